@@ -1,0 +1,120 @@
+package dbom
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"sync"
+)
+
+// Encodings say which bytes a [Commitment] covers. Any other encoding names a
+// foreign digest scheme.
+const (
+	EncodingText     = "text"      // a string exactly as recorded
+	EncodingBytes    = "bytes"     // a bytes attribute
+	EncodingOTLPJSON = "otlp-json" // any other attribute, as canonical OTLP/JSON
+)
+
+// Labels give the role that a value has on its span.
+const (
+	LabelInput  = "input"
+	LabelOutput = "output"
+	LabelText   = "text"
+)
+
+// A Commitment binds a value without revealing it. The zero Commitment means
+// that the value was not captured.
+type Commitment struct {
+	Sum      [sha256.Size]byte
+	Encoding string
+}
+
+// IsZero reports whether there is no commitment.
+func (c Commitment) IsZero() bool { return c.Encoding == "" }
+
+// Commit commits to the value whose SHA-256 is digest. The nonce must be
+// secret, or a short value can be found by trying every candidate.
+func Commit(nonce, digest [sha256.Size]byte, encoding string) Commitment {
+	const domain = "dbom.v1 value\x00"
+	message := make([]byte, 0, len(domain)+2*sha256.Size)
+	message = append(append(append(message, domain...), nonce[:]...), digest[:]...)
+	return Commitment{Sum: sha256.Sum256(message), Encoding: encoding}
+}
+
+// A CommitmentKey derives nonces and salts, so that the same run always gives
+// the same receipt and nothing but the key has to be kept to open one. It is
+// safe for concurrent use.
+type CommitmentKey struct {
+	macs sync.Pool
+}
+
+type mac struct {
+	hash.Hash
+	scratch []byte
+}
+
+// NewCommitmentKey returns the key for a secret of 32 random bytes.
+func NewCommitmentKey(secret []byte) (*CommitmentKey, error) {
+	if len(secret) != 32 {
+		return nil, fmt.Errorf("a commitment key has 32 bytes, and this one has %d", len(secret))
+	}
+	secret = bytes.Clone(secret)
+	key := new(CommitmentKey)
+	key.macs.New = func() any { return &mac{Hash: hmac.New(sha256.New, secret)} }
+	return key, nil
+}
+
+func (k *CommitmentKey) begin(domain string) *mac {
+	m := k.macs.Get().(*mac)
+	m.scratch = append(m.scratch[:0], domain...)
+	return m
+}
+
+func (k *CommitmentKey) finish(m *mac) [sha256.Size]byte {
+	m.Reset()
+	m.Write(m.scratch)
+	m.scratch = m.Sum(m.scratch[:0])
+	sum := [sha256.Size]byte(m.scratch)
+	k.macs.Put(m)
+	return sum
+}
+
+// Nonce derives the nonce for the value with the given SHA-256 digest and
+// label on a span.
+func (k *CommitmentKey) Nonce(trace [16]byte, span [8]byte, digest [sha256.Size]byte, label string) [sha256.Size]byte {
+	m := k.begin("dbom.v1 nonce\x00")
+	m.scratch = append(append(append(append(m.scratch, trace[:]...), span[:]...), digest[:]...), label...)
+	return k.finish(m)
+}
+
+// Salt sets the salt of an item in the run with the given trace and span.
+func (k *CommitmentKey) Salt(trace [16]byte, run [8]byte, item *Item) error {
+	m := k.begin("dbom.v1 salt\x00")
+	item.Salt = ""
+	var err error
+	if m.scratch, err = item.AppendCanonical(append(append(m.scratch, trace[:]...), run[:]...)); err != nil {
+		return err
+	}
+	sum := k.finish(m)
+	item.Salt = hex.EncodeToString(sum[:16])
+	return nil
+}
+
+// Tag returns a digest of value that only holders of the key can compute.
+// Equal values give equal tags, so a tag can be looked up or compared where the
+// value itself must not be stored. Tags for different purposes are unrelated.
+func (k *CommitmentKey) Tag(purpose, value string) [sha256.Size]byte {
+	m := k.begin("dbom.v1 tag\x00")
+	m.scratch = append(append(append(m.scratch, purpose...), 0), value...)
+	return k.finish(m)
+}
+
+// Ref returns the form that an application's own key takes in [Header.Refs].
+// Such keys are often customer or order numbers, so they are never copied.
+func (k *CommitmentKey) Ref(ref string) string {
+	tag := k.Tag("ref", ref)
+	return hex.EncodeToString(tag[:16])
+}
