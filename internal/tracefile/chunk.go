@@ -1,0 +1,175 @@
+package tracefile
+
+import (
+	"fmt"
+	"sync"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+)
+
+// A Chunk is a stretch of input that decodes on its own. It owns its bytes, so
+// it outlives its Reader and can be decoded on any goroutine.
+type Chunk struct {
+	parts []part
+	size  int
+}
+
+// A piece is undecoded input: the JSON of one element of field (of whole
+// requests where field is nil), or some protobuf fields of message.
+type piece struct {
+	data    []byte
+	at      place
+	field   *field
+	message *message
+}
+
+func (p piece) isJSON() bool { return p.message == nil }
+
+// A part is whole requests or, where it has a scope, one span.
+type part struct {
+	piece
+	scope *header
+}
+
+// A header holds what a ResourceSpans or ScopeSpans has besides its list.
+type header struct {
+	pieces   []piece
+	size     int
+	resource *header // of a scope
+	legacy   bool    // a scope from instrumentationLibrarySpans
+}
+
+// Size returns about how many bytes of input the chunk holds.
+func (c Chunk) Size() int { return c.size }
+
+// Decode returns the chunk's spans. With an *Error it still returns those that
+// could be read; the Traces value is always usable.
+func (c Chunk) Decode() (ptrace.Traces, error) {
+	d := decoder{transcoder: transcoders.Get().(*transcoder)}
+	defer d.release()
+	for rest := c.parts; len(rest) > 0; {
+		if rest[0].scope == nil {
+			d.append(rest[0].piece)
+			rest = rest[1:]
+		} else {
+			rest = d.appendResource(rest)
+		}
+	}
+	traces, ok := unmarshal(d.out)
+	if !ok {
+		d.fail(c.parts[0].at, causeBadProto)
+		d.lose(c.parts)
+	}
+	if d.failures == 0 {
+		return traces, nil
+	}
+	if d.failures > 1 {
+		d.first.Cause += fmt.Sprintf(" (%d more unreadable nearby)", d.failures-1)
+	}
+	d.first.Traces = d.lost.sorted()
+	return traces, d.first
+}
+
+// unmarshal drops pdata's error, which can quote the input. Of pdata's
+// decoders, only the request's reads instrumentation_library_spans.
+func unmarshal(data []byte) (ptrace.Traces, bool) {
+	req := ptraceotlp.NewExportRequest()
+	if req.UnmarshalProto(data) != nil {
+		return ptrace.NewTraces(), false
+	}
+	return req.Traces(), true
+}
+
+var transcoders = sync.Pool{New: func() any { return new(transcoder) }}
+
+// A decoder joins the readable parts of a chunk into one protobuf request.
+type decoder struct {
+	*transcoder
+	first    *Error
+	failures int
+	lost     traceSet
+}
+
+func (d *decoder) release() {
+	if cap(d.out)+cap(d.unquoted) <= 4*wholeLimit {
+		d.reset(nil)
+		d.out = d.out[:0]
+		transcoders.Put(d.transcoder)
+	}
+}
+
+// appendResource takes the leading parts that share a resource, and returns
+// the others.
+func (d *decoder) appendResource(parts []part) []part {
+	resource := parts[0].scope.resource
+	inResource := func(p part) bool { return p.scope != nil && p.scope.resource == resource }
+	mine, others := cutWhile(parts, inResource)
+	d.appendHeaded(resourcesField, resource, mine, func() {
+		for len(mine) > 0 {
+			scope := mine[0].scope
+			var spans []part
+			spans, mine = cutWhile(mine, func(p part) bool { return p.scope == scope })
+			d.appendHeaded(scopesField, scope, spans, func() {
+				for _, span := range spans {
+					d.append(span.piece)
+				}
+			})
+		}
+	})
+	return others
+}
+
+// appendHeaded writes one element of f. An unreadable header loses its spans.
+func (d *decoder) appendHeaded(f *field, h *header, spans []part, appendList func()) {
+	before := len(d.out)
+	var start int
+	d.out, start = openField(d.out, f.number)
+	for _, p := range h.pieces {
+		if !d.append(p) {
+			d.out = d.out[:before]
+			d.lose(spans)
+			return
+		}
+	}
+	appendList()
+	closeField(d.out, start)
+}
+
+func (d *decoder) append(p piece) bool {
+	before := len(d.out)
+	var bad *fault
+	if p.isJSON() {
+		bad = d.appendJSON(p.field, p.data)
+	} else {
+		var checked []byte
+		checked, bad = checkProto(p.message, p.data)
+		d.out = append(d.out, checked...)
+	}
+	if bad != nil {
+		d.out = d.out[:before]
+		d.fail(p.at.after(p.data[:bad.offset]), bad.cause)
+		d.lost.search(p.data, p.isJSON())
+	}
+	return bad == nil
+}
+
+func (d *decoder) fail(at place, cause string) {
+	if d.failures++; d.first == nil {
+		d.first, d.lost = &Error{Place: at.String(), Cause: cause}, traceSet{}
+	}
+}
+
+func (d *decoder) lose(parts []part) {
+	for _, p := range parts {
+		d.lost.search(p.data, p.isJSON())
+	}
+}
+
+func cutWhile(parts []part, keep func(part) bool) (leading, rest []part) {
+	n := 0
+	for n < len(parts) && keep(parts[n]) {
+		n++
+	}
+	return parts[:n], parts[n:]
+}

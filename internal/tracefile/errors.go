@@ -1,0 +1,78 @@
+package tracefile
+
+import (
+	"fmt"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+)
+
+// Error reports a part of the input that could not be read. It quotes nothing
+// from the input.
+type Error struct {
+	// Place reads "line 12, column 40" or "record 3 at byte 9120".
+	Place string
+	// Cause says what is wrong and what to do next.
+	Cause string
+	// Traces lists, as far as can be told, the traces that had spans in the
+	// unreadable part. Their other spans do not make a whole run.
+	Traces []pcommon.TraceID
+}
+
+func (e *Error) Error() string { return e.Place + ": " + e.Cause }
+
+// NotTracesError reports input that holds no OTLP spans.
+type NotTracesError struct {
+	// Seems completes "it seems to be", for example with "OTLP logs".
+	Seems string
+}
+
+func (e *NotTracesError) Error() string {
+	return "no OTLP traces: it seems to be " + e.Seems
+}
+
+const (
+	exportAgain = "; export the traces again"
+	limitName   = "the limit of 64 MiB"
+
+	causeCutShort  = "the data is cut short; wait until its writer has finished, or copy it again"
+	causeBadJSON   = "not valid JSON; repair it or export the traces again"
+	causeBadProto  = "not valid OTLP protobuf; copy the file again in binary mode, or export the traces again"
+	causeTooLarge  = "one request or span is larger than " + limitName + "; send smaller batches or limit the length of attribute values"
+	causeTooDeep   = "values are nested too deeply (the limit is 32 levels in an attribute); record such a value as a JSON string"
+	causeTooDense  = "too many elements for one request, which would exhaust memory; send smaller batches"
+	causeNoContent = "too much filler with no telemetry in it (the limit is 64 MiB or 65,536 values in a row); check that this is a trace file"
+)
+
+// A fault is a cause and its offset in the bytes that were being decoded.
+type fault struct {
+	offset int
+	cause  string
+}
+
+// A place locates a byte of the input, after decompression.
+type place struct {
+	offset       int64
+	line, column int64 // zero outside text
+	record       int64 // zero outside length-prefixed records
+}
+
+// after returns the place that follows data, which starts at p.
+func (p place) after(data []byte) place {
+	if p.record == 0 {
+		p.offset += int64(len(data))
+	}
+	if p.line > 0 {
+		p.line, p.column = advance(p.line, p.column, data)
+	}
+	return p
+}
+
+func (p place) String() string {
+	switch {
+	case p.record > 0:
+		return fmt.Sprintf("record %d at byte %d", p.record, p.offset)
+	case p.line > 0:
+		return fmt.Sprintf("line %d, column %d", p.line, p.column)
+	}
+	return fmt.Sprintf("byte %d", p.offset)
+}
