@@ -1,0 +1,174 @@
+package strictjson
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
+
+// isCanonical reports whether data is certainly strict and canonical. It gives
+// up on rare forms (\u escapes, names beyond ASCII, long integers), so false
+// only means that the full parser must decide.
+func isCanonical(data []byte) bool {
+	return scanValue(data, 0, 0) == len(data)
+}
+
+// Each scan function returns the index after the value at i, or giveUp.
+const giveUp = -1
+
+func scanValue(data []byte, i, depth int) int {
+	if i >= len(data) {
+		return giveUp
+	}
+	switch data[i] {
+	case '"':
+		return scanString(data, i)
+	case '{':
+		return scanObject(data, i, depth+1)
+	case '[':
+		return scanArray(data, i, depth+1)
+	case 't', 'f', 'n':
+		for _, word := range [...]string{"true", "false", "null"} {
+			if bytes.HasPrefix(data[i:], []byte(word)) {
+				return i + len(word)
+			}
+		}
+		return giveUp
+	case '0':
+		return i + 1
+	case '-':
+		i++
+	}
+	start := i
+	for i < len(data) && data[i]-'0' < 10 {
+		i++
+	}
+	if i == start || i-start > 15 || data[start] == '0' {
+		return giveUp
+	}
+	return i
+}
+
+func scanObject(data []byte, i, depth int) int {
+	if depth > MaxDepth || i+1 >= len(data) {
+		return giveUp
+	}
+	if data[i+1] == '}' {
+		return i + 2
+	}
+	var previous []byte
+	for {
+		if i++; i >= len(data) || data[i] != '"' {
+			return giveUp
+		}
+		end := plainEnd(data, i+1)
+		if end+1 >= len(data) || data[end] != '"' || data[end+1] != ':' {
+			return giveUp
+		}
+		// Names that ascend are in order and cannot repeat.
+		name := data[i+1 : end]
+		if bytes.Compare(previous, name) >= 0 {
+			return giveUp
+		}
+		previous = name
+		if i = scanValue(data, end+2, depth); i == giveUp || i >= len(data) {
+			return giveUp
+		}
+		if data[i] == '}' {
+			return i + 1
+		} else if data[i] != ',' {
+			return giveUp
+		}
+	}
+}
+
+func scanArray(data []byte, i, depth int) int {
+	if depth > MaxDepth || i+1 >= len(data) {
+		return giveUp
+	}
+	if data[i+1] == ']' {
+		return i + 2
+	}
+	for {
+		if i = scanValue(data, i+1, depth); i == giveUp || i >= len(data) {
+			return giveUp
+		}
+		if data[i] == ']' {
+			return i + 1
+		} else if data[i] != ',' {
+			return giveUp
+		}
+	}
+}
+
+func scanString(data []byte, i int) int {
+	for i = plainEnd(data, i+1); i < len(data); i = plainEnd(data, i) {
+		switch c := data[i]; {
+		case c == '"':
+			return i + 1
+		case c == '\\' && i+1 < len(data) && bytes.IndexByte([]byte(`"\bfnrt`), data[i+1]) >= 0:
+			i += 2
+		default:
+			_, size := utf8.DecodeRune(data[i:])
+			if size == 1 {
+				return giveUp
+			}
+			i += size
+		}
+	}
+	return giveUp
+}
+
+// plainEnd returns the index of the first quote, backslash, control character
+// or non-ASCII byte from i on, or len(data). It tests eight bytes at a time: a
+// subtraction sets the high bit of the first byte that is too small for it.
+func plainEnd(data []byte, i int) int {
+	const ones = 0x0101010101010101
+	for ; i+8 <= len(data); i += 8 {
+		w := binary.LittleEndian.Uint64(data[i:])
+		if hits := (w | (w - ' '*ones) | ((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & (0x80 * ones); hits != 0 {
+			return i + bits.TrailingZeros64(hits)/8
+		}
+	}
+	for i < len(data) && data[i] >= ' ' && data[i] < utf8.RuneSelf && data[i] != '"' && data[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// stringEnd returns the index after the string that opens at i, unchecked.
+func stringEnd(data []byte, i int) int {
+	for i = plainEnd(data, i+1); i < len(data); i = plainEnd(data, i+1) {
+		switch data[i] {
+		case '"':
+			return i + 1
+		case '\\':
+			i++
+		}
+	}
+	return len(data)
+}
+
+// stripSpace copies data without the white space between tokens. It returns
+// nil where that would join two tokens, as in "1 2".
+func stripSpace(data []byte) []byte {
+	out := make([]byte, 0, len(data))
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; c {
+		case ' ', '\t', '\r', '\n':
+		case '"':
+			end := stringEnd(data, i)
+			out = append(out, data[i:end]...)
+			i = end - 1
+		case '{', '}', '[', ']', ',', ':':
+			out = append(out, c)
+		default:
+			if n := len(out); n > 0 && data[i-1] <= ' ' && out[n-1] != ':' && out[n-1] != ',' && out[n-1] != '[' {
+				return nil
+			}
+			out = append(out, c)
+		}
+	}
+	return out
+}

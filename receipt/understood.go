@@ -1,0 +1,91 @@
+package receipt
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+)
+
+const (
+	typeFinding = "finding"
+	maxUnknown  = 16
+)
+
+// kindMembers lists the kinds, and the header members that each adds to the
+// common ones.
+var kindMembers = map[string][]string{
+	dbom.KindRun:      ruleNames(runRules),
+	dbom.KindVerdict:  nil,
+	dbom.KindCampaign: nil,
+	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver"},
+	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor"},
+}
+
+var commonMembers = ruleNames(slices.Concat(coreRules, commonRules))
+
+func ruleNames(rules []headerRule) (names []string) {
+	for _, rule := range rules {
+		names = append(names, rule.name)
+	}
+	return names
+}
+
+func isHeaderMember(kind, name string) bool {
+	return slices.Contains(commonMembers, name) || slices.Contains(kindMembers[kind], name)
+}
+
+func isItemType(name string) bool {
+	switch name {
+	case dbom.TypeAgent, dbom.TypeModel, dbom.TypeTool, dbom.TypeDependency,
+		dbom.TypeRetrieval, dbom.TypeEvaluation, dbom.TypeOutput, typeFinding:
+		return true
+	}
+	return false
+}
+
+// CheckUnderstood returns an [*Error] if the receipt must not be relied on by
+// this version: its format version, its kind or a critical member is unknown.
+func (r *Receipt) CheckUnderstood() error {
+	const advice = "; a newer verifier may know it"
+	if r.version != dbom.Version {
+		return &Error{"unknown-version", fmt.Sprintf("format version %d is unknown"+advice, r.version), r.id}
+	}
+	if _, known := kindMembers[r.header.Kind]; !known {
+		return &Error{"unknown-kind", fmt.Sprintf("the kind %.64q is unknown"+advice, r.header.Kind), r.id}
+	}
+	for _, name := range r.header.Critical {
+		if !isHeaderMember(r.header.Kind, name) {
+			return &Error{"unknown-critical", fmt.Sprintf("the critical member %.64q is unknown"+advice, name), r.id}
+		}
+	}
+	return nil
+}
+
+// NotUnderstood describes the first few header members, item types and item
+// members that this version does not know. The hashes cover them all the same.
+func (r *Receipt) NotUnderstood() []string { return r.unknown }
+
+func (r *Receipt) noteUnknown(what string, name strictjson.Value) {
+	if len(r.unknown) == maxUnknown {
+		return
+	}
+	if note := fmt.Sprintf("%s %.64q", what, name.Text()); !slices.Contains(r.unknown, note) {
+		r.unknown = append(r.unknown, note)
+	}
+}
+
+func (r *Receipt) noteUnknownItem(item strictjson.Value) {
+	itemType := item.Get("type").Text()
+	if !isItemType(itemType) {
+		r.noteUnknown("item type", item.Get("type"))
+		return
+	}
+	for name := range item.Members() {
+		ofFinding := itemType == typeFinding && (string(name) == `"receipt"` || string(name) == `"reason"`)
+		if !ofFinding && itemField(new(dbom.Item), name) == nil {
+			r.noteUnknown("item member", name)
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package trust
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/mod/sumdb/note"
+
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/textenc"
+)
+
+const maxSignatures = 16
+
+type policyFile struct {
+	Version int `json:"dbom_trust"`
+	Policy
+}
+
+// ParsePolicy reads a policy in any layout, in UTF-8 or UTF-16. An unknown
+// member is an error, because it may have been meant to restrict something.
+func ParsePolicy(data []byte) (*Policy, error) {
+	policy, err := parsePolicy(data)
+	if err != nil {
+		return nil, fmt.Errorf("trust policy: %w", err)
+	}
+	return policy, nil
+}
+
+func parsePolicy(data []byte) (*Policy, error) {
+	value, malformed := strictjson.Canonical(textenc.Decode(data))
+	if malformed != nil {
+		return nil, malformed
+	}
+	if version := value.Get("dbom_trust"); version == nil {
+		return nil, errors.New(`it has no member "dbom_trust", so this is some other file`)
+	} else if string(version) != "1" {
+		return nil, errors.New(`"dbom_trust" is not 1, the only version that this program reads`)
+	}
+	var file policyFile
+	if err := json.Unmarshal(value, &file, json.RejectUnknownMembers(true)); err != nil {
+		return nil, explain(err)
+	}
+	if value.Get("min_signatures") == nil {
+		file.MinSignatures = 1
+	}
+	return &file.Policy, file.check()
+}
+
+// explain rewords a decoding error without the names of Go types.
+func explain(err error) error {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
+	}
+	place := string(semantic.JSONPointer)
+	switch {
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("%.80q is not a known member; check its spelling", place)
+	case semantic.GoType == reflect.TypeFor[time.Time]():
+		return fmt.Errorf("%q must be a time such as 2026-01-31T09:00:00Z", place)
+	case semantic.GoType == reflect.TypeFor[Key]() && semantic.Err != nil:
+		return fmt.Errorf("%q: %w", place, semantic.Err)
+	}
+	return fmt.Errorf("%q has the wrong type", place)
+}
+
+// Marshal returns the policy as an indented file. It refuses a policy that
+// [ParsePolicy] would refuse.
+func (p *Policy) Marshal() ([]byte, error) {
+	file := policyFile{Version: 1, Policy: *p}
+	if file.MinSignatures == 0 {
+		file.MinSignatures = 1
+	}
+	if err := file.check(); err != nil {
+		return nil, fmt.Errorf("trust policy: %w", err)
+	}
+	data, err := json.Marshal(&file, jsontext.WithIndent("  "))
+	if err != nil {
+		return nil, fmt.Errorf("trust policy: %w", err)
+	}
+	return append(data, '\n'), nil
+}
+
+func (p *Policy) check() error {
+	if p.MinSignatures < 1 || p.MinSignatures > maxSignatures {
+		return fmt.Errorf("min_signatures must be from 1 to %d", maxSignatures)
+	}
+	seen := make(map[Key]bool)
+	for i, signer := range p.Keys {
+		if err := signer.check(); err != nil {
+			return fmt.Errorf("keys[%d]: %w", i, err)
+		}
+		if seen[signer.Key] {
+			return fmt.Errorf("keys[%d]: the key is listed twice", i)
+		}
+		seen[signer.Key] = true
+	}
+	clear(seen)
+	for i, log := range p.Logs {
+		key, err := log.check()
+		if err != nil {
+			return fmt.Errorf("logs[%d]: %w", i, err)
+		}
+		if seen[key] {
+			return fmt.Errorf("logs[%d]: the key is listed twice", i)
+		}
+		seen[key] = true
+	}
+	return nil
+}
+
+func (s *Signer) check() error {
+	switch {
+	case s.Key == Key{}:
+		return errors.New("key is missing")
+	case len(s.Roles) == 0 || slices.ContainsFunc(s.Roles, func(r Role) bool { return r != RoleIssuer && r != RoleApprover }):
+		return errors.New(`roles must list "issuer", "approver" or both`)
+	case s.Status != StatusActive && s.Status != StatusRetired && s.Status != StatusRevoked:
+		return errors.New(`status must be "active", "retired" or "revoked"`)
+	case s.Status == StatusRetired && s.NotAfter.IsZero():
+		return errors.New("a retired key needs not_after")
+	case !s.NotAfter.IsZero() && !s.NotBefore.Before(s.NotAfter):
+		return errors.New("not_before must be earlier than not_after")
+	}
+	return s.TrustedThrough.check(s.Status)
+}
+
+func (l *Log) check() (Key, error) {
+	if l.Status != "" && l.Status != StatusActive && l.Status != StatusRevoked {
+		return Key{}, errors.New(`status must be "active" or "revoked"`)
+	}
+	if _, err := note.NewVerifier(l.Key); err != nil {
+		return Key{}, errors.New(`key must be a note verifier key, "name+hash+base64"`)
+	}
+	encoded, err := base64.StdEncoding.DecodeString(strings.SplitN(l.Key, "+", 3)[2])
+	if err != nil || len(encoded) != 1+ed25519.PublicKeySize {
+		return Key{}, errors.New("key must be an Ed25519 key")
+	}
+	key, err := ParseKey(keyPrefix + hex.EncodeToString(encoded[1:]))
+	if err != nil {
+		return Key{}, err
+	}
+	return key, l.TrustedThrough.check(l.Status)
+}
+
+func (p *Pin) check(status Status) error {
+	var root [32]byte
+	switch {
+	case p == nil:
+		return nil
+	case status != StatusRevoked:
+		return errors.New("only a revoked key has trusted_through")
+	case p.Size < 0 || p.Size > strictjson.MaxInteger || !strictjson.DecodeHex(root[:], p.Root):
+		return errors.New("trusted_through needs a size, and a root of 64 lower-case hex digits")
+	}
+	return nil
+}
