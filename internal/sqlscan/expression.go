@@ -1,0 +1,446 @@
+package sqlscan
+
+func (p *parser) expressions() {
+	for more := true; more; more = p.accept(",") {
+		p.expression()
+	}
+}
+
+// expression reads operands and the operators between them. Precedence does not
+// change which columns are used, so there is none.
+func (p *parser) expression() {
+	if !p.descend() {
+		return
+	}
+	for p.operand(); p.infix(); {
+		p.operand()
+	}
+	p.ascend()
+}
+
+func (p *parser) operand() {
+	for p.prefix() {
+		p.next()
+	}
+	switch t := p.t; t.kind {
+	case word:
+		p.wordOperand()
+	case quotedName:
+		p.columnOrCall()
+	case literal:
+		for p.t.kind == literal {
+			p.next()
+		}
+	case parameter:
+		if p.text[t.start] == '@' && p.dialect.in(postgres|unknown) {
+			p.refer(p.pos, p.scope, optional) // @ is also an operator
+		}
+		p.next()
+	case number, template:
+		p.next()
+	default:
+		p.symbolOperand()
+	}
+}
+
+func (p *parser) prefix() bool {
+	switch p.t.key {
+	case "not", "-", "+", "~", "!", "!!", "@", "|", "||", "/":
+		return true
+	case "binary", "prior", "variadic":
+		return p.peek(1).isName() && p.peek(1).class&noAlias == 0 && p.dialect != postgres || p.is("variadic")
+	}
+	return false
+}
+
+func (p *parser) symbolOperand() {
+	switch {
+	case p.is("("):
+		p.group()
+	case p.is("["):
+		p.brackets()
+	case p.accept("?"):
+	case p.accept(":"):
+		if !p.touching() || p.t.kind != word && p.t.kind != number {
+			p.fail()
+		}
+		p.next()
+	case p.accept("%"): // %s or %(name)s
+		p.skipParens()
+		if !p.touching() || p.t.kind != word || p.t.end-p.t.start != 1 {
+			p.fail()
+		}
+		p.next()
+	default:
+		p.fail()
+	}
+}
+
+// group reads a subquery or a list in parentheses.
+func (p *parser) group() {
+	if p.startsQuery(1) {
+		p.subquery(p.scope)
+		return
+	}
+	list := p.peek(-1).key == "in"
+	p.parens(func() {
+		p.inValues = p.inValues || list
+		if !p.is(")") {
+			p.expressions()
+		}
+	})
+}
+
+func (p *parser) brackets() {
+	outer := p.inBrackets
+	p.inBrackets = true
+	p.next()
+	for !p.halted() && !p.accept("]") {
+		if !p.acceptAny(",", ":") {
+			p.expression()
+		}
+	}
+	p.inBrackets = outer
+}
+
+func (p *parser) wordOperand() {
+	t, next := p.t, p.peek(1)
+	switch {
+	case t.key == "case":
+		p.caseExpression()
+	case t.class&reserved != 0:
+		p.fail()
+	case t.key == "interval" && p.interval():
+	case t.key == "array" && next.key == "[":
+		p.next()
+		p.brackets()
+	case t.class&constant != 0 && next.key != "(":
+		p.next()
+	case next.kind == literal && isTypeOfLiteral(p.unquoted(t)):
+		p.seek(p.pos + 2)
+	case (t.key == "timestamp" || t.key == "time") && p.peek(2).key == "time" && p.peek(3).key == "zone":
+		p.seek(p.pos + 5)
+	default:
+		p.columnOrCall()
+	}
+}
+
+// isTypeOfLiteral tells DATE '2024-01-01' from a column with a string for an alias.
+func isTypeOfLiteral(name string) bool {
+	for _, t := range [...]string{
+		"date", "time", "timestamp", "timestamptz", "datetime", "numeric", "decimal", "json", "jsonb", "uuid", "inet",
+	} {
+		if equalASCII(name, t) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *parser) caseExpression() {
+	p.next()
+	if !p.is("when") {
+		p.expression()
+	}
+	for p.acceptAny("when", "then", "else") {
+		p.expression()
+	}
+	p.expect("end")
+}
+
+// interval reads an interval, unless the word is a column's name.
+func (p *parser) interval() bool {
+	switch next := p.peek(1); {
+	case next.kind == literal, next.kind == number, next.kind == parameter, next.key == "?", next.key == "(":
+	case next.isName() && (p.peek(2).class&datePart != 0 || p.peek(2).key == "."):
+	case (next.key == "-" || next.key == "%") && p.peek(3).class&datePart != 0:
+	default:
+		return false
+	}
+	p.next()
+	p.operand()
+	for p.t.class&datePart != 0 || p.is("to") && p.peek(1).class&datePart != 0 {
+		p.next()
+	}
+	return true
+}
+
+func (p *parser) columnOrCall() {
+	first, before := p.t, p.peek(-1)
+	ref := reference{first: p.pos, parts: 1, scope: p.scope}
+	for p.next(); p.accept("."); p.next() {
+		if p.accept("*") {
+			p.seen |= star
+			ref.role = wildcard
+			p.refs = append(p.refs, ref)
+			return
+		}
+		if ref.parts++; p.t.kind != word && p.t.kind != quotedName || ref.parts > 2*maxNameParts {
+			p.fail()
+			return
+		}
+	}
+	switch {
+	case p.is("(") && p.peek(1).key == "+" && p.peek(2).key == ")": // Oracle's outer join
+		p.skip()
+	case p.is("("):
+		p.call(first, p.peek(-1))
+		return
+	case ref.parts > 1:
+	case p.is("=>"), p.is(":="):
+		return // a named argument
+	case first.class&niladic != 0, p.inDateCall && first.class&datePart != 0, p.aliases != 0 && p.hasAlias(p.aliases, first):
+		ref.role = optional
+	}
+	if ref.parts == 1 && p.doubleQuoted(first) && p.dialect.in(unknown|sqlite) {
+		ref.role |= maybeText
+		switch before.key {
+		case "select", "distinct", "where", "having", "on", "by", "and", "or", "not", ",", "(":
+			if !p.inValues {
+				break
+			}
+			fallthrough
+		default:
+			ref.role |= likelyText
+		}
+	}
+	p.refs = append(p.refs, ref)
+}
+
+func (p *parser) call(first, name *token) {
+	switch known := builtin | dateFunction | rowFunction; {
+	case name.class&dynamic != 0, first != name && first.key != "pg_catalog" && first.key != "safe":
+		p.unreadable = true // runs SQL, or is the user's own function
+	case name.class&known != 0, name.key == "cast", name.key == "extract":
+		if p.touching() {
+			p.seen |= builtinCall
+		}
+	default:
+		p.otherCalls++
+		if p.touching() {
+			p.seen |= otherCall
+		}
+	}
+	if p.startsQuery(1) {
+		p.subquery(p.scope)
+		return
+	}
+	p.parens(func() {
+		p.inDateCall = name.class&dateFunction != 0
+		switch name.key {
+		case "extract":
+			p.next()
+			p.skipParens()
+		case "convert", "try_convert":
+			if p.dialect == mssql {
+				p.typeName()
+				p.expect(",")
+			}
+		}
+		p.arguments()
+	})
+	p.callSuffixes()
+}
+
+// arguments reads the inside of a call, where keywords can stand for commas.
+func (p *parser) arguments() {
+	p.skipAny("distinct", "all", "both", "leading", "trailing", "from")
+	if p.is("*") {
+		p.seen |= star
+		if p.peek(-2).key != "count" { // Snowflake's HASH(*) reads every column
+			p.useAllColumns(p.scope)
+		}
+		p.next()
+	} else if !p.is(")") {
+		p.expression()
+	}
+	values := p.inValues
+	for {
+		switch {
+		case p.acceptAny(",", "from", "for", "placing", "separator", "limit", "=>", ":=", "value"):
+			p.inValues = true
+			p.expression()
+			p.inValues = values
+		case p.accept("as"), p.accept("using"), p.accept("returning"):
+			p.typeName()
+		case p.acceptPair("order", "by"):
+			p.orderBy(0)
+		case p.acceptPair("ignore", "nulls"), p.acceptPair("respect", "nulls"):
+		default:
+			return
+		}
+	}
+}
+
+func (p *parser) callSuffixes() {
+	for {
+		switch {
+		case p.acceptPair("within", "group"):
+			p.parens(p.window)
+		case p.peek(1).key == "(" && p.accept("filter"):
+			p.parens(func() {
+				p.expect("where")
+				p.expression()
+			})
+		case p.peek(1).key == "(" && p.accept("against"):
+			p.skip()
+		case p.acceptPair("ignore", "nulls"), p.acceptPair("respect", "nulls"):
+		case p.accept("over"):
+			if p.is("(") {
+				p.parens(p.window)
+			} else {
+				p.name()
+			}
+		default:
+			return
+		}
+	}
+}
+
+func (p *parser) window() {
+	if p.t.isName() && !p.is("partition") && !p.is("rows") && !p.is("range") && !p.is("groups") {
+		p.next() // the window that this one refines
+	}
+	if p.accept("partition") {
+		p.expect("by")
+		p.expressions()
+	}
+	if p.accept("order") {
+		p.expect("by")
+		p.orderBy(0)
+	}
+	for p.t.kind > halted && !p.is(")") {
+		if !p.acceptAny("rows", "range", "groups", "between", "and", "unbounded", "preceding", "following",
+			"current", "row", "exclude", "no", "others", "group", "ties") {
+			p.operand()
+		}
+	}
+}
+
+func (p *parser) typeName() {
+	for p.name(); p.accept("."); {
+		p.name()
+	}
+	for {
+		switch {
+		case p.is("("):
+			p.skip()
+		case p.t.class&typeWord != 0, p.is("array"):
+			p.next()
+		case p.peek(1).key == "time" && p.peek(2).key == "zone" && !p.is("at"):
+			p.seek(p.pos + 3)
+		case p.is("["):
+			p.brackets()
+		default:
+			return
+		}
+	}
+}
+
+// infix reads what follows an operand and reports whether another must come.
+func (p *parser) infix() bool {
+	for p.t.key != "" {
+		if p.t.kind == operator {
+			return p.symbolOperator()
+		}
+		switch p.t.key {
+		case "::":
+			p.seen |= otherCall
+			p.next()
+			p.typeName()
+		case "[":
+			p.brackets()
+		case ":", ".": // a path into a value
+			if p.inBrackets && p.is(":") {
+				return false
+			}
+			if p.next(); p.t.kind != word && p.t.kind != quotedName && !p.is("*") {
+				p.fail()
+			}
+			p.next()
+		case "collate":
+			p.next()
+			p.typeName()
+		case "isnull", "notnull":
+			p.next()
+		case "is":
+			if p.isTest() {
+				return true
+			}
+		default:
+			return p.wordOperator()
+		}
+	}
+	if p.t.kind == parameter && p.text[p.t.start] == '@' && p.touching() { // tsv@@query
+		return true
+	}
+	return false
+}
+
+func (p *parser) symbolOperator() bool {
+	switch p.t.key {
+	case "=", "<", ">", "<=", ">=", "<>", "!=":
+		p.seen |= comparison
+	case "=>":
+		return false
+	}
+	// PostgreSQL's @@, ?|, <@ and ~* come as several tokens.
+	for p.next(); p.t.kind == operator && p.touching() && !p.is("?") && !p.is("%"); {
+		p.next()
+	}
+	return true
+}
+
+// isTest reads IS and what follows, and reports whether an operand must come.
+func (p *parser) isTest() bool {
+	p.next()
+	p.accept("not")
+	switch {
+	case p.accept("distinct"):
+		p.expect("from")
+	case p.acceptAny("null", "true", "false", "unknown", "json"):
+		p.seen |= clause
+		return false
+	case p.dialect != sqlite && p.t.kind == word:
+		p.fail()
+	}
+	return true
+}
+
+func (p *parser) wordOperator() bool {
+	negated := p.accept("not")
+	switch p.t.key {
+	case "in":
+		p.next()
+		if p.is("(") {
+			p.seen |= ordering
+		} else if p.t.isName() && p.peek(1).key != "(" && p.dialect == sqlite {
+			p.unreadable = true // x IN table
+		}
+	case "and", "or", "like", "ilike", "rlike", "regexp", "glob", "escape", "div", "mod", "xor", "overlaps":
+		p.next()
+	case "between":
+		p.next()
+		p.accept("symmetric")
+	case "similar":
+		p.next()
+		p.accept("to")
+	case "operator":
+		if p.peek(1).key != "(" {
+			return false
+		}
+		p.next()
+		p.skip()
+	case "at":
+		if !p.acceptPair("at", "time") {
+			return false
+		}
+		p.expect("zone")
+	default:
+		if negated {
+			p.fail()
+		}
+		return false
+	}
+	return true
+}
