@@ -31,8 +31,7 @@ func (e *NotTracesError) Error() string {
 }
 
 const (
-	exportAgain = "; export the traces again"
-	limitName   = "the limit of 64 MiB"
+	limitName = "the limit of 64 MiB"
 
 	causeCutShort  = "the data is cut short; wait until its writer has finished, or copy it again"
 	causeBadJSON   = "not valid JSON; repair it or export the traces again"

@@ -1,40 +1,36 @@
 package tracefile
 
 import (
-	"bytes"
 	"io"
+	"iter"
 )
 
-const wholeLimit = 1 << 20
-
-// A Reader cuts a stream of traces into chunks.
-type Reader struct{ r io.Reader }
-
-// NewReader detects the form of r from its content.
-func NewReader(r io.Reader) *Reader { return &Reader{r} }
-
-// Next returns the next chunk, or io.EOF.
-func (r *Reader) Next() (Chunk, error) {
-	if r.r == nil {
-		return Chunk{}, io.EOF
-	}
-	data, err := io.ReadAll(r.r)
-	r.r = nil
-	p := piece{data: data}
-	switch {
-	case err != nil:
-		return Chunk{}, &Error{Place: "byte 0", Cause: err.Error()}
-	case bytes.HasPrefix(data, []byte{0x0A}) && signalOf(request, data) == signalLogs:
-		return Chunk{}, &NotTracesError{Seems: string(signalLogs)}
-	case bytes.HasPrefix(data, []byte{0x0A}):
-		p.message = request
-	case bytes.Contains(data, []byte(`"spanId"`)):
-		p.at = place{line: 1, column: 1}
-	default:
-		return Chunk{}, &NotTracesError{Seems: "JSON with no spans"}
-	}
-	return Chunk{parts: []part{{piece: p}}, size: len(data)}, nil
+// A Reader cuts a stream of traces into chunks. It is not safe for concurrent
+// use, and must be closed unless it was read to the end.
+type Reader struct {
+	next func() (Chunk, error, bool)
+	stop func()
 }
 
-// Close releases the Reader's buffers.
-func (r *Reader) Close() { r.r = nil }
+// NewReader returns a Reader that detects the form of r from its content.
+func NewReader(r io.Reader) *Reader {
+	next, stop := iter.Pull2(func(yield func(Chunk, error) bool) {
+		f := framer{yield: yield}
+		f.run(input{r})
+	})
+	return &Reader{next, stop}
+}
+
+// Next returns the next chunk, or io.EOF at the end. After an *Error, call it
+// again: it goes on with the next line or record where the form allows. Input
+// with no spans gives one *NotTracesError and nothing else.
+func (r *Reader) Next() (Chunk, error) {
+	chunk, err, ok := r.next()
+	if !ok {
+		return Chunk{}, io.EOF
+	}
+	return chunk, err
+}
+
+// Close releases the Reader. It does not close the underlying reader.
+func (r *Reader) Close() { r.stop() }

@@ -13,7 +13,7 @@ import (
 type traceSet map[pcommon.TraceID]struct{}
 
 const (
-	maxSalvaged = 1 << 20
+	maxSalvaged = 1 << 18
 	// salvageOverlap covers the longest pattern, for data searched in windows.
 	salvageOverlap = 128
 )
@@ -62,6 +62,23 @@ func (s traceSet) search(data []byte, isJSON bool) {
 	} else {
 		s.searchProto(data)
 	}
+}
+
+// merge adds other to s, which may be nil, and returns the result.
+func (s traceSet) merge(other traceSet) traceSet {
+	if s == nil {
+		return other
+	}
+	for id := range other {
+		s.add(id[:])
+	}
+	return s
+}
+
+// mentionsSpans tells OTLP JSON spans from other text that has trace ids, such
+// as logs.
+func mentionsSpans(text []byte) bool {
+	return bytes.Contains(text, []byte(`"endTimeUnixNano"`)) || bytes.Contains(text, []byte(`"end_time_unix_nano"`))
 }
 
 func (s traceSet) sorted() []pcommon.TraceID {

@@ -15,6 +15,8 @@ const (
 	signalTraces  signal = "OTLP traces" // or damage, which decoding will place
 	signalLogs    signal = "OTLP logs"
 	signalMetrics signal = "OTLP metrics"
+	// signalProfiles is recognised in JSON only: its protobuf is not stable.
+	signalProfiles signal = "OTLP profiles"
 )
 
 // signalOf judges the fields of m by the first record below them.

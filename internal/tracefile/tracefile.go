@@ -9,6 +9,7 @@ package tracefile
 
 import (
 	"bytes"
+	"errors"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
@@ -45,6 +46,22 @@ func DecodeJSON(body []byte) (ptrace.Traces, error) {
 	if len(body) > MaxRequest {
 		return ptrace.NewTraces(), &Error{Place: start.String(), Cause: causeTooLarge}
 	}
-	text := bytes.TrimPrefix(body, []byte(byteOrderMark))
-	return Chunk{parts: []part{{piece: piece{data: text, at: start}}}}.Decode()
+	text := body
+	if wide := wideEncoding(body); wide != nil {
+		text, _ = wide.NewDecoder().Bytes(body) // replaces what it cannot decode
+	}
+	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	traces, err := Chunk{parts: []part{{piece: piece{data: text, at: start}}}}.Decode()
+	if err != nil || traces.SpanCount() > 0 {
+		return traces, err
+	}
+
+	// Unknown members are ignored, so anything at all passes for an empty request.
+	r := NewReader(bytes.NewReader(text))
+	defer r.Close()
+	_, err = r.Next()
+	if other, ok := errors.AsType[*NotTracesError](err); ok && (other.Seems == seemsNoSpans || other.Seems == seemsEmpty) {
+		return traces, nil
+	}
+	return traces, err
 }

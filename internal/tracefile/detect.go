@@ -1,0 +1,124 @@
+package tracefile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// headSize is how much of a stream decides its form.
+const headSize = 4 << 10
+
+// detect reads an uncompressed stream in whichever form it has.
+func (f *framer) detect(s *source) {
+	head := s.peek(headSize)
+	if f.looks.format = formatOf(head); f.looks.format != "" {
+		return
+	}
+	switch wide := wideEncoding(head); {
+	case wide != nil:
+		text := newSource(wide.NewDecoder().Reader(s), s.at)
+		defer text.release()
+		f.text(text)
+		f.checkEnd(text)
+	case startsProto(head):
+		f.looks.binary = true
+		f.proto(s)
+	case startsRecords(head):
+		f.looks.binary = true
+		f.records(s)
+	case isBinary(head) && hasProtoSpans(head):
+		f.proto(s) // damaged at its very start
+	default:
+		f.text(s)
+	}
+}
+
+// wideEncoding returns the encoding of UTF-16 or UTF-32 text, or nil. Without a
+// byte-order mark it goes by JSON beginning with ASCII.
+func wideEncoding(head []byte) encoding.Encoding {
+	ascii := func(order binary.ByteOrder) bool {
+		for i := 0; i < 8; i += 2 {
+			if c := order.Uint16(head[i:]); c > '~' || isControl(byte(c)) {
+				return false
+			}
+		}
+		return true
+	}
+	switch {
+	case bytes.HasPrefix(head, []byte("\xFF\xFE\x00\x00")), bytes.HasPrefix(head, []byte("\x00\x00\xFE\xFF\x00")):
+		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
+	case bytes.HasPrefix(head, []byte("\xFF\xFE")), len(head) >= 8 && ascii(binary.LittleEndian):
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case bytes.HasPrefix(head, []byte("\xFE\xFF")), len(head) >= 8 && ascii(binary.BigEndian):
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	return nil
+}
+
+func isControl(c byte) bool { return c < ' ' && !isSpace(c) && c != '\f' && c != 0x1B }
+
+func isBinary(head []byte) bool { return slices.ContainsFunc(head, isControl) }
+
+func startsJSON(head []byte) bool {
+	head = trimSpace(bytes.TrimPrefix(head, []byte(byteOrderMark)))
+	return len(head) > 0 && (head[0] == '{' || head[0] == '[')
+}
+
+// startsProto reports whether head begins a request. Its first byte is then a
+// line feed and the next can be a brace, so it has to be followed some way.
+func startsProto(head []byte) bool {
+	return len(head) > 0 && head[0] == 0x0A && isBinary(head) && fitsEnvelope(request, head)
+}
+
+// fitsEnvelope follows the first field of m down to the first record or resource.
+func fitsEnvelope(m *message, data []byte) bool {
+	number, typ, prefix, length, err := fieldPrefix(data)
+	if err != nil {
+		return errors.Is(err, io.ErrUnexpectedEOF)
+	}
+	f := m.numbered(number)
+	switch {
+	case f == nil || typ != protowire.BytesType:
+		return false
+	case f == spansField || f.message == nil || m != request && m != resourceSpans && m != scopeSpans:
+		return true
+	}
+	return fitsEnvelope(f.message, data[prefix:min(int64(len(data)), int64(prefix)+length)])
+}
+
+// startsRecords reports whether head begins with a length and a request.
+func startsRecords(head []byte) bool {
+	if len(head) >= 4 && binary.BigEndian.Uint32(head) == 0 {
+		// Empty requests, unless these zeros are the damaged start of text.
+		for len(head) >= 4 && binary.BigEndian.Uint32(head) == 0 {
+			head = head[4:]
+		}
+		return len(head) <= 4 || !bytes.Contains(head, []byte("\n{")) && startsRecords(head) || isCompressed(head[4:]) || startsProto(head[4:])
+	}
+	if len(head) < 4 {
+		return len(head) > 0 && head[0] == 0
+	}
+	length, body := binary.BigEndian.Uint32(head), head[4:]
+	switch {
+	case isCompressed(body), startsProto(body):
+		return true
+	case length <= MaxRequest: // so its first byte is not text
+		return len(body) == 0 || body[0] == 0x0A && fitsEnvelope(request, body) || body[0] == '{' || body[0] == '['
+	}
+	// A length that is not text, and little or nothing after it.
+	return (isBinary(head[:4]) || head[1] == 0xFF) && (len(body) == 0 || body[0] == 0x0A && fitsEnvelope(request, body) && !startsJSON(body) || body[0] == '{')
+}
+
+func hasProtoSpans(head []byte) bool {
+	found := traceSet{}
+	found.searchProto(head)
+	return len(found) > 0
+}

@@ -1,0 +1,151 @@
+package tracefile
+
+import "io"
+
+const (
+	// chunkTarget is the size up to which small parts are grouped.
+	chunkTarget = 128 << 10
+	// wholeLimit is the size up to which a request is not cut into spans.
+	wholeLimit = 1 << 20
+	// partOverhead is about the size of a part, so that tiny ones add up too.
+	partOverhead = 96
+	// fillerValue is the least that a value with no telemetry counts for.
+	fillerValue = MaxRequest >> 16
+	// damageDiscount makes what is passed over after a failure count for less
+	// as filler, so that reading gets past one oversized request.
+	damageDiscount = 4
+	// smallestRecord is less than any span, log or metric that says something.
+	smallestRecord = 24
+)
+
+// A framer finds the parts of a stream without decoding them.
+type framer struct {
+	yield   func(Chunk, error) bool
+	stopped bool
+	chunk   Chunk
+
+	// isTraces is set by the first sign that the input is meant as traces.
+	// Until then errors wait in doubts: a README is not a damaged trace file.
+	isTraces bool
+	doubts   []*failure
+	yielded  bool
+	spans    int
+	looks    looks
+
+	// filler counts the bytes since the last telemetry, to stop bombs.
+	filler int
+	// unverified holds the traces that a checksum has yet to vouch for.
+	unverified traceSet
+}
+
+// A failure is an Error in the making.
+type failure struct {
+	at    place
+	cause string
+	// firm failures are reported even if nothing shows that the input is traces.
+	firm bool
+}
+
+// halted unwinds the framer once it has stopped; it is never reported.
+var halted = new(failure)
+
+func (f *framer) run(r io.Reader) {
+	s := newSource(r, place{})
+	defer s.release()
+	if isCompressed(s.peek(4)) {
+		f.decompressed(s, f.detect)
+	} else {
+		f.detect(s)
+		f.checkEnd(s)
+	}
+	f.flush()
+	if f.yielded {
+		return
+	}
+	seems, certain := f.looks.seems()
+	for _, doubt := range f.doubts {
+		if doubt.firm && !certain {
+			f.send(Chunk{}, &Error{Place: doubt.at.String(), Cause: doubt.cause})
+			return
+		}
+	}
+	f.send(Chunk{}, &NotTracesError{Seems: seems})
+}
+
+func (f *framer) send(chunk Chunk, err error) {
+	if f.yielded = true; f.yield != nil && !f.yield(chunk, err) {
+		f.yield, f.stopped = nil, true
+	}
+}
+
+func (f *framer) flush() {
+	if chunk := f.chunk; len(chunk.parts) > 0 {
+		f.chunk = Chunk{}
+		f.send(chunk, nil)
+	}
+}
+
+// confirm notes that the input is traces, which makes errors of the doubts.
+func (f *framer) confirm() {
+	f.isTraces = true
+	for _, doubt := range f.doubts {
+		f.send(Chunk{}, &Error{Place: doubt.at.String(), Cause: doubt.cause})
+	}
+	f.doubts = nil
+}
+
+func (f *framer) add(p part) {
+	f.confirm()
+	if f.unverified != nil {
+		f.unverified.search(p.data, p.isJSON())
+	}
+	// Every chunk decodes its headers anew, so large ones get larger chunks.
+	headers := 0
+	if p.scope != nil {
+		headers = p.scope.size + p.scope.resource.size
+		if n := len(f.chunk.parts); n == 0 || f.chunk.parts[n-1].scope == nil || f.chunk.parts[n-1].scope.resource != p.scope.resource {
+			f.chunk.size += headers
+		} else if f.chunk.parts[n-1].scope != p.scope {
+			f.chunk.size += p.scope.size
+		}
+	}
+	f.chunk.parts = append(f.chunk.parts, p)
+	f.chunk.size += max(len(p.data), partOverhead)
+	if f.chunk.size >= max(chunkTarget, 2*headers) {
+		f.flush()
+	}
+}
+
+// report passes on a failure, after the parts that came before it.
+func (f *framer) report(bad *failure, lost traceSet) {
+	if bad == halted {
+		return
+	}
+	if bad.cause == causeCorrupt {
+		lost = lost.merge(f.unverified)
+	}
+	if !f.isTraces && len(lost) == 0 {
+		f.doubts = append(f.doubts, bad)
+		return
+	}
+	f.confirm()
+	f.flush()
+	f.send(Chunk{}, &Error{Place: bad.at.String(), Cause: bad.cause, Traces: lost.sorted()})
+}
+
+// sawRecord accounts for a span, a log or a metric, or for a request of them.
+func (f *framer) sawRecord(s *source, size int) {
+	if size < smallestRecord {
+		f.sawFiller(s, fillerValue)
+	} else {
+		f.filler = 0
+	}
+}
+
+// sawFiller stops the framer when there has been too much of nothing.
+func (f *framer) sawFiller(s *source, size int) {
+	if f.filler += size; f.filler > MaxRequest && !f.stopped {
+		f.report(&failure{at: s.at, cause: causeNoContent, firm: !f.looks.hasContent}, nil)
+		f.stopped = true
+	}
+}
