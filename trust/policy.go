@@ -115,3 +115,24 @@ func (p *Policy) MayIssue(key Key, now time.Time) error {
 	}
 	return fmt.Errorf("key %s may not sign new receipts: %w", key, problem)
 }
+
+// PinnedSizes returns the sizes of the policy's pins, in order. A bundle can
+// show that it extends a pin only if none of its stubs straddles that size.
+func (p *Policy) PinnedSizes() []int64 {
+	if p == nil {
+		return nil
+	}
+	var sizes []int64
+	for _, signer := range p.Keys {
+		if signer.TrustedThrough != nil {
+			sizes = append(sizes, signer.TrustedThrough.Size)
+		}
+	}
+	for _, log := range p.Logs {
+		if log.TrustedThrough != nil {
+			sizes = append(sizes, log.TrustedThrough.Size)
+		}
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
+}

@@ -1,0 +1,123 @@
+package verifycmd
+
+import (
+	"bufio"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// jsonLine is specified in docs/verify.md.
+type jsonLine struct {
+	ID         string         `json:"id"`
+	Verdict    verify.Verdict `json:"verdict"`
+	Reasons    []string       `json:"reasons"`
+	Details    []string       `json:"details,omitempty"`
+	NotChecked []string       `json:"not_checked"`
+	Notes      []string       `json:"notes,omitempty"`
+	Subject    string         `json:"subject"`
+	File       string         `json:"file"`
+	Line       int            `json:"line,omitzero"`
+	Kind       string         `json:"kind,omitzero"`
+	Agent      string         `json:"agent,omitzero"`
+	Signers    []string       `json:"signers,omitempty"`
+	Items      *jsonItems     `json:"items,omitzero"`
+	Log        *jsonLog       `json:"log,omitzero"`
+	Later      []jsonNotice   `json:"later,omitempty"`
+	Opened     []jsonOpened   `json:"opened,omitempty"`
+}
+
+type jsonItems struct {
+	Shown int `json:"shown"`
+	Size  int `json:"size"`
+}
+
+type jsonLog struct {
+	Origin   string `json:"origin"`
+	Size     int64  `json:"size"`
+	Position int64  `json:"position"`
+}
+
+type jsonNotice struct {
+	Code  string `json:"code"`
+	By    string `json:"by"`
+	State string `json:"state,omitzero"`
+}
+
+type jsonOpened struct {
+	Item   int    `json:"item"`
+	Member string `json:"member"`
+}
+
+// A jsonReport has one line for each receipt. A bundle or an opening gets a
+// line of its own only if it fails, so that on success lines and receipts match.
+type jsonReport struct {
+	out *bufio.Writer
+}
+
+func (j *jsonReport) add(o *outcome) error {
+	if o.subject != ofReceipt && o.Verdict == verify.Valid {
+		return nil
+	}
+	line := jsonLine{
+		ID: o.ID, Verdict: o.Verdict, Reasons: codes(o.Reasons), NotChecked: codes(o.NotChecked), Notes: codes(o.Notes),
+		Subject: o.subject, File: o.file, Line: o.line,
+	}
+	for _, reason := range o.Reasons {
+		line.Details = append(line.Details, reason.Detail)
+	}
+	for _, notice := range o.later {
+		line.Later = append(line.Later, jsonNotice(notice))
+	}
+	if o.Verdict == verify.Valid {
+		line.Kind, line.Agent, line.Signers, line.Items = o.gist.Kind, o.gist.Agent, o.Signers, &jsonItems{o.gist.Shown, o.gist.Size}
+		if o.bundle != nil {
+			line.Log = &jsonLog{o.bundle.Checkpoint.Origin, o.bundle.Checkpoint.Size, o.position}
+		}
+		for _, opened := range o.opened {
+			line.Opened = append(line.Opened, jsonOpened{opened.Item, opened.Member})
+		}
+	}
+	data, err := json.Marshal(&line, jsontext.AllowInvalidUTF8(true)) // file names can be anything
+	if err != nil {
+		return err
+	}
+	_, _ = j.out.WriteString(printable(string(data)))
+	return j.out.WriteByte('\n')
+}
+
+func (*jsonReport) finish(bool) {}
+
+func codes(reasons []verify.Reason) []string {
+	list := make([]string, len(reasons))
+	for i, reason := range reasons {
+		list[i] = reason.Code
+	}
+	return list
+}
+
+// printable escapes whatever could steer a terminal or reorder a line. The
+// escapes are JSON's, so JSON keeps its meaning.
+func printable(text string) string {
+	unsafe := func(r rune) bool { return r == unicode.ReplacementChar || !unicode.IsGraphic(r) }
+	if !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	var out []byte
+	for _, r := range text {
+		if !unsafe(r) {
+			out = append(out, string(r)...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return string(out)
+}

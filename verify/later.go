@@ -1,0 +1,46 @@
+package verify
+
+import (
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// maxNotices bounds the memory that a bundle can claim.
+const maxNotices = 200_000
+
+// A Notice is what one valid receipt says about another, which may be intact
+// and yet no longer stand.
+type Notice struct {
+	// Code is "amended", "flagged" or "superseded".
+	Code string
+	// By is the id of the receipt that says so.
+	By string
+	// State is the state that a campaign's finding gives, such as "stale".
+	State string
+}
+
+// notices yields the ids of the receipts that r bears on, and how.
+func notices(r *receipt.Receipt, yield func(id string, notice Notice)) {
+	switch h := r.Header(); h.Kind {
+	case dbom.KindRun:
+		for _, id := range h.Amends {
+			yield(id, Notice{Code: "amended", By: r.ID()})
+		}
+	case dbom.KindOutcome:
+		supersedes := strictjson.Value(h.Extra["supersedes"])
+		ids, _ := supersedes.Texts()
+		if supersedes.IsString() {
+			ids = []string{supersedes.Text()}
+		}
+		for _, id := range ids {
+			yield(id, Notice{Code: "superseded", By: r.ID()})
+		}
+	case dbom.KindCampaign:
+		for _, item := range r.Items() {
+			if id := strictjson.Value(item.Extra["receipt"]).Text(); item.Type == "finding" && id != "" && item.State != "unaffected" {
+				yield(id, Notice{Code: "flagged", By: r.ID(), State: item.State})
+			}
+		}
+	}
+}
