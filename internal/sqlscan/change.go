@@ -22,7 +22,7 @@ func (p *parser) change(parent int) int {
 	default:
 		p.insert(parent)
 	}
-	p.trailingClauses()
+	p.trailingClauses(0)
 	if p.accept("returning") {
 		p.selectList()
 		if p.accept("into") {
@@ -229,7 +229,7 @@ func (p *parser) markAssignedTables(own, target, refs int) {
 // for one of the sources.
 func (p *parser) retarget(target int) {
 	t := &p.sources[target]
-	if t.aliased || t.name == nil || p.mentions[t.mention].Name != p.unquoted(t.name) {
+	if p.dialect == postgres || t.aliased || t.name == nil || p.mentions[t.mention].Name != p.unquoted(t.name) {
 		return
 	}
 	for i := p.scopes[p.scope].last; i > target && p.step(); i = p.sources[i].prev {
@@ -249,7 +249,9 @@ func (p *parser) retarget(target int) {
 }
 
 func (p *parser) delete() {
-	p.accept("from")
+	if !p.accept("from") {
+		p.seen |= terse
+	}
 	var targets []int
 	for more := true; more; more = p.accept(",") {
 		targets = append(targets, p.aliasedTarget())

@@ -128,6 +128,7 @@ const (
 	sentenceCase
 	properNoun
 	wordyAlias
+	terse // little more than a verb and a name
 
 	proseWord
 	proseTable
@@ -137,7 +138,7 @@ const (
 
 	strong   = sqlFence | capitalKeywords | star | comparison | builtinCall | clause
 	weak     = capitalVerb | otherCall | nesting | ordering | snakeCase | dotted | quoting | semicolon | columnWord | pluralTable
-	doubtful = sentenceCase | properNoun | wordyAlias
+	doubtful = sentenceCase | properNoun | wordyAlias | terse
 )
 
 func (e evidence) count(set evidence) int { return bits.OnesCount32(uint32(e & set)) }
@@ -145,6 +146,12 @@ func (e evidence) count(set evidence) int { return bits.OnesCount32(uint32(e & s
 // convincing asks for one strong sign or two weak ones, and for more with each
 // thing that speaks against SQL.
 func (e evidence) convincing() bool {
+	if e&(sqlFence|star|comparison|builtinCall) != 0 {
+		e &^= sentenceCase | properNoun
+	}
+	if e&(capitalVerb|capitalKeywords) != 0 {
+		e &^= terse
+	}
 	score := 2*e.count(strong) + e.count(weak)
 	against := e.count(doubtful|unfinished|skipped) + 2*e.count(proseWord) + 2*e.count(syntaxError)
 	if e&strong == 0 && e&(proseWord|syntaxError) != 0 {

@@ -33,7 +33,12 @@ func (p *parser) operand() {
 		}
 	case parameter:
 		if p.text[t.start] == '@' && p.dialect.in(postgres|unknown) {
-			p.refer(p.pos, p.scope, optional) // @ is also an operator
+			// @ is also an operator, and a placeholder seldom opens a clause.
+			r := optional
+			if before := p.peek(-1).key; before == "select" || before == "by" {
+				r = 0
+			}
+			p.refer(p.pos, p.scope, r)
 		}
 		p.next()
 	case number, template:
@@ -116,25 +121,13 @@ func (p *parser) wordOperand() {
 		p.brackets()
 	case t.class&constant != 0 && next.key != "(":
 		p.next()
-	case next.kind == literal && isTypeOfLiteral(p.unquoted(t)):
+	case next.kind == literal && t.class&commonType != 0: // DATE '2024-01-01'
 		p.seek(p.pos + 2)
 	case (t.key == "timestamp" || t.key == "time") && p.peek(2).key == "time" && p.peek(3).key == "zone":
 		p.seek(p.pos + 5)
 	default:
 		p.columnOrCall()
 	}
-}
-
-// isTypeOfLiteral tells DATE '2024-01-01' from a column with a string for an alias.
-func isTypeOfLiteral(name string) bool {
-	for _, t := range [...]string{
-		"date", "time", "timestamp", "timestamptz", "datetime", "numeric", "decimal", "json", "jsonb", "uuid", "inet",
-	} {
-		if equalASCII(name, t) {
-			return true
-		}
-	}
-	return false
 }
 
 func (p *parser) caseExpression() {
@@ -207,116 +200,6 @@ func (p *parser) columnOrCall() {
 	p.refs = append(p.refs, ref)
 }
 
-func (p *parser) call(first, name *token) {
-	switch known := builtin | dateFunction | rowFunction; {
-	case name.class&dynamic != 0, first != name && first.key != "pg_catalog" && first.key != "safe":
-		p.unreadable = true // runs SQL, or is the user's own function
-	case name.class&known != 0, name.key == "cast", name.key == "extract":
-		if p.touching() {
-			p.seen |= builtinCall
-		}
-	default:
-		p.otherCalls++
-		if p.touching() {
-			p.seen |= otherCall
-		}
-	}
-	if p.startsQuery(1) {
-		p.subquery(p.scope)
-		return
-	}
-	p.parens(func() {
-		p.inDateCall = name.class&dateFunction != 0
-		switch name.key {
-		case "extract":
-			p.next()
-			p.skipParens()
-		case "convert", "try_convert":
-			if p.dialect == mssql {
-				p.typeName()
-				p.expect(",")
-			}
-		}
-		p.arguments()
-	})
-	p.callSuffixes()
-}
-
-// arguments reads the inside of a call, where keywords can stand for commas.
-func (p *parser) arguments() {
-	p.skipAny("distinct", "all", "both", "leading", "trailing", "from")
-	if p.is("*") {
-		p.seen |= star
-		if p.peek(-2).key != "count" { // Snowflake's HASH(*) reads every column
-			p.useAllColumns(p.scope)
-		}
-		p.next()
-	} else if !p.is(")") {
-		p.expression()
-	}
-	values := p.inValues
-	for {
-		switch {
-		case p.acceptAny(",", "from", "for", "placing", "separator", "limit", "=>", ":=", "value"):
-			p.inValues = true
-			p.expression()
-			p.inValues = values
-		case p.accept("as"), p.accept("using"), p.accept("returning"):
-			p.typeName()
-		case p.acceptPair("order", "by"):
-			p.orderBy(0)
-		case p.acceptPair("ignore", "nulls"), p.acceptPair("respect", "nulls"):
-		default:
-			return
-		}
-	}
-}
-
-func (p *parser) callSuffixes() {
-	for {
-		switch {
-		case p.acceptPair("within", "group"):
-			p.parens(p.window)
-		case p.peek(1).key == "(" && p.accept("filter"):
-			p.parens(func() {
-				p.expect("where")
-				p.expression()
-			})
-		case p.peek(1).key == "(" && p.accept("against"):
-			p.skip()
-		case p.acceptPair("ignore", "nulls"), p.acceptPair("respect", "nulls"):
-		case p.accept("over"):
-			if p.is("(") {
-				p.parens(p.window)
-			} else {
-				p.name()
-			}
-		default:
-			return
-		}
-	}
-}
-
-func (p *parser) window() {
-	if p.t.isName() && !p.is("partition") && !p.is("rows") && !p.is("range") && !p.is("groups") {
-		p.next() // the window that this one refines
-	}
-	if p.accept("partition") {
-		p.expect("by")
-		p.expressions()
-	}
-	if p.accept("order") {
-		p.expect("by")
-		p.orderBy(0)
-	}
-	for p.t.kind > halted && !p.is(")") {
-		if !p.acceptAny("rows", "range", "groups", "between", "and", "unbounded", "preceding", "following",
-			"current", "row", "exclude", "no", "others", "group", "ties") {
-			p.operand()
-		}
-	}
-}
-
 func (p *parser) typeName() {
 	for p.name(); p.accept("."); {
 		p.name()
@@ -370,9 +253,6 @@ func (p *parser) infix() bool {
 		default:
 			return p.wordOperator()
 		}
-	}
-	if p.t.kind == parameter && p.text[p.t.start] == '@' && p.touching() { // tsv@@query
-		return true
 	}
 	return false
 }

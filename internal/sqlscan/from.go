@@ -114,7 +114,7 @@ func (p *parser) columnList(r role, scopes ...int) {
 
 func (p *parser) fromItem() {
 	lateral := p.peek(-1).key == "apply" || p.accept("lateral")
-	if p.is("only") && p.peek(1).isName() {
+	if p.is("only") && p.peek(1).kind <= quotedName {
 		p.next()
 	}
 	switch {
@@ -144,11 +144,13 @@ func (p *parser) nestedJoin() {
 		// The alias hides the names inside, and stands for each of them.
 		renamed := p.is("(")
 		p.skipParens()
-		for i := p.scopes[p.scope].last; i != before && p.step(); i = p.sources[i].prev {
-			p.mentions[p.sources[i].mention].Partial = true
+		last := p.scopes[p.scope].last
+		p.scopes[p.scope].last = before
+		for i := last; i != before && p.step(); i = p.sources[i].prev {
 			hidden := p.sources[i]
 			hidden.name, hidden.aliased = alias, true
 			if renamed {
+				p.mentions[hidden.mention].Partial = true
 				hidden.result = p.newScope(scope{})
 			}
 			p.addSource(hidden)
@@ -234,6 +236,10 @@ func (p *parser) tableName() (name string, last *token) {
 		p.fail() // a database link, a path, a placeholder or a pattern
 		return "", nil
 	}
+	if last.end-first.start > maxNameParts*maxNameBytes {
+		p.fail()
+		return "", nil
+	}
 	if plain {
 		return p.text[first.start:last.end], last
 	}
@@ -258,7 +264,7 @@ func (p *parser) mentionTable(name string, first, last *token) int {
 	if p.detecting {
 		p.weighTable(name, first, last)
 	}
-	return p.addMention(Table{Name: name, AtEnd: last.end == p.textEnd && last.kind != quotedName})
+	return p.addMention(Table{Name: name, AtEnd: last.end == p.textEnd})
 }
 
 func namesFile(name string) bool {

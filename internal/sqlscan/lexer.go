@@ -6,8 +6,11 @@ import (
 	"unicode/utf8"
 )
 
-// maxTokens bounds the memory that one text can take.
-const maxTokens = 1 << 18
+// These bound the memory that one text can take and the cost of comparing names.
+const (
+	maxTokens    = 1 << 18
+	maxNameBytes = 512
+)
 
 type kind uint8
 
@@ -65,6 +68,9 @@ func (l *lexer) byteAt(i int) byte {
 }
 
 func (l *lexer) emit(k kind, start, end int) int {
+	if end-start > maxNameBytes && (k == word || k == quotedName || k == parameter) {
+		return l.abandon()
+	}
 	l.tokens = append(l.tokens, token{kind: k, start: start, end: end})
 	return end
 }
@@ -138,8 +144,8 @@ func (l *lexer) word(start int) int {
 		h = mix(h, text[i])
 	}
 	next := l.byteAt(i)
-	if next >= utf8.RuneSelf {
-		if end := l.wordEnd(i); end > i {
+	if next >= utf8.RuneSelf || i-start > maxNameBytes {
+		if end := l.wordEnd(i); end > i || i-start > maxNameBytes {
 			return l.emit(word, start, end)
 		}
 	}
@@ -148,7 +154,7 @@ func (l *lexer) word(start int) int {
 		if end, ok := l.prefixedLiteral(start, i); ok {
 			return end
 		}
-		if next == '\'' && e.class&(reserved|grammar|builtin|typicalColumn) == 0 {
+		if next == '\'' && e.class&(reserved|grammar|commonType) == 0 {
 			l.emit(junk, start, i) // an apostrophe: quoting is out of step from here on
 			return l.abandon()
 		}
@@ -247,6 +253,9 @@ func (l *lexer) symbol(i int) int {
 	case '@':
 		name := i + 1
 		if next == '@' {
+			if l.dialect == postgres || wordByte[l.byteAt(i-1)] {
+				return l.emitSymbol(operator, i, i+2)
+			}
 			name++
 		}
 		if end := l.wordEnd(name); end > name {

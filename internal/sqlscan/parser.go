@@ -7,6 +7,7 @@ const (
 	// Resolving names may take this many steps for each token, which keeps time
 	// linear however many tables share a scope.
 	stepsPerToken = 128
+	maxSteps      = 1 << 22
 	// Larger buffers are left to the garbage collector.
 	maxPooledTokens = 1 << 12
 )
@@ -32,6 +33,8 @@ type parser struct {
 	inBrackets bool // ":" is a slice, not a path or a placeholder
 	inValues   bool // the expression is where literals usually stand
 	inDateCall bool
+	inGroupBy  bool
+	aggregates int  // calls of aggregate functions
 	ansiQuotes bool // the text has a table in double quotes
 	otherCalls int  // calls of functions that are not known to be harmless
 	writes     bool
@@ -47,7 +50,7 @@ func newParser(text string, opts Options) *parser {
 	p.text, p.dialect, p.cut = text, dialectOf(opts.System), opts.Cut
 	p.tokenize()
 	p.begin()
-	p.steps = stepsPerToken * len(p.tokens)
+	p.steps = min(stepsPerToken*len(p.tokens), maxSteps)
 	p.seek(0)
 	return p
 }
@@ -227,7 +230,7 @@ func (p *parser) startsQuery(n int) bool {
 	case "select", "with":
 		return true
 	case "values":
-		return p.peek(n+1).key == "(" || p.peek(n+1).key == "row"
+		return p.peek(n+1).key == "(" || p.peek(n+1).key == "row" || p.peek(n+1).kind == endOfText
 	case "table":
 		return p.peek(n + 1).isName()
 	case "(":

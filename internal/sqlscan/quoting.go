@@ -51,7 +51,7 @@ func (l *lexer) disputed(open, end int) bool {
 		return false
 	}
 	switch quotation := l.text[open:end]; {
-	case quotation == `''''`, quotation == `'\'` && l.previous().key == "escape":
+	case quotation == `'\'` && l.previous().key == "escape":
 		return false
 	case strings.Contains(quotation, `\`) && l.closingQuote(open+1, l.text[open], true) != end:
 		return true
@@ -168,7 +168,7 @@ func (l *lexer) hash(start int) int {
 	if l.dialect.in(mysql | bigquery) {
 		return l.lineEnd(start)
 	}
-	if l.byteAt(start+1) == '{' {
+	if l.byteAt(start+1) == '{' && l.previous().kind == operator {
 		return l.braces(start, start+1)
 	}
 	if l.dialect == postgres {
@@ -184,7 +184,7 @@ func (l *lexer) hash(start int) int {
 			return l.emit(word, start, l.wordEnd(name))
 		}
 	}
-	if l.byteAt(start+1) == '>' && strings.HasPrefix(strings.TrimLeft(l.text[start+2:], "> "), "'") {
+	if l.byteAt(start+1) == '>' && l.previous().isName() && strings.HasPrefix(strings.TrimLeft(l.text[start+2:], "> "), "'{") {
 		return l.operator(start)
 	}
 	return l.dialectComment(start)

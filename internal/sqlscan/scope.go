@@ -33,10 +33,11 @@ type source struct {
 
 // output is a column of a result, or a wildcard.
 type output struct {
-	name     *token // for a wildcard its qualifier, if any
-	aliased  bool
-	wildcard int // the scope over which the wildcard ranges
-	prev     int
+	name       *token // for a wildcard its qualifier, if any
+	aliased    bool
+	aggregated bool
+	wildcard   int // the scope over which the wildcard ranges
+	prev       int
 }
 
 type cte struct {
@@ -126,9 +127,11 @@ func (p *parser) sourcesSince(stop, parent int) int {
 	return p.newScope(scope{parent: parent, last: p.scopes[p.scope].last, stop: stop})
 }
 
+// hasAlias reports whether name can mean an output of scope. Nothing is grouped by
+// an aggregate.
 func (p *parser) hasAlias(scope int, name *token) bool {
 	for i := p.scopes[scope].output; i != 0 && p.step(); i = p.outputs[i].prev {
-		if o := &p.outputs[i]; o.aliased && p.sameName(o.name, name) {
+		if o := &p.outputs[i]; o.aliased && (!o.aggregated || !p.inGroupBy) && p.sameName(o.name, name) {
 			return true
 		}
 	}

@@ -31,7 +31,9 @@ func (p *parser) statement() {
 		p.alterOrDrop()
 	case "truncate":
 		p.next()
-		p.accept("table")
+		if !p.accept("table") {
+			p.seen |= terse
+		}
 		p.wholeTables()
 	case "refresh":
 		p.skipAny("refresh", "materialized", "view", "concurrently")
@@ -191,8 +193,8 @@ func (p *parser) create() {
 	if p.atStatementEnd() {
 		p.fail()
 	}
-	if p.is("(") && p.peek(2).kind == word {
-		p.seen |= otherCall
+	if p.is("(") && p.peek(2).class&commonType != 0 {
+		p.seen |= clause
 	}
 	p.definition()
 }
@@ -242,6 +244,7 @@ func (p *parser) definition() {
 
 func (p *parser) copy() {
 	p.next()
+	p.seen |= terse
 	if p.accept("into") { // Snowflake's, between a table and a stage
 		p.unreadable = true
 		if p.t.isName() {
@@ -294,6 +297,7 @@ func (p *parser) explain() {
 		p.acceptAny("table", "view")
 	}
 	if p.t.class&opener == 0 && !p.is("(") {
+		p.seen |= terse
 		p.wholeTable(false)
 		return
 	}

@@ -3,7 +3,7 @@ package sqlscan
 import "strings"
 
 // class is the set of roles that a known word can have.
-type class uint16
+type class uint32
 
 const (
 	reserved      class = 1 << iota // never a name
@@ -15,9 +15,11 @@ const (
 	datePart                        // DAY, MONTH
 	dateFunction                    // takes a bare date part or type
 	builtin                         // a common function that reads no table
+	aggregate                       // a common aggregate function
 	rowFunction                     // a table function that reads no table
 	dynamic                         // a function that reads what its arguments name
 	typeWord                        // continues the name of a type
+	commonType                      // the name of a type
 	english                         // frequent in prose, unheard of as a name
 	typicalColumn                   // frequent as a column
 )
@@ -63,6 +65,7 @@ var vocabulary = map[class]string{
 		lastval last_insert_id last_insert_rowid scope_identity sqlite_version current_version gen_random_uuid
 		uuid md5 json_build_object jsonb_build_object json_agg jsonb_agg row_to_json to_json to_jsonb row array
 		any all some exists if replace left right`,
+	aggregate: `count sum avg min max string_agg array_agg group_concat`,
 	rowFunction: `unnest generate_series generate_subscripts generate_array generate_date_array json_each jsonb_each
 		json_each_text jsonb_each_text json_tree json_array_elements jsonb_array_elements
 		json_array_elements_text jsonb_array_elements_text json_object_keys jsonb_object_keys json_to_record
@@ -71,6 +74,8 @@ var vocabulary = map[class]string{
 		generator range numbers`,
 	dynamic: `dblink dblink_exec query_to_xml query_to_xml_and_xmlschema table_to_xml schema_to_xml database_to_xml
 		cursor_to_xml ts_stat identifier columns openquery openrowset external_query dictget joinget`,
+	commonType: `int integer bigint smallint serial bigserial int64 float double real numeric decimal text varchar
+		varchar2 nvarchar char bool boolean date time timestamp timestamptz datetime json jsonb uuid inet bytea`,
 	typeWord: `precision varying unsigned signed integer`,
 	english: `the an my your our his her their its this that these those me you us him them it we they please below
 		above here there which what whom whose each every another one ones something anything everything
