@@ -1,6 +1,8 @@
 package tracefile
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -46,20 +48,17 @@ func (c Chunk) Size() int { return c.size }
 // Decode returns the chunk's spans. With an *Error it still returns those that
 // could be read; the Traces value is always usable.
 func (c Chunk) Decode() (ptrace.Traces, error) {
-	d := decoder{transcoder: transcoders.Get().(*transcoder)}
+	d := newDecoder()
 	defer d.release()
-	for rest := c.parts; len(rest) > 0; {
-		if rest[0].scope == nil {
-			d.append(rest[0].piece)
-			rest = rest[1:]
-		} else {
-			rest = d.appendResource(rest)
-		}
-	}
+	d.appendParts(c.parts)
+	return d.result(c.parts)
+}
+
+func (d *decoder) result(parts []part) (ptrace.Traces, error) {
 	traces, ok := unmarshal(d.out)
 	if !ok {
-		d.fail(c.parts[0].at, causeBadProto)
-		d.lose(c.parts)
+		d.fail(parts[0].at.String(), causeBadProto)
+		d.lose(parts)
 	}
 	if d.failures == 0 {
 		return traces, nil
@@ -91,11 +90,58 @@ type decoder struct {
 	lost     traceSet
 }
 
+func newDecoder() *decoder { return &decoder{transcoder: transcoders.Get().(*transcoder)} }
+
 func (d *decoder) release() {
 	if cap(d.out)+cap(d.unquoted) <= 4*wholeLimit {
 		d.reset(nil)
 		d.out = d.out[:0]
 		transcoders.Put(d.transcoder)
+	}
+}
+
+func (d *decoder) appendParts(parts []part) {
+	for len(parts) > 0 {
+		if parts[0].scope == nil {
+			d.appendRequests(parts[0].piece)
+			parts = parts[1:]
+		} else {
+			parts = d.appendResource(parts)
+		}
+	}
+}
+
+// appendRequests cuts requests that do not decode into spans and tries those,
+// so that one bad span does not take the others with it.
+func (d *decoder) appendRequests(p piece) {
+	bad := d.try(p)
+	if bad == nil {
+		return
+	}
+	if bad.cause == causeTooDense {
+		d.refuse(p, bad)
+		return
+	}
+	before := d.failures
+	f := framer{bySpan: true, isTraces: true, yield: func(c Chunk, err error) bool {
+		d.appendParts(c.parts)
+		if unframed, ok := errors.AsType[*Error](err); ok {
+			d.fail(unframed.Place, unframed.Cause)
+			for _, id := range unframed.Traces {
+				d.lost.add(id[:])
+			}
+		}
+		return true
+	}}
+	s := newSource(bytes.NewReader(p.data), p.at)
+	defer s.release()
+	if p.isJSON() {
+		f.text(s)
+	} else {
+		f.proto(s)
+	}
+	if f.flush(); d.failures == before {
+		d.refuse(p, bad)
 	}
 }
 
@@ -105,6 +151,7 @@ func (d *decoder) appendResource(parts []part) []part {
 	resource := parts[0].scope.resource
 	inResource := func(p part) bool { return p.scope != nil && p.scope.resource == resource }
 	mine, others := cutWhile(parts, inResource)
+	traceUnknown := false
 	d.appendHeaded(resourcesField, resource, mine, func() {
 		for len(mine) > 0 {
 			scope := mine[0].scope
@@ -112,11 +159,16 @@ func (d *decoder) appendResource(parts []part) []part {
 			spans, mine = cutWhile(mine, func(p part) bool { return p.scope == scope })
 			d.appendHeaded(scopesField, scope, spans, func() {
 				for _, span := range spans {
-					d.append(span.piece)
+					if bad := d.try(span.piece); bad != nil && !d.refuse(span.piece, bad) {
+						traceUnknown = true
+					}
 				}
 			})
 		}
 	})
+	if traceUnknown { // most likely it is the trace of a neighbour
+		d.lose(parts[:len(parts)-len(others)])
+	}
 	return others
 }
 
@@ -126,7 +178,8 @@ func (d *decoder) appendHeaded(f *field, h *header, spans []part, appendList fun
 	var start int
 	d.out, start = openField(d.out, f.number)
 	for _, p := range h.pieces {
-		if !d.append(p) {
+		if bad := d.try(p); bad != nil {
+			d.refuse(p, bad)
 			d.out = d.out[:before]
 			d.lose(spans)
 			return
@@ -136,9 +189,9 @@ func (d *decoder) appendHeaded(f *field, h *header, spans []part, appendList fun
 	closeField(d.out, start)
 }
 
-func (d *decoder) append(p piece) bool {
+// try appends all of p or none of it.
+func (d *decoder) try(p piece) (bad *fault) {
 	before := len(d.out)
-	var bad *fault
 	if p.isJSON() {
 		bad = d.appendJSON(p.field, p.data)
 	} else {
@@ -148,15 +201,22 @@ func (d *decoder) append(p piece) bool {
 	}
 	if bad != nil {
 		d.out = d.out[:before]
-		d.fail(p.at.after(p.data[:bad.offset]), bad.cause)
-		d.lost.search(p.data, p.isJSON())
 	}
-	return bad == nil
+	return bad
 }
 
-func (d *decoder) fail(at place, cause string) {
+// refuse records a fault in p, and reports whether p names any trace.
+func (d *decoder) refuse(p piece, bad *fault) bool {
+	d.fail(p.at.after(p.data[:bad.offset]).String(), bad.cause)
+	named := traceSet{}
+	named.search(p.data, p.isJSON())
+	d.lost.merge(named)
+	return len(named) > 0
+}
+
+func (d *decoder) fail(at, cause string) {
 	if d.failures++; d.first == nil {
-		d.first, d.lost = &Error{Place: at.String(), Cause: cause}, traceSet{}
+		d.first, d.lost = &Error{Place: at, Cause: cause}, traceSet{}
 	}
 }
 

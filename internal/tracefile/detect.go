@@ -96,25 +96,20 @@ func fitsEnvelope(m *message, data []byte) bool {
 
 // startsRecords reports whether head begins with a length and a request.
 func startsRecords(head []byte) bool {
-	if len(head) >= 4 && binary.BigEndian.Uint32(head) == 0 {
-		// Empty requests, unless these zeros are the damaged start of text.
-		for len(head) >= 4 && binary.BigEndian.Uint32(head) == 0 {
-			head = head[4:]
-		}
-		return len(head) <= 4 || !bytes.Contains(head, []byte("\n{")) && startsRecords(head) || isCompressed(head[4:]) || startsProto(head[4:])
+	for len(head) > 4 && binary.BigEndian.Uint32(head) == 0 { // empty requests
+		head = head[4:]
 	}
-	if len(head) < 4 {
-		return len(head) > 0 && head[0] == 0
-	}
-	length, body := binary.BigEndian.Uint32(head), head[4:]
+	length, body := head[:min(4, len(head))], head[min(4, len(head)):]
 	switch {
 	case isCompressed(body), startsProto(body):
 		return true
-	case length <= MaxRequest: // so its first byte is not text
-		return len(body) == 0 || body[0] == 0x0A && fitsEnvelope(request, body) || body[0] == '{' || body[0] == '['
+	case !isBinary(length) && !bytes.Contains(length, []byte{0xFF}): // it could be text
+		return false
+	case startsJSON(body):
+		// JSON in a record has no line breaks; damaged JSON Lines do.
+		return body[0] == '{' && !bytes.Contains(body, []byte("}\n{"))
 	}
-	// A length that is not text, and little or nothing after it.
-	return (isBinary(head[:4]) || head[1] == 0xFF) && (len(body) == 0 || body[0] == 0x0A && fitsEnvelope(request, body) && !startsJSON(body) || body[0] == '{')
+	return len(body) == 0 || body[0] == 0x0A && fitsEnvelope(request, body)
 }
 
 func hasProtoSpans(head []byte) bool {

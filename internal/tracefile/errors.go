@@ -39,7 +39,7 @@ const (
 	causeTooLarge  = "one request or span is larger than " + limitName + "; send smaller batches or limit the length of attribute values"
 	causeTooDeep   = "values are nested too deeply (the limit is 32 levels in an attribute); record such a value as a JSON string"
 	causeTooDense  = "too many elements for one request, which would exhaust memory; send smaller batches"
-	causeNoContent = "too much filler with no telemetry in it (the limit is 64 MiB or 65,536 values in a row); check that this is a trace file"
+	causeNoContent = "too much filler with no telemetry in it (the limit is 64 MiB or 65,536 values in a row); check that this is a trace file (reading stops here)"
 )
 
 // A fault is a cause and its offset in the bytes that were being decoded.

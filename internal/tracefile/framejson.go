@@ -2,6 +2,8 @@ package tracefile
 
 import (
 	"bytes"
+	"errors"
+	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -28,7 +30,9 @@ func (f *framer) text(s *source) {
 	if bytes.HasPrefix(s.peek(3), []byte(byteOrderMark)) {
 		s.discard(3)
 	}
-	s.at.line, s.at.column = 1, 1
+	if s.at.line == 0 {
+		s.at.line, s.at.column = 1, 1
+	}
 	if f.looks.head == nil {
 		f.looks.head = bytes.Clone(s.peek(headSize))
 	}
@@ -64,7 +68,7 @@ func (j *jsonFramer) topLevel() *failure {
 // wholeLine takes a line of JSON Lines without scanning it. Only at the top
 // level can "}" be followed by "{", so such a line end is always a boundary.
 func (j *jsonFramer) wholeLine() bool {
-	if j.s.consumed < j.noLine {
+	if j.bySpan || j.s.consumed < j.noLine {
 		return false
 	}
 	end := j.lineEnd()
@@ -74,7 +78,7 @@ func (j *jsonFramer) wholeLine() bool {
 	}
 	ahead := j.s.peek(end + 64)
 	line, next := bytes.TrimRight(ahead[:end], " \t\r"), trimSpace(ahead[end:])
-	atEnd := len(next) == 0 && len(ahead) < end+64
+	atEnd := len(next) == 0 && len(ahead) < end+64 && errors.Is(j.s.err, io.EOF)
 	if !bytes.HasPrefix(line, []byte(`{"resourceSpans"`)) || line[len(line)-1] != '}' ||
 		!atEnd && !bytes.HasPrefix(next, []byte("{")) ||
 		!containsAll(line, []string{`"scopeSpans"`, `"spans"`, `"spanId"`}) {
@@ -100,7 +104,6 @@ func (j *jsonFramer) lineEnd() int {
 
 func (j *jsonFramer) request() *failure {
 	at, spans := j.s.at, j.spans
-	j.stray = nil
 	j.sawFiller(j.s, fillerValue)
 	isObject := j.s.window()[0] == '{'
 	var bad *failure
@@ -109,10 +112,14 @@ func (j *jsonFramer) request() *failure {
 	} else {
 		bad = j.skipOne()
 	}
-	if bad == nil && (!isObject || j.spans == spans && len(j.stray) > 0) {
+	if bad != nil {
+		return bad
+	}
+	if !isObject || j.spans == spans && len(j.stray) > 0 {
 		j.report(&failure{at: at, cause: causeNotRequest}, j.stray)
 	}
-	return bad
+	j.stray = nil
+	return nil
 }
 
 // object reads a request, an entry or a scope.
@@ -229,11 +236,18 @@ func (j *jsonFramer) element(f *field) *failure {
 	return bad
 }
 
+// wrongType reports the value ahead and passes over it.
 func (j *jsonFramer) wrongType(f *field) *failure {
-	if _, bad := j.scanValue(); bad != nil {
+	n, bad := j.scanValue()
+	if bad != nil {
 		return bad
 	}
-	return &failure{at: j.s.at, cause: f.wrongType()}
+	lost := traceSet{}
+	lost.searchJSON(j.s.window()[:n])
+	j.report(&failure{at: j.s.at, cause: f.wrongType()}, lost)
+	j.s.discard(n)
+	j.sawFiller(j.s, max(n, fillerValue))
+	return nil
 }
 
 // skip passes over a value; over an array one element at a time, so that it

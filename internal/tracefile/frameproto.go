@@ -93,21 +93,14 @@ func (f *framer) proto(s *source) {
 	if bad == nil {
 		return
 	}
+	if (bad.cause == causeBadProto || bad.cause == causeTooLarge) && s.at.record == 0 && !f.bySpan {
+		bad.cause += " (reading stops here)"
+	}
 	lost := traceSet{}
 	if p.entry != nil {
 		lost.merge(p.entry.abandon())
 	}
-	for !f.stopped {
-		rest := s.peek(sourceBuffer)
-		if lost.searchProto(rest); len(rest) < sourceBuffer {
-			s.discard(len(rest))
-			break
-		}
-		s.discard(len(rest) - salvageOverlap)
-		if f.filler += len(rest) / damageDiscount; f.filler > MaxRequest {
-			f.stopped = true
-		}
-	}
+	p.salvage(math.MaxInt64, lost)
 	f.report(bad, lost)
 }
 
@@ -127,12 +120,14 @@ func (p *protoFramer) field(m *message, end int64) *failure {
 	size := int64(prefix) + length
 	whole := func() bool { return len(p.s.peek(int(size))) == int(size) }
 	switch {
-	case f == resourcesField && size <= wholeLimit && whole():
+	case f == resourcesField && size <= wholeLimit && !p.bySpan && whole():
 		p.wholeEntry(int(size))
 		return nil
 	case f == resourcesField, f == scopesField, f == legacyScopesField:
 		p.s.discard(prefix)
 		return p.split(f, length)
+	case size > MaxRequest && f == spansField:
+		p.skipOversized(size)
 	case size > MaxRequest:
 		return &failure{at: p.s.at, cause: causeTooLarge, firm: true}
 	case !whole():
@@ -212,6 +207,30 @@ func (p *protoFramer) innermost(prefix, size int) {
 		p.s.discard(size)
 	} else {
 		p.entry.addSpan(p.take(scopeSpans, size))
+	}
+}
+
+// skipOversized reports a span over the limit, and goes on after it.
+func (p *protoFramer) skipOversized(size int64) {
+	lost := traceSet{}
+	bad := &failure{at: p.s.at, cause: causeTooLarge, firm: true}
+	p.salvage(size, lost)
+	p.report(bad, lost)
+}
+
+// salvage passes over up to size bytes, and adds the traces in them to lost.
+func (p *protoFramer) salvage(size int64, lost traceSet) {
+	for !p.stopped {
+		rest := p.s.peek(int(min(size, sourceBuffer)))
+		if lost.searchProto(rest); len(rest) < sourceBuffer {
+			p.s.discard(len(rest))
+			return
+		}
+		n := len(rest) - salvageOverlap
+		p.s.discard(n)
+		size -= int64(n)
+		p.filler += n / damageDiscount
+		p.stopped = p.filler > MaxRequest
 	}
 }
 

@@ -23,6 +23,8 @@ type framer struct {
 	yield   func(Chunk, error) bool
 	stopped bool
 	chunk   Chunk
+	// bySpan has even small requests cut into spans.
+	bySpan bool
 
 	// isTraces is set by the first sign that the input is meant as traces.
 	// Until then errors wait in doubts: a README is not a damaged trace file.

@@ -37,21 +37,31 @@ func (s traceSet) searchJSON(data []byte) {
 			continue
 		}
 		rest = bytes.TrimLeft(rest[:min(len(rest), salvageOverlap)], " \t\r\n:\"")
-		text, _, _ := bytes.Cut(rest, []byte(`"`))
-		text = bytes.ReplaceAll(bytes.TrimSpace(text), []byte(`\/`), []byte("/"))
-		if id, ok := appendID(nil, text, 16); ok && len(id) == 16 {
+		end := bytes.IndexAny(rest, "\",\r\n")
+		if end < 0 {
+			end = len(rest)
+		}
+		text := bytes.ReplaceAll(rest[:end], []byte(`\/`), []byte("/"))
+		// Hex that is cut short can have the length of base64.
+		whole := len(text) == 32 || bytes.HasSuffix(text, []byte("=")) || bytes.HasPrefix(rest[end:], []byte(`"`))
+		if id, ok := appendID(nil, text, 16); ok && whole && len(id) == 16 {
 			s.add(id)
 		}
 	}
 }
 
-// searchProto looks for field 1 of 16 bytes followed by field 2 of 8, or by
-// the end of the data.
+// searchProto looks for field 1 of 16 bytes beside field 2 of 8, or at the end
+// of the data. Most writers put the trace id first; pdata puts it last.
 func (s traceSet) searchProto(data []byte) {
-	for found := true; found; {
-		_, data, found = bytes.Cut(data, []byte{0x0A, 16})
-		if len(data) >= 16 && bytes.HasPrefix([]byte{0x12, 8}, data[16:min(len(data), 18)]) {
-			s.add(data[:16])
+	traceTag, spanTag := []byte{0x0A, 16}, []byte{0x12, 8}
+	for at := 0; ; at++ {
+		i := bytes.Index(data[at:], traceTag)
+		if at += i; i < 0 || at+18 > len(data) {
+			return
+		}
+		after := data[at+18 : min(len(data), at+20)]
+		if bytes.HasPrefix(spanTag, after) || at >= 10 && bytes.HasPrefix(data[at-10:], spanTag) {
+			s.add(data[at+2 : at+18])
 		}
 	}
 }

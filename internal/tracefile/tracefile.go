@@ -51,7 +51,12 @@ func DecodeJSON(body []byte) (ptrace.Traces, error) {
 		text, _ = wide.NewDecoder().Bytes(body) // replaces what it cannot decode
 	}
 	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
-	traces, err := Chunk{parts: []part{{piece: piece{data: text, at: start}}}}.Decode()
+	d, whole := newDecoder(), piece{data: text, at: start}
+	defer d.release()
+	if bad := d.try(whole); bad != nil {
+		d.refuse(whole, bad)
+	}
+	traces, err := d.result([]part{{piece: whole}})
 	if err != nil || traces.SpanCount() > 0 {
 		return traces, err
 	}
