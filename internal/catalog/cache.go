@@ -1,0 +1,142 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// failureTTL spares a server that is down the full rate of our misses.
+const failureTTL = time.Second
+
+// A cache keeps the answers of load, loads all the misses of a call together,
+// and lets concurrent calls share a load.
+type cache[K comparable, V any] struct {
+	ttl  time.Duration
+	load func(context.Context, []K) ([]V, error)
+	// timeout bounds a load, which no single caller may cancel for the others.
+	timeout time.Duration
+
+	mu      sync.Mutex
+	entries *simplelru.LRU[K, entry[V]]
+}
+
+// An entry is one element of a load's answer.
+type entry[V any] struct {
+	*loading[V]
+	index int
+}
+
+type loading[V any] struct {
+	// done is closed once the other fields are set.
+	done    chan struct{}
+	values  []V
+	err     error
+	expires time.Time
+}
+
+func newCache[K comparable, V any](size int, ttl time.Duration, load func(context.Context, []K) ([]V, error)) *cache[K, V] {
+	entries, _ := simplelru.NewLRU[K, entry[V]](max(size, 1), nil)
+	return &cache[K, V]{ttl: ttl, load: load, timeout: 3 * time.Minute, entries: entries}
+}
+
+// oneByOne adapts a loader that gains nothing from batches.
+func oneByOne[K, V any](load func(context.Context, K) (V, error)) func(context.Context, []K) ([]V, error) {
+	return func(ctx context.Context, keys []K) (values []V, err error) {
+		values = make([]V, len(keys))
+		for i := 0; err == nil && i < len(keys); i++ {
+			values[i], err = load(ctx, keys[i])
+		}
+		return values, err
+	}
+}
+
+func (c *cache[K, V]) get(ctx context.Context, key K) (V, error) {
+	var found [1]entry[V]
+	c.find([]K{key}, found[:])
+	return found[0].wait(ctx)
+}
+
+func (c *cache[K, V]) getAll(ctx context.Context, keys []K) ([]V, error) {
+	found := make([]entry[V], len(keys))
+	c.find(keys, found)
+	values := make([]V, len(keys))
+	for i := range found {
+		var err error
+		if values[i], err = found[i].wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// prefetch starts loading key unless it is fresh or on its way.
+func (c *cache[K, V]) prefetch(key K) { c.find([]K{key}, make([]entry[V], 1)) }
+
+// forget also disowns a load under way, which may have read the old value.
+func (c *cache[K, V]) forget(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(key)
+}
+
+// find sets an entry for each key, and starts one load for all that lack one.
+func (c *cache[K, V]) find(keys []K, found []entry[V]) {
+	var missing []K
+	var next *loading[V]
+	now := time.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, key := range keys {
+		e, cached := c.entries.Get(key)
+		if !cached || e.finished() && !now.Before(e.expires) {
+			if next == nil {
+				next = &loading[V]{done: make(chan struct{})}
+			}
+			e, missing = entry[V]{next, len(missing)}, append(missing, key)
+			c.entries.Add(key, e)
+		}
+		found[i] = e
+	}
+	if next != nil {
+		go c.fill(next, missing)
+	}
+}
+
+func (c *cache[K, V]) fill(l *loading[V], keys []K) {
+	ctx, cancel := context.WithTimeout(context.Background(), c.timeout)
+	defer cancel()
+	l.values, l.err = c.load(ctx, keys)
+	l.expires = time.Now().Add(c.ttl)
+	if l.err != nil {
+		l.expires = time.Now().Add(min(c.ttl, failureTTL))
+	}
+	close(l.done)
+}
+
+func (l *loading[V]) finished() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// wait returns a cached value even when ctx has ended.
+func (e entry[V]) wait(ctx context.Context) (value V, err error) {
+	if !e.finished() {
+		select {
+		case <-e.done:
+		case <-ctx.Done():
+			return value, fmt.Errorf("the catalog did not answer in time: %w", ctx.Err())
+		}
+	}
+	if e.err != nil {
+		return value, e.err
+	}
+	return e.values[e.index], nil
+}
