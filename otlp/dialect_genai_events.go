@@ -1,0 +1,89 @@
+package otlp
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+)
+
+// readGenAIEvents reads what the GenAI conventions put in span events:
+// evaluations, and messages in the older and the opt-in form.
+func readGenAIEvents(s *span, d *draft) {
+	if s.Events().Len() == 0 {
+		return
+	}
+	for _, event := range s.Events().All() {
+		if event.Name() == "gen_ai.evaluation.result" {
+			d.evaluations = append(d.evaluations, readEvaluation(event.Attributes()))
+		}
+	}
+	if d.kind == kindPlain {
+		return
+	}
+	var input, output content
+	for _, event := range s.Events().All() {
+		if event.Name() == "gen_ai.client.inference.operation.details" {
+			// The input and the output can each have an event of their own.
+			if messages := member(event.Attributes(), "gen_ai.input.messages"); messages.present {
+				input = messages
+			}
+			if messages := member(event.Attributes(), "gen_ai.output.messages"); messages.present {
+				output = messages
+			}
+		}
+	}
+	d.recordMessages(input, output)
+
+	input = s.eventValue("gen_ai.content.prompt", "gen_ai.prompt")
+	if d.kind == kindTool {
+		input = s.eventValue("gen_ai.tool.message", "content")
+	} else if d.kind == kindModel && !d.input.present && !input.present {
+		input = messageEvents(s)
+	}
+	d.recordMessages(input, s.eventValue("gen_ai.choice", "message"))
+	d.recordMessages(content{}, s.eventValue("gen_ai.content.completion", "gen_ai.completion"))
+}
+
+// messageEvents lists a prompt's messages, each as {event name: content}.
+func messageEvents(s *span) content {
+	messages := pcommon.NewValueSlice()
+	for _, event := range s.Events().All() {
+		message := member(event.Attributes(), "content")
+		if message.present && !message.isPlaceholder() &&
+			strings.HasPrefix(event.Name(), "gen_ai.") && strings.HasSuffix(event.Name(), ".message") {
+			message.CopyTo(messages.Slice().AppendEmpty().SetEmptyMap().PutEmpty(event.Name()))
+		}
+	}
+	return content{messages, messages.Slice().Len() > 0}
+}
+
+func readEvaluation(attributes pcommon.Map) draftEvaluation {
+	return draftEvaluation{
+		name:  member(attributes, "gen_ai.evaluation.name").text(),
+		score: decimal(member(attributes, "gen_ai.evaluation.score.value")),
+		label: member(attributes, "gen_ai.evaluation.score.label").text(),
+	}
+}
+
+func decimal(score content) string {
+	f := math.NaN()
+	switch {
+	case score.is(pcommon.ValueTypeInt):
+		return strconv.FormatInt(score.Int(), 10)
+	case score.is(pcommon.ValueTypeDouble):
+		f = score.Double()
+	case score.is(pcommon.ValueTypeStr):
+		if parsed, err := strconv.ParseFloat(score.Str(), 64); err == nil {
+			f = parsed
+		}
+	}
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return ""
+	}
+	if f == 0 {
+		return "0"
+	}
+	return strconv.FormatFloat(f, 'f', -1, 64)
+}
