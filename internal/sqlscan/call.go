@@ -29,6 +29,10 @@ func (p *parser) call(first, name *token) {
 		case "extract":
 			p.next()
 			p.skipParens()
+		case "xmlelement":
+			p.acceptAny("name")
+			p.next()
+			p.accept(",")
 		case "convert", "try_convert":
 			if p.dialect == mssql {
 				p.typeName()
@@ -56,7 +60,7 @@ func (p *parser) arguments() {
 	values := p.inValues
 	for {
 		switch {
-		case p.acceptAny(",", "from", "for", "placing", "separator", "limit", "=>", ":=", "value"):
+		case p.acceptAny(",", "from", "for", "placing", "separator", "limit", "=>", "value"):
 			p.inValues = true
 			p.expression()
 			p.inValues = values

@@ -50,13 +50,18 @@ func (p *parser) target() int {
 }
 
 func (p *parser) aliasedTarget() int {
+	if p.is("(") { // Oracle writes through a query
+		p.unreadable = true
+		p.fromItem()
+		return p.scopes[p.scope].last
+	}
 	i := p.target()
 	p.sourceAlias(i)
 	return i
 }
 
 func (p *parser) insert(parent int) {
-	if !p.acceptAny("into", "overwrite") && p.is("all") {
+	if !p.acceptAny("into", "overwrite") && (p.is("all") || p.is("first")) {
 		p.fail()
 	}
 	p.accept("table")
@@ -152,7 +157,7 @@ func (p *parser) assignments(own int) {
 	for more := true; more; more = p.accept(",") {
 		refs := len(p.refs)
 		if p.is("(") {
-			p.columnList(assigned, own)
+			p.parens(p.expressions)
 		} else if p.t.isName() {
 			p.columnOrCall()
 		}

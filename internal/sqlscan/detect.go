@@ -30,10 +30,10 @@ func Detect(text string, opts Options) (q Query, ok bool) {
 		switch {
 		case seen.convincing():
 			ok = true
-		case seen&(doubtful|proseWord|proseTable|syntaxError|skipped) == 0 && (ok || len(p.mentions) == mentions):
-			// BEGIN before real SQL, or a plain statement after it.
-		case !ok:
+		case !ok && seen&(semicolon|capitalVerb|capitalKeywords) == 0:
 			return Query{}, false
+		case len(p.mentions) == mentions && !p.writes: // BEGIN, SET
+		case ok && seen&(doubtful|proseWord|prosePhrase|syntaxError) == 0: // plain, and in good company
 		default:
 			for i := mentions; i < len(p.mentions); i++ {
 				p.mentions[i].dropped = true
@@ -117,13 +117,15 @@ const (
 	capitalVerb
 	otherCall
 	nesting
-	ordering // ORDER BY, LIMIT, IN (
+	ordering // ORDER BY, IN (
 	snakeCase
 	dotted
 	quoting
 	semicolon
 	columnWord
 	pluralTable
+	tableWord
+	limit
 
 	sentenceCase
 	properNoun
@@ -131,13 +133,14 @@ const (
 	terse // little more than a verb and a name
 
 	proseWord
-	proseTable
+	prosePhrase // settles the matter
 	syntaxError
 	unfinished
 	skipped // words were passed over unread
 
-	strong   = sqlFence | capitalKeywords | star | comparison | builtinCall | clause
-	weak     = capitalVerb | otherCall | nesting | ordering | snakeCase | dotted | quoting | semicolon | columnWord | pluralTable
+	strong = sqlFence | capitalKeywords | star | comparison | builtinCall | clause
+	weak   = capitalVerb | otherCall | nesting | ordering | snakeCase | dotted | quoting | semicolon |
+		columnWord | pluralTable | tableWord | limit
 	doubtful = sentenceCase | properNoun | wordyAlias | terse
 )
 
@@ -153,21 +156,24 @@ func (e evidence) convincing() bool {
 		e &^= terse
 	}
 	score := 2*e.count(strong) + e.count(weak)
-	against := e.count(doubtful|unfinished|skipped) + 2*e.count(proseWord) + 2*e.count(syntaxError)
+	against := e.count(doubtful|unfinished) + 2*e.count(proseWord) + 2*e.count(syntaxError)
 	if e&strong == 0 && e&(proseWord|syntaxError) != 0 {
 		return false
 	}
-	return e&proseTable == 0 && score-against >= 2
+	return e&(prosePhrase|skipped) == 0 && score-against >= 2
 }
 
 func (p *parser) weighTable(name string, first, last *token) {
 	if first != last || first.kind != word {
 		return
 	}
+	if first.class&typicalTable != 0 {
+		p.seen |= tableWord
+	}
 	initial, _ := utf8.DecodeRuneInString(name)
 	switch {
 	case first.class&english != 0, (name == "a" || name == "A") && p.t.isName() && p.t.class&noAlias == 0 && p.t.end-p.t.start > 2:
-		p.seen |= proseTable
+		p.seen |= prosePhrase
 	case unicode.IsUpper(initial) && !isCapitals(name) && !strings.Contains(name, "_"):
 		p.seen |= properNoun
 	case len(name) > 3 && name[len(name)-1]|0x20 == 's':
@@ -235,6 +241,8 @@ func (p *parser) weighName(i int, text string) evidence {
 		t = &haltToken // any word will do there
 	}
 	switch {
+	case t.class&english != 0 && next.kind == word && next.end-next.start > 2 && next.class&(reserved|noAlias) == 0:
+		return prosePhrase // "the rows"
 	case t.class&english != 0, (text == "a" || text == "A") && next.kind == word && next.class&(reserved|noAlias) == 0:
 		return proseWord
 	case strings.Contains(text, "_"):

@@ -40,6 +40,9 @@ func (p *parser) operand() {
 			}
 			p.refer(p.pos, p.scope, r)
 		}
+		if p.text[t.start] == '$' && p.dialect == snowflake {
+			p.useAllColumns(p.scope) // $1 is the first column
+		}
 		p.next()
 	case number, template:
 		p.next()
@@ -121,13 +124,18 @@ func (p *parser) wordOperand() {
 		p.brackets()
 	case t.class&constant != 0 && next.key != "(":
 		p.next()
-	case next.kind == literal && t.class&commonType != 0: // DATE '2024-01-01'
+	case next.kind == literal && (t.class&commonType != 0 || p.dialect == postgres): // DATE '2024-01-01'
 		p.seek(p.pos + 2)
-	case (t.key == "timestamp" || t.key == "time") && p.peek(2).key == "time" && p.peek(3).key == "zone":
+	case t.class&commonType != 0 && p.atZoneQualifier(1):
 		p.seek(p.pos + 5)
 	default:
 		p.columnOrCall()
 	}
+}
+
+// atZoneQualifier reports whether WITH or WITHOUT TIME ZONE starts n tokens ahead.
+func (p *parser) atZoneQualifier(n int) bool {
+	return p.peek(n+1).key == "time" && p.peek(n+2).key == "zone" && p.peek(n).key != "at"
 }
 
 func (p *parser) caseExpression() {
@@ -210,7 +218,7 @@ func (p *parser) typeName() {
 			p.skip()
 		case p.t.class&typeWord != 0, p.is("array"):
 			p.next()
-		case p.peek(1).key == "time" && p.peek(2).key == "zone" && !p.is("at"):
+		case p.atZoneQualifier(0):
 			p.seek(p.pos + 3)
 		case p.is("["):
 			p.brackets()
@@ -231,6 +239,9 @@ func (p *parser) infix() bool {
 			p.seen |= otherCall
 			p.next()
 			p.typeName()
+		case ":=":
+			p.next()
+			return true
 		case "[":
 			p.brackets()
 		case ":", ".": // a path into a value

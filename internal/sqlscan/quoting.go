@@ -204,10 +204,13 @@ func (l *lexer) dialectComment(start int) int {
 }
 
 func (l *lexer) lineEnd(i int) int {
-	if end := l.after(i, "\n"); end >= 0 {
-		return end
+	end := l.after(i, "\n")
+	if end < 0 {
+		end = len(l.text)
 	}
-	return len(l.text)
+	// Systems differ on whether a lone carriage return ends the line.
+	l.unreadable = l.unreadable || strings.Contains(strings.TrimRight(l.text[i:end], "\r\n"), "\r")
+	return end
 }
 
 func (l *lexer) blockComment(start int) int {

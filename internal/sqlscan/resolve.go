@@ -211,8 +211,11 @@ func (r *resolver) keepCandidates() []int {
 	if len(r.candidates) == 0 {
 		return nil
 	}
-	slices.Sort(r.candidates)
-	kept := slices.Compact(r.candidates)
+	kept := r.candidates
+	if len(kept) > 1 {
+		slices.Sort(kept)
+		kept = slices.Compact(kept)
+	}
 	if r.indexes == nil {
 		r.indexes = make([]int, len(r.tables))
 		for i := range r.indexes {

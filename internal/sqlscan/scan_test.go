@@ -54,6 +54,7 @@ var scanCases = []struct{ system, text, want string }{
 	{"", "SELECT t FROM t", "t*"},
 	{"", "SELECT 1 FROM a NATURAL JOIN b, c", "a* b* c"},
 	{"", "SELECT s.a.* FROM s.a, r.a", "s.a* r.a"},
+	{"snowflake", "SELECT $2 FROM t", "t*"},
 	{"snowflake", "SELECT hash(*) FROM t", "t*"},
 
 	// Changes.
@@ -88,6 +89,9 @@ var scanCases = []struct{ system, text, want string }{
 	{"", "DESCRIBE a; TABLE b; SHOW COLUMNS FROM c; EXPLAIN (FORMAT JSON) SELECT 1 FROM d", "a* b* c* d"},
 	{"", "PREPARE p (int) AS SELECT a FROM t; DECLARE c CURSOR FOR SELECT a FROM u", "t u"},
 	{"mssql", "SET NOCOUNT ON DECLARE @n int = (SELECT max(a) FROM t) SELECT a FROM u SELECT b FROM v", "t u v"},
+	{"mssql", "BEGIN TRY DELETE FROM t END TRY", "t:w WRITES"},
+	{"oracle", "BEGIN UPDATE t x SET (x.a, x.b) = (SELECT 1, 2 FROM dual); END;", "t:w WRITES"},
+	{"", "GRANT SELECT, UPDATE ON t TO r; REVOKE SELECT ON t FROM r; SHOW TABLES FROM d", ""},
 	{"mssql", "BEGIN TRAN UPDATE t SET a = 1 COMMIT", "t:w WRITES"},
 
 	// Dialects.
@@ -139,6 +143,9 @@ var scanCases = []struct{ system, text, want string }{
 	{"mysql", "SELECT a FROM t /*!50000 , u */", "t UNREADABLE"},
 	{"", "CREATE FUNCTION f() RETURNS int AS 'SELECT 1 FROM t' LANGUAGE sql", "WRITES UNREADABLE"},
 	{"sqlite", "SELECT a FROM t WHERE a IN u", "t UNREADABLE"},
+	{"", "SELECT 1 end FROM t", "UNREADABLE"},
+	{"postgresql", "SELECT a FROM t -- and\r, u", "t UNREADABLE"},
+	{"oracle", "UPDATE (SELECT a FROM t) SET a = 1", "t WRITES UNREADABLE"},
 	{"", "hgetall user:1", "UNREADABLE"},
 }
 

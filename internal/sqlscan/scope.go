@@ -36,7 +36,8 @@ type output struct {
 	name       *token // for a wildcard its qualifier, if any
 	aliased    bool
 	aggregated bool
-	wildcard   int // the scope over which the wildcard ranges
+	computed   bool // named after a function or what was cast
+	wildcard   int  // the scope over which the wildcard ranges
 	prev       int
 }
 
@@ -138,6 +139,17 @@ func (p *parser) hasAlias(scope int, name *token) bool {
 	return false
 }
 
+// hasOutput reports whether an output of scope has the name, given or implied. Only
+// PostgreSQL names an output after its function; elsewhere that is a guess.
+func (p *parser) hasOutput(scope int, name *token) (found, certain bool) {
+	for i := p.scopes[scope].output; i != 0 && p.step(); i = p.outputs[i].prev {
+		if o := &p.outputs[i]; o.wildcard == 0 && p.sameName(o.name, name) {
+			return true, !o.computed || p.dialect == postgres
+		}
+	}
+	return false, false
+}
+
 // findCTE returns the result of the CTE that name means, or 0.
 func (p *parser) findCTE(name *token) int {
 	for i := p.cte; i != 0 && p.step(); i = p.ctes[i].prev {
@@ -161,6 +173,9 @@ func (p *parser) findCTE(name *token) int {
 func (p *parser) sameName(a, b *token) bool {
 	if a == nil || b == nil {
 		return false
+	}
+	if a.kind == word && b.kind == word && b != &excludedToken && a != &excludedToken {
+		return a.end-a.start == b.end-b.start && strings.EqualFold(p.text[a.start:a.end], p.text[b.start:b.end])
 	}
 	x, y := p.unquoted(a), p.unquoted(b)
 	if len(x) != len(y) || !strings.EqualFold(x, y) {

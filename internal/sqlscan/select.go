@@ -96,7 +96,7 @@ func (p *parser) selectItem() {
 	} else if alias := p.alias(); alias != nil {
 		p.addOutput(p.scope, output{name: alias, aliased: true, aggregated: p.aggregates > aggregates})
 	} else if name := p.impliedName(start); name != nil {
-		p.addOutput(p.scope, output{name: name})
+		p.addOutput(p.scope, output{name: name, computed: name != p.peek(-1)})
 	}
 }
 
@@ -229,7 +229,7 @@ func (p *parser) trailingClauses(result int) {
 			p.seen |= ordering
 			p.orderBy(result)
 		case p.accept("limit"):
-			p.seen |= ordering
+			p.seen |= limit
 			if !p.accept("all") {
 				p.expressions()
 			}
@@ -249,6 +249,8 @@ func (p *parser) trailingClauses(result int) {
 			p.locking()
 		case p.acceptPair("lock", "in"):
 			p.skipAny("share", "mode")
+		case p.accept("format"): // ClickHouse
+			p.name()
 		case p.accept("option"):
 			p.skipParens()
 		default:
@@ -257,13 +259,17 @@ func (p *parser) trailingClauses(result int) {
 	}
 }
 
-// orderBy reads sort keys. A bare name that is an alias in result means that output.
+// orderBy reads sort keys. A bare name that is an output of result means that output.
 func (p *parser) orderBy(result int) {
 	for more := true; more; more = p.accept(",") {
 		start, refs := p.pos, len(p.refs)
 		p.expression()
-		if p.pos == start+1 && p.hasAlias(result, &p.tokens[start]) {
-			p.refs = p.refs[:refs]
+		if p.pos == start+1 && len(p.refs) > refs {
+			if found, certain := p.hasOutput(result, &p.tokens[start]); certain {
+				p.refs = p.refs[:refs]
+			} else if found {
+				p.refs[refs].role |= optional
+			}
 		}
 		if p.accept("using") {
 			p.next()

@@ -1,5 +1,7 @@
 package sqlscan
 
+import "strings"
+
 // nextStatement moves to the start of a statement, if there is one more.
 func (p *parser) nextStatement() bool {
 	p.skipAny(";")
@@ -11,14 +13,24 @@ func (p *parser) wholeStatement() {
 	start := p.pos
 	p.scope, p.aliases, p.cte = p.newScope(scope{}), 0, 0
 	p.statement()
-	// SQL Server needs no semicolons.
-	if p.atStatementEnd() && !p.halted() || p.t.class&opener != 0 && p.pos > start && p.dialect.in(mssql|unknown) {
+	if !p.halted() && (p.atStatementEnd() || p.pos > start && p.needsNoSemicolon()) {
 		return
 	}
 	p.fail()
 	for p.seek(p.pos); !p.atStatementEnd(); {
 		p.next()
 	}
+}
+
+// needsNoSemicolon reports whether another statement may start here without one,
+// as in SQL Server or after the BEGIN of a block.
+func (p *parser) needsNoSemicolon() bool {
+	if p.t.class&opener == 0 {
+		return false
+	}
+	before := p.peek(-1)
+	return p.dialect == mssql || before.key == "begin" ||
+		p.dialect == unknown && (isCapitals(p.unquoted(p.t)) || strings.Contains(p.text[before.end:p.t.start], "\n"))
 }
 
 func (p *parser) statement() {
@@ -55,15 +67,10 @@ func (p *parser) statement() {
 	case "go":
 		p.next()
 	case "commit", "rollback", "end", "abort", "savepoint", "release", "reset", "use", "deallocate", "discard",
-		"listen", "unlisten", "notify", "close", "vacuum", "analyze", "lock", "pragma", "grant", "revoke":
+		"listen", "unlisten", "notify", "close", "vacuum", "analyze", "lock", "unlock", "pragma", "grant", "revoke":
 		p.skipRest()
 	case "call", "exec", "execute", "do":
-		p.unreadable = true
-		p.next()
-		if p.t.kind == literal || p.t.kind == word && (p.peek(1).key == "(" || p.peek(1).kind == parameter) && p.peek(1).start <= p.t.end+1 {
-			p.seen |= otherCall
-		}
-		p.skipRest()
+		p.procedure()
 	default:
 		p.fail()
 	}
@@ -71,18 +78,47 @@ func (p *parser) statement() {
 
 // skipRest passes over what remains of a statement and names no table.
 func (p *parser) skipRest() {
-	grant := p.is("grant") || p.is("revoke")
+	p.seen |= skipped
+	privileges := p.is("grant") || p.is("revoke")
 	for start := p.pos; !p.atStatementEnd(); p.skip() {
-		switch p.t.key {
-		case "select", "insert", "update", "delete", "merge", "exec":
-			if before := p.peek(-1).key; p.pos > start && !grant && before != "on" && p.dialect.in(mssql|unknown) {
-				return
-			}
+		if privileges {
+			p.accept("select")
+		} else if p.pos > start && p.atUnseparatedStatement() {
+			return
 		}
-		if p.pos > start+2 {
-			p.seen |= skipped
-		}
+		// In "SELECT 1 end FROM t" this is the tail of a query, not a statement.
+		p.unreadable = p.unreadable || p.is("from") && start > 0 && p.tokens[start-1].key != ";" && p.tokens[start-1].key != "show"
 	}
+}
+
+func (p *parser) atUnseparatedStatement() bool {
+	switch p.t.key {
+	case "select", "insert", "update", "delete", "merge", "exec", "execute", "create", "alter", "drop", "truncate":
+		return true
+	}
+	return false
+}
+
+// procedure reads a call of code that is kept in the database or given as text.
+func (p *parser) procedure() {
+	p.unreadable = true
+	p.next()
+	p.accept("immediate")
+	for p.t.isName() && p.peek(1).key == "." {
+		p.seek(p.pos + 2)
+	}
+	if p.t.isName() {
+		p.next()
+	}
+	switch {
+	case p.is("(") && p.touching():
+		p.group()
+	case p.t.kind == literal, p.t.kind == parameter:
+		p.expressions()
+	default:
+		p.skipRest()
+	}
+	p.seen |= otherCall
 }
 
 func (p *parser) beginTransaction() {
@@ -98,10 +134,12 @@ func (p *parser) beginTransaction() {
 
 // set reads a change of a setting or variable, whose value may be a query.
 func (p *parser) set() {
-	for p.next(); !p.atStatementEnd() && !p.is("select") && !p.is("insert") && !p.is("update") && !p.is("delete"); {
+	p.seen |= skipped
+	for p.next(); !p.atStatementEnd() && !p.atUnseparatedStatement(); {
 		if p.is("(") {
 			p.group()
 		} else {
+			p.unreadable = p.unreadable || p.is("from")
 			p.next()
 		}
 	}
@@ -109,8 +147,7 @@ func (p *parser) set() {
 
 // prepare reads PREPARE name AS query, and the declaration of a cursor or variable.
 func (p *parser) prepare() {
-	named := p.is("prepare") || p.peek(1).kind != parameter
-	if !named {
+	if p.peek(1).kind == parameter {
 		p.set()
 		return
 	}
@@ -119,6 +156,7 @@ func (p *parser) prepare() {
 	}
 	if p.atStatementEnd() {
 		p.unreadable = true
+		p.seen |= skipped
 		return
 	}
 	p.query(0)
@@ -146,99 +184,6 @@ func (p *parser) wholeTables() {
 	p.skipAny("restart", "continue", "identity", "restrict")
 	if p.accept("cascade") {
 		p.unreadable = true // reaches the tables that depend on these
-	}
-}
-
-// objectKind reads the words up to the name of a table, view or index, and
-// returns which it is. For anything else it returns "".
-func (p *parser) objectKind() string {
-	p.skipAny("or", "replace", "alter", "global", "local", "temp", "temporary", "unlogged", "transient", "external",
-		"secure", "materialized", "recursive", "unique")
-	kind := p.t.key
-	if !p.acceptAny("table", "view", "index") {
-		if p.atStatementEnd() {
-			p.fail()
-		}
-		p.unreadable = true
-		p.seen |= skipped
-		for !p.atStatementEnd() {
-			p.next()
-		}
-		return ""
-	}
-	p.accept("concurrently")
-	if p.accept("if") {
-		p.accept("not")
-		p.expect("exists")
-		p.seen |= clause
-	}
-	p.accept("only")
-	return kind
-}
-
-func (p *parser) create() {
-	p.next()
-	p.writes = true
-	switch p.objectKind() {
-	case "":
-		return
-	case "index":
-		for !p.atStatementEnd() && !p.is("on") {
-			p.next()
-		}
-		p.expect("on")
-		p.accept("only")
-	}
-	p.wholeTable(true)
-	if p.atStatementEnd() {
-		p.fail()
-	}
-	if p.is("(") && p.peek(2).class&commonType != 0 {
-		p.seen |= clause
-	}
-	p.definition()
-}
-
-func (p *parser) alterOrDrop() {
-	drop := p.is("drop")
-	p.next()
-	p.writes = true
-	switch kind := p.objectKind(); {
-	case kind == "":
-	case kind == "index":
-		p.unreadable = true
-		p.skipRest()
-	case drop:
-		p.wholeTables()
-	default:
-		p.wholeTable(true)
-		if p.t.class == 0 {
-			p.fail()
-		}
-		if p.peek(1).key == "column" || p.peek(1).key == "constraint" || p.is("rename") {
-			p.seen |= clause
-		}
-		p.definition()
-	}
-}
-
-// definition looks through the rest of CREATE or ALTER for a query and for other
-// tables.
-func (p *parser) definition() {
-	start := p.pos
-	for !p.atStatementEnd() {
-		switch {
-		case p.is("select"), p.peek(-1).key == "as" && p.startsQuery(0), p.is("(") && p.startsQuery(1):
-			p.query(0)
-		case p.acceptPair("rename", "to"):
-			p.wholeTable(true)
-		case p.accept("references"), p.acceptPair("partition", "of"), p.acceptPair("inherits", "("),
-			p.pos <= start+1 && p.acceptAny("like", "clone"):
-			p.wholeTable(false)
-		default:
-			p.unreadable = p.unreadable || p.is("execute") || p.is("from") && p.peek(1).isName()
-			p.next()
-		}
 	}
 }
 
@@ -317,6 +262,10 @@ func (p *parser) show() {
 		p.acceptAny("columns", "fields", "index") && p.acceptAny("from", "in") {
 		p.accept("table")
 		p.wholeTable(false)
+		p.seen |= terse
+		if p.atStatementEnd() {
+			return
+		}
 	}
 	p.skipRest()
 }

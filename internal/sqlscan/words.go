@@ -22,6 +22,7 @@ const (
 	commonType                      // the name of a type
 	english                         // frequent in prose, unheard of as a name
 	typicalColumn                   // frequent as a column
+	typicalTable                    // frequent as a table
 )
 
 var vocabulary = map[class]string{
@@ -43,14 +44,14 @@ var vocabulary = map[class]string{
 		transaction tran work isolation read write deferred immediate exclusive tables columns fields json
 		system_time against cursor inherits clone data identity restart continue extended formatted excluded
 		inserted deleted overwrite abort fail schema database sample struct siblings nocycle wait operator
-		pg_catalog safe secure`,
+		pg_catalog safe secure xmlelement try catch`,
 	opener: `select with insert update delete merge replace upsert create alter drop truncate copy explain describe
 		desc table values begin start commit rollback end abort savepoint release set reset show use call exec
 		execute do declare prepare deallocate discard grant revoke vacuum analyze refresh lock pragma listen
-		unlisten notify close go`,
+		unlisten notify close go unlock`,
 	constant: `null true false current_date current_time current_timestamp localtime localtimestamp current_user
 		session_user default`,
-	niladic: `user sysdate systimestamp rownum rowid current_schema current_catalog current_role ctid`,
+	niladic: `user sysdate systimestamp rownum rowid current_schema current_catalog current_role system_user ctid`,
 	datePart: `year years quarter month months week weeks day days hour hours minute minutes second seconds
 		millisecond microsecond nanosecond dayofweek dayofyear weekday isoweek isoyear epoch yy yyyy qq mm wk dd
 		hh mi ss ms day_hour day_minute day_second hour_minute hour_second minute_second year_month`,
@@ -63,7 +64,7 @@ var vocabulary = map[class]string{
 		current_schema current_setting set_config pg_sleep sleep pg_backend_pid pg_is_in_recovery
 		pg_advisory_lock pg_advisory_unlock pg_advisory_xact_lock pg_try_advisory_lock pg_notify nextval currval
 		lastval last_insert_id last_insert_rowid scope_identity sqlite_version current_version gen_random_uuid
-		uuid md5 json_build_object jsonb_build_object json_agg jsonb_agg row_to_json to_json to_jsonb row array
+		uuid newid md5 json_build_object jsonb_build_object json_agg jsonb_agg row_to_json to_json to_jsonb row array
 		any all some exists if replace left right`,
 	aggregate: `count sum avg min max string_agg array_agg group_concat`,
 	rowFunction: `unnest generate_series generate_subscripts generate_array generate_date_array json_each jsonb_each
@@ -75,14 +76,17 @@ var vocabulary = map[class]string{
 	dynamic: `dblink dblink_exec query_to_xml query_to_xml_and_xmlschema table_to_xml schema_to_xml database_to_xml
 		cursor_to_xml ts_stat identifier columns openquery openrowset external_query dictget joinget`,
 	commonType: `int integer bigint smallint serial bigserial int64 float double real numeric decimal text varchar
-		varchar2 nvarchar char bool boolean date time timestamp timestamptz datetime json jsonb uuid inet bytea`,
+		varchar2 nvarchar char bool boolean date time timestamp timestamptz datetime json jsonb uuid inet bytea point`,
 	typeWord: `precision varying unsigned signed integer`,
 	english: `the an my your our his her their its this that these those me you us him them it we they please below
 		above here there which what whom whose each every another one ones something anything everything
 		everyone someone anyone today tomorrow yesterday was were are will would should could been but because
 		about thanks mine yours dropdown`,
 	typicalColumn: `id name email status total amount price title description type count quantity qty sku
-		username revenue salary balance category region country city age score code version timestamp uuid`,
+		username revenue salary balance category region country city age score code version timestamp uuid
+		segment tier currency department role slug`,
+	typicalTable: `users customer customers orders products employee employees accounts invoice invoices payments
+		transactions refunds sales inventory subscriptions sessions departments suppliers shipments`,
 }
 
 type entry struct {

@@ -148,3 +148,7 @@ SELECT 1.5e3 * tax AS a, .5 * net_total AS b, 1e-2 AS c FROM orders
 SELECT xmlelement(name note, tax) FROM orders
 SELECT json_build_object('id', o.id, 'lines', (SELECT json_agg(i.quantity) FROM order_items i WHERE i.order_id = o.id)) FROM orders o
 SELECT p.category, sum(i.quantity * i.price * (1 - i.discount)) AS revenue FROM order_items i JOIN products p ON p.id = i.product_id JOIN orders o ON o.id = i.order_id WHERE o.created_at >= now() - interval '30 days' GROUP BY p.category ORDER BY revenue DESC
+SELECT timestamp AT TIME ZONE 'UTC' AS utc, point '(1, 2)' AS p FROM events
+SELECT status, count(*) FROM orders GROUP BY status ORDER BY count DESC
+SELECT o.id FROM orders o JOIN refunds r ON r.amount = o.tax ORDER BY id
+SELECT o.id FROM orders o WHERE EXISTS (SELECT 1 FROM (refunds o JOIN regions g ON true) j WHERE o.created_at > now())

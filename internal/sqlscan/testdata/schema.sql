@@ -7,6 +7,6 @@ CREATE TABLE products (id int, product_id int, name text, sku text, category tex
 CREATE TABLE refunds (id int, order_id int, amount numeric, reason text, created_at timestamptz, approved boolean);
 CREATE TABLE employees (id int, name text, manager_id int, salary numeric, department text, hired date, region_id int);
 CREATE TABLE regions (region_id int, name text, country text, zone text);
-CREATE TABLE events (id bigint, type text, date date, time time, year int, day int, value numeric, key text, "user" text, "order" int, "interval" int, "rows" int, first text, filter text, source text, count int);
+CREATE TABLE events (id bigint, type text, date date, time time, year int, day int, value numeric, key text, "user" text, "order" int, "interval" int, "rows" int, first text, filter text, source text, count int, timestamp timestamptz);
 CREATE TABLE "LineNotes" ("Id" int, "orderId" int, "Note Text" text, "a""b" text, hidden boolean);
 CREATE TABLE 顧客 (番号 int, 名前 text, größe int, город text);
