@@ -105,16 +105,16 @@ func (p *Policy) check() error {
 		}
 		seen[signer.Key] = true
 	}
-	clear(seen)
+	seenLogs := make(map[string]bool)
 	for i, log := range p.Logs {
-		key, err := log.check()
+		identity, err := log.check()
 		if err != nil {
 			return fmt.Errorf("logs[%d]: %w", i, err)
 		}
-		if seen[key] {
+		if seenLogs[identity] {
 			return fmt.Errorf("logs[%d]: the key is listed twice", i)
 		}
-		seen[key] = true
+		seenLogs[identity] = true
 	}
 	return nil
 }
@@ -135,22 +135,24 @@ func (s *Signer) check() error {
 	return s.TrustedThrough.check(s.Status)
 }
 
-func (l *Log) check() (Key, error) {
+// check returns the log's name and key in a form that has one spelling.
+func (l *Log) check() (identity string, err error) {
 	if l.Status != "" && l.Status != StatusActive && l.Status != StatusRevoked {
-		return Key{}, errors.New(`status must be "active" or "revoked"`)
+		return "", errors.New(`status must be "active" or "revoked"`)
 	}
-	if _, err := note.NewVerifier(l.Key); err != nil {
-		return Key{}, errors.New(`key must be a note verifier key, "name+hash+base64"`)
+	verifier, err := note.NewVerifier(l.Key)
+	if err != nil {
+		return "", errors.New(`key must be a note verifier key, "name+hash+base64", with the right hash`)
 	}
 	encoded, err := base64.StdEncoding.DecodeString(strings.SplitN(l.Key, "+", 3)[2])
 	if err != nil || len(encoded) != 1+ed25519.PublicKeySize {
-		return Key{}, errors.New("key must be an Ed25519 key")
+		return "", errors.New("key must be an Ed25519 key")
 	}
 	key, err := ParseKey(keyPrefix + hex.EncodeToString(encoded[1:]))
 	if err != nil {
-		return Key{}, err
+		return "", err
 	}
-	return key, l.TrustedThrough.check(l.Status)
+	return verifier.Name() + " " + key.String(), l.TrustedThrough.check(l.Status)
 }
 
 func (p *Pin) check(status Status) error {
