@@ -34,7 +34,7 @@ const (
 	limitName = "the limit of 64 MiB"
 
 	causeCutShort  = "the data is cut short; wait until its writer has finished, or copy it again"
-	causeBadJSON   = "not valid JSON; repair it or export the traces again"
+	causeBadJSON   = "not valid JSON, which has no comments, trailing commas, bare NaN or text around it; repair it or export the traces again"
 	causeBadProto  = "not valid OTLP protobuf; copy the file again in binary mode, or export the traces again"
 	causeTooLarge  = "one request or span is larger than " + limitName + "; send smaller batches or limit the length of attribute values"
 	causeTooDeep   = "values are nested too deeply (the limit is 32 levels in an attribute); record such a value as a JSON string"

@@ -100,8 +100,7 @@ func (f *framer) proto(s *source) {
 	if p.entry != nil {
 		lost.merge(p.entry.abandon())
 	}
-	p.salvage(math.MaxInt64, lost)
-	f.report(bad, lost)
+	p.passOver(math.MaxInt64, bad, lost)
 }
 
 // field reads one field of m, which ends at the offset end.
@@ -127,7 +126,7 @@ func (p *protoFramer) field(m *message, end int64) *failure {
 		p.s.discard(prefix)
 		return p.split(f, length)
 	case size > MaxRequest && f == spansField:
-		p.skipOversized(size)
+		p.passOver(size, &failure{at: p.s.at, cause: causeTooLarge, firm: true}, traceSet{})
 	case size > MaxRequest:
 		return &failure{at: p.s.at, cause: causeTooLarge, firm: true}
 	case !whole():
@@ -210,28 +209,22 @@ func (p *protoFramer) innermost(prefix, size int) {
 	}
 }
 
-// skipOversized reports a span over the limit, and goes on after it.
-func (p *protoFramer) skipOversized(size int64) {
-	lost := traceSet{}
-	bad := &failure{at: p.s.at, cause: causeTooLarge, firm: true}
-	p.salvage(size, lost)
-	p.report(bad, lost)
-}
-
-// salvage passes over up to size bytes, and adds the traces in them to lost.
-func (p *protoFramer) salvage(size int64, lost traceSet) {
-	for !p.stopped {
+// passOver reports a failure that spoils the next size bytes, and adds the
+// traces in them to those lost.
+func (p *protoFramer) passOver(size int64, bad *failure, lost traceSet) {
+	for !p.stopped && p.filler <= MaxRequest {
 		rest := p.s.peek(int(min(size, sourceBuffer)))
 		if lost.searchProto(rest); len(rest) < sourceBuffer {
 			p.s.discard(len(rest))
-			return
+			break
 		}
 		n := len(rest) - salvageOverlap
 		p.s.discard(n)
 		size -= int64(n)
 		p.filler += n / damageDiscount
-		p.stopped = p.filler > MaxRequest
 	}
+	p.report(bad, lost)
+	p.sawFiller(p.s, fillerValue)
 }
 
 // unknown passes over a field from a later OTLP, unless it has spans in it:

@@ -47,19 +47,20 @@ func TestBombsAreRefused(t *testing.T) {
 		in    io.Reader
 		cause string
 	}{
-		"gzip zeros":       {repeated(nil, tracetest.Gzip(mebibyte("\x00")), endless, nil), "64 MiB"},
-		"zstd spaces":      {repeated(nil, tracetest.Zstd(mebibyte(" ")), endless, nil), "64 MiB"},
-		"blank lines":      {repeated(string(good), "\n", endless, ""), "64 MiB"},
-		"empty requests":   {repeated(string(good), "{}", endless, ""), "65,536"},
-		"empty entries":    {repeated(`{"resourceSpans":[`, "{},", endless, ""), "65,536"},
-		"endless string":   {repeated(spanOpening+`"name":"`, "a", endless, ""), "64 MiB"},
-		"brackets":         {repeated("", "[", 1<<20, ""), "nested too deeply"},
-		"unknown nesting":  {strings.NewReader(withMembers(`"x":` + strings.Repeat("[", 300) + strings.Repeat("]", 300))), "nested too deeply"},
-		"twice compressed": {bytes.NewReader(tracetest.Gzip(tracetest.Zstd(good))), "more than once"},
-		"zstd window":      {bytes.NewReader(hugeWindow), "window is larger"},
-		"record length":    {strings.NewReader("\xFF\xFF\xFF\xFF\x0A\x02\x12\x00"), "64 MiB"},
-		"entry length":     {strings.NewReader("\x0A\xFF\xFF\xFF\xFF\xFF\x0F\x12\x00"), "64 MiB"},
-		"empty spans":      {bytes.NewReader(emptySpans), "too many elements"},
+		"gzip zeros":        {repeated(nil, tracetest.Gzip(mebibyte("\x00")), endless, nil), "64 MiB"},
+		"zstd spaces":       {repeated(nil, tracetest.Zstd(mebibyte(" ")), endless, nil), "64 MiB"},
+		"blank lines":       {repeated(string(good), "\n", endless, ""), "64 MiB"},
+		"empty requests":    {repeated(string(good), "{}", endless, ""), "65,536"},
+		"empty entries":     {repeated(`{"resourceSpans":[`, "{},", endless, ""), "65,536"},
+		"endless string":    {repeated(spanOpening+`"name":"`, "a", endless, ""), "64 MiB"},
+		"brackets":          {repeated("", "[", 1<<20, ""), "nested too deeply"},
+		"unknown nesting":   {strings.NewReader(withMembers(`"x":` + strings.Repeat("[", 300) + strings.Repeat("]", 300))), "nested too deeply"},
+		"zeros in a record": {bytes.NewReader(tracetest.Record(bytes.Repeat(tracetest.Zstd(mebibyte("\x00")), 1000))), "not valid"},
+		"twice compressed":  {bytes.NewReader(tracetest.Gzip(tracetest.Zstd(good))), "more than once"},
+		"zstd window":       {bytes.NewReader(hugeWindow), "window is larger"},
+		"record length":     {strings.NewReader("\xFF\xFF\xFF\xFF\x0A\x02\x12\x00"), "64 MiB"},
+		"entry length":      {strings.NewReader("\x0A\xFF\xFF\xFF\xFF\xFF\x0F\x12\x00"), "64 MiB"},
+		"empty spans":       {bytes.NewReader(emptySpans), "too many elements"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			counted := &io.LimitedReader{R: bomb.in, N: 5 * tracefile.MaxRequest}
@@ -76,9 +77,13 @@ func TestReadingGoesOnAfterAnOversizedSpan(t *testing.T) {
 	next := batch(2, 1, 0)
 	id := traceID(1)
 	ids := slices.Concat(tracetest.Field(1, id[:]), tracetest.Field(2, []byte("12345678")))
+	// around opens a protobuf field that holds opening and the long name after it.
+	around := func(number byte, opening []byte) []byte {
+		return append(binary.AppendUvarint([]byte{number<<3 | 2}, uint64(len(opening)+size)), opening...)
+	}
 	for name, in := range map[string]io.Reader{
 		"JSON":     repeated(spanOpening+`"name":"`, "a", size, "\"}]}]}]}\n"+string(tracetest.JSON(next))),
-		"protobuf": repeated(around(around(around(append(ids, around(nil, 5, size)...), 2, size), 2, size), 1, size), []byte("a"), size, tracetest.Proto(next)),
+		"protobuf": repeated(around(1, around(2, around(2, append(ids, around(5, nil)...)))), []byte("a"), size, tracetest.Proto(next)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := read(t, in)
@@ -87,11 +92,6 @@ func TestReadingGoesOnAfterAnOversizedSpan(t *testing.T) {
 			require.Equal(t, tracetest.Spans(next), got.spans())
 		})
 	}
-}
-
-// around opens a protobuf field that holds opening and more bytes after it.
-func around(opening []byte, number byte, more int) []byte {
-	return append(binary.AppendUvarint([]byte{number<<3 | 2}, uint64(len(opening)+more)), opening...)
 }
 
 // frameAll returns the bytes framed, the errors, and the most heap in use.

@@ -1,6 +1,7 @@
 package tracefile
 
 import (
+	"errors"
 	"io"
 	"unicode/utf8"
 
@@ -78,7 +79,7 @@ func (c *checker) check(m *message, data []byte, base int) *fault {
 			size := 2 + int(rest[1])
 			w = wireField{protowire.Number(rest[0] >> 3), protowire.BytesType, rest[2:size], size}
 		} else if w = readField(rest); w.size < 0 {
-			if m == request && protowire.ParseError(w.size) == io.ErrUnexpectedEOF { //nolint:errorlint // never wrapped
+			if m == request && errors.Is(protowire.ParseError(w.size), io.ErrUnexpectedEOF) {
 				return &fault{base + len(data), causeCutShort}
 			}
 			return &fault{base + pos, causeBadProto}
