@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -41,6 +42,9 @@ type compilation struct {
 	// ran maps the text of each query that a database span shows to that span.
 	ran    map[tag]*node
 	models []*node
+	// assets has the index of the latest item for each asset.
+	assets  map[[3]string]int
+	scratch []byte
 }
 
 // Compile returns the document for a run, ready to be sealed. With a nil
@@ -234,28 +238,34 @@ func (k *compilation) finishItems(items []dbom.Item) error {
 			n++
 		}
 		if n > 1 {
-			sortByBytes(items[:n])
+			k.sortByBytes(items[:n])
 		}
 		items = items[n:]
 	}
 	return nil
 }
 
-func sortByBytes(items []dbom.Item) {
-	type encoded struct {
-		bytes []byte
-		item  *dbom.Item
+// byBytes sorts items in place, which are too large to copy about.
+type byBytes struct {
+	items []dbom.Item
+	bytes [][]byte
+}
+
+func (k *compilation) sortByBytes(items []dbom.Item) {
+	order := byBytes{items, make([][]byte, len(items))}
+	k.scratch = slices.Grow(k.scratch[:0], 1024)
+	for i := range items {
+		from := len(k.scratch)
+		k.scratch, _ = items[i].AppendCanonical(k.scratch) // Salting has shown that this works.
+		order.bytes[i] = k.scratch[from:]
 	}
-	sorted, unsorted := make([]encoded, len(items)), slices.Clone(items)
-	for i := range unsorted {
-		// Salting has shown that the item can be encoded.
-		canonical, _ := unsorted[i].AppendCanonical(make([]byte, 0, 384))
-		sorted[i] = encoded{canonical, &unsorted[i]}
-	}
-	slices.SortFunc(sorted, func(a, b encoded) int { return bytes.Compare(a.bytes, b.bytes) })
-	for i := range sorted {
-		items[i] = *sorted[i].item
-	}
+	sort.Sort(order)
+}
+
+func (o byBytes) Len() int           { return len(o.items) }
+func (o byBytes) Less(i, j int) bool { return bytes.Compare(o.bytes[i], o.bytes[j]) < 0 }
+func (o byBytes) Swap(i, j int) {
+	o.items[i], o.items[j], o.bytes[i], o.bytes[j] = o.items[j], o.items[i], o.bytes[j], o.bytes[i]
 }
 
 // toolSchema returns the tool's own schema, or the one that the last model
@@ -302,6 +312,7 @@ func lastAnswer(inOrder []*node) *node {
 		hasOutput := !n.output.IsZero() || !n.text.IsZero()
 		switch {
 		case n.owner != nil && n.owner.underTool():
+		case n.kind == kindModel && n.caller != nil && n.caller.kind == kindModel: // an earlier attempt, or a guardrail
 		case n.kind == kindAgent && hasOutput && (last == nil || n.end >= last.end):
 			last = n
 		// Start order, since ADK's model spans also cover the tools that they ask for.

@@ -36,7 +36,7 @@ func (k *compilation) nameAgents() (items int) {
 	}
 	if first != nil {
 		k.doc.Header.Agent = first.agentName.text
-	} else if i := slices.IndexFunc(k.nodes, func(n *node) bool { return n.agent != "" }); i >= 0 && root == nil {
+	} else if i := slices.IndexFunc(k.nodes, func(n *node) bool { return n.agent != "" && n.owner == nil }); i >= 0 && root == nil {
 		k.doc.Header.Agent = k.nodes[i].agent
 	}
 	return items

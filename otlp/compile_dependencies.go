@@ -48,7 +48,8 @@ type uses struct {
 	*compilation
 	n                  *node
 	platform, database string
-	index              map[[3]string]int
+	// from is the index of the span's first dependency item.
+	from int
 }
 
 func (k *compilation) addDependencies(n *node) {
@@ -57,7 +58,7 @@ func (k *compilation) addDependencies(n *node) {
 		configured = k.tools[n.name.text]
 	}
 	u := uses{
-		compilation: k, n: n,
+		compilation: k, n: n, from: len(k.doc.Items),
 		platform: cmp.Or(n.platform, configured.Platform), database: cmp.Or(n.database, configured.Database),
 	}
 	stated := func(keep func(via string) bool) {
@@ -206,7 +207,7 @@ func (c *Compiler) columnsByKey(found Asset) map[string][]string {
 
 // merge adds an item, or folds it into the stronger one for the same asset.
 func (u *uses) merge(item dbom.Item) {
-	item.Columns = slices.Compact(slices.Sorted(slices.Values(item.Columns)))
+	item.Columns = union(item.Columns, nil)
 	known := u.find(&item)
 	if known == nil {
 		added := u.add(u.n, dbom.TypeDependency)
@@ -227,14 +228,18 @@ func (u *uses) merge(item dbom.Item) {
 	if known.Role == roleTarget {
 		known.Role = item.Role
 	}
-	if len(item.Columns) > 0 {
-		known.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(known.Columns, item.Columns))))
-	}
+	known.Columns = union(known.Columns, item.Columns)
 	// A mere mention does not undo what the application stated outright.
 	mention := item.Via == viaConfig || item.Via == viaArgument && known.Via == viaRecorded
 	if known.ColumnCoverage != item.ColumnCoverage && (!mention || known.ColumnCoverage == coverageNone) {
 		known.ColumnCoverage = coveragePartial
 	}
+}
+
+func union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // find returns the span's item for the same asset, and notes a new one.
@@ -246,12 +251,12 @@ func (u *uses) find(item *dbom.Item) *dbom.Item {
 	if identity == [3]string{} {
 		return nil
 	}
-	if i, ok := u.index[identity]; ok {
+	if u.assets == nil {
+		u.assets = map[[3]string]int{}
+	}
+	if i, ok := u.assets[identity]; ok && i >= u.from {
 		return &u.doc.Items[i]
 	}
-	if u.index == nil {
-		u.index = map[[3]string]int{}
-	}
-	u.index[identity] = len(u.doc.Items)
+	u.assets[identity] = len(u.doc.Items)
 	return nil
 }

@@ -101,9 +101,9 @@ func readGenAIAgent(s *span, d *draft, operation string) {
 	if d.kind == kindAgent || operation == "invoke_workflow" {
 		fill(&d.name, s.text(genaiAgent))
 	}
+	fill(&d.guess, s.text(genaiWorkflow))
 	// Some frameworks name the span after the model.
 	if guess := after(s.Name(), operation+" "); guess != s.text(genaiModel) {
-		fill(&d.guess, s.text(genaiWorkflow))
 		fill(&d.guess, guess)
 	}
 	fill(&d.version, s.text(genaiAgentVersion))

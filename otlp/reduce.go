@@ -35,6 +35,9 @@ type reducer struct {
 	scratch []byte
 	source  source
 	fact    *Fact
+	// spanNames and columnKeys recur in every request, and a tag costs an HMAC.
+	spanNames  recent[tag]
+	columnKeys recent[string]
 	// committed, if set, sees every value as it is committed.
 	committed func(c dbom.Commitment, nonce [32]byte, value []byte)
 }
@@ -113,7 +116,7 @@ func (r *reducer) reduce(raw ptrace.Span) {
 	}
 	*f = Fact{
 		trace: raw.TraceID(), span: raw.SpanID(), parent: raw.ParentSpanID(),
-		spanName: r.tag(purposeSpanName, raw.Name()),
+		spanName: r.spanNames.get(raw.Name(), r.spanNameTag),
 		kind:     d.kind, gaps: d.gaps, remote: hasRemoteParent(raw), detail: noDetail,
 	}
 	if raw.DroppedAttributesCount() > 0 || raw.DroppedEventsCount() > 0 {
@@ -136,6 +139,8 @@ func (r *reducer) reduce(raw ptrace.Span) {
 	r.reduceContent()
 	r.reduceDependencies()
 }
+
+func (c *Compiler) spanNameTag(name string) tag { return c.tag(purposeSpanName, name) }
 
 // hasRemoteParent reads the span's flags. Exports can lose those, and then a
 // server or consumer span is taken to have been called from elsewhere.

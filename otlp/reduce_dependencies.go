@@ -87,7 +87,7 @@ func (r *reducer) readStatement(in literal, isSQL bool) {
 		}
 	}
 	for i := range q.Columns {
-		q.Columns[i].Name = r.columnKey(q.Columns[i].Name)
+		q.Columns[i].Name = r.columnKeys.get(q.Columns[i].Name, r.columnKey)
 	}
 	f.queries = append(f.queries, q)
 }

@@ -2,8 +2,6 @@ package otlp
 
 import (
 	"crypto/sha256"
-	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -49,36 +47,4 @@ func (c *Compiler) appendSchemas(found []toolSchema, value gjson.Result, depth i
 		found = append(found, toolSchema{c.tag(purposeTool, tool), digest})
 	}
 	return found
-}
-
-// A memo remembers the results of a pure function within a bounded size.
-type memo[V any] struct {
-	mu      sync.RWMutex
-	results map[string]V
-	size    int
-}
-
-const memoBytes = 4 << 20
-
-func (m *memo[V]) get(input string, compute func() V) V {
-	m.mu.RLock()
-	result, ok := m.results[input]
-	m.mu.RUnlock()
-	if ok {
-		return result
-	}
-	result = compute()
-	// Small inputs count for more, since their results can be the larger part.
-	size := max(len(input), 2048)
-	if size > memoBytes/8 {
-		return result
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.results == nil || m.size > memoBytes {
-		m.results, m.size = map[string]V{}, 0
-	}
-	m.results[strings.Clone(input)] = result
-	m.size += size
-	return result
 }
