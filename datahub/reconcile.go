@@ -91,7 +91,12 @@ func (c *Client) reconcile(ctx context.Context, goals []*goal, aspects ...string
 	}
 }
 
+// postpone fails goals for a read that failed. That is never their own fault,
+// even if DataHub called the request bad.
 func postpone(goals []*goal, err error) {
+	if !Retryable(err) {
+		err = &Error{Status: statusOf(err), text: err.Error() + "; publishing needs DataHub 1.4 or later"}
+	}
 	for _, g := range goals {
 		if g.writeErr != nil && statusOf(g.writeErr) != http.StatusPreconditionFailed {
 			g.settle(FailedForNow, g.writeErr)

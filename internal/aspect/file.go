@@ -128,8 +128,9 @@ func ReadRow(value any, apply func(Proposal) error) error {
 func readProposal(row map[string]any, apply func(Proposal) error) error {
 	p := Proposal{URN: text(row["entityUrn"]), Name: text(row["aspectName"])}
 	var known bool
-	if p.Change, known = changes[text(row["changeType"])]; !known {
-		return fmt.Errorf("changeType %v is none of %s", row["changeType"], strings.Join(slices.Sorted(maps.Keys(changes))[1:], ", "))
+	change := text(row["changeType"])
+	if p.Change, known = changes[strings.ToUpper(strings.TrimSpace(change))]; !known {
+		return fmt.Errorf("changeType %q is none of %s", change, strings.Join(slices.Sorted(maps.Keys(changes))[1:], ", "))
 	}
 	if p.Change == Delete {
 		p.Name = cmp.Or(p.Name, urn.KeyAspect(urn.Type(p.URN)))
