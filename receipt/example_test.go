@@ -4,6 +4,7 @@ import (
 	"crypto/ed25519"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -43,4 +44,26 @@ func ExampleSeal() {
 	// true <nil>
 	// 0 model gpt-4o
 	// 1 dependency commerce.orders
+}
+
+func ExampleReceipt_Disclose() {
+	data, err := os.ReadFile("../testdata/vectors/dbom-v1/valid.dbom.json")
+	if err != nil {
+		log.Fatal(err)
+	}
+	whole, err := receipt.Parse(data)
+	if err != nil {
+		log.Fatal(err)
+	}
+	partial, err := whole.Disclose(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for i, item := range partial.Items() {
+		fmt.Println(i, item.Type, item.Name)
+	}
+	fmt.Println("same id:", partial.ID() == whole.ID())
+	// Output:
+	// 1 model gpt-4o
+	// same id: true
 }

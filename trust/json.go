@@ -50,8 +50,14 @@ func parsePolicy(data []byte) (*Policy, error) {
 	if err := json.Unmarshal(value, &file, json.RejectUnknownMembers(true)); err != nil {
 		return nil, explain(err)
 	}
-	if value.Get("min_signatures") == nil {
+	if _, given := value.Get("min_signatures").Int(); !given {
 		file.MinSignatures = 1
+	}
+	// In a Signer the zero time means no bound, which is the opposite.
+	for i, signer := range slices.Collect(value.Get("keys").Elements()) {
+		if signer.Get("not_after").IsString() && file.Keys[i].NotAfter.IsZero() {
+			return nil, fmt.Errorf("keys[%d]: not_after is the first instant of year 1; leave it out for no bound", i)
+		}
 	}
 	return &file.Policy, file.check()
 }

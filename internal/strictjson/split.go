@@ -23,7 +23,7 @@ type Splitter struct {
 }
 
 // NewSplitter returns a splitter that cuts off a piece longer than limit, at
-// one byte more.
+// one byte more, and goes on at the next line to start with "{".
 func NewSplitter(in io.Reader, limit int) *Splitter {
 	return &Splitter{in: in, limit: limit, readSize: 4 << 10, line: 1}
 }
@@ -45,11 +45,8 @@ func (s *Splitter) Next() (piece []byte, line int, err error) {
 			line = s.line
 			switch {
 			case end > s.limit:
-				piece, s.skipping = s.pending[:s.limit+1:s.limit+1], !found
-				s.take(end - 1)
-				if found {
-					s.take(1)
-				}
+				piece, s.skipping = s.pending[:s.limit+1:s.limit+1], true
+				s.take(s.limit)
 				return piece, line, nil
 			case found || s.eof && end > 0:
 				return s.take(end), line, nil

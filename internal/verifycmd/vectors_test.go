@@ -76,6 +76,7 @@ type reportLine struct {
 	ID         string   `json:"id"`
 	Verdict    string   `json:"verdict"`
 	Subject    string   `json:"subject"`
+	Agent      string   `json:"agent"`
 	Line       int      `json:"line"`
 	Reasons    []string `json:"reasons"`
 	NotChecked []string `json:"not_checked"`

@@ -1,0 +1,60 @@
+package dbom_test
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"testing"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testenv"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+var (
+	secret = sha256.Sum256([]byte("dbom test commitment key"))
+	key    = receipttest.Must(dbom.NewCommitmentKey(secret[:]))
+)
+
+func TestReproducesTheVectors(t *testing.T) {
+	data := receipttest.Must(os.ReadFile(testenv.Path("testdata", "vectors", "dbom-v1", "valid.dbom.json")))
+	trace, run := [16]byte{15: 1}, [8]byte{7: 0xa1}
+	commit := func(span byte, value, label string) dbom.Commitment {
+		digest := sha256.Sum256([]byte(value))
+		return dbom.Commit(key.Nonce(trace, [8]byte{7: span}, digest, label), digest, dbom.EncodingText)
+	}
+	var items []dbom.Item
+	for i, item := range receipttest.Must(receipt.Parse(data)).Items() {
+		items = append(items, item)
+		if err := key.Salt(trace, run, &item); err != nil || item.Salt != items[i].Salt {
+			t.Errorf("item %d has the salt %s, %v; want %s", i, item.Salt, err, items[i].Salt)
+		}
+	}
+	if items[2].Input != commit(0xa3, "SELECT net_total FROM commerce.orders", dbom.LabelInput) {
+		t.Error("the tool's input has another commitment")
+	}
+	if items[4].Text != commit(0xa1, "Approve the renewal.", dbom.LabelText) {
+		t.Error("the answer has another commitment")
+	}
+}
+
+func TestRefIsAsSpecified(t *testing.T) {
+	mac := hmac.New(sha256.New, secret[:])
+	mac.Write([]byte("dbom.v1 tag\x00ref\x00order-7"))
+	if got, want := key.Ref("order-7"), hex.EncodeToString(mac.Sum(nil)[:16]); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if key.Tag("a", "bc") == key.Tag("ab", "c") {
+		t.Error("a purpose runs into its value")
+	}
+}
+
+func TestCommitmentKeyHas32Bytes(t *testing.T) {
+	for _, size := range []int{0, 31, 64} {
+		if _, err := dbom.NewCommitmentKey(make([]byte, size)); err == nil {
+			t.Errorf("%d bytes were accepted", size)
+		}
+	}
+}

@@ -1,0 +1,43 @@
+package verify_test
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/counterfoil-dev/counterfoil/"
+
+// What an auditor has to trust is kept to the standard library, without its
+// network and database code, and to these.
+var allowed = []string{
+	"github.com/go-json-experiment/json", "golang.org/x/mod/sumdb/note",
+	module + "internal/strictjson", module + "internal/textenc", module + "internal/tree", module + "internal/ordered",
+}
+
+func TestImportBoundary(t *testing.T) {
+	layers := [][]string{{"dbom"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/verifycmd", "internal/glassbox"}}
+	permitted := slices.Clone(allowed)
+	for _, layer := range layers {
+		for _, name := range layer {
+			permitted = append(permitted, module+name)
+		}
+		for _, system := range []string{"linux", "darwin", "windows"} {
+			list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{.ImportPath}} {{.Standard}}", module+layer[0])
+			list.Env, list.Stderr = append(os.Environ(), "GOOS="+system), t.Output()
+			out, err := list.Output()
+			if err != nil || !strings.Contains(string(out), "crypto/sha256 true") {
+				t.Fatalf("go list: %v", err)
+			}
+			for line := range strings.Lines(string(out)) {
+				path, standard, _ := strings.Cut(strings.TrimSpace(line), " ")
+				within := func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") }
+				if slices.ContainsFunc([]string{"net", "database", "os/exec", "encoding/json"}, within) || standard != "true" && !slices.ContainsFunc(permitted, within) {
+					t.Errorf("on %s, %s imports %s", system, layer[0], path)
+				}
+			}
+		}
+	}
+}
