@@ -1,0 +1,215 @@
+package ledger
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+const idPrefix = "dbom:sha256:"
+
+func formatID(id []byte) string { return idPrefix + hex.EncodeToString(id) }
+
+func rawID(id string) []byte { return unhex(strings.TrimPrefix(id, idPrefix)) }
+
+// unhex returns nil, which is stored as NULL, for anything but hex.
+func unhex(s string) []byte {
+	raw, err := hex.DecodeString(s)
+	if err != nil || s == "" {
+		return nil
+	}
+	return raw
+}
+
+// A TraceID is an OpenTelemetry trace id.
+type TraceID = [16]byte
+
+func traceKey(id TraceID) any { return id[:] }
+
+// An Entry is a verified receipt, ready to be appended.
+type Entry struct {
+	receipt *receipt.Receipt
+	terms   []term
+	// Fingerprint identifies a run by its spans, and Token says who sent them.
+	Fingerprint []byte
+	Token       string
+}
+
+// NewEntry admits a receipt that was found valid. This is the only way in, so
+// that readers need not verify what they read.
+func NewEntry(result verify.Result) (*Entry, error) {
+	if err := result.Err(); err != nil {
+		return nil, err
+	}
+	if result.Receipt == nil {
+		return nil, errors.New("the verdict carries no receipt")
+	}
+	return &Entry{receipt: result.Receipt, terms: termsOf(result.Receipt)}, nil
+}
+
+// Receipt returns the entry's receipt.
+func (e *Entry) Receipt() *receipt.Receipt { return e.receipt }
+
+// Append adds the entries that the log lacks, all or none, and returns how many.
+func (l *Ledger) Append(ctx context.Context, notary Notary, entries ...*Entry) (added int, err error) {
+	err = l.AppendAll(ctx, notary, func(add func(...*Entry) (int, error)) error {
+		added, err = add(entries...)
+		return err
+	})
+	return added, err
+}
+
+// AppendAll is Append for more entries than fit in memory. It commits if fill
+// returns nil, and other writers wait until then.
+func (l *Ledger) AppendAll(ctx context.Context, notary Notary, fill func(add func(...*Entry) (int, error)) error) error {
+	return l.sequenced(ctx, notary, func(s *sequencer) error {
+		return fill(func(entries ...*Entry) (int, error) { return s.append(entries) })
+	})
+}
+
+func (l *Ledger) sequenced(ctx context.Context, notary Notary, do func(*sequencer) error) error {
+	tx, err := l.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.rollback()
+	return l.commitSequenced(tx, notary, do)
+}
+
+func (l *Ledger) commitSequenced(tx *transaction, notary Notary, do func(*sequencer) error) error {
+	s, err := l.sequence(tx.session, notary)
+	if err == nil {
+		err = do(s)
+	}
+	if err == nil {
+		err = tx.commit()
+	}
+	if err == nil {
+		s.committed()
+	}
+	return err
+}
+
+func (s *sequencer) append(entries []*Entry) (added int, err error) {
+	known := make(map[string]bool, len(entries))
+	var id []byte
+	err = s.tx.eachIn(`SELECT id FROM receipts WHERE id IN (*)`, keysOf(entries, func(e *Entry) any { return rawID(e.receipt.ID()) }),
+		func() error { known[formatID(id)] = true; return nil }, &id)
+	if err != nil {
+		return 0, err
+	}
+	var ids []string
+	var rows, terms []any
+	now := time.Now().UnixMicro()
+	for _, e := range entries {
+		if known[e.receipt.ID()] {
+			continue
+		}
+		known[e.receipt.ID()] = true
+		seq, header := s.head.size+int64(len(ids)), e.receipt.Header()
+		ids = append(ids, e.receipt.ID())
+		rows = append(rows, seq, rawID(e.receipt.ID()), unhex(header.TraceID), unhex(header.SpanID), header.Kind,
+			header.Started.UnixMicro(), now, e.Token, e.Fingerprint, e.receipt.Bytes())
+		for _, t := range e.terms {
+			terms = append(terms, int(t.kind), t.text, seq)
+		}
+	}
+	if len(ids) == 0 {
+		return 0, nil
+	}
+	err = s.tx.insert(`INSERT INTO receipts (seq, id, trace_id, span_id, kind, started, recorded, token, fingerprint, body) VALUES (*)`, rows)
+	if err == nil {
+		err = s.tx.insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, terms)
+	}
+	if err == nil {
+		err = s.extend(ids)
+	}
+	return len(ids), err
+}
+
+// A SealedRun is a run's receipt that no later one amends.
+type SealedRun struct {
+	ID     string
+	SpanID [8]byte
+	// Fingerprint is nil for a receipt that was imported.
+	Fingerprint []byte
+}
+
+// A History is what the ledger held for some traces at one moment. Receipts
+// that build on it are appended only where it has not changed since, so no run
+// is sealed twice however many processes try.
+type History struct {
+	size int64
+	Runs map[TraceID][]SealedRun
+}
+
+// History reads the standing runs of traces.
+func (l *Ledger) History(ctx context.Context, traces []TraceID) (*History, error) {
+	return readHistory(l.read(ctx), traces)
+}
+
+func readHistory(s session, traces []TraceID) (*History, error) {
+	current, err := readHead(s, "")
+	if err != nil {
+		return nil, err
+	}
+	h := &History{size: current.size, Runs: map[TraceID][]SealedRun{}}
+	var ids []string
+	var trace, span, id, fingerprint []byte
+	err = s.eachIn(`SELECT trace_id, span_id, id, fingerprint FROM receipts WHERE kind = 'run' AND trace_id IN (*) ORDER BY seq`,
+		keysOf(traces, traceKey), func() error {
+			run := SealedRun{ID: formatID(id), Fingerprint: fingerprint}
+			copy(run.SpanID[:], span)
+			h.Runs[TraceID(trace)], ids = append(h.Runs[TraceID(trace)], run), append(ids, run.ID)
+			return nil
+		}, &trace, &span, &id, &fingerprint)
+	if err != nil {
+		return nil, err
+	}
+	amended, err := amendments(s, ids)
+	for trace, runs := range h.Runs {
+		h.Runs[trace] = slices.DeleteFunc(runs, func(run SealedRun) bool { return amended[run.ID] != nil })
+	}
+	return h, err
+}
+
+// AppendRuns adds the entries of each trace whose history still holds, and
+// returns the other traces, which must be compiled again.
+func (l *Ledger) AppendRuns(ctx context.Context, notary Notary, h *History, entries map[TraceID][]*Entry, order []TraceID) (overtaken map[TraceID]bool, err error) {
+	err = l.sequenced(ctx, notary, func(s *sequencer) error {
+		overtaken, err = s.appendRuns(h, entries, order)
+		return err
+	})
+	return overtaken, err
+}
+
+func (s *sequencer) appendRuns(h *History, entries map[TraceID][]*Entry, order []TraceID) (map[TraceID]bool, error) {
+	overtaken := map[TraceID]bool{}
+	if s.head.size != h.size {
+		var trace []byte
+		var seq int64
+		err := s.tx.eachIn(`SELECT trace_id, seq FROM receipts WHERE trace_id IN (*)`, keysOf(order, traceKey), func() error {
+			if seq >= h.size {
+				overtaken[TraceID(trace)] = true
+			}
+			return nil
+		}, &trace, &seq)
+		if err != nil {
+			return nil, err
+		}
+	}
+	var fresh []*Entry
+	for _, trace := range order {
+		if !overtaken[trace] {
+			fresh = append(fresh, entries[trace]...)
+		}
+	}
+	_, err := s.append(fresh)
+	return overtaken, err
+}

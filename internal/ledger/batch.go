@@ -1,0 +1,212 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// A Batch is a sealer's claim on some traces that are due. Nothing changes until
+// Commit, so a sealer that dies leaves the traces to the next.
+type Batch struct {
+	Traces []*WaitingTrace
+	// Full reports whether more traces may be due.
+	Full bool
+
+	ledger  *Ledger
+	session session
+	// claim holds the row locks that keep other replicas off these traces. They
+	// only save work: History is what keeps a run from being sealed twice.
+	claim   *transaction
+	history *History
+}
+
+// A WaitingTrace is a trace in a batch.
+type WaitingTrace struct {
+	ID TraceID
+	// Since is when the oldest fact came that has not been looked at, and Latest
+	// when the newest of all did.
+	Since, Latest time.Time
+
+	// Facts, Tokens and Sealed are set by [Batch.Load]. Facts is nil if the
+	// trace is TooLarge.
+	Facts    [][]byte
+	Tokens   []string
+	Sealed   []SealedRun
+	TooLarge bool
+
+	// The sealer sets the rest. A trace is forgotten unless it is due Again.
+	Entries  []*Entry
+	Refusals []Refusal
+	Again    time.Time
+
+	reminders []any
+}
+
+// Limits on the facts of a batch and of one trace.
+const (
+	batchBytes    = 16 << 20
+	MaxTraceBytes = 128 << 20
+)
+
+// ClaimDue starts a batch of up to limit traces. The caller must release it.
+func (l *Ledger) ClaimDue(ctx context.Context, now time.Time, limit int) (*Batch, error) {
+	b := &Batch{ledger: l, session: l.read(ctx)}
+	if due, err := l.Backlog(ctx, now, 1); due == 0 || err != nil {
+		return b, err
+	}
+	if l.dialect.skipLocked != "" {
+		claim, err := l.begin(ctx)
+		if err != nil {
+			return b, err
+		}
+		b.claim, b.session = claim, claim.session
+	}
+	byID := map[TraceID]*WaitingTrace{}
+	var trace []byte
+	rows := 0
+	err := b.session.each(`SELECT trace_id FROM queue WHERE due <= ? ORDER BY due LIMIT ?`+l.dialect.skipLocked, []any{now.UnixMicro(), limit}, func() error {
+		if rows++; byID[TraceID(trace)] == nil {
+			b.Traces = append(b.Traces, &WaitingTrace{ID: TraceID(trace)})
+			byID[TraceID(trace)] = b.Traces[len(b.Traces)-1]
+		}
+		return nil
+	}, &trace)
+	if b.Full = rows == limit; err != nil {
+		return b, err
+	}
+	// The reminders are read before the facts, so each one's facts will be seen.
+	var id, since, latest int64
+	return b, b.session.eachIn(`SELECT id, trace_id, since, latest FROM queue WHERE trace_id IN (*)`+l.dialect.skipLocked, traceKeys(b.Traces), func() error {
+		t := byID[TraceID(trace)]
+		if t.reminders = append(t.reminders, id); len(t.reminders) == 1 || since < t.Since.UnixMicro() {
+			t.Since = time.UnixMicro(since)
+		}
+		t.arrived(latest)
+		return nil
+	}, &id, &trace, &since, &latest)
+}
+
+func (t *WaitingTrace) arrived(at int64) {
+	if at > t.Latest.UnixMicro() {
+		t.Latest = time.UnixMicro(at)
+	}
+}
+
+func traceKeys(traces []*WaitingTrace) []any {
+	return keysOf(traces, func(t *WaitingTrace) any { return t.ID[:] })
+}
+
+func traceIDs(traces []*WaitingTrace) []TraceID {
+	ids := make([]TraceID, len(traces))
+	for i, t := range traces {
+		ids[i] = t.ID
+	}
+	return ids
+}
+
+// Load reads the facts and sealed runs of as many of traces as fit in memory, and
+// returns those. The others stay due. It can be called once.
+func (b *Batch) Load(traces []*WaitingTrace) (loaded []*WaitingTrace, err error) {
+	if len(traces) == 0 {
+		return nil, nil
+	}
+	// The history comes first, so that the facts cover all that it has sealed.
+	if b.history, err = readHistory(b.session, traceIDs(traces)); err != nil {
+		return nil, err
+	}
+	traces = slices.SortedFunc(slices.Values(traces), func(a, b *WaitingTrace) int { return bytes.Compare(a.ID[:], b.ID[:]) })
+	var trace, data []byte
+	var token string
+	var received int64
+	next, total, own := 0, 0, 0
+	err = b.session.eachIn(`SELECT trace_id, received, token, data FROM facts WHERE trace_id IN (*) ORDER BY trace_id`, traceKeys(traces), func() error {
+		for traces[next].ID != TraceID(trace) {
+			if next, own = next+1, 0; total > batchBytes {
+				return errPageFull
+			}
+		}
+		t := traces[next]
+		total, own = total+len(data), own+len(data)
+		if t.Facts = append(t.Facts, data); own > MaxTraceBytes {
+			t.Facts, t.TooLarge = nil, true
+		}
+		if t.arrived(received); token != "" && !slices.Contains(t.Tokens, token) {
+			t.Tokens = append(t.Tokens, token)
+		}
+		return nil
+	}, &trace, &received, &token, &data)
+	if errors.Is(err, errPageFull) {
+		for _, t := range traces[next:] {
+			t.reminders = nil
+		}
+		traces, b.Full, err = traces[:next], true, nil
+	}
+	for _, t := range traces {
+		t.Sealed = b.history.Runs[t.ID]
+	}
+	return traces, err
+}
+
+// Commit appends the batch's receipts and settles its traces, all at once. It
+// clears the outcome of each trace that another process sealed meanwhile; those
+// stay due.
+func (b *Batch) Commit(ctx context.Context, notary Notary) (err error) {
+	if b.claim == nil {
+		if b.claim, err = b.ledger.begin(ctx); err != nil {
+			return err
+		}
+	}
+	entries := map[TraceID][]*Entry{}
+	var order []TraceID
+	for _, t := range b.Traces {
+		if len(t.Entries) > 0 {
+			entries[t.ID], order = t.Entries, append(order, t.ID)
+		}
+	}
+	if len(order) == 0 {
+		if err := b.settle(nil); err != nil {
+			return err
+		}
+		return b.claim.commit()
+	}
+	return b.ledger.commitSequenced(b.claim, notary, func(s *sequencer) error {
+		overtaken, err := s.appendRuns(b.history, entries, order)
+		if err != nil {
+			return err
+		}
+		return b.settle(overtaken)
+	})
+}
+
+func (b *Batch) settle(overtaken map[TraceID]bool) error {
+	var done, again, refusals []any
+	for _, t := range b.Traces {
+		if overtaken[t.ID] || t.reminders == nil {
+			t.Entries, t.Refusals = nil, nil
+			continue
+		}
+		if done = append(done, t.reminders...); !t.Again.IsZero() {
+			again = append(again, t.ID[:], t.Since.UnixMicro(), t.Latest.UnixMicro(), t.Again.UnixMicro())
+		}
+		for _, r := range t.Refusals {
+			refusals = append(refusals, r.Trace[:], r.Span[:], r.Reason, r.At.UnixMicro())
+		}
+	}
+	if err := b.claim.execIn(`DELETE FROM queue WHERE id IN (*)`, done); err != nil {
+		return err
+	}
+	if err := b.claim.insert(insertQueue, again); err != nil {
+		return err
+	}
+	return b.claim.insert(`INSERT INTO refusals (trace_id, span_id, reason, at) VALUES (*) ON CONFLICT DO NOTHING`, refusals)
+}
+
+// Release gives up whatever was not committed.
+func (b *Batch) Release() {
+	if b.claim != nil {
+		b.claim.rollback()
+	}
+}

@@ -1,0 +1,202 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/transparency-dev/merkle/compact"
+	"github.com/transparency-dev/merkle/rfc6962"
+
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// A Notary signs and checks the head of the log.
+type Notary interface {
+	SignHead(size int64, root [32]byte) ([]byte, error)
+	CheckHead(signed []byte) (receipt.Checkpoint, error)
+}
+
+// storedLevel is the lowest level of the tree that is stored. Those below it are
+// computed from at most eight ids.
+const storedLevel = 4
+
+var ranges = compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
+
+type head struct {
+	size int64
+	// frontier holds the hashes from which the tree can grow.
+	frontier   []byte
+	checkpoint string
+}
+
+func readHead(s session, lock string) (h head, err error) {
+	found, err := s.row(`SELECT size, frontier, checkpoint FROM log_head`+lock, nil, &h.size, &h.frontier, &h.checkpoint)
+	if err == nil && !found {
+		err = errTampered("it is missing")
+	}
+	return h, err
+}
+
+func errTampered(cause string) error {
+	return fmt.Errorf("the head of the log cannot be trusted: %s; run counterfoil doctor", cause)
+}
+
+func (h head) tree() (*compact.Range, error) {
+	if h.size < 0 || len(h.frontier) != 32*bits.OnesCount64(uint64(h.size)) {
+		return nil, errTampered("its size and its hashes disagree")
+	}
+	return ranges.NewRange(0, uint64(h.size), slices.Collect(slices.Chunk(bytes.Clone(h.frontier), 32)))
+}
+
+func rootOf(tree *compact.Range) ([32]byte, error) {
+	if tree.End() == 0 {
+		return [32]byte(rfc6962.DefaultHasher.EmptyRoot()), nil
+	}
+	root, err := tree.GetRootHash(nil)
+	if err != nil {
+		return [32]byte{}, err
+	}
+	return [32]byte(root), nil
+}
+
+// check makes sure that a stored head is one that we signed. Otherwise whoever
+// can write to the database could have the next append sign a new history.
+func (h head) check(notary Notary) error {
+	if h.size == 0 && h.checkpoint == "" {
+		return nil
+	}
+	signed, err := notary.CheckHead([]byte(h.checkpoint))
+	if err != nil {
+		return errTampered(fmt.Sprintf("this home's policy does not accept its checkpoint (%v), so it was changed or belongs to other keys", err))
+	}
+	tree, err := h.tree()
+	if err != nil {
+		return err
+	}
+	if root, err := rootOf(tree); err != nil || signed.Size != h.size || signed.Root != root {
+		return errTampered("it differs from its signed checkpoint")
+	}
+	return nil
+}
+
+// CheckHead reports whether this notary could extend the log.
+func (l *Ledger) CheckHead(ctx context.Context, notary Notary) error {
+	h, err := readHead(l.read(ctx), "")
+	if err != nil {
+		return err
+	}
+	return h.check(notary)
+}
+
+// A sequencer extends the log within a transaction.
+type sequencer struct {
+	ledger *Ledger
+	tx     session
+	notary Notary
+	head   head
+}
+
+func (l *Ledger) sequence(tx session, notary Notary) (*sequencer, error) {
+	h, err := readHead(tx, l.dialect.lockRow)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	trusted := l.trusted
+	l.mu.Unlock()
+	switch {
+	case h.size < trusted.size:
+		err = errTampered(fmt.Sprintf("it went back from %d to %d receipts (after restoring a backup, restart this process)", trusted.size, h.size))
+	case h.size != trusted.size || h.checkpoint != trusted.checkpoint || !bytes.Equal(h.frontier, trusted.frontier):
+		err = h.check(notary)
+	}
+	return &sequencer{l, tx, notary, h}, err
+}
+
+// extend adds leaves for ids and signs the new head.
+func (s *sequencer) extend(ids []string) error {
+	tree, err := s.head.tree()
+	if err != nil {
+		return err
+	}
+	var nodes []any
+	for _, id := range ids {
+		leaf := receipt.LeafHash(id)
+		err := tree.Append(leaf[:], func(node compact.NodeID, hash []byte) {
+			if node.Level >= storedLevel {
+				nodes = append(nodes, int64(node.Level), int64(node.Index), hash)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	root, err := rootOf(tree)
+	if err != nil {
+		return err
+	}
+	checkpoint, err := s.notary.SignHead(int64(tree.End()), root)
+	if err != nil {
+		return err
+	}
+	s.head = head{int64(tree.End()), bytes.Join(tree.Hashes(), nil), string(checkpoint)}
+	if err := s.tx.insert(`INSERT INTO log_nodes (level, idx, hash) VALUES (*)`, nodes); err != nil {
+		return err
+	}
+	return s.tx.exec(`UPDATE log_head SET size = ?, frontier = ?, checkpoint = ?`, s.head.size, s.head.frontier, s.head.checkpoint)
+}
+
+// committed spares the next append the check of this head.
+func (s *sequencer) committed() {
+	s.ledger.mu.Lock()
+	defer s.ledger.mu.Unlock()
+	if s.head.size >= s.ledger.trusted.size {
+		s.ledger.trusted = s.head
+	}
+}
+
+// Size returns the number of receipts. Every position below it is filled.
+func (l *Ledger) Size(ctx context.Context) (int64, error) {
+	h, err := readHead(l.read(ctx), "")
+	return h.size, err
+}
+
+// ErrEmpty means that the log has no receipt, and so no checkpoint.
+var ErrEmpty = errors.New("the ledger holds no receipt yet")
+
+// Checkpoint returns the signed head of the log.
+func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
+	h, err := readHead(l.read(ctx), "")
+	if err == nil && h.checkpoint == "" {
+		err = ErrEmpty
+	}
+	return []byte(h.checkpoint), err
+}
+
+// RangeHash returns the tree hash of n entries from start on, where n is a power
+// of two that divides start.
+func (l *Ledger) RangeHash(ctx context.Context, start, n int64) (hash [32]byte, err error) {
+	var stored []byte
+	if level := bits.TrailingZeros64(uint64(n)); level >= storedLevel {
+		_, err = l.read(ctx).row(`SELECT hash FROM log_nodes WHERE level = ? AND idx = ?`, []any{level, start / n}, &stored)
+	} else {
+		tree := ranges.NewEmptyRange(0)
+		var id []byte
+		err = l.read(ctx).each(`SELECT id FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq`, []any{start, start + n}, func() error {
+			leaf := receipt.LeafHash(formatID(id))
+			return tree.Append(leaf[:], nil)
+		}, &id)
+		if int64(tree.End()) == n {
+			stored = tree.Hashes()[0]
+		}
+	}
+	if err == nil && len(stored) != len(hash) {
+		err = fmt.Errorf("the log lacks some of positions %d to %d; run counterfoil doctor", start, start+n-1)
+	}
+	copy(hash[:], stored)
+	return hash, err
+}

@@ -1,0 +1,192 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // the driver
+)
+
+// Migrations are numbered by their order, and never change once released.
+//
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// OpenSQLite opens the ledger in a file, and creates it if need be.
+func OpenSQLite(ctx context.Context, path string) (*Ledger, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	// SQLite gives its journal the mode of the file. Closing a file drops the
+	// process's locks on it, so only a new one is opened here.
+	if file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		file.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("cannot create the ledger: %w", err)
+	}
+	open := func(connections int, options url.Values) *sql.DB {
+		options.Add("_pragma", "busy_timeout(30000)")
+		name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options.Encode()}
+		db, _ := sql.Open("sqlite", name.String()) // Only an unknown driver fails here.
+		db.SetMaxOpenConns(connections)
+		db.SetMaxIdleConns(connections)
+		return db
+	}
+	l := &Ledger{dialect: sqlite, path: path}
+	l.reader = open(8, url.Values{"_pragma": {"query_only(1)"}})
+	l.writer = open(1, url.Values{"_txlock": {"immediate"}, "_pragma": {
+		"synchronous(FULL)", "fullfsync(1)", "cache_size(-32000)", "temp_store(MEMORY)",
+		"wal_autocheckpoint(8000)", "journal_size_limit(67108864)",
+	}})
+	return l.migrated(ctx, path)
+}
+
+// OpenPostgres opens the ledger in a PostgreSQL database, and creates its tables
+// if need be. It asks for the URL at each new connection, for its password.
+func OpenPostgres(ctx context.Context, currentURL func() (string, error)) (*Ledger, error) {
+	parse := func() (*pgx.ConnConfig, error) {
+		address, err := currentURL()
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the database's URL: %w", err)
+		}
+		config, err := pgx.ParseConfig(address)
+		if err != nil || address == "" {
+			// The library's error can quote the password.
+			return nil, errors.New("the database is not a PostgreSQL URL such as postgres://user:password@host/name")
+		}
+		return config, nil
+	}
+	config, err := parse()
+	if err != nil {
+		return nil, err
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 10 * time.Second
+	}
+	db := stdlib.OpenDB(*config,
+		stdlib.OptionBeforeConnect(func(_ context.Context, next *pgx.ConnConfig) error {
+			current, err := parse()
+			if err == nil {
+				next.User, next.Password = current.User, current.Password
+			}
+			return err
+		}),
+		// An acknowledgement promises that the commit is on disk, whatever the server's default.
+		stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+			return err
+		}))
+	db.SetMaxOpenConns(12)
+	db.SetMaxIdleConns(12)
+	l := &Ledger{dialect: postgres, reader: db, writer: db}
+	return l.migrated(ctx, fmt.Sprintf("database %s at %s", config.Database, config.Host))
+}
+
+func (l *Ledger) migrated(ctx context.Context, name string) (*Ledger, error) {
+	if err := l.migrate(ctx); err != nil {
+		l.Close()
+		return nil, fmt.Errorf("cannot open the ledger in %s: %w", name, err)
+	}
+	return l, nil
+}
+
+func (l *Ledger) migrate(ctx context.Context) error {
+	files, _ := fs.Glob(migrations, "migrations/*.sql")
+	current := func() (bool, error) {
+		var version int
+		if _, err := l.read(ctx).row(`SELECT max(version_id) FROM schema_versions`, nil, &version); err != nil {
+			return false, nil //nolint:nilerr // A new ledger has no such table, and any other cause will show again.
+		}
+		if version > len(files) {
+			return false, fmt.Errorf("its schema has version %d and this Counterfoil knows up to %d; upgrade Counterfoil", version, len(files))
+		}
+		return version == len(files), nil
+	}
+	if done, err := current(); done || err != nil {
+		return err
+	}
+	unlock, err := l.Lock(ctx, "migrate")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if done, err := current(); done || err != nil {
+		return err
+	}
+	if l.path != "" {
+		if _, err := l.writer.ExecContext(ctx, `PRAGMA journal_mode = WAL`); err != nil {
+			return err
+		}
+	}
+	var steps []*goose.Migration
+	for i, file := range files {
+		steps = append(steps, goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+			script, err := migrations.ReadFile(file)
+			if err == nil {
+				_, err = tx.ExecContext(ctx, l.dialect.types.Replace(string(script)))
+			}
+			return err
+		}}, nil))
+	}
+	provider, err := goose.NewProvider(l.dialect.goose, l.writer, nil,
+		goose.WithGoMigrations(steps...), goose.WithTableName("schema_versions"), goose.WithDisableGlobalRegistry(true))
+	if err == nil {
+		_, err = provider.Up(ctx)
+	}
+	return err
+}
+
+// Lock waits until no other holder of the ledger has the named lock. A process
+// that dies gives its locks up at once.
+func (l *Ledger) Lock(ctx context.Context, name string) (unlock func(), err error) {
+	for {
+		if unlock, err = l.TryLock(ctx, name); unlock != nil || err != nil {
+			return unlock, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// TryLock is Lock that returns nil if the lock is taken. A lost connection also
+// loses the lock, so it is for saving work and not for being correct.
+func (l *Ledger) TryLock(ctx context.Context, name string) (unlock func(), err error) {
+	if l.path != "" {
+		lock := flock.New(l.path+"-"+name+".lock", flock.SetPermissions(0o600))
+		if held, err := lock.TryLock(); !held {
+			return nil, err
+		}
+		return func() { lock.Close() }, nil
+	}
+	// A lock of the transaction, unlike one of the session, survives a pooler.
+	tx, err := l.begin(ctx)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	key, held := fnv.New32a(), false
+	key.Write([]byte("counterfoil " + name))
+	_, err = tx.row(`SELECT pg_try_advisory_xact_lock(hashtext(current_schema()), ?)`, []any{int32(key.Sum32())}, &held)
+	if !held {
+		tx.rollback()
+		return nil, err
+	}
+	return tx.rollback, nil
+}

@@ -1,0 +1,85 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// A term is something that receipts can be found by.
+type term struct {
+	kind termKind
+	text string
+}
+
+// These are stored: add to the end only.
+type termKind uint8
+
+const (
+	termAgent termKind = iota + 1
+	termRef
+	termGap
+	termAmends
+	termKindOf
+	termAsset
+	// termTable is in lower case, and stands for each ending of a dotted name.
+	termTable
+)
+
+// maxTerm keeps a term within what PostgreSQL can index.
+const maxTerm = 1024
+
+func newTerm(kind termKind, text string) term {
+	if kind == termTable {
+		text = strings.ToLower(text)
+	}
+	return term{kind, strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), maxTerm)], "\x00", ""), "")}
+}
+
+func termsOf(r *receipt.Receipt) []term {
+	terms := make([]term, 0, 12)
+	add := func(kind termKind, texts ...string) {
+		for _, text := range texts {
+			if text != "" {
+				terms = append(terms, newTerm(kind, text))
+			}
+		}
+	}
+	header := r.Header()
+	add(termAgent, header.Agent)
+	add(termRef, header.Refs...)
+	add(termGap, header.Gaps...)
+	add(termAmends, header.Amends...)
+	if header.Kind != dbom.KindRun {
+		add(termKindOf, header.Kind)
+	}
+	for _, item := range r.Items() {
+		if item.Type == dbom.TypeAgent {
+			add(termAgent, item.Name)
+		}
+		add(termAsset, item.URN)
+		for name := item.Table; name != ""; _, name, _ = strings.Cut(name, ".") {
+			add(termTable, name)
+		}
+	}
+	slices.SortFunc(terms, func(a, b term) int { return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.text, b.text)) })
+	return slices.Compact(terms)
+}
+
+// amendments returns, for each of ids that has any, the receipts that amend it.
+func amendments(s session, ids []string) (map[string][]string, error) {
+	found := map[string][]string{}
+	var amended string
+	var by []byte
+	err := in(`SELECT t.term, r.id FROM terms t JOIN receipts r ON r.seq = t.seq WHERE t.kind = ? AND t.term IN (*) ORDER BY t.seq`,
+		keysOf(ids, func(id string) any { return id }), func(query string, keys []any) error {
+			return s.each(query, append([]any{int(termAmends)}, keys...), func() error {
+				found[amended] = append(found[amended], formatID(by))
+				return nil
+			}, &amended, &by)
+		})
+	return found, err
+}

@@ -1,0 +1,73 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// TokenPrefix starts every token, so that scanners and people know one.
+const TokenPrefix = "cft_"
+
+// A Token lets a client in. Only the hash of its secret is stored.
+type Token struct {
+	Name     string
+	ReadOnly bool
+	Created  time.Time
+	// Revoked is zero while the token works.
+	Revoked time.Time
+	Hash    [sha256.Size]byte
+}
+
+// HashToken returns the stored form of a secret. Secrets are random, so a plain
+// hash is enough.
+func HashToken(secret string) [sha256.Size]byte { return sha256.Sum256([]byte(secret)) }
+
+var tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@/-]{0,63}$`)
+
+// CreateToken returns the secret of a new token, which is never shown again.
+func (l *Ledger) CreateToken(ctx context.Context, name string, readOnly bool) (secret string, err error) {
+	if !tokenName.MatchString(name) {
+		return "", fmt.Errorf("%.80q cannot name a token; use up to 64 letters, digits and _.@/-", name)
+	}
+	secret = TokenPrefix + rand.Text() + rand.Text()
+	hash := HashToken(secret)
+	return secret, l.write(ctx, func(tx session) error {
+		added, err := tx.count(`INSERT INTO tokens (hash, name, read_only, created, revoked) VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING`,
+			hash[:], name, flag(readOnly), time.Now().UnixMicro())
+		if err == nil && added == 0 {
+			err = fmt.Errorf("a token has been named %s before, and the ledger records senders by name; choose another", name)
+		}
+		return err
+	})
+}
+
+// RevokeToken ends a token for good.
+func (l *Ledger) RevokeToken(ctx context.Context, name string) error {
+	return l.write(ctx, func(tx session) error {
+		found, err := tx.count(`UPDATE tokens SET revoked = CASE WHEN revoked = 0 THEN ? ELSE revoked END WHERE name = ?`, time.Now().UnixMicro(), name)
+		if err == nil && found == 0 {
+			err = fmt.Errorf("there is no token named %.80q; see counterfoil token list", name)
+		}
+		return err
+	})
+}
+
+// Tokens returns all tokens, revoked ones too, by name.
+func (l *Ledger) Tokens(ctx context.Context) (tokens []Token, err error) {
+	var hash []byte
+	var name string
+	var readOnly, created, revoked int64
+	err = l.read(ctx).each(`SELECT hash, name, read_only, created, revoked FROM tokens ORDER BY name`, nil, func() error {
+		token := Token{Name: name, ReadOnly: readOnly != 0, Created: time.UnixMicro(created).UTC()}
+		if copy(token.Hash[:], hash); revoked != 0 {
+			token.Revoked = time.UnixMicro(revoked).UTC()
+		}
+		tokens = append(tokens, token)
+		return nil
+	}, &hash, &name, &readOnly, &created, &revoked)
+	return tokens, err
+}
