@@ -2,7 +2,6 @@ package verify_test
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -14,21 +13,10 @@ import (
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
-// bareEd25519 returns one verification of a 32-byte message.
-func bareEd25519(b *testing.B) func() {
-	public, message := ed25519.PublicKey(rt.Issuer[ed25519.SeedSize:]), make([]byte, 32)
-	sig := ed25519.Sign(rt.Issuer, message)
-	return func() {
-		if !ed25519.Verify(public, message, sig) {
-			b.Error("the signature does not verify")
-		}
-	}
-}
-
 func BenchmarkVerify(b *testing.B) {
 	r, policy := rt.Sealed(0, 20), rt.Policy()
 	b.Run("floor=ed25519", func(b *testing.B) {
-		for check := bareEd25519(b); b.Loop(); {
+		for check := rt.BareEd25519(b); b.Loop(); {
 			check()
 		}
 	})
@@ -59,15 +47,7 @@ func BenchmarkVerify(b *testing.B) {
 func BenchmarkBundle(b *testing.B) {
 	const size = 5000
 	data := rt.NewLog(size, 20).Bundle(nil)
-	b.Run("floor=ed25519", func(b *testing.B) {
-		check := bareEd25519(b)
-		b.RunParallel(func(pb *testing.PB) {
-			for pb.Next() {
-				check()
-			}
-		})
-		b.ReportMetric(float64(b.Elapsed())/float64(b.N), "ns/receipt")
-	})
+	b.Run("floor=ed25519", rt.BenchmarkEd25519OnEveryCore)
 	b.Run("complete", func(b *testing.B) {
 		for b.Loop() {
 			rt.Must(0, audit(data, verify.BundleOptions{Complete: true}, nil).Err())

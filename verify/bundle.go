@@ -72,6 +72,8 @@ func (b *BundleResult) Final(e Entry) Result {
 // verification is not an error: see [BundleResult.Err].
 func Bundle(ctx context.Context, r io.Reader, policy *trust.Policy, options BundleOptions, each func(Entry) error) (*BundleResult, error) {
 	lines := strictjson.NewSplitter(textenc.NewReader(r), receipt.MaxBytes)
+	// Lines are cut on one core, so the usual ones must be quick to cut.
+	lines.LinePrefix = `{"header":{"`
 	first, _, err := lines.Next()
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err

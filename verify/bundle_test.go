@@ -3,12 +3,12 @@ package verify_test
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"testing/iotest"
 
@@ -110,11 +110,11 @@ func TestEntriesComeInOrderAcrossBatches(t *testing.T) {
 func TestOneReceiptOfAMillionNeedsUnder10KB(t *testing.T) {
 	const size, position = 1_000_000, 333_333
 	r := rt.Sealed(0, 20)
-	anyHash := func(start, _ int64) ([32]byte, error) { return sha256.Sum256([]byte{byte(start)}), nil }
+	anyHash := func(start int64) tree.Hash { return tree.Leaf([]byte{byte(start)}) }
 	var log tree.Tree
 	withhold := func(end int64) {
 		for start, n := range tree.Stubs(log.Size(), end) {
-			log.Append(rt.Must(anyHash(start, n)), n)
+			log.Append(anyHash(start), n)
 		}
 	}
 	withhold(position)
@@ -123,7 +123,7 @@ func TestOneReceiptOfAMillionNeedsUnder10KB(t *testing.T) {
 
 	var out bytes.Buffer
 	head := receipt.Checkpoint{Origin: rt.Origin, Size: size, Root: log.Root()}
-	w := rt.Must(receipt.NewBundleWriter(&out, rt.Must(head.Sign(rt.LogKey)), nil, anyHash))
+	w := rt.Must(receipt.NewBundleWriter(&out, rt.Must(head.Sign(rt.LogKey)), nil, func(start, _ int64) (tree.Hash, error) { return anyHash(start), nil }))
 	rt.Must(0, errors.Join(w.Add(position, r), w.Close()))
 	if overhead, err := out.Len()-len(r.Bytes()), audit(out.Bytes(), verify.BundleOptions{}, nil).Err(); overhead >= 10_000 || err != nil {
 		t.Errorf("%d bytes more than the receipt, %v", overhead, err)
@@ -167,4 +167,12 @@ func FuzzBundle(f *testing.F) {
 			t.Fatalf("valid: %+v", result)
 		}
 	})
+}
+
+func TestAPastedCheckpointIsRead(t *testing.T) {
+	head := rt.NewLog(3, 1).Head(3)
+	pasted := "\n  " + strings.ReplaceAll(string(rt.Must(head.Sign(rt.LogKey))), "\n", " \r\n  ")
+	if got, err := verify.Checkpoint([]byte(pasted), rt.Policy()); err != nil || got != head {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }

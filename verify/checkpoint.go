@@ -17,8 +17,11 @@ import (
 // because whoever kept the checkpoint knows when they got it. The error is a
 // [*receipt.Error].
 func Checkpoint(data []byte, policy *trust.Policy) (receipt.Checkpoint, error) {
-	text := bytes.ReplaceAll(textenc.Decode(data), []byte("\r\n"), []byte("\n"))
-	text = append(bytes.TrimSpace(text), '\n')
+	// It may have been pasted from a terminal or a mail.
+	var text []byte
+	for line := range bytes.Lines(bytes.TrimSpace(textenc.Decode(data))) {
+		text = append(append(text, bytes.TrimSpace(line)...), '\n')
+	}
 	checkpoint, err := receipt.ParseCheckpoint(text)
 	if err == nil {
 		_, err = signingLog(text, policy)

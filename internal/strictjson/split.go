@@ -12,6 +12,10 @@ import (
 // Damage stays local. Whatever cannot be JSON is returned as one piece that
 // ends before the next line to start with "{".
 type Splitter struct {
+	// LinePrefix, unless empty, starts pieces that are known to fill one line,
+	// which saves following their brackets.
+	LinePrefix string
+
 	in       io.Reader
 	limit    int
 	pending  []byte
@@ -41,7 +45,7 @@ func (s *Splitter) Next() (piece []byte, line int, err error) {
 		}
 		if !s.skipping {
 			s.take(len(s.pending) - len(bytes.TrimLeft(s.pending, " \t\r\n")))
-			end, found := pieceEnd(s.pending)
+			end, found := s.pieceEnd()
 			line = s.line
 			switch {
 			case end > s.limit:
@@ -91,8 +95,13 @@ func (s *Splitter) fill() error {
 	return nil
 }
 
-// pieceEnd returns where the piece that starts data ends, or len(data).
-func pieceEnd(data []byte) (end int, found bool) {
+// pieceEnd returns where the next piece ends, or the length of what is pending.
+func (s *Splitter) pieceEnd() (end int, found bool) {
+	data := s.pending
+	if s.LinePrefix != "" && bytes.HasPrefix(data, []byte(s.LinePrefix)) {
+		line, _, found := bytes.Cut(data, []byte("\n"))
+		return len(line), found
+	}
 	if len(data) == 0 || data[0] != '{' && data[0] != '[' {
 		return nextObjectLine(data, 0)
 	}

@@ -12,7 +12,9 @@ import (
 )
 
 func split(in io.Reader, limit int) (pieces []string, err error) {
-	for s := NewSplitter(in, limit); ; {
+	s := NewSplitter(in, limit)
+	s.LinePrefix = `{"line"`
+	for {
 		piece, line, err := s.Next()
 		if errors.Is(err, io.EOF) {
 			return pieces, nil
@@ -31,6 +33,7 @@ var splitCases = map[string][]string{
 	"{\"a\":\"cut\n{}":                  {"1 {\"a\":\"cut\n", "2 {}"},
 	"{\"a\":\"cut\\\n{}":                {"1 {\"a\":\"cut\\\n", "2 {}"},
 	"{\"a\":[1\n{}":                     {"1 {\"a\":[1\n", "2 {}"},
+	"{\"line\":\n{}{\"line\":1}{}":      {`1 {"line":`, "2 {}", `2 {"line":1}{}`},
 	"{}}\n junk\n{}":                    {"1 {}", "1 }\n junk\n", "3 {}"},
 	`{"a":"` + strings.Repeat("x", 99) + "\"} {}\n{}": {`1 {"a":"` + strings.Repeat("x", 27), "2 {}"},
 }
@@ -77,7 +80,7 @@ func FuzzSplitter(f *testing.F) {
 		if strings.Trim(rest, " \t\r\n") != "" {
 			t.Fatalf("%q was dropped", rest)
 		}
-		if v, _ := Canonical(data); v.IsObject() && len(pieces) != 1 {
+		if v, _ := Canonical(data); v.IsObject() && v.Get("line") == nil && len(pieces) != 1 {
 			t.Fatalf("one object became %q", pieces)
 		}
 	})

@@ -97,6 +97,9 @@ func isNumber(token []byte, fractions bool) bool {
 }
 
 func syntaxError(data []byte, err error) *Error {
+	if len(data) == 0 {
+		return &Error{"malformed-json", "it is empty"}
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return &Error{"malformed-json", "the JSON is cut short"}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -168,26 +169,39 @@ func classify(first []byte) (bundle bool, err error) {
 	case first[0] != '{':
 		return false, inputError{error: errors.New("it does not start with a JSON object, so it is neither a receipt nor a bundle")}
 	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(first))
 	hint := "it is JSON, but neither a receipt nor a bundle"
-	_, damage := decoder.ReadToken()
-	for damage == nil {
-		var token jsontext.Token
-		if token, damage = decoder.ReadToken(); damage != nil {
-			break
-		}
-		name := strings.ToLower(token.String())
+	for name := range memberNames(first) {
 		switch {
-		case token.Kind() == '}':
-			return false, inputError{errors.New(hint), true}
 		case name == "checkpoint" || name == "dbom_bundle":
 			return true, nil
-		case name == "header" || name == "withheld" || name == "spec_version" || name == "signatures" && hint != otherFiles["payloadtype"]:
+		case name == damaged || name == "header" || name == "withheld" || name == "spec_version":
+			return false, nil
+		case name == "signatures" && hint != otherFiles["payloadtype"]:
 			return false, nil
 		case otherFiles[name] != "":
 			hint = otherFiles[name]
 		}
-		damage = decoder.SkipValue()
 	}
-	return false, nil
+	return false, inputError{errors.New(hint), true}
+}
+
+// damaged is no name in lower case.
+const damaged = "DAMAGED"
+
+// memberNames yields an object's names in lower case, reading no further than
+// it must, and ends with damaged if the JSON breaks off.
+func memberNames(object []byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(object))
+		for _, err := decoder.ReadToken(); err == nil; err = decoder.SkipValue() {
+			name, err := decoder.ReadToken()
+			if err != nil {
+				break
+			}
+			if name.Kind() == '}' || !yield(strings.ToLower(name.String())) {
+				return
+			}
+		}
+		yield(damaged)
+	}
 }

@@ -3,9 +3,9 @@ package verifycmd
 import (
 	"bufio"
 	"fmt"
-	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -105,14 +105,17 @@ func codes(reasons []verify.Reason) []string {
 // printable escapes whatever could steer a terminal or reorder a line. The
 // escapes are JSON's, so JSON keeps its meaning.
 func printable(text string) string {
-	unsafe := func(r rune) bool { return r == unicode.ReplacementChar || !unicode.IsGraphic(r) }
-	if !strings.ContainsFunc(text, unsafe) {
+	plain := 0
+	for plain < len(text) && text[plain] >= ' ' && text[plain] <= '~' {
+		plain++
+	}
+	if plain == len(text) {
 		return text
 	}
-	var out []byte
-	for _, r := range text {
-		if !unsafe(r) {
-			out = append(out, string(r)...)
+	out := []byte(text[:plain])
+	for _, r := range text[plain:] {
+		if unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) { // joiners are part of Persian and of emoji
+			out = utf8.AppendRune(out, r)
 			continue
 		}
 		for _, unit := range utf16.AppendRune(nil, r) {

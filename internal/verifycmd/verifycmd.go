@@ -83,7 +83,7 @@ type run struct {
 
 // Run verifies what the options name and returns the exit status.
 func Run(ctx context.Context, options Options, stdin io.Reader, stdout, stderr io.Writer) int {
-	r := &run{stdin: stdin, out: bufio.NewWriter(stdout), stderr: stderr, now: time.Now()}
+	r := &run{stdin: stdin, out: bufio.NewWriterSize(stdout, 64<<10), stderr: stderr, now: time.Now()}
 	r.report = &textReport{out: r.out}
 	if options.JSON {
 		r.report = &jsonReport{out: r.out}

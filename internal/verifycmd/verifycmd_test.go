@@ -26,7 +26,7 @@ func fromStdin(t testing.TB, json bool) verifycmd.Options {
 }
 
 func hasControls(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) })
+	return strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) && !unicode.Is(unicode.Join_Control, r) })
 }
 
 func TestManyReceiptsKeepTheirOrderAndAreSummarized(t *testing.T) {
@@ -126,5 +126,21 @@ func FuzzRun(f *testing.F) {
 		if hasControls(stdout+stderr) || stdout+stderr == "" || status == 0 && !strings.HasPrefix(stdout, "valid ") {
 			t.Fatalf("status %d, %q, %q", status, stdout, stderr)
 		}
+	})
+}
+
+func BenchmarkCommand(b *testing.B) {
+	const size = 5000
+	data, options := rt.NewLog(size, 20).Bundle(nil), fromStdin(b, true)
+	options.Paths = []string{filepath.Join(b.TempDir(), "bundle.jsonl")}
+	rt.Must(0, os.WriteFile(options.Paths[0], data, 0o600))
+	b.Run("floor=ed25519", rt.BenchmarkEd25519OnEveryCore)
+	b.Run("bundle-as-json", func(b *testing.B) {
+		for b.Loop() {
+			if status := verifycmd.Run(b.Context(), options, nil, io.Discard, b.Output()); status != 0 {
+				b.Fatalf("status %d", status)
+			}
+		}
+		b.ReportMetric(float64(b.Elapsed())/float64(b.N*size), "ns/receipt")
 	})
 }
