@@ -21,10 +21,14 @@ import (
 
 // Keys are a home's private keys with a policy that accepts them.
 type Keys struct {
-	Policy     *trust.Policy
+	Policy *trust.Policy
+	// Admission is the policy for receipts that are about to enter the log, and
+	// so cannot be asked to be in it.
+	Admission  *trust.Policy
 	Issuer     crypto.Signer
 	Cosigners  []crypto.Signer
 	Commitment *dbom.CommitmentKey
+	issuer     *trust.Signer
 	log        crypto.Signer
 	origin     string
 }
@@ -66,6 +70,8 @@ func (c *Config) ReadKeys() (*Keys, error) {
 	if k.Policy, err = c.ReadPolicy(); err != nil {
 		return nil, err
 	}
+	admission := *k.Policy
+	admission.RequireLog, k.Admission = false, &admission
 	if k.Commitment, err = c.ReadCommitmentKey(); err != nil {
 		return nil, err
 	}
@@ -103,7 +109,7 @@ func (k *Keys) readSigners(c *Config) error {
 			return fmt.Errorf("%s does not accept %s: %w; see counterfoil key list", c.Trust, path, err)
 		}
 		if names[k.Policy.Signer(key).Name] = true; k.Issuer == nil {
-			k.Issuer = signer
+			k.Issuer, k.issuer = signer, k.Policy.Signer(key)
 		} else {
 			k.Cosigners = append(k.Cosigners, signer)
 		}
@@ -114,6 +120,9 @@ func (k *Keys) readSigners(c *Config) error {
 	}
 	return nil
 }
+
+// Covers reports whether the issuer may sign a receipt that ends at a time.
+func (k *Keys) Covers(ended time.Time) bool { return k.issuer.Covers(ended) }
 
 // CommitmentCheck identifies a commitment key without revealing it.
 func CommitmentCheck(key *dbom.CommitmentKey) string {
