@@ -1,0 +1,10 @@
+// Counterfoil turns the traces of AI agents into signed decision receipts.
+package main
+
+import (
+	"os"
+
+	"github.com/counterfoil-dev/counterfoil/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

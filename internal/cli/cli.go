@@ -1,0 +1,178 @@
+// Package cli is the counterfoil command. Results go to standard output and
+// everything else to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/home"
+)
+
+// An exitStatus ends a command that has already said why. Any other error is
+// printed, and means that the command could not tell.
+type exitStatus int
+
+const (
+	answerNo     exitStatus = 1
+	couldNotTell exitStatus = 2
+)
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// An env is what a command works with.
+type env struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	home           string
+	json           bool
+	// app is set while a command made with action runs.
+	app *app.App
+}
+
+// Groups of commands, in the order of the help.
+const (
+	groupReceipts = "Make and find receipts:"
+	groupAudit    = "Prove and hand over:"
+	groupOperate  = "Set up and operate:"
+)
+
+type registration struct {
+	group string
+	build func(*env) *cobra.Command
+}
+
+var commands []registration
+
+// register adds a command to the program. Each file registers its own.
+func register(group string, build func(*env) *cobra.Command) {
+	commands = append(commands, registration{group, build})
+}
+
+// Main runs the program and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the program at once.
+	context.AfterFunc(ctx, stop)
+	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// Run is Main with its arguments and streams given.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot(&env{stdin: stdin, stdout: stdout, stderr: stderr})
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	var status exitStatus
+	switch {
+	case err == nil, errors.As(err, &status):
+		return int(status)
+	case ctx.Err() != nil:
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintf(stderr, "counterfoil: %s\n", strings.TrimSpace(err.Error()))
+	return int(couldNotTell)
+}
+
+func newRoot(e *env) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "counterfoil",
+		Short: "Signed, raw-free receipts for the decisions of AI agents",
+		Long: `Counterfoil turns the OpenTelemetry traces of AI agents into signed receipts that
+hold no prompt, argument or answer, and that anyone can verify offline.
+
+Exit status: 0 yes, 1 no (invalid, refused), 2 could not tell (usage, unreadable
+input, outage).`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(e.stdout)
+	root.SetErr(e.stderr)
+	root.SetFlagErrorFunc(usageError)
+	flags := root.PersistentFlags()
+	flags.StringVar(&e.home, "home", "", "`folder` with the settings, keys and ledger (default ~/.counterfoil)")
+	flags.BoolVar(&e.json, "json", false, "print one JSON object a line")
+	flags.String("database", "", "PostgreSQL `URL` of the ledger, in place of SQLite")
+	flags.StringArray("catalog", nil, "DataHub metadata `file` to look assets up in; can be repeated")
+	flags.String("datahub", "", "`URL` of DataHub's metadata service, or none")
+	for _, group := range []string{groupReceipts, groupAudit, groupOperate} {
+		root.AddGroup(&cobra.Group{ID: group, Title: group})
+	}
+	for _, c := range commands {
+		command := c.build(e)
+		command.GroupID = c.group
+		root.AddCommand(command)
+	}
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nUsage: %s\nSee %s --help", err, cmd.UseLine(), cmd.CommandPath())
+}
+
+// takes checks the number of arguments. A negative most means any number.
+func takes(least, most int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || most >= 0 && len(args) > most {
+			return usageError(cmd, fmt.Errorf("%s takes %s", cmd.Name(), what))
+		}
+		return nil
+	}
+}
+
+var noArguments = takes(0, 0, "no arguments")
+
+// parent returns a command that only holds others.
+func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, _ []string) error {
+		var names []string
+		for _, child := range children {
+			names = append(names, child.Name())
+		}
+		return fmt.Errorf("%s needs one of: %s\nSee %s --help", use, strings.Join(names, ", "), cmd.CommandPath())
+	}}
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+// action wraps a command's work in the loading of the settings, which its flags
+// override where their names match.
+func (e *env) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		given := map[string]string{}
+		cmd.Flags().Visit(func(f *pflag.Flag) {
+			given[f.Name] = f.Value.String()
+			if list, ok := f.Value.(pflag.SliceValue); ok {
+				given[f.Name] = strings.Join(list.GetSlice(), string(os.PathListSeparator))
+			}
+		})
+		config, err := home.Load(e.home, given)
+		if err != nil {
+			return err
+		}
+		e.app = &app.App{Config: config, Created: func() {
+			e.notef("Created a home in %s, with new keys. Back up %s.", config.Dir, config.Keys)
+		}}
+		defer e.app.Close()
+		return work(cmd.Context(), args)
+	}
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+)
+
+func init() { register(groupOperate, tokenCommand) }
+
+func tokenCommand(e *env) *cobra.Command {
+	withLedger := func(work func(context.Context, *ledger.Ledger, []string) error) func(*cobra.Command, []string) error {
+		return e.action(func(ctx context.Context, args []string) error {
+			l, err := e.app.Ledger(ctx)
+			if err != nil {
+				return err
+			}
+			return work(ctx, l, args)
+		})
+	}
+	var readOnly bool
+	create := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Make a token and print it, once",
+		Args:  takes(1, 1, "a name for the token, such as that of the service that will use it"),
+		RunE: withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
+			secret, err := l.CreateToken(ctx, args[0], readOnly)
+			if err != nil {
+				return err
+			}
+			if e.json {
+				return e.printJSON(map[string]any{"name": args[0], "token": secret, "read_only": readOnly})
+			}
+			e.printf("%s", secret)
+			e.notef("Only its hash is kept, so copy it now. Clients send it as Authorization: Bearer TOKEN, which for\n" +
+				"an exporter is OTEL_EXPORTER_OTLP_HEADERS='authorization=Bearer%%20TOKEN'.")
+			return nil
+		}),
+	}
+	create.Flags().BoolVar(&readOnly, "read-only", false, "let it ask for the status of runs, and not send spans")
+	list := &cobra.Command{
+		Use:   "list",
+		Short: "List the tokens",
+		Args:  noArguments,
+		RunE: withLedger(func(ctx context.Context, l *ledger.Ledger, _ []string) error {
+			tokens, err := l.Tokens(ctx)
+			if err != nil {
+				return err
+			}
+			return printTokens(e, tokens)
+		}),
+	}
+	revoke := &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "End a token; running servers refuse it within a second",
+		Args:  takes(1, 1, "the name of one token"),
+		RunE: withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
+			if err := l.RevokeToken(ctx, args[0]); err != nil {
+				return err
+			}
+			e.notef("Revoked %s.", args[0])
+			return nil
+		}),
+	}
+	return parent("token", "Manage the tokens that clients of serve use", create, list, revoke)
+}
+
+func printTokens(e *env, tokens []ledger.Token) error {
+	if len(tokens) == 0 {
+		e.notef("There are no tokens. Make one with counterfoil token create NAME.")
+		return nil
+	}
+	table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
+	if !e.json {
+		fmt.Fprintln(table, "NAME\tACCESS\tCREATED\tREVOKED")
+	}
+	for _, token := range tokens {
+		if e.json {
+			err := e.printJSON(struct {
+				Name     string    `json:"name"`
+				ReadOnly bool      `json:"read_only"`
+				Created  time.Time `json:"created"`
+				Revoked  time.Time `json:"revoked,omitzero"`
+			}{token.Name, token.ReadOnly, token.Created, token.Revoked})
+			if err != nil {
+				return err
+			}
+			continue
+		}
+		access, revoked := "send, read", "-"
+		if token.ReadOnly {
+			access = "read"
+		}
+		if !token.Revoked.IsZero() {
+			revoked = formatTime(token.Revoked)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", safe(token.Name), access, formatTime(token.Created), revoked)
+	}
+	return table.Flush()
+}
