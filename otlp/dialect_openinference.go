@@ -75,9 +75,31 @@ func readOpenInference(s *span, d *draft) {
 		return
 	}
 	d.recordMessages(s.value(openinferenceInput), s.value(openinferenceOutput))
+	if d.answer == "" && d.kind.answers() {
+		d.answer = storedMessageAnswer(d.output.text())
+	}
 	if d.kind == kindRetrieval && !d.output.present {
 		d.record(content{}, s.family("retrieval.documents."))
 	}
+}
+
+// storedMessageAnswer reads an output that is, or whose messages end with, a
+// reply as LangChain for Python stores one: {"type": "ai", "data": {...}}.
+func storedMessageAnswer(output string) string {
+	if !strings.Contains(output, `"data"`) || !looksLikeJSON(output) || isCutShort(output) {
+		return ""
+	}
+	message := gjson.Parse(output)
+	if messages := message.Get("messages"); messages.Exists() {
+		message = messages
+	}
+	if list := message.Array(); len(list) > 0 {
+		message = list[len(list)-1]
+	}
+	if kind := message.Get("type").Str; kind != "ai" && kind != "AIMessageChunk" {
+		return ""
+	}
+	return lastText(message.Get("data.content"), 4)
 }
 
 func readOpenInferenceModel(s *span, d *draft) {
