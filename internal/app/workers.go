@@ -3,35 +3,63 @@ package app
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"sync"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/ingest"
 )
 
-// Workers returns a function that does all the work that follows ingestion, until
-// its context ends. Any number of processes may run it on one ledger.
-func (a *App) Workers(ctx context.Context, live *ingest.Live, log *slog.Logger) (run func(context.Context), err error) {
-	workers := []func(context.Context){
-		live.Run,
-		a.scheduled("expire", min(time.Minute, max(a.Config.Serve.AmendWindow, time.Second)), live.Expire, log),
-	}
-	return func(ctx context.Context) {
-		var running sync.WaitGroup
-		for _, work := range workers {
-			running.Go(func() { work(ctx) })
-		}
-		running.Wait()
-	}, ctx.Err()
+// A Service is what a long-running process does besides receiving spans. Any
+// number of processes may run it on one ledger.
+type Service struct {
+	// Routes are for the API, by net/http pattern. Any method but GET needs a
+	// token that is not read-only, where tokens are needed at all.
+	Routes map[string]http.Handler
+	// Gauges are for the metrics.
+	Gauges []Gauge
+
+	log     *slog.Logger
+	workers []func(context.Context)
 }
 
-// scheduled returns a worker for a job that one process does in each interval.
-func (a *App) scheduled(name string, interval time.Duration, do func(context.Context) error, log *slog.Logger) func(context.Context) {
+// A Gauge is a figure that is read when metrics are scraped.
+type Gauge struct {
+	Name, Help string
+	Value      func() float64
+}
+
+// stages each add one part of the work that follows sealing.
+var stages []func(*App, context.Context, *Service) error
+
+// Service prepares the workers. Nothing runs until [Service.Run].
+func (a *App) Service(ctx context.Context, live *ingest.Live, log *slog.Logger) (*Service, error) {
+	s := &Service{Routes: map[string]http.Handler{}, log: log, workers: []func(context.Context){live.Run}}
+	a.schedule(s, "expire", min(time.Minute, max(a.Config.Serve.AmendWindow, time.Second)), live.Expire)
+	for _, add := range stages {
+		if err := add(a, ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Run works until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, work := range s.workers {
+		running.Go(func() { work(ctx) })
+	}
+	running.Wait()
+}
+
+// schedule adds a job that one of the ledger's processes does in each interval.
+func (a *App) schedule(s *Service, name string, interval time.Duration, do func(context.Context) error) {
 	l := a.ledger
-	return func(ctx context.Context) {
+	s.workers = append(s.workers, func(ctx context.Context) {
 		for {
 			if err := l.Scheduled(ctx, name, interval, func() error { return do(ctx) }); err != nil && ctx.Err() == nil {
-				log.Error("a scheduled job failed", "job", name, "error", err)
+				s.log.Error("a scheduled job failed", "job", name, "error", err)
 			}
 			select {
 			case <-ctx.Done():
@@ -39,5 +67,5 @@ func (a *App) scheduled(name string, interval time.Duration, do func(context.Con
 			case <-time.After(min(interval/2, time.Minute)):
 			}
 		}
-	}
+	})
 }
