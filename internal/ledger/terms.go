@@ -2,10 +2,12 @@ package ledger
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -27,6 +29,8 @@ const (
 	termAsset
 	// termTable is in lower case, and stands for each ending of a dotted name.
 	termTable
+	termFlags
+	termSupersedes
 )
 
 // maxTerm keeps a term within what PostgreSQL can index.
@@ -53,10 +57,14 @@ func termsOf(r *receipt.Receipt) []term {
 	add(termRef, header.Refs...)
 	add(termGap, header.Gaps...)
 	add(termAmends, header.Amends...)
+	add(termSupersedes, superseded(&header)...)
 	if header.Kind != dbom.KindRun {
 		add(termKindOf, header.Kind)
 	}
 	for _, item := range r.Items() {
+		if header.Kind == dbom.KindCampaign && item.Type == "finding" {
+			add(termFlags, strictjson.Value(item.Extra["receipt"]).Text())
+		}
 		if item.Type == dbom.TypeAgent {
 			add(termAgent, item.Name)
 		}
@@ -69,17 +77,46 @@ func termsOf(r *receipt.Receipt) []term {
 	return slices.Compact(terms)
 }
 
+// superseded returns the receipts that an outcome says no longer stand.
+func superseded(h *dbom.Header) []string {
+	if h.Kind != dbom.KindOutcome {
+		return nil
+	}
+	member := strictjson.Value(h.Extra["supersedes"])
+	if member.IsString() {
+		return []string{member.Text()}
+	}
+	ids, _ := member.Texts()
+	return ids
+}
+
+// BearingOn returns, for each of ids that has any, the receipts that amend it,
+// supersede it or hold a finding about it, in the order of the log.
+func (l *Ledger) BearingOn(ctx context.Context, ids ...string) (map[string][]string, error) {
+	return citing(l.read(ctx), ids, termAmends, termFlags, termSupersedes)
+}
+
+// ReplacedBy is BearingOn without the findings.
+func (l *Ledger) ReplacedBy(ctx context.Context, ids ...string) (map[string][]string, error) {
+	return citing(l.read(ctx), ids, termAmends, termSupersedes)
+}
+
 // amendments returns, for each of ids that has any, the receipts that amend it.
 func amendments(s session, ids []string) (map[string][]string, error) {
+	return citing(s, ids, termAmends)
+}
+
+func citing(s session, ids []string, kinds ...termKind) (map[string][]string, error) {
 	found := map[string][]string{}
-	var amended string
+	var cited string
 	var by []byte
-	err := in(`SELECT t.term, r.id FROM terms t JOIN receipts r ON r.seq = t.seq WHERE t.kind = ? AND t.term IN (*) ORDER BY t.seq`,
-		keysOf(ids, func(id string) any { return id }), func(query string, keys []any) error {
-			return s.each(query, append([]any{int(termAmends)}, keys...), func() error {
-				found[amended] = append(found[amended], formatID(by))
+	args := keysOf(kinds, func(kind termKind) any { return int(kind) })
+	err := in(`SELECT t.term, r.id FROM terms t JOIN receipts r ON r.seq = t.seq WHERE t.kind IN `+placeholders(len(kinds))+` AND t.term IN (*) ORDER BY t.seq`,
+		keysOf(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) any { return id }), func(query string, keys []any) error {
+			return s.each(query, slices.Concat(args, keys), func() error {
+				found[cited] = append(found[cited], formatID(by))
 				return nil
-			}, &amended, &by)
+			}, &cited, &by)
 		})
 	return found, err
 }
