@@ -85,6 +85,8 @@ type Serve struct {
 	RunTimeout    time.Duration `yaml:"run_timeout"`
 	AmendWindow   time.Duration `yaml:"amend_window"`
 	AuditInterval time.Duration `yaml:"audit_interval"`
+	LogFormat     string        `yaml:"log_format"`
+	LogLevel      string        `yaml:"log_level"`
 }
 
 // Defaults returns the settings that apply when nothing is set.
@@ -96,7 +98,7 @@ func Defaults() Config {
 		Serve: Serve{
 			OTLPHTTP: "localhost:4318", OTLPGRPC: "localhost:4317", Listen: "localhost:8470",
 			QuietPeriod: 5 * time.Second, RunTimeout: 10 * time.Minute, AmendWindow: 15 * time.Minute,
-			AuditInterval: 24 * time.Hour,
+			AuditInterval: 24 * time.Hour, LogFormat: "text", LogLevel: "info",
 		},
 	}
 }
@@ -111,7 +113,7 @@ func (c *Config) settings() map[string]any {
 		"otlp-http": &c.Serve.OTLPHTTP, "otlp-grpc": &c.Serve.OTLPGRPC, "listen": &c.Serve.Listen,
 		"tls-cert": &c.Serve.TLSCert, "tls-key": &c.Serve.TLSKey, "require-token": &c.Serve.RequireToken,
 		"quiet-period": &c.Serve.QuietPeriod, "run-timeout": &c.Serve.RunTimeout, "amend-window": &c.Serve.AmendWindow,
-		"audit-interval": &c.Serve.AuditInterval,
+		"audit-interval": &c.Serve.AuditInterval, "log-format": &c.Serve.LogFormat, "log-level": &c.Serve.LogLevel,
 	}
 }
 

@@ -57,11 +57,15 @@ var ErrBusy = errors.New("runs are arriving faster than they can be sealed; send
 // maxBacklog is some seconds of sealing.
 const maxBacklog = 8192
 
+// Busy reports whether Accept would fail with [ErrBusy], so that a receiver can
+// save itself the decoding.
+func (l *Live) Busy() bool { return l.Counts.Backlog.Load() >= maxBacklog }
+
 // Accept stores the facts of spans, and returns once they are durable. Rejected
 // spans lack a trace id or a span id. After any error the same request can be
 // sent again.
 func (l *Live) Accept(ctx context.Context, traces ptrace.Traces, token string) (rejected int, err error) {
-	if l.Counts.Backlog.Load() >= maxBacklog {
+	if l.Busy() {
 		return 0, ErrBusy
 	}
 	arrivals, spans, rejected := l.sealer.reduce(traces)

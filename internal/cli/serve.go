@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/home"
+	"github.com/counterfoil-dev/counterfoil/internal/server"
+)
+
+func init() { register(groupReceipts, serveCommand) }
+
+func serveCommand(e *env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Receive spans over OTLP and seal runs as they end",
+		Long: `Takes OTLP traces over HTTP and gRPC, and acknowledges them once their facts are
+durable. Point OTEL_EXPORTER_OTLP_ENDPOINT at it.
+
+An address is HOST:PORT, or off. Beyond loopback clients need a token; see
+counterfoil token create.`,
+		Args: noArguments,
+		RunE: e.action(func(ctx context.Context, _ []string) error {
+			config := e.app.Config
+			log, err := newLogger(e.stderr, config.Serve, e.json)
+			if err != nil {
+				return err
+			}
+			e.app.Created = func() {
+				log.Info("created a home with new keys; back them up", "home", config.Dir, "keys", config.Keys)
+			}
+			defer reserveHeap()()
+			return server.Run(ctx, e.app, log)
+		}),
+	}
+	flags, defaults := cmd.Flags(), home.Defaults().Serve
+	flags.String("otlp-http", defaults.OTLPHTTP, "`address` for OTLP over HTTP")
+	flags.String("otlp-grpc", defaults.OTLPGRPC, "`address` for OTLP over gRPC")
+	flags.String("listen", defaults.Listen, "`address` for the API, health checks and metrics")
+	flags.Duration("quiet-period", defaults.QuietPeriod, "how long a trace must have had no span before its ended runs are sealed")
+	flags.Duration("run-timeout", defaults.RunTimeout, "how long after its last span a run that has not ended is sealed, with a gap")
+	flags.Duration("amend-window", defaults.AmendWindow, "how long after a trace's last span a late one still makes an amendment")
+	flags.Duration("audit-interval", defaults.AuditInterval, "how often what was published to DataHub is read back; 0 for never")
+	flags.String("tls-cert", "", "PEM `file` with the certificate chain, for every address")
+	flags.String("tls-key", "", "PEM `file` with the certificate's key")
+	flags.Bool("require-token", false, "ask for a token on loopback too")
+	flags.String("log-format", defaults.LogFormat, "text or json")
+	flags.String("log-level", defaults.LogLevel, "debug, info, warn or error")
+	return cmd
+}
+
+func newLogger(w io.Writer, settings home.Serve, asJSON bool) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(settings.LogLevel)) != nil {
+		return nil, fmt.Errorf("the log level is %q; use debug, info, warn or error", settings.LogLevel)
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); {
+	case settings.LogFormat == "json" || asJSON:
+		return slog.New(slog.NewJSONHandler(w, options)), nil
+	case settings.LogFormat == "text":
+		return slog.New(slog.NewTextHandler(w, options)), nil
+	}
+	return nil, fmt.Errorf("the log format is %q; use text or json", settings.LogFormat)
+}

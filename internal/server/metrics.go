@@ -1,0 +1,54 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app"
+)
+
+const metricPrefix = "counterfoil_"
+
+type metrics struct {
+	handler  http.Handler
+	requests *prometheus.CounterVec
+	duration *prometheus.HistogramVec
+	bytes    prometheus.Counter
+}
+
+func newMetrics(s *server) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	ours, counts := promauto.With(prometheus.WrapRegistererWithPrefix(metricPrefix, registry)), &s.live.Counts
+	counter := func(name, help string, count *atomic.Int64) {
+		ours.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(count.Load()) })
+	}
+	counter("spans_accepted_total", "Spans whose facts were stored.", &counts.Spans)
+	counter("spans_rejected_total", "Spans left out for want of a trace id or a span id.", &counts.RejectedSpans)
+	counter("receipts_sealed_total", "Receipts that this process sealed, amendments included.", &counts.Sealed)
+	counter("amendments_total", "Receipts that restate a run after late spans.", &counts.Amendments)
+	counter("runs_refused_total", "Runs that got no receipt.", &counts.Refused)
+	counter("seal_failures_total", "Attempts to seal a batch that failed and will be repeated.", &counts.SealFailures)
+	for _, gauge := range append([]app.Gauge{
+		{Name: "seal_backlog", Help: "Arrivals that are overdue for sealing.", Value: func() float64 { return float64(counts.Backlog.Load()) }},
+		{Name: "request_memory_bytes", Help: "Memory held for the bodies of requests.", Value: func() float64 { return float64(s.budget.inUse()) }},
+	}, s.service.Gauges...) {
+		ours.NewGaugeFunc(prometheus.GaugeOpts{Name: strings.TrimPrefix(gauge.Name, metricPrefix), Help: gauge.Help}, gauge.Value)
+	}
+	return &metrics{
+		handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		requests: ours.NewCounterVec(prometheus.CounterOpts{
+			Name: "otlp_requests_total", Help: "OTLP requests by what became of them.",
+		}, []string{"transport", "result"}),
+		duration: ours.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "otlp_request_duration_seconds", Help: "Time from a request's headers to its answer.",
+		}, []string{"transport"}),
+		bytes: ours.NewCounter(prometheus.CounterOpts{Name: "otlp_received_bytes_total", Help: "Bytes of OTLP requests, after decompression."}),
+	}
+}

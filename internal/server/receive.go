@@ -1,0 +1,118 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+
+	"github.com/counterfoil-dev/counterfoil/internal/ingest"
+)
+
+// ledgerPatience is short enough that an exporter hears from us before it gives up.
+const ledgerPatience = 8 * time.Second
+
+// A transport is one way of carrying an OTLP export.
+type transport interface {
+	name() string
+	// check looks at the request's path and headers.
+	check(*http.Request) *problem
+	// read puts the uncompressed message into a buffer.
+	read(s *server, r *http.Request, body io.Reader, into *buffer) *problem
+	decode([]byte) (ptrace.Traces, error)
+	accept(http.ResponseWriter, ptraceotlp.ExportResponse)
+	refuse(http.ResponseWriter, *http.Request, *problem)
+}
+
+// otlpHandler takes either transport on either port, as exporters are so often
+// pointed at the wrong one.
+func (s *server) otlpHandler(e *endpoint) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.probe(w, r) {
+			return
+		}
+		started, t, result := time.Now(), transportOf(r), "accepted"
+		if rejected, p := s.receive(e, t, w, r); p != nil {
+			result = p.name
+			s.logProblem(r, p)
+			defer t.refuse(w, r, p)
+		} else {
+			defer t.accept(w, exportResponse(rejected))
+		}
+		s.metrics.requests.WithLabelValues(t.name(), result).Inc()
+		s.metrics.duration.WithLabelValues(t.name()).Observe(time.Since(started).Seconds())
+	})
+}
+
+func transportOf(r *http.Request) transport {
+	mediaType, _, _ := strings.Cut(strings.ToLower(r.Header.Get("Content-Type")), ";")
+	mediaType = strings.TrimSpace(mediaType)
+	if r.ProtoMajor == 2 && (mediaType == grpcType || mediaType == grpcType+"+proto") {
+		return grpcTransport{}
+	}
+	return httpTransport{mediaType}
+}
+
+// receive returns no problem only once the spans are durable.
+func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *http.Request) (rejected int, p *problem) {
+	token, p := s.authenticate(e, r, true)
+	if p == nil && token == "" && r.Header.Get("Origin") != "" {
+		p = fromWebPage
+	}
+	if p == nil {
+		p = t.check(r)
+	}
+	if p == nil && s.live.Busy() {
+		p = busy.because(ingest.ErrBusy.Error())
+	}
+	if p != nil {
+		return 0, p
+	}
+	message, body := buffer{budget: s.budget}, s.pace(w, r)
+	defer message.release()
+	if p := t.read(s, r, body, &message); p != nil {
+		return 0, p
+	}
+	_ = body.control.SetReadDeadline(time.Time{})
+	s.metrics.bytes.Add(float64(len(message.data)))
+	traces, err := t.decode(message.data)
+	if err != nil {
+		return 0, malformed.because(describeDecoding(err))
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), ledgerPatience)
+	defer cancel()
+	switch rejected, err = s.live.Accept(ctx, traces, token); {
+	case errors.Is(err, ingest.ErrBusy):
+		return 0, busy.because(err.Error())
+	case err != nil:
+		return 0, ledgerFailed(err)
+	}
+	return rejected, nil
+}
+
+// describeDecoding swaps the decoder's advice on files for advice on requests.
+func describeDecoding(err error) string {
+	cause, advice, _ := strings.Cut(err.Error(), "; ")
+	if advice == "" || strings.Contains(advice, "copy") {
+		advice = "send an ExportTraceServiceRequest, with headers that give its encoding and compression"
+	}
+	return cause + "; " + advice
+}
+
+func exportResponse(rejected int) ptraceotlp.ExportResponse {
+	response := ptraceotlp.NewExportResponse()
+	if rejected > 0 {
+		response.PartialSuccess().SetRejectedSpans(int64(rejected))
+		response.PartialSuccess().SetErrorMessage("spans without a trace id or a span id were left out")
+	}
+	return response
+}
+
+func onlyTraces(signal string) *problem {
+	return notFound.because("Counterfoil takes traces only; set OTEL_" + strings.ToUpper(signal) + "_EXPORTER=none, or send " + signal + " to another endpoint")
+}
