@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -31,7 +32,15 @@ const (
 	termTable
 	termFlags
 	termSupersedes
+	// termUnresolved is the key of a dependency that has no URN.
+	termUnresolved
+	// termOpaque is the start of a run that may have hidden dependencies.
+	termOpaque
+	// termReplaces is anyTerm, on each receipt that amends or supersedes another.
+	termReplaces
 )
+
+const anyTerm = "*"
 
 // maxTerm keeps a term within what PostgreSQL can index.
 const maxTerm = 1024
@@ -58,9 +67,13 @@ func termsOf(r *receipt.Receipt) []term {
 	add(termGap, header.Gaps...)
 	add(termAmends, header.Amends...)
 	add(termSupersedes, superseded(&header)...)
+	if len(header.Amends) > 0 || len(superseded(&header)) > 0 {
+		add(termReplaces, anyTerm)
+	}
 	if header.Kind != dbom.KindRun {
 		add(termKindOf, header.Kind)
 	}
+	opaque := materiality.Opaque(r)
 	for _, item := range r.Items() {
 		if header.Kind == dbom.KindCampaign && item.Type == "finding" {
 			add(termFlags, strictjson.Value(item.Extra["receipt"]).Text())
@@ -68,10 +81,15 @@ func termsOf(r *receipt.Receipt) []term {
 		if item.Type == dbom.TypeAgent {
 			add(termAgent, item.Name)
 		}
+		opaque = opaque || materiality.Nameless(&item)
 		add(termAsset, item.URN)
+		add(termUnresolved, materiality.NameKey(&item))
 		for name := item.Table; name != ""; _, name, _ = strings.Cut(name, ".") {
 			add(termTable, name)
 		}
+	}
+	if opaque && header.Kind == dbom.KindRun {
+		add(termOpaque, timeTerm(header.Started))
 	}
 	slices.SortFunc(terms, func(a, b term) int { return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.text, b.text)) })
 	return slices.Compact(terms)

@@ -1,0 +1,118 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"time"
+)
+
+// A Window bounds runs by when they started, both ends included, and by their
+// position, from FromSeq up to but not including BeforeSeq.
+type Window struct {
+	Since, Horizon     time.Time
+	FromSeq, BeforeSeq int64
+}
+
+func positionKeys(seqs []int64) []any { return keysOf(seqs, func(seq int64) any { return seq }) }
+
+// Candidates returns the sorted positions of the runs in a window that depend on
+// one of assets, or on an unresolved table with one of names as its key. It
+// reads no other receipt.
+func (l *Ledger) Candidates(ctx context.Context, w Window, assets, names []string) (seqs []int64, err error) {
+	var seq int64
+	for kind, texts := range map[termKind][]string{termAsset: assets, termUnresolved: names} {
+		args := []any{int(kind), w.FromSeq, w.BeforeSeq, w.Since.UnixMicro(), w.Horizon.UnixMicro()}
+		err := in(`SELECT t.seq FROM terms t CROSS JOIN receipts r WHERE t.kind = ? AND t.seq >= ? AND t.seq < ? AND r.seq = t.seq
+			AND r.kind = 'run' AND r.started + 0 >= ? AND r.started + 0 <= ? AND t.term IN (*)`,
+			keysOf(texts, func(text string) any { return newTerm(kind, text).text }), func(query string, keys []any) error {
+				return l.read(ctx).each(query, slices.Concat(args, keys), func() error { seqs = append(seqs, seq); return nil }, &seq)
+			})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(seqs)
+	return slices.Compact(seqs), nil
+}
+
+// timeTerm sorts as time does, so that a stretch of time is one of the index.
+func timeTerm(t time.Time) string { return fmt.Sprintf("%019d", max(t.UnixMicro(), 0)) }
+
+// OpaqueRuns yields, a page at a time and the latest to start first, the runs in
+// a window that may have hidden dependencies. The records have no body.
+func (l *Ledger) OpaqueRuns(ctx context.Context, w Window) iter.Seq2[[]*Record, error] {
+	return func(yield func([]*Record, error) bool) {
+		last, seq := timeTerm(w.Horizon), int64(math.MaxInt64)
+		for {
+			var page []*Record
+			var id []byte
+			err := l.read(ctx).each(`SELECT t.term, t.seq, r.id FROM terms t CROSS JOIN receipts r WHERE r.seq = t.seq
+				AND t.kind = ? AND t.term >= ? AND t.term <= ? AND (t.term < ? OR t.seq < ?) AND t.seq + 0 >= ? AND t.seq + 0 < ?
+				ORDER BY t.term DESC, t.seq DESC LIMIT ?`,
+				[]any{int(termOpaque), timeTerm(w.Since), last, last, seq, w.FromSeq, w.BeforeSeq, pageRows},
+				func() error { page = append(page, &Record{Seq: seq, ID: formatID(id)}); return nil }, &last, &seq, &id)
+			if len(page) == 0 && err == nil || !yield(page, err) || len(page) < pageRows || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// RunsAt returns the receipts at some positions, in the order of the log.
+func (l *Ledger) RunsAt(ctx context.Context, seqs []int64) (records []*Record, err error) {
+	err = in(`SELECT `+recordColumns+` FROM receipts r WHERE r.seq IN (*) ORDER BY r.seq`, positionKeys(slices.Compact(slices.Sorted(slices.Values(seqs)))),
+		func(query string, keys []any) error {
+			page, err := readRecords(l.read(ctx), query, keys, math.MaxInt)
+			records = append(records, page...)
+			return err
+		})
+	return records, err
+}
+
+// Starts returns when the first and the last of the runs in a stretch of the log
+// started. Both are zero if it holds no run.
+func (l *Ledger) Starts(ctx context.Context, fromSeq, beforeSeq int64) (first, last time.Time, err error) {
+	var least, most sql.NullInt64
+	_, err = l.read(ctx).row(`SELECT min(started + 0), max(started + 0) FROM receipts WHERE seq >= ? AND seq < ? AND kind = 'run'`,
+		[]any{fromSeq, beforeSeq}, &least, &most)
+	if !least.Valid {
+		return first, last, err
+	}
+	return time.UnixMicro(least.Int64).UTC(), time.UnixMicro(most.Int64).UTC(), err
+}
+
+// Replaced returns the positions of the receipts that those in a stretch of the
+// log amend or supersede.
+func (l *Ledger) Replaced(ctx context.Context, fromSeq, beforeSeq int64) (seqs []int64, err error) {
+	var replacing []int64
+	var seq int64
+	err = l.read(ctx).each(`SELECT seq FROM terms WHERE kind = ? AND term = ? AND seq >= ? AND seq < ?`,
+		[]any{int(termReplaces), anyTerm, fromSeq, beforeSeq}, func() error { replacing = append(replacing, seq); return nil }, &seq)
+	if err != nil {
+		return nil, err
+	}
+	var ids []any
+	for page := range slices.Chunk(replacing, pageRows) {
+		records, err := l.RunsAt(ctx, page)
+		if err != nil {
+			return nil, err
+		}
+		for _, record := range records {
+			parsed, err := record.Parse()
+			if err != nil {
+				return nil, err
+			}
+			header := parsed.Header()
+			for _, id := range slices.Concat(header.Amends, superseded(&header)) {
+				ids = append(ids, rawID(id))
+			}
+		}
+	}
+	err = l.read(ctx).eachIn(`SELECT seq FROM receipts WHERE id IN (*)`, ids, func() error { seqs = append(seqs, seq); return nil }, &seq)
+	slices.Sort(seqs)
+	return slices.Compact(seqs), err
+}
