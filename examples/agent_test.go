@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/servetest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/sdk"
 )
@@ -61,6 +62,20 @@ func (a *agent) try(t *testing.T, args ...string) (string, error) {
 		return "", fmt.Errorf("%v: %w\n%s", cmd.Args, err, &stderr)
 	}
 	return strings.TrimSpace(string(stdout)), nil
+}
+
+// checkServer expects one receipt, and no secret in the server's home or its log.
+func checkServer(t *testing.T, server *servetest.Server, model string, moreSecrets ...string) *receipt.Receipt {
+	t.Helper()
+	server.Settle(t)
+	receipts := server.Receipts(t, 1)
+	if len(receipts) != 1 {
+		t.Fatalf("one run gave %d receipts", len(receipts))
+	}
+	checkReceipt(t, receipts[0], model, filepath.Join(server.Home.Dir, "keys"))
+	checkFiles(t, server.Home.Dir, moreSecrets...)
+	checkNoSecrets(t, "the log", server.Logs(), moreSecrets)
+	return receipts[0]
 }
 
 // checkReceipt compares a receipt with what the scripted model makes an agent do.
@@ -111,21 +126,26 @@ func answerNonce(t *testing.T, keys, traceID, spanID string) [32]byte {
 	return key.Nonce([16]byte(trace), [8]byte(span), sha256.Sum256([]byte(answer)), dbom.LabelText)
 }
 
-func checkNoSecrets(t *testing.T, dir string, more ...string) {
+func checkFiles(t *testing.T, dir string, more ...string) {
 	t.Helper()
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		data, err := os.ReadFile(path)
-		for _, secret := range slices.Concat(secrets, more) {
-			if bytes.Contains(data, []byte(secret)) {
-				t.Errorf("%s holds %q", path, secret)
-			}
-		}
+		checkNoSecrets(t, path, string(data), more)
 		return err
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func checkNoSecrets(t *testing.T, where, text string, more []string) {
+	t.Helper()
+	for _, secret := range slices.Concat(secrets, more) {
+		if strings.Contains(text, secret) {
+			t.Errorf("%s holds %q", where, secret)
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/counterfoil-dev/counterfoil/internal/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/servetest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -17,6 +18,15 @@ func TestGoAgent(t *testing.T) {
 	if output, err := exec.Command("go", "build", "-o", program, "./go-agent").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+
+	t.Run("over gRPC", func(t *testing.T) {
+		server := servetest.Start(t)
+		agent := newAgent(t, "http://"+server.OTLPGRPC, program, "-keys", filepath.Join(server.Home.Dir, "keys"))
+		if got := agent.run(t, question); got != answer {
+			t.Errorf("the agent answered %q", got)
+		}
+		checkServer(t, server, "gpt-4o")
+	})
 
 	t.Run("without a server", func(t *testing.T) {
 		keys, out := t.TempDir(), t.TempDir()
@@ -37,7 +47,7 @@ func TestGoAgent(t *testing.T) {
 			t.Fatal(err)
 		}
 		checkReceipt(t, sealed, "gpt-4o", keys)
-		checkNoSecrets(t, out)
+		checkFiles(t, out)
 
 		if _, err := agent.try(t, "-receipts", files[0], question); err == nil || !strings.Contains(err.Error(), "has no receipt") {
 			t.Errorf("with a file in place of the folder, got %v", err)

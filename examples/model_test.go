@@ -38,9 +38,9 @@ func startModel(t *testing.T) string {
 		w.Header().Set("Content-Type", "application/json")
 		switch {
 		case r.URL.Path == "/v1/chat/completions":
-			io.WriteString(w, openAIReply(turn, query))
+			fmt.Fprint(w, openAIReply(turn, query))
 		case strings.HasSuffix(r.URL.Path, ":generateContent"):
-			io.WriteString(w, geminiReply(turn, query))
+			fmt.Fprint(w, geminiReply(turn, query))
 		default:
 			t.Errorf("the agent asked for %s %s", r.Method, r.URL)
 			http.NotFound(w, r)
