@@ -95,11 +95,33 @@ func (o *object) name(name string) {
 }
 
 func (o *object) quote(s string) {
+	if needsNoEscape(s) {
+		o.buf = append(append(append(o.buf, '"'), s...), '"')
+		return
+	}
 	var err error
 	if o.buf, err = jsontext.AppendQuote(o.buf, s); err != nil {
 		o.err = err
 	}
 }
+
+// needsNoEscape reports whether s is plain ASCII, as nearly all names and ids are.
+func needsNoEscape(s string) bool {
+	plain := uint8(1)
+	for i := range len(s) {
+		plain &= plainByte[s[i]]
+	}
+	return plain == 1
+}
+
+var plainByte = func() (table [256]uint8) {
+	for c := ' '; c <= '~'; c++ {
+		if c != '"' && c != '\\' {
+			table[c] = 1
+		}
+	}
+	return table
+}()
 
 func (o *object) array(values []string) {
 	o.buf = append(o.buf, '[')

@@ -33,7 +33,7 @@ type piece struct {
 }
 
 // factMemory is how many bytes of facts are held before they go to disk.
-const factMemory = 32 << 20
+const factMemory = 16 << 20
 
 // NewFiles returns a compilation that tells problem of each file, or part of
 // one, that it cannot use. The errors are those of package tracefile.
