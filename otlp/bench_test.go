@@ -62,7 +62,8 @@ func BenchmarkCompile(b *testing.B) {
 				const turn = 50
 				start := time.Now()
 				for range turn {
-					facts, _ := compiler.Reduce(must(tracefile.DecodeProto(body)))
+					facts, _, err := compiler.ReduceProto(must(tracefile.CheckProto(body)))
+					must(0, err)
 					doc := must(compiler.Compile(otlp.Group(facts)[0], nil))
 					items = must(receipt.Seal(doc, issuer)).Header().Size
 				}

@@ -94,7 +94,7 @@ func TestOpenFindsEveryCommitment(t *testing.T) {
 func TestNames(t *testing.T) {
 	for name, copied := range map[string]bool{
 		"価格_エージェント": true, "می\u200cخواهم": true, "QA+Search (v2)": true,
-		"two\nlines": false, "\x1b[31mred": false, "\u202eevil": false, "\xff": false, strings.Repeat("n", 257): false,
+		"two\nlines": false, "\x1b[31mred": false, "\u202eevil": false, strings.Repeat("n", 257): false,
 	} {
 		item := itemOf(t, only(t, answered, tool(2, 1, 1, 2, name, "x")), dbom.TypeTool)
 		if (item.Name == name) != copied || item.NameCommitment.IsZero() != copied {

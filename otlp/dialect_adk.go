@@ -15,14 +15,14 @@ var (
 )
 
 func readADK(s *span, d *draft) {
-	switch name := s.Name(); {
+	switch name := s.Name; {
 	case name == "execute_tool (merged)" || s.text(genaiTool) == "(merged tools)":
 		d.claim(kindPlain)
 	case s.has(adkToolArguments, adkToolResponse):
 		d.claim(kindTool)
 		arguments, response := s.value(adkToolArguments), adkContent(s, adkToolResponse)
 		// "{}" is a real argument list only if content is being captured.
-		if !response.present {
+		if !response.present() {
 			arguments = adkContent(s, adkToolArguments)
 		}
 		d.record(arguments, response)
@@ -43,7 +43,7 @@ func readADK(s *span, d *draft) {
 	case strings.HasPrefix(name, "execute_tool ") && !s.has(genaiTool):
 		d.claim(kindTool)
 		d.status = statusUnknown
-	case name == "call_llm" && s.Attributes().Len() == 0:
+	case name == "call_llm" && len(s.Attributes) == 0:
 		d.claim(kindModel)
 		d.status = statusUnknown
 	}

@@ -1,6 +1,8 @@
 package otlp
 
-import "go.opentelemetry.io/collector/pdata/pcommon"
+import (
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
+)
 
 // Claude Code and the Claude Agent SDK.
 var (
@@ -18,7 +20,7 @@ var (
 func readClaudeCode(s *span, d *draft) {
 	// Other tracers use span.type too, so each case needs a second sign.
 	switch spanType := s.text(claudeType); {
-	case spanType == "interaction" && (s.has(claudeSequence) || s.Name() == "claude_code.interaction"):
+	case spanType == "interaction" && (s.has(claudeSequence) || s.Name == "claude_code.interaction"):
 		d.claim(kindAgent)
 	case spanType == "llm_request" && s.has(claudeModel, genaiModel):
 		d.claim(kindModel)
@@ -30,8 +32,7 @@ func readClaudeCode(s *span, d *draft) {
 		fill(&d.name, s.text(claudeTool))
 		var output content
 		if attributes, ok := s.event("tool.output"); ok {
-			output = content{pcommon.NewValueMap(), true}
-			attributes.CopyTo(output.Map())
+			output = content{otlpwire.NewMap(attributes)}
 		}
 		d.record(s.value(claudeCommand, claudeFile), output)
 	case spanType == "tool.execution" && s.has(claudeSuccess):

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"encoding/hex"
 	"slices"
+	"strconv"
 	"strings"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
 // The dbom.* attributes, with which an application states what its framework
@@ -37,8 +37,8 @@ func dbomValueKeys(role string) dbomValue {
 
 func readDBOM(s *span, d *draft) {
 	d.refs = s.value(dbomRef).texts()
-	if ref := s.value(dbomRef); ref.is(pcommon.ValueTypeInt) {
-		d.refs = []string{ref.AsString()}
+	if ref := s.value(dbomRef); ref.Type == otlpwire.Int {
+		d.refs = []string{strconv.FormatInt(ref.Int(), 10)}
 	}
 	d.effect = cmp.Or(d.oneOf(s.text(dbomEffect), effects), d.effect)
 	d.readsNothing = s.value(dbomReadsNothing).isTrue()
@@ -58,16 +58,16 @@ func readDBOM(s *span, d *draft) {
 		d.stated[i].final = s.has(keys.commitment)
 	}
 	if s.has(dbomURN, dbomTable, dbomName) {
-		readDBOMDependency(s.Attributes(), d)
+		readDBOMDependency(s.Attributes, d)
 	}
-	for _, event := range s.Events().All() {
-		if event.Name() == "dbom.dependency" {
-			readDBOMDependency(event.Attributes(), d)
+	for _, event := range s.Events {
+		if event.Name == "dbom.dependency" {
+			readDBOMDependency(event.Attributes, d)
 		}
 	}
 }
 
-func readDBOMDependency(attributes pcommon.Map, d *draft) {
+func readDBOMDependency(attributes otlpwire.Attributes, d *draft) {
 	get := func(name string) content { return member(attributes, "dbom.dependency."+name) }
 	shared := dependency{
 		via:      viaRecorded,
@@ -122,7 +122,7 @@ func (d *draft) oneOf(stated string, allowed []string) string {
 
 // digest reads 32 bytes in hex.
 func (d *draft) digest(stated content, encoding string) statedDigest {
-	if !stated.present {
+	if !stated.present() {
 		return statedDigest{}
 	}
 	sum, err := hex.DecodeString(stated.text())

@@ -1,7 +1,7 @@
 package otlp
 
 import (
-	"go.opentelemetry.io/collector/pdata/ptrace"
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
 // The OpenTelemetry GenAI conventions.
@@ -52,7 +52,7 @@ func readGenAI(s *span, d *draft) {
 		readGenAIModel(s, d, operation)
 	case kindTool:
 		fill(&d.name, s.text(genaiTool))
-		fill(&d.guess, after(s.Name(), "execute_tool "))
+		fill(&d.guess, after(s.Name, "execute_tool "))
 		fill(&d.call, s.text(genaiToolCall))
 		fill(&d.schema, s.text(genaiToolSchema))
 		d.record(s.value(genaiToolArguments, genaiInput), s.value(genaiToolResult, genaiOutput))
@@ -91,7 +91,7 @@ func genaiKind(s *span, operation string) (kind, bool) {
 			s.has(genaiProvider, genaiSystem, genaiInputTokens, genaiPromptTokens)
 	}
 	// A private operation that leaves the process for a model is a model call.
-	if s.Kind() == ptrace.SpanKindClient && s.has(genaiModel) {
+	if s.Kind == otlpwire.KindClient && s.has(genaiModel) {
 		return kindModel, true
 	}
 	return kindStep, true
@@ -103,7 +103,7 @@ func readGenAIAgent(s *span, d *draft, operation string) {
 	}
 	fill(&d.guess, s.text(genaiWorkflow))
 	// Some frameworks name the span after the model.
-	if guess := after(s.Name(), operation+" "); guess != s.text(genaiModel) {
+	if guess := after(s.Name, operation+" "); guess != s.text(genaiModel) {
 		fill(&d.guess, guess)
 	}
 	fill(&d.version, s.text(genaiAgentVersion))

@@ -5,31 +5,31 @@ import (
 	"strconv"
 	"strings"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
 // readGenAIEvents reads what the GenAI conventions put in span events:
 // evaluations, and messages in the older and the opt-in form.
 func readGenAIEvents(s *span, d *draft) {
-	if s.Events().Len() == 0 {
+	if len(s.Events) == 0 {
 		return
 	}
-	for _, event := range s.Events().All() {
-		if event.Name() == "gen_ai.evaluation.result" {
-			d.evaluations = append(d.evaluations, readEvaluation(event.Attributes()))
+	for _, event := range s.Events {
+		if event.Name == "gen_ai.evaluation.result" {
+			d.evaluations = append(d.evaluations, readEvaluation(event.Attributes))
 		}
 	}
 	if d.kind == kindPlain {
 		return
 	}
 	var input, output content
-	for _, event := range s.Events().All() {
-		if event.Name() == "gen_ai.client.inference.operation.details" {
+	for _, event := range s.Events {
+		if event.Name == "gen_ai.client.inference.operation.details" {
 			// The input and the output can each have an event of their own.
-			if messages := member(event.Attributes(), "gen_ai.input.messages"); messages.present {
+			if messages := member(event.Attributes, "gen_ai.input.messages"); messages.present() {
 				input = messages
 			}
-			if messages := member(event.Attributes(), "gen_ai.output.messages"); messages.present {
+			if messages := member(event.Attributes, "gen_ai.output.messages"); messages.present() {
 				output = messages
 			}
 		}
@@ -39,7 +39,7 @@ func readGenAIEvents(s *span, d *draft) {
 	input = s.eventValue("gen_ai.content.prompt", "gen_ai.prompt")
 	if d.kind == kindTool {
 		input = s.eventValue("gen_ai.tool.message", "content")
-	} else if d.kind == kindModel && !d.input.present && !input.present {
+	} else if d.kind == kindModel && !d.input.present() && !input.present() {
 		input = messageEvents(s)
 	}
 	d.recordMessages(input, s.eventValue("gen_ai.choice", "message"))
@@ -48,18 +48,21 @@ func readGenAIEvents(s *span, d *draft) {
 
 // messageEvents lists a prompt's messages, each as {event name: content}.
 func messageEvents(s *span) content {
-	messages := pcommon.NewValueSlice()
-	for _, event := range s.Events().All() {
-		message := member(event.Attributes(), "content")
-		if message.present && !message.isPlaceholder() &&
-			strings.HasPrefix(event.Name(), "gen_ai.") && strings.HasSuffix(event.Name(), ".message") {
-			message.CopyTo(messages.Slice().AppendEmpty().SetEmptyMap().PutEmpty(event.Name()))
+	var messages []otlpwire.Value
+	for _, event := range s.Events {
+		message := member(event.Attributes, "content")
+		if message.present() && !message.isPlaceholder() &&
+			strings.HasPrefix(event.Name, "gen_ai.") && strings.HasSuffix(event.Name, ".message") {
+			messages = append(messages, otlpwire.NewMap(otlpwire.Attributes{{Key: event.Name, Value: message.Value}}))
 		}
 	}
-	return content{messages, messages.Slice().Len() > 0}
+	if messages == nil {
+		return content{}
+	}
+	return content{otlpwire.NewArray(messages)}
 }
 
-func readEvaluation(attributes pcommon.Map) draftEvaluation {
+func readEvaluation(attributes otlpwire.Attributes) draftEvaluation {
 	return draftEvaluation{
 		name:  member(attributes, "gen_ai.evaluation.name").text(),
 		score: decimal(member(attributes, "gen_ai.evaluation.score.value")),
@@ -70,12 +73,12 @@ func readEvaluation(attributes pcommon.Map) draftEvaluation {
 func decimal(score content) string {
 	f := math.NaN()
 	switch {
-	case score.is(pcommon.ValueTypeInt):
+	case score.Type == otlpwire.Int:
 		return strconv.FormatInt(score.Int(), 10)
-	case score.is(pcommon.ValueTypeDouble):
+	case score.Type == otlpwire.Double:
 		f = score.Double()
-	case score.is(pcommon.ValueTypeStr):
-		if parsed, err := strconv.ParseFloat(score.Str(), 64); err == nil {
+	case score.Type == otlpwire.String:
+		if parsed, err := strconv.ParseFloat(score.Text(), 64); err == nil {
 			f = parsed
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
 // The GlassBox runtime, whose spans otherwise follow the GenAI conventions.
@@ -46,14 +46,14 @@ func readGlassBox(s *span, d *draft) {
 	}
 	d.stated[statedInput] = d.digest(s.value(glassboxActionInput), glassboxEncoding)
 	d.stated[statedOutput] = d.digest(s.value(glassboxActionOutput, glassboxOutput), glassboxEncoding)
-	for _, event := range s.Events().All() {
-		if event.Name() == "glassbox.evidence.observed" {
-			readGlassBoxEvidence(event.Attributes(), d)
+	for _, event := range s.Events {
+		if event.Name == "glassbox.evidence.observed" {
+			readGlassBoxEvidence(event.Attributes, d)
 		}
 	}
 }
 
-func readGlassBoxEvidence(event pcommon.Map, d *draft) {
+func readGlassBoxEvidence(event otlpwire.Attributes, d *draft) {
 	text := func(name string) string { return member(event, name).text() }
 	found, ok := parseAsset(text("glassbox.datahub.schema_field_urn"))
 	if !ok {
@@ -76,7 +76,7 @@ func readGlassBoxEvidence(event pcommon.Map, d *draft) {
 		digest: d.digest(member(event, "glassbox.evidence.representation_digest"), glassboxEncoding),
 	}
 	if source, err := hex.DecodeString(text("glassbox.evidence.source_span_id")); err == nil && len(source) == len(dep.span) {
-		dep.span = pcommon.SpanID(source)
+		dep.span = [8]byte(source)
 	}
 	d.dependencies = append(d.dependencies, dep)
 }

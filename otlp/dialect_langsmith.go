@@ -15,7 +15,7 @@ func readLangSmith(s *span, d *draft) {
 	if spanKind == "" {
 		return
 	}
-	name := cmp.Or(s.text(langsmithName), s.Name())
+	name := cmp.Or(s.text(langsmithName), s.Name)
 	fill(&d.agent, s.text(langsmithAgent))
 	switch spanKind {
 	case "chain":

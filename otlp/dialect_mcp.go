@@ -11,7 +11,7 @@ func readMCP(s *span, d *draft) {
 	case "":
 	case "tools/call":
 		d.claim(kindTool)
-		fill(&d.guess, after(s.Name(), "tools/call "))
+		fill(&d.guess, after(s.Name, "tools/call "))
 	case "resources/read":
 		d.claim(kindRetrieval)
 		fill(&d.name, method)

@@ -45,12 +45,12 @@ func readOpenInference(s *span, d *draft) {
 	case "AGENT", "CHAIN":
 		// Python's LangChain instrumentor calls any node with "agent" in its name an agent.
 		if spanKind == "CHAIN" || inGraph {
-			readLangChain(d, s.Name(), inGraph)
+			readLangChain(d, s.Name, inGraph)
 			break
 		}
 		d.claim(kindAgent)
 		fill(&d.name, cmp.Or(s.text(openinferenceAgent, openinferenceNode), d.agent))
-		fill(&d.guess, s.Name())
+		fill(&d.guess, s.Name)
 	case "LLM", "EMBEDDING", "RERANKER":
 		d.claim(kindModel)
 		d.embedding = spanKind != "LLM"
@@ -58,18 +58,18 @@ func readOpenInference(s *span, d *draft) {
 	case "TOOL":
 		d.claim(kindTool)
 		fill(&d.name, s.text(openinferenceTool))
-		fill(&d.guess, s.Name())
+		fill(&d.guess, s.Name)
 		fill(&d.call, s.text(openinferenceToolCall))
 		if schema := s.text(openinferenceToolSchema); gjson.Get(schema, "properties").IsObject() {
 			fill(&d.schema, schema) // some instrumentors put the arguments here instead
 		}
 	case "RETRIEVER":
 		d.claim(kindRetrieval)
-		fill(&d.guess, s.Name())
+		fill(&d.guess, s.Name)
 	case "GUARDRAIL", "EVALUATOR":
 		d.claim(kindStep)
-		if isIdentifier(s.Name()) && s.Events().Len() == 0 {
-			d.evaluations = append(d.evaluations, draftEvaluation{name: s.Name()})
+		if isIdentifier(s.Name) && len(s.Events) == 0 {
+			d.evaluations = append(d.evaluations, draftEvaluation{name: s.Name})
 		}
 	default:
 		return
@@ -78,7 +78,7 @@ func readOpenInference(s *span, d *draft) {
 	if d.answer == "" && d.kind.answers() {
 		d.answer = storedMessageAnswer(d.output.text())
 	}
-	if d.kind == kindRetrieval && !d.output.present {
+	if d.kind == kindRetrieval && !d.output.present() {
 		d.record(content{}, s.family("retrieval.documents."))
 	}
 }
@@ -123,9 +123,9 @@ func readOpenInferenceModel(s *span, d *draft) {
 		d.record(content{}, s.family("llm.output_messages."))
 	}
 	var definitions []string
-	for name, value := range s.Attributes().All() {
-		if strings.HasPrefix(name, "llm.tools.") && strings.HasSuffix(name, ".tool.json_schema") {
-			definitions = append(definitions, content{value, true}.text())
+	for _, a := range s.Attributes {
+		if strings.HasPrefix(a.Key, "llm.tools.") && strings.HasSuffix(a.Key, ".tool.json_schema") {
+			definitions = append(definitions, content{a.Value}.text())
 		}
 	}
 	d.offer(definitions...)

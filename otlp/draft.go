@@ -97,19 +97,19 @@ func fill[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
 
 // record fills in the content that is still missing.
 func (d *draft) record(input, output content) {
-	if !d.input.present && !input.isPlaceholder() {
+	if !d.input.present() && !input.isPlaceholder() {
 		d.input = input
 	}
-	if !d.output.present && !output.isPlaceholder() {
+	if !d.output.present() && !output.isPlaceholder() {
 		d.output = output
 	}
 }
 
 // recordMessages is record for an output in which an answer can be found.
 func (d *draft) recordMessages(input, output content) {
-	fresh := !d.output.present
+	fresh := !d.output.present()
 	d.record(input, output)
-	if fresh && d.output.present && d.answer == "" && d.kind.answers() {
+	if fresh && d.output.present() && d.answer == "" && d.kind.answers() {
 		d.answer = answerIn(d.output.json())
 	}
 }

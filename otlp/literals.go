@@ -6,7 +6,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
 // maxLayers bounds how often a string may hold further encoded strings.
@@ -23,18 +23,18 @@ type literal struct {
 
 // eachLiteral visits the strings in a value. It reads JSON and Python's repr
 // alike, cut short or not, and looks inside strings that hold more of either.
-func eachLiteral(value pcommon.Value, visit func(literal)) {
-	switch value.Type() {
-	case pcommon.ValueTypeStr:
-		unwrap(literal{text: value.Str(), bare: true}, maxLayers, visit)
-	case pcommon.ValueTypeSlice:
-		for _, element := range value.Slice().All() {
+func eachLiteral(value otlpwire.Value, visit func(literal)) {
+	switch value.Type {
+	case otlpwire.String:
+		unwrap(literal{text: value.Text(), bare: true}, maxLayers, visit)
+	case otlpwire.Array:
+		for element := range value.Elements() {
 			eachLiteral(element, visit)
 		}
-	case pcommon.ValueTypeMap:
-		for name, element := range value.Map().All() {
-			visit(literal{text: name, isKey: true})
-			eachLiteral(element, visit)
+	case otlpwire.Map:
+		for _, member := range value.Members() {
+			visit(literal{text: member.Key, isKey: true})
+			eachLiteral(member.Value, visit)
 		}
 	}
 }

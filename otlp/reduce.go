@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"hash/crc32"
 	"math"
 	"slices"
@@ -11,30 +12,51 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
+	"github.com/counterfoil-dev/counterfoil/internal/tracefile"
 )
 
 var errorType = attribute("error.type")
 
-// Reduce turns spans into facts, which hold no content. Spans that lack a
-// trace id or a span id are counted as rejected.
+// Reduce turns spans into facts, which hold no content. Spans that are
+// malformed or lack a trace id or a span id are counted as rejected.
 func (c *Compiler) Reduce(traces ptrace.Traces) (facts []Fact, rejected int) {
+	facts, rejected, _ = c.ReduceProto(marshal(traces)) // pdata's own output is well formed.
+	return facts, rejected
+}
+
+// marshal also mends invalid UTF-8 as reading a file or a request would.
+func marshal(traces ptrace.Traces) []byte {
+	request, _ := new(ptrace.ProtoMarshaler).MarshalTraces(traces) // It never fails.
+	if mended, err := tracefile.CheckProto(request); err == nil {
+		return mended
+	}
+	return request
+}
+
+// ReduceProto is [Compiler.Reduce] for the body of an OTLP protobuf request. It
+// is much quicker than decoding the request first.
+func (c *Compiler) ReduceProto(request []byte) (facts []Fact, rejected int, err error) {
 	r := c.reducers.Get().(*reducer)
 	defer c.reducers.Put(r)
-	return r.reduceAll(traces)
+	return r.reduceAll(request)
 }
 
 // A reducer holds the scratch space for one goroutine's spans.
 type reducer struct {
 	*Compiler
-	span    span
-	draft   draft
-	scratch []byte
-	source  source
-	fact    *Fact
+	reader   otlpwire.Reader
+	span     span
+	draft    draft
+	scratch  []byte
+	source   source
+	facts    []Fact
+	rejected int
+	// fact is the last of facts.
+	fact *Fact
 	// spanNames and columnKeys recur in every request, and a tag costs an HMAC.
 	spanNames  recent[tag]
 	columnKeys recent[string]
@@ -49,36 +71,39 @@ type source struct {
 	gaps                          gapSet
 }
 
-func (r *reducer) reduceAll(traces ptrace.Traces) (facts []Fact, rejected int) {
-	facts = make([]Fact, 0, traces.SpanCount())
-	for _, resource := range traces.ResourceSpans().All() {
-		r.source = readResource(resource.Resource().Attributes())
-		for _, scope := range resource.ScopeSpans().All() {
-			r.source.scope, r.source.gaps = crc32.ChecksumIEEE([]byte(scope.Scope().Name())), 0
-			if !knownSchema(scope.SchemaUrl(), newestMinor) || !knownSchema(resource.SchemaUrl(), math.MaxInt) {
-				r.source.gaps = gapUnknownSchema
-			}
-			for _, raw := range scope.Spans().All() {
-				if raw.TraceID().IsEmpty() || raw.SpanID().IsEmpty() {
-					rejected++
-					continue
-				}
-				facts = append(facts, Fact{})
-				r.fact = &facts[len(facts)-1]
-				r.reduce(raw)
-			}
-		}
+func (r *reducer) reduceAll(request []byte) (facts []Fact, rejected int, err error) {
+	r.facts, r.rejected = make([]Fact, 0, len(request)/1024+1), 0
+	if !r.reader.Read(string(request), r) {
+		r.facts, err = nil, errors.New("the request is not OTLP protobuf")
 	}
+	facts = r.facts
 	// A pooled reducer must not keep a request, or its content, alive.
-	clear(r.span.values[:cap(r.span.values)])
-	r.span.Span, r.draft, r.fact = ptrace.Span{}, draft{}, nil
+	r.draft, r.facts, r.fact = draft{}, nil, nil
 	if cap(r.scratch) > 1<<20 {
 		r.scratch = nil
 	}
-	return facts, rejected
+	return facts, r.rejected, err
 }
 
-func readResource(attributes pcommon.Map) source {
+func (r *reducer) VisitScope(scope *otlpwire.Scope) {
+	r.source = readResource(scope.Resource)
+	r.source.scope = crc32.ChecksumIEEE([]byte(scope.Name))
+	if !knownSchema(scope.ScopeSchema, newestMinor) || !knownSchema(scope.ResourceSchema, math.MaxInt) {
+		r.source.gaps = gapUnknownSchema
+	}
+}
+
+func (r *reducer) VisitSpan(raw *otlpwire.Span) {
+	if raw == nil || raw.TraceID == [16]byte{} || raw.SpanID == [8]byte{} {
+		r.rejected++
+		return
+	}
+	r.facts = append(r.facts, Fact{})
+	r.fact = &r.facts[len(r.facts)-1]
+	r.reduce(raw)
+}
+
+func readResource(attributes otlpwire.Attributes) source {
 	get := func(name string) string { return label(member(attributes, name).text()) }
 	found := source{
 		service:     get("service.name"),
@@ -106,7 +131,7 @@ func knownSchema(url string, newest int) bool {
 	return err == nil && n <= newest || strings.HasPrefix(version, "0.1.")
 }
 
-func (r *reducer) reduce(raw ptrace.Span) {
+func (r *reducer) reduce(raw *otlpwire.Span) {
 	s, d, f := &r.span, &r.draft, r.fact
 	s.load(raw)
 	*d = draft{}
@@ -115,25 +140,25 @@ func (r *reducer) reduce(raw ptrace.Span) {
 		read(s, d)
 	}
 	*f = Fact{
-		trace: raw.TraceID(), span: raw.SpanID(), parent: raw.ParentSpanID(),
-		spanName: r.spanNames.get(raw.Name(), r.spanNameTag),
+		trace: raw.TraceID, span: raw.SpanID, parent: raw.ParentID,
+		spanName: r.spanNames.get(raw.Name, r.spanNameTag),
 		kind:     d.kind, gaps: d.gaps, remote: hasRemoteParent(raw), detail: noDetail,
 	}
-	if raw.DroppedAttributesCount() > 0 || raw.DroppedEventsCount() > 0 {
+	if raw.Dropped {
 		f.gaps |= gapDroppedAttributes
 	}
-	timesValid := f.setTimes(raw.StartTimestamp(), raw.EndTimestamp())
+	timesValid := f.setTimes(raw.Start, raw.End)
 	if d.kind == kindPlain && len(d.dependencies)+len(d.evaluations)+len(d.refs) == 0 {
 		return
 	}
 	if !timesValid {
 		f.gaps |= gapInvalidTimes
 	}
-	if isSampled(raw.TraceState().AsRaw()) {
+	if isSampled(raw.TraceState) {
 		f.gaps |= gapSampled
 	}
 	f.gaps |= r.source.gaps
-	f.origin = r.source.scope + uint32(d.dialect)<<8 + uint32(raw.Kind())
+	f.origin = r.source.scope + uint32(d.dialect)<<8 + uint32(raw.Kind)
 	f.status = outcome(s, d)
 	r.reduceDetail()
 	r.reduceContent()
@@ -144,15 +169,15 @@ func (c *Compiler) spanNameTag(name string) tag { return c.tag(purposeSpanName, 
 
 // hasRemoteParent reads the span's flags. Exports can lose those, and then a
 // server or consumer span is taken to have been called from elsewhere.
-func hasRemoteParent(raw ptrace.Span) bool {
+func hasRemoteParent(raw *otlpwire.Span) bool {
 	const known, remote = 0x100, 0x200
-	if raw.Flags()&known != 0 {
-		return raw.Flags()&remote != 0
+	if raw.Flags&known != 0 {
+		return raw.Flags&remote != 0
 	}
-	return raw.Kind() == ptrace.SpanKindServer || raw.Kind() == ptrace.SpanKindConsumer
+	return raw.Kind == otlpwire.KindServer || raw.Kind == otlpwire.KindConsumer
 }
 
-func (f *Fact) setTimes(start, end pcommon.Timestamp) (valid bool) {
+func (f *Fact) setTimes(start, end uint64) (valid bool) {
 	// Leave room to compare times with some slack.
 	const latest = math.MaxInt64 / 2
 	f.start = int64(min(start, latest))
@@ -173,18 +198,18 @@ func isSampled(state string) bool {
 }
 
 func outcome(s *span, d *draft) status {
-	code := s.Status().Code()
-	if code == ptrace.StatusCodeError || s.has(errorType) {
+	code := s.Status
+	if code == otlpwire.StatusError || s.has(errorType) {
 		return statusError
 	}
 	// Tools can fail under an OK status; models and agents record errors that they got over.
-	if _, threw := s.event("exception"); threw && (d.kind == kindTool || d.kind.isCall() && code != ptrace.StatusCodeOk) {
+	if _, threw := s.event("exception"); threw && (d.kind == kindTool || d.kind.isCall() && code != otlpwire.StatusOK) {
 		return statusError
 	}
 	if d.kind == kindTool && reportsError(d.output.json()) {
 		return statusError
 	}
-	if d.status == statusUnknown && code == ptrace.StatusCodeOk {
+	if d.status == statusUnknown && code == otlpwire.StatusOK {
 		return statusOK
 	}
 	return d.status
@@ -204,7 +229,7 @@ func (r *reducer) reduceDetail() {
 		r.reduceModel()
 	case d.name != "":
 		f.name = r.name(d.name)
-	case isIdentifier(d.guess) && !(d.kind.canBeRun() && isClassName(d.guess)):
+	case isIdentifier(d.guess) && (d.kind.isCall() || !isClassName(d.guess)):
 		f.name, f.guessed = r.name(d.guess), true
 	case d.guess != "" && d.kind.isCall():
 		f.name.committed = r.commitText(d.guess, dbom.LabelText)
@@ -280,7 +305,7 @@ func (r *reducer) commit(value content, stated statedDigest, role string) dbom.C
 		return dbom.Commitment{Sum: stated.sum, Encoding: stated.encoding}
 	case stated.encoding != "":
 		return dbom.Commit(r.key.Nonce(f.trace, f.span, stated.sum, role), stated.sum, stated.encoding)
-	case !value.present:
+	case !value.present():
 		return dbom.Commitment{}
 	}
 	if text := value.text(); isCutShort(text) {
@@ -319,6 +344,6 @@ func (c *Compiler) Open(traces ptrace.Traces, commitment dbom.Commitment) (nonce
 			nonce, value, ok = n, slices.Clone(v), true
 		}
 	}}
-	r.reduceAll(traces)
+	_, _, _ = r.reduceAll(marshal(traces)) // Only what it commits to matters.
 	return nonce, value, ok
 }

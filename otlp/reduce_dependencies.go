@@ -5,9 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 	"github.com/counterfoil-dev/counterfoil/internal/sqlscan"
 )
 
@@ -45,7 +44,7 @@ func (r *reducer) reduceDependencies() {
 			}
 		})
 	}
-	if d.input.present {
+	if d.input.present() {
 		eachLiteral(d.input.Value, func(in literal) {
 			if in.cut {
 				r.noteCut(d.input.text())
@@ -56,7 +55,7 @@ func (r *reducer) reduceDependencies() {
 			mention(in, viaArgument, roleInput, stateObserved)
 		})
 	}
-	if d.output.present && (!d.output.is(pcommon.ValueTypeStr) || strings.Contains(d.output.Str(), urnPrefix)) {
+	if d.output.present() && (d.output.Type != otlpwire.String || strings.Contains(d.output.Text(), urnPrefix)) {
 		eachLiteral(d.output.Value, func(in literal) { mention(in, viaResult, roleReference, stateInferred) })
 	}
 }

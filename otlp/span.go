@@ -4,8 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
 // A key is an attribute that some dialect reads. Each span's attributes are
@@ -26,21 +25,18 @@ func attribute(name string) key {
 	return k
 }
 
-// A span is an OTLP span with its known attributes at hand.
+// A span is an OTLP span with its known attributes at hand. Its strings are
+// slices of the whole request, so whatever goes into a fact must be copied.
 type span struct {
-	ptrace.Span
-	slots  [255]uint8 // index into values, plus one
-	values []pcommon.Value
+	*otlpwire.Span
+	slots [256]int32 // index into Attributes, plus one
 }
 
-func (s *span) load(raw ptrace.Span) {
-	s.Span = raw
-	clear(s.slots[:])
-	s.values = s.values[:0]
-	for name, value := range raw.Attributes().All() {
-		if k, ok := keys[name]; ok && s.slots[k] == 0 && value.Type() != pcommon.ValueTypeEmpty {
-			s.values = append(s.values, value)
-			s.slots[k] = uint8(len(s.values))
+func (s *span) load(raw *otlpwire.Span) {
+	*s = span{Span: raw}
+	for i := range raw.Attributes {
+		if k, ok := keys[raw.Attributes[i].Key]; ok && s.slots[k] == 0 && raw.Attributes[i].Value.Type != otlpwire.Empty {
+			s.slots[k] = int32(i + 1)
 		}
 	}
 }
@@ -49,13 +45,20 @@ func (s *span) load(raw ptrace.Span) {
 func (s *span) value(keys ...key) content {
 	for _, k := range keys {
 		if slot := s.slots[k]; slot != 0 {
-			return content{s.values[slot-1], true}
+			return content{s.Attributes[slot-1].Value}
 		}
 	}
 	return content{}
 }
 
-func (s *span) has(keys ...key) bool { return s.value(keys...).present }
+func (s *span) has(keys ...key) bool {
+	for _, k := range keys {
+		if s.slots[k] != 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // text returns the first of the attributes that is a string and not empty.
 func (s *span) text(keys ...key) string {
@@ -72,81 +75,70 @@ func (s *span) count(keys ...key) int64 { return s.value(keys...).count() }
 // family gathers the attributes below a prefix, as dialects that flatten
 // messages into numbered keys write them.
 func (s *span) family(prefix string) content {
-	var family content
-	for name, value := range s.Attributes().All() {
-		if strings.HasPrefix(name, prefix) && !(content{value, true}).isPlaceholder() {
-			if !family.present {
-				family = content{pcommon.NewValueMap(), true}
-			}
-			value.CopyTo(family.Map().PutEmpty(name))
+	var family otlpwire.Attributes
+	for _, a := range s.Attributes {
+		if strings.HasPrefix(a.Key, prefix) && !(content{a.Value}).isPlaceholder() {
+			family = append(family, a)
 		}
 	}
-	return family
+	if family == nil {
+		return content{}
+	}
+	return content{otlpwire.NewMap(family)}
 }
 
 // numbered returns the attribute prefix + n + suffix.
 func (s *span) numbered(prefix string, n int, suffix string) content {
-	return member(s.Attributes(), prefix+strconv.Itoa(n)+suffix)
+	return member(s.Attributes, prefix+strconv.Itoa(n)+suffix)
 }
 
 // event returns the attributes of the last event with a name.
-func (s *span) event(name string) (pcommon.Map, bool) {
-	events := s.Events()
-	for i := events.Len() - 1; i >= 0; i-- {
-		if events.At(i).Name() == name {
-			return events.At(i).Attributes(), true
+func (s *span) event(name string) (otlpwire.Attributes, bool) {
+	for i := len(s.Events) - 1; i >= 0; i-- {
+		if s.Events[i].Name == name {
+			return s.Events[i].Attributes, true
 		}
 	}
-	return pcommon.Map{}, false
+	return nil, false
 }
 
 // eventValue returns an attribute of the last event with a name.
 func (s *span) eventValue(event, name string) content {
-	if attributes, ok := s.event(event); ok {
-		return member(attributes, name)
-	}
-	return content{}
+	attributes, _ := s.event(event)
+	return member(attributes, name)
 }
 
-// content is an attribute value that may be absent.
-type content struct {
-	pcommon.Value
-	present bool
+// content is an attribute value, which may be absent.
+type content struct{ otlpwire.Value }
+
+func member(attributes otlpwire.Attributes, name string) content {
+	return content{attributes.Get(name)}
 }
 
-func member(m pcommon.Map, name string) content {
-	value, ok := m.Get(name)
-	return content{value, ok && value.Type() != pcommon.ValueTypeEmpty}
-}
-
-func (c content) is(t pcommon.ValueType) bool { return c.present && c.Type() == t }
+func (c content) present() bool { return c.Type != otlpwire.Empty }
 
 func (c content) text() string {
-	if c.is(pcommon.ValueTypeStr) {
-		return c.Str()
+	if c.Type == otlpwire.String {
+		return c.Text()
 	}
 	return ""
 }
 
 // texts returns a string, or the strings of an array.
-func (c content) texts() []string {
-	if !c.is(pcommon.ValueTypeSlice) {
-		if text := c.text(); text != "" {
-			return []string{text}
-		}
-		return nil
+func (c content) texts() (texts []string) {
+	if text := c.text(); text != "" {
+		return []string{text}
 	}
-	var texts []string
-	for _, value := range c.Slice().All() {
-		texts = append(texts, content{value, true}.text())
+	for element := range c.Elements() {
+		texts = append(texts, content{element}.text())
 	}
 	return texts
 }
 
 // json returns a string as it is, and a structured value as JSON.
 func (c content) json() string {
-	if c.is(pcommon.ValueTypeMap) || c.is(pcommon.ValueTypeSlice) {
-		return c.AsString()
+	if c.Type == otlpwire.Map || c.Type == otlpwire.Array {
+		return string(appendPlainJSON(nil, c.Value))
 	}
 	return c.text()
 }
@@ -155,12 +147,12 @@ func (c content) json() string {
 func (c content) count() int64 {
 	var n int64
 	switch {
-	case c.is(pcommon.ValueTypeInt):
+	case c.Type == otlpwire.Int:
 		n = c.Int()
-	case c.is(pcommon.ValueTypeDouble) && c.Double() >= 0 && c.Double() < 1<<53:
+	case c.Type == otlpwire.Double && c.Double() >= 0 && c.Double() < 1<<53:
 		n = int64(c.Double())
-	case c.is(pcommon.ValueTypeStr):
-		n, _ = strconv.ParseInt(c.Str(), 10, 64)
+	case c.Type == otlpwire.String:
+		n, _ = strconv.ParseInt(c.Text(), 10, 64)
 	}
 	return validCount(n)
 }
@@ -173,7 +165,7 @@ func validCount(n int64) int64 {
 }
 
 func (c content) isTrue() bool {
-	return c.is(pcommon.ValueTypeBool) && c.Bool() || strings.EqualFold(c.text(), "true")
+	return c.Type == otlpwire.Bool && c.Bool() || strings.EqualFold(c.text(), "true")
 }
 
 func (c content) isPlaceholder() bool { return isPlaceholder(c.text()) }

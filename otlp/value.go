@@ -8,74 +8,87 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
 // appendValue appends the bytes that a commitment to value covers, and returns
 // their encoding.
-func appendValue(dst []byte, value pcommon.Value) ([]byte, string) {
-	switch value.Type() {
-	case pcommon.ValueTypeStr:
-		return append(dst, value.Str()...), dbom.EncodingText
-	case pcommon.ValueTypeBytes:
-		return append(dst, value.Bytes().AsRaw()...), dbom.EncodingBytes
+func appendValue(dst []byte, value otlpwire.Value) ([]byte, string) {
+	switch value.Type {
+	case otlpwire.String:
+		return append(dst, value.Text()...), dbom.EncodingText
+	case otlpwire.Bytes:
+		return append(dst, value.Text()...), dbom.EncodingBytes
 	}
 	return appendOTLPJSON(dst, value), dbom.EncodingOTLPJSON
 }
 
-func appendOTLPJSON(dst []byte, value pcommon.Value) []byte {
-	dst = append(dst, '{')
-	switch value.Type() {
-	case pcommon.ValueTypeStr:
-		dst = appendQuoted(append(dst, `"stringValue":`...), value.Str())
-	case pcommon.ValueTypeBool:
-		dst = strconv.AppendBool(append(dst, `"boolValue":`...), value.Bool())
-	case pcommon.ValueTypeInt:
-		dst = append(strconv.AppendInt(append(dst, `"intValue":"`...), value.Int(), 10), '"')
-	case pcommon.ValueTypeDouble:
-		dst = appendDouble(append(dst, `"doubleValue":`...), value.Double())
-	case pcommon.ValueTypeBytes:
-		dst = append(base64.StdEncoding.AppendEncode(append(dst, `"bytesValue":"`...), value.Bytes().AsRaw()), '"')
-	case pcommon.ValueTypeSlice:
-		dst = appendValues(append(dst, `"arrayValue":`...), value.Slice().Len(), func(dst []byte, i int) []byte {
-			return appendOTLPJSON(dst, value.Slice().At(i))
+var otlpNames = [...]string{
+	otlpwire.String: `"stringValue":`, otlpwire.Bool: `"boolValue":`, otlpwire.Int: `"intValue":`, otlpwire.Double: `"doubleValue":`,
+	otlpwire.Array: `"arrayValue":`, otlpwire.Map: `"kvlistValue":`, otlpwire.Bytes: `"bytesValue":`,
+}
+
+func appendOTLPJSON(dst []byte, value otlpwire.Value) []byte {
+	dst = append(append(dst, '{'), otlpNames[value.Type]...)
+	switch value.Type {
+	case otlpwire.Empty:
+	case otlpwire.Int:
+		dst = append(strconv.AppendInt(append(dst, '"'), value.Int(), 10), '"')
+	case otlpwire.Array:
+		dst = appendValues(dst, slices.Collect(value.Elements()), appendOTLPJSON)
+	case otlpwire.Map:
+		members := value.Members()
+		slices.SortStableFunc(members, func(a, b otlpwire.Attribute) int { return strings.Compare(a.Key, b.Key) })
+		dst = appendValues(dst, members, func(dst []byte, member otlpwire.Attribute) []byte {
+			dst = appendQuoted(append(dst, `{"key":`...), member.Key)
+			return append(appendOTLPJSON(append(dst, `,"value":`...), member.Value), '}')
 		})
-	case pcommon.ValueTypeMap:
-		dst = appendPairs(append(dst, `"kvlistValue":`...), value.Map())
+	default:
+		dst = appendPlainJSON(dst, value)
 	}
 	return append(dst, '}')
 }
 
-func appendPairs(dst []byte, m pcommon.Map) []byte {
-	type pair struct {
-		key   string
-		value pcommon.Value
-	}
-	pairs := make([]pair, 0, m.Len())
-	for key, value := range m.All() {
-		pairs = append(pairs, pair{key, value})
-	}
-	slices.SortStableFunc(pairs, func(a, b pair) int { return strings.Compare(a.key, b.key) })
-	return appendValues(dst, len(pairs), func(dst []byte, i int) []byte {
-		dst = appendQuoted(append(dst, `{"key":`...), pairs[i].key)
-		return append(appendOTLPJSON(append(dst, `,"value":`...), pairs[i].value), '}')
-	})
-}
-
-func appendValues(dst []byte, n int, element func([]byte, int) []byte) []byte {
-	if n == 0 {
+func appendValues[T any](dst []byte, values []T, appendOne func([]byte, T) []byte) []byte {
+	if len(values) == 0 {
 		return append(dst, "{}"...)
 	}
-	dst = append(dst, `{"values":[`...)
-	for i := range n {
+	return append(appendJoined(append(dst, `{"values":[`...), values, appendOne), "]}"...)
+}
+
+func appendJoined[T any](dst []byte, values []T, appendOne func([]byte, T) []byte) []byte {
+	for i, value := range values {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = element(dst, i)
+		dst = appendOne(dst, value)
 	}
-	return append(dst, "]}"...)
+	return dst
+}
+
+// appendPlainJSON writes a value as the JSON that an application would have.
+func appendPlainJSON(dst []byte, value otlpwire.Value) []byte {
+	switch value.Type {
+	case otlpwire.String:
+		return appendQuoted(dst, value.Text())
+	case otlpwire.Bool:
+		return strconv.AppendBool(dst, value.Bool())
+	case otlpwire.Int:
+		return strconv.AppendInt(dst, value.Int(), 10)
+	case otlpwire.Double:
+		return appendDouble(dst, value.Double())
+	case otlpwire.Bytes:
+		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), []byte(value.Text())), '"')
+	case otlpwire.Array:
+		return append(appendJoined(append(dst, '['), slices.Collect(value.Elements()), appendPlainJSON), ']')
+	case otlpwire.Map:
+		return append(appendJoined(append(dst, '{'), value.Members(), func(dst []byte, member otlpwire.Attribute) []byte {
+			return appendPlainJSON(append(appendQuoted(dst, member.Key), ':'), member.Value)
+		}), '}')
+	}
+	return append(dst, "null"...)
 }
 
 func appendQuoted(dst []byte, s string) []byte {

@@ -45,39 +45,38 @@ type header struct {
 // Size returns about how many bytes of input the chunk holds.
 func (c Chunk) Size() int { return c.size }
 
-// Decode returns the chunk's spans. With an *Error it still returns those that
-// could be read; the Traces value is always usable.
-func (c Chunk) Decode() (ptrace.Traces, error) {
+// Request returns the chunk's spans as a checked protobuf request. With an
+// *Error it still returns those that could be read.
+func (c Chunk) Request() ([]byte, error) {
 	d := newDecoder()
 	defer d.release()
 	d.appendParts(c.parts)
-	return d.result(c.parts)
+	return d.result()
 }
 
-func (d *decoder) result(parts []part) (ptrace.Traces, error) {
-	traces, ok := unmarshal(d.out)
-	if !ok {
-		d.fail(parts[0].at.String(), causeBadProto)
-		d.lose(parts)
-	}
+// Decode is Request for pdata. The Traces value is always usable.
+func (c Chunk) Decode() (ptrace.Traces, error) { return decoded(c.Request()) }
+
+func (d *decoder) result() ([]byte, error) {
+	checked := bytes.Clone(d.out)
 	if d.failures == 0 {
-		return traces, nil
+		return checked, nil
 	}
 	if d.failures > 1 {
 		d.first.Cause += fmt.Sprintf(" (%d more unreadable nearby)", d.failures-1)
 	}
 	d.first.Traces = d.lost.sorted()
-	return traces, d.first
+	return checked, d.first
 }
 
-// unmarshal drops pdata's error, which can quote the input. Of pdata's
-// decoders, only the request's reads instrumentation_library_spans.
-func unmarshal(data []byte) (ptrace.Traces, bool) {
+// decoded drops pdata's error, which can quote the input. Of pdata's decoders,
+// only the request's reads instrumentation_library_spans.
+func decoded(checked []byte, err error) (ptrace.Traces, error) {
 	req := ptraceotlp.NewExportRequest()
-	if req.UnmarshalProto(data) != nil {
-		return ptrace.NewTraces(), false
+	if req.UnmarshalProto(checked) != nil {
+		return ptrace.NewTraces(), &Error{Place: place{}.String(), Cause: causeBadProto}
 	}
-	return req.Traces(), true
+	return req.Traces(), err
 }
 
 var transcoders = sync.Pool{New: func() any { return new(transcoder) }}

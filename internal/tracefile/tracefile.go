@@ -12,39 +12,45 @@ import (
 	"errors"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
 // MaxRequest is the most bytes, after decompression, that one request body or
 // one part of a file that cannot be split may have.
 const MaxRequest = 64 << 20
 
-// DecodeProto decodes one uncompressed OTLP protobuf request, whole or not at
-// all. An empty request is valid. The error is an *Error or a *NotTracesError.
-func DecodeProto(body []byte) (ptrace.Traces, error) {
+// DecodeProto is CheckProto for pdata.
+func DecodeProto(body []byte) (ptrace.Traces, error) { return decoded(CheckProto(body)) }
+
+// DecodeJSON is FromJSON for pdata.
+func DecodeJSON(body []byte) (ptrace.Traces, error) { return decoded(FromJSON(body)) }
+
+// CheckProto returns one uncompressed OTLP protobuf request with its strings made
+// valid UTF-8, or nothing. An empty request is valid. The error is an *Error or
+// a *NotTracesError.
+func CheckProto(body []byte) ([]byte, error) {
 	if len(body) > MaxRequest {
-		return ptrace.NewTraces(), &Error{Place: place{}.String(), Cause: causeTooLarge}
+		return nil, &Error{Place: place{}.String(), Cause: causeTooLarge}
 	}
 	if found := signalOf(request, body); found == signalLogs || found == signalMetrics {
-		return ptrace.NewTraces(), &NotTracesError{Seems: string(found)}
+		return nil, &NotTracesError{Seems: string(found)}
 	}
 	checked, bad := checkProto(request, body)
 	if bad == nil {
-		if traces, ok := unmarshal(checked); ok {
-			return traces, nil
-		}
-		bad = &fault{0, causeBadProto}
+		return checked, nil
 	}
 	lost := traceSet{}
 	lost.searchProto(body)
 	at := place{offset: int64(bad.offset)}
-	return ptrace.NewTraces(), &Error{Place: at.String(), Cause: bad.cause, Traces: lost.sorted()}
+	return nil, &Error{Place: at.String(), Cause: bad.cause, Traces: lost.sorted()}
 }
 
-// DecodeJSON is DecodeProto for OTLP JSON.
-func DecodeJSON(body []byte) (ptrace.Traces, error) {
+// FromJSON is CheckProto for OTLP JSON, which it turns into protobuf.
+func FromJSON(body []byte) ([]byte, error) {
 	start := place{line: 1, column: 1}
 	if len(body) > MaxRequest {
-		return ptrace.NewTraces(), &Error{Place: start.String(), Cause: causeTooLarge}
+		return nil, &Error{Place: start.String(), Cause: causeTooLarge}
 	}
 	text := body
 	if wide := wideEncoding(body); wide != nil {
@@ -56,9 +62,9 @@ func DecodeJSON(body []byte) (ptrace.Traces, error) {
 	if bad := d.try(whole); bad != nil {
 		d.refuse(whole, bad)
 	}
-	traces, err := d.result([]part{{piece: whole}})
-	if err != nil || traces.SpanCount() > 0 {
-		return traces, err
+	checked, err := d.result()
+	if err != nil || otlpwire.HasSpans(checked) {
+		return checked, err
 	}
 
 	// Unknown members are ignored, so anything at all passes for an empty request.
@@ -66,7 +72,7 @@ func DecodeJSON(body []byte) (ptrace.Traces, error) {
 	defer r.Close()
 	_, err = r.Next()
 	if other, ok := errors.AsType[*NotTracesError](err); ok && (other.Seems == seemsNoSpans || other.Seems == seemsEmpty) {
-		return traces, nil
+		return checked, nil
 	}
-	return traces, err
+	return checked, err
 }
