@@ -35,10 +35,11 @@ type Live struct {
 		Backlog atomic.Int64
 	}
 
-	sealer *Sealer
-	timing Timing
-	log    *slog.Logger
-	now    func() time.Time
+	sealer  *Sealer
+	claimer *ledger.Claimer
+	timing  Timing
+	log     *slog.Logger
+	now     func() time.Time
 
 	mu sync.Mutex
 	// next gathers the requests that arrive while writing is held.
@@ -48,7 +49,7 @@ type Live struct {
 
 // NewLive returns a receiver. Nothing is sealed unless some process calls Run.
 func (s *Sealer) NewLive(timing Timing, log *slog.Logger) *Live {
-	return &Live{sealer: s, timing: timing, log: log, now: time.Now}
+	return &Live{sealer: s, claimer: s.Ledger.NewClaimer(), timing: timing, log: log, now: time.Now}
 }
 
 // ErrBusy means that sealing has fallen behind, and senders should slow down.

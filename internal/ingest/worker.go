@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
@@ -11,6 +12,8 @@ import (
 
 const (
 	batchTraces = 512
+	// With two sealers, one computes while the other commits or has a slow trace.
+	sealers = 2
 	// catalogRetry is how soon a run that waits for the catalog is tried again.
 	catalogRetry = 2 * time.Second
 	// refusalsKept is how long status and doctor can tell why a run was refused.
@@ -20,6 +23,14 @@ const (
 // Run seals runs as they fall due, until ctx ends. It outlasts any failure,
 // since the facts stay in the ledger.
 func (l *Live) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for range sealers {
+		running.Go(func() { l.keepSealing(ctx) })
+	}
+	running.Wait()
+}
+
+func (l *Live) keepSealing(ctx context.Context) {
 	tick := min(max(l.timing.Quiet/10, 20*time.Millisecond), 250*time.Millisecond)
 	for failures := 0; ctx.Err() == nil; {
 		more, err := l.SealDue(ctx)
@@ -47,7 +58,7 @@ func (l *Live) SealDue(ctx context.Context) (more bool, err error) {
 	backlog := 0
 	defer func() { l.Counts.Backlog.Store(int64(backlog)) }()
 	now := l.now()
-	batch, err := l.sealer.Ledger.ClaimDue(ctx, now, batchTraces)
+	batch, err := l.claimer.ClaimDue(ctx, now, batchTraces)
 	defer batch.Release()
 	if err != nil || len(batch.Traces) == 0 {
 		return false, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -16,6 +17,7 @@ type Batch struct {
 	Full bool
 
 	ledger  *Ledger
+	claimer *Claimer
 	session session
 	// claim holds the row locks that keep other replicas off these traces. They
 	// only save work: History is what keeps a run from being sealed twice.
@@ -51,9 +53,27 @@ const (
 	MaxTraceBytes = 128 << 20
 )
 
-// ClaimDue starts a batch of up to limit traces. The caller must release it.
+// A Claimer gives the sealers of one process batches that have no trace in common,
+// which SQLite has no row locks for.
+type Claimer struct {
+	ledger *Ledger
+	mu     sync.Mutex
+	// taken counts the reminders of each trace that is in a batch.
+	taken map[TraceID]int
+}
+
+// NewClaimer returns a claimer that holds no trace.
+func (l *Ledger) NewClaimer() *Claimer { return &Claimer{ledger: l, taken: map[TraceID]int{}} }
+
+// ClaimDue is [Claimer.ClaimDue] for a sealer that works alone.
 func (l *Ledger) ClaimDue(ctx context.Context, now time.Time, limit int) (*Batch, error) {
-	b := &Batch{ledger: l, session: l.read(ctx)}
+	return l.NewClaimer().ClaimDue(ctx, now, limit)
+}
+
+// ClaimDue starts a batch of up to limit traces. The caller must release it.
+func (c *Claimer) ClaimDue(ctx context.Context, now time.Time, limit int) (*Batch, error) {
+	l := c.ledger
+	b := &Batch{ledger: l, claimer: c, session: l.read(ctx)}
 	if due, err := l.Backlog(ctx, now, 1); due == 0 || err != nil {
 		return b, err
 	}
@@ -64,17 +84,27 @@ func (l *Ledger) ClaimDue(ctx context.Context, now time.Time, limit int) (*Batch
 		}
 		b.claim, b.session = claim, claim.session
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	scanned := limit
+	if b.claim == nil {
+		for _, reminders := range c.taken {
+			scanned += reminders
+		}
+	}
 	byID := map[TraceID]*WaitingTrace{}
 	var trace []byte
 	rows := 0
-	err := b.session.each(`SELECT trace_id FROM queue WHERE due <= ? ORDER BY due LIMIT ?`+l.dialect.skipLocked, []any{now.UnixMicro(), limit}, func() error {
-		if rows++; byID[TraceID(trace)] == nil {
+	err := b.session.each(`SELECT trace_id FROM queue WHERE due <= ? ORDER BY due LIMIT ?`+l.dialect.skipLocked, []any{now.UnixMicro(), scanned}, func() error {
+		rows++
+		if _, taken := c.taken[TraceID(trace)]; !taken && len(b.Traces) < limit {
+			c.taken[TraceID(trace)] = 0
 			b.Traces = append(b.Traces, &WaitingTrace{ID: TraceID(trace)})
 			byID[TraceID(trace)] = b.Traces[len(b.Traces)-1]
 		}
 		return nil
 	}, &trace)
-	if b.Full = rows == limit; err != nil {
+	if b.Full = rows == scanned || len(b.Traces) == limit; err != nil {
 		return b, err
 	}
 	// The reminders are read before the facts, so each one's facts will be seen.
@@ -85,6 +115,7 @@ func (l *Ledger) ClaimDue(ctx context.Context, now time.Time, limit int) (*Batch
 			t.Since = time.UnixMicro(since)
 		}
 		t.arrived(latest)
+		c.taken[t.ID]++
 		return nil
 	}, &id, &trace, &since, &latest)
 }
@@ -192,7 +223,7 @@ func (b *Batch) settle(overtaken map[TraceID]bool) error {
 			again = append(again, t.ID[:], t.Since.UnixMicro(), t.Latest.UnixMicro(), t.Again.UnixMicro())
 		}
 		for _, r := range t.Refusals {
-			refusals = append(refusals, r.Trace[:], r.Span[:], r.Reason, r.At.UnixMicro())
+			refusals = append(refusals, r.Trace[:], r.Span[:], storable(r.Reason), r.At.UnixMicro())
 		}
 	}
 	if err := b.claim.execIn(`DELETE FROM queue WHERE id IN (*)`, done); err != nil {
@@ -208,5 +239,13 @@ func (b *Batch) settle(overtaken map[TraceID]bool) error {
 func (b *Batch) Release() {
 	if b.claim != nil {
 		b.claim.rollback()
+	}
+	if c := b.claimer; c != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, t := range b.Traces {
+			delete(c.taken, t.ID)
+		}
+		b.claimer = nil
 	}
 }

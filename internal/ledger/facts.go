@@ -1,7 +1,10 @@
 package ledger
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"slices"
 	"time"
 )
 
@@ -17,13 +20,23 @@ type Arrival struct {
 func (l *Ledger) AddFacts(ctx context.Context, arrivals []Arrival, now time.Time, quiet time.Duration) error {
 	at, due := now.UnixMicro(), now.Add(quiet).UnixMicro()
 	facts, queue := make([]any, 0, 4*len(arrivals)), make([]any, 0, 4*len(arrivals))
-	var refs []any
+	type tracedRef struct {
+		trace []byte
+		ref   string
+	}
+	var found []tracedRef
 	for i := range arrivals {
 		a := &arrivals[i]
 		facts, queue = append(facts, a.Trace[:], at, a.Token, a.Facts), append(queue, a.Trace[:], at, at, due)
 		for _, ref := range a.Refs {
-			refs = append(refs, a.Trace[:], ref)
+			found = append(found, tracedRef{a.Trace[:], ref})
 		}
+	}
+	// Replicas that inserted the same keys in different orders would deadlock.
+	slices.SortFunc(found, func(a, b tracedRef) int { return cmp.Or(bytes.Compare(a.trace, b.trace), cmp.Compare(a.ref, b.ref)) })
+	var refs []any
+	for _, f := range found {
+		refs = append(refs, f.trace, f.ref)
 	}
 	return l.write(ctx, func(tx session) error {
 		if err := tx.insert(`INSERT INTO facts (trace_id, received, token, data) VALUES (*)`, facts); err != nil {

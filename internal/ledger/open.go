@@ -56,6 +56,12 @@ func OpenSQLite(ctx context.Context, path string) (*Ledger, error) {
 	return l.migrated(ctx, path)
 }
 
+// postgresSession overrides two defaults of a server. An acknowledgement promises
+// that the commit is on disk. And a replica that drops off the network must not
+// keep the log's head locked for the two hours that TCP would wait.
+const postgresSession = `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+	SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4; SET tcp_user_timeout = 30000`
+
 // OpenPostgres opens the ledger in a PostgreSQL database, and creates its tables
 // if need be. It asks for the URL at each new connection, for its password.
 func OpenPostgres(ctx context.Context, currentURL func() (string, error)) (*Ledger, error) {
@@ -86,9 +92,8 @@ func OpenPostgres(ctx context.Context, currentURL func() (string, error)) (*Ledg
 			}
 			return err
 		}),
-		// An acknowledgement promises that the commit is on disk, whatever the server's default.
 		stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-			_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+			_, err := conn.Exec(ctx, postgresSession)
 			return err
 		}))
 	db.SetMaxOpenConns(12)
