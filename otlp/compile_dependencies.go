@@ -225,6 +225,9 @@ func (u *uses) merge(item dbom.Item) {
 		return
 	}
 	known.Table = cmp.Or(known.Table, item.Table)
+	if slices.Index(states, item.State) < slices.Index(states, known.State) {
+		known.State = item.State
+	}
 	if known.Role == roleTarget {
 		known.Role = item.Role
 	}

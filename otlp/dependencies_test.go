@@ -138,6 +138,22 @@ func TestResolution(t *testing.T) {
 	}
 }
 
+func TestWeakEvidenceMasksNoStrong(t *testing.T) {
+	stated := func(s span, state, role string) span {
+		return s.on("dbom.dependency", attrs{"dbom.dependency.urn": ordersURN, "dbom.dependency.state": state, "dbom.dependency.role": role})
+	}
+	call := tool(2, 1, 1, 2, "t", "x")
+	for want, s := range map[string]span{
+		"recorded observed":    stated(stated(call, "inferred", "input"), "observed", "input"),
+		"recorded declared":    stated(stated(call, "inferred", "reference"), "declared", "input"),
+		"tool-result inferred": stated(call, "inferred", "reference"),
+	} {
+		if dep := itemOf(t, only(t, answered, s), dbom.TypeDependency); dep.Via+" "+dep.State != want {
+			t.Errorf("got %s %s, want %s", dep.Via, dep.State, want)
+		}
+	}
+}
+
 func TestStatedDependency(t *testing.T) {
 	doc := only(t, answered, tool(2, 1, 1, 2, "t", ordersURN).on("dbom.dependency", attrs{
 		"dbom.dependency.urn": ordersURN, "dbom.dependency.columns": []any{"b", "a"},

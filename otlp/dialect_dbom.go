@@ -75,6 +75,9 @@ func readDBOMDependency(attributes otlpwire.Attributes, d *draft) {
 		state:    cmp.Or(d.oneOf(get("state").text(), states), stateObserved),
 		complete: d.oneOf(get("column_coverage").text(), []string{"complete", "partial"}) == "complete",
 	}
+	if shared.state == stateInferred && shared.role == roleReference {
+		shared.via = viaResult // how the SDK passes on a URN that a result only showed
+	}
 	for _, column := range get("columns").texts() {
 		if column = label(column); column == "" {
 			d.gaps |= gapInvalidAttribute

@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"encoding/hex"
 	"strings"
 
@@ -70,7 +71,7 @@ func readGlassBoxEvidence(event otlpwire.Attributes, d *draft) {
 	dep := draftDependency{
 		dependency: dependency{
 			urn: found.urn, columns: found.columns(), via: viaRecorded,
-			state: d.oneOf(state, states),
+			state: cmp.Or(d.oneOf(state, states), stateInferred),
 			role:  d.oneOf(strings.ReplaceAll(text("glassbox.evidence.role"), "_", "-"), roles),
 		},
 		digest: d.digest(member(event, "glassbox.evidence.representation_digest"), glassboxEncoding),

@@ -187,6 +187,7 @@ const (
 )
 
 var (
+	// states go from the most certain to the least.
 	states  = []string{stateObserved, stateDeclared, stateInferred}
 	roles   = []string{roleInput, roleReference, "constraint", "policy", "memory", roleTarget}
 	effects = []string{"read", "reversible", "irreversible", effectUnknown}
