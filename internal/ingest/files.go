@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -78,9 +79,10 @@ func (f *Files) Read(ctx context.Context, name string, r io.Reader) error {
 
 func (f *Files) reduce(p piece) piece {
 	if p.err == nil {
-		traces, err := p.chunk.Decode()
-		p.arrivals, p.spans, p.rejected = f.sealer.reduce(traces)
-		p.chunk, p.err = tracefile.Chunk{}, err
+		request, damage := p.chunk.Request()
+		facts, rejected, err := f.sealer.Compiler.ReduceProto(request)
+		p.chunk, p.err = tracefile.Chunk{}, cmp.Or(damage, err)
+		p.arrivals, p.spans, p.rejected = arrivalsOf(facts), len(facts), rejected
 	}
 	if damage := (*tracefile.Error)(nil); errors.As(p.err, &damage) {
 		for _, trace := range damage.Traces {

@@ -34,6 +34,10 @@ type Sealer struct {
 // reduce gives one arrival for each trace in a request.
 func (s *Sealer) reduce(traces ptrace.Traces) (arrivals []ledger.Arrival, spans, rejected int) {
 	facts, rejected := s.Compiler.Reduce(traces)
+	return arrivalsOf(facts), len(facts), rejected
+}
+
+func arrivalsOf(facts []otlp.Fact) (arrivals []ledger.Arrival) {
 	index := map[ledger.TraceID]int{}
 	for i := range facts {
 		fact := &facts[i]
@@ -45,7 +49,7 @@ func (s *Sealer) reduce(traces ptrace.Traces) (arrivals []ledger.Arrival, spans,
 		arrivals[at].Facts, _ = fact.AppendBinary(arrivals[at].Facts)
 		arrivals[at].Refs = append(arrivals[at].Refs, fact.Refs()...)
 	}
-	return arrivals, len(facts), rejected
+	return arrivals
 }
 
 // An Outcome is what became of one run.
