@@ -38,6 +38,7 @@ type Config struct {
 	DataHub      DataHub              `yaml:"datahub"`
 	Publish      Publish              `yaml:"publish"`
 	Serve        Serve                `yaml:"serve"`
+	Changes      Changes              `yaml:"changes"`
 }
 
 // Catalog says where assets are looked up.
@@ -89,11 +90,21 @@ type Serve struct {
 	LogLevel      string        `yaml:"log_level"`
 }
 
+// Changes says how serve learns of changes in DataHub.
+type Changes struct {
+	Poll bool `yaml:"poll"`
+	// Backfill is how far back the first poll starts.
+	Backfill time.Duration `yaml:"backfill"`
+	// ReconcileInterval is how often assets are reread for lost events, or 0 for never.
+	ReconcileInterval time.Duration `yaml:"reconcile_interval"`
+}
+
 // Defaults returns the settings that apply when nothing is set.
 func Defaults() Config {
 	return Config{
 		Keys: "keys", Trust: "trust.json",
 		Catalog: Catalog{Wait: 5 * time.Minute},
+		Changes: Changes{Poll: true, Backfill: 24 * time.Hour, ReconcileInterval: 15 * time.Minute},
 		Publish: Publish{Receipts: PublishConfirmed},
 		Serve: Serve{
 			OTLPHTTP: "localhost:4318", OTLPGRPC: "localhost:4317", Listen: "localhost:8470",
@@ -110,6 +121,7 @@ func (c *Config) settings() map[string]any {
 		"catalog": &c.Catalog.Files, "catalog-wait": &c.Catalog.Wait,
 		"datahub": &c.DataHub.URL, "datahub-token": &c.DataHub.Token, "datahub-token-file": &c.DataHub.TokenFile,
 		"datahub-ca-file": &c.DataHub.CAFile, "datahub-timeout": &c.DataHub.Timeout, "publish": &c.Publish.Receipts,
+		"changes-poll": &c.Changes.Poll, "changes-backfill": &c.Changes.Backfill, "reconcile-interval": &c.Changes.ReconcileInterval,
 		"otlp-http": &c.Serve.OTLPHTTP, "otlp-grpc": &c.Serve.OTLPGRPC, "listen": &c.Serve.Listen,
 		"tls-cert": &c.Serve.TLSCert, "tls-key": &c.Serve.TLSKey, "require-token": &c.Serve.RequireToken,
 		"quiet-period": &c.Serve.QuietPeriod, "run-timeout": &c.Serve.RunTimeout, "amend-window": &c.Serve.AmendWindow,
@@ -256,6 +268,8 @@ func (c *Config) validate() error {
 		return fmt.Errorf("publish.receipts is %q; use one of %s", c.Publish.Receipts, strings.Join(choices, ", "))
 	case s.QuietPeriod < 0 || s.RunTimeout <= 0 || s.AmendWindow < 0 || s.AuditInterval < 0 || c.Catalog.Wait < 0:
 		return errors.New("durations cannot be negative, and the run time-out must be above zero")
+	case c.Changes.Backfill < 0 || c.Changes.ReconcileInterval < 0:
+		return errors.New("changes.backfill and changes.reconcile_interval cannot be negative")
 	case (s.TLSCert == "") != (s.TLSKey == ""):
 		return errors.New("TLS needs both --tls-cert and --tls-key")
 	}
