@@ -37,6 +37,7 @@ type Config struct {
 	Catalog      Catalog              `yaml:"catalog"`
 	DataHub      DataHub              `yaml:"datahub"`
 	Publish      Publish              `yaml:"publish"`
+	Impact       Impact               `yaml:"impact"`
 	Serve        Serve                `yaml:"serve"`
 	Changes      Changes              `yaml:"changes"`
 }
@@ -106,6 +107,7 @@ func Defaults() Config {
 		Catalog: Catalog{Wait: 5 * time.Minute},
 		Changes: Changes{Poll: true, Backfill: 24 * time.Hour, ReconcileInterval: 15 * time.Minute},
 		Publish: Publish{Receipts: PublishConfirmed},
+		Impact:  defaultImpact(),
 		Serve: Serve{
 			OTLPHTTP: "localhost:4318", OTLPGRPC: "localhost:4317", Listen: "localhost:8470",
 			QuietPeriod: 5 * time.Second, RunTimeout: 10 * time.Minute, AmendWindow: 15 * time.Minute,
@@ -122,6 +124,8 @@ func (c *Config) settings() map[string]any {
 		"datahub": &c.DataHub.URL, "datahub-token": &c.DataHub.Token, "datahub-token-file": &c.DataHub.TokenFile,
 		"datahub-ca-file": &c.DataHub.CAFile, "datahub-timeout": &c.DataHub.Timeout, "publish": &c.Publish.Receipts,
 		"changes-poll": &c.Changes.Poll, "changes-backfill": &c.Changes.Backfill, "reconcile-interval": &c.Changes.ReconcileInterval,
+		"look-back": &c.Impact.LookBack, "shadow": &c.Impact.Shadow,
+		"webhook": &c.Impact.Webhook, "webhook-secret-file": &c.Impact.WebhookSecretFile,
 		"otlp-http": &c.Serve.OTLPHTTP, "otlp-grpc": &c.Serve.OTLPGRPC, "listen": &c.Serve.Listen,
 		"tls-cert": &c.Serve.TLSCert, "tls-key": &c.Serve.TLSKey, "require-token": &c.Serve.RequireToken,
 		"quiet-period": &c.Serve.QuietPeriod, "run-timeout": &c.Serve.RunTimeout, "amend-window": &c.Serve.AmendWindow,
@@ -213,6 +217,7 @@ func (c *Config) readFile() error {
 		return fmt.Errorf("%s: %s; the settings are listed in docs/cli.md", c.ConfigFile(), cause)
 	}
 	paths := []*string{&c.DatabaseFile, &c.Keys, &c.Trust, &c.DataHub.TokenFile, &c.DataHub.CAFile, &c.Serve.TLSCert, &c.Serve.TLSKey}
+	paths = append(paths, &c.Impact.WebhookSecretFile)
 	for i := range c.Catalog.Files {
 		paths = append(paths, &c.Catalog.Files[i])
 	}
@@ -261,6 +266,9 @@ func (d *DataHub) readClientFile() {
 func (c *Config) validate() error {
 	if c.DataHub.URL == "none" {
 		c.DataHub.URL = ""
+	}
+	if err := c.Impact.validate(); err != nil {
+		return err
 	}
 	choices := []string{PublishConfirmed, PublishAll, PublishQuarantined, PublishNone}
 	switch s := c.Serve; {
