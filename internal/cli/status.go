@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -15,11 +16,14 @@ func statusCommand(e *env) *cobra.Command {
 	var query status.Query
 	cmd := &cobra.Command{
 		Use:   "status ID | --trace ID | --ref KEY",
-		Short: "Find the receipt that stands for a run",
+		Short: "Say whether a decision still stands",
 		Long: `Says whether a run is sealed, pending, refused or not found, and follows
-amendments to the receipts that stand.
+amendments to the receipts that stand. For those it gives the state (stale,
+at-risk, unknown, unaffected or superseded), the findings behind it, and the
+time up to which changes have been seen.
 
-Exit status: 0 sealed, 1 refused, 2 pending or not found.`,
+Exit status: 0 sealed and not known to be affected; 1 stale, at risk,
+quarantined, superseded or refused; 2 pending or not found.`,
 		Args: takes(0, 1, "the id of one receipt, or --trace or --ref"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
@@ -38,9 +42,9 @@ Exit status: 0 sealed, 1 refused, 2 pending or not found.`,
 				err = printStatus(e, answer)
 			}
 			switch {
-			case err != nil || answer.Status == status.Sealed:
+			case err != nil || answer.Stands():
 				return err
-			case answer.Status == status.Refused:
+			case answer.Status == status.Sealed || answer.Status == status.Refused:
 				return answerNo
 			}
 			return couldNotTell
@@ -78,5 +82,34 @@ func printStatus(e *env, answer *status.Answer) error {
 	if answer.MorePending {
 		e.printf("More spans have arrived and are waiting to be sealed.")
 	}
+	if answer.State != "" {
+		printState(e, answer)
+	}
 	return nil
+}
+
+func printState(e *env, answer *status.Answer) {
+	if answer.Quarantined {
+		e.printf("state: %s, in quarantine", answer.State)
+	} else {
+		e.printf("state: %s", answer.State)
+	}
+	for _, f := range answer.Findings {
+		e.printf("  %s in campaign %s: %s of %s", f.State, shortID(f.Campaign), cmp.Or(string(f.Change), "a change"), safe(f.Asset))
+		e.printf("    %s", explainFinding(f))
+	}
+	changes := answer.Changes
+	if changes.SeenUntil == nil {
+		e.printf("changes: none seen yet; they come from counterfoil serve with DataHub, or counterfoil changes")
+	} else {
+		e.printf("changes: seen until %s", formatTime(*changes.SeenUntil))
+	}
+	if changes.Pending > 0 {
+		e.printf("  %s still to be assessed; see counterfoil campaigns --drain", count(changes.Pending, "set"))
+	}
+	for _, feed := range changes.Feeds {
+		if feed.Failure != "" {
+			e.printf("  the feed %s is failing: %s", safe(feed.Name), safe(feed.Failure))
+		}
+	}
 }

@@ -1,5 +1,5 @@
-// Package status answers whether a run has a receipt yet, and which one stands.
-// The CLI and the HTTP API give its answers as they are.
+// Package status answers whether a run has a receipt yet, which one stands, and
+// what has changed under it. The CLI and the HTTP API give its answers as they are.
 package status
 
 import (
@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/materiality"
 )
 
 // The values of Answer.Status.
@@ -41,6 +43,11 @@ type Answer struct {
 	// MorePending is set if spans have come that these receipts may not cover.
 	MorePending bool      `json:"more_pending,omitempty"`
 	Refusals    []Refusal `json:"refusals,omitempty"`
+	// State is the worst among the runs in Receipts, and Findings say why.
+	State       materiality.State `json:"state,omitempty"`
+	Quarantined bool              `json:"quarantined"`
+	Findings    []impact.Finding  `json:"findings"`
+	Changes     Changes           `json:"changes"`
 }
 
 // A Summary describes a receipt by its header and its place in the ledger.
@@ -59,6 +66,8 @@ type Summary struct {
 	Token    string    `json:"token,omitempty"`
 	// AmendedBy is only ever set in a listing: an answer follows amendments.
 	AmendedBy []string `json:"amended_by,omitempty"`
+	// State is only ever set in an answer, and for a run.
+	State materiality.State `json:"state,omitempty"`
 }
 
 // A Refusal says why a run has no receipt.
@@ -115,8 +124,12 @@ func Look(ctx context.Context, l *ledger.Ledger, key *dbom.CommitmentKey, q Quer
 	if given := slices.DeleteFunc([]string{q.ID, q.Trace, q.Ref}, func(s string) bool { return s == "" }); len(given) != 1 {
 		return nil, QueryError{errors.New("give exactly one of a receipt id, a trace id and a ref")}
 	}
-	s := search{ctx: ctx, ledger: l, answer: &Answer{Status: NotFound, Receipts: []Summary{}}}
+	s := search{ctx: ctx, ledger: l, answer: &Answer{Status: NotFound, Receipts: []Summary{}, Findings: []impact.Finding{}}}
+	// This comes before the findings, so that they cover all that it claims.
 	var err error
+	if s.answer.Changes, err = readChanges(ctx, l); err != nil {
+		return nil, err
+	}
 	switch {
 	case q.ID != "":
 		err = s.byID(q.ID)
@@ -199,6 +212,7 @@ func (s *search) byFilter(filter ledger.Filter, traces ...ledger.TraceID) error 
 // follow replaces each amended receipt with those that amend it.
 func (s *search) follow(records []*ledger.Record) error {
 	a, seen := s.answer, map[string]bool{}
+	var standing []*ledger.Record
 	for len(records) > 0 {
 		for _, record := range records {
 			seen[record.ID] = true
@@ -208,9 +222,9 @@ func (s *search) follow(records []*ledger.Record) error {
 			return err
 		}
 		var later []string
-		for _, summary := range summaries {
+		for i, summary := range summaries {
 			if later = append(later, summary.AmendedBy...); summary.AmendedBy == nil {
-				a.Receipts = append(a.Receipts, summary)
+				a.Receipts, standing = append(a.Receipts, summary), append(standing, records[i])
 			}
 		}
 		found, err := s.ledger.Get(s.ctx, slices.DeleteFunc(later, func(id string) bool { return seen[id] })...)
@@ -225,6 +239,7 @@ func (s *search) follow(records []*ledger.Record) error {
 	if len(a.Receipts) > 0 {
 		slices.SortFunc(a.Receipts, func(x, y Summary) int { return int(x.Position - y.Position) })
 		a.Status, a.Receipt = Sealed, a.Receipts[len(a.Receipts)-1].ID
+		return s.judge(standing)
 	}
 	return nil
 }

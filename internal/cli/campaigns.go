@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+)
+
+func init() { register(groupReceipts, campaignsCommand) }
+
+func campaignsCommand(e *env) *cobra.Command {
+	var chosen impact.Selection
+	var all, drain bool
+	cmd := &cobra.Command{
+		Use:   "campaigns [ID]",
+		Short: "List what real changes have affected, or show one campaign",
+		Long: `A campaign is the assessment of what one write did to one asset. With an id,
+the campaign is followed by its findings.
+
+counterfoil serve keeps campaigns up to date. Without it, --drain assesses the
+changes and runs that have come since, and sends what DataHub and the webhook
+are owed; it exits with 1 if a campaign that it worked on affects a decision.`,
+		Args: takes(0, 1, "the id of at most one campaign"),
+	}
+	cmd.RunE = e.action(func(ctx context.Context, args []string) error {
+		if drain {
+			return drainCampaigns(ctx, e)
+		}
+		l, err := e.app.Ledger(ctx)
+		if err != nil {
+			return err
+		}
+		if len(args) > 0 {
+			return showCampaign(ctx, e, l, args[0], all)
+		}
+		if !cmd.Flags().Changed("limit") && !e.json {
+			chosen.Limit = defaultPage
+		}
+		return listCampaigns(ctx, e, l, chosen)
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&chosen.Asset, "asset", "", "only campaigns about this `URN`")
+	flags.BoolVar(&chosen.Open, "open", false, "only campaigns that hold a decision in quarantine")
+	flags.IntVarP(&chosen.Limit, "limit", "n", 0, "the most campaigns to list, or 0 for all (default 50, and all with --json)")
+	flags.StringVar(&chosen.Before, "before", "", "continue after the campaign with this `id`")
+	flags.BoolVar(&all, "all", false, "with an id, also list every run that is unknown because it is opaque")
+	flags.BoolVar(&drain, "drain", false, "do the work that is waiting")
+	return cmd
+}
+
+func drainCampaigns(ctx context.Context, e *env) error {
+	engine, err := e.app.Campaigns(ctx)
+	if err != nil {
+		return err
+	}
+	campaigns, err := engine.Drain(ctx)
+	if err != nil {
+		return err
+	}
+	return printCampaigns(e, campaigns)
+}
+
+// printCampaigns reports on a drain, and gives the command's exit status.
+func printCampaigns(e *env, campaigns []impact.Campaign) (status error) {
+	if len(campaigns) == 0 {
+		e.notef("No campaign was opened or changed.")
+	}
+	for i := range campaigns {
+		if err := printCampaign(e, &campaigns[i]); err != nil {
+			return err
+		}
+		switch c := &campaigns[i]; {
+		case c.Affected():
+			status = answerNo
+		case status == nil && c.Owed != nil:
+			status = couldNotTell
+		}
+	}
+	return status
+}
+
+func printCampaign(e *env, c *impact.Campaign) error {
+	for _, debt := range c.Owed {
+		defer e.notef("Campaign %s still owes its %s: %s. counterfoil serve or counterfoil campaigns --drain tries again.",
+			shortID(c.ID), debt.Kind, safe(cmp.Or(debt.Cause, "not tried yet")))
+	}
+	if e.json {
+		return e.printJSON(c)
+	}
+	e.printf("%s", c.ID)
+	e.printf("  %s", safe(c.Asset))
+	e.printf("  %s at %s", c.Describe(safe), formatTime(c.OccurredAt()))
+	e.printf("  %s, %d unaffected, %d superseded", c.Counts, c.Counts.Unaffected, c.Counts.Superseded)
+	if len(c.Quarantine) == 0 {
+		e.printf("  shadow mode: nothing is quarantined")
+	} else {
+		e.printf("  %d in quarantine", c.Quarantined)
+	}
+	e.printf("  sealed in %s, from %s", count(c.Parts, "receipt"), c.Receipt)
+	noteGaps(e, c.Gaps)
+	return nil
+}
+
+func showCampaign(ctx context.Context, e *env, l *ledger.Ledger, id string, all bool) error {
+	c, err := impact.Find(ctx, l, id)
+	if err == nil {
+		err = printCampaign(e, c)
+	}
+	if err != nil {
+		return err
+	}
+	if !all && c.Counts.Unknown > 0 {
+		defer e.notef("Add --all to list every unknown run.")
+	}
+	return impact.Findings(ctx, l, c.ID, all, func(f impact.Finding) error { return printFinding(e, f) })
+}
+
+func listCampaigns(ctx context.Context, e *env, l *ledger.Ledger, chosen impact.Selection) error {
+	campaigns, err := impact.Campaigns(ctx, l, chosen)
+	if err != nil {
+		return err
+	}
+	if len(campaigns) == 0 {
+		e.notef("No campaign matches. They come from counterfoil changes and counterfoil serve.")
+		return nil
+	}
+	table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
+	if !e.json {
+		fmt.Fprintln(table, "ID\tOCCURRED\tQUARANTINED\tOWED\tCHANGE\tASSET")
+	}
+	for _, c := range campaigns {
+		if e.json {
+			if err := e.printJSON(c); err != nil {
+				return err
+			}
+			continue
+		}
+		var owed []string
+		for _, debt := range c.Owed {
+			owed = append(owed, debt.Kind)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\n", shortID(c.ID), formatTime(c.OccurredAt()), c.Quarantined,
+			cmp.Or(strings.Join(owed, ","), "-"), c.Describe(safe), safe(c.Asset))
+	}
+	if len(campaigns) == chosen.Limit {
+		defer e.notef("There may be more: add --before %s", shortID(campaigns[len(campaigns)-1].ID))
+	}
+	return table.Flush()
+}

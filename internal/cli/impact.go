@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/change"
+	"github.com/counterfoil-dev/counterfoil/internal/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/urn"
+)
+
+func init() { register(groupReceipts, impactCommand) }
+
+func impactCommand(e *env) *cobra.Command {
+	var kind string
+	var fields []string
+	var question impact.Question
+	cmd := &cobra.Command{
+		Use:   "impact URN --change KIND [--field NAME] [--all]",
+		Short: "Ask which decisions a change would affect",
+		Long: `Assesses a change that has not happened, and changes nothing.
+
+Kinds: field-added, field-removed, field-renamed, field-retyped, asset-removed,
+deprecated, assertion-failed, freshness-incident, definition-changed,
+document-superseded, owner-changed, description-changed, rights-revoked.
+
+Exit status: 0 no decision is known to be affected, 1 some are.`,
+		Example: "  counterfoil impact 'urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)' --change field-retyped --field net_total",
+		Args:    takes(1, 1, "the URN of one asset"),
+		RunE: e.action(func(ctx context.Context, args []string) (err error) {
+			if question.Changes, err = supposedChanges(args[0], kind, fields); err != nil {
+				return err
+			}
+			return whatIf(ctx, e, question)
+		}),
+	}
+	cmd.Flags().StringVar(&kind, "change", "", "the `kind` of change")
+	cmd.Flags().StringArrayVar(&fields, "field", nil, "the `name` of the column that changes; can be repeated")
+	cmd.Flags().BoolVar(&question.All, "all", false, "read and list every run, the unaffected and all the unknown ones too")
+	cmd.Flags().Duration("look-back", 0, "leave out runs older than this `duration`")
+	return cmd
+}
+
+func supposedChanges(asset, kindName string, fields []string) (changes []change.Change, err error) {
+	if kindName == "" {
+		return nil, errors.New("say what changes with --change, such as --change field-removed --field NAME")
+	}
+	kind, err := change.ParseKind(kindName)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := urn.Parse(strings.TrimSpace(asset))
+	if err != nil {
+		return nil, fmt.Errorf("%w; a table's is like urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)", err)
+	}
+	if asset = strings.TrimSpace(asset); parsed.Type == "schemaField" && len(parsed.Parts) == 2 {
+		asset, fields = parsed.Parts[0], append(fields, urn.Display(parsed.Parts[1]))
+	}
+	if len(fields) == 0 {
+		if kind.OfField() {
+			return nil, fmt.Errorf("--change %s needs --field NAME", kind)
+		}
+		fields = []string{""}
+	}
+	for _, field := range fields {
+		changes = append(changes, change.Change{Asset: asset, Kind: kind, Field: urn.ParseFieldPath(field).V1})
+	}
+	return changes, nil
+}
+
+func whatIf(ctx context.Context, e *env, question impact.Question) error {
+	l, err := e.app.Ledger(ctx)
+	if err != nil {
+		return err
+	}
+	source, err := e.app.Catalog()
+	if err != nil {
+		return err
+	}
+	unknownListed := 0
+	summary, err := impact.WhatIf(ctx, l, source, e.app.ImpactSettings(), question, func(f impact.Finding) error {
+		if f.State == materiality.Unknown {
+			unknownListed++
+		}
+		return printFinding(e, f)
+	})
+	if err != nil {
+		return err
+	}
+	e.notef("%s, %d unaffected; %d would be quarantined. Nothing was changed.", summary.Counts, summary.Counts.Unaffected, summary.Quarantined)
+	if unknownListed < summary.Counts.Unknown {
+		e.notef("Add --all to list every unknown run.")
+	}
+	noteGaps(e, summary.Gaps)
+	if source != nil {
+		// A slip in the URN or the column would otherwise pass for an all-clear.
+		for _, doubt := range impact.Doubts(ctx, source, question.Changes) {
+			e.notef("Note: %s.", safe(doubt))
+		}
+	}
+	if summary.Affected() {
+		return answerNo
+	}
+	return nil
+}
+
+func noteGaps(e *env, gaps []string) {
+	for _, gap := range gaps {
+		e.notef("Gap %s: runs that read something downstream of the asset may be missing.", gap)
+	}
+}
+
+func printFinding(e *env, f impact.Finding) error {
+	if e.json {
+		return e.printJSON(f)
+	}
+	e.printf("%-10s  %s  %s  %s", f.State, shortID(f.Receipt), formatTime(f.Started), safe(f.Agent))
+	e.printf("  %s", explainFinding(f))
+	return nil
+}
+
+// explainFinding gives a finding's rule and its evidence.
+func explainFinding(f impact.Finding) string {
+	var evidence []string
+	if f.Field != "" {
+		evidence = append(evidence, "field "+safe(f.Field))
+	}
+	if f.Item != nil {
+		evidence = append(evidence, strings.TrimSpace(fmt.Sprintf("item %d %s", *f.Item, safe(f.Used))))
+	}
+	if f.Path != nil {
+		evidence = append(evidence, "lineage "+safe(strings.Join(f.Path, " > ")))
+	}
+	if f.Gaps != nil {
+		evidence = append(evidence, safe(strings.Join(f.Gaps, ", ")))
+	}
+	text := fmt.Sprintf("%s: %s", f.Reason, f.Reason.Meaning())
+	if evidence != nil {
+		text += " (" + strings.Join(evidence, "; ") + ")"
+	}
+	return text
+}

@@ -1,0 +1,101 @@
+package impact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/counterfoil-dev/counterfoil/datahub"
+)
+
+const (
+	entitiesPerWrite = 100
+	// maxRounds bounds how often another writer can get in between a read and a write.
+	maxRounds = 4
+)
+
+// An object is an aspect, or a part of one. Members that are not ours stay as
+// they were read.
+type object map[string]jsontext.Value
+
+// get leaves value as it is if the member is absent or of another type.
+func (o object) get(name string, value any) { _ = json.Unmarshal(o[name], value) }
+
+func (o object) text(name string) (text string) {
+	o.get(name, &text)
+	return text
+}
+
+// set reports whether the member had another value.
+func (o object) set(name string, value any) bool {
+	encoded, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // Only plain values come here.
+	wanted, current := jsontext.Value(encoded), o[name].Clone()
+	if wanted.Canonicalize() == nil && current.Canonicalize() == nil && string(wanted) == string(current) {
+		return false
+	}
+	o[name] = wanted
+	return true
+}
+
+// converge reads one aspect of entities, writes those that edit changes on the
+// condition that nobody else did meanwhile, and reads again. Only a read that
+// leaves nothing to edit is a success. An absent aspect is an empty object.
+func converge(ctx context.Context, client *datahub.Client, aspect string, urns []string, edit func(urn string, value object) bool) error {
+	var failure error
+	for round := 0; ; round++ {
+		current, err := client.Get(ctx, urns, aspect)
+		if err != nil {
+			return err
+		}
+		var writes []datahub.Entity
+		var open []string
+		for _, urn := range urns {
+			stored, exists := current[urn].Aspects[aspect]
+			value := object{}
+			if !exists {
+				stored.Version = datahub.VersionAbsent
+			} else if err := json.Unmarshal(stored.Value, &value); err != nil || value == nil {
+				return fmt.Errorf("DataHub holds %s of %s in a form that cannot be read", aspect, urn)
+			}
+			if edit(urn, value) {
+				if stored.Value, err = json.Marshal(value, json.Deterministic(true)); err != nil {
+					return err
+				}
+				writes, open = append(writes, datahub.Entity{URN: urn, Aspects: map[string]datahub.Aspect{aspect: stored}}), append(open, urn)
+			}
+		}
+		switch {
+		case open == nil:
+			return nil
+		case round > 0 && failure == nil:
+			return fmt.Errorf("DataHub accepted the write, but %s of %s did not read back as written; check its version and its log", aspect, open[0])
+		case failure != nil && (round == maxRounds || !lostRace(failure)):
+			return classify(failure)
+		}
+		urns, failure = open, nil
+		for batch := range slices.Chunk(writes, entitiesPerWrite) {
+			if err := client.Write(ctx, batch...); err != nil {
+				if failure = err; !lostRace(err) {
+					break
+				}
+			}
+		}
+	}
+}
+
+func lostRace(err error) bool {
+	var failed *datahub.Error
+	return errors.As(err, &failed) && failed.Status == http.StatusPreconditionFailed
+}
+
+func classify(err error) error {
+	if !datahub.Retryable(err) && !lostRace(err) {
+		return refusal{err}
+	}
+	return err
+}

@@ -1,0 +1,83 @@
+package status
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/materiality"
+)
+
+// Changes says how far an answer's state can be relied on.
+type Changes struct {
+	// SeenUntil is the time up to which changes have been received and assessed.
+	// It is null if no feed has ever worked.
+	SeenUntil *time.Time `json:"seen_until"`
+	// Pending counts the sets of changes that wait to be assessed.
+	Pending int64  `json:"pending"`
+	Feeds   []Feed `json:"feeds"`
+}
+
+// A Feed is one way by which changes come in.
+type Feed struct {
+	Name string `json:"name"`
+	// A Continuous feed moves SeenUntil on also when nothing changes.
+	Continuous bool      `json:"continuous"`
+	SeenUntil  time.Time `json:"seen_until,omitzero"`
+	Failure    string    `json:"failure,omitempty"`
+}
+
+func readChanges(ctx context.Context, l *ledger.Ledger) (Changes, error) {
+	changes := Changes{Feeds: []Feed{}}
+	feeds, err := l.Feeds(ctx)
+	if err != nil {
+		return changes, err
+	}
+	// A file that was applied by hand must not cover for a dead feed.
+	anyContinuous := slices.ContainsFunc(feeds, func(f ledger.Feed) bool { return f.Continuous })
+	var seen time.Time
+	for _, f := range feeds {
+		changes.Feeds = append(changes.Feeds, Feed{f.Name, f.Continuous, f.SeenUntil, f.Failure})
+		if f.Continuous == anyContinuous && f.SeenUntil.After(seen) {
+			seen = f.SeenUntil
+		}
+	}
+	var first *ledger.ChangeSet
+	if changes.Pending, first, err = impact.Pending(ctx, l); first != nil && first.OccurredAt().Before(seen) {
+		seen = first.OccurredAt()
+	}
+	if !seen.IsZero() {
+		changes.SeenUntil = &seen
+	}
+	return changes, err
+}
+
+// judge gives the answer the worst state among the receipts that stand.
+func (s *search) judge(records []*ledger.Record) error {
+	a := s.answer
+	standings, err := impact.Standings(s.ctx, s.ledger, records)
+	if err != nil {
+		return err
+	}
+	for i := range a.Receipts {
+		standing := standings[a.Receipts[i].ID]
+		if standing == nil {
+			continue
+		}
+		a.Receipts[i].State = standing.State
+		// A superseded run decides only where its successor is not among them.
+		if a.State == "" || a.State == materiality.Superseded || standing.State != materiality.Superseded && standing.State.Outranks(a.State) {
+			a.State = standing.State
+		}
+		a.Quarantined, a.Findings = a.Quarantined || standing.Quarantined, append(a.Findings, standing.Findings...)
+	}
+	impact.SortFindings(a.Findings)
+	return nil
+}
+
+// Stands reports whether nothing is known against the answer's receipts.
+func (a *Answer) Stands() bool {
+	return a.Status == Sealed && !a.Quarantined && !a.State.Affected() && a.State != materiality.Superseded
+}
