@@ -18,10 +18,13 @@ const (
 var kindMembers = map[string][]string{
 	dbom.KindRun:      ruleNames(runRules),
 	dbom.KindVerdict:  nil,
-	dbom.KindCampaign: nil,
+	dbom.KindCampaign: {"campaign", "change_set", "rules", "asset", "changes", "since", "quarantine", "part", "previous", "log_size", "counts"},
 	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver"},
 	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor"},
 }
+
+// findingMembers are known in a finding only.
+var findingMembers = []string{"receipt", "reason", "change", "field", "item", "used", "path", "gaps"}
 
 var commonMembers = ruleNames(slices.Concat(coreRules, commonRules))
 
@@ -83,7 +86,7 @@ func (r *Receipt) noteUnknownItem(item strictjson.Value) {
 		return
 	}
 	for name := range item.Members() {
-		ofFinding := itemType == typeFinding && (string(name) == `"receipt"` || string(name) == `"reason"`)
+		ofFinding := itemType == typeFinding && slices.Contains(findingMembers, name.Text())
 		if !ofFinding && itemField(new(dbom.Item), name) == nil {
 			r.noteUnknown("item member", name)
 		}
