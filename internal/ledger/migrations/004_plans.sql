@@ -1,0 +1,18 @@
+-- body never changes. journal holds the decisions and the run, and every change
+-- to a plan or its steps raises revision.
+CREATE TABLE plans (
+  id       {BYTES} PRIMARY KEY,
+  created  BIGINT NOT NULL,
+  revision BIGINT NOT NULL,
+  journal  {BYTES} NOT NULL,
+  body     {BYTES} NOT NULL
+);
+CREATE INDEX plans_created ON plans (created);
+
+CREATE TABLE plan_steps (
+  plan    {BYTES} NOT NULL,
+  step    BIGINT NOT NULL,
+  status  TEXT NOT NULL,
+  outcome TEXT NOT NULL,
+  PRIMARY KEY (plan, step)
+);
