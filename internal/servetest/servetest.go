@@ -190,12 +190,12 @@ func (s *Server) Get(t testing.TB, path string, headers ...string) Response {
 	return Do(t, http.MethodGet, s.API+path, nil, headers...)
 }
 
-// Post sends an OTLP request, as JSON if it starts with a brace and otherwise as
+// Post sends an OTLP request, as JSON if it looks like that and otherwise as
 // protobuf, and returns whatever the server answers.
 func (s *Server) Post(t testing.TB, body []byte, headers ...string) Response {
 	t.Helper()
 	contentType := "application/x-protobuf"
-	if bytes.HasPrefix(body, []byte("{")) {
+	if bytes.HasPrefix(body, []byte("{")) || json.Valid(body) {
 		contentType = "application/json"
 	}
 	return Do(t, http.MethodPost, s.OTLPHTTP+"/v1/traces", body, append([]string{"Content-Type", contentType}, headers...)...)
