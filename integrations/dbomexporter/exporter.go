@@ -1,0 +1,153 @@
+package dbomexporter
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/exporter"
+	"go.opentelemetry.io/collector/exporter/exporterhelper"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.uber.org/zap/exp/zapslog"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/otlp"
+)
+
+// busyPause is about how long sealing needs to make room.
+const busyPause = time.Second
+
+type ledgerExporter struct {
+	config *Config
+	log    *slog.Logger
+
+	// These are set by start.
+	app    *app.App
+	ledger *ledger.Ledger
+	live   *ingest.Live
+	// stop and stopped are nil unless the workers run.
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+func newLedgerExporter(config *Config, settings exporter.Settings) *ledgerExporter {
+	const noStackTraces = slog.LevelError + 1
+	handler := zapslog.NewHandler(settings.Logger.Core(), zapslog.AddStacktraceAt(noStackTraces))
+	return &ledgerExporter{config: config, log: slog.New(handler)}
+}
+
+func (e *ledgerExporter) start(ctx context.Context, _ component.Host) error {
+	settings, err := e.config.load()
+	if err != nil {
+		return err
+	}
+	e.app = &app.App{Config: settings, Created: func() {
+		e.log.Warn("created a home with new keys; back them up", "home", settings.Dir, "keys", settings.Keys)
+	}}
+	live, err := e.app.Live(ctx, e.log)
+	if err != nil {
+		return err
+	}
+	if e.ledger, err = e.app.Ledger(ctx); err != nil {
+		return err
+	}
+	if e.config.Workers {
+		if err := e.startWorkers(ctx, live); err != nil {
+			return err
+		}
+	}
+	e.live = live
+	e.warnOfQueue()
+	e.log.Info("writing to the ledger", "home", settings.Dir, "postgresql", settings.Shared(), "workers", e.config.Workers)
+	return nil
+}
+
+func (e *ledgerExporter) startWorkers(ctx context.Context, live *ingest.Live) error {
+	service, err := e.app.Service(ctx, live, e.log)
+	if err != nil {
+		return err
+	}
+	// The Collector may end the context of Start as soon as that returns.
+	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
+	e.stopped = make(chan struct{})
+	go func() {
+		defer close(e.stopped)
+		service.Run(ctx)
+	}()
+	return nil
+}
+
+func (e *ledgerExporter) warnOfQueue() {
+	if !e.config.Queue.HasValue() {
+		return
+	}
+	if queue := e.config.Queue.Get(); queue.StorageID != nil {
+		e.log.Warn("sending_queue has storage, which keeps raw prompts and answers on disk")
+	} else if !queue.WaitForResult {
+		e.log.Warn("sending_queue acknowledges spans that a crash would lose; set wait_for_result, or turn it off")
+	}
+}
+
+// shutdown also follows a start that failed or never came. Runs that are not
+// sealed yet wait in the ledger.
+func (e *ledgerExporter) shutdown(ctx context.Context) (err error) {
+	if e.stop != nil {
+		e.stop()
+		select {
+		case <-e.stopped:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if e.app != nil {
+		err = errors.Join(err, e.app.Close())
+	}
+	return err
+}
+
+// consume fails for good only where the spans are at fault. Whatever ails the
+// ledger can be put right, and storing a request twice does no harm.
+func (e *ledgerExporter) consume(ctx context.Context, traces ptrace.Traces) error {
+	if e.live == nil {
+		return errors.New("the exporter has not started")
+	}
+	readable, damage, err := normalize(traces)
+	if err != nil {
+		return consumererror.NewPermanent(err)
+	}
+	for _, d := range damage {
+		// The mark goes first, so that no run is sealed without its gap.
+		if err := e.markUnreadable(ctx, d.Traces); err != nil {
+			return err
+		}
+		e.log.Warn("left out spans that cannot be read; their runs get a gap", "cause", d.Cause, "traces", len(d.Traces))
+	}
+	rejected, err := e.live.Accept(ctx, readable, "")
+	switch {
+	case errors.Is(err, ingest.ErrBusy):
+		return exporterhelper.NewThrottleRetry(err, busyPause)
+	case err != nil:
+		return err
+	case rejected == readable.SpanCount() && traces.SpanCount() > 0:
+		return consumererror.NewPermanent(errors.New("no span of the request can be used; each needs a trace id, a span id and attributes that are not nested too deeply"))
+	case rejected > 0:
+		e.log.Warn("left out spans with no trace id or span id", "spans", rejected)
+	}
+	return nil
+}
+
+func (e *ledgerExporter) markUnreadable(ctx context.Context, traces []pcommon.TraceID) error {
+	arrivals := make([]ledger.Arrival, len(traces))
+	for i, trace := range traces {
+		mark := otlp.Unreadable(trace)
+		arrivals[i].Trace = trace
+		arrivals[i].Facts, _ = mark.AppendBinary(nil)
+	}
+	return e.ledger.AddFacts(ctx, arrivals, time.Now(), e.app.Config.Serve.QuietPeriod)
+}
