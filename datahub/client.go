@@ -43,6 +43,9 @@ type Config struct {
 	URL string
 	// Token is an access token, or empty where authentication is off.
 	Token string
+	// TokenSource, if set, takes the place of Token. It is called before each
+	// request, from any goroutine, so that a rotated token takes effect.
+	TokenSource func() (string, error)
 	// RootCAs holds PEM certificates to trust besides the system's.
 	RootCAs []byte
 	// Timeout bounds one request. The default is 30 seconds.
@@ -79,9 +82,8 @@ func New(config Config) (*Client, error) {
 		return nil, errors.New("the DataHub time-out, attempts and retry delay cannot be negative")
 	}
 	config.URL = strings.TrimRight(base.String(), "/")
-	config.Token = strings.TrimPrefix(strings.TrimSpace(config.Token), "Bearer ")
-	if strings.ContainsFunc(config.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, errors.New("the DataHub token has a space, a line break or a character that no token has; copy it again")
+	if config.Token, err = cleanToken(config.Token); err != nil {
+		return nil, err
 	}
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
 	config.Attempts = cmp.Or(config.Attempts, 4)
@@ -107,6 +109,28 @@ func New(config Config) (*Client, error) {
 		// Following a redirect would turn a write into a read.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+func cleanToken(token string) (string, error) {
+	token = strings.TrimPrefix(strings.TrimSpace(token), "Bearer ")
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", errors.New("the DataHub token has a space, a line break or a character that no token has; copy it again")
+	}
+	return token, nil
+}
+
+// withCurrentToken returns a client for one attempt, whose errors thus hide the
+// very token that it sent.
+func (c *Client) withCurrentToken() (*Client, error) {
+	if c.config.TokenSource == nil {
+		return c, nil
+	}
+	current := &Client{config: c.config, http: c.http}
+	token, err := c.config.TokenSource()
+	if err == nil {
+		current.config.Token, err = cleanToken(token)
+	}
+	return current, err
 }
 
 // A request is safe to send twice.
@@ -166,6 +190,10 @@ func sleep(ctx context.Context, d time.Duration) bool {
 }
 
 func (c *Client) send(ctx context.Context, r request, body []byte, out any) *Error {
+	c, err := c.withCurrentToken()
+	if err != nil {
+		return &Error{cause: err, text: fmt.Sprintf("cannot %s: no usable token: %v", r.action, err)}
+	}
 	req, err := http.NewRequestWithContext(ctx, r.method, c.config.URL+r.path, bytes.NewReader(body))
 	if err != nil {
 		return c.unreachable(r, err)

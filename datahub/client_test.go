@@ -182,3 +182,30 @@ func TestCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestARotatedTokenTakesEffect(t *testing.T) {
+	server := standin.New(t)
+	server.Set(standin.Switches{Token: "hunter2"})
+	var token string
+	var unreadable error
+	client, err := datahub.New(datahub.Config{URL: server.URL, Attempts: 1, TokenSource: func() (string, error) { return token, unreadable }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		token  string
+		err    error
+		saying string
+	}{
+		{"hunter1", nil, "token is wrong"},
+		{"hunter2\nmore", nil, "copy it again"},
+		{"", errors.New("no such file"), "no such file"},
+		{"hunter2\n", nil, ""},
+	} {
+		token, unreadable = c.token, c.err
+		_, err := client.Exists(t.Context(), standin.Orders)
+		if (err == nil) != (c.saying == "") || err != nil && (!datahub.Retryable(err) || !strings.Contains(err.Error(), c.saying) || strings.Contains(err.Error(), "hunter")) {
+			t.Errorf("want %q, got %v", c.saying, err)
+		}
+	}
+}

@@ -107,7 +107,8 @@ func (a *App) DataHub() (client *datahub.Client, err error) {
 	if a.client != nil || settings.URL == "" {
 		return a.client, nil
 	}
-	config := datahub.Config{URL: settings.URL, Timeout: settings.Timeout}
+	config := datahub.Config{URL: settings.URL, Timeout: settings.Timeout, TokenSource: settings.CurrentToken}
+	// A token that is unusable from the start is a mistake in the settings.
 	if config.Token, err = settings.CurrentToken(); err != nil {
 		return nil, fmt.Errorf("cannot read DataHub's token: %w", err)
 	}
