@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,15 +16,21 @@ import (
 type Catalog struct {
 	Source   *catalog.Catalog
 	Resolver *catalog.Resolver
-	// Patience bounds the lookups of one run. After a failure, only what is
-	// cached is used for the length of Pause.
+	// Patience bounds the lookups of one run. After a failure no lookup waits,
+	// until the catalog answers again or none has failed for the length of Pause.
 	Patience, Pause time.Duration
 	// Failed, if set, hears of each failure that starts a pause.
 	Failed func(error)
 
 	mu          sync.Mutex
 	pausedUntil time.Time
+	// missed are the first references that failed in this pause. Their reads go
+	// on in the background, and the first to succeed ends it.
+	missed []otlp.Reference
 }
+
+// maxMissed is above one because a single entity can be what is unreadable.
+const maxMissed = 8
 
 // lookUp returns the catalog for one run, which sets failed if it cannot answer.
 func (c *Catalog) lookUp(ctx context.Context, failed *bool) otlp.Catalog {
@@ -32,9 +39,7 @@ func (c *Catalog) lookUp(ctx context.Context, failed *bool) otlp.Catalog {
 	}
 	deadline := time.Now().Add(c.Patience)
 	return func(ref otlp.Reference) (otlp.Asset, error) {
-		c.mu.Lock()
-		paused := time.Now().Before(c.pausedUntil)
-		c.mu.Unlock()
+		paused := c.paused(ctx)
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		if paused {
@@ -43,7 +48,7 @@ func (c *Catalog) lookUp(ctx context.Context, failed *bool) otlp.Catalog {
 		asset, ambiguous, err := c.resolve(ctx, ref)
 		if err != nil {
 			*failed = true
-			c.pause(err)
+			c.pause(ref, err)
 		} else if ambiguous {
 			err = otlp.ErrAmbiguous
 		}
@@ -51,14 +56,36 @@ func (c *Catalog) lookUp(ctx context.Context, failed *bool) otlp.Catalog {
 	}
 }
 
-func (c *Catalog) pause(cause error) {
+func (c *Catalog) paused(ctx context.Context) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Now().After(c.pausedUntil) {
-		if c.pausedUntil = time.Now().Add(c.Pause); c.Failed != nil {
-			c.Failed(cause)
-		}
+	if c.missed == nil {
+		return false
 	}
+	cachedOnly, cancel := context.WithCancel(ctx)
+	cancel()
+	answered := func(ref otlp.Reference) bool {
+		_, _, err := c.resolve(cachedOnly, ref)
+		return err == nil
+	}
+	if time.Now().After(c.pausedUntil) || slices.ContainsFunc(c.missed, answered) {
+		c.missed = nil
+	}
+	return c.missed != nil
+}
+
+func (c *Catalog) pause(ref otlp.Reference, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.missed == nil && c.Failed != nil {
+		c.Failed(cause)
+	}
+	if len(c.missed) < maxMissed && !slices.Contains(c.missed, ref) {
+		c.missed = append(c.missed, ref)
+	}
+	// Were the pause over by the time that a held run is tried again, each try
+	// would hold up the other runs of its batch.
+	c.pausedUntil = time.Now().Add(max(c.Pause, 3*catalogRetry))
 }
 
 func (c *Catalog) resolve(ctx context.Context, ref otlp.Reference) (asset otlp.Asset, ambiguous bool, err error) {
