@@ -1,0 +1,273 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/home"
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/publish"
+)
+
+func init() {
+	register(groupOperate, publishCommand)
+	laterChecks = append(laterChecks, checkCatalog, checkDataHub, checkPublication)
+}
+
+func publishCommand(e *env) *cobra.Command {
+	var dryRun, recheck bool
+	cmd := &cobra.Command{
+		Use:   "publish",
+		Short: "Write the receipts that are owed to DataHub, and read them back",
+		Long: `Writes a Document to DataHub for each receipt that is owed, and removes those of
+pruned receipts. A receipt counts as published once its values have been read
+back. serve does the same in the background.
+
+Exit status: 0 if nothing is left, 1 if something has failed for good, 2 if
+something is still owed and can be tried again.`,
+		Example: `  counterfoil publish --datahub http://localhost:8080
+  counterfoil publish --dry-run --catalog catalog.json`,
+		Args: noArguments,
+		RunE: e.action(func(ctx context.Context, _ []string) error {
+			if e.app.Config.DataHub.URL == "" && !dryRun {
+				return errors.New("no DataHub is set; give --datahub URL or DATAHUB_GMS_URL, or see the payloads with --dry-run --catalog FILE")
+			}
+			p, err := e.app.Publisher(ctx)
+			if err != nil {
+				return err
+			}
+			if dryRun {
+				return printPayloads(ctx, e, p, recheck)
+			}
+			r := &publishReport{env: e, states: map[datahub.State]int{}, shown: map[[2]string]bool{}}
+			p.Report = r.outcome
+			return r.finish(ctx, p, p.Drain(ctx, recheck, r.progress))
+		}),
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the payloads, one a line, and change nothing")
+	cmd.Flags().BoolVar(&recheck, "recheck", false, "reread all that was published, repair it, and retry what failed for good")
+	cmd.Flags().String("publish", "", "`which` receipts: confirmed (the default), all, quarantined or none")
+	return cmd
+}
+
+func printPayloads(ctx context.Context, e *env, p *publish.Publisher, recheck bool) error {
+	n := 0
+	err := p.DryRun(ctx, recheck, func(payload []byte) error {
+		n++
+		return writeLine(e.stdout, payload)
+	})
+	if err == nil {
+		e.notef("Would publish %s (%s). Nothing was changed.", count(n, "receipt"), describePublishing(p.Settings))
+	}
+	return err
+}
+
+func describePublishing(settings home.Publish) string {
+	text := map[string]string{
+		home.PublishConfirmed: "those with an asset that the catalog confirms", home.PublishAll: "all",
+		home.PublishQuarantined: "quarantined ones only", home.PublishNone: "none",
+	}[settings.Receipts]
+	if len(settings.Agents) > 0 {
+		text += ", by " + safe(strings.Join(settings.Agents, " or "))
+	}
+	return "selected: " + text
+}
+
+var jobVerbs = map[string]string{
+	publish.KindPublish: "publish", publish.KindUnpublish: "remove the Document of", publish.KindAgent: "register the agent of",
+}
+
+// A publishReport tells the user how a drain goes.
+type publishReport struct {
+	*env
+	bar *progressbar.ProgressBar
+	// states leaves out agents that went well, and shown holds the failures.
+	states   map[datahub.State]int
+	shown    map[[2]string]bool
+	printErr error
+}
+
+func (r *publishReport) progress(position, size int64) {
+	if r.bar == nil && position < size && isTerminal(r.stderr) && (!r.json || !isTerminal(r.stdout)) {
+		r.bar = progressbar.NewOptions64(size, progressbar.OptionSetWriter(r.stderr), progressbar.OptionSetDescription("Publishing"),
+			progressbar.OptionShowCount(), progressbar.OptionSetWidth(20), progressbar.OptionClearOnFinish())
+	}
+	if r.bar != nil {
+		_ = r.bar.Set64(position) // Progress is a courtesy.
+	}
+}
+
+func (r *publishReport) clearProgress() {
+	if r.bar != nil {
+		_ = r.bar.Clear() // Progress is a courtesy.
+	}
+}
+
+func (r *publishReport) outcome(o publish.Outcome) {
+	if o.Kind == publish.KindAgent && o.Err == nil {
+		return
+	}
+	r.states[o.State]++
+	line := struct {
+		ID    string        `json:"id"`
+		Job   string        `json:"job"`
+		State datahub.State `json:"state"`
+		URN   string        `json:"urn"`
+		Error string        `json:"error,omitempty"`
+	}{ID: o.ID, Job: o.Kind, State: o.State, URN: datahub.DocumentURN(o.ID)}
+	if o.Err != nil {
+		line.Error, r.shown[[2]string{o.Kind, o.ID}] = o.Err.Error(), true
+	}
+	if r.json {
+		if err := r.printJSON(line); err != nil {
+			r.printErr = err
+		}
+	} else if o.Err != nil && len(r.shown) <= notesListed {
+		r.clearProgress()
+		r.notef("Could not %s %s: %s", jobVerbs[o.Kind], safe(shortID(o.ID)), safe(line.Error))
+	}
+}
+
+// finish sums up, with the failures of earlier runs, and returns the exit status.
+func (r *publishReport) finish(ctx context.Context, p *publish.Publisher, outage error) error {
+	r.clearProgress()
+	owed, err := p.Owed(ctx, datahub.BatchSize)
+	if err != nil {
+		return errors.Join(outage, err)
+	}
+	for _, job := range owed.Troubled {
+		if job.Failed && !r.shown[[2]string{job.Kind, job.Name}] {
+			r.outcome(publish.Outcome{Kind: job.Kind, ID: job.Name, State: datahub.FailedForGood, Err: errors.New(job.Cause)})
+		}
+	}
+	sumUp := r.printf
+	if r.json {
+		sumUp = r.notef
+	}
+	sumUp("Published %s (%s).", count(r.states[datahub.Published], "receipt"), describePublishing(p.Settings))
+	if n := r.states[datahub.Unchanged]; n > 0 {
+		sumUp("DataHub already had %s.", count(n, "receipt"))
+	}
+	if n := r.states[publish.Removed]; n > 0 {
+		sumUp("DataHub no longer has a Document for %s.", count(n, "pruned receipt"))
+	}
+	if owed.Failed > 0 {
+		r.notef("Failed for good: %s. Remove the cause, then run counterfoil publish --recheck.", count(owed.Failed, "job"))
+	}
+	switch {
+	case outage != nil || r.states[datahub.FailedForNow] > 0:
+		r.notef("Still owed: %s. Nothing is lost; run counterfoil publish again.", describeOwed(owed))
+		return cmp.Or[error](outage, couldNotTell)
+	case r.printErr != nil:
+		return r.printErr
+	case owed.Failed > 0:
+		return answerNo
+	}
+	return nil
+}
+
+func describeOwed(owed publish.Owed) string {
+	return count(owed.Unread, "receipt") + " to look at and " + count(owed.Waiting, "waiting job")
+}
+
+func checkCatalog(ctx context.Context, c *checkup) {
+	config := c.app.Config
+	if len(config.Catalog.Files) == 0 && config.DataHub.URL == "" {
+		c.ok("catalog", "none, so tables stay names; --catalog FILE or --datahub URL binds them to datasets")
+		return
+	}
+	if _, err := c.app.DataHub(); err != nil && len(config.Catalog.Files) == 0 {
+		return // checkDataHub says why.
+	}
+	source, err := c.app.Catalog()
+	if err == nil {
+		_, err = catalog.NewResolver(source, config.Catalog.Settings)
+	}
+	if err != nil {
+		c.fail("catalog", "%v", err)
+	} else if len(config.Catalog.Files) == 0 {
+		c.ok("catalog", "DataHub's own")
+	} else if datasets, err := source.Datasets(ctx); err != nil {
+		c.unreachable("catalog", err)
+	} else if len(datasets) == 0 {
+		c.warn("catalog", "there is no dataset in %s, so no table can be resolved", safe(strings.Join(config.Catalog.Files, ", ")))
+	} else {
+		c.ok("catalog", "%s in %s", count(len(datasets), "dataset"), safe(strings.Join(config.Catalog.Files, ", ")))
+	}
+}
+
+func checkDataHub(ctx context.Context, c *checkup) {
+	client, err := c.app.DataHub()
+	if err != nil {
+		c.fail("datahub", "%v", err)
+	}
+	if client == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, max(c.app.Config.DataHub.Timeout, 20*time.Second))
+	defer cancel()
+	server, err := client.Check(ctx)
+	// A server that is only a catalog needs neither Documents nor the right to write.
+	cannotPublish := c.fail
+	if c.app.Config.Publish.Receipts == home.PublishNone {
+		cannotPublish = c.warn
+	}
+	switch {
+	case err != nil && publish.Unavailable(err):
+		c.unreachable("datahub", err)
+	case err != nil && server.Documents:
+		cannotPublish("datahub", "%v", err)
+	case err != nil:
+		c.fail("datahub", "%v", err)
+	case !server.Documents:
+		cannotPublish("datahub", "%s has no Documents, so receipts cannot be published; upgrade it to 1.4 or later", c.app.Config.DataHub.URL)
+	default:
+		c.ok("datahub", "%s lets us read, and write Documents", strings.TrimSpace(c.app.Config.DataHub.URL+" "+server.Version))
+		if server.Agents {
+			c.ok("agents", "registered as aiAgent, with the datasets that they read")
+		} else {
+			c.ok("agents", "left out: this DataHub has no aiAgent, which came in 1.7")
+		}
+	}
+}
+
+func checkPublication(ctx context.Context, c *checkup) {
+	config := c.app.Config
+	if c.ledger == nil || config.DataHub.URL == "" {
+		return
+	}
+	owed, err := (&publish.Publisher{Ledger: c.ledger, URL: config.DataHub.URL, Settings: config.Publish}).Owed(ctx, 5)
+	switch {
+	case err != nil:
+		c.unreachable("publish", err)
+	case owed.Unread+owed.Waiting > 0:
+		c.warn("publish", "owed: %s; serve or counterfoil publish does that", describeOwed(owed))
+	default:
+		c.ok("publish", "nothing is waiting (%s)", describePublishing(config.Publish))
+	}
+	for _, cause := range owed.Outages {
+		c.warn("publish", "the last attempt failed: %s", safe(cause))
+	}
+	if owed.Failed > 0 {
+		c.fail("publish", "%s failed for good; remove the cause, then run counterfoil publish --recheck", count(owed.Failed, "job"))
+	}
+	for _, job := range owed.Troubled {
+		c.troubledJob(job)
+	}
+}
+
+func (c *checkup) troubledJob(job ledger.Job) {
+	say := c.warn
+	if job.Failed {
+		say = c.fail
+	}
+	say("publish", "could not %s %s: %s", jobVerbs[job.Kind], safe(shortID(job.Name)), safe(job.Cause))
+}
