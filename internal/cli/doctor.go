@@ -25,23 +25,30 @@ type checkup struct {
 	keys   *home.Keys
 	ledger *ledger.Ledger
 	status exitStatus
+	doctorOptions
+}
+
+type doctorOptions struct {
+	since string
+	quick bool
 }
 
 // laterChecks run after the keys and the ledger have been looked at.
 var laterChecks []func(context.Context, *checkup)
 
 func doctorCommand(e *env) *cobra.Command {
-	return &cobra.Command{
+	var options doctorOptions
+	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the settings, keys, ledger and connections",
 		Long: `Checks the settings, the keys, the ledger and the connections, and says what to do
-about each problem.
+about each problem. It audits every receipt against the signed log.
 
 Exit status: 0 if nothing is wrong, 1 if something is, 2 if something could not
 be reached.`,
 		Args: noArguments,
 		RunE: e.action(func(ctx context.Context, _ []string) error {
-			c := &checkup{env: e}
+			c := &checkup{env: e, doctorOptions: options}
 			c.checkKeys()
 			c.checkLedger(ctx)
 			for _, check := range laterChecks {
@@ -53,6 +60,9 @@ be reached.`,
 			return ctx.Err()
 		}),
 	}
+	cmd.Flags().StringVar(&options.since, "since", "", "`file` with a kept checkpoint that the log must extend")
+	cmd.Flags().BoolVar(&options.quick, "quick", false, "leave out the audit, and show the last one that serve made")
+	return cmd
 }
 
 func (c *checkup) say(result, check, format string, args ...any) {

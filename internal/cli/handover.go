@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// refuse says why the answer is no.
+func (e *env) refuse(err error) error {
+	e.notef("counterfoil: %v", err)
+	return answerNo
+}
+
+// writeOutput writes a file that appears only if write succeeds, or standard
+// output for "-".
+func (e *env) writeOutput(path string, perm os.FileMode, write func(io.Writer) error) error {
+	if path == "-" {
+		return write(e.stdout)
+	}
+	if err := e.checkOutput(path); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		// A pipe or a device must be written to, not replaced.
+		stream, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(stream), stream.Close())
+	}
+	file, err := atomicfile.Create(path, perm)
+	if err != nil {
+		return err
+	}
+	defer file.Discard()
+	if err := write(file); err != nil {
+		return err
+	}
+	return file.Commit()
+}
+
+func (e *env) writeOutputBytes(path string, perm os.FileMode, data []byte) error {
+	return e.writeOutput(path, perm, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// checkOutput keeps a slip of the hand from replacing a part of the home.
+func (e *env) checkOutput(path string) error {
+	info, err := os.Stat(path)
+	if path == "" || err == nil && info.IsDir() {
+		return errors.New("name a file with --out")
+	}
+	c := e.app.Config
+	own := []string{c.Trust, c.ConfigFile(), c.LedgerFile(), c.LedgerFile() + "-wal", c.LedgerFile() + "-shm"}
+	keys, _ := os.ReadDir(c.Keys)
+	for _, key := range keys {
+		own = append(own, filepath.Join(c.Keys, key.Name()))
+	}
+	for _, name := range own {
+		if sameFile(path, name) {
+			return fmt.Errorf("%s is a part of the home; give --out another file", safe(path))
+		}
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
+}
+
+// openInput opens a file, or standard input for "-".
+func (e *env) openInput(path string) (io.ReadCloser, error) {
+	if path != "-" {
+		return os.Open(path)
+	}
+	if isTerminal(e.stdin) {
+		return nil, errors.New("standard input is a terminal; use a pipe, or name a file")
+	}
+	return io.NopCloser(e.stdin), nil
+}
+
+// readSmallInput reads a file that is not meant to be larger than a limit.
+func (e *env) readSmallInput(path string, limit int64, what string) ([]byte, error) {
+	file, err := e.openInput(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is too large to be %s", safe(path), what)
+	}
+	return data, err
+}
+
+// keptCheckpoint reads a checkpoint of this home's log, or gives nil for "".
+func (e *env) keptCheckpoint(path string) (*receipt.Checkpoint, error) {
+	if path == "" {
+		return nil, nil
+	}
+	data, err := e.readSmallInput(path, 1<<20, "a checkpoint")
+	if err != nil {
+		return nil, fmt.Errorf("%w; give a file that counterfoil checkpoint wrote", err)
+	}
+	policy, err := e.app.Config.ReadPolicy()
+	if err != nil {
+		return nil, err
+	}
+	kept, err := verify.Checkpoint(data, policy)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; give a file that counterfoil checkpoint wrote in this home", safe(path), err)
+	}
+	return &kept, nil
+}
+
+// A meter shows progress on a terminal, and does nothing elsewhere.
+type meter struct{ bar *progressbar.ProgressBar }
+
+// startMeter takes a negative total if that is unknown.
+func (e *env) startMeter(what string, total int64, options ...progressbar.Option) meter {
+	if !isTerminal(e.stderr) || total == 0 {
+		return meter{}
+	}
+	return meter{progressbar.NewOptions64(total, append(options,
+		progressbar.OptionSetWriter(e.stderr), progressbar.OptionSetDescription(what), progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(20),
+		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())...)}
+}
+
+func (m meter) add(n int) {
+	if m.bar != nil {
+		_ = m.bar.Add(n) // What is counted can grow past the total.
+	}
+}
+
+// Write counts bytes.
+func (m meter) Write(data []byte) (int, error) {
+	m.add(len(data))
+	return len(data), nil
+}
+
+func (m meter) clear() {
+	if m.bar != nil {
+		_ = m.bar.Clear() // Progress is a courtesy.
+	}
+}

@@ -1,0 +1,259 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/keyadmin"
+	"github.com/counterfoil-dev/counterfoil/trust"
+)
+
+func init() {
+	register(groupOperate, func(e *env) *cobra.Command {
+		return parent("key", "Manage signing keys and the trust policy",
+			keyListCommand(e), keyAddCommand(e), keyRotateCommand(e), keyRevokeCommand(e), keyThresholdCommand(e))
+	})
+}
+
+// editingKeys is action for work that changes the policy.
+func (e *env) editingKeys(work func(context.Context, *keyadmin.Admin, []string) error) func(*cobra.Command, []string) error {
+	return e.action(func(ctx context.Context, args []string) error {
+		admin, err := keyadmin.Open(ctx, e.app.Config)
+		if err != nil {
+			return err
+		}
+		defer admin.Close()
+		if err := work(ctx, admin, args); err != nil {
+			return err
+		}
+		e.notef("Give whoever verifies the new policy: counterfoil trust export")
+		return nil
+	})
+}
+
+// metered shows an admin's progress through the ledger until stop is called.
+func (e *env) metered(admin *keyadmin.Admin) (stop func()) {
+	progress := e.startMeter("Reading the ledger", -1)
+	admin.Progress = progress.add
+	return progress.clear
+}
+
+func keyListCommand(e *env) *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List the keys in the policy",
+		Args:  noArguments,
+		RunE: e.action(func(context.Context, []string) error {
+			policy, err := e.app.Config.ReadPolicy()
+			if err != nil {
+				return err
+			}
+			table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
+			if !e.json {
+				fmt.Fprintln(table, "KEY\tNAME\tROLES\tSTATUS\tPRIVATE KEY")
+				defer e.notef("A receipt needs %s.", count(policy.MinSignatures, "signature"))
+			}
+			for _, key := range keyadmin.List(e.app.Config, policy) {
+				if !e.json {
+					roles := strings.Trim(fmt.Sprint(key.Roles), "[]")
+					fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", key.Short(), safe(key.Name), roles, keyStanding(key), safe(cmp.Or(key.File, "-")))
+				} else if err := e.printJSON(key); err != nil {
+					return err
+				}
+			}
+			return table.Flush()
+		}),
+	}
+}
+
+func keyStanding(key keyadmin.Entry) string {
+	parts := []string{string(key.Status)}
+	if !key.NotBefore.IsZero() {
+		parts = append(parts, "from "+formatTime(key.NotBefore))
+	}
+	if !key.NotAfter.IsZero() {
+		parts = append(parts, "for receipts that end before "+formatTime(key.NotAfter))
+	}
+	if key.TrustedThrough != nil {
+		parts = append(parts, "trusted for the log's first "+count(key.TrustedThrough.Size, "receipt"))
+	}
+	return sentence(parts...)
+}
+
+func keyAddCommand(e *env) *cobra.Command {
+	var name, generate string
+	var roleNames []string
+	var cosigner bool
+	cmd := &cobra.Command{
+		Use:   "add [KEY|FILE] --name NAME",
+		Short: "Accept a public key, or make a new key",
+		Long: `Adds a key to the policy: a public one, as ed25519:HEX or in a PEM file; a new one
+whose private half goes to a file, for another machine; or a new one with which
+this home co-signs every receipt.`,
+		Example: `  counterfoil key add dana.pub.pem --name dana --role approver
+  counterfoil key add --generate ci.pem --name ci
+  counterfoil key add --cosigner --name second`,
+		Args: takes(0, 1, "one public key"),
+		RunE: e.editingKeys(func(_ context.Context, admin *keyadmin.Admin, args []string) (err error) {
+			var roles []trust.Role
+			for _, role := range roleNames {
+				roles = append(roles, trust.Role(role))
+			}
+			var key trust.Key
+			switch {
+			case len(args) == 1 && generate == "" && !cosigner:
+				if key, err = keyadmin.ReadPublicKey(args[0]); err == nil {
+					err = admin.Add(key, name, roles)
+				}
+			case len(args) == 0 && generate != "" && generate != "-" && !cosigner:
+				key, err = admin.Generate(generate, name, roles)
+			case len(args) == 0 && generate == "" && cosigner:
+				key, err = admin.AddCosigner(name)
+			default:
+				err = errors.New("give exactly one of a public key, --generate FILE and --cosigner")
+			}
+			if err != nil {
+				return err
+			}
+			if !e.json {
+				e.printf("Added %s as %s", key, safe(name))
+				return nil
+			}
+			added, err := admin.Find(key.String())
+			if err != nil {
+				return err
+			}
+			return e.printJSON(added)
+		}),
+	}
+	cmd.Flags().StringVar(&name, "name", "", "who holds the key; keys with one `name` count as one signature")
+	cmd.Flags().StringSliceVar(&roleNames, "role", []string{"issuer"}, "what it may sign, as `issuer` or approver; can be repeated")
+	cmd.Flags().StringVar(&generate, "generate", "", "make a key, and write its private half to this new `file`")
+	cmd.Flags().BoolVar(&cosigner, "cosigner", false, "make keys/cosigner-NAME.pem, which then signs every receipt too")
+	cmd.MarkFlagsMutuallyExclusive("cosigner", "role")
+	return cmd
+}
+
+func keyRotateCommand(e *env) *cobra.Command {
+	var grace time.Duration
+	cmd := &cobra.Command{
+		Use:   "rotate [KEY]",
+		Short: "Retire the signing key, and go on with a new one",
+		Long: `Replaces the home's signing key and retires the old one, whose receipts stay valid.
+Running processes follow within a second. A KEY that someone else holds is only
+retired. If the key may have been stolen, use key revoke.`,
+		Args: takes(0, 1, "at most one key"),
+		RunE: e.editingKeys(func(ctx context.Context, admin *keyadmin.Admin, args []string) error {
+			if grace < 0 {
+				return errors.New("--grace cannot be negative")
+			}
+			old, err := admin.InUse()
+			if len(args) == 1 {
+				old, err = admin.Find(args[0])
+			}
+			if err != nil {
+				return err
+			}
+			l, err := e.app.Ledger(ctx)
+			if err != nil {
+				return err
+			}
+			stop := e.metered(admin)
+			change, err := admin.Rotate(ctx, l, old, grace)
+			if stop(); err != nil {
+				return err
+			}
+			return printKeyChange(e, change)
+		}),
+	}
+	cmd.Flags().DurationVar(&grace, "grace", time.Hour, "how long the old key stays accepted, for fast clocks and for hosts that get the new one late")
+	return cmd
+}
+
+func keyRevokeCommand(e *env) *cobra.Command {
+	var checkpoint string
+	cmd := &cobra.Command{
+		Use:   "revoke KEY",
+		Short: "End the trust in a lost key, and keep its history",
+		Long: `Revokes a key and pins the log: what the key signed below the pin stands, in
+bundles, and nothing else does, whatever time it claims. A key that this home signs
+with is replaced. KEY is the key, its first digits, its name, or "log".
+
+The pin is the log as it is now. If the thief may have reached the ledger, give a
+checkpoint that was kept from before the theft.`,
+		Args: takes(1, 1, "one key; see counterfoil key list"),
+		RunE: e.editingKeys(func(ctx context.Context, admin *keyadmin.Admin, args []string) error {
+			old, err := admin.Find(args[0])
+			if err != nil {
+				return err
+			}
+			kept, err := e.keptCheckpoint(checkpoint)
+			if err != nil {
+				return err
+			}
+			l, err := e.app.Ledger(ctx)
+			if err != nil {
+				return err
+			}
+			stop := e.metered(admin)
+			change, err := admin.Revoke(ctx, l, old, kept)
+			if stop(); change == nil {
+				return err
+			}
+			return errors.Join(printKeyChange(e, change), err)
+		}),
+	}
+	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "`file` with a kept checkpoint to pin")
+	return cmd
+}
+
+func printKeyChange(e *env, change *keyadmin.Change) error {
+	if change.Untrusted > 0 {
+		e.notef("Now untrusted: %s in the ledger. counterfoil doctor names them.", count(change.Untrusted, "receipt"))
+	}
+	if e.json {
+		return e.printJSON(change)
+	}
+	e.printf("%s is %s", change.Key, keyStanding(change.Entry))
+	if change.Replacement != "" {
+		e.printf("%s has taken its place", change.Replacement)
+		e.notef("Back up %s, and copy the policy and then the key to any other host.", e.app.Config.Keys)
+	}
+	return nil
+}
+
+func keyThresholdCommand(e *env) *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "threshold N",
+		Short: "Set how many differently named keys must sign a receipt",
+		Args:  takes(1, 1, "the number of signatures"),
+		RunE: e.editingKeys(func(ctx context.Context, admin *keyadmin.Admin, args []string) error {
+			n, _ := strconv.Atoi(args[0]) // Anything else is out of range too.
+			l, err := e.app.Ledger(ctx)
+			if err != nil {
+				return err
+			}
+			stop := e.metered(admin)
+			lost, err := admin.SetThreshold(ctx, l, n, force)
+			if stop(); err != nil {
+				return err
+			}
+			if e.json {
+				return e.printJSON(map[string]any{"min_signatures": n, "untrusted": lost})
+			}
+			e.printf("A receipt now needs %s. Made untrusted by that: %s.", count(n, "signature"), count(lost, "receipt"))
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "go on even if receipts in the ledger have fewer")
+	return cmd
+}

@@ -1,0 +1,143 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// This file shows an audit what is stored, and assumes none of it to be right.
+
+// NodeLevel is the lowest level of the tree whose hashes are stored.
+const NodeLevel = storedLevel
+
+// A StoredHead is the head of the log as the database has it.
+type StoredHead struct {
+	Size int64
+	// Peaks are the hashes of the largest whole subtrees, from left to right.
+	Peaks      [][]byte
+	Checkpoint []byte
+	// Rows is the position after the last row.
+	Rows int64
+}
+
+// StoredHead returns the head, or nil if its row is gone.
+func (l *Ledger) StoredHead(ctx context.Context) (*StoredHead, error) {
+	h := new(StoredHead)
+	var frontier []byte
+	found, err := l.read(ctx).row(`SELECT size, frontier, checkpoint, (SELECT coalesce(max(seq), -1) + 1 FROM receipts) FROM log_head`,
+		nil, &h.Size, &frontier, &h.Checkpoint, &h.Rows)
+	if !found {
+		return nil, err
+	}
+	h.Peaks = slices.Collect(slices.Chunk(frontier, 32))
+	return h, err
+}
+
+// A StoredRow is a receipt's row, with the columns that are derived from it.
+type StoredRow struct {
+	Seq  int64
+	ID   string
+	Body []byte
+
+	trace, span []byte
+	kind        string
+	started     int64
+}
+
+// StoredRows returns the next page of rows from a position on. It is empty only
+// if there is none before the other position.
+func (l *Ledger) StoredRows(ctx context.Context, from, before int64) (page []*StoredRow, err error) {
+	var next StoredRow
+	var id []byte
+	left := pageBytes
+	err = l.read(ctx).each(`SELECT seq, id, trace_id, span_id, kind, started, body FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq LIMIT ?`,
+		[]any{from, before, pageRows}, func() error {
+			row := next
+			row.ID, page = formatID(id), append(page, &row)
+			if left -= len(row.Body); left < 0 {
+				return errPageFull
+			}
+			return nil
+		}, &next.Seq, &id, &next.trace, &next.span, &next.kind, &next.started, &next.Body)
+	if errors.Is(err, errPageFull) {
+		err = nil
+	}
+	return page, err
+}
+
+// WrongColumns names the columns that do not follow from the row's receipt.
+func (row *StoredRow) WrongColumns(r *receipt.Receipt) (wrong []string) {
+	check := func(column string, right bool) {
+		if !right {
+			wrong = append(wrong, column)
+		}
+	}
+	h := r.Header()
+	check("id", row.ID == r.ID())
+	check("trace_id", bytes.Equal(row.trace, unhex(h.TraceID)))
+	check("span_id", bytes.Equal(row.span, unhex(h.SpanID)))
+	check("kind", row.kind == h.Kind)
+	check("started", row.started == h.Started.UnixMicro())
+	check("body", bytes.Equal(row.Body, r.Bytes()))
+	return wrong
+}
+
+// An IndexRow says that the receipt at a position can be found by a term.
+type IndexRow struct {
+	Kind int
+	Term string
+	Seq  int64
+}
+
+// IndexRowsOf returns the rows that the index must have for a receipt.
+func IndexRowsOf(r *receipt.Receipt, seq int64) (rows []IndexRow) {
+	terms := termsOf(r)
+	if r.Shown() < r.Header().Size {
+		terms = keptAfterPruning(terms)
+	}
+	for _, t := range terms {
+		rows = append(rows, IndexRow{int(t.kind), t.text, seq})
+	}
+	return rows
+}
+
+// IndexRows returns the page of the index that follows a row, or the first for nil.
+func (l *Ledger) IndexRows(ctx context.Context, after *IndexRow) (page []IndexRow, err error) {
+	if after == nil {
+		after = &IndexRow{Kind: math.MinInt16, Seq: math.MinInt64}
+	}
+	var row IndexRow
+	err = l.read(ctx).each(`SELECT kind, term, seq FROM terms WHERE (kind, term, seq) > (?, ?, ?) ORDER BY kind, term, seq LIMIT 4096`,
+		[]any{after.Kind, after.Term, after.Seq}, func() error { page = append(page, row); return nil }, &row.Kind, &row.Term, &row.Seq)
+	return page, err
+}
+
+// StoredNodes returns the stored hashes of a level, for n indexes from one on.
+func (l *Ledger) StoredNodes(ctx context.Context, level int, from, n int64) (map[int64][]byte, error) {
+	nodes := map[int64][]byte{}
+	var index int64
+	var hash []byte
+	return nodes, l.read(ctx).each(`SELECT idx, hash FROM log_nodes WHERE level = ? AND idx >= ? AND idx < ?`, []any{level, from, from + n},
+		func() error { nodes[index] = hash; return nil }, &index, &hash)
+}
+
+// Strays counts what is stored for positions that the log does not have.
+type Strays struct {
+	Rows, FirstRow, IndexRows, Nodes int64
+}
+
+// Strays looks at one moment, so that an append is never taken for a stray.
+func (l *Ledger) Strays(ctx context.Context) (s Strays, err error) {
+	const size = `(SELECT max(size) FROM log_head)`
+	const rows = `FROM (SELECT seq FROM receipts WHERE seq < 0 UNION ALL SELECT seq FROM receipts WHERE seq >= ` + size + `) AS outside`
+	_, err = l.read(ctx).row(`SELECT (SELECT count(*) `+rows+`), (SELECT coalesce(min(seq), 0) `+rows+`),
+		(SELECT count(*) FROM terms WHERE seq < 0 OR seq >= `+size+`),
+		(SELECT count(*) FROM log_nodes WHERE idx < 0 OR level < ? OR level > 62 OR idx >= (`+size+` >> level))`,
+		[]any{storedLevel}, &s.Rows, &s.FirstRow, &s.IndexRows, &s.Nodes)
+	return s, err
+}
