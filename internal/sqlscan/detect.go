@@ -112,7 +112,8 @@ const (
 	star
 	comparison
 	builtinCall
-	clause // GROUP BY, USING (, VALUES (, IS NULL, IF EXISTS
+	clause      // GROUP BY, USING (, VALUES (, IS NULL, IF EXISTS
+	letterTable // "from t": no word of prose, and nothing to leak
 
 	capitalVerb
 	otherCall
@@ -138,7 +139,7 @@ const (
 	unfinished
 	skipped // words were passed over unread
 
-	strong = sqlFence | capitalKeywords | star | comparison | builtinCall | clause
+	strong = sqlFence | capitalKeywords | star | comparison | builtinCall | clause | letterTable
 	weak   = capitalVerb | otherCall | nesting | ordering | snakeCase | dotted | quoting | semicolon |
 		columnWord | pluralTable | tableWord | limit
 	doubtful = sentenceCase | properNoun | wordyAlias | terse
@@ -174,6 +175,8 @@ func (p *parser) weighTable(name string, first, last *token) {
 	switch {
 	case first.class&english != 0, (name == "a" || name == "A") && p.t.isName() && p.t.class&noAlias == 0 && p.t.end-p.t.start > 2:
 		p.seen |= prosePhrase
+	case len(name) == 1 && name != "a" && name != "i" && unicode.IsLower(initial):
+		p.seen |= letterTable
 	case unicode.IsUpper(initial) && !isCapitals(name) && !strings.Contains(name, "_"):
 		p.seen |= properNoun
 	case len(name) > 3 && name[len(name)-1]|0x20 == 's':

@@ -246,6 +246,9 @@ func (p *parser) explain() {
 		p.wholeTable(false)
 		return
 	}
+	if p.is("select") {
+		p.seen |= nesting
+	}
 	writes, mentions := p.writes, len(p.mentions)
 	p.query(0)
 	if !runs {
