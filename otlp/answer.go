@@ -99,7 +99,24 @@ func isCutShort(s string) bool {
 		return false
 	}
 	const closers = '}' - '{' // the same distance as between the square brackets
-	return s[len(s)-1] != s[0]+closers
+	return s[len(s)-1] != s[0]+closers && isUnclosed(s)
+}
+
+// isUnclosed reports whether JSON ends inside a bracket. Unlike [isCutShort] it
+// reads all of it, and so sees a cut just after an inner value.
+func isUnclosed(s string) bool {
+	depth := 0
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		case depth > 0 && (c == '"' || c == '\''):
+			_, i = closingQuote(s, i)
+		}
+	}
+	return depth > 0
 }
 
 // reportsError reports whether a tool's result is an envelope that says that

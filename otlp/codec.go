@@ -90,7 +90,7 @@ func (c *coder) fact(f *Fact) {
 
 func (c *coder) detail(d *detail) {
 	c.name(&d.name)
-	c.flags(&d.guessed, &d.embedding, &d.readsNothing, &d.statesAnswer)
+	c.flags(&d.guessed, &d.embedding, &d.readsNothing, &d.statesAnswer, &d.judges)
 	c.texts(&d.agent, &d.version, &d.service, &d.environment, &d.responseModel, &d.provider,
 		&d.effect, &d.schema, &d.platform, &d.database)
 	number(c, &d.inputTokens)

@@ -16,6 +16,8 @@ import (
 type compiling struct {
 	// owner is the nearest agent or tool above that has an item.
 	owner *node
+	// aside is set below a tool or a judge, where nothing gives the run's answer.
+	aside bool
 	// agentName is set if the span has an agent item.
 	agentName name
 	outcome   status
@@ -311,8 +313,9 @@ func lastAnswer(inOrder []*node) *node {
 	for _, n := range inOrder {
 		hasOutput := !n.output.IsZero() || !n.text.IsZero()
 		switch {
-		case n.owner != nil && n.owner.underTool():
-		case n.kind == kindModel && n.caller != nil && n.caller.kind == kindModel: // an earlier attempt, or a guardrail
+		case n.aside:
+		case n.kind == kindModel && n.caller != nil && n.caller.kind == kindModel && !follows(n.Fact, n.caller.Fact):
+			// an earlier attempt, or a guardrail
 		case n.kind == kindAgent && hasOutput && (last == nil || n.end >= last.end):
 			last = n
 		// Start order, since ADK's model spans also cover the tools that they ask for.
@@ -324,15 +327,6 @@ func lastAnswer(inOrder []*node) *node {
 		return nil
 	}
 	return last
-}
-
-func (n *node) underTool() bool {
-	for ; n != nil; n = n.owner {
-		if n.kind == kindTool && !isHandoff(n.name.text) {
-			return true
-		}
-	}
-	return false
 }
 
 // isHandoff reports whether a tool only passes control to another agent.

@@ -11,6 +11,7 @@ func (k *compilation) nameAgents() (items int) {
 	for _, n := range k.run.members {
 		if up := n.up; up != nil && up.survivor().run == k.run {
 			up = up.survivor()
+			n.aside = up.aside || up.judges && up != root || up.kind == kindTool && !isHandoff(up.name.text)
 			if n.owner = up.owner; up.kind == kindTool || !up.agentName.isZero() {
 				n.owner = up
 			}

@@ -84,6 +84,11 @@ func (k *compilation) addDependencies(n *node) {
 		u.addStated(&dep)
 	}
 	stated(func(via string) bool { return via == viaResult })
+	for i := u.from; i < len(k.doc.Items); i++ {
+		item := &k.doc.Items[i]
+		slices.Sort(item.Columns)
+		item.Columns = slices.Compact(item.Columns)
+	}
 
 	switch {
 	case n.explained || n.readsNothing || configured.ReadsNothing || len(configured.Reads) > 0:
@@ -207,7 +212,6 @@ func (c *Compiler) columnsByKey(found Asset) map[string][]string {
 
 // merge adds an item, or folds it into the stronger one for the same asset.
 func (u *uses) merge(item dbom.Item) {
-	item.Columns = union(item.Columns, nil)
 	known := u.find(&item)
 	if known == nil {
 		added := u.add(u.n, dbom.TypeDependency)
@@ -218,6 +222,7 @@ func (u *uses) merge(item dbom.Item) {
 		if item.Table != "" || item.Via == viaDatabase {
 			item.Platform, item.Database = u.platform, u.database
 		}
+		item.Columns = slices.Concat(item.Columns) // a copy, since more may be added
 		*added = item
 		return
 	}
@@ -231,18 +236,12 @@ func (u *uses) merge(item dbom.Item) {
 	if known.Role == roleTarget {
 		known.Role = item.Role
 	}
-	known.Columns = union(known.Columns, item.Columns)
+	known.Columns = append(known.Columns, item.Columns...)
 	// A mere mention does not undo what the application stated outright.
 	mention := item.Via == viaConfig || item.Via == viaArgument && known.Via == viaRecorded
 	if known.ColumnCoverage != item.ColumnCoverage && (!mention || known.ColumnCoverage == coverageNone) {
 		known.ColumnCoverage = coveragePartial
 	}
-}
-
-func union(a, b []string) []string {
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 // find returns the span's item for the same asset, and notes a new one.

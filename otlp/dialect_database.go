@@ -1,24 +1,28 @@
 package otlp
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
 
 // The database conventions, new and old.
 var (
-	dbSystem        = attribute("db.system.name")
-	dbOldSystem     = attribute("db.system")
-	dbNamespace     = attribute("db.namespace")
-	dbOldNamespace  = attribute("db.name")
-	dbText          = attribute("db.query.text")
-	dbOldText       = attribute("db.statement")
-	dbCollection    = attribute("db.collection.name")
-	dbOldTable      = attribute("db.sql.table")
-	dbOldCollection = attribute("db.mongodb.collection")
-	dbOperation     = attribute("db.operation.name")
-	dbOldOperation  = attribute("db.operation")
-	dbProcedure     = attribute("db.stored_procedure.name")
+	dbSystem         = attribute("db.system.name")
+	dbOldSystem      = attribute("db.system")
+	dbNamespace      = attribute("db.namespace")
+	dbOldNamespace   = attribute("db.name")
+	dbText           = attribute("db.query.text")
+	dbOldText        = attribute("db.statement")
+	dbCollection     = attribute("db.collection.name")
+	dbOldTable       = attribute("db.sql.table")
+	dbOldCollection  = attribute("db.mongodb.collection")
+	dbCassandraTable = attribute("db.cassandra.table")
+	dbDynamoTables   = attribute("aws.dynamodb.table_names")
+	dbSummary        = attribute("db.query.summary")
+	dbOperation      = attribute("db.operation.name")
+	dbOldOperation   = attribute("db.operation")
+	dbProcedure      = attribute("db.stored_procedure.name")
 )
 
 var (
@@ -30,6 +34,8 @@ var (
 	}
 	vectorStores = []string{"chroma", "chromadb", "pinecone", "qdrant", "weaviate", "milvus", "lancedb", "marqo"}
 	housekeeping = []string{"connect", "ping", "auth", "hello", "begin", "commit", "rollback", "close", "quit"}
+	linkingWords = []string{"by", "for", "from", "where", "with", "of", "in", "into", "on", "to", "and", "the", "all", "join"}
+	queryWords   = []string{"query", "exec", "select", "insert", "update", "delete"}
 	writeVerbs   = []string{"insert", "update", "upsert", "delete", "add", "put", "create", "drop"}
 )
 
@@ -39,7 +45,7 @@ func readDatabase(s *span, d *draft) {
 	if system == "" && statement == "" {
 		return
 	}
-	collection := s.text(dbCollection, dbOldTable, dbOldCollection)
+	collections := s.value(dbCollection, dbOldTable, dbOldCollection, dbCassandraTable, dbDynamoTables).texts()
 	operation := strings.ToLower(s.text(dbOperation, dbOldOperation))
 	role := roleInput
 	if slices.ContainsFunc(writeVerbs, func(verb string) bool { return strings.HasPrefix(operation, verb) }) {
@@ -51,23 +57,58 @@ func readDatabase(s *span, d *draft) {
 	switch {
 	case slices.Contains(vectorStores, system):
 		if role == roleTarget {
-			d.claim(kindQuery)
-		} else if !d.claimed() {
-			d.claim(kindRetrieval)
+			d.claimCall(kindQuery)
+		} else if d.claimCall(kindRetrieval) {
 			d.name = system
 		}
-		if collection != "" {
+		for _, collection := range collections {
 			d.dependOn(collection, viaDatabase, role)
 		}
-	case statement == "" && collection == "" && !s.has(dbProcedure) && (operation == "" || slices.Contains(housekeeping, operation)):
-		// Opening a connection uses no data.
+	case statement == "" && collections == nil && !s.has(dbProcedure) && usesNoData(s, operation):
 	default:
-		d.claim(kindQuery)
+		d.claimCall(kindQuery)
 		d.statement, d.isSQL = statement, slices.Contains(sqlSystems, system)
-		if collection != "" && (statement == "" || !d.isSQL) {
-			d.dependencies = append(d.dependencies, draftDependency{
-				dependency: dependency{table: collection, via: viaDatabase, role: role, state: stateObserved},
-			})
+		if collections == nil {
+			readSummary(s.text(dbSummary), d)
+		}
+		for _, collection := range collections {
+			d.addCollection(collection, role)
 		}
 	}
+}
+
+// usesNoData reports whether a span with no query only tends a connection. A
+// Collector can have removed the text of one that did more.
+func usesNoData(s *span, operation string) bool {
+	if operation = cmp.Or(operation, strings.ToLower(s.text(dbSummary))); operation != "" {
+		return slices.Contains(housekeeping, operation)
+	}
+	name := strings.ToLower(s.Name)
+	return !slices.ContainsFunc(queryWords, func(word string) bool { return strings.Contains(name, word) })
+}
+
+// readSummary reads verbs and their tables, as in "INSERT a SELECT b c". An
+// application can word a summary itself, and then it names no table.
+func readSummary(summary string, d *draft) {
+	const longest = 255 // where the conventions cut it
+	role := ""
+	for word := range strings.FieldsSeq(summary) {
+		switch {
+		case word == "SELECT":
+			role = roleInput
+		case word == "INSERT" || word == "UPDATE" || word == "DELETE" || word == "MERGE":
+			role = roleTarget
+		case role == "" || !isIdentifier(word) || slices.Contains(linkingWords, strings.ToLower(word)) || len(summary) >= longest:
+			d.collections = nil
+			return
+		default:
+			d.addCollection(word, role)
+		}
+	}
+}
+
+func (d *draft) addCollection(table, role string) {
+	d.collections = append(d.collections, draftDependency{
+		dependency: dependency{table: table, via: viaDatabase, role: role, state: stateObserved},
+	})
 }

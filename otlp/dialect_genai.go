@@ -1,6 +1,8 @@
 package otlp
 
 import (
+	"strings"
+
 	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
@@ -32,6 +34,7 @@ var (
 	genaiToolSchema    = attribute("gen_ai.tool.json_schema")
 	genaiDataSource    = attribute("gen_ai.data_source.id")
 	genaiMemoryStore   = attribute("gen_ai.memory.store.id")
+	genaiEvaluation    = attribute("gen_ai.evaluation.name")
 	genaiQuery         = attribute("gen_ai.retrieval.query.text")
 	genaiDocuments     = attribute("gen_ai.retrieval.documents")
 )
@@ -41,10 +44,14 @@ func readGenAI(s *span, d *draft) {
 	if k, ok := genaiKind(s, operation); ok {
 		d.claim(k)
 	}
-	if d.kind == kindPlain {
+	if d.kind == kindPlain && (d.dialect != 0 || !s.has(genaiDataSource)) {
 		return
 	}
-	fill(&d.agent, s.text(genaiAgent))
+	// The OpenAI Agents instrumentation puts this name on every span that has none.
+	if agent := s.text(genaiAgent); agent != "OpenAI Agent" {
+		fill(&d.agent, agent)
+	}
+	d.judges = d.judges || operation == "guardrail_check"
 	switch d.kind {
 	case kindAgent, kindChain:
 		readGenAIAgent(s, d, operation)
@@ -79,22 +86,42 @@ func genaiKind(s *span, operation string) (kind, bool) {
 		return kindModel, true
 	case "execute_tool":
 		return kindTool, true
-	case "retrieval", "search_memory":
+	case "retrieval", "retrieve", "search_memory":
 		return kindRetrieval, true
 	case "create_agent", "fetch_response":
 		return kindPlain, true
 	case "":
-		if s.has(genaiTool) {
+		switch {
+		case s.has(dbSystem, dbOldSystem): // the rest came from baggage
+			return kindPlain, false
+		case s.has(genaiAgent) && strings.HasPrefix(s.Name, "invoke_agent "):
+			return kindAgent, true
+		case s.has(genaiTool):
 			return kindTool, true
 		}
 		return kindModel, s.has(genaiModel, genaiResponseModel) &&
 			s.has(genaiProvider, genaiSystem, genaiInputTokens, genaiPromptTokens)
 	}
-	// A private operation that leaves the process for a model is a model call.
-	if s.Kind == otlpwire.KindClient && s.has(genaiModel) {
-		return kindModel, true
+	return privateKind(s, operation), true
+}
+
+// privateKind classifies an operation that the conventions do not list.
+func privateKind(s *span, operation string) kind {
+	switch model := s.text(genaiModel); {
+	case s.has(genaiTool) && s.has(genaiToolArguments, genaiToolResult):
+		return kindTool
+	case model == "" || s.has(dbSystem, dbOldSystem):
+		return kindStep
+	case s.Kind == otlpwire.KindClient, strings.Contains(operation, "completion"), givesNoText(operation),
+		// The conventions name model spans so, and some frameworks their agents.
+		after(after(s.Name, operation), " ") == model && !strings.Contains(operation, "agent"):
+		return kindModel
 	}
-	return kindStep, true
+	return kindStep
+}
+
+func givesNoText(operation string) bool {
+	return strings.HasPrefix(operation, "embed") || strings.HasPrefix(operation, "rerank")
 }
 
 func readGenAIAgent(s *span, d *draft, operation string) {
@@ -119,7 +146,7 @@ func readGenAIModel(s *span, d *draft, operation string) {
 	default:
 		fill(&d.provider, provider)
 	}
-	d.embedding = d.embedding || operation == "embeddings"
+	d.embedding = d.embedding || givesNoText(operation)
 	d.tokens(s.count(genaiInputTokens, genaiPromptTokens), s.count(genaiOutputTokens, genaiReplyTokens))
 	d.recordMessages(s.value(genaiInput, genaiPrompt), s.value(genaiOutput, genaiCompletion))
 	if definitions := s.value(genaiDefinitions).json(); definitions != "" {

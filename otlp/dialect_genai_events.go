@@ -11,6 +11,9 @@ import (
 // readGenAIEvents reads what the GenAI conventions put in span events:
 // evaluations, and messages in the older and the opt-in form.
 func readGenAIEvents(s *span, d *draft) {
+	if s.has(genaiEvaluation) {
+		d.evaluations = append(d.evaluations, readEvaluation(s.Attributes))
+	}
 	if len(s.Events) == 0 {
 		return
 	}
@@ -72,12 +75,12 @@ func readEvaluation(attributes otlpwire.Attributes) draftEvaluation {
 
 func decimal(score content) string {
 	f := math.NaN()
-	switch {
-	case score.Type == otlpwire.Int:
+	switch score.Type {
+	case otlpwire.Int:
 		return strconv.FormatInt(score.Int(), 10)
-	case score.Type == otlpwire.Double:
+	case otlpwire.Double:
 		f = score.Double()
-	case score.Type == otlpwire.String:
+	case otlpwire.String:
 		if parsed, err := strconv.ParseFloat(score.Text(), 64); err == nil {
 			f = parsed
 		}

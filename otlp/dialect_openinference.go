@@ -52,6 +52,10 @@ func readOpenInference(s *span, d *draft) {
 		fill(&d.name, cmp.Or(s.text(openinferenceAgent, openinferenceNode), d.agent))
 		fill(&d.guess, s.Name)
 	case "LLM", "EMBEDDING", "RERANKER":
+		if strings.HasSuffix(s.Name, "._prepare_chat_with_tools") { // LlamaIndex, before the call itself
+			d.claim(kindPlain)
+			return
+		}
 		d.claim(kindModel)
 		d.embedding = spanKind != "LLM"
 		readOpenInferenceModel(s, d)
@@ -63,11 +67,15 @@ func readOpenInference(s *span, d *draft) {
 		if schema := s.text(openinferenceToolSchema); gjson.Get(schema, "properties").IsObject() {
 			fill(&d.schema, schema) // some instrumentors put the arguments here instead
 		}
+		if !s.has(openinferenceInput) {
+			d.record(s.family("llm.input_messages."), content{})
+		}
 	case "RETRIEVER":
 		d.claim(kindRetrieval)
 		fill(&d.guess, s.Name)
 	case "GUARDRAIL", "EVALUATOR":
 		d.claim(kindStep)
+		d.judges = true
 		if isIdentifier(s.Name) && len(s.Events) == 0 {
 			d.evaluations = append(d.evaluations, draftEvaluation{name: s.Name})
 		}

@@ -20,7 +20,7 @@ var (
 )
 
 func readOpenLLMetry(s *span, d *draft) {
-	if s.has(traceloopRequestType, traceloopFirstRole) && s.text(traceloopKind) != "agent" {
+	if s.has(traceloopRequestType, traceloopFirstRole) && s.text(traceloopKind) != "agent" && !isAboveModels(s.text(genaiOperation)) {
 		readOpenLLMetryModel(s, d)
 		return
 	}
@@ -51,6 +51,10 @@ func readOpenLLMetry(s *span, d *draft) {
 		}
 	}
 	d.recordMessages(s.value(traceloopInput), s.value(traceloopOutput))
+}
+
+func isAboveModels(operation string) bool {
+	return operation == "invoke_agent" || operation == "invoke_workflow" || operation == "execute_tool"
 }
 
 func readOpenLLMetryModel(s *span, d *draft) {

@@ -18,6 +18,7 @@ var dialects = []func(*span, *draft){
 	readOpenLLMetry,
 	readMCP,
 	readPydanticAI,
+	readSpringAI,
 	readGenAI,
 	readGenAIEvents,
 	readDatabase,
@@ -37,7 +38,7 @@ type draft struct {
 
 	responseModel, provider   string
 	inputTokens, outputTokens int64
-	embedding                 bool
+	embedding, judges         bool
 	call                      string
 
 	effect       string
@@ -56,6 +57,8 @@ type draft struct {
 	// statement is SQL if isSQL is set, and otherwise might be.
 	statement string
 	isSQL     bool
+	// collections are the tables that count if the statement shows none.
+	collections []draftDependency
 
 	dependencies []draftDependency
 	evaluations  []draftEvaluation
@@ -91,7 +94,15 @@ func (d *draft) claim(k kind) {
 	}
 }
 
-func (d *draft) claimed() bool { return d.dialect != 0 }
+// claimCall is claim for a span that is surely a call, even if an earlier
+// dialect took it for a step or for nothing.
+func (d *draft) claimCall(k kind) (claimed bool) {
+	if d.kind != kindPlain && d.kind != kindStep {
+		return false
+	}
+	d.kind, d.dialect = k, d.asking
+	return true
+}
 
 func fill[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
 

@@ -19,6 +19,13 @@ func (t *tree) foldDuplicates() {
 	}
 	foldNested(calls)
 	foldSideBySide(slices.DeleteFunc(calls, func(n *node) bool { return n.sameAs != nil }))
+	// Point each report straight at its survivor. Outer reports come first, so
+	// no chain is walked twice.
+	for _, n := range t.topDown {
+		for n.sameAs != nil && n.sameAs.sameAs != nil {
+			n.sameAs = n.sameAs.sameAs
+		}
+	}
 }
 
 // foldNested handles a framework's span around its client's. If there are
@@ -46,8 +53,24 @@ func sameNestedCall(outer, inner *Fact) bool {
 	if !sameTarget(outer, inner) {
 		return false
 	}
-	// A tool can call itself, and a retriever another.
-	return outer.kind == kindModel || outer.origin != inner.origin || sameCallID(outer, inner)
+	switch {
+	case outer.origin != inner.origin:
+		return true
+	case follows(inner, outer):
+		return false
+	case outer.kind == kindModel || sameCallID(outer, inner):
+		return true
+	}
+	// A tool can call itself, and a retriever another. Spans of two methods of
+	// one object, such as retrieve and _retrieve, are one call.
+	return outer.spanName != inner.spanName && outer.name.text != "" &&
+		outer.name.text == strings.Replace(inner.name.text, "._", ".", 1)
+}
+
+// follows reports whether a call began once the other had ended. It can still be
+// that one's child, if the application never restored the context.
+func follows(later, earlier *Fact) bool {
+	return later.start >= earlier.end && later.end > earlier.end+slack/2
 }
 
 func sameCallID(a, b *Fact) bool { return a.call == b.call && a.call != tag{} }
@@ -66,34 +89,57 @@ func foldSideBySide(calls []*node) {
 		reporters []uint32
 	}
 	var inFlight []flight
+	// crowdedOut are calls that have an id and no longer fit among inFlight.
+	var crowdedOut map[tag]*node
 	for _, n := range calls {
 		inFlight = slices.DeleteFunc(inFlight, func(f flight) bool { return f.end+slack < n.start })
-		match := slices.IndexFunc(inFlight, func(f flight) bool { return sameIdentifiedCall(f.Fact, n.Fact) })
+		if first := crowdedOut[n.call]; first != nil && sameIdentifiedCall(first, n) {
+			first.absorb(n)
+			continue
+		}
+		match := slices.IndexFunc(inFlight, func(f flight) bool { return sameIdentifiedCall(f.node, n) })
 		if match < 0 {
 			match = slices.IndexFunc(inFlight, func(f flight) bool {
 				return f.origin != n.origin && f.own.origin != n.origin && !slices.Contains(f.reporters, n.origin) &&
-					sameAnonymousCall(f.Fact, n.Fact)
+					sameAnonymousCall(f.Fact, n.Fact) && !startedUnderLaterCaller(n, f.node)
 			})
 		}
 		if match >= 0 {
 			inFlight[match].reporters = append(inFlight[match].reporters, n.origin)
 			inFlight[match].absorb(n)
-		} else {
-			inFlight = append(inFlight[max(0, len(inFlight)-maxConcurrent):], flight{node: n})
+			continue
 		}
+		if len(inFlight) > maxConcurrent {
+			if oldest := inFlight[0].node; oldest.call != (tag{}) {
+				if crowdedOut == nil {
+					crowdedOut = map[tag]*node{}
+				}
+				crowdedOut[oldest.call] = oldest
+			}
+			inFlight = inFlight[1:]
+		}
+		inFlight = append(inFlight, flight{node: n})
 	}
+}
+
+// startedUnderLaterCaller reports whether a model call belongs to a tool or an
+// agent that began after the other call did, as one that it asked for would.
+func startedUnderLaterCaller(n, other *node) bool {
+	return n.kind == kindModel && n.caller != nil && n.caller.kind != kindModel && n.caller.start > other.start+slack
 }
 
 // sameIdentifiedCall also asks for overlap, since caches and local models give
 // the same id more than once.
-func sameIdentifiedCall(a, b *Fact) bool {
+func sameIdentifiedCall(first, second *node) bool {
+	a, b := first.Fact, second.Fact
 	if a.kind != b.kind || !sameCallID(a, b) || !overlap(a, b) {
 		return false
 	}
 	if a.kind == kindTool {
 		return a.origin != b.origin && sameTarget(a, b)
 	}
-	return !tokensDiffer(a, b)
+	// One instrumentation that reports a call twice does so in one place.
+	return !tokensDiffer(a, b) && (first.own.origin != second.own.origin || first.up == second.up)
 }
 
 func sameAnonymousCall(a, b *Fact) bool {
@@ -172,12 +218,21 @@ func (n *node) absorb(other *node) {
 	d.effect, d.schema = cmp.Or(first.effect, second.effect), cmp.Or(first.schema, second.schema)
 	d.platform, d.database = cmp.Or(first.platform, second.platform), cmp.Or(first.database, second.database)
 	d.readsNothing = first.readsNothing || second.readsNothing
-	d.offered = slices.Concat(first.offered, second.offered)
-	d.queries = slices.Concat(first.queries, second.queries)
-	d.dependencies = slices.Concat(first.dependencies, second.dependencies)
-	d.evaluations = slices.Concat(first.evaluations, second.evaluations)
-	d.refs = slices.Concat(first.refs, second.refs)
+	shared := first == n.own
+	d.offered = extend(first.offered, second.offered, shared)
+	d.queries = extend(first.queries, second.queries, shared)
+	d.dependencies = extend(first.dependencies, second.dependencies, shared)
+	d.evaluations = extend(first.evaluations, second.evaluations, shared)
+	d.refs = extend(first.refs, second.refs, shared)
 	n.Fact = &merged
+}
+
+// extend appends to a list, in place unless the caller's facts share it.
+func extend[T any](list, more []T, shared bool) []T {
+	if shared {
+		return slices.Concat(list, more)
+	}
+	return append(list, more...)
 }
 
 func (f *Fact) captured() int {
@@ -192,8 +247,8 @@ func (f *Fact) captured() int {
 
 // survivor returns the span that stands for n.
 func (n *node) survivor() *node {
-	for n.sameAs != nil {
-		n = n.sameAs
+	if n.sameAs != nil {
+		return n.sameAs
 	}
 	return n
 }

@@ -46,7 +46,7 @@ const (
 	kindAgent
 	// kindChain is a workflow, chain or wrapper, which can be a run.
 	kindChain
-	// kindStep is a part of some run, and a run only if nothing is above it.
+	// kindStep is a part of some run, and a run only if it names or holds an agent.
 	kindStep
 	kindModel
 	kindTool
@@ -100,6 +100,8 @@ type detail struct {
 	responseModel, provider   string
 	inputTokens, outputTokens int64
 	embedding                 bool
+	// judges is set for a guardrail or an evaluator.
+	judges bool
 	// call stands for the response id or the tool call id.
 	call tag
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sort"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 )
@@ -85,6 +84,7 @@ func (t *tree) runs() []*Run {
 		n.holdsCall = n.holdsCall || n.isCall() || n.statesEvidence() || n.kind == kindAgent && n.statesAnswer
 		if n.holdsCall && n.up != nil {
 			n.up.holdsCall = true
+			n.up.holdsAgent = n.up.holdsAgent || n.leadsRun() || n.holdsAgent && !n.kind.isCall()
 		}
 		unfinished = unfinished || n.broken && n.holdsCall
 	}
@@ -112,26 +112,34 @@ func byRunStart(a, b *Run) int { return cmp.Or(cmp.Compare(a.start, b.start), co
 // whole run is a sub-agent of that run.
 func (t *tree) rootedRuns(runs []*Run, broken bool) []*Run {
 	whole := newTimeline(runs)
+	var unclear []window
 	for _, n := range t.topDown {
 		switch {
 		case n.broken != broken:
 		case n.up != nil && n.up.run != nil:
 			n.run = n.up.run
-		case !n.kind.canBeRun() || !n.holdsCall || broken && (n.kind == kindStep || n.nested):
+		case !n.leadsRun() || broken && (n.kind == kindStep || n.nested):
 		default:
-			around := slices.DeleteFunc(whole.overlapping(n), func(r *Run) bool { return !contains(r.root.Fact, n.Fact) })
-			if len(around) == 1 {
-				around[0].join(n)
+			around, several := whole.find(containing(n))
+			if around != nil {
+				around.join(n)
 				continue
 			}
-			for _, run := range around {
-				run.gaps |= gapUnattributedCall
+			if several {
+				unclear = append(unclear, containing(n))
 			}
 			n.run = &Run{tree: t, root: n, id: n.span, start: n.start, end: n.end}
 			runs = append(runs, n.run)
 		}
 	}
+	whole.mark(unclear, gapUnattributedCall)
 	return runs
+}
+
+// leadsRun reports whether a span is a run if nothing above it is. A step that
+// neither names nor holds an agent may be any part of one.
+func (n *node) leadsRun() bool {
+	return n.kind.canBeRun() && n.holdsCall && (n.kind != kindStep || n.agent != "" || n.holdsAgent)
 }
 
 func (r *Run) join(n *node) {
@@ -145,6 +153,7 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 	rooted := newTimeline(runs)
 	loose := &Run{tree: t, start: 1<<63 - 1, gaps: gapNoAgentSpan}
 	var first *node
+	var unclear, orphans []window
 	// Runs that end after this cannot rule out a call that no run overlaps.
 	doubtFrom := int64(1<<63 - 1)
 	for _, n := range t.topDown {
@@ -155,13 +164,11 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 		if up := n.up; up != nil && up.run != nil && (up.kind != kindPlain || up.inherited) {
 			n.run, n.inherited = n.up.run, true
 		} else if n.isCall() || n.holdsCall && (n.kind.canBeRun() || n.statesEvidence()) {
-			switch overlapping := rooted.overlapping(n); {
-			case len(overlapping) == 1:
-				overlapping[0].join(n)
-			case len(overlapping) > 1:
-				for _, run := range overlapping {
-					run.gaps |= gapUnattributedCall
-				}
+			switch run, several := rooted.find(overlapping(n)); {
+			case run != nil:
+				run.join(n)
+			case several:
+				unclear = append(unclear, overlapping(n))
 			case len(runs) == 0 || n.broken && n.kind != kindQuery:
 				loose.join(n)
 			case n.kind == kindQuery || !n.isCall():
@@ -170,11 +177,15 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 			default:
 				doubtFrom = 0
 			}
+		} else if n.broken && up == nil && !n.holdsCall {
+			orphans = append(orphans, containing(n)) // its parent may have been a call
 		}
 		if n.run == loose && n.isCall() && n.kind != kindQuery && (first == nil || byStart(n, first) < 0) {
 			first = n
 		}
 	}
+	rooted.mark(unclear, gapUnattributedCall)
+	rooted.mark(orphans, gapMissingParent)
 	for _, run := range runs {
 		if run.end > doubtFrom {
 			run.gaps |= gapUnattributedCall
@@ -216,31 +227,4 @@ func (t *tree) collectMembers(runs []*Run) {
 			}
 		}
 	}
-}
-
-// A timeline finds the rooted runs that overlap a span.
-type timeline struct {
-	runs []*Run
-	// reach[i] is the latest end among runs[:i+1].
-	reach []int64
-}
-
-func newTimeline(runs []*Run) timeline {
-	line := timeline{runs: slices.Clone(runs), reach: make([]int64, len(runs))}
-	slices.SortFunc(line.runs, func(a, b *Run) int { return byStart(a.root, b.root) })
-	for i, run := range line.runs {
-		line.reach[i] = max(run.root.end, line.reach[max(i-1, 0)])
-	}
-	return line
-}
-
-func (l timeline) overlapping(n *node) []*Run {
-	var found []*Run
-	i := sort.Search(len(l.runs), func(i int) bool { return l.runs[i].root.start > n.end })
-	for i--; i >= 0 && l.reach[i] >= n.start; i-- {
-		if overlap(l.runs[i].root.Fact, n.Fact) {
-			found = append(found, l.runs[i])
-		}
-	}
-	return found
 }

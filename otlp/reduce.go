@@ -22,7 +22,8 @@ import (
 var errorType = attribute("error.type")
 
 // Reduce turns spans into facts, which hold no content. Spans that are
-// malformed or lack a trace id or a span id are counted as rejected.
+// malformed or lack a trace id or a span id are counted as rejected, and leave a
+// gap in their trace if that is known.
 func (c *Compiler) Reduce(traces ptrace.Traces) (facts []Fact, rejected int) {
 	facts, rejected, _ = c.ReduceProto(marshal(traces)) // pdata's own output is well formed.
 	return facts, rejected
@@ -96,6 +97,9 @@ func (r *reducer) VisitScope(scope *otlpwire.Scope) {
 func (r *reducer) VisitSpan(raw *otlpwire.Span) {
 	if raw == nil || raw.TraceID == [16]byte{} || raw.SpanID == [8]byte{} {
 		r.rejected++
+		if raw != nil && raw.TraceID != [16]byte{} {
+			r.facts = append(r.facts, Unreadable(raw.TraceID))
+		}
 		return
 	}
 	r.facts = append(r.facts, Fact{})
@@ -199,7 +203,7 @@ func isSampled(state string) bool {
 
 func outcome(s *span, d *draft) status {
 	code := s.Status
-	if code == otlpwire.StatusError || s.has(errorType) {
+	if code == otlpwire.StatusError || s.text(errorType) != "" || s.count(errorType) != 0 {
 		return statusError
 	}
 	// Tools can fail under an OK status; models and agents record errors that they got over.
@@ -220,7 +224,7 @@ func (r *reducer) reduceDetail() {
 	f.detail = &detail{
 		agent: label(d.agent), service: r.source.service, environment: r.source.environment,
 		provider: label(d.provider), inputTokens: d.inputTokens, outputTokens: d.outputTokens,
-		embedding: d.embedding, call: r.tag(purposeCall, d.call),
+		embedding: d.embedding, judges: d.judges, call: r.tag(purposeCall, d.call),
 		effect: d.effect, schema: d.schemaDigest, readsNothing: d.readsNothing,
 		platform: label(d.platform), database: label(d.database),
 	}

@@ -13,6 +13,12 @@ import (
 // reduceDependencies finds the data that a span used, strongest evidence first.
 func (r *reducer) reduceDependencies() {
 	d, f := &r.draft, r.fact
+	if d.statement != "" {
+		r.readStatement(literal{text: d.statement, bare: true}, d.isSQL)
+	}
+	if len(f.queries) == 0 || len(f.queries[0].Tables) == 0 {
+		d.dependencies = append(d.dependencies, d.collections...)
+	}
 	for _, found := range d.dependencies {
 		dep := found.dependency
 		dep.value = r.commit(content{}, found.digest, dbom.LabelOutput)
@@ -24,9 +30,6 @@ func (r *reducer) reduceDependencies() {
 			}
 		}
 		f.dependencies = append(f.dependencies, dep)
-	}
-	if d.statement != "" {
-		r.readStatement(literal{text: d.statement, bare: true}, d.isSQL)
 	}
 	if d.kind != kindTool && d.kind != kindRetrieval {
 		return
@@ -43,6 +46,9 @@ func (r *reducer) reduceDependencies() {
 					dependency{urn: found.urn, columns: found.columns(), via: via, role: role, state: state})
 			}
 		})
+	}
+	if text := d.input.text(); looksLikeJSON(text) && text[0] != '"' && isUnclosed(text) {
+		r.noteCut(text)
 	}
 	if d.input.present() {
 		eachLiteral(d.input.Value, func(in literal) {

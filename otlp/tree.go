@@ -31,7 +31,9 @@ type node struct {
 	sameAs *node
 	// holdsCall is set for a call and for every span above one.
 	holdsCall bool
-	run       *Run
+	// holdsAgent is set if a span that can lead a run is below, with no call between.
+	holdsAgent bool
+	run        *Run
 	// inherited is set if the span is in its run because its parent is.
 	inherited bool
 	visit     uint8
