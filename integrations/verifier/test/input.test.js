@@ -35,6 +35,7 @@ const FORMS = [
   ['UTF-16 with a lone surrogate', utf16(`\ufeff${receipt.replace('renewals', '\ud800')}\n${receipt}`), 'invalid 1 malformed-json'],
   ['UTF-16 with half a unit at the end', Buffer.concat([utf16(receipt), Buffer.from(' ')]), 'invalid 1 malformed-json'],
   ['a bad number before a bad byte', Buffer.from('{"a":1.5,"b":"\xff"}', 'latin1'), 'invalid 0 bad-number'],
+  ['a trace', '{"resourceSpans":[{"n":1.5}]}', 'error 0 no-receipts'],
   ['a file that is not JSON', '%PDF-1.7', 'error 0 no-receipts'],
 ];
 for (const [name, data, expected] of FORMS) test(name, async () => assert.equal(await brief(jobFor(data)), expected));

@@ -26,7 +26,7 @@ const VALUES = [
 ];
 const NAMES = [
   'extra', '__proto__', 'critical', 'refs', 'amends', 'service', 'environment', 'plan', 'supersedes', 'withheld', 'type', 'hash',
-  'receipt', 'reason', 'state', 'header', 'not_before', 'not_after', 'trusted_through', 'status',
+  'campaign', 'counts', 'used', 'receipt', 'reason', 'state', 'header', 'not_before', 'not_after', 'trusted_through', 'status',
 ];
 const SNIPPETS = [
   ...'{}[]",:\\ \n\r\t\0-.e019é', '\\u0041', '\\ud800', '\\udc00', '\\ud83d\\ude00', '\ufeff', '.0', 'e1', 'null', '"a":1,"a":1,', '['.repeat(33),
