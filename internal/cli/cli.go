@@ -45,6 +45,7 @@ type env struct {
 const (
 	groupReceipts = "Make and find receipts:"
 	groupAudit    = "Prove and hand over:"
+	groupChanges  = "When data changes:"
 	groupOperate  = "Set up and operate:"
 )
 
@@ -107,7 +108,7 @@ input, outage).`,
 	flags.String("database", "", "PostgreSQL `URL` of the ledger, in place of SQLite")
 	flags.StringArray("catalog", nil, "DataHub metadata `file` to look assets up in; can be repeated")
 	flags.String("datahub", "", "`URL` of DataHub's metadata service, or none")
-	for _, group := range []string{groupReceipts, groupAudit, groupOperate} {
+	for _, group := range []string{groupReceipts, groupAudit, groupChanges, groupOperate} {
 		root.AddGroup(&cobra.Group{ID: group, Title: group})
 	}
 	for _, c := range commands {

@@ -40,6 +40,8 @@ type Config struct {
 	Impact       Impact               `yaml:"impact"`
 	Serve        Serve                `yaml:"serve"`
 	Changes      Changes              `yaml:"changes"`
+	// Approvers is the fewest people who must approve any plan.
+	Approvers int `yaml:"approvers"`
 }
 
 // Catalog says where assets are looked up.

@@ -138,7 +138,7 @@ func (f *Files) Seal(ctx context.Context, strict bool, emit func(Outcome) error)
 func (f *Files) eachRound(ctx context.Context, strict bool, rounds chan<- *round) {
 	next, size := new(round), 0
 	send := func() error {
-		f.sealRound(ctx, next)
+		f.sealer.sealRound(ctx, next)
 		rounds <- next
 		next, size = new(round), 0
 		return ctx.Err()
@@ -166,17 +166,17 @@ func (r *round) traces() []ledger.TraceID {
 	return ids
 }
 
-func (f *Files) sealRound(ctx context.Context, r *round) {
-	keys, err := f.sealer.Keyring.Keys()
-	if err == nil && f.sealer.Ledger != nil {
-		if r.history, err = f.sealer.Ledger.History(ctx, r.traces()); err == nil {
+func (s *Sealer) sealRound(ctx context.Context, r *round) {
+	keys, err := s.Keyring.Keys()
+	if err == nil && s.Ledger != nil {
+		if r.history, err = s.Ledger.History(ctx, r.traces()); err == nil {
 			for _, t := range r.tasks {
 				t.sealed, t.outcomes = r.history.Runs[t.trace], nil
 			}
 		}
 	}
 	if r.err = err; err == nil {
-		f.sealer.sealAll(ctx, keys, r.tasks)
+		s.sealAll(ctx, keys, r.tasks)
 	}
 }
 
@@ -203,7 +203,7 @@ func (f *Files) commit(ctx context.Context, r *round) error {
 				again.tasks = append(again.tasks, t)
 			}
 		}
-		f.sealRound(ctx, again)
+		f.sealer.sealRound(ctx, again)
 		r = again
 	}
 	return r.err

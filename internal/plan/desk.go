@@ -80,12 +80,16 @@ type Decided struct {
 func digest(id string) string { return strings.TrimPrefix(id, idPrefix) }
 
 // Propose stores a plan. If the same request is still open, it returns that one.
-func (d *Desk) Propose(ctx context.Context, f *File) (*Record, error) {
+// A dry run stores nothing, and gives the plan no state.
+func (d *Desk) Propose(ctx context.Context, f *File, dryRun bool) (*Record, error) {
 	f.Plan.Version, f.Plan.Approvers = version, max(f.Plan.Approvers, d.Approvers, 1)
 	if err := f.Plan.validate(); err != nil {
 		return nil, fmt.Errorf("the plan cannot be used: %w", err)
 	}
-	for f.Plan.Serial = 1; ; f.Plan.Serial++ {
+	if f.Plan.Serial = 1; dryRun {
+		return &Record{File: f, ID: f.Plan.ID()}, nil
+	}
+	for ; ; f.Plan.Serial++ {
 		row := ledger.Plan{Digest: digest(f.Plan.ID()), Created: time.Now(), Body: Canonical(f), Journal: []byte("{}")}
 		if err := d.Ledger.AddPlan(ctx, &row); err != nil {
 			return nil, err

@@ -1,0 +1,87 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/counterfoil-dev/counterfoil/internal/home"
+	"github.com/counterfoil-dev/counterfoil/internal/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/recovery"
+)
+
+// DescribeStep says what a step will do. It needs no home.
+func DescribeStep(f *plan.File, step plan.Step) ([]string, error) {
+	if f.Plan.Kind != recovery.Kind {
+		return nil, fmt.Errorf("this Counterfoil does not know plans of the kind %.40q; upgrade it", f.Plan.Kind)
+	}
+	return new(recovery.Executor).Describe(f, step)
+}
+
+// Recovery returns what plans and executes the ways out of quarantine. A
+// replayed agent's output goes to debug, which may be nil.
+func (a *App) Recovery(ctx context.Context, debug io.Writer) (*recovery.Executor, error) {
+	sealer, err := a.Sealer(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := sealer.Keyring.Keys()
+	if err != nil {
+		return nil, err
+	}
+	// The home can be read-only, and a copy of the inputs is better kept out of it.
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = a.Config.Dir
+	}
+	state := filepath.Join(cache, "counterfoil", "replay")
+	return &recovery.Executor{
+		Sealer: sealer, Key: keys.Commitment, StateDir: state, Debug: debug,
+		Publish: a.Config.DataHub.URL != "" && a.Config.Publish.Receipts != home.PublishNone,
+	}, nil
+}
+
+// Desk returns the one approval path.
+func (a *App) Desk(ctx context.Context, debug io.Writer) (*plan.Desk, error) {
+	executor, err := a.Recovery(ctx, debug)
+	if err != nil {
+		return nil, err
+	}
+	return &plan.Desk{
+		Ledger: a.ledger, Keyring: a.keyring, Approvers: a.Config.Approvers,
+		Executors: map[string]plan.Executor{recovery.Kind: executor},
+	}, nil
+}
+
+// CatchUp does once what the workers of serve would: it publishes, assesses what
+// is new, and writes back. It returns the causes of what is still owed.
+func (a *App) CatchUp(ctx context.Context) (owed []string, err error) {
+	if a.Config.DataHub.URL != "" {
+		publisher, err := a.Publisher(ctx)
+		if err != nil {
+			return nil, err
+		}
+		publisher.Report = func(o publish.Outcome) {
+			if o.Err != nil && len(owed) < 5 {
+				owed = append(owed, fmt.Sprintf("%s: %v", o.ID, o.Err))
+			}
+		}
+		if err := publisher.Drain(ctx, false, func(int64, int64) {}); err != nil {
+			owed = append(owed, err.Error())
+		}
+	}
+	engine, err := a.Campaigns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	campaigns, err := engine.Drain(ctx)
+	for _, campaign := range campaigns {
+		for _, debt := range campaign.Owed {
+			owed = append(owed, fmt.Sprintf("%s: %s", campaign.ID, debt.Cause))
+		}
+	}
+	return owed, err
+}

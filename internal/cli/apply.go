@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/plan"
+)
+
+func init() { register(groupChanges, applyCommand) }
+
+func applyCommand(e *env) *cobra.Command {
+	var options plan.Options
+	var approvals []string
+	var showOutput bool
+	cmd := &cobra.Command{
+		Use:   "apply PLAN",
+		Short: "Run the approved steps of a plan, once",
+		Long: `Checks the approvals, evaluates the plan again, and runs its approved steps. Each
+ends in a signed outcome. If it is cut short, apply the plan again to go on.
+
+Exit status: 0 if every step succeeded, 1 if the plan is refused or a step failed,
+2 if it could not go on.`,
+		Args: takes(1, 1, "the id of one plan"),
+		RunE: e.action(func(ctx context.Context, args []string) error {
+			var debug io.Writer
+			if showOutput {
+				debug = e.stderr
+			}
+			desk, err := e.app.Desk(ctx, debug)
+			if err != nil {
+				return err
+			}
+			for _, path := range approvals {
+				signed, err := os.ReadFile(path)
+				if err == nil {
+					_, err = desk.Admit(ctx, args[0], signed)
+				}
+				if err != nil {
+					return e.refused(err)
+				}
+			}
+			return e.refused(apply(ctx, e, desk, args[0], options))
+		}),
+	}
+	cmd.Flags().IntSliceVar(&options.Steps, "step", nil, "run only the steps with these `numbers`; the others then need a new plan")
+	cmd.Flags().StringArrayVar(&approvals, "approval", nil, "first enter the decision in a `file` that was signed elsewhere")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "make every check, and execute nothing")
+	cmd.Flags().BoolVar(&showOutput, "show-output", false, "show what a replayed agent prints, which can hold content")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "approval")
+	return cmd
+}
+
+func apply(ctx context.Context, e *env, desk *plan.Desk, id string, options plan.Options) error {
+	r, err := desk.Find(ctx, id)
+	if err != nil {
+		return err
+	}
+	// Evaluating again must see every change that has come. This also completes
+	// the closure of a run that was cut short after its last step.
+	if !options.DryRun {
+		if _, err := e.app.CatchUp(ctx); err != nil {
+			return err
+		}
+	}
+	options.Ended = func(progress plan.Progress, refusal *plan.Refusal) {
+		step := newStepJSON(&r.Plan, progress)
+		if !e.json {
+			e.printf("step %d, %s %s: %s", step.Step, safe(step.Action), shortID(step.Subject), step.result())
+		}
+		if refusal != nil {
+			e.notef("Step %d: %s", step.Step, safe(refusal.Error()))
+		}
+	}
+	steps, err := desk.Apply(ctx, r.ID, options)
+	if err != nil {
+		return err
+	}
+	if left := len(r.Plan.Steps) - len(steps); left > 0 {
+		e.notef("Left out %s that the approvals or --step do not cover.", count(left, "step"))
+	}
+	if options.DryRun {
+		e.notef("Dry run: %s would run, and nothing was executed.", count(len(steps), "step"))
+		return e.printPlan(r, nil)
+	}
+	return concludePlan(ctx, e, desk, r.ID)
+}
+
+// concludePlan tells DataHub of the outcomes, and returns the exit status.
+func concludePlan(ctx context.Context, e *env, desk *plan.Desk, id string) error {
+	owed, err := e.app.CatchUp(ctx)
+	if err != nil {
+		return err
+	}
+	for _, cause := range owed {
+		e.notef("Still owed, and left to counterfoil serve or the next apply: %s", safe(cause))
+	}
+	r, err := desk.Find(ctx, id)
+	if err != nil {
+		return err
+	}
+	progress, err := desk.Progress(ctx, r)
+	if err == nil && e.json {
+		err = e.printPlan(r, progress)
+	}
+	for _, step := range progress {
+		if err == nil && (step.Status == plan.Failed || step.Status == plan.Skipped) {
+			return answerNo
+		}
+	}
+	return err
+}

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/plan"
+	"github.com/counterfoil-dev/counterfoil/trust"
+)
+
+func init() {
+	register(groupChanges, func(e *env) *cobra.Command { return decisionCommand(e, false) })
+	register(groupChanges, func(e *env) *cobra.Command { return decisionCommand(e, true) })
+}
+
+type decisionOptions struct {
+	terms                   plan.Terms
+	key, out, from, opening string
+}
+
+func decisionCommand(e *env, reject bool) *cobra.Command {
+	options := decisionOptions{terms: plan.Terms{Reject: reject, Lifetime: 24 * time.Hour}}
+	verb, short := "approve", "Sign an approval of a plan"
+	if reject {
+		verb, short = "reject", "Sign a rejection of a plan, which ends it"
+	}
+	cmd := &cobra.Command{
+		Use:   verb + " PLAN --key FILE",
+		Short: short,
+		Long: short + `, with a key that has the role approver.
+
+PLAN is an id, or a file that "plans --out" wrote. With a file, nothing but the key
+is needed: --out writes the signed decision, and back at the ledger --from enters it.`,
+		Example: "  counterfoil " + verb + " 3fa9 --key approver.pem\n  counterfoil " + verb +
+			" plan.json --key approver.pem --out decision.json\n  counterfoil " + verb + " 3fa9 --from decision.json",
+		Args: takes(1, 1, "the id or file of one plan"),
+		RunE: e.action(func(ctx context.Context, args []string) error { return e.refused(decide(ctx, e, args[0], options)) }),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.key, "key", os.Getenv("COUNTERFOIL_APPROVER_KEY"), "`file` with the approver's private key")
+	flags.StringVarP(&options.out, "out", "o", "", "write the signed decision to a `file`, and not to the ledger")
+	flags.StringVar(&options.from, "from", "", "enter the decision in a `file` that was signed elsewhere")
+	flags.StringVar(&options.terms.Reason, "reason", "", "`text` that the decision commits to")
+	flags.StringVar(&options.opening, "opening", "", "`file` for the proof of the reason (default ID.opening.json)")
+	if !reject {
+		flags.IntSliceVar(&options.terms.Steps, "step", nil, "approve only the steps with these `numbers`")
+		flags.DurationVar(&options.terms.Lifetime, "expires", options.terms.Lifetime, "how long the approval holds")
+		flags.BoolVar(&options.terms.AcceptHazards, "allow-effects", false, "approve steps that may repeat irreversible or unknown effects")
+	}
+	return cmd
+}
+
+// readPlanFile returns nil if the argument is an id and not a file.
+func readPlanFile(arg string) (*plan.File, error) {
+	if info, err := os.Stat(arg); (err != nil || info.IsDir()) && !strings.ContainsAny(arg, `./\`) {
+		return nil, nil //nolint:nilerr // Then it can only be an id.
+	}
+	data, err := os.ReadFile(arg)
+	if err != nil {
+		return nil, err
+	}
+	file, err := plan.ParseFile(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", arg, err)
+	}
+	return file, nil
+}
+
+func decide(ctx context.Context, e *env, arg string, options decisionOptions) error {
+	file, err := readPlanFile(arg)
+	if err != nil {
+		return err
+	}
+	var desk *plan.Desk
+	if file == nil || options.out == "" {
+		if !e.app.Config.Exists() {
+			return fmt.Errorf("there is no home in %s; away from the ledger, give the plan's file and --out", e.app.Config.Dir)
+		}
+		if desk, err = e.app.Desk(ctx, nil); err != nil {
+			return err
+		}
+	}
+	if file == nil {
+		r, err := desk.Find(ctx, arg)
+		if err != nil {
+			return err
+		}
+		file, arg = r.File, r.ID
+	} else {
+		arg = file.Plan.ID()
+	}
+	var signed []byte
+	if options.from != "" {
+		signed, err = os.ReadFile(options.from)
+	} else {
+		signed, err = sign(e, file, options)
+	}
+	if err != nil {
+		return err
+	}
+	if options.out != "" {
+		if err = atomicfile.Write(options.out, append(indented(signed), '\n'), 0o644); err == nil {
+			e.notef("Signed. At the ledger: counterfoil approve %s --from %s", shortID(arg), options.out)
+		}
+		return err
+	}
+	return enterDecision(ctx, e, desk, arg, signed)
+}
+
+// sign shows the plan, and signs nothing that it cannot show.
+func sign(e *env, file *plan.File, options decisionOptions) ([]byte, error) {
+	if options.key == "" {
+		return nil, errors.New("name the approver's private key with --key; counterfoil key add --help shows how to make one")
+	}
+	signer, err := keyfile.ReadSigner(options.key)
+	if err != nil {
+		return nil, err
+	}
+	shown, err := newPlanJSON(&plan.Record{File: file}, nil)
+	if err != nil {
+		return nil, err
+	}
+	if !e.json {
+		e.notef("%s", shown.text())
+	}
+	if policy, err := e.app.Config.ReadPolicy(); err == nil {
+		if key, _ := trust.KeyOf(signer); policy.Signer(key) != nil {
+			options.terms.Approver = policy.Signer(key).Name
+		}
+	}
+	decision, opening, err := plan.Decide(&file.Plan, options.terms, signer, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	if opening != nil {
+		proof, err := opening.Marshal()
+		path := options.opening
+		if path == "" {
+			path = shortID(decision.ID()) + ".opening.json"
+		}
+		if err == nil {
+			err = atomicfile.Write(path, append(proof, '\n'), 0o600)
+		}
+		if err != nil {
+			return nil, err
+		}
+		e.notef("The decision only commits to the reason. Keep %s, which proves it.", path)
+	}
+	return decision.Bytes(), nil
+}
+
+func enterDecision(ctx context.Context, e *env, desk *plan.Desk, id string, signed []byte) error {
+	r, err := desk.Admit(ctx, id, signed)
+	if err != nil {
+		return err
+	}
+	if e.json {
+		return e.printPlan(r, nil)
+	}
+	e.printf("%s: %s", r.State, r.ID)
+	if r.State == plan.Approved {
+		e.notef("Next: counterfoil apply %s", shortID(r.ID))
+	} else if r.State != plan.Rejected {
+		e.notef("Not ready: %s", safe(r.Obstacle.Error()))
+	}
+	return nil
+}

@@ -1,0 +1,233 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+)
+
+func init() { register(groupChanges, plansCommand) }
+
+func plansCommand(e *env) *cobra.Command {
+	var out string
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "plans [PLAN]",
+		Short: "List plans, or show exactly what one will do",
+		Long: `Lists plans, the newest first. Given a plan's id, or a file that --out wrote, it
+shows every step.`,
+		Args: takes(0, 1, "the id or file of at most one plan"),
+		RunE: e.action(func(ctx context.Context, args []string) error {
+			if len(args) == 0 {
+				if out != "" {
+					return errors.New("--out needs the id of a plan")
+				}
+				return listPlans(ctx, e, limit)
+			}
+			if file, err := readPlanFile(args[0]); err != nil {
+				return err
+			} else if file != nil {
+				return e.printPlan(&plan.Record{File: file}, nil)
+			}
+			desk, err := e.app.Desk(ctx, nil)
+			if err != nil {
+				return err
+			}
+			r, err := desk.Find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if out != "" {
+				if err = atomicfile.Write(out, append(indented(plan.Canonical(r.File)), '\n'), 0o600); err == nil {
+					e.notef("Wrote the plan. On any machine: counterfoil approve %s --key KEY --out approval.json", out)
+				}
+				return err
+			}
+			progress, err := desk.Progress(ctx, r)
+			if err != nil {
+				return err
+			}
+			return e.printPlan(r, progress)
+		}),
+	}
+	cmd.Flags().StringVarP(&out, "out", "o", "", "write the plan to a `file`, for an approver on another machine")
+	cmd.Flags().IntVarP(&limit, "limit", "n", defaultPage, "the most plans to list")
+	return cmd
+}
+
+type planJSON struct {
+	Plan      string         `json:"plan"`
+	Kind      string         `json:"kind"`
+	State     string         `json:"state,omitempty"`
+	Requester string         `json:"requester"`
+	Approvers int            `json:"approvers"`
+	Created   time.Time      `json:"created,omitzero"`
+	Obstacle  *plan.Refusal  `json:"obstacle,omitempty"`
+	Decisions []decisionJSON `json:"decisions,omitempty"`
+	Steps     []stepJSON     `json:"steps"`
+}
+
+type decisionJSON struct {
+	ID       string    `json:"id"`
+	By       string    `json:"by"`
+	Decision string    `json:"decision"`
+	Scope    []int     `json:"scope"`
+	Expires  time.Time `json:"expires"`
+}
+
+type stepJSON struct {
+	Step      int      `json:"step"`
+	Action    string   `json:"action"`
+	Subject   string   `json:"subject"`
+	Hazards   []string `json:"hazards,omitempty"`
+	Does      []string `json:"does,omitempty"`
+	Status    string   `json:"status,omitempty"`
+	Outcome   string   `json:"outcome,omitempty"`
+	Successor string   `json:"successor,omitempty"`
+	Answer    string   `json:"answer,omitempty"`
+	Cause     string   `json:"cause,omitempty"`
+}
+
+func newStepJSON(p *plan.Plan, progress plan.Progress) stepJSON {
+	step := p.Steps[progress.Number-1]
+	s := stepJSON{Step: progress.Number, Action: step.Action, Subject: step.Subject, Hazards: step.Hazards, Status: progress.Status}
+	if outcome := progress.Outcome; outcome != nil {
+		text := func(name string) string { return strictjson.Value(outcome.Header().Extra[name]).Text() }
+		s.Outcome, s.Successor, s.Answer, s.Cause = outcome.ID(), text("successor"), text("answer"), text("cause")
+	}
+	return s
+}
+
+// result says how a step ended.
+func (s *stepJSON) result() string {
+	parts := []string{s.Status}
+	for _, part := range [][2]string{{"", s.Cause}, {"successor ", shortID(s.Successor)}, {"answer ", s.Answer}, {"outcome ", shortID(s.Outcome)}} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+part[1])
+		}
+	}
+	return safe(sentence(parts...))
+}
+
+func newPlanJSON(r *plan.Record, progress []plan.Progress) (*planJSON, error) {
+	p := &planJSON{
+		Plan: r.Plan.ID(), Kind: r.Plan.Kind, State: r.State, Requester: r.Plan.Requester, Approvers: r.Plan.Approvers,
+		Created: r.Created, Obstacle: r.Obstacle,
+	}
+	for _, d := range r.Decisions {
+		p.Decisions = append(p.Decisions, decisionJSON{d.ID, d.By, d.Decision.Decision, d.Scope, d.Expires})
+	}
+	for i := range r.Plan.Steps {
+		state := plan.Progress{Number: i + 1}
+		if progress != nil {
+			state = progress[i]
+		}
+		step := newStepJSON(&r.Plan, state)
+		var err error
+		if step.Does, err = app.DescribeStep(r.File, r.Plan.Steps[i]); err != nil {
+			return nil, fmt.Errorf("step %d: %w", i+1, err)
+		}
+		p.Steps = append(p.Steps, step)
+	}
+	return p, nil
+}
+
+func (e *env) printPlan(r *plan.Record, progress []plan.Progress) error {
+	p, err := newPlanJSON(r, progress)
+	if err != nil {
+		return err
+	}
+	if e.json {
+		return e.printJSON(p)
+	}
+	e.printf("%s", p.text())
+	return nil
+}
+
+func (p *planJSON) text() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n%s\n", p.Plan, safe(sentence(p.Kind+" requested by "+p.Requester, "needs "+count(p.Approvers, "approver"), p.State)))
+	for _, step := range p.Steps {
+		for i, line := range step.Does {
+			if i == 0 {
+				fmt.Fprintf(&b, "%3d. %s\n", step.Step, safe(line))
+			} else {
+				fmt.Fprintf(&b, "     %s\n", safe(line))
+			}
+		}
+		if len(step.Hazards) > 0 {
+			fmt.Fprintf(&b, "     RISKS %s\n", safe(strings.Join(step.Hazards, " and ")))
+		}
+		if step.Status != "" {
+			fmt.Fprintf(&b, "     => %s\n", step.result())
+		}
+	}
+	for _, d := range p.Decisions {
+		if d.Decision == plan.Reject {
+			fmt.Fprintf(&b, "rejected by %s, in %s\n", safe(d.By), shortID(d.ID))
+		} else {
+			fmt.Fprintf(&b, "approved by %s for %d of %s until %s, in %s\n", safe(d.By), len(d.Scope), count(len(p.Steps), "step"), formatTime(d.Expires), shortID(d.ID))
+		}
+	}
+	if p.State == plan.Superseded {
+		fmt.Fprintf(&b, "%s\n", safe(p.Obstacle.Error()))
+	}
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+func listPlans(ctx context.Context, e *env, limit int) error {
+	desk, err := e.app.Desk(ctx, nil)
+	if err != nil {
+		return err
+	}
+	records, err := desk.List(ctx, "", max(limit, 1))
+	if err != nil {
+		return err
+	}
+	if len(records) == 0 {
+		e.notef("There are no plans. counterfoil recover makes one for a decision that is in quarantine.")
+		return nil
+	}
+	table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
+	if !e.json {
+		fmt.Fprintln(table, "PLAN\tCREATED\tSTATE\tREQUESTER\tDOES")
+	}
+	for _, r := range records {
+		if e.json {
+			progress, err := desk.Progress(ctx, r)
+			if err == nil {
+				err = e.printPlan(r, progress)
+			}
+			if err != nil {
+				return err
+			}
+			continue
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s, %s\n", shortID(r.ID), formatTime(r.Created), r.State, safe(r.Plan.Requester),
+			safe(r.Plan.Steps[0].Action), count(len(r.Plan.Steps), "step"))
+	}
+	return table.Flush()
+}
+
+// refused turns a refusal into the answer "no", and passes other errors on.
+func (e *env) refused(err error) error {
+	refusal, ok := errors.AsType[*plan.Refusal](err)
+	if !ok {
+		return err
+	}
+	if e.json {
+		return errors.Join(e.printJSON(map[string]string{"refused": refusal.Code, "detail": refusal.Detail}), answerNo)
+	}
+	e.notef("Refused: %s", safe(refusal.Error()))
+	return answerNo
+}
