@@ -63,7 +63,7 @@ func TestAnOutageMakesFewJobs(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		// Documents that are there already are no sign that writes work.
 		first, rest := s.add(1, "support", standin.Orders), s.add(datahub.BatchSize+10, "pricing", standin.Orders)
-		s.owe(publish.KindPublish, first...)
+		s.owe(first...)
 		s.publish(0, "--publish", "none")
 		for _, switches := range []standin.Switches{{UnknownAspect: "subTypes"}, {Token: "secret", Denied: []string{standin.EditEntity}}} {
 			s.write("config.yaml", "datahub: {token: secret}")
@@ -105,7 +105,7 @@ func TestAPermanentFailureIsVisibleAndBlocksNothing(t *testing.T) {
 		damaged, good := s.add(1, "pricing", standin.Orders), s.add(1, "pricing", standin.Orders)
 		_, err := s.SQL(t).Exec(`UPDATE receipts SET body = id WHERE seq = 10`)
 		must(t, err)
-		s.owe(publish.KindPublish, "nonsense")
+		s.owe("nonsense")
 		if got := s.publish(1); !slices.Equal(got[datahub.FailedForGood], append(damaged, "nonsense")) {
 			t.Errorf("%q", got)
 		}
@@ -120,7 +120,7 @@ func TestPrunedReceiptsLeaveAndStayAway(t *testing.T) {
 		s.publish(0)
 		unpublished := s.add(1, "pricing", standin.Orders)
 		s.OK(t, "prune", "--before", "2026-06-01")
-		s.owe(publish.KindPublish, unpublished...)
+		s.owe(unpublished...)
 		fresh := s.add(1, "pricing", standin.Orders)
 
 		s.server.Set(standin.Switches{Token: "secret", Denied: []string{standin.DeleteEntity}})

@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -104,12 +105,13 @@ func (s *site) add(n int, agent string, assets ...string) []string {
 	return s.append(docs...)
 }
 
-func (s *site) owe(kind string, ids ...string) {
+// owe adds jobs that publish receipts.
+func (s *site) owe(ids ...string) {
 	a := s.open()
 	defer a.Close()
 	var work ledger.Work
 	for _, id := range ids {
-		work.Owed = append(work.Owed, ledger.Job{Kind: kind, Name: id})
+		work.Owed = append(work.Owed, ledger.Job{Kind: publish.KindPublish, Name: id})
 	}
 	must(s.t, receipttest.Must(a.Ledger(s.t.Context())).Record(s.t.Context(), work))
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/corpus"
 	standin "github.com/counterfoil-dev/counterfoil/internal/datahubtest"
-	"github.com/counterfoil-dev/counterfoil/internal/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/receipttest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -80,7 +79,7 @@ func TestSelectionAndItsChanges(t *testing.T) {
 		s.publish(0, "--publish", "none")
 		s.publish(0, "--publish", "quarantined")
 		s.holds()
-		s.owe(publish.KindPublish, bare[0])
+		s.owe(bare[0])
 		s.publish(0, "--publish", "quarantined")
 		s.holds(bare[:1])
 
@@ -113,7 +112,7 @@ func TestRecheckRepairsDrift(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		ids, byJob, late := s.add(4, "pricing", standin.Orders), s.add(1, "pricing"), s.add(1, "pricing", absent)
 		s.add(1, "pricing")
-		s.owe(publish.KindPublish, byJob...)
+		s.owe(byJob...)
 		s.publish(0)
 		s.server.Remove(datahub.DocumentURN(ids[0]))
 		s.server.Put(datahub.DocumentURN(ids[1]), "status", `{"removed":true}`)
@@ -133,7 +132,7 @@ func TestRecheckRepairsDrift(t *testing.T) {
 func TestDryRunChangesNothing(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		ids := s.add(2, "pricing", standin.Orders, absent)
-		s.owe(publish.KindPublish, ids[0])
+		s.owe(ids[0])
 		s.add(1, "pricing", absent)
 		s.write("config.yaml", "publish: {searchable: true}")
 		live := s.OK(t, "publish", "--dry-run")
