@@ -61,7 +61,7 @@ func (r *Report) Err() error {
 	if r.Problems.Count == 0 {
 		return nil
 	}
-	return fmt.Errorf("the ledger differs from its log in %d places, the first being that %s; run counterfoil doctor", r.Problems.Count, r.Problems.First[0])
+	return fmt.Errorf("the ledger differs from its log: %s (problems in all: %d); run counterfoil doctor", r.Problems.First[0], r.Problems.Count)
 }
 
 type auditor struct {

@@ -60,6 +60,9 @@ still verifies. counterfoil show gives the number of each item.`,
 		Example: "  counterfoil disclose 4f1c09 --item 0 --item 7 --out partial.dbom.json",
 		Args:    takes(1, -1, "a receipt's id or file"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
+			if err := notOverwriting(out, args[0]); err != nil {
+				return err
+			}
 			for _, more := range args[1:] {
 				index, err := strconv.Atoi(more)
 				if err != nil {
@@ -111,6 +114,9 @@ Exit status: 1 if the receipt does not commit to what was given.`,
 		Args: takes(1, -1, "a receipt's id or file, and the original traces unless --value is given"),
 	}
 	cmd.RunE = e.action(func(ctx context.Context, args []string) error {
+		if err := notOverwriting(o.out, append([]string{o.value}, args...)...); err != nil {
+			return err
+		}
 		r, err := e.receiptOrFile(ctx, args[0])
 		if err != nil {
 			return err

@@ -121,13 +121,13 @@ func (c *checkup) checkLedger(ctx context.Context) {
 	l, err := c.app.Ledger(ctx)
 	var size int64
 	if err == nil {
+		c.ledger = l
 		size, err = l.Size(ctx)
 	}
 	if err != nil {
 		c.unreachable("ledger", err)
 		return
 	}
-	c.ledger = l
 	if c.keys != nil {
 		if _, _, err := c.app.Writer(ctx); err != nil {
 			c.fail("ledger", "%v", err)

@@ -61,6 +61,9 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 	if o.out == "" {
 		return errors.New("name the file to write with --out, or - for standard output")
 	}
+	if err := notOverwriting(o.out, o.since); err != nil {
+		return err
+	}
 	l, err := e.app.Ledger(ctx)
 	if err != nil {
 		return err
@@ -153,7 +156,7 @@ func trustCommand(e *env) *cobra.Command {
 		Short: "Print the trust policy, which holds only public keys",
 		Args:  noArguments,
 		RunE: e.action(func(context.Context, []string) error {
-			policy, err := e.app.Config.ReadPolicy()
+			policy, err := e.homePolicy()
 			if err != nil {
 				return err
 			}

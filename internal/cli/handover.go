@@ -6,12 +6,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/trust"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
@@ -82,6 +84,14 @@ func sameFile(a, b string) bool {
 	return os.SameFile(first, second)
 }
 
+// notOverwriting refuses an output that is also an input.
+func notOverwriting(out string, inputs ...string) error {
+	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(out, input) }) {
+		return fmt.Errorf("%s is also an input, and would be lost; give --out another file", safe(out))
+	}
+	return nil
+}
+
 // openInput opens a file, or standard input for "-".
 func (e *env) openInput(path string) (io.ReadCloser, error) {
 	if path != "-" {
@@ -105,6 +115,16 @@ func (e *env) readSmallInput(path string, limit int64, what string) ([]byte, err
 		return nil, fmt.Errorf("%s is too large to be %s", safe(path), what)
 	}
 	return data, err
+}
+
+// homePolicy reads the policy, even if the home's keys are not usable.
+func (e *env) homePolicy() (*trust.Policy, error) {
+	if !e.app.Config.Exists() {
+		if _, err := e.app.Keyring(); err != nil {
+			return nil, err
+		}
+	}
+	return e.app.Config.ReadPolicy()
 }
 
 // keptCheckpoint reads a checkpoint of this home's log, or gives nil for "".

@@ -26,6 +26,9 @@ func init() {
 // editingKeys is action for work that changes the policy.
 func (e *env) editingKeys(work func(context.Context, *keyadmin.Admin, []string) error) func(*cobra.Command, []string) error {
 	return e.action(func(ctx context.Context, args []string) error {
+		if _, err := e.homePolicy(); err != nil {
+			return err
+		}
 		admin, err := keyadmin.Open(ctx, e.app.Config)
 		if err != nil {
 			return err
@@ -52,7 +55,7 @@ func keyListCommand(e *env) *cobra.Command {
 		Short: "List the keys in the policy",
 		Args:  noArguments,
 		RunE: e.action(func(context.Context, []string) error {
-			policy, err := e.app.Config.ReadPolicy()
+			policy, err := e.homePolicy()
 			if err != nil {
 				return err
 			}

@@ -35,9 +35,6 @@ type Admin struct {
 
 // Open waits for any other change to the home's keys to end.
 func Open(ctx context.Context, config *home.Config) (*Admin, error) {
-	if _, err := config.ReadPolicy(); err != nil {
-		return nil, err
-	}
 	// Homes that share a policy through links share its lock.
 	path, err := filepath.EvalSymlinks(config.Trust)
 	if err != nil {

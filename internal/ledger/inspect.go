@@ -46,7 +46,8 @@ type StoredRow struct {
 
 	trace, span []byte
 	kind        string
-	started     int64
+	// started is not an integer if someone has put text there, as SQLite allows.
+	started any
 }
 
 // StoredRows returns the next page of rows from a position on. It is empty only
