@@ -71,6 +71,9 @@ func printStatus(e *env, answer *status.Answer) error {
 		for _, id := range r.Amends {
 			e.printf("  amends %s", safe(id))
 		}
+		if r.Successor != "" {
+			e.printf("  succeeded by %s", safe(r.Successor))
+		}
 		for _, gap := range r.Gaps {
 			meaning, _ := dbom.DescribeGap(gap)
 			e.printf("  gap %s: %s", safe(gap), meaning)
@@ -97,6 +100,9 @@ func printState(e *env, answer *status.Answer) {
 	for _, f := range answer.Findings {
 		e.printf("  %s in campaign %s: %s of %s", f.State, shortID(f.Campaign), cmp.Or(string(f.Change), "a change"), safe(f.Asset))
 		e.printf("    %s", explainFinding(f))
+		if f.AcceptedIn != "" {
+			e.printf("    accepted as it stands, in %s", shortID(f.AcceptedIn))
+		}
 	}
 	changes := answer.Changes
 	if changes.SeenUntil == nil {

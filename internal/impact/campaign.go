@@ -108,6 +108,8 @@ type Finding struct {
 	// the finding.
 	Campaign string `json:"campaign,omitempty"`
 	SealedIn string `json:"sealed_in,omitempty"`
+	// AcceptedIn is the outcome that released the run from this finding's quarantine.
+	AcceptedIn string `json:"accepted_in,omitempty"`
 }
 
 // A campaign is a Campaign with what it takes to go on with it.

@@ -13,6 +13,24 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
 )
 
+// skipHistory moves the log's cursor to its end while there is no campaign that a
+// receipt could be late for.
+func (e *Engine) skipHistory(ctx context.Context) error {
+	from, err := e.Ledger.Cursor(ctx, logCursor)
+	if err != nil {
+		return err
+	}
+	// Any campaign that is opened after this reading covers the log up to it.
+	size, err := e.Ledger.Size(ctx)
+	if err != nil || size == from {
+		return err
+	}
+	if some, err := e.Ledger.Campaigns(ctx, ledger.CampaignFilter{Limit: 1}); len(some) > 0 || err != nil {
+		return err
+	}
+	return e.Ledger.Record(ctx, ledger.Work{Cursor: logCursor, Seq: size})
+}
+
 // takeChanges gives each new set of changes its campaign.
 func (e *Engine) takeChanges(ctx context.Context) error {
 	for {
@@ -200,16 +218,23 @@ func (e *Engine) followLog(ctx context.Context) error {
 	if err := e.settleReplaced(ctx, from, size); err != nil {
 		return err
 	}
+	if err := e.settleAccepted(ctx, from, size); err != nil {
+		return err
+	}
 	return e.Ledger.Record(ctx, ledger.Work{Cursor: logCursor, Seq: size})
 }
 
+// maxScanned is the stretch of the log beyond which it is cheaper to ask the index
+// for every campaign than to find out which of them the runs can reach.
+const maxScanned = 20_000
+
 func (e *Engine) assessLate(ctx context.Context, from, size int64) error {
-	if some, err := e.Ledger.Campaigns(ctx, ledger.CampaignFilter{Limit: 1}); len(some) == 0 {
-		return err
-	}
-	first, last, err := e.Ledger.Starts(ctx, from, size)
-	if err != nil || first.IsZero() {
-		return err
+	first, last := time.Unix(0, 0), materiality.Forever
+	if size-from <= maxScanned {
+		var err error
+		if first, last, err = e.Ledger.Starts(ctx, from, size); err != nil || first.IsZero() {
+			return err
+		}
 	}
 	campaigns, err := load(ctx, e.Ledger, ledger.CampaignFilter{Reaching: first})
 	if err != nil {

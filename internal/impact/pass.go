@@ -212,7 +212,8 @@ func (c *campaign) document(findings []Finding, withTerms bool) (*dbom.Document,
 		extra, err := members(struct {
 			Receipt string `json:"receipt"`
 			*materiality.Finding
-		}{findings[i].Receipt, &findings[i].Finding})
+			AcceptedIn string `json:"accepted_in,omitempty"`
+		}{findings[i].Receipt, &findings[i].Finding, findings[i].AcceptedIn})
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 )
 
 // Changes says how far an answer's state can be relied on.
@@ -66,7 +67,11 @@ func (s *search) judge(records []*ledger.Record) error {
 		if standing == nil {
 			continue
 		}
-		a.Receipts[i].State = standing.State
+		if a.Receipts[i].State = standing.State; standing.State == materiality.Superseded {
+			if a.Receipts[i].Successor, err = s.successorOf(a.Receipts[i].ID); err != nil {
+				return err
+			}
+		}
 		// A superseded run decides only where its successor is not among them.
 		if a.State == "" || a.State == materiality.Superseded || standing.State != materiality.Superseded && standing.State.Outranks(a.State) {
 			a.State = standing.State
@@ -74,10 +79,28 @@ func (s *search) judge(records []*ledger.Record) error {
 		a.Quarantined, a.Findings = a.Quarantined || standing.Quarantined, append(a.Findings, standing.Findings...)
 	}
 	impact.SortFindings(a.Findings)
+	a.Accepted = slices.ContainsFunc(a.Findings, func(f impact.Finding) bool { return f.AcceptedIn != "" }) &&
+		!slices.ContainsFunc(a.Findings, func(f impact.Finding) bool { return f.AcceptedIn == "" && (f.Quarantined || f.State.Affected()) })
 	return nil
+}
+
+func (s *search) successorOf(id string) (string, error) {
+	replacedBy, err := s.ledger.ReplacedBy(s.ctx, id)
+	if err != nil || len(replacedBy[id]) == 0 {
+		return "", err
+	}
+	record, err := s.ledger.Find(s.ctx, replacedBy[id][0])
+	if err != nil {
+		return "", err
+	}
+	outcome, err := record.Parse()
+	if err != nil {
+		return "", err
+	}
+	return strictjson.Value(outcome.Header().Extra["successor"]).Text(), nil
 }
 
 // Stands reports whether nothing is known against the answer's receipts.
 func (a *Answer) Stands() bool {
-	return a.Status == Sealed && !a.Quarantined && !a.State.Affected() && a.State != materiality.Superseded
+	return a.Status == Sealed && !a.Quarantined && (!a.State.Affected() || a.Accepted) && a.State != materiality.Superseded
 }

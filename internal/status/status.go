@@ -48,6 +48,8 @@ type Answer struct {
 	Quarantined bool              `json:"quarantined"`
 	Findings    []impact.Finding  `json:"findings"`
 	Changes     Changes           `json:"changes"`
+	// Accepted is set if there are findings against the runs and all are accepted.
+	Accepted bool `json:"accepted,omitempty"`
 }
 
 // A Summary describes a receipt by its header and its place in the ledger.
@@ -64,6 +66,8 @@ type Summary struct {
 	Amends   []string  `json:"amends,omitempty"`
 	Position int64     `json:"position"`
 	Token    string    `json:"token,omitempty"`
+	// Successor is the run that a recovery has put in this one's place.
+	Successor string `json:"successor,omitempty"`
 	// AmendedBy is only ever set in a listing: an answer follows amendments.
 	AmendedBy []string `json:"amended_by,omitempty"`
 	// State is only ever set in an answer, and for a run.
