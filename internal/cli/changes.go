@@ -1,0 +1,220 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/feed"
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+)
+
+func init() { register(groupReceipts, changesCommand) }
+
+func changesCommand(e *env) *cobra.Command {
+	return parent("changes", "Bring in real changes to data, and list them",
+		applyChangesCommand(e), diffChangesCommand(e), reconcileCommand(e), listChangesCommand(e), unreadableCommand(e), feedsCommand(e))
+}
+
+const changesExitStatus = `
+
+Exit status: 0 if no receipt is affected, 1 if one is, 2 if it could not tell.`
+
+const dryRunUsage = "print the changes that are new, and store nothing"
+
+func applyChangesCommand(e *env) *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "apply FILE...",
+		Short: "Store the changes in DataHub's events, and run their campaigns",
+		Long: `Reads MetadataChangeLog events from files, or from standard input for -, stores the
+changes that are new and runs their campaigns. An event that cannot be read is
+kept, shown and skipped.` + changesExitStatus,
+		Args: takes(1, -1, "a file of MetadataChangeLog events, or - for standard input"),
+		RunE: e.action(func(ctx context.Context, paths []string) error {
+			all := new(feed.Delivery)
+			for _, path := range paths {
+				d, err := readEventFile(e.stdin, path)
+				if err != nil {
+					return err
+				}
+				for _, event := range d.Unreadable[:min(len(d.Unreadable), 10)] {
+					e.notef("%s: skipped %s", path, safe(event.Reason))
+				}
+				all.Join(d)
+			}
+			e.notef("Read %s.", count(all.Events, "event"))
+			err := e.deliver(ctx, feed.File, all, dryRun)
+			if len(all.Unreadable) == 0 || err != nil && !errors.As(err, new(exitStatus)) {
+				return err
+			}
+			if !dryRun {
+				e.notef("Kept %s that cannot be read; see counterfoil changes unreadable.", count(len(all.Unreadable), "event"))
+			}
+			// One of them may have been a change.
+			return cmp.Or(err, error(couldNotTell))
+		}),
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
+	return cmd
+}
+
+func readEventFile(in io.Reader, path string) (*feed.Delivery, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		in = file
+	}
+	d, err := feed.ReadFile(in)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return d, nil
+}
+
+func diffChangesCommand(e *env) *cobra.Command {
+	var dryRun bool
+	var at moment
+	cmd := &cobra.Command{
+		Use:   "diff OLD NEW",
+		Short: "Store the changes between two catalog files, and run their campaigns",
+		Long: `Compares two of DataHub's metadata files, or two folders of them, stores the
+changes that are new and runs their campaigns. Each must be a whole catalog: what
+NEW lacks has been deleted.` + changesExitStatus,
+		Args: takes(2, 2, "the old catalog file and the new one"),
+		RunE: e.action(func(ctx context.Context, args []string) error {
+			if time.Until(at.Time) > time.Minute {
+				return errors.New("--at is in the future; give the time at which the data changed, in UTC")
+			}
+			d, err := feed.Compare(args[0], args[1], cmp.Or(at.Time, time.Now()))
+			if err != nil {
+				return err
+			}
+			return e.deliver(ctx, feed.Diff, d, dryRun)
+		}),
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
+	cmd.Flags().Var(&at, "at", "when the data changed, such as 2026-12-01T09:00:00Z or 2h (default now)")
+	return cmd
+}
+
+func reconcileCommand(e *env) *cobra.Command {
+	return &cobra.Command{
+		Use:   "reconcile",
+		Short: "Reread what receipts depend on, for changes whose events were lost",
+		Long: `Rereads from DataHub the assets that receipts depend on, stores the changes that no
+event has brought and runs their campaigns. serve does this on a schedule.` + changesExitStatus,
+		Args: noArguments,
+		RunE: e.action(func(ctx context.Context, _ []string) error {
+			client, err := e.app.DataHub()
+			if client == nil {
+				return cmp.Or(err, errors.New("there is no DataHub to read; name one with --datahub"))
+			}
+			l, err := e.app.Ledger(ctx)
+			if err != nil {
+				return err
+			}
+			reconciler := feed.Reconciler{Store: &feed.Store{Ledger: l}, Client: client, Log: slog.New(slog.DiscardHandler)}
+			sets, err := reconciler.Run(ctx)
+			if err != nil && len(sets) == 0 {
+				return err
+			}
+			status := e.runCampaigns(ctx, sets)
+			return cmp.Or(err, status)
+		}),
+	}
+}
+
+func (e *env) deliver(ctx context.Context, name string, d *feed.Delivery, dryRun bool) error {
+	l, err := e.app.Ledger(ctx)
+	if err != nil {
+		return err
+	}
+	store := &feed.Store{Ledger: l}
+	if dryRun {
+		sets, err := store.Try(ctx, name, d)
+		if err != nil {
+			return err
+		}
+		e.notef("Would store %s of changes.", count(len(sets), "new set"))
+		return printSets(e, sets)
+	}
+	sets, err := store.Apply(ctx, name, d)
+	if err != nil {
+		return err
+	}
+	return e.runCampaigns(ctx, sets)
+}
+
+// runCampaigns also finishes those of sets that an earlier command left.
+func (e *env) runCampaigns(ctx context.Context, sets []ledger.ChangeSet) error {
+	e.notef("Stored %s of changes.", count(len(sets), "new set"))
+	engine, err := e.app.Campaigns(ctx)
+	if err != nil {
+		return err
+	}
+	campaigns, err := engine.Drain(ctx)
+	if err != nil && len(campaigns) == 0 {
+		return err
+	}
+	status := printCampaigns(e, campaigns)
+	return cmp.Or(err, status)
+}
+
+func unreadableCommand(e *env) *cobra.Command {
+	var raw, dismiss bool
+	var limit uint32
+	cmd := &cobra.Command{
+		Use:   "unreadable",
+		Short: "List the events that were kept because they cannot be read",
+		Args:  noArguments,
+		RunE: e.action(func(ctx context.Context, _ []string) error {
+			l, err := e.app.Ledger(ctx)
+			if err != nil {
+				return err
+			}
+			if dismiss {
+				n, err := l.DismissUnreadableEvents(ctx)
+				if err == nil {
+					e.notef("Deleted %s.", count(n, "event"))
+				}
+				return err
+			}
+			n, err := l.UnreadableEventCount(ctx)
+			if err != nil {
+				return err
+			}
+			e.notef("Kept: %s.", count(n, "unreadable event"))
+			return l.UnreadableEvents(ctx, rowLimit(limit), func(event ledger.UnreadableEvent) error {
+				switch {
+				case raw && isTerminal(e.stdout):
+					e.printf("%s", safe(string(event.Body)))
+				case raw:
+					return writeLine(e.stdout, bytes.TrimSpace(event.Body))
+				case e.json:
+					return e.printJSON(map[string]any{"digest": event.Digest, "feed": event.Feed, "recorded": event.Recorded, "reason": event.Reason})
+				default:
+					e.printf("%s  %s  %s  %s", shortID(event.Digest), formatTime(event.Recorded), event.Feed, safe(event.Reason))
+				}
+				return nil
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&raw, "raw", false, "print the events as they came, to be repaired and applied again")
+	cmd.Flags().BoolVar(&dismiss, "dismiss", false, "delete all of them")
+	cmd.Flags().Uint32Var(&limit, "limit", 0, "the most to list, newest first, or 0 for all")
+	cmd.MarkFlagsMutuallyExclusive("dismiss", "raw")
+	cmd.MarkFlagsMutuallyExclusive("dismiss", "limit")
+	return cmd
+}
