@@ -51,15 +51,13 @@ func (p *Poller) Run(ctx context.Context) {
 	for name := range topics {
 		followers = append(followers, &follower{Poller: p, name: name, limit: pageSize})
 	}
-	for {
+	for ctx.Err() == nil {
 		unlock, err := p.Store.Ledger.TryLock(ctx, "poll")
 		if unlock == nil {
 			if err != nil && ctx.Err() == nil {
 				p.Log.Error("cannot take the poller's lock", "error", err)
 			}
-			if !sleep(ctx, time.Second) {
-				return
-			}
+			sleep(ctx, time.Second)
 			continue
 		}
 		var running sync.WaitGroup
