@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/counterfoil-dev/counterfoil/internal/keyadmin"
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -42,11 +43,16 @@ func (e *env) editingKeys(work func(context.Context, *keyadmin.Admin, []string) 
 	})
 }
 
-// metered shows an admin's progress through the ledger until stop is called.
-func (e *env) metered(admin *keyadmin.Admin) (stop func()) {
+// withMeteredLedger shows an admin's progress through the ledger during work.
+func withMeteredLedger[T any](ctx context.Context, e *env, admin *keyadmin.Admin, work func(*ledger.Ledger) (T, error)) (result T, err error) {
+	l, err := e.app.Ledger(ctx)
+	if err != nil {
+		return result, err
+	}
 	progress := e.startMeter("Reading the ledger", -1)
+	defer progress.clear()
 	admin.Progress = progress.add
-	return progress.clear
+	return work(l)
 }
 
 func keyListCommand(e *env) *cobra.Command {
@@ -165,13 +171,10 @@ retired. If the key may have been stolen, use key revoke.`,
 			if err != nil {
 				return err
 			}
-			l, err := e.app.Ledger(ctx)
+			change, err := withMeteredLedger(ctx, e, admin, func(l *ledger.Ledger) (*keyadmin.Change, error) {
+				return admin.Rotate(ctx, l, old, grace)
+			})
 			if err != nil {
-				return err
-			}
-			stop := e.metered(admin)
-			change, err := admin.Rotate(ctx, l, old, grace)
-			if stop(); err != nil {
 				return err
 			}
 			return printKeyChange(e, change)
@@ -202,13 +205,10 @@ checkpoint that was kept from before the theft.`,
 			if err != nil {
 				return err
 			}
-			l, err := e.app.Ledger(ctx)
-			if err != nil {
-				return err
-			}
-			stop := e.metered(admin)
-			change, err := admin.Revoke(ctx, l, old, kept)
-			if stop(); change == nil {
+			change, err := withMeteredLedger(ctx, e, admin, func(l *ledger.Ledger) (*keyadmin.Change, error) {
+				return admin.Revoke(ctx, l, old, kept)
+			})
+			if change == nil {
 				return err
 			}
 			return errors.Join(printKeyChange(e, change), err)
@@ -241,13 +241,10 @@ func keyThresholdCommand(e *env) *cobra.Command {
 		Args:  takes(1, 1, "the number of signatures"),
 		RunE: e.editingKeys(func(ctx context.Context, admin *keyadmin.Admin, args []string) error {
 			n, _ := strconv.Atoi(args[0]) // Anything else is out of range too.
-			l, err := e.app.Ledger(ctx)
+			lost, err := withMeteredLedger(ctx, e, admin, func(l *ledger.Ledger) (int64, error) {
+				return admin.SetThreshold(ctx, l, n, force)
+			})
 			if err != nil {
-				return err
-			}
-			stop := e.metered(admin)
-			lost, err := admin.SetThreshold(ctx, l, n, force)
-			if stop(); err != nil {
 				return err
 			}
 			if e.json {

@@ -14,9 +14,11 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	lt "github.com/counterfoil-dev/counterfoil/internal/ledgertest"
 	"github.com/counterfoil-dev/counterfoil/internal/publish"
 	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/retention"
 	"github.com/counterfoil-dev/counterfoil/internal/servetest"
 )
 
@@ -58,6 +60,30 @@ func TestPruneByAge(t *testing.T) {
 	})
 }
 
+// onDisk has another process read SQLite's files, because closing one here would
+// drop this process's locks on it.
+func onDisk(h *lt.Home, text string) bool {
+	files := rt.Must(filepath.Glob(filepath.Join(h.Dir, "ledger.db*")))
+	return bytes.Contains(rt.Must(exec.Command("cat", files...).Output()), []byte(text))
+}
+
+func TestFreedPagesAreZeroedWithoutARewrite(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS == "windows" {
+		t.Skip("the files cannot be read while they are open")
+	}
+	h := lt.New(t, "")
+	if h.Add(t, h.NextRun(300)); !onDisk(h, "net_total") {
+		t.Fatal("there is nothing to remove")
+	}
+	p := retention.Pruner{Ledger: h.Ledger, Keyring: rt.Must(h.Config.NewKeyring()), Reason: retention.ByAge,
+		Done: func([]ledger.Pruning, string) error { return nil }}
+	rt.Must(0, p.Prune(t.Context(), h.Ledger.Records(t.Context(), ledger.Filter{})))
+	if h.Exec(t, `PRAGMA wal_checkpoint(TRUNCATE)`); onDisk(h, "net_total") {
+		t.Error("the items linger in free pages")
+	}
+}
+
 func TestAPrunedRunStaysPruned(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
@@ -66,19 +92,12 @@ func TestAPrunedRunStaysPruned(t *testing.T) {
 		s.SendFiles(t, traces.Bodies...)
 		run := s.Receipts(t, 1)[0]
 		s.Settle(t)
-		onDisk := func() (found bool) {
-			// Closing a file would drop this process's locks on it, so a copy is made by another.
-			for _, path := range rt.Must(filepath.Glob(filepath.Join(h.Dir, "ledger.db*"))) {
-				found = found || bytes.Contains(rt.Must(exec.Command("cat", path).Output()), []byte("commerce.customers"))
-			}
-			return found
-		}
 		searchable := database == "" && runtime.GOOS != "windows"
-		if h.Count(t, "facts") == 0 || searchable && !onDisk() {
+		if h.Count(t, "facts") == 0 || searchable && !onDisk(h, "commerce.customers") {
 			t.Fatal("there is nothing to remove")
 		}
 		h.OK(t, "prune", run.ID())
-		if h.Count(t, "facts") != 0 || searchable && onDisk() {
+		if h.Count(t, "facts") != 0 || searchable && onDisk(h, "commerce.customers") {
 			t.Error("the run's tables are still stored")
 		}
 		h.OK(t, "status", "--trace", run.Header().TraceID)
