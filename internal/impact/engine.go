@@ -164,6 +164,9 @@ func (e *Engine) inTurn(ctx context.Context, lock func(context.Context, string) 
 // assess takes new changes first: following the log relies on every campaign
 // having had its first pass.
 func (e *Engine) assess(ctx context.Context, follow, retryNow bool) error {
+	if err := e.skipHistory(ctx); err != nil {
+		return err
+	}
 	if err := e.takeChanges(ctx); err != nil || !follow {
 		return err
 	}

@@ -172,6 +172,8 @@ func directRule(all []dependency, item *dbom.Item, c *Change) Reason {
 		return FieldUnused
 	case item.URN == "":
 		return NameMatch
+	case unlisted && isMention(all, item):
+		return OnlyNamed
 	case unlisted:
 		return ColumnsIncomplete
 	case item.State != "observed":
@@ -200,6 +202,15 @@ func lists(item *dbom.Item, field string) bool {
 
 func within(path, parent string) bool {
 	return strings.EqualFold(path, parent) || len(path) > len(parent) && path[len(parent)] == '.' && strings.EqualFold(path[:len(parent)], parent)
+}
+
+// isMention reports whether a dependency is a bare URN in a tool's arguments, in a
+// run that shows in full how it queried that asset. Such a call is most often a
+// look into the catalog, and says as little about columns as an opaque tool.
+func isMention(all []dependency, item *dbom.Item) bool {
+	return item.Via == "tool-argument" && len(item.Columns) == 0 && slices.ContainsFunc(all, func(other dependency) bool {
+		return other.URN == item.URN && other.ColumnCoverage == "complete" && other.Role != roleTarget
+	})
 }
 
 // mayBeMisread catches a run that was compiled once its column was gone from the

@@ -42,6 +42,7 @@ const (
 	FieldUnused       Reason = "field-unused"
 	UpstreamChanged   Reason = "upstream-changed"
 	ColumnsFromLater  Reason = "columns-from-other-schema"
+	OnlyNamed         Reason = "only-named"
 	ColumnsIncomplete Reason = "columns-incomplete"
 	NameMatch         Reason = "name-match"
 	NotObserved       Reason = "not-observed"
@@ -70,6 +71,7 @@ var rules = map[Reason]struct {
 	FieldUnused:       {Unaffected, "all the columns that it used are known, and this is not one"},
 	UpstreamChanged:   {AtRisk, "it read something that is built from the asset"},
 	ColumnsFromLater:  {AtRisk, "its query names such a column, and was read against another schema"},
+	OnlyNamed:         {Unknown, "its queries did not use the field, but it also passed the asset's URN to a tool"},
 	ColumnsIncomplete: {AtRisk, "it used the asset, and not all of its columns are known"},
 	NameMatch:         {AtRisk, "it used a table of this name, which no catalog confirmed"},
 	NotObserved:       {AtRisk, "its use of the asset was declared or inferred, not observed"},
