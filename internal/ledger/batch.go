@@ -49,7 +49,7 @@ type WaitingTrace struct {
 
 // Limits on the facts of a batch and of one trace.
 const (
-	batchBytes    = 16 << 20
+	batchBytes    = 8 << 20
 	MaxTraceBytes = 128 << 20
 )
 
@@ -107,17 +107,44 @@ func (c *Claimer) ClaimDue(ctx context.Context, now time.Time, limit int) (*Batc
 	if b.Full = rows == scanned || len(b.Traces) == limit; err != nil {
 		return b, err
 	}
-	// The reminders are read before the facts, so each one's facts will be seen.
+	contested, err := b.readReminders(byID)
+	b.Traces = slices.DeleteFunc(b.Traces, func(t *WaitingTrace) bool {
+		if c.taken[t.ID] = len(t.reminders); contested[t.ID] {
+			delete(c.taken, t.ID)
+		}
+		return contested[t.ID]
+	})
+	return b, err
+}
+
+// readReminders comes before the facts are read, so each reminder's facts will be
+// seen. It returns the traces of which another replica holds a reminder. Those are
+// left for later, or that replica could go on waiting for a run that we seal.
+func (b *Batch) readReminders(byID map[TraceID]*WaitingTrace) (contested map[TraceID]bool, err error) {
+	var trace []byte
 	var id, since, latest int64
-	return b, b.session.eachIn(`SELECT id, trace_id, since, latest FROM queue WHERE trace_id IN (*)`+l.dialect.skipLocked, traceKeys(b.Traces), func() error {
+	keys, unlocked := traceKeys(b.Traces), map[int64]TraceID{}
+	if b.claim != nil {
+		err := b.session.eachIn(`SELECT id, trace_id FROM queue WHERE trace_id IN (*)`, keys,
+			func() error { unlocked[id] = TraceID(trace); return nil }, &id, &trace)
+		if err != nil {
+			return nil, err
+		}
+	}
+	err = b.session.eachIn(`SELECT id, trace_id, since, latest FROM queue WHERE trace_id IN (*)`+b.ledger.dialect.skipLocked, keys, func() error {
 		t := byID[TraceID(trace)]
 		if t.reminders = append(t.reminders, id); len(t.reminders) == 1 || since < t.Since.UnixMicro() {
 			t.Since = time.UnixMicro(since)
 		}
 		t.arrived(latest)
-		c.taken[t.ID]++
+		delete(unlocked, id)
 		return nil
 	}, &id, &trace, &since, &latest)
+	contested = map[TraceID]bool{}
+	for _, trace := range unlocked {
+		contested[trace] = true
+	}
+	return contested, err
 }
 
 func (t *WaitingTrace) arrived(at int64) {
