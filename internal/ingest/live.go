@@ -58,8 +58,7 @@ var ErrBusy = errors.New("runs are arriving faster than they can be sealed; send
 // maxBacklog is some seconds of sealing.
 const maxBacklog = 8192
 
-// Busy reports whether Accept would fail with [ErrBusy], so that a receiver can
-// save itself the decoding.
+// Busy reports whether senders should be told [ErrBusy].
 func (l *Live) Busy() bool { return l.Counts.Backlog.Load() >= maxBacklog }
 
 // Accept stores the facts of spans, and returns once they are durable. Rejected
@@ -70,11 +69,38 @@ func (l *Live) Accept(ctx context.Context, traces ptrace.Traces, token string) (
 		return 0, ErrBusy
 	}
 	arrivals, spans, rejected := l.sealer.reduce(traces)
+	return rejected, l.Store(ctx, sentBy(token, arrivals, spans, rejected))
+}
+
+// Reduced is the facts of a request, which need none of its memory.
+type Reduced struct {
+	Rejected, Bytes int
+
+	arrivals []ledger.Arrival
+	spans    int
+}
+
+// ReduceProto and [Live.Store] are the halves of Accept, for a receiver that asks
+// [Live.Busy] before it reads and lets a request go before it waits for the disk.
+// The request is one that package tracefile has checked.
+func (l *Live) ReduceProto(request []byte, token string) (Reduced, error) {
+	facts, rejected, err := l.sealer.Compiler.ReduceProto(request)
+	return sentBy(token, arrivalsOf(facts), len(facts), rejected), err
+}
+
+func sentBy(token string, arrivals []ledger.Arrival, spans, rejected int) Reduced {
+	r := Reduced{Rejected: rejected, arrivals: arrivals, spans: spans}
 	for i := range arrivals {
 		arrivals[i].Token = token
+		r.Bytes += len(arrivals[i].Facts)
 	}
-	if len(arrivals) > 0 {
-		commit := l.join(arrivals)
+	return r
+}
+
+// Store returns nil once the facts are durable.
+func (l *Live) Store(ctx context.Context, r Reduced) (err error) {
+	if len(r.arrivals) > 0 {
+		commit := l.join(r.arrivals)
 		select {
 		case <-commit.done:
 			err = commit.err
@@ -83,10 +109,10 @@ func (l *Live) Accept(ctx context.Context, traces ptrace.Traces, token string) (
 		}
 	}
 	if err == nil {
-		l.Counts.Spans.Add(int64(spans))
-		l.Counts.RejectedSpans.Add(int64(rejected))
+		l.Counts.Spans.Add(int64(r.spans))
+		l.Counts.RejectedSpans.Add(int64(r.Rejected))
 	}
-	return rejected, err
+	return err
 }
 
 // A groupCommit lets many requests share one wait for the disk.

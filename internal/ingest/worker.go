@@ -39,7 +39,7 @@ func (l *Live) keepSealing(ctx context.Context) {
 		case err != nil && ctx.Err() == nil:
 			l.Counts.SealFailures.Add(1)
 			pause, failures = min(100*time.Millisecond<<min(failures, 6), 5*time.Second), failures+1
-			l.log.Error("cannot seal; the runs wait in the ledger", "error", err, "retry_in", pause)
+			l.log.Error("cannot seal; the runs wait in the ledger", "error", err, "retry_in", pause.String())
 		case more:
 			failures = 0
 			continue

@@ -50,7 +50,7 @@ func OpenSQLite(ctx context.Context, path string) (*Ledger, error) {
 	l := &Ledger{dialect: sqlite, path: path}
 	l.reader = open(8, url.Values{"_pragma": {"query_only(1)"}})
 	l.writer = open(1, url.Values{"_txlock": {"immediate"}, "_pragma": {
-		"synchronous(FULL)", "fullfsync(1)", "cache_size(-32000)", "temp_store(MEMORY)",
+		"synchronous(FULL)", "fullfsync(1)", "cache_size(-16000)", "temp_store(MEMORY)",
 		"wal_autocheckpoint(8000)", "journal_size_limit(67108864)",
 	}})
 	return l.migrated(ctx, path)

@@ -20,6 +20,7 @@ import (
 
 var (
 	overLimit = tooLarge.because(fmt.Sprintf("the request is larger than the limit of %d MiB after decompression; send smaller batches", tracefile.MaxRequest>>20))
+	crowded   = busy.because("too many large requests are waiting; send this one again shortly")
 	noMemory  = busy.because("the server is holding as many requests as its memory allows; send this one again shortly")
 )
 
@@ -28,15 +29,21 @@ type pacedBody struct {
 	body            io.Reader
 	control         *http.ResponseController
 	limits          limits
+	turn            turn
 	start, deadline time.Time
 	received        int64
 }
 
 func (s *server) pace(w http.ResponseWriter, r *http.Request) *pacedBody {
-	return &pacedBody{body: r.Body, control: http.NewResponseController(w), limits: s.limits, start: time.Now()}
+	return &pacedBody{body: r.Body, control: http.NewResponseController(w), limits: s.limits, turn: turn{turns: s.turns}, start: time.Now()}
 }
 
 func (p *pacedBody) Read(into []byte) (int, error) {
+	if p.received >= needsTurn {
+		if err := p.turn.take(); err != nil {
+			return 0, err
+		}
+	}
 	earned := time.Duration(p.received) * time.Second / time.Duration(p.limits.minRate)
 	// Moving a deadline has a cost, so it moves in steps.
 	if deadline := p.start.Add(min(earned, time.Since(p.start)) + p.limits.stall); deadline.Sub(p.deadline) > p.limits.stall/20 {
@@ -50,16 +57,16 @@ func (p *pacedBody) Read(into []byte) (int, error) {
 }
 
 // explain says what a failure to read a body means to its sender.
-func (s *server) explain(err error) *problem {
+func (p *pacedBody) explain(err error) *problem {
 	switch {
-	case err == nil:
-		return nil
+	case errors.Is(err, errNoTurn):
+		return crowded
 	case errors.Is(err, errTooLong):
 		return overLimit
 	case errors.Is(err, errNoMemory):
 		return noMemory
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return tooSlow.because(fmt.Sprintf("the request came too slowly: it may not stall for %v or average under %d KiB a second", s.limits.stall, s.limits.minRate>>10))
+		return tooSlow.because(fmt.Sprintf("the request came too slowly: it may not stall for %v or average under %d KiB a second", p.limits.stall, p.limits.minRate>>10))
 	}
 	return malformed.because("the request was cut short or is wrongly framed; send it again")
 }

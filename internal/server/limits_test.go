@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"testing"
 	"time"
 
@@ -97,6 +98,17 @@ func TestLargeRequestsLeaveRoomForSmallOnes(t *testing.T) {
 	must(holder.Write(large[size-1:]))
 	wantAnswer(t, answerOn(t, holder), http.StatusOK, "")
 	s.Send(t, large)
+}
+
+func TestStalledSendersLoseTheirTurn(t *testing.T) {
+	t.Parallel()
+	const sent = 200 << 10
+	s, clients := startWithLimits(t, time.Minute, 160<<20), 3*runtime.GOMAXPROCS(0)
+	for range clients {
+		begin(t, s, 1<<20, make([]byte, sent))
+	}
+	servetest.Eventually(t, "all are being read", func() bool { return int(metric(t, s, "request_memory_bytes")) > clients*sent })
+	s.Send(t, padded(newBody(), 1<<20))
 }
 
 // FuzzGRPCFraming sends any stream in place of a gRPC message.

@@ -30,7 +30,7 @@ func newMetrics(s *server) *metrics {
 		ours.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(count.Load()) })
 	}
 	counter("spans_accepted_total", "Spans whose facts were stored.", &counts.Spans)
-	counter("spans_rejected_total", "Spans left out for want of a trace id or a span id.", &counts.RejectedSpans)
+	counter("spans_rejected_total", "Spans left out as malformed or without ids.", &counts.RejectedSpans)
 	counter("receipts_sealed_total", "Receipts that this process sealed, amendments included.", &counts.Sealed)
 	counter("amendments_total", "Receipts that restate a run after late spans.", &counts.Amendments)
 	counter("runs_refused_total", "Runs that got no receipt.", &counts.Refused)

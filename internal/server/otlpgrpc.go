@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/protobuf/proto"
 
@@ -46,34 +45,34 @@ func (grpcTransport) check(r *http.Request) *problem {
 	return nil
 }
 
-func (grpcTransport) read(s *server, r *http.Request, body io.Reader, into *buffer) *problem {
+func (grpcTransport) read(r *http.Request, body *pacedBody, into *buffer) (decompressor, *problem) {
 	var prefix [grpcPrefix]byte
 	if _, err := io.ReadFull(body, prefix[:]); err != nil {
-		return s.explain(err)
+		return nil, body.explain(err)
 	}
 	compressed, size := prefix[0], binary.BigEndian.Uint32(prefix[1:])
 	decompress := decompressors[r.Header.Get("Grpc-Encoding")]
 	switch {
 	case compressed > 1, compressed == 1 && decompress == nil:
-		return malformed.because("the message is marked as compressed in a way that grpc-encoding does not name")
+		return nil, malformed.because("the message is marked as compressed in a way that grpc-encoding does not name")
 	case size > tracefile.MaxRequest:
-		return overLimit
+		return nil, overLimit
 	}
 	switch err := into.fill(body, int(size)); {
 	case errors.Is(err, errTooLong):
-		return malformed.because("Export takes one message, and more followed it")
+		return nil, malformed.because("Export takes one message, and more followed it")
 	case err != nil:
-		return s.explain(err)
+		return nil, body.explain(err)
 	case len(into.data) < int(size):
-		return s.explain(io.ErrUnexpectedEOF)
+		return nil, body.explain(io.ErrUnexpectedEOF)
 	case compressed == 1:
-		return into.expand(decompress)
+		return decompress, nil
 	}
-	return nil
+	return nil, nil
 }
 
-func (grpcTransport) decode(message []byte) (ptrace.Traces, error) {
-	return tracefile.DecodeProto(message)
+func (grpcTransport) protobuf(message []byte) ([]byte, error) {
+	return tracefile.CheckProto(message)
 }
 
 func grpcHeader(w http.ResponseWriter) http.Header {

@@ -1,12 +1,10 @@
 package server
 
 import (
-	"io"
 	"net/http"
 	"path"
 	"strings"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/genproto/googleapis/rpc/status"
@@ -57,22 +55,22 @@ func (t httpTransport) check(r *http.Request) *problem {
 	return nil
 }
 
-func (httpTransport) read(s *server, r *http.Request, body io.Reader, into *buffer) *problem {
+func (httpTransport) read(r *http.Request, body *pacedBody, into *buffer) (decompressor, *problem) {
 	limit := tracefile.MaxRequest
 	if r.ContentLength >= 0 {
 		limit = int(r.ContentLength)
 	}
 	if err := into.fill(body, limit); err != nil {
-		return s.explain(err)
+		return nil, body.explain(err)
 	}
-	return into.expand(decompressors[contentEncoding(r)])
+	return decompressors[contentEncoding(r)], nil
 }
 
-func (t httpTransport) decode(message []byte) (ptrace.Traces, error) {
+func (t httpTransport) protobuf(message []byte) ([]byte, error) {
 	if t.binary() {
-		return tracefile.DecodeProto(message)
+		return tracefile.CheckProto(message)
 	}
-	return tracefile.DecodeJSON(message)
+	return tracefile.FromJSON(message)
 }
 
 func (t httpTransport) accept(w http.ResponseWriter, response ptraceotlp.ExportResponse) {

@@ -2,13 +2,10 @@ package server
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net/http"
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 
 	"github.com/counterfoil-dev/counterfoil/internal/ingest"
@@ -22,9 +19,10 @@ type transport interface {
 	name() string
 	// check looks at the request's path and headers.
 	check(*http.Request) *problem
-	// read puts the uncompressed message into a buffer.
-	read(s *server, r *http.Request, body io.Reader, into *buffer) *problem
-	decode([]byte) (ptrace.Traces, error)
+	// read puts the message into a buffer, and says how it is compressed.
+	read(r *http.Request, body *pacedBody, into *buffer) (decompressor, *problem)
+	// protobuf checks a message, and returns it as protobuf.
+	protobuf([]byte) ([]byte, error)
 	accept(http.ResponseWriter, ptraceotlp.ExportResponse)
 	refuse(http.ResponseWriter, *http.Request, *problem)
 }
@@ -73,26 +71,48 @@ func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *htt
 	if p != nil {
 		return 0, p
 	}
-	message, body := buffer{budget: s.budget}, s.pace(w, r)
-	defer message.release()
-	if p := t.read(s, r, body, &message); p != nil {
+	facts, p := s.reduce(t, w, r, token)
+	if p != nil {
 		return 0, p
 	}
-	_ = body.control.SetReadDeadline(time.Time{})
-	s.metrics.bytes.Add(float64(len(message.data)))
-	traces, err := t.decode(message.data)
-	if err != nil {
-		return 0, malformed.because(describeDecoding(err))
+	if !s.budget.change(0, facts.Bytes) {
+		return 0, noMemory
 	}
+	defer s.budget.change(facts.Bytes, 0)
 	ctx, cancel := context.WithTimeout(r.Context(), ledgerPatience)
 	defer cancel()
-	switch rejected, err = s.live.Accept(ctx, traces, token); {
-	case errors.Is(err, ingest.ErrBusy):
-		return 0, busy.because(err.Error())
-	case err != nil:
+	if err := s.live.Store(ctx, facts); err != nil {
 		return 0, ledgerFailed(err)
 	}
-	return rejected, nil
+	return facts.Rejected, nil
+}
+
+// reduce is all that ever sees the content of a request.
+func (s *server) reduce(t transport, w http.ResponseWriter, r *http.Request, token string) (facts ingest.Reduced, p *problem) {
+	message, body := buffer{budget: s.budget}, s.pace(w, r)
+	defer body.turn.end()
+	defer message.release()
+	decompress, p := t.read(r, body, &message)
+	if p != nil {
+		return facts, p
+	}
+	_ = body.control.SetReadDeadline(time.Time{})
+	if decompress != nil && len(message.data) > needsTurnPacked && body.turn.take() != nil {
+		return facts, crowded
+	}
+	body.turn.keep()
+	if p := message.expand(decompress); p != nil {
+		return facts, p
+	}
+	s.metrics.bytes.Add(float64(len(message.data)))
+	request, err := t.protobuf(message.data)
+	if err == nil {
+		facts, err = s.live.ReduceProto(request, token)
+	}
+	if err != nil {
+		return facts, malformed.because(describeDecoding(err))
+	}
+	return facts, nil
 }
 
 // describeDecoding swaps the decoder's advice on files for advice on requests.
@@ -108,7 +128,7 @@ func exportResponse(rejected int) ptraceotlp.ExportResponse {
 	response := ptraceotlp.NewExportResponse()
 	if rejected > 0 {
 		response.PartialSuccess().SetRejectedSpans(int64(rejected))
-		response.PartialSuccess().SetErrorMessage("spans without a trace id or a span id were left out")
+		response.PartialSuccess().SetErrorMessage("spans that are malformed or lack a trace id or a span id were left out")
 	}
 	return response
 }

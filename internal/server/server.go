@@ -46,6 +46,7 @@ type server struct {
 	keyring *home.Keyring
 	tokens  *tokenCache
 	budget  *budget
+	turns   turns
 	metrics *metrics
 	tls     *tls.Config
 	// commitment cannot change while a ledger is in use.
@@ -68,7 +69,7 @@ func Run(ctx context.Context, a *app.App, log *slog.Logger) error {
 
 // open prepares everything that can fail, and binds the ports.
 func open(ctx context.Context, a *app.App, log *slog.Logger, limits limits) (_ *server, err error) {
-	s := &server{limits: limits, log: log, budget: newBudget(limits.memory)}
+	s := &server{limits: limits, log: log, budget: newBudget(limits.memory), turns: newTurns()}
 	if s.live, err = a.Live(ctx, log); err != nil {
 		return nil, err
 	}

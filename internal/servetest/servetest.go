@@ -32,11 +32,12 @@ type Server struct {
 	OTLPHTTP, OTLPGRPC, API string
 	Home                    *clitest.Home
 
-	cmd    *exec.Cmd
-	args   []string
-	exited chan struct{}
-	mu     sync.Mutex
-	logs   strings.Builder
+	cmd      *exec.Cmd
+	args     []string
+	exited   chan struct{}
+	replaced bool
+	mu       sync.Mutex
+	logs     strings.Builder
 }
 
 // Start runs serve in a new home on SQLite. The quiet period is 100ms unless args
@@ -68,7 +69,7 @@ func StartIn(t testing.TB, home *clitest.Home, args ...string) *Server {
 	ready := make(chan struct{})
 	go s.follow(output, ready)
 	t.Cleanup(func() {
-		if s.Kill(); t.Failed() {
+		if s.Kill(); t.Failed() && !s.replaced {
 			logs := s.Logs()
 			t.Logf("the end of the server's log:\n%s", logs[max(0, len(logs)-4000):])
 		}
@@ -115,6 +116,7 @@ func (s *Server) follow(output io.Reader, ready chan<- struct{}) {
 func (s *Server) Restart(t testing.TB) *Server {
 	t.Helper()
 	s.Kill()
+	s.replaced = true
 	return StartIn(t, s.Home, s.args...)
 }
 
