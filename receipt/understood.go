@@ -8,10 +8,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 )
 
-const (
-	typeFinding = "finding"
-	maxUnknown  = 16
-)
+const maxUnknown = 16
 
 // kindMembers lists the kinds, and the header members that each adds to the
 // common ones.
@@ -19,12 +16,19 @@ var kindMembers = map[string][]string{
 	dbom.KindRun:      ruleNames(runRules),
 	dbom.KindVerdict:  nil,
 	dbom.KindCampaign: {"campaign", "change_set", "rules", "asset", "changes", "since", "quarantine", "part", "previous", "log_size", "counts"},
-	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver"},
-	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor"},
+	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver", "hazards"},
+	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor", "step", "hazards", "cause", "answer", "accepts", "campaigns"},
 }
 
-// findingMembers are known in a finding only.
-var findingMembers = []string{"receipt", "reason", "change", "field", "item", "used", "path", "gaps"}
+// typeMembers lists the item types of kinds other than runs, and the members
+// that are known only in each.
+var typeMembers = map[string][]string{
+	"finding":    {"receipt", "reason", "change", "field", "item", "used", "path", "gaps", "accepted_in"},
+	"reason":     nil,
+	"step":       {"subject", "params"},
+	"comparison": {"of", "item", "successor_item", "given", "result"},
+	"isolation":  {"exit", "exit_code", "observed", "connections"},
+}
 
 var commonMembers = ruleNames(slices.Concat(coreRules, commonRules))
 
@@ -42,10 +46,11 @@ func isHeaderMember(kind, name string) bool {
 func isItemType(name string) bool {
 	switch name {
 	case dbom.TypeAgent, dbom.TypeModel, dbom.TypeTool, dbom.TypeDependency,
-		dbom.TypeRetrieval, dbom.TypeEvaluation, dbom.TypeOutput, typeFinding:
+		dbom.TypeRetrieval, dbom.TypeEvaluation, dbom.TypeOutput:
 		return true
 	}
-	return false
+	_, known := typeMembers[name]
+	return known
 }
 
 // CheckUnderstood returns an [*Error] if the receipt must not be relied on by
@@ -86,8 +91,7 @@ func (r *Receipt) noteUnknownItem(item strictjson.Value) {
 		return
 	}
 	for name := range item.Members() {
-		ofFinding := itemType == typeFinding && slices.Contains(findingMembers, name.Text())
-		if !ofFinding && itemField(new(dbom.Item), name) == nil {
+		if !slices.Contains(typeMembers[itemType], name.Text()) && itemField(new(dbom.Item), name) == nil {
 			r.noteUnknown("item member", name)
 		}
 	}

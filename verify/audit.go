@@ -36,6 +36,7 @@ type audit struct {
 	// laterInLog is what receipts say that are valid only if the log vouches.
 	laterInLog map[string][]Notice
 	notices    int
+	approvals  approvalAudit
 }
 
 func newAudit(policy *trust.Policy, options BundleOptions, each func(Entry) error) *audit {
@@ -141,6 +142,7 @@ func (a *audit) count(r *receipt.Receipt, entry *Entry) {
 			a.pinned = append(a.pinned, signer)
 		}
 	}
+	a.approvals.add(&entry.InLog)
 	notices(r, func(id string, notice Notice) {
 		if a.notices++; a.notices <= maxNotices && len(id) == len(r.ID()) {
 			later[id] = append(later[id], notice)
@@ -219,6 +221,7 @@ func (a *audit) end() {
 	if untrusted > 0 {
 		a.fail(Untrusted, "untrusted-receipt", "untrusted receipts: %d of its %d", untrusted, a.Receipts)
 	}
+	a.checkApprovals()
 	if a.Verdict != Valid || a.Withheld > 0 || a.findingsHidden || a.notices > maxNotices {
 		a.NotChecked = append(a.NotChecked, laterNotChecked)
 	}

@@ -62,6 +62,9 @@ func judge(r *receipt.Receipt, policy *trust.Policy, position int64) Result {
 	if position == notLogged {
 		result.NotChecked = append(result.NotChecked, logNotChecked)
 	}
+	if position == notLogged && len(citedApprovals(&h)) > 0 {
+		result.NotChecked = append(result.NotChecked, approvalsNotChecked)
+	}
 	result.NotChecked = append(result.NotChecked, laterNotChecked)
 	return result
 }

@@ -12,7 +12,7 @@ const maxNotices = 200_000
 // A Notice is what one valid receipt says about another, which may be intact
 // and yet no longer stand.
 type Notice struct {
-	// Code is "amended", "flagged" or "superseded".
+	// Code is "amended", "flagged", "superseded" or "accepted".
 	Code string
 	// By is the id of the receipt that says so.
 	By string
@@ -35,6 +35,9 @@ func notices(r *receipt.Receipt, yield func(id string, notice Notice)) {
 		}
 		for _, id := range ids {
 			yield(id, Notice{Code: "superseded", By: r.ID()})
+		}
+		if id := strictjson.Value(h.Extra["accepts"]).Text(); id != "" {
+			yield(id, Notice{Code: "accepted", By: r.ID()})
 		}
 	case dbom.KindCampaign:
 		for _, item := range r.Items() {

@@ -66,6 +66,7 @@ func termsOf(r *receipt.Receipt) []term {
 	add(termRef, header.Refs...)
 	add(termGap, header.Gaps...)
 	add(termAmends, header.Amends...)
+	add(termFlags, strictjson.Value(header.Extra["accepts"]).Text())
 	add(termSupersedes, superseded(&header)...)
 	if len(header.Amends) > 0 || len(superseded(&header)) > 0 {
 		add(termReplaces, anyTerm)
@@ -109,7 +110,7 @@ func superseded(h *dbom.Header) []string {
 }
 
 // BearingOn returns, for each of ids that has any, the receipts that amend it,
-// supersede it or hold a finding about it, in the order of the log.
+// supersede it, accept it or hold a finding about it, in the order of the log.
 func (l *Ledger) BearingOn(ctx context.Context, ids ...string) (map[string][]string, error) {
 	return citing(l.read(ctx), ids, termAmends, termFlags, termSupersedes)
 }

@@ -57,6 +57,13 @@ func TestIncidentClosesWithItsLastFinding(t *testing.T) {
 			t.Error("a receipt holds the reason")
 		}
 
+		// The bundle for one run brings what is needed to follow its acceptance.
+		bundle := m.write("bundle.jsonl", []byte(m.OK(t, "export", first, "--out", "-")))
+		if said := m.OK(t, "verify", "--json", bundle); !strings.Contains(said, `"code":"accepted"`) || !strings.Contains(said, `"kind":"approval"`) ||
+			strings.Contains(said, "not-understood") {
+			t.Errorf("got %s", said)
+		}
+
 		m.retype("customer_id", changedAt.Add(time.Minute))
 		m.expect(first, quarantined)
 		m.expectIncident("ACTIVE")
@@ -135,7 +142,12 @@ func TestApproverWithNoHome(t *testing.T) {
 	reworded := m.write("plan.json", []byte(strings.Replace(read(t, file), "Fine.", "Other.", 1)))
 	laptop.Fails(t, 2, "has been changed", "approve", reworded, "--key", m.approver, "--out", approval)
 
+	laptop.Fails(t, 2, "--key", "approve", file, "--out", approval)
+	m.OK(t, "approve", plan, "--from", approval)
+	kept := m.write("checkpoint", []byte(m.OK(t, "checkpoint")))
 	m.OK(t, "apply", plan, "--approval", approval)
+	// What is new since then rests on an approval from before.
+	m.OK(t, "verify", "--since", kept, m.write("new.jsonl", []byte(m.OK(t, "export", "--since", kept, "--out", "-"))))
 	m.expect(old, accepted)
 	m.OK(t, "verify", "--opening", opening, approval)
 

@@ -11,7 +11,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -47,7 +49,7 @@ type Export struct {
 }
 
 // NewExport makes the choice. With related, it adds the receipts that amend, flag
-// or supersede those chosen, and so on.
+// or supersede those chosen, what their outcomes cite, and so on.
 func NewExport(ctx context.Context, l *ledger.Ledger, s Selection, related bool) (e *Export, err error) {
 	e = &Export{ledger: l}
 	if e.signed, err = l.Checkpoint(ctx); err != nil {
@@ -63,12 +65,23 @@ func NewExport(ctx context.Context, l *ledger.Ledger, s Selection, related bool)
 		// A bundle must show a receipt, even if nothing is new.
 		e.splits, e.first = []int64{s.Since.Size}, max(0, min(s.Since.Size, e.Checkpoint.Size-1))
 	}
-	if len(s.IDs) == 0 && s.Filter == (ledger.Filter{}) {
-		e.Receipts = e.Checkpoint.Size - e.first
-		return e, nil
-	}
 	c := &chooser{ctx: ctx, ledger: l, size: e.Checkpoint.Size, related: related}
-	if err := c.choose(s); err != nil {
+	switch {
+	case len(s.IDs) > 0 || s.Filter != (ledger.Filter{}):
+		err = c.choose(s)
+	case e.first == 0:
+		e.Receipts = e.Checkpoint.Size
+		return e, nil
+	default:
+		for seq := e.first; seq < c.size; seq++ {
+			c.selected.Add(seq)
+			c.all.Add(seq)
+		}
+	}
+	if err == nil && related {
+		err = c.addCited()
+	}
+	if err != nil {
 		return nil, err
 	}
 	if e.chosen, e.Receipts, e.Related = &c.all, c.all.Len(), c.all.Len()-c.selected.Len(); e.Receipts == 0 {
@@ -132,16 +145,48 @@ func (c *chooser) follow() error {
 		if err != nil {
 			return err
 		}
-		ids := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(bearing))...))))
-		positions, err := c.ledger.PositionsOf(c.ctx, c.size, ids...)
-		if err != nil {
+		c.pending = c.pending[:0]
+		if err := c.addRelated(slices.Concat(slices.Collect(maps.Values(bearing))...)); err != nil {
 			return err
 		}
-		c.pending = c.pending[:0]
-		for id, seq := range positions {
-			if c.all.Add(seq) {
-				c.pending = append(c.pending, id)
+	}
+	return nil
+}
+
+func (c *chooser) addRelated(ids []string) error {
+	positions, err := c.ledger.PositionsOf(c.ctx, c.size, slices.Compact(slices.Sorted(slices.Values(ids)))...)
+	for id, seq := range positions {
+		if c.all.Add(seq) {
+			c.pending = append(c.pending, id)
+		}
+	}
+	return err
+}
+
+// addCited adds the approvals without which a chosen outcome would not verify,
+// and its successor with whatever bears on that.
+func (c *chooser) addCited() error {
+	for before := int64(-1); before != c.all.Len(); {
+		before = c.all.Len()
+		for record, err := range c.ledger.Records(c.ctx, ledger.Filter{Kind: dbom.KindOutcome, BeforeSeq: &c.size}) {
+			if err != nil {
+				return err
 			}
+			if !c.all.Has(record.Seq) {
+				continue
+			}
+			outcome, err := record.Parse()
+			if err != nil {
+				return err
+			}
+			members := outcome.Header().Extra
+			cited, _ := strictjson.Value(members["approvals"]).Texts()
+			if err := c.addRelated(append(cited, strictjson.Value(members["successor"]).Text())); err != nil {
+				return err
+			}
+		}
+		if err := c.follow(); err != nil {
+			return err
 		}
 	}
 	return nil
