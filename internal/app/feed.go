@@ -63,7 +63,7 @@ func feedGauges(ctx context.Context, store *feed.Store) []Gauge {
 		}}
 	}
 	return []Gauge{
-		gauge("counterfoil_change_feed_lag_seconds", "How far the slowest polled feed is behind.", func(ctx context.Context) (lag float64, err error) {
+		gauge("change_feed_lag_seconds", "How far the slowest polled feed is behind.", func(ctx context.Context) (lag float64, err error) {
 			feeds, err := store.Ledger.Feeds(ctx)
 			for _, f := range feeds {
 				if f.Continuous {
@@ -72,7 +72,7 @@ func feedGauges(ctx context.Context, store *feed.Store) []Gauge {
 			}
 			return lag, err
 		}),
-		gauge("counterfoil_unreadable_events", "Change events that were kept and skipped.", func(ctx context.Context) (float64, error) {
+		gauge("unreadable_events", "Change events that were kept and skipped.", func(ctx context.Context) (float64, error) {
 			n, err := store.Ledger.UnreadableEventCount(ctx)
 			return float64(n), err
 		}),

@@ -126,12 +126,7 @@ event has brought and runs their campaigns. serve does this on a schedule.` + ch
 				return err
 			}
 			reconciler := feed.Reconciler{Store: &feed.Store{Ledger: l}, Client: client, Log: slog.New(slog.DiscardHandler)}
-			sets, err := reconciler.Run(ctx)
-			if err != nil && len(sets) == 0 {
-				return err
-			}
-			status := e.runCampaigns(ctx, sets)
-			return cmp.Or(err, status)
+			return e.runCampaigns(ctx, func() ([]ledger.ChangeSet, error) { return reconciler.Run(ctx) })
 		}),
 	}
 }
@@ -150,26 +145,25 @@ func (e *env) deliver(ctx context.Context, name string, d *feed.Delivery, dryRun
 		e.notef("Would store %s of changes.", count(len(sets), "new set"))
 		return printSets(e, sets)
 	}
-	sets, err := store.Apply(ctx, name, d)
-	if err != nil {
-		return err
-	}
-	return e.runCampaigns(ctx, sets)
+	return e.runCampaigns(ctx, func() ([]ledger.ChangeSet, error) { return store.Apply(ctx, name, d) })
 }
 
-// runCampaigns also finishes those of sets that an earlier command left.
-func (e *env) runCampaigns(ctx context.Context, sets []ledger.ChangeSet) error {
-	e.notef("Stored %s of changes.", count(len(sets), "new set"))
+// runCampaigns stores sets, and assesses them with any that an earlier command left.
+func (e *env) runCampaigns(ctx context.Context, store func() ([]ledger.ChangeSet, error)) error {
 	engine, err := e.app.Campaigns(ctx)
 	if err != nil {
 		return err
 	}
-	campaigns, err := engine.Drain(ctx)
-	if err != nil && len(campaigns) == 0 {
-		return err
+	sets, failure := store()
+	if failure != nil && len(sets) == 0 {
+		return failure
 	}
-	status := printCampaigns(e, campaigns)
-	return cmp.Or(err, status)
+	e.notef("Stored %s of changes.", count(len(sets), "new set"))
+	campaigns, err := engine.Drain(ctx)
+	if err == nil {
+		err = printCampaigns(e, campaigns)
+	}
+	return cmp.Or(failure, err)
 }
 
 func unreadableCommand(e *env) *cobra.Command {

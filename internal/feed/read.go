@@ -69,6 +69,14 @@ func readEvents(in io.Reader, limit int) (*Delivery, error) {
 			return nil, fmt.Errorf("line %d: a value is larger than %d MiB; save one event a line", line, maxValue>>20)
 		}
 		r.line = line
+		// The splitter ends stray text only before an object.
+		if before, _, found := bytes.Cut(piece, []byte("\n[")); found && piece[0] != '[' && piece[0] != '{' {
+			r.take(before, 0)
+			piece = piece[len(before)+1:]
+		}
+		if string(bytes.TrimSpace(piece)) == "," {
+			continue // Elements that were copied out of an array.
+		}
 		if r.take(piece, 0); r.Events > limit {
 			return nil, errTooMany
 		}

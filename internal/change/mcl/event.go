@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,6 +39,8 @@ type Event struct {
 
 type object = map[string]any
 
+var aspectName = regexp.MustCompile(`^[\w.-]+$`)
+
 // Decode reads one event.
 func Decode(data []byte) (Event, error) {
 	var value any
@@ -61,8 +64,8 @@ func Decode(data []byte) (Event, error) {
 	if action == "RESTATE" || ignored(entity) {
 		return event, nil
 	}
-	if name == "" && action != "DELETE" {
-		return event, errors.New("aspectName is missing")
+	if !aspectName.MatchString(name) && (name != "" || action != "DELETE") {
+		return event, errors.New("aspectName is missing, or is not a name such as schemaMetadata")
 	}
 	event.Touched = touched(record, entity, name)
 	o, err := observe(record, entity, name, action == "DELETE")

@@ -161,6 +161,8 @@ func TestUnreadableEventsSayWhy(t *testing.T) {
 		strings.Replace(good, "UPSERT", "secret", 1):                   "changeType",
 		strings.Replace(good, "1790000000000", `"secret"`, 1):          "created.time",
 		strings.Replace(good, "1790000000000", "1.79e18", 1):           "created.time",
+		strings.Replace(good, "1790000000000", "1790000000", 1):        "created.time",
+		event(table, "secret\n", "", `{}`):                             "aspectName",
 		event("secret", "status", "", `{}`):                            "entityUrn",
 		event(table, "status", "", `secret`):                           "aspect does not hold",
 		event(table, "status", `{"removed":"secret"}`, `{}`):           `previousAspectValue: aspect status: "/removed"`,
@@ -175,7 +177,7 @@ func TestUnreadableEventsSayWhy(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(event(table, "schemaMetadata", schema("a int x"), schema("[version=2.0].[type=long].a long")))
 	f.Add(event(incident, "incidentInfo", "", `{"entities":["urn:li:schemaField:(`+table+`,a)"]}`))
-	f.Add(event("urn:li:assertion:a", "assertionRunEvent", "", `{"timestampMillis":1,"asserteeUrn":"`+table+`","result":{"type":"FAILURE"}}`))
+	f.Add(event("urn:li:assertion:a", "assertionRunEvent", "", `{"timestampMillis":1790000000000,"asserteeUrn":"`+table+`","result":{"type":"FAILURE"}}`))
 	f.Fuzz(func(t *testing.T, text string) {
 		if _, err := mcl.Decode([]byte(text)); err != nil {
 			return

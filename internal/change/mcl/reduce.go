@@ -247,10 +247,11 @@ func Run(assertion string, value []byte) (o change.Observation, conclusive bool,
 	return o, !o.At.IsZero(), nil
 }
 
-// timeOf returns the zero time for what cannot be a time in milliseconds.
+// timeOf returns the zero time for what cannot be a time in milliseconds. One
+// in seconds would date a change before every run, and so clear them all.
 func timeOf(milliseconds int64) time.Time {
-	const year10000 = 253402300800000
-	if milliseconds <= 0 || milliseconds >= year10000 {
+	const year1980, year10000 = 315532800000, 253402300800000
+	if milliseconds < year1980 || milliseconds >= year10000 {
 		return time.Time{}
 	}
 	return time.UnixMilli(milliseconds).UTC()
