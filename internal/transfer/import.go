@@ -57,12 +57,12 @@ func (im *Import) Close() {
 
 func (im *Import) read(ctx context.Context, bundle io.Reader) error {
 	out := bufio.NewWriterSize(im.spool, 64<<10)
-	var firstBad error
+	var firstBad string
 	result, err := verify.Bundle(ctx, bundle, im.source, verify.BundleOptions{}, func(e verify.Entry) error {
 		switch r := e.InLog.Receipt; {
-		case firstBad != nil:
+		case firstBad != "":
 		case r == nil:
-			firstBad = fmt.Errorf("on line %d, %w", e.Line, e.InLog.Err())
+			firstBad = fmt.Sprintf("\nOn line %d, %v", e.Line, e.InLog.Err())
 		case r.Shown() < r.Header().Size:
 			im.Partial++
 		default:
@@ -88,7 +88,7 @@ func (im *Import) read(ctx context.Context, bundle io.Reader) error {
 	case "unknown-log":
 		return Refusal{errors.New("the bundle is untrusted: unknown-log: it comes from a log that the policy does not list; name its issuer's policy with --trust")}
 	}
-	return Refusal{errors.Join(result.Err(), firstBad)}
+	return Refusal{fmt.Errorf("%w%s", result.Err(), firstBad)}
 }
 
 // Adopt makes a policy accept the issuers of the bundle's receipts, and returns
