@@ -303,3 +303,16 @@ func TestAChangeOlderThanTheKey(t *testing.T) {
 	w.apply(retyped(orders, "id"))
 	w.expect(id, "stale", "stale!")
 }
+
+func TestAStepOnAnOldRevisionIsRefused(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database string) {
+		w := newWorld(t, database)
+		id := w.add(w.run(-1, orders, "id"))
+		c := w.apply(retyped(orders, "id"))[0]
+		step := &ledger.CampaignStep{Campaign: ledger.Campaign{Digest: strings.TrimPrefix(c.ID, "campaign:sha256:"), Body: []byte("{}")}}
+		if err := w.ledger.AdvanceCampaign(t.Context(), w.keys, step); !errors.Is(err, ledger.ErrOvertaken) {
+			t.Fatalf("got %v", err)
+		}
+		w.expect(id, "stale", "stale!")
+	})
+}
