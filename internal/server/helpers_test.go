@@ -103,7 +103,7 @@ func sameIDs(t *testing.T, got []*receipt.Receipt, want []string) {
 }
 
 // wantRefusal checks an OTLP/HTTP error, whose body must be a google.rpc.Status.
-func wantRefusal(t *testing.T, r servetest.Response, code int, saying string) *rpc.Status {
+func wantRefusal(t *testing.T, r servetest.Response, code int, saying string) {
 	t.Helper()
 	unmarshal, status := proto.Unmarshal, new(rpc.Status)
 	if r.Header.Get("Content-Type") == "application/json" {
@@ -118,7 +118,6 @@ func wantRefusal(t *testing.T, r servetest.Response, code int, saying string) *r
 	if strings.Contains(r.Body, corpus.Canary) {
 		t.Errorf("the answer quotes the request: %q", r.Body)
 	}
-	return status
 }
 
 func wantAnswer(t *testing.T, r servetest.Response, code int, saying string) {
