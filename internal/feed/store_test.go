@@ -138,10 +138,12 @@ func TestWritersAtOnceLeaveNoHoleAndNoDouble(t *testing.T) {
 			put(server, orders, "schemaMetadata", schema(fmt.Sprint("id:int", i)))
 		}
 		var writers sync.WaitGroup
-		for range 4 {
-			store := storeIn(t, h)
+		stores := []*feed.Store{storeIn(t, h), storeIn(t, h), storeIn(t, h), storeIn(t, h)}
+		for i, store := range stores {
 			writers.Go(func() {
 				for _, event := range server.Events() {
+					// Two writers race for each of two tables.
+					event = bytes.ReplaceAll(event, []byte("orders"), fmt.Append(nil, "orders", i%2))
 					d, err := feed.ReadEvents(bytes.NewReader(event))
 					if err == nil {
 						_, err = store.Apply(t.Context(), feed.Push, d)
@@ -153,7 +155,7 @@ func TestWritersAtOnceLeaveNoHoleAndNoDouble(t *testing.T) {
 			})
 		}
 		writers.Wait()
-		wantSets(t, stored(t, storeIn(t, h)), slices.Repeat([]string{"field-retyped id"}, changes)...)
+		wantSets(t, stored(t, storeIn(t, h)), slices.Repeat([]string{"field-retyped id"}, 2*changes)...)
 	})
 }
 

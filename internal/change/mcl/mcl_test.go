@@ -72,7 +72,7 @@ func TestEventsBecomeChanges(t *testing.T) {
 		"all at once":      {columns(f{"a int x", "b int", "c int"}, f{"b text", "d int y"}), "field-removed a, field-retyped b, field-removed c, field-added d"},
 		"another case":     {columns(f{"ID int x"}, f{"id int x"}), "field-renamed ID id"},
 		"case and type":    {columns(f{"ID int"}, f{"id text"}), "field-removed ID, field-added id"},
-		"described":        {columns(f{"a int teh sum"}, f{"a int the sum"}), "description-changed a"},
+		"described":        {columns(f{"a int a sum"}, f{"a int the sum"}), "description-changed a"},
 		"v2 retyped":       {columns(f{v2 + "[type=int].a int"}, f{v2 + "[type=long].a long"}), "field-retyped a"},
 		"only in the path": {columns(f{v2 + "[type=int].a a"}, f{v2 + "[type=long].a a"}), "field-retyped a"},
 		"record renamed":   {columns(f{v2 + "[type=int].a int"}, f{"[version=2.0].[type=Sale].[type=int].a int"}), ""},
