@@ -175,6 +175,7 @@ func TestPruningClearsNothing(t *testing.T) {
 	w.apply(failing(2, true))
 	w.expect(flagged, "stale", "stale!")
 	w.expect(clean, "unknown", "")
+	w.Fails(t, 0, "2 unknown", "impact", customers, "--change", "deprecated")
 }
 
 func TestLineage(t *testing.T) {

@@ -23,7 +23,7 @@ type Pruning struct {
 }
 
 // Prune withholds the items of receipts and forgets their index rows and the
-// facts of their traces. In the same transaction it appends the receipt that
+// facts of their sealed traces. In the same transaction it appends the receipt that
 // says so, and records the work that follows from it.
 func (l *Ledger) Prune(ctx context.Context, notary Notary, prunings []Pruning, record *Entry, work Work) error {
 	tx, err := l.begin(ctx)
@@ -42,9 +42,10 @@ func (l *Ledger) Prune(ctx context.Context, notary Notary, prunings []Pruning, r
 			traces = append(traces, trace)
 		}
 	}
-	// A sealer locks the queue before the head of the log, so this must too.
-	for _, table := range []string{"queue", "facts", "fact_refs"} {
-		if err := tx.execIn(`DELETE FROM `+table+` WHERE trace_id IN (*)`, traces); err != nil {
+	// Spans that wait to be sealed were acknowledged, so their trace keeps its facts.
+	for _, table := range []string{"facts", "fact_refs"} {
+		sealed := `NOT EXISTS (SELECT 1 FROM queue WHERE queue.trace_id = ` + table + `.trace_id)`
+		if err := tx.execIn(`DELETE FROM `+table+` WHERE `+sealed+` AND trace_id IN (*)`, traces); err != nil {
 			return err
 		}
 	}
@@ -70,6 +71,12 @@ func withholdItems(tx session, p Pruning) error {
 		return fmt.Errorf("%s is not at position %d; run counterfoil doctor", p.Pruned.ID(), p.Seq)
 	}
 	kept := keptAfterPruning(termsOf(p.Pruned))
+	// A run with no items has become opaque, which is a term that it may lack.
+	for _, t := range kept {
+		if err := tx.exec(`INSERT INTO terms (kind, term, seq) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, int(t.kind), t.text, p.Seq); err != nil {
+			return err
+		}
+	}
 	for _, t := range termsOf(p.Whole) {
 		if slices.Contains(kept, t) {
 			continue

@@ -140,3 +140,18 @@ func TestRemovalIsOwedWhereDataHubIsOrWasInUse(t *testing.T) {
 		t.Errorf("got %v", jobs)
 	}
 }
+
+func TestPruningLosesNoWaitingSpans(t *testing.T) {
+	t.Parallel()
+	dbtest.Each(t, func(t *testing.T, database string) {
+		h, traces := lt.New(t, database), corpus.Named(t, "vercel-ai5-basic")
+		run := h.IDs(t, "compile", traces.Dir)[0]
+		s := servetest.StartIn(t, h.Home, "--quiet-period", "5m")
+		s.SendFiles(t, traces.Bodies...)
+		waiting := h.Count(t, "facts")
+		h.OK(t, "prune", run)
+		if waiting == 0 || h.Count(t, "facts") != waiting || h.Count(t, "queue") == 0 {
+			t.Errorf("of %d batches of spans, %d are left", waiting, h.Count(t, "facts"))
+		}
+	})
+}
