@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -135,9 +136,17 @@ func (k *Keys) SignHead(size int64, root [32]byte) ([]byte, error) {
 	return receipt.Checkpoint{Origin: k.origin, Size: size, Root: root}.Sign(k.log)
 }
 
-// CheckHead checks that a log key in the policy signed a checkpoint.
+// CheckHead checks that an active log key in the policy signed a checkpoint.
+// Building on a revoked key's head would sign whatever its thief had written.
 func (k *Keys) CheckHead(signed []byte) (receipt.Checkpoint, error) {
-	return verify.Checkpoint(signed, k.Policy)
+	active := slices.DeleteFunc(slices.Clone(k.Policy.Logs), func(l trust.Log) bool { return l.Status == trust.StatusRevoked })
+	head, err := verify.Checkpoint(signed, &trust.Policy{Logs: active})
+	if err != nil {
+		if _, anyKey := verify.Checkpoint(signed, k.Policy); anyKey == nil {
+			err = errors.New("a revoked log key signed it; if it is from your own backup, run counterfoil key revoke on that key again")
+		}
+	}
+	return head, err
 }
 
 // A Keyring gives the current keys to a process that outlives them.

@@ -116,6 +116,11 @@ func TestRevokingTheLogKey(t *testing.T) {
 		rt.Must(0, h.Ledger.SignAgain(t.Context(), stolen))
 		h.Fails(t, 1, "log-key-revoked", "verify", h.Out(t, "export"))
 		h.Fails(t, 1, "log-key-revoked", "doctor")
+		traces := corpus.Named(t, "vercel-ai5-basic").Dir
+		h.Fails(t, 2, "a revoked log key signed it", "compile", traces)
+		revoked := slices.IndexFunc(keys(t, h), func(k keyadmin.Entry) bool { return k.Status == trust.StatusRevoked })
+		h.OK(t, "key", "revoke", keys(t, h)[revoked].Short())
+		h.OK(t, "compile", traces)
 	})
 }
 

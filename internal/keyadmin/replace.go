@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -162,6 +163,13 @@ func (a *Admin) pin(ctx context.Context, l *ledger.Ledger, kept *receipt.Checkpo
 	return &trust.Pin{Size: kept.Size, Root: hex.EncodeToString(kept.Root[:])}, nil
 }
 
+// A successorLog takes over a head that the revoked key signed.
+type successorLog struct{ *home.Keys }
+
+func (s successorLog) CheckHead(signed []byte) (receipt.Checkpoint, error) {
+	return verify.Checkpoint(signed, s.Policy)
+}
+
 // followUp has the head signed by the new log key, or counts the receipts that fall.
 func (a *Admin) followUp(ctx context.Context, l *ledger.Ledger, c *Change, kept *receipt.Checkpoint) error {
 	if kept != nil {
@@ -174,7 +182,7 @@ func (a *Admin) followUp(ctx context.Context, l *ledger.Ledger, c *Change, kept 
 		if err != nil {
 			return err
 		}
-		return l.SignAgain(ctx, keys)
+		return l.SignAgain(ctx, successorLog{keys})
 	}
 	var pinned, from int64
 	if c.TrustedThrough != nil {
