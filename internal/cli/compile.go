@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -144,7 +143,7 @@ func findInputs(paths []string, out string, report *compileReport) []input {
 }
 
 func readInput(ctx context.Context, e *env, in input, files *ingest.Files, report *compileReport) error {
-	var r io.Reader = e.stdin
+	r := e.stdin
 	if in.path != "-" {
 		file, err := os.Open(in.path)
 		if err != nil {

@@ -72,7 +72,7 @@ func (s *sink) write(r *receipt.Receipt) (path string, err error) {
 	case s.written > 1 && strings.EqualFold(filepath.Ext(s.out), ".json"):
 		return "", fmt.Errorf("%s can hold one receipt and there are more; name a folder or a .jsonl file", s.out)
 	}
-	s.lines.Write(r.Bytes())
+	_, _ = s.lines.Write(r.Bytes()) // The next write reports it.
 	return strings.TrimPrefix(s.out, "-"), s.lines.WriteByte('\n')
 }
 
