@@ -108,7 +108,8 @@ func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset
 
 // Upstream returns the sorted URNs one hop upstream of an entity: datasets,
 // jobs, features, charts and so on. It leaves out soft-deleted ones and keeps
-// those that an edge names and the catalog lacks.
+// those that an edge names and the catalog lacks. The entity itself may be
+// soft-deleted, since that is when its neighbours matter most.
 func (c *Catalog) Upstream(ctx context.Context, entity string) ([]string, error) {
 	return c.neighbours(ctx, entity, aspect.Upstream, aspect.Downstream)
 }
@@ -142,7 +143,7 @@ func (c *Catalog) neighbours(ctx context.Context, entity string, theirRole, ownR
 // own aspects name.
 func (c *Catalog) linked(ctx context.Context, entity string, role aspect.Role, named func(*Asset) []string) ([]string, error) {
 	own, err := c.source.entities(ctx, []string{entity})
-	if err != nil || own[0] != nil && own[0].removed {
+	if err != nil {
 		return nil, err
 	}
 	linked, err := c.source.holders(ctx, entity, role)

@@ -149,6 +149,7 @@ func TestGovernanceFacts(t *testing.T) {
 			"[orders Typed in [Table] map[purposes:pricing] map[p:[a 1.5 2]] [urn:li:domain:sales] [{urn:li:corpGroup:commerce TECHNICAL_OWNER}] Use v2]")
 		want(t, "deprecation that was lifted", assets[standin.Customers].Deprecation == nil, true)
 		want(t, "incidents", must(c.Incidents(t.Context(), standin.Orders)), []catalog.Incident{{"urn:li:incident:open", "LATE", "Late", time.Unix(1, 0).UTC()}})
+		want(t, "below a soft-deleted asset", must(c.Downstream(t.Context(), standin.OrderEvents)), "["+standin.Orders+"]")
 		want(t, "soft-deleted upstream", must(c.Upstream(t.Context(), standin.Orders)), "[]")
 	}, standin.ExampleCatalog(), file)
 }

@@ -123,7 +123,7 @@ func (s *liveSource) readHolders(ctx context.Context, end edgeEnd) ([]string, er
 	for _, kind := range kinds {
 		names = append(names, kind.Name)
 	}
-	edges, err := s.client.Incoming(ctx, end.target, sortedSet(names)...)
+	edges, err := s.client.AllIncoming(ctx, end.target, sortedSet(names)...)
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,7 @@ var timeseriesAspects = words("operation assertionRunEvent datasetProfile datase
 type event struct {
 	entity, aspect, change string
 	value, previous        *revision
+	deletedAt              int64
 }
 
 type topic struct {
@@ -62,7 +63,7 @@ func (s *Server) Restate() {
 	defer s.mu.Unlock()
 	for _, entity := range slices.Sorted(maps.Keys(s.entities)) {
 		for _, name := range slices.Sorted(maps.Keys(s.entities[entity])) {
-			s.emit(event{entity, name, "RESTATE", s.entities[entity][name], nil})
+			s.emit(event{entity, name, "RESTATE", s.entities[entity][name], nil, 0})
 		}
 	}
 }
@@ -113,7 +114,7 @@ const avroNamespace = "com.linkedin.pegasus2avro."
 // avro returns the event in Avro's JSON encoding, which wraps each member of a
 // union in the name of its branch.
 func (e event) avro() object {
-	created := object{"time": cmp.Or(e.value, e.previous).time, "actor": actor, "impersonator": nil, "message": nil}
+	created := object{"time": cmp.Or(e.deletedAt, cmp.Or(e.value, e.previous).time), "actor": actor, "impersonator": nil, "message": nil}
 	record := object{
 		"auditHeader": nil, "entityType": urn.Type(e.entity), "entityUrn": object{"string": e.entity}, "entityKeyAspect": nil,
 		"changeType": e.change, "aspectName": object{"string": e.aspect}, "headers": nil,

@@ -208,7 +208,7 @@ func (s *Server) put(entity, name string, value object) {
 	previous := s.entities[entity][name]
 	if previous != nil && reflect.DeepEqual(previous.value, value) {
 		if len(aspect.Edges(urn.Type(entity), name, value)) > 0 {
-			s.emit(event{entity, name, "RESTATE", previous, previous})
+			s.emit(event{entity, name, "RESTATE", previous, previous, 0})
 		}
 		return
 	}
@@ -218,7 +218,7 @@ func (s *Server) put(entity, name string, value object) {
 	}
 	s.entities[entity][name] = next
 	s.touch(entity)
-	s.emit(event{entity, name, "UPSERT", next, previous})
+	s.emit(event{entity, name, "UPSERT", next, previous, 0})
 }
 
 func (s *Server) delete(entity, name string) {
@@ -232,7 +232,7 @@ func (s *Server) delete(entity, name string) {
 		delete(s.entities[entity], name)
 	}
 	s.touch(entity)
-	s.emit(event{entity, name, "DELETE", nil, previous})
+	s.emit(event{entity, name, "DELETE", nil, previous, time.Now().UnixMilli()})
 }
 
 func (s *Server) removed(entity string) bool {

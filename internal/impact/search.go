@@ -73,7 +73,7 @@ func (c *campaign) walkLineage(ctx context.Context, source *catalog.Catalog, hop
 		}
 		level = next
 	}
-	// A catalog shows no lineage for an asset that has been removed.
+	// Deleting an asset for good can take its lineage with it.
 	if len(c.Sources) == 0 && slices.ContainsFunc(c.Changes, func(each materiality.Change) bool { return each.Kind == change.AssetRemoved }) {
 		exists, err := source.Exists(ctx, c.Asset)
 		if err != nil || !exists[c.Asset] {
