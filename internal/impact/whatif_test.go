@@ -66,6 +66,7 @@ func TestStatusShowsADeadFeed(t *testing.T) {
 	w.Fails(t, 0, "none seen yet", "status", id)
 	for name, feed := range map[string]ledger.Feed{
 		"poll": {Continuous: true, SeenUntil: noon.Add(time.Hour), Failure: "no answer"}, "file": {SeenUntil: noon.Add(9 * time.Hour)},
+		"poll-timeseries": {Continuous: true, SeenUntil: noon.Add(8 * time.Hour)},
 	} {
 		check(t, w.ledger.UpdateChanges(t.Context(), name, func(tx *ledger.ChangeTx) error { return tx.SetFeed(feed) }))
 	}

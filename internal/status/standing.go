@@ -41,9 +41,14 @@ func readChanges(ctx context.Context, l *ledger.Ledger) (Changes, error) {
 	var seen time.Time
 	for _, f := range feeds {
 		changes.Feeds = append(changes.Feeds, Feed{f.Name, f.Continuous, f.SeenUntil, f.Failure})
-		if f.Continuous == anyContinuous && f.SeenUntil.After(seen) {
+		if !anyContinuous && f.SeenUntil.After(seen) {
 			seen = f.SeenUntil
 		}
+	}
+	// Each continuous feed carries its own kinds of change, so the slowest counts.
+	if anyContinuous {
+		continuous := slices.DeleteFunc(feeds, func(f ledger.Feed) bool { return !f.Continuous })
+		seen = slices.MinFunc(continuous, func(a, b ledger.Feed) int { return a.SeenUntil.Compare(b.SeenUntil) }).SeenUntil
 	}
 	var first *ledger.ChangeSet
 	if changes.Pending, first, err = impact.Pending(ctx, l); first != nil && first.OccurredAt().Before(seen) {
