@@ -10,8 +10,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
 )
 
-func init() { register(groupChanges, applyCommand) }
-
 func applyCommand(e *env) *cobra.Command {
 	var options plan.Options
 	var approvals []string

@@ -16,10 +16,8 @@ import (
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
-func init() {
-	register(groupChanges, func(e *env) *cobra.Command { return decisionCommand(e, false) })
-	register(groupChanges, func(e *env) *cobra.Command { return decisionCommand(e, true) })
-}
+func approveCommand(e *env) *cobra.Command { return decisionCommand(e, false) }
+func rejectCommand(e *env) *cobra.Command  { return decisionCommand(e, true) }
 
 type decisionOptions struct {
 	terms                   plan.Terms

@@ -8,8 +8,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-func init() { laterChecks = append(laterChecks, checkAudit) }
-
 func (e *env) auditLedger(ctx context.Context, l *ledger.Ledger, since *receipt.Checkpoint) (*audit.Report, error) {
 	size, _ := l.Size(ctx) // The audit will say what is wrong with the head.
 	progress := e.startMeter("Auditing", size)

@@ -13,8 +13,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 )
 
-func init() { register(groupReceipts, campaignsCommand) }
-
 func campaignsCommand(e *env) *cobra.Command {
 	var chosen impact.Selection
 	var all, drain bool

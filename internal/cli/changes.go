@@ -17,8 +17,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 )
 
-func init() { register(groupReceipts, changesCommand) }
-
 func changesCommand(e *env) *cobra.Command {
 	return parent("changes", "Bring in real changes to data, and list them",
 		applyChangesCommand(e), diffChangesCommand(e), reconcileCommand(e), listChangesCommand(e), unreadableCommand(e), feedsCommand(e))

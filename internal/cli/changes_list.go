@@ -16,8 +16,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
-func init() { laterChecks = append(laterChecks, checkFeeds) }
-
 // rowLimit takes 0 to mean all.
 func rowLimit(limit uint32) int { return int(min(cmp.Or(limit, math.MaxInt32), math.MaxInt32)) }
 

@@ -41,24 +41,23 @@ type env struct {
 	app *app.App
 }
 
-// Groups of commands, in the order of the help.
-const (
-	groupReceipts = "Make and find receipts:"
-	groupAudit    = "Prove and hand over:"
-	groupChanges  = "When data changes:"
-	groupOperate  = "Set up and operate:"
-)
-
-type registration struct {
-	group string
-	build func(*env) *cobra.Command
-}
-
-var commands []registration
-
-// register adds a command to the program. Each file registers its own.
-func register(group string, build func(*env) *cobra.Command) {
-	commands = append(commands, registration{group, build})
+// commandGroups is the whole program, as the help presents it.
+var commandGroups = []struct {
+	title    string
+	commands []func(*env) *cobra.Command
+}{
+	{"Make and find receipts:", []func(*env) *cobra.Command{
+		compileCommand, serveCommand, listCommand, showCommand, statusCommand,
+	}},
+	{"Prove and hand over:", []func(*env) *cobra.Command{
+		verifyCommand, exportCommand, importCommand, checkpointCommand, trustCommand, discloseCommand, openCommand,
+	}},
+	{"When data changes:", []func(*env) *cobra.Command{
+		impactCommand, changesCommand, campaignsCommand, recoverCommand, plansCommand, approveCommand, rejectCommand, applyCommand,
+	}},
+	{"Set up and operate:", []func(*env) *cobra.Command{
+		initCommand, doctorCommand, keyCommand, tokenCommand, publishCommand, pruneCommand, backupCommand, moveCommand,
+	}},
 }
 
 // Main runs the program and returns its exit status.
@@ -108,13 +107,13 @@ input, outage).`,
 	flags.String("database", "", "PostgreSQL `URL` of the ledger, in place of SQLite")
 	flags.StringArray("catalog", nil, "DataHub metadata `file` to look assets up in; can be repeated")
 	flags.String("datahub", "", "`URL` of DataHub's metadata service, or none")
-	for _, group := range []string{groupReceipts, groupAudit, groupChanges, groupOperate} {
-		root.AddGroup(&cobra.Group{ID: group, Title: group})
-	}
-	for _, c := range commands {
-		command := c.build(e)
-		command.GroupID = c.group
-		root.AddCommand(command)
+	for _, group := range commandGroups {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, build := range group.commands {
+			command := build(e)
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
 	}
 	return root
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/ingest"
 )
 
-func init() { register(groupReceipts, compileCommand) }
-
 type compileOptions struct {
 	out              string
 	strict, noLedger bool

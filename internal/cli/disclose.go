@@ -19,11 +19,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-func init() {
-	register(groupAudit, discloseCommand)
-	register(groupAudit, openCommand)
-}
-
 // receiptOrFile reads the receipt in a file, or else the one with that id.
 func (e *env) receiptOrFile(ctx context.Context, name string) (*receipt.Receipt, error) {
 	if _, err := os.Stat(name); err != nil && name != "-" {

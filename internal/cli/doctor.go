@@ -16,8 +16,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
-func init() { register(groupOperate, doctorCommand) }
-
 // A checkup collects what doctor finds.
 type checkup struct {
 	*env
@@ -34,7 +32,7 @@ type doctorOptions struct {
 }
 
 // laterChecks run after the keys and the ledger have been looked at.
-var laterChecks []func(context.Context, *checkup)
+var laterChecks = []func(context.Context, *checkup){checkAudit, checkFeeds, checkCatalog, checkDataHub, checkPublication}
 
 func doctorCommand(e *env) *cobra.Command {
 	var options doctorOptions

@@ -15,12 +15,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
-func init() {
-	register(groupAudit, exportCommand)
-	register(groupAudit, checkpointCommand)
-	register(groupAudit, trustCommand)
-}
-
 type exportOptions struct {
 	chosen             selection
 	out, format, since string

@@ -14,8 +14,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
-func init() { register(groupReceipts, impactCommand) }
-
 func impactCommand(e *env) *cobra.Command {
 	var kind string
 	var fields []string

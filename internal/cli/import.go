@@ -17,8 +17,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
-func init() { register(groupAudit, importCommand) }
-
 func importCommand(e *env) *cobra.Command {
 	var source string
 	var addKeys bool

@@ -8,8 +8,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
-func init() { register(groupOperate, initCommand) }
-
 func initCommand(e *env) *cobra.Command {
 	return &cobra.Command{
 		Use:   "init",

@@ -17,11 +17,9 @@ import (
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
-func init() {
-	register(groupOperate, func(e *env) *cobra.Command {
-		return parent("key", "Manage signing keys and the trust policy",
-			keyListCommand(e), keyAddCommand(e), keyRotateCommand(e), keyRevokeCommand(e), keyThresholdCommand(e))
-	})
+func keyCommand(e *env) *cobra.Command {
+	return parent("key", "Manage signing keys and the trust policy",
+		keyListCommand(e), keyAddCommand(e), keyRotateCommand(e), keyRevokeCommand(e), keyThresholdCommand(e))
 }
 
 // editingKeys is action for work that changes the policy.

@@ -14,8 +14,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/status"
 )
 
-func init() { register(groupReceipts, listCommand) }
-
 // A selection is the flags that choose receipts.
 type selection struct {
 	filter      ledger.Filter

@@ -12,11 +12,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 )
 
-func init() {
-	register(groupOperate, backupCommand)
-	register(groupOperate, moveCommand)
-}
-
 // existingLedger is for commands to which a new, empty ledger is always a mistake.
 func (e *env) existingLedger(ctx context.Context) (l *ledger.Ledger, size int64, err error) {
 	if c := e.app.Config; !c.Shared() {

@@ -16,8 +16,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 )
 
-func init() { register(groupChanges, plansCommand) }
-
 func plansCommand(e *env) *cobra.Command {
 	var out string
 	var limit int

@@ -12,8 +12,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/retention"
 )
 
-func init() { register(groupOperate, pruneCommand) }
-
 type pruneOptions struct {
 	before, olderThan moment
 	dryRun, vacuum    bool

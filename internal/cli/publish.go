@@ -17,11 +17,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/publish"
 )
 
-func init() {
-	register(groupOperate, publishCommand)
-	laterChecks = append(laterChecks, checkCatalog, checkDataHub, checkPublication)
-}
-
 func publishCommand(e *env) *cobra.Command {
 	var dryRun, recheck bool
 	cmd := &cobra.Command{

@@ -17,8 +17,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/otlp"
 )
 
-func init() { register(groupChanges, recoverCommand) }
-
 type recoverOptions struct {
 	request           recovery.Request
 	replay            recovery.Replay

@@ -12,8 +12,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/server"
 )
 
-func init() { register(groupReceipts, serveCommand) }
-
 func serveCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",

@@ -9,8 +9,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-func init() { register(groupReceipts, showCommand) }
-
 func showCommand(e *env) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show ID",

@@ -10,8 +10,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/status"
 )
 
-func init() { register(groupReceipts, statusCommand) }
-
 func statusCommand(e *env) *cobra.Command {
 	var query status.Query
 	cmd := &cobra.Command{

@@ -11,8 +11,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 )
 
-func init() { register(groupOperate, tokenCommand) }
-
 func tokenCommand(e *env) *cobra.Command {
 	withLedger := func(work func(context.Context, *ledger.Ledger, []string) error) func(*cobra.Command, []string) error {
 		return e.action(func(ctx context.Context, args []string) error {

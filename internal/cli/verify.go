@@ -10,8 +10,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/verifycmd"
 )
 
-func init() { register(groupAudit, verifyCommand) }
-
 func verifyCommand(e *env) *cobra.Command {
 	var options verifycmd.Options
 	run := func(ctx context.Context, paths []string) error {
