@@ -6,26 +6,16 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"pgregory.net/rapid"
+
+	"github.com/counterfoil-dev/counterfoil/internal/corpus"
 )
 
 // Spans returns each span of traces, with its resource and scope, as one line
 // of JSON. Equal lists mean equal spans in every field, however they are batched.
 func Spans(traces ptrace.Traces) []string {
 	var spans []string
-	for _, resource := range traces.ResourceSpans().All() {
-		for _, scope := range resource.ScopeSpans().All() {
-			for _, span := range scope.Spans().All() {
-				alone := ptrace.NewTraces()
-				r := alone.ResourceSpans().AppendEmpty()
-				resource.Resource().CopyTo(r.Resource())
-				r.SetSchemaUrl(resource.SchemaUrl())
-				s := r.ScopeSpans().AppendEmpty()
-				scope.Scope().CopyTo(s.Scope())
-				s.SetSchemaUrl(scope.SchemaUrl())
-				span.CopyTo(s.Spans().AppendEmpty())
-				spans = append(spans, string(JSON(alone)))
-			}
-		}
+	for _, alone := range corpus.Split(traces) {
+		spans = append(spans, string(JSON(alone)))
 	}
 	return spans
 }
