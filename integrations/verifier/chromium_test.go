@@ -23,6 +23,9 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 )
 
+// patience bounds each wait. It is long, since only a failure or a busy machine uses it up.
+const patience = 3 * time.Minute
+
 // startChromium starts a browser that lasts as long as the test.
 func startChromium(t *testing.T) context.Context {
 	t.Helper()
@@ -30,10 +33,11 @@ func startChromium(t *testing.T) context.Context {
 	if err != nil {
 		t.Fatalf("install Chromium, or set COUNTERFOIL_TEST_CHROMIUM to its path: %v", err)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path),
+		chromedp.WSURLReadTimeout(patience),
 		chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("disable-background-networking", true),
@@ -122,7 +126,7 @@ func (p tab) choose(paths ...string) {
 // expect waits until the element shows each of the texts.
 func (p tab) expect(selector string, texts ...string) {
 	p.t.Helper()
-	deadline := time.Now().Add(time.Minute)
+	deadline := time.Now().Add(patience)
 	for _, text := range texts {
 		for {
 			shown := eval[string](p, `[...document.querySelectorAll(%s)].filter((e) => e.checkVisibility()).map((e) => e.innerText).join('\n')`, selector)

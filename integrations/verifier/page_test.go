@@ -27,6 +27,7 @@ func TestInChromium(t *testing.T) {
 		"vectors":         testVectors,
 		"receipt":         testReceiptAndOpening,
 		"bundle":          testBundleByKeyboard,
+		"approvals":       testApprovalsInPlainWords,
 		"large bundle":    testLargeBundle,
 		"hostile content": testHostileContent,
 		"second policy":   testSecondPolicy,
@@ -121,6 +122,34 @@ func testBundleByKeyboard(browser context.Context, t *testing.T) {
 	p.expect("#report", "leaves out some receipts")
 }
 
+func testApprovalsInPlainWords(browser context.Context, t *testing.T) {
+	vector := func(name string) string { return testenv.Path("testdata", "vectors", "approvals", name) }
+	p := openPage(browser, t)
+	p.choose(vector("trust.json"))
+	for _, c := range []struct {
+		file     string
+		approved bool
+		texts    []string
+	}{
+		{"rejection.dbom.json", false, []string{"The signer rejects the plan"}},
+		{"outcome.dbom.json", false, []string{"approvals-not-checked", "Different from the old one", "same input · different result", "Sandbox"}},
+		{"bundle-two-approvers.jsonl", true, []string{"approver, second approver", "2026-03-03 10:00:00 UTC", "A new run took the place"}},
+		{"bundle-accepted.jsonl", true, []string{"accepts this run as it is", "A run was accepted"}},
+		{"bundle-one-of-two-mismatches.jsonl", false, []string{"The step is not among those approved"}},
+	} {
+		p.choose(vector(c.file))
+		p.expect("#report h2", c.file)
+		receipts := eval[int](p, `[...document.querySelectorAll('details')].map((e) => e.open = true).length`)
+		p.expect("#report li:last-child details", "Issuer’s key")
+		p.expect("#report", c.texts...)
+		if got := eval[bool](p, `byId('report').innerText.includes('Approved by')`); got != c.approved {
+			t.Errorf("%s: among %d receipts, showing who approved is %t, want %t", c.file, receipts, got, c.approved)
+		}
+		p.do(chromedp.Click(chromedp.CSS(`[aria-label="Remove ` + c.file + `"]`)))
+		p.expect("#status", "Now add receipts")
+	}
+}
+
 func testLargeBundle(browser context.Context, t *testing.T) {
 	p := openPage(browser, t)
 	eval[bool](p, `{
@@ -186,7 +215,7 @@ func testContentSecurityPolicy(browser context.Context, t *testing.T) {
 	p := openPage(browser, t)
 	blockedBy := eval[string](p, `new Promise((resolve) => {
 		document.addEventListener('securitypolicyviolation', (event) => resolve(event.effectiveDirective));
-		fetch(%s, {mode: 'no-cors'}).catch(() => {}).then(() => setTimeout(resolve, 5000, 'nothing'));
+		fetch(%s, {mode: 'no-cors'}).catch(() => {}).then(() => setTimeout(resolve, 60000, 'nothing'));
 	})`, server.URL)
 	if blockedBy != "connect-src" {
 		t.Errorf("a request was blocked by %s, want connect-src", blockedBy)

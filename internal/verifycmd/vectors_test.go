@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,8 +18,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/verifycmd"
 )
-
-var conformance = testenv.Path("testdata", "vectors", "conformance")
 
 type vector struct {
 	Name               string   `json:"name"`
@@ -35,6 +34,8 @@ type vector struct {
 	NotChecked         []string `json:"not_checked"`
 	Notes              []string `json:"notes"`
 	Later              []string `json:"later"`
+
+	dir string
 }
 
 func readFile(t testing.TB, elem ...string) []byte {
@@ -46,28 +47,53 @@ func readFile(t testing.TB, elem ...string) []byte {
 	return data
 }
 
-func vectors(t testing.TB) []vector {
+// vectorSets returns each folder of vectors that has a manifest.
+func vectorSets(t testing.TB) (dirs []string) {
+	t.Helper()
+	root := testenv.Path("testdata", "vectors")
+	manifests, err := fs.Glob(os.DirFS(root), "*/manifest.json")
+	if err != nil || len(manifests) == 0 {
+		t.Fatalf("found no manifest under %s: %v", root, err)
+	}
+	for _, manifest := range manifests {
+		dirs = append(dirs, filepath.Join(root, filepath.Dir(manifest)))
+	}
+	return dirs
+}
+
+func vectorsIn(t testing.TB, dir string) []vector {
 	t.Helper()
 	var manifest struct {
 		Version int      `json:"dbom_vectors"`
 		Vectors []vector `json:"vectors"`
 	}
-	if err := json.Unmarshal(readFile(t, conformance, "manifest.json"), &manifest, json.RejectUnknownMembers(true)); err != nil {
-		t.Fatal(err)
+	if err := json.Unmarshal(readFile(t, dir, "manifest.json"), &manifest, json.RejectUnknownMembers(true)); err != nil {
+		t.Fatalf("%s: %v", dir, err)
+	}
+	for i := range manifest.Vectors {
+		manifest.Vectors[i].dir = dir
 	}
 	return manifest.Vectors
 }
 
+func vectors(t testing.TB) (all []vector) {
+	t.Helper()
+	for _, dir := range vectorSets(t) {
+		all = append(all, vectorsIn(t, dir)...)
+	}
+	return all
+}
+
 func (v vector) options() verifycmd.Options {
 	o := verifycmd.Options{
-		Trust: filepath.Join(conformance, v.Policy), Paths: []string{filepath.Join(conformance, v.Input)},
+		Trust: filepath.Join(v.dir, v.Policy), Paths: []string{filepath.Join(v.dir, v.Input)},
 		Complete: v.Complete, AllowWithheldItems: v.AllowWithheldItems,
 	}
 	if v.Since != "" {
-		o.Since = filepath.Join(conformance, v.Since)
+		o.Since = filepath.Join(v.dir, v.Since)
 	}
 	if v.Opening != "" {
-		o.Openings = []string{filepath.Join(conformance, v.Opening)}
+		o.Openings = []string{filepath.Join(v.dir, v.Opening)}
 	}
 	return o
 }
@@ -106,9 +132,9 @@ func parseReport(t testing.TB, stdout string) (lines []reportLine) {
 
 var bracketedCode = regexp.MustCompile(`\[([a-z-]+)\]\n`)
 
-func TestConformanceVectors(t *testing.T) {
+func TestVectors(t *testing.T) {
 	for _, v := range vectors(t) {
-		t.Run(v.Name, func(t *testing.T) {
+		t.Run(filepath.Base(v.dir)+"/"+v.Name, func(t *testing.T) {
 			options := v.options()
 			textStatus, text, textErrors := run(t, options, nil)
 			options.JSON = true
@@ -161,20 +187,24 @@ func TestConformanceVectors(t *testing.T) {
 // The vectors are the promise that old receipts keep verifying, so a change that
 // breaks one must not be made to pass by writing it again.
 func TestVectorsAreFrozen(t *testing.T) {
-	listed := map[string]bool{}
-	for line := range strings.Lines(string(readFile(t, conformance, "SHA256SUMS"))) {
-		want, name, _ := strings.Cut(strings.TrimSpace(line), "  ")
-		listed[name] = true
-		if got := fmt.Sprintf("%x", sha256.Sum256(readFile(t, conformance, name))); got != want {
-			t.Errorf("%s has changed", name)
-		}
-	}
-	used := map[string]bool{}
-	for _, v := range vectors(t) {
-		used[v.Policy], used[v.Input], used[v.Since], used[v.Opening] = true, true, true, true
-	}
-	if delete(used, ""); !maps.Equal(used, listed) {
-		t.Errorf("the manifest uses %d files and SHA256SUMS lists %d; they must be the same", len(used), len(listed))
+	for _, dir := range vectorSets(t) {
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			listed := map[string]bool{}
+			for line := range strings.Lines(string(readFile(t, dir, "SHA256SUMS"))) {
+				want, name, _ := strings.Cut(strings.TrimSpace(line), "  ")
+				listed[name] = true
+				if got := fmt.Sprintf("%x", sha256.Sum256(readFile(t, dir, name))); got != want {
+					t.Errorf("%s has changed", name)
+				}
+			}
+			used := map[string]bool{}
+			for _, v := range vectorsIn(t, dir) {
+				used[v.Policy], used[v.Input], used[v.Since], used[v.Opening] = true, true, true, true
+			}
+			if delete(used, ""); !maps.Equal(used, listed) {
+				t.Errorf("the manifest uses %d files and SHA256SUMS lists %d; they must be the same", len(used), len(listed))
+			}
+		})
 	}
 }
 
@@ -183,13 +213,13 @@ func TestEveryDocumentedCodeHasAVector(t *testing.T) {
 	manual := string(readFile(t, testenv.Path("docs", "verify.md")))
 	manual, _, _ = strings.Cut(manual, "## GlassBox receipts")
 	documented := map[string]bool{}
-	for _, match := range regexp.MustCompile("(?m)^\\| (?:[0-9]+ \\| )?`([a-z]+(?:-[a-z]+)+|unsigned|fork|incomplete)` \\|").FindAllStringSubmatch(manual, -1) {
+	for _, match := range regexp.MustCompile("(?m)^\\| (?:[0-9]+ \\| )?`([a-z]+(?:-[a-z]+)+|unsigned|fork|incomplete|amended|flagged|superseded|accepted)` \\|").FindAllStringSubmatch(manual, -1) {
 		documented[match[1]] = true
 	}
 	// This one is about a bundle that passes, and vectors look only at receipts.
 	exercised := map[string]bool{"history-not-checked": true}
 	for _, v := range vectors(t) {
-		for _, code := range slices.Concat(v.Reasons, v.NotChecked, v.Notes) {
+		for _, code := range slices.Concat(v.Reasons, v.NotChecked, v.Notes, v.Later) {
 			exercised[code] = true
 		}
 	}

@@ -108,6 +108,8 @@ compare('a changed member in a receipt', 80, receipts, 'input', changeMember);
 compare('a changed receipt signed again', 200, ['plain', 'two-signatures', 'log-required'].map(vectorNamed), 'input',
   async (mutator) => JSON.stringify(await mutator.resigned(JSON.parse(String(inputOf('plain'))))));
 compare('changed lines in a bundle', 8, bundles, 'input', (mutator, original) => mutator.lines(String(original)));
+compare('changed lines among approvals', 8, vectors.filter(({ name, expected }) => name.startsWith('approvals/bundle-') && expected.verdict === 'valid'),
+  'input', (mutator, original) => mutator.lines(String(original)));
 compare('damaged bytes in a bundle', 8, bundles, 'input', damageBytes);
 compare('a changed policy', 50, ['bundle-revoked-key-history', 'bundle-revoked-log-key-below-pin'].map(vectorNamed), 'policy', changeMember);
 compare('a damaged kept checkpoint', 60, [vectorNamed('bundle-one-receipt')], 'since', damageBytes);
