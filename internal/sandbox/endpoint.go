@@ -16,6 +16,8 @@ const (
 	httpPort = 4318
 )
 
+const maxEndpoints = 64
+
 // An Endpoint leads from 127.0.0.1:Port inside the container to Target, a
 // host:port outside it.
 type Endpoint struct {
@@ -44,6 +46,9 @@ func (e Endpoint) String() string { return strconv.Itoa(e.Port) + "=" + e.Target
 
 // ValidateEndpoints refuses a malformed endpoint, and two on one port.
 func ValidateEndpoints(endpoints []Endpoint) error {
+	if len(endpoints) > maxEndpoints {
+		return fmt.Errorf("a run can have at most %d endpoints", maxEndpoints)
+	}
 	taken := map[int]bool{}
 	for _, endpoint := range endpoints {
 		if err := endpoint.validate(); err != nil {
