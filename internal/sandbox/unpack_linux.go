@@ -54,7 +54,7 @@ func (r *rootFS) addLayer(ctx context.Context, blob io.Reader) error {
 	r.fresh = map[string]bool{}
 	for archive := tar.NewReader(contextReader{ctx, plain}); ; {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil {
