@@ -32,6 +32,9 @@ func (f *Fact) TraceID() pcommon.TraceID { return f.trace }
 // gives them. The caller must not change them.
 func (f *Fact) Refs() []string { return f.refs }
 
+// IsSpan is false for a fact that only marks a loss, as [Unreadable] does.
+func (f *Fact) IsSpan() bool { return f.kind != kindUnreadable }
+
 // Unreadable returns a fact that says that some spans of a trace could not be
 // read. Its runs then get a gap, and are not signed as whole.
 func Unreadable(trace pcommon.TraceID) Fact {

@@ -82,7 +82,8 @@ func (f *Files) reduce(p piece) piece {
 		request, damage := p.chunk.Request()
 		facts, rejected, err := f.sealer.Compiler.ReduceProto(request)
 		p.chunk, p.err = tracefile.Chunk{}, cmp.Or(damage, err)
-		p.arrivals, p.spans, p.rejected = arrivalsOf(facts), len(facts), rejected
+		p.arrivals, p.spans = arrivalsOf(facts)
+		p.rejected = rejected
 	}
 	if damage := (*tracefile.Error)(nil); errors.As(p.err, &damage) {
 		for _, trace := range damage.Traces {

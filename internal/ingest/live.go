@@ -85,7 +85,8 @@ type Reduced struct {
 // The request is one that package tracefile has checked.
 func (l *Live) ReduceProto(request []byte, token string) (Reduced, error) {
 	facts, rejected, err := l.sealer.Compiler.ReduceProto(request)
-	return sentBy(token, arrivalsOf(facts), len(facts), rejected), err
+	arrivals, spans := arrivalsOf(facts)
+	return sentBy(token, arrivals, spans, rejected), err
 }
 
 func sentBy(token string, arrivals []ledger.Arrival, spans, rejected int) Reduced {

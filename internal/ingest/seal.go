@@ -34,10 +34,11 @@ type Sealer struct {
 // reduce gives one arrival for each trace in a request.
 func (s *Sealer) reduce(traces ptrace.Traces) (arrivals []ledger.Arrival, spans, rejected int) {
 	facts, rejected := s.Compiler.Reduce(traces)
-	return arrivalsOf(facts), len(facts), rejected
+	arrivals, spans = arrivalsOf(facts)
+	return arrivals, spans, rejected
 }
 
-func arrivalsOf(facts []otlp.Fact) (arrivals []ledger.Arrival) {
+func arrivalsOf(facts []otlp.Fact) (arrivals []ledger.Arrival, spans int) {
 	index := map[ledger.TraceID]int{}
 	for i := range facts {
 		fact := &facts[i]
@@ -48,8 +49,11 @@ func arrivalsOf(facts []otlp.Fact) (arrivals []ledger.Arrival) {
 		}
 		arrivals[at].Facts, _ = fact.AppendBinary(arrivals[at].Facts)
 		arrivals[at].Refs = append(arrivals[at].Refs, fact.Refs()...)
+		if fact.IsSpan() {
+			spans++
+		}
 	}
-	return arrivals
+	return arrivals, spans
 }
 
 // An Outcome is what became of one run.
