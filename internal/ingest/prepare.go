@@ -15,7 +15,8 @@ var ErrTraceKnown = errors.New("the ledger already has receipts for this trace i
 // them, together with whatever depends on them. It returns why any was refused.
 func (s *Sealer) Prepare(ctx context.Context, facts []otlp.Fact) (entries []*ledger.Entry, refusals []string, err error) {
 	r := new(round)
-	for _, arrival := range arrivalsOf(facts) {
+	arrivals, _ := arrivalsOf(facts)
+	for _, arrival := range arrivals {
 		r.tasks = append(r.tasks, &task{trace: arrival.Trace, facts: [][]byte{arrival.Facts}})
 	}
 	if s.sealRound(ctx, r); r.err != nil {

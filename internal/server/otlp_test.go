@@ -91,6 +91,9 @@ func TestSpansWithoutIDsAreAPartialSuccess(t *testing.T) {
 			t.Errorf("response %d rejects %d spans: %q", i, partial.RejectedSpans(), partial.ErrorMessage())
 		}
 	}
+	if got := metric(t, s, "spans_accepted_total"); int(got) != 3*(traces.SpanCount()-2) {
+		t.Errorf("%v spans count as accepted", got)
+	}
 	s.Receipts(t, 1)
 }
 
