@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -165,6 +166,7 @@ func obey(orders *gob.Decoder, answers *gob.Encoder, agentOutput *os.File) {
 func (l launch) create(agentOutput *os.File) (pid int, err error) {
 	for _, arguments := range l.Create {
 		command := hostCommand(arguments...)
+		command.Dir = filepath.Dir(l.PIDFile) // Podman's monitor leaves a file where it started.
 		if l.Attached {
 			_, err = output(command)
 		} else {
