@@ -65,7 +65,7 @@ func writeShuffled(b *testing.B, path string, encode func(ptrace.Traces) []byte)
 			corpus.Span(spans[n%len(spans)]).CopyTo(span)
 			span.SetTraceID(trace)
 		}
-		w.Write(encode(traces))
+		_, _ = w.Write(encode(traces)) // Flush reports it.
 	}
 	if err := w.Flush(); err != nil {
 		b.Fatal(err)

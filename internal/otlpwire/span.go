@@ -78,7 +78,7 @@ func (r *Reader) Read(request string, v Visitor) bool {
 // Fields come in any order, so lists of spans are read in a second pass.
 func (r *Reader) readResourceSpans(data string, v Visitor) bool {
 	const current, deprecated = 2<<3 | delimited, 1000<<3 | delimited
-	list := uint64(deprecated)
+	list := deprecated
 	r.scope = Scope{Resource: r.scope.Resource[:0]}
 	f := fields{rest: data}
 	for f.next() {

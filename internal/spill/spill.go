@@ -67,8 +67,8 @@ func (s *Sorter) flush() (err error) {
 	var head []byte
 	for _, e := range s.entries {
 		head = binary.BigEndian.AppendUint32(append(head[:0], e.key[:]...), e.to-e.from)
-		w.Write(head)
-		w.Write(s.data[e.from:e.to])
+		_, _ = w.Write(head) // Flush reports a failure.
+		_, _ = w.Write(s.data[e.from:e.to])
 	}
 	if err := w.Flush(); err != nil {
 		return err
