@@ -3,7 +3,7 @@
 dist:
   name: otelcol-dbom
   description: An OpenTelemetry Collector that writes Counterfoil receipts
-  output_path: ./dist/otelcol-dbom
+  output_path: ./dist
 
 receivers:
   - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0
