@@ -5,8 +5,6 @@ package keyadmin
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
 	"github.com/counterfoil-dev/counterfoil/internal/home"
+	"github.com/counterfoil-dev/counterfoil/internal/keyfile"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -80,11 +79,7 @@ const readTime = 200 * time.Millisecond
 
 // installKey puts a new private key at path once accept has put it in the policy.
 func (a *Admin) installKey(path string, accept func(ed25519.PrivateKey) error) error {
-	_, key, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return err
-	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
+	key, text, err := keyfile.NewSigner()
 	if err != nil {
 		return err
 	}
@@ -94,7 +89,7 @@ func (a *Admin) installKey(path string, accept func(ed25519.PrivateKey) error) e
 		return explainWrite(path, err)
 	}
 	defer file.Discard()
-	if err := pem.Encode(file, &pem.Block{Type: "PRIVATE KEY", Bytes: der}); err != nil {
+	if _, err := file.Write(text); err != nil {
 		return err
 	}
 	if err := accept(key); err != nil {

@@ -68,17 +68,26 @@ func read(path string) ([]byte, error) {
 	return textenc.Decode(data), nil
 }
 
-// CreateSigner writes a new Ed25519 key, and never replaces a file.
-func CreateSigner(path string) error {
+// NewSigner returns a new Ed25519 key, and the text of its file.
+func NewSigner() (ed25519.PrivateKey, []byte, error) {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
+		return nil, nil, err
+	}
+	return key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), nil
+}
+
+// CreateSigner writes a new Ed25519 key, and never replaces a file.
+func CreateSigner(path string) error {
+	_, text, err := NewSigner()
+	if err != nil {
 		return err
 	}
-	return atomicfile.WriteNew(path, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600)
+	return atomicfile.WriteNew(path, text, 0o600)
 }
 
 // CreateCommitmentKey writes a new commitment key, and never replaces a file.
