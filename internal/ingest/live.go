@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/otlp"
 )
 
 // Timing says when the runs of a trace are sealed.
@@ -68,8 +69,8 @@ func (l *Live) Accept(ctx context.Context, traces ptrace.Traces, token string) (
 	if l.Busy() {
 		return 0, ErrBusy
 	}
-	arrivals, spans, rejected := l.sealer.reduce(traces)
-	return rejected, l.Store(ctx, sentBy(token, arrivals, spans, rejected))
+	facts, rejected := l.sealer.Compiler.Reduce(traces)
+	return rejected, l.Store(ctx, sentBy(token, facts, rejected))
 }
 
 // Reduced is the facts of a request, which need none of its memory.
@@ -85,11 +86,11 @@ type Reduced struct {
 // The request is one that package tracefile has checked.
 func (l *Live) ReduceProto(request []byte, token string) (Reduced, error) {
 	facts, rejected, err := l.sealer.Compiler.ReduceProto(request)
-	arrivals, spans := arrivalsOf(facts)
-	return sentBy(token, arrivals, spans, rejected), err
+	return sentBy(token, facts, rejected), err
 }
 
-func sentBy(token string, arrivals []ledger.Arrival, spans, rejected int) Reduced {
+func sentBy(token string, facts []otlp.Fact, rejected int) Reduced {
+	arrivals, spans := arrivalsOf(facts)
 	r := Reduced{Rejected: rejected, arrivals: arrivals, spans: spans}
 	for i := range arrivals {
 		arrivals[i].Token = token

@@ -13,8 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/otlp"
@@ -31,13 +29,7 @@ type Sealer struct {
 	Ledger  *ledger.Ledger
 }
 
-// reduce gives one arrival for each trace in a request.
-func (s *Sealer) reduce(traces ptrace.Traces) (arrivals []ledger.Arrival, spans, rejected int) {
-	facts, rejected := s.Compiler.Reduce(traces)
-	arrivals, spans = arrivalsOf(facts)
-	return arrivals, spans, rejected
-}
-
+// arrivalsOf gives one arrival for each trace, and counts the spans.
 func arrivalsOf(facts []otlp.Fact) (arrivals []ledger.Arrival, spans int) {
 	index := map[ledger.TraceID]int{}
 	for i := range facts {
