@@ -16,7 +16,7 @@ var kindMembers = map[string][]string{
 	dbom.KindRun:      ruleNames(runRules),
 	dbom.KindVerdict:  nil,
 	dbom.KindCampaign: {"campaign", "change_set", "rules", "asset", "changes", "since", "quarantine", "part", "previous", "log_size", "counts"},
-	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver", "hazards"},
+	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver", "hazards", "attested"},
 	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor", "step", "hazards", "cause", "answer", "accepts", "campaigns"},
 }
 

@@ -19,7 +19,8 @@ type Role string
 // The roles of a key.
 const (
 	RoleIssuer   Role = "issuer"   // every kind of receipt but approvals
-	RoleApprover Role = "approver" // approvals
+	RoleApprover Role = "approver" // approvals of the key's own holder
+	RoleAttester Role = "attester" // approvals of people who signed in to the key's holder
 )
 
 // A Status is a stage in the life of a key.

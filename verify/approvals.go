@@ -32,9 +32,19 @@ type approval struct {
 	hazards []string
 }
 
+// isAttested reports whether an approval's signer speaks for someone else.
+func isAttested(h *dbom.Header) bool {
+	return h.Kind == dbom.KindApproval && h.Extra["attested"] != nil
+}
+
 // readApproval takes the policy's name for the signer.
 func readApproval(h *dbom.Header, approver string) (a approval) {
 	member := func(name string) strictjson.Value { return h.Extra[name] }
+	if isAttested(h) {
+		if approver = member("approver").Text(); !member("approver").IsString() || approver == "" {
+			return a
+		}
+	}
 	if member("decision").Text() != "approve" || member("requester").IsString() && member("requester").Text() == approver {
 		return a
 	}

@@ -76,7 +76,9 @@ func issuerOf(r *receipt.Receipt) trust.Key {
 
 func refuseIssuer(issuer *trust.Signer, h *dbom.Header, position int64) (refusal Reason, refused bool) {
 	role := trust.RoleIssuer
-	if h.Kind == dbom.KindApproval {
+	if isAttested(h) {
+		role = trust.RoleAttester
+	} else if h.Kind == dbom.KindApproval {
 		role = trust.RoleApprover
 	}
 	if issuer == nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -19,6 +20,9 @@ func describe(r *receipt.Receipt) string {
 	fmt.Fprintf(&b, "%s\n%s\n", r.ID(), headline(h))
 	if h.TraceID != "" {
 		fmt.Fprintf(&b, "trace %s, span %s\n", safe(h.TraceID), safe(h.SpanID))
+	}
+	if h.Kind == dbom.KindApproval && h.Extra["attested"] != nil {
+		fmt.Fprintf(&b, "attested by the server for %s, who was signed in\n", safe(strictjson.Value(h.Extra["approver"]).Text()))
 	}
 	for _, id := range h.Amends {
 		fmt.Fprintf(&b, "amends %s\n", safe(id))

@@ -12,8 +12,9 @@ func initCommand(e *env) *cobra.Command {
 	return &cobra.Command{
 		Use:   "init",
 		Short: "Create a home with new keys",
-		Long: `Creates a home: settings, a signing key, a log key, a commitment key, and a trust
-policy that accepts them. It never replaces anything, so it is safe to run again.`,
+		Long: `Creates a home: settings, a signing key, a log key, a commitment key, the
+console's key, and a trust policy that accepts them.
+It never replaces anything, so it is safe to run again.`,
 		Args: noArguments,
 		RunE: e.action(func(context.Context, []string) error {
 			config := e.app.Config

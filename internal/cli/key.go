@@ -142,7 +142,7 @@ this home co-signs every receipt.`,
 		}),
 	}
 	cmd.Flags().StringVar(&name, "name", "", "who holds the key; keys with one `name` count as one signature")
-	cmd.Flags().StringSliceVar(&roleNames, "role", []string{"issuer"}, "what it may sign, as `issuer` or approver; can be repeated")
+	cmd.Flags().StringSliceVar(&roleNames, "role", []string{"issuer"}, "what it may sign, as `issuer`, approver or attester; can be repeated")
 	cmd.Flags().StringVar(&generate, "generate", "", "make a key, and write its private half to this new `file`")
 	cmd.Flags().BoolVar(&cosigner, "cosigner", false, "make keys/cosigner-NAME.pem, which then signs every receipt too")
 	cmd.MarkFlagsMutuallyExclusive("cosigner", "role")

@@ -81,6 +81,7 @@ type decisionJSON struct {
 	Decision string    `json:"decision"`
 	Scope    []int     `json:"scope"`
 	Expires  time.Time `json:"expires"`
+	Attested string    `json:"attested,omitempty"`
 }
 
 type stepJSON struct {
@@ -123,7 +124,7 @@ func newPlanJSON(r *plan.Record, progress []plan.Progress) (*planJSON, error) {
 		Created: r.Created, Obstacle: r.Obstacle,
 	}
 	for _, d := range r.Decisions {
-		p.Decisions = append(p.Decisions, decisionJSON{d.ID, d.By, d.Decision.Decision, d.Scope, d.Expires})
+		p.Decisions = append(p.Decisions, decisionJSON{d.ID, d.By, d.Decision.Decision, d.Scope, d.Expires, d.Attested})
 	}
 	for i := range r.Plan.Steps {
 		state := plan.Progress{Number: i + 1}
@@ -171,6 +172,9 @@ func (p *planJSON) text() string {
 		}
 	}
 	for _, d := range p.Decisions {
+		if d.Attested != "" {
+			d.By += " (attested by the server)"
+		}
 		if d.Decision == plan.Reject {
 			fmt.Fprintf(&b, "rejected by %s, in %s\n", safe(d.By), shortID(d.ID))
 		} else {

@@ -40,6 +40,7 @@ type Config struct {
 	Impact       Impact               `yaml:"impact"`
 	Serve        Serve                `yaml:"serve"`
 	Changes      Changes              `yaml:"changes"`
+	Console      Console              `yaml:"console"`
 	// Approvers is the fewest people who must approve any plan.
 	Approvers int `yaml:"approvers"`
 }
@@ -110,6 +111,7 @@ func Defaults() Config {
 		Changes: Changes{Poll: true, Backfill: 24 * time.Hour, ReconcileInterval: 15 * time.Minute},
 		Publish: Publish{Receipts: PublishConfirmed},
 		Impact:  defaultImpact(),
+		Console: defaultConsole(),
 		Serve: Serve{
 			OTLPHTTP: "localhost:4318", OTLPGRPC: "localhost:4317", Listen: "localhost:8470",
 			QuietPeriod: 5 * time.Second, RunTimeout: 10 * time.Minute, AmendWindow: 15 * time.Minute,
@@ -128,6 +130,7 @@ func (c *Config) settings() map[string]any {
 		"changes-poll": &c.Changes.Poll, "changes-backfill": &c.Changes.Backfill, "reconcile-interval": &c.Changes.ReconcileInterval,
 		"look-back": &c.Impact.LookBack, "shadow": &c.Impact.Shadow,
 		"webhook": &c.Impact.Webhook, "webhook-secret-file": &c.Impact.WebhookSecretFile,
+		"console-url": &c.Console.URL, "console-approvals": &c.Console.Approvals,
 		"otlp-http": &c.Serve.OTLPHTTP, "otlp-grpc": &c.Serve.OTLPGRPC, "listen": &c.Serve.Listen,
 		"tls-cert": &c.Serve.TLSCert, "tls-key": &c.Serve.TLSKey, "require-token": &c.Serve.RequireToken,
 		"quiet-period": &c.Serve.QuietPeriod, "run-timeout": &c.Serve.RunTimeout, "amend-window": &c.Serve.AmendWindow,
@@ -219,7 +222,7 @@ func (c *Config) readFile() error {
 		return fmt.Errorf("%s: %s; the settings are listed in docs/cli.md", c.ConfigFile(), cause)
 	}
 	paths := []*string{&c.DatabaseFile, &c.Keys, &c.Trust, &c.DataHub.TokenFile, &c.DataHub.CAFile, &c.Serve.TLSCert, &c.Serve.TLSKey}
-	paths = append(paths, &c.Impact.WebhookSecretFile)
+	paths = append(paths, &c.Console.OIDC.ClientSecretFile, &c.Impact.WebhookSecretFile)
 	for i := range c.Catalog.Files {
 		paths = append(paths, &c.Catalog.Files[i])
 	}
@@ -269,7 +272,7 @@ func (c *Config) validate() error {
 	if c.DataHub.URL == "none" {
 		c.DataHub.URL = ""
 	}
-	if err := c.Impact.validate(); err != nil {
+	if err := cmp.Or(c.Console.validate(), c.Impact.validate()); err != nil {
 		return err
 	}
 	choices := []string{PublishConfirmed, PublishAll, PublishQuarantined, PublishNone}

@@ -59,21 +59,22 @@ func (c *Config) createFiles() error {
 	return errors.Join(
 		keepExisting(keyfile.CreateSigner(filepath.Join(c.Keys, keyfile.Issuer))),
 		keepExisting(keyfile.CreateSigner(filepath.Join(c.Keys, keyfile.Log))),
+		keepExisting(keyfile.CreateSigner(filepath.Join(c.Keys, keyfile.Console))),
 		keepExisting(keyfile.CreateCommitmentKey(filepath.Join(c.Keys, keyfile.Commitment))),
 		keepExisting(atomicfile.WriteNew(c.ConfigFile(), sampleConfig, 0o600)),
 	)
 }
 
 func (c *Config) newPolicy() ([]byte, error) {
-	issuer, err := keyfile.ReadSigner(filepath.Join(c.Keys, keyfile.Issuer))
+	issuer, err := c.newSigner(keyfile.Issuer, "issuer", trust.RoleIssuer)
+	if err != nil {
+		return nil, err
+	}
+	console, err := c.newSigner(keyfile.Console, "console", trust.RoleAttester)
 	if err != nil {
 		return nil, err
 	}
 	log, err := keyfile.ReadSigner(filepath.Join(c.Keys, keyfile.Log))
-	if err != nil {
-		return nil, err
-	}
-	key, err := trust.KeyOf(issuer)
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +84,17 @@ func (c *Config) newPolicy() ([]byte, error) {
 	}
 	policy := trust.Policy{
 		MinSignatures: 1,
-		Keys:          []trust.Signer{{Key: key, Name: "issuer", Roles: []trust.Role{trust.RoleIssuer}, Status: trust.StatusActive}},
+		Keys:          []trust.Signer{issuer, console},
 		Logs:          []trust.Log{{Key: logKey}},
 	}
 	return policy.Marshal()
+}
+
+func (c *Config) newSigner(file, name string, role trust.Role) (trust.Signer, error) {
+	private, err := keyfile.ReadSigner(filepath.Join(c.Keys, file))
+	if err != nil {
+		return trust.Signer{}, err
+	}
+	key, err := trust.KeyOf(private)
+	return trust.Signer{Key: key, Name: name, Roles: []trust.Role{role}, Status: trust.StatusActive}, err
 }

@@ -75,8 +75,10 @@ func (a *Admin) accept(key trust.Key, name string, roles []trust.Role) error {
 	if strings.TrimSpace(name) == "" || strings.ContainsFunc(name, unicode.IsControl) {
 		return errors.New("say who holds the key with --name; keys with one name count as one signature")
 	}
-	if slices.ContainsFunc(roles, func(r trust.Role) bool { return r != trust.RoleIssuer && r != trust.RoleApprover }) {
-		return errors.New("a role is issuer or approver")
+	if slices.ContainsFunc(roles, func(r trust.Role) bool {
+		return r != trust.RoleIssuer && r != trust.RoleApprover && r != trust.RoleAttester
+	}) {
+		return errors.New("a role is issuer or approver, or attester for a console")
 	}
 	a.Policy.Keys = append(a.Policy.Keys, trust.Signer{Key: key, Name: name, Roles: slices.Compact(slices.Sorted(slices.Values(roles))), Status: trust.StatusActive})
 	return nil
@@ -127,7 +129,7 @@ func (a *Admin) SetThreshold(ctx context.Context, l *ledger.Ledger, n int, force
 	}
 	names := map[string]bool{}
 	for _, e := range List(a.config, a.Policy) {
-		if e.File != "" && !e.isLog() && e.Status == trust.StatusActive {
+		if e.File != "" && slices.Contains(e.Roles, trust.RoleIssuer) && e.Status == trust.StatusActive {
 			names[e.Name] = true
 		}
 	}

@@ -50,7 +50,7 @@ func (e *Entry) Short() string {
 func List(config *home.Config, policy *trust.Policy) (entries []Entry) {
 	files := map[string]string{}
 	cosigners, _ := fs.Glob(os.DirFS(config.Keys), keyfile.Cosigners)
-	for _, name := range append(cosigners, keyfile.Issuer) {
+	for _, name := range append(cosigners, keyfile.Console, keyfile.Issuer) {
 		path := filepath.Join(config.Keys, name)
 		if signer, err := keyfile.ReadSigner(path); err == nil {
 			key, _ := trust.KeyOf(signer) // A key that is refused matches none in the policy.

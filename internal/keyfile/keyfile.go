@@ -21,6 +21,8 @@ const (
 	Issuer     = "issuer.pem"
 	Log        = "log.pem"
 	Commitment = "commitment.key"
+	// Console signs the approvals of people who are signed in.
+	Console = "console.pem"
 	// Cosigners matches further keys that sign every receipt.
 	Cosigners = "cosigner*.pem"
 )

@@ -34,8 +34,11 @@ type Decision struct {
 	Hazards   []string  `json:"hazards,omitempty"`
 	Expires   time.Time `json:"expires"`
 	Requester string    `json:"requester"`
-	// Approver is a claim. What counts is the policy's name for the signing key.
+	// Approver is a claim. What counts is the policy's name for the signing key,
+	// unless the decision is attested.
 	Approver string `json:"approver"`
+	// Attested says how Approver signed in to the server that signed for them.
+	Attested string `json:"attested,omitempty"`
 }
 
 // Terms are an approver's choices.
@@ -48,6 +51,8 @@ type Terms struct {
 	Lifetime      time.Duration
 	// Approver is optional, and Reason is only committed to.
 	Approver, Reason string
+	// Attested is set by a server that signs for Approver, with an attester's key.
+	Attested string
 }
 
 // Decide signs a decision. It needs nothing but the plan and the key. If there
@@ -61,7 +66,7 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 		return nil, nil, errors.New("an approval must expire at a later time")
 	}
 	d := Decision{Plan: p.ID(), Decision: Reject, Scope: []int{}, Expires: now.Add(terms.Lifetime).UTC(), Requester: p.Requester, Approver: terms.Approver}
-	if d.Approver == "" {
+	if d.Attested = terms.Attested; d.Approver == "" && d.Attested == "" {
 		d.Approver = key.String()
 	}
 	if !terms.Reject {
@@ -73,6 +78,9 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 		}
 	}
 	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindApproval, Started: now, Ended: now, Extra: Members(d)}}
+	if d.Attested != "" {
+		doc.Header.Critical = []string{"attested"}
+	}
 	var nonce [sha256.Size]byte
 	if terms.Reason != "" {
 		rand.Read(nonce[:])
@@ -108,7 +116,7 @@ func readMembers(extra map[string][]byte, value any) error {
 type approval struct {
 	Decision
 	id string
-	// by is the policy's name for the signer.
+	// by is the policy's name for the signer, or the person whom an attester names.
 	by string
 }
 
@@ -116,7 +124,7 @@ type approval struct {
 func judge(data []byte, p *Plan, policy *trust.Policy) (*approval, verify.Result, error) {
 	result := verify.Receipt(data, policy)
 	if slices.ContainsFunc(result.Reasons, func(r verify.Reason) bool { return r.Code == "wrong-role" }) {
-		return nil, result, Refusef("wrong-role", "the key that signed the decision does not have the role approver; see counterfoil key list")
+		return nil, result, Refusef("wrong-role", "the key that signed the decision does not have the role approver, or attester for an attested one; see counterfoil key list")
 	}
 	if err := result.Err(); err != nil {
 		return nil, result, Refusef("approval-not-valid", "%v", err)
@@ -127,18 +135,26 @@ func judge(data []byte, p *Plan, policy *trust.Policy) (*approval, verify.Result
 	if header.Kind != dbom.KindApproval || err != nil || a.Decision.Decision != Approve && a.Decision.Decision != Reject {
 		return nil, result, Refusef("approval-not-valid", "%s is not an approval or a rejection", result.ID)
 	}
+	if header.Extra["attested"] != nil {
+		if a.by = a.Approver; a.Attested == "" || strings.TrimSpace(a.by) == "" {
+			return nil, result, Refusef("approval-not-valid", "%s is attested, and does not say who decided and how they signed in", result.ID)
+		}
+	}
 	key, _ := trust.ParseKey(header.Issuer) // A valid receipt has a valid key.
 	switch {
 	case policy.Signer(key).Status != trust.StatusActive || !policy.Signer(key).Covers(time.Now()):
 		// A retired key could otherwise approve today under yesterday's date.
-		return nil, result, Refusef("approval-not-valid", "the key of %q is no longer active", a.by)
+		return nil, result, Refusef("approval-not-valid", "the key of %q is no longer active", result.Signers[0])
 	case a.Plan != p.ID():
 		return nil, result, Refusef("plan-changed", "the decision is about %s, which is not this plan", a.Plan)
-	case a.Decision.Decision == Approve && samePerson(a.by, p.Requester):
+	case a.Decision.Decision == Approve && p.RequestedBy(a.by):
 		return nil, result, Refusef("self-approval", "%s requested this plan, and so cannot approve it", p.Requester)
 	}
 	return a, result, nil
 }
+
+// RequestedBy reports whether a person is the requester, who cannot approve.
+func (p *Plan) RequestedBy(name string) bool { return samePerson(name, p.Requester) }
 
 func samePerson(a, b string) bool {
 	return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b))

@@ -71,7 +71,7 @@ type Record struct {
 	grant    *grant
 }
 
-// Decided is a decision with its receipt's id and the policy's name for its signer.
+// Decided is a decision with its receipt's id and the person whom it counts for.
 type Decided struct {
 	Decision
 	ID, By string

@@ -27,6 +27,7 @@ type jsonLine struct {
 	Kind       string         `json:"kind,omitzero"`
 	Agent      string         `json:"agent,omitzero"`
 	Signers    []string       `json:"signers,omitempty"`
+	Attested   *attestation   `json:"attested,omitzero"`
 	Items      *jsonItems     `json:"items,omitzero"`
 	Log        *jsonLog       `json:"log,omitzero"`
 	Later      []jsonNotice   `json:"later,omitempty"`
@@ -77,6 +78,7 @@ func (j *jsonReport) add(o *outcome) error {
 	}
 	if o.Verdict == verify.Valid {
 		line.Kind, line.Agent, line.Signers, line.Items = o.gist.Kind, o.gist.Agent, o.Signers, &jsonItems{o.gist.Shown, o.gist.Size}
+		line.Attested = o.gist.Attested
 		if o.bundle != nil {
 			line.Log = &jsonLog{o.bundle.Checkpoint.Origin, o.bundle.Checkpoint.Size, o.position}
 		}

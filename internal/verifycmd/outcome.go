@@ -5,6 +5,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/glassbox"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
@@ -40,6 +41,13 @@ type outcome struct {
 type gist struct {
 	Kind, Agent string
 	Shown, Size int
+	// Attested is set for an approval that a server signed for someone.
+	Attested *attestation
+}
+
+type attestation struct {
+	Approver string `json:"approver"`
+	SignIn   string `json:"sign_in"`
 }
 
 func gistOf(r *receipt.Receipt) gist {
@@ -47,7 +55,11 @@ func gistOf(r *receipt.Receipt) gist {
 		return gist{}
 	}
 	h := r.Header()
-	return gist{h.Kind, h.Agent, r.Shown(), h.Size}
+	g := gist{Kind: h.Kind, Agent: h.Agent, Shown: r.Shown(), Size: h.Size}
+	if signIn := strictjson.Value(h.Extra["attested"]); h.Kind == dbom.KindApproval && signIn != nil {
+		g.Attested = &attestation{strictjson.Value(h.Extra["approver"]).Text(), signIn.Text()}
+	}
+	return g
 }
 
 func documentOf(r *receipt.Receipt) *dbom.Document {
@@ -110,7 +122,7 @@ func (r *run) judgeGlassBox(data []byte, o *outcome) {
 	}
 	if o.Result = foreign.Verify(r.glassbox, r.now); o.Verdict != verify.Invalid {
 		o.document = foreign.Summary()
-		o.gist = gist{dbom.KindRun, o.document.Header.Agent, o.document.Header.Size, o.document.Header.Size}
+		o.gist = gist{dbom.KindRun, o.document.Header.Agent, o.document.Header.Size, o.document.Header.Size, nil}
 	}
 }
 

@@ -130,7 +130,11 @@ func (t *textReport) brief(o *outcome) {
 	rows := slices.Concat(reasonRows("Fails", o.Reasons), reasonRows("Note", o.Notes), laterRows(o))
 	if len(rows) == 0 {
 		if t.plain++; t.plain <= maxValidLines {
-			t.line("%-9s  %s  %s", o.Verdict, o.ID, clip(cmp.Or(o.gist.Agent, o.gist.Kind)))
+			what := cmp.Or(o.gist.Agent, o.gist.Kind)
+			if o.gist.Attested != nil {
+				what += ", attested by the server for " + o.gist.Attested.Approver
+			}
+			t.line("%-9s  %s  %s", o.Verdict, o.ID, clip(what))
 		}
 		return
 	}
@@ -212,7 +216,9 @@ func receiptRows(o *outcome) []row {
 		signers[i] = strconv.Quote(name)
 	}
 	role := "accepts"
-	if o.gist.Kind == dbom.KindApproval {
+	if attested := o.gist.Attested; attested != nil {
+		role = fmt.Sprintf("accepts as an attester: attested by the server for %q, who did not sign it", clip(attested.Approver))
+	} else if o.gist.Kind == dbom.KindApproval {
 		role = "accepts as an approver"
 	}
 	rows = append(rows,
