@@ -40,6 +40,7 @@ type Config struct {
 	Impact       Impact               `yaml:"impact"`
 	Serve        Serve                `yaml:"serve"`
 	Changes      Changes              `yaml:"changes"`
+	Rights       Rights               `yaml:"rights"`
 	Console      Console              `yaml:"console"`
 	// Approvers is the fewest people who must approve any plan.
 	Approvers int `yaml:"approvers"`
@@ -273,6 +274,9 @@ func (c *Config) validate() error {
 		c.DataHub.URL = ""
 	}
 	if err := cmp.Or(c.Console.validate(), c.Impact.validate()); err != nil {
+		return err
+	}
+	if err := c.Rights.validate(); err != nil {
 		return err
 	}
 	choices := []string{PublishConfirmed, PublishAll, PublishQuarantined, PublishNone}
