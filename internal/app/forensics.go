@@ -1,0 +1,28 @@
+package app
+
+import (
+	"context"
+
+	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+)
+
+// Forensics returns the read service. It needs no private key.
+func (a *App) Forensics(ctx context.Context) (s *forensics.Service, err error) {
+	if s, err = a.LedgerForensics(ctx); err != nil {
+		return nil, err
+	}
+	if s.Catalog, err = a.Catalog(); err != nil {
+		return nil, err
+	}
+	if a.Config.DataHub.URL != "" {
+		s.Publisher, err = a.Publisher(ctx)
+	}
+	return s, err
+}
+
+// LedgerForensics is Forensics for questions that the ledger alone answers. It
+// works whatever is wrong with the catalog or DataHub.
+func (a *App) LedgerForensics(ctx context.Context) (*forensics.Service, error) {
+	l, err := a.Ledger(ctx)
+	return &forensics.Service{Ledger: l, Config: a.Config, Settings: a.ImpactSettings()}, err
+}
