@@ -5,6 +5,7 @@ package examples_test
 import (
 	"encoding/json"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/counterfoil-dev/counterfoil/internal/servetest"
@@ -40,11 +41,12 @@ func TestLangGraphAgent(t *testing.T) {
 	key := run("ask", question).Key
 	sealed := checkServer(t, server, "gpt-4o", key)
 
-	for url, want := range map[string]printed{
-		server.API:             {Answer: answer, Status: "sealed", Receipt: sealed.ID()},
-		servetest.Start(t).API: {Answer: answer, Status: "not-found"},
+	for asked, want := range map[*servetest.Server]printed{
+		server:             {Answer: answer, Status: "sealed", Receipt: sealed.ID()},
+		servetest.Start(t): {Answer: answer, Status: "not-found"},
 	} {
-		agent.env = append(agent.env, "COUNTERFOIL_URL="+url)
+		token := strings.TrimSpace(asked.Home.OK(t, "token", "create", "shop", "--read-only"))
+		agent.env = append(agent.env, "COUNTERFOIL_URL="+asked.API, "COUNTERFOIL_TOKEN="+token)
 		if got := run("status", key); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

@@ -96,6 +96,8 @@ def status(key: str) -> None:
         with urlopen(request, timeout=10) as response:
             found = json.load(response)
     except HTTPError as error:
+        if error.code == 401:
+            sys.exit("set COUNTERFOIL_TOKEN to the output of: counterfoil token create shop --read-only")
         if error.code != 404:
             sys.exit(f"{server} answered {error.code} {error.reason}")
         found = {"status": "not-found"}  # no span has arrived yet

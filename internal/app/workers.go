@@ -13,8 +13,8 @@ import (
 // A Service is what a long-running process does besides receiving spans. Any
 // number of processes may run it on one ledger.
 type Service struct {
-	// Routes are for the API, by net/http pattern. Any method but GET needs a
-	// token that is not read-only, where tokens are needed at all.
+	// Routes are for the API, by net/http pattern. Each needs a token or a
+	// session: for any method but GET, one that is not read-only or an admin's.
 	Routes map[string]http.Handler
 	// Gauges are for the metrics.
 	Gauges []Gauge

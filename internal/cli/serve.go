@@ -15,12 +15,14 @@ import (
 func serveCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Receive spans over OTLP and seal runs as they end",
+		Short: "Receive spans over OTLP, seal runs as they end, and show the console",
 		Long: `Takes OTLP traces over HTTP and gRPC, and acknowledges them once their facts are
 durable. Point OTEL_EXPORTER_OTLP_ENDPOINT at it.
 
-An address is HOST:PORT, or off. Beyond loopback clients need a token; see
-counterfoil token create.`,
+On loopback it prints a link that signs you in to the console.
+
+An address is HOST:PORT, or off. The API and the metrics need a token, and so do
+spans beyond loopback; see counterfoil token create.`,
 		Args: noArguments,
 		RunE: e.action(func(ctx context.Context, _ []string) error {
 			config := e.app.Config
@@ -32,20 +34,27 @@ counterfoil token create.`,
 				log.Info("created a home with new keys; back them up", "home", config.Dir, "keys", config.Keys)
 			}
 			defer reserveHeap()()
-			return server.Run(ctx, e.app, log)
+			return server.Run(ctx, e.app, log, func(link string) {
+				// The link is a secret, so it stays out of the log.
+				if e.json {
+					_ = e.printJSON(map[string]string{"console": link})
+				} else {
+					e.printf("Console: %s", link)
+				}
+			})
 		}),
 	}
 	flags, defaults := cmd.Flags(), home.Defaults().Serve
 	flags.String("otlp-http", defaults.OTLPHTTP, "`address` for OTLP over HTTP")
 	flags.String("otlp-grpc", defaults.OTLPGRPC, "`address` for OTLP over gRPC")
-	flags.String("listen", defaults.Listen, "`address` for the API, health checks and metrics")
+	flags.String("listen", defaults.Listen, "`address` for the console, the API, health checks and metrics")
 	flags.Duration("quiet-period", defaults.QuietPeriod, "how long a trace must have had no span before its ended runs are sealed")
 	flags.Duration("run-timeout", defaults.RunTimeout, "how long after its last span a run that has not ended is sealed, with a gap")
 	flags.Duration("amend-window", defaults.AmendWindow, "how long after a trace's last span a late one still makes an amendment")
 	flags.Duration("audit-interval", defaults.AuditInterval, "how often what was published to DataHub is read back; 0 for never")
 	flags.String("tls-cert", "", "PEM `file` with the certificate chain, for every address")
 	flags.String("tls-key", "", "PEM `file` with the certificate's key")
-	flags.Bool("require-token", false, "ask for a token on loopback too")
+	flags.Bool("require-token", false, "ask senders of spans for a token on loopback too")
 	flags.String("log-format", defaults.LogFormat, "text or json")
 	flags.String("log-level", defaults.LogLevel, "debug, info, warn or error")
 	return cmd

@@ -90,7 +90,7 @@ func TestEachTransportGivesTheSameCampaign(t *testing.T) {
 	homes["diff"].Fails(t, 1, "1 new set", append(diff, "--at", set.OccurredAt().Format(time.RFC3339Nano))...)
 	homes["poll"].DataHub = server.URL
 	servetest.StartIn(t, homes["poll"])
-	if r := servetest.Do(t, http.MethodPost, servetest.StartIn(t, homes["push"]).API+"/v1/changes", lines(server.Events())); r.Status != http.StatusOK {
+	if r := servetest.StartIn(t, homes["push"]).Call(t, http.MethodPost, "/v1/changes", lines(server.Events())); r.Status != http.StatusOK {
 		t.Fatalf("got %+v", r)
 	}
 	for name, h := range homes {

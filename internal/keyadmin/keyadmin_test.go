@@ -63,7 +63,7 @@ func TestRotationUnderARunningServer(t *testing.T) {
 		}
 		s.Send(t, shape.Append(nil))
 		all, listed := s.Receipts(t, sent+1), keys(t, h)
-		if listed[0].Status != trust.StatusRetired || listed[0].File != "" || all[0].Header().Issuer != listed[0].Key || all[sent].Header().Issuer != listed[1].Key {
+		if listed[0].Status != trust.StatusRetired || listed[0].File != "" || all[0].Header().Issuer != listed[0].Key || all[sent].Header().Issuer != listed[2].Key {
 			t.Errorf("the keys are %+v", listed)
 		}
 		if strings.Contains(s.Logs(), "ERROR") {
@@ -184,7 +184,7 @@ func TestAddingKeys(t *testing.T) {
 	for i := range 12 {
 		editors.Go(func() { h.Run("key", "add", rt.Must(trust.KeyOf(rt.Key(strconv.Itoa(i)))).String(), "--name", "many") })
 	}
-	if editors.Wait(); len(keys(t, h)) != 15 {
+	if editors.Wait(); len(keys(t, h)) != 16 {
 		t.Errorf("an edit was lost: %+v", keys(t, h))
 	}
 }

@@ -3,6 +3,7 @@ package loadgen
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 type process struct {
 	cmd       *exec.Cmd
 	otlp, api string
+	// token lets it read the metrics.
+	token string
 	// sampled is the most memory that the metrics have shown.
 	sampled int64
 }
@@ -26,6 +29,15 @@ func start(ctx context.Context, o Options) (*process, error) {
 	p := &process{cmd: exec.CommandContext(ctx, o.Binary, append(append([]string{"serve", "--quiet-period", "1s"}, o.ServeArgs...),
 		"--home", o.Home, "--datahub", "none", "--database", o.Database, "--log-format", "json", "--log-level", "info",
 		"--otlp-http", "127.0.0.1:0", "--otlp-grpc", "off", "--listen", "127.0.0.1:0")...)}
+	token, err := exec.CommandContext(ctx, o.Binary, "token", "create", "loadgen-"+rand.Text()[:8], "--read-only",
+		"--home", o.Home, "--datahub", "none", "--database", o.Database).Output()
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		_, _ = o.Log.Write(failed.Stderr)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a token for the metrics: %w", err)
+	}
+	p.token = strings.TrimSpace(string(token))
 	output, err := p.cmd.StderrPipe()
 	if err == nil {
 		err = p.cmd.Start()
@@ -61,6 +73,7 @@ func (p *process) stop() {
 // metrics returns the server's metrics that have no labels.
 func (p *process) metrics(ctx context.Context) (map[string]float64, error) {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, p.api+"/metrics", nil)
+	request.Header.Set("Authorization", "Bearer "+p.token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err

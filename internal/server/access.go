@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,7 +14,7 @@ import (
 )
 
 func (s *server) checkTokensExist(ctx context.Context, e *endpoint, toSend bool) error {
-	if !e.needsToken {
+	if !e.needsToken || !toSend && s.door.HasProvider() {
 		return nil
 	}
 	tokens, err := s.ledger.Tokens(ctx)
@@ -39,9 +37,16 @@ func (s *server) authenticate(e *endpoint, r *http.Request, writes bool) (string
 		return "", nil
 	}
 	if secret == "" {
-		return "", unauthenticated.because("a token is needed; make one with counterfoil token create NAME and send it as Authorization: Bearer " + ledger.TokenPrefix + "...")
+		return "", noToken
 	}
-	token, known, err := s.tokens.find(r.Context(), secret)
+	return s.checkToken(r.Context(), secret, writes)
+}
+
+var noToken = unauthenticated.because("a token is needed; make one with counterfoil token create NAME and send it as Authorization: Bearer " + ledger.TokenPrefix + "...")
+
+// checkToken returns the name of the token that has a secret.
+func (s *server) checkToken(ctx context.Context, secret string, writes bool) (string, *problem) {
+	token, known, err := s.tokens.find(ctx, secret)
 	switch {
 	case err != nil:
 		return "", ledgerFailed(err)
@@ -70,19 +75,6 @@ func bearerToken(r *http.Request) string {
 }
 
 var fromWebPage = forbidden.because("requests from web pages are refused unless they carry a token")
-
-// checkSite keeps other sites' pages from using an API that needs no token,
-// directly or by pointing a name of theirs at loopback.
-func checkSite(e *endpoint, r *http.Request) *problem {
-	host := strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), "."))
-	if host != "localhost" && host != strings.ToLower(e.host) && !net.ParseIP(host).IsLoopback() {
-		return forbidden.because("the Host header does not name this machine; use localhost, or send a token")
-	}
-	if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host {
-		return fromWebPage
-	}
-	return nil
-}
 
 // tokensFresh keeps a revocation's delay well within a second.
 const tokensFresh = 500 * time.Millisecond

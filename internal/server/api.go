@@ -15,34 +15,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/status"
 )
 
-func (s *server) apiHandler(e *endpoint) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.metrics.handler)
-	mux.HandleFunc("GET /v1/status", s.status)
-	mux.HandleFunc("POST /v1/traces", func(w http.ResponseWriter, r *http.Request) {
-		s.refuseCall(w, r, notFound.because("this is the API; send traces to the address of --otlp-http"))
-	})
-	for pattern, handler := range s.service.Routes {
-		mux.Handle(pattern, handler)
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if s.probe(w, r) {
-			return
-		}
-		token, p := s.authenticate(e, r, !reads(r))
-		if p == nil && token == "" {
-			p = checkSite(e, r)
-		}
-		if p != nil {
-			s.refuseCall(w, r, p)
-			return
-		}
-		mux.ServeHTTP(w, r)
-	})
-}
-
 func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 func (s *server) refuseCall(w http.ResponseWriter, r *http.Request, p *problem) {

@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
@@ -17,4 +19,15 @@ func OpenWithLimits(ctx context.Context, a *app.App, stall time.Duration, memory
 		return nil, "", "", err
 	}
 	return func() error { return s.run(ctx) }, s.receivers[0].listeners[0].Addr().String(), s.api[0].listeners[0].Addr().String(), nil
+}
+
+// OpenRoutes prepares a server, and returns the pattern of every route on --listen.
+func OpenRoutes(ctx context.Context, a *app.App) (run func() error, api string, patterns []string, err error) {
+	s, err := open(ctx, a, slog.New(slog.DiscardHandler), defaultLimits)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	g := s.newGateway()
+	patterns = slices.AppendSeq(slices.Collect(maps.Keys(g.calls)), maps.Keys(g.pages))
+	return func() error { return s.run(ctx) }, "http://" + s.api[0].listeners[0].Addr().String(), patterns, nil
 }

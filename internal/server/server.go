@@ -1,5 +1,5 @@
 // Package server is the network side of counterfoil serve: the OTLP receivers,
-// the API, and the guards around both.
+// the API, the console, and the guards around them.
 package server
 
 import (
@@ -9,17 +9,21 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/console"
 	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/signin"
 )
 
 // limits bound what clients can cost.
@@ -49,6 +53,9 @@ type server struct {
 	turns   turns
 	metrics *metrics
 	tls     *tls.Config
+	// door and console are nil if --listen is off.
+	door    *signin.Door
+	console *console.Console
 	// commitment cannot change while a ledger is in use.
 	commitment *dbom.CommitmentKey
 
@@ -58,13 +65,41 @@ type server struct {
 	receivers, api []*endpoint
 }
 
-// Run serves until ctx ends, and then finishes the requests in flight.
-func Run(ctx context.Context, a *app.App, log *slog.Logger) error {
+// Run serves until ctx ends, and then finishes the requests in flight. If the
+// console has a sign-in link, announce gets it once the ports are bound.
+func Run(ctx context.Context, a *app.App, log *slog.Logger, announce func(link string)) error {
 	s, err := open(ctx, a, log, defaultLimits)
 	if err != nil {
 		return err
 	}
+	if link := s.link(); link != "" {
+		announce(link)
+	}
 	return s.run(ctx)
+}
+
+func (s *server) link() string {
+	if s.door == nil || s.door.Link() == "" {
+		return ""
+	}
+	if public := s.door.Public(); public != nil {
+		return public.String() + s.door.Link()
+	}
+	scheme, address := "http://", s.api[0].listeners[0].Addr().String()
+	if s.tls != nil {
+		scheme = "https://"
+	}
+	if _, port, _ := net.SplitHostPort(address); strings.EqualFold(s.api[0].host, "localhost") {
+		address = "localhost:" + port
+	}
+	return scheme + address + s.door.Link()
+}
+
+func (s *server) openConsole(ctx context.Context, a *app.App, e *endpoint) (err error) {
+	if s.door, err = signin.New(a.Config.Console, s.ledger, e.loopback()); err == nil {
+		s.console, err = console.New(ctx, a, s.door, s.log)
+	}
+	return err
 }
 
 // open prepares everything that can fail, and binds the ports.
@@ -102,6 +137,11 @@ func open(ctx context.Context, a *app.App, log *slog.Logger, limits limits) (_ *
 		if err == nil {
 			*wanted.into = append(*wanted.into, e)
 			e.needsToken = settings.RequireToken || !e.loopback()
+			if wanted.into == &s.api {
+				err = s.openConsole(ctx, a, e)
+			}
+		}
+		if err == nil {
 			err = s.checkTokensExist(ctx, e, wanted.into == &s.receivers)
 		}
 		if err != nil {
@@ -128,7 +168,8 @@ func (s *server) run(ctx context.Context) (err error) {
 		s.serve(e, s.otlpHandler(e), broken)
 	}
 	for _, e := range s.api {
-		s.serve(e, s.apiHandler(e), broken)
+		e.needsToken = true
+		s.serve(e, s.newGateway(), broken)
 	}
 	s.log.Info("ready")
 	select {
@@ -143,6 +184,9 @@ func (s *server) run(ctx context.Context) (err error) {
 	defer cancel()
 	s.drain(deadline, s.receivers)
 	s.drain(deadline, s.api)
+	if s.console != nil {
+		s.console.Close()
+	}
 	stopWork()
 	workers.Wait()
 	s.log.Info("stopped; runs that are not sealed yet wait in the ledger")

@@ -30,7 +30,9 @@ type Server struct {
 	// OTLPHTTP and API are URLs with no path, and OTLPGRPC is a host and port.
 	// Each is empty if its listener is off.
 	OTLPHTTP, OTLPGRPC, API string
-	Home                    *clitest.Home
+	// Link is the console's sign-in link, if it has one.
+	Link string
+	Home *clitest.Home
 
 	cmd      *exec.Cmd
 	args     []string
@@ -38,6 +40,8 @@ type Server struct {
 	replaced bool
 	mu       sync.Mutex
 	logs     strings.Builder
+	signedIn sync.Once
+	session  string
 }
 
 // Start runs serve in a new home on SQLite. The quiet period is 100ms unless args
@@ -101,6 +105,9 @@ func (s *Server) follow(output io.Reader, ready chan<- struct{}) {
 			TLS                    bool
 		}
 		_ = json.Unmarshal(line, &entry)
+		if link, ok := strings.CutPrefix(string(line), "Console: "); ok {
+			s.Link = strings.TrimSpace(link)
+		}
 		if address := addresses[entry.Listener]; entry.Msg == "listening" && *address == "" {
 			_, port, _ := net.SplitHostPort(entry.Address)
 			if *address = "127.0.0.1:" + port; address != &s.OTLPGRPC {
@@ -160,8 +167,10 @@ type Response struct {
 	Body   string
 }
 
-// Do makes a request. Headers are names and values in turn, and an empty value
-// leaves its header out.
+var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// Do makes a request, and follows no redirection. Headers are names and values in
+// turn, and an empty value leaves its header out.
 func Do(t testing.TB, method, url string, body []byte, headers ...string) Response {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, url, bytes.NewReader(body))
@@ -174,7 +183,7 @@ func Do(t testing.TB, method, url string, body []byte, headers ...string) Respon
 		}
 	}
 	request.Host = request.Header.Get("Host")
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -186,10 +195,41 @@ func Do(t testing.TB, method, url string, body []byte, headers ...string) Respon
 	return Response{response.StatusCode, response.Header, string(answer)}
 }
 
-// Get calls the API.
+// Cookies returns the cookies that a response sets, as a Cookie header.
+func (r Response) Cookies() string {
+	var pairs []string
+	for _, line := range r.Header.Values("Set-Cookie") {
+		if cookie, err := http.ParseSetCookie(line); err == nil && cookie.Value != "" {
+			pairs = append(pairs, cookie.Name+"="+cookie.Value)
+		}
+	}
+	return strings.Join(pairs, "; ")
+}
+
+// Session returns the Cookie header of the operator, or "" if there is no link.
+func (s *Server) Session(t testing.TB) string {
+	t.Helper()
+	s.signedIn.Do(func() {
+		if _, query, ok := strings.Cut(s.Link, "?"); ok {
+			s.session = Do(t, http.MethodGet, s.API+"/sign-in?"+query, nil).Cookies()
+		}
+	})
+	return s.session
+}
+
+// Call calls the API or the console, as the operator if there is a link.
+func (s *Server) Call(t testing.TB, method, path string, body []byte, headers ...string) Response {
+	t.Helper()
+	if path != "/healthz" && path != "/readyz" {
+		headers = append([]string{"Cookie", s.Session(t)}, headers...)
+	}
+	return Do(t, method, s.API+path, body, headers...)
+}
+
+// Get is Call for a GET.
 func (s *Server) Get(t testing.TB, path string, headers ...string) Response {
 	t.Helper()
-	return Do(t, http.MethodGet, s.API+path, nil, headers...)
+	return s.Call(t, http.MethodGet, path, nil, headers...)
 }
 
 // Post sends an OTLP request, as JSON if it looks like that and otherwise as
