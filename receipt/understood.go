@@ -14,7 +14,7 @@ const maxUnknown = 16
 // common ones.
 var kindMembers = map[string][]string{
 	dbom.KindRun:      ruleNames(runRules),
-	dbom.KindVerdict:  nil,
+	dbom.KindVerdict:  {"request", "actor", "operation", "effect", "verdict", "severity", "rules", "policy", "score", "plan", "shadow", "trace_id", "span_id"},
 	dbom.KindCampaign: {"campaign", "change_set", "rules", "asset", "changes", "since", "quarantine", "part", "previous", "log_size", "counts"},
 	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver", "hazards", "attested"},
 	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor", "step", "hazards", "cause", "answer", "accepts", "campaigns"},
@@ -25,6 +25,8 @@ var kindMembers = map[string][]string{
 var typeMembers = map[string][]string{
 	"finding":    {"receipt", "reason", "change", "field", "item", "used", "path", "gaps", "accepted_in"},
 	"reason":     nil,
+	"request":    {"facts"},
+	"target":     {"facts", "hits"},
 	"step":       {"subject", "params"},
 	"comparison": {"of", "item", "successor_item", "given", "result"},
 	"isolation":  {"exit", "exit_code", "observed", "connections"},

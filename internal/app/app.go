@@ -11,6 +11,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
@@ -28,6 +29,7 @@ type App struct {
 	ledger  *ledger.Ledger
 	client  *datahub.Client
 	catalog *catalog.Catalog
+	policy  *gate.Policy
 }
 
 // Close closes what was opened.

@@ -55,6 +55,9 @@ var commandGroups = []struct {
 	{"When data changes:", []func(*env) *cobra.Command{
 		impactCommand, changesCommand, campaignsCommand, recoverCommand, plansCommand, approveCommand, rejectCommand, applyCommand,
 	}},
+	{"Before an action happens:", []func(*env) *cobra.Command{
+		gateCommand,
+	}},
 	{"Set up and operate:", []func(*env) *cobra.Command{
 		initCommand, doctorCommand, keyCommand, tokenCommand, publishCommand, pruneCommand, backupCommand, moveCommand,
 	}},
@@ -154,15 +157,26 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+const settingAnnotation = "setting"
+
+// standsFor makes a flag override the setting of another name.
+func standsFor(flags *pflag.FlagSet, flag, setting string) {
+	flags.Lookup(flag).Annotations = map[string][]string{settingAnnotation: {setting}}
+}
+
 // action wraps a command's work in the loading of the settings, which its flags
 // override where their names match.
 func (e *env) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		given := map[string]string{}
 		cmd.Flags().Visit(func(f *pflag.Flag) {
-			given[f.Name] = f.Value.String()
+			name := f.Name
+			if setting := f.Annotations[settingAnnotation]; setting != nil {
+				name = setting[0]
+			}
+			given[name] = f.Value.String()
 			if list, ok := f.Value.(pflag.SliceValue); ok {
-				given[f.Name] = strings.Join(list.GetSlice(), string(os.PathListSeparator))
+				given[name] = strings.Join(list.GetSlice(), string(os.PathListSeparator))
 			}
 		})
 		config, err := home.Load(e.home, given)

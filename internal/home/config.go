@@ -40,8 +40,10 @@ type Config struct {
 	Impact       Impact               `yaml:"impact"`
 	Serve        Serve                `yaml:"serve"`
 	Changes      Changes              `yaml:"changes"`
+	Migrations   Migrations           `yaml:"migrations"`
 	Rights       Rights               `yaml:"rights"`
 	Console      Console              `yaml:"console"`
+	Gate         Gate                 `yaml:"gate"`
 	// Approvers is the fewest people who must approve any plan.
 	Approvers int `yaml:"approvers"`
 }
@@ -130,6 +132,7 @@ func (c *Config) settings() map[string]any {
 		"datahub-ca-file": &c.DataHub.CAFile, "datahub-timeout": &c.DataHub.Timeout, "publish": &c.Publish.Receipts,
 		"changes-poll": &c.Changes.Poll, "changes-backfill": &c.Changes.Backfill, "reconcile-interval": &c.Changes.ReconcileInterval,
 		"look-back": &c.Impact.LookBack, "shadow": &c.Impact.Shadow,
+		"gate-packs": &c.Gate.Packs, "gate-shadow": &c.Gate.Shadow,
 		"webhook": &c.Impact.Webhook, "webhook-secret-file": &c.Impact.WebhookSecretFile,
 		"console-url": &c.Console.URL, "console-approvals": &c.Console.Approvals,
 		"otlp-http": &c.Serve.OTLPHTTP, "otlp-grpc": &c.Serve.OTLPGRPC, "listen": &c.Serve.Listen,
@@ -224,6 +227,7 @@ func (c *Config) readFile() error {
 	}
 	paths := []*string{&c.DatabaseFile, &c.Keys, &c.Trust, &c.DataHub.TokenFile, &c.DataHub.CAFile, &c.Serve.TLSCert, &c.Serve.TLSKey}
 	paths = append(paths, &c.Console.OIDC.ClientSecretFile, &c.Impact.WebhookSecretFile)
+	paths = append(paths, c.Gate.paths()...)
 	for i := range c.Catalog.Files {
 		paths = append(paths, &c.Catalog.Files[i])
 	}

@@ -103,8 +103,8 @@ func Members(value any) map[string][]byte {
 	return extra
 }
 
-// readMembers is the reverse of Members.
-func readMembers(extra map[string][]byte, value any) error {
+// ReadMembers is the reverse of Members.
+func ReadMembers(extra map[string][]byte, value any) error {
 	object := make(map[string]jsontext.Value, len(extra))
 	for name, member := range extra {
 		object[name] = member
@@ -131,7 +131,7 @@ func judge(data []byte, p *Plan, policy *trust.Policy) (*approval, verify.Result
 	}
 	header := result.Receipt.Header()
 	a := &approval{id: result.ID, by: result.Signers[0]}
-	err := readMembers(header.Extra, &a.Decision)
+	err := ReadMembers(header.Extra, &a.Decision)
 	if header.Kind != dbom.KindApproval || err != nil || a.Decision.Decision != Approve && a.Decision.Decision != Reject {
 		return nil, result, Refusef("approval-not-valid", "%s is not an approval or a rejection", result.ID)
 	}

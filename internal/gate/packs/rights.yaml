@@ -1,0 +1,2 @@
+pack: rights
+kind: rights

@@ -1,0 +1,86 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Reasons says, a line each, which rules hit, on what evidence, and what to do
+// next. The lines quote the catalog and the request, so they need escaping.
+func (d *Decision) Reasons(request *Request) (lines []string) {
+	targets := request.targets()
+	for hits := d.Hits; len(hits) > 0; {
+		n := 1
+		for n < len(hits) && hits[n].Index == hits[0].Index {
+			n++
+		}
+		indent := ""
+		if target := targets[hits[0].Index]; target.URN != "" {
+			lines, indent = append(lines, strings.TrimSpace(target.URN+" "+target.Column)), "  "
+			for _, evidence := range Evidence(target) {
+				lines = append(lines, indent+evidence)
+			}
+		}
+		for _, hit := range hits[:n] {
+			lines = append(lines, fmt.Sprintf("%s%s [%s] %s", indent, hit.Verdict, hit.Rule, hit.Message))
+		}
+		hits = hits[n:]
+	}
+	for _, next := range d.Next() {
+		lines = append(lines, "Next: "+next)
+	}
+	return lines
+}
+
+// Next returns the advice of the hits that gave the verdict. A refusal always has some.
+func (d *Decision) Next() (advice []string) {
+	for _, hit := range d.Hits {
+		if hit.Verdict == d.Verdict && hit.Next != "" && !slices.Contains(advice, hit.Next) {
+			advice = append(advice, hit.Next)
+		}
+	}
+	switch {
+	case advice == nil && d.Verdict == Review:
+		return []string{"Wait for a reviewer to approve it."}
+	case advice == nil && d.Verdict == Deny:
+		return []string{"No approval can unlock this. Ask the asset's owners, or the operator of this policy."}
+	}
+	return advice
+}
+
+// Evidence gives what is known of a target's labels, owners and consumers.
+func Evidence(t Target) (lines []string) {
+	if exists, _ := Get[bool](t.Facts, "asset.exists"); !exists {
+		return nil
+	}
+	labels, _ := Get[[]string](t.Facts, "asset.labels")
+	line := "labels: " + listed(labels)
+	if ofColumn, _ := Get[[]string](t.Facts, "column.labels"); len(ofColumn) > 0 {
+		line += "; on the column: " + listed(ofColumn)
+	}
+	owners, _ := Get[[]string](t.Facts, "asset.owners")
+	lines = []string{line, "owners: " + listed(owners)}
+	if total, known := Get[int](t.Facts, "lineage.total"); known && total == 0 {
+		lines = append(lines, "consumers: none")
+	} else if known {
+		direct, _ := Get[int](t.Facts, "lineage.direct")
+		nearest, _ := Get[map[string]int](t.Facts, "lineage.nearest")
+		lines = append(lines, fmt.Sprintf("consumers: %d direct, %d in all; %s", direct, total, distances(nearest)))
+	}
+	return lines
+}
+
+func listed(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
+
+func distances(nearest map[string]int) string {
+	types := slices.SortedFunc(maps.Keys(nearest), func(a, b string) int { return cmp.Or(cmp.Compare(nearest[a], nearest[b]), cmp.Compare(a, b)) })
+	for i, entityType := range types {
+		if types[i] = fmt.Sprintf("%s at %d hops", entityType, nearest[entityType]); nearest[entityType] == 1 {
+			types[i] = entityType + " at 1 hop"
+		}
+	}
+	return listed(types)
+}
