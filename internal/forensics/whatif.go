@@ -16,8 +16,13 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-// assessBudget bounds the runs that one answer assesses.
-const assessBudget = 600
+// The bounds on one answer.
+const (
+	assessBudget  = 600
+	maxDownstream = 5000
+	// catalogPatience is for a server. What it has given by then stays cached.
+	catalogPatience = 10 * time.Second
+)
 
 // A Supposition is a change that has not happened.
 type Supposition struct {
@@ -100,8 +105,10 @@ func (s *Service) suppose(ctx context.Context, q Supposition) (*assessment, erro
 	}
 	var sources map[string]string
 	if s.Catalog != nil {
-		w.Doubts = impact.Doubts(ctx, s.Catalog, changes)
-		sources, w.Gaps = s.lineage(ctx, changes[0])
+		asking, cancel := context.WithTimeout(ctx, catalogPatience)
+		defer cancel()
+		sources, w.Gaps = s.lineage(asking, changes[0])
+		w.Doubts = impact.Doubts(asking, s.Catalog, changes)
 	}
 	w.Downstream = len(sources)
 	return &assessment{w, materiality.NewSubject(w.Asset, w.Changes, sources)}, ctx.Err()
@@ -269,30 +276,20 @@ func (s *Service) EachWhatIf(ctx context.Context, q Supposition, all bool, yield
 }
 
 // lineage maps what is downstream of a change to its source. What the catalog
-// cannot give in time is a gap.
+// cannot give in time is a gap, since a question can be asked again.
 func (s *Service) lineage(ctx context.Context, c change.Change) (sources map[string]string, gaps []string) {
 	if s.Settings.LineageHops == 0 || !materiality.Travels(c.Kind) {
 		return nil, nil
 	}
-	sources = map[string]string{}
-	for hop, level := 0, []string{c.Asset}; len(level) > 0; hop++ {
-		var next []string
-		for _, entity := range level {
-			below, err := s.Catalog.Downstream(ctx, entity)
-			if err != nil {
-				return sources, []string{impact.GapLineageUnavailable}
-			}
-			for _, found := range below {
-				if found == c.Asset || sources[found] != "" {
-					continue
-				}
-				if hop == s.Settings.LineageHops {
-					return sources, []string{impact.GapLineageIncomplete}
-				}
-				sources[found], next = entity, append(next, found)
-			}
-		}
-		level = next
+	reach, sources := s.Catalog.Descendants(ctx, c.Asset, s.Settings.LineageHops, maxDownstream), map[string]string{}
+	for _, entity := range reach.Order {
+		sources[entity] = reach.Parents[entity][0]
 	}
-	return sources, nil
+	switch {
+	case reach.Err != nil:
+		gaps = []string{impact.GapLineageUnavailable}
+	case !reach.Complete():
+		gaps = []string{impact.GapLineageIncomplete}
+	}
+	return sources, gaps
 }
