@@ -47,8 +47,12 @@ func TestKilledBetweenWriteAndReadBack(t *testing.T) {
 		eachSite(t, func(t *testing.T, s *site) {
 			ids := s.add(20, "pricing", standin.Orders)
 			// The write is answered, and the read after it never is.
+			// Serve also polls for changes, so only requests about Documents count.
 			written, reading := false, make(chan struct{}, 1)
-			s.server.Fail(standin.Fault{Times: 1, Match: func(r standin.Request) bool {
+			s.server.Fail(standin.Fault{Match: func(r standin.Request) bool {
+				if !strings.Contains(r.Path+string(r.Body), "document") {
+					return false
+				}
 				if written = written || r.Write; written && !r.Write && len(reading) == 0 {
 					reading <- struct{}{}
 				}
