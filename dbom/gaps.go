@@ -42,6 +42,10 @@ var gaps = map[string][2]string{
 		"set the platform, database or environment under catalog: in config.yaml"},
 	"catalog-unavailable": {"the catalog could not be read, so tables were not resolved",
 		"check the connection with counterfoil doctor"},
+	"unknown-fact": {"a gate's rule needed a fact that could not be read, so it counted as met",
+		"check the catalog with counterfoil doctor"},
+	"rule-error": {"a gate's rule failed on the facts, so it counted as met",
+		"correct the rule, and try it with counterfoil gate test"},
 }
 
 // DescribeGap says what a reason code in [Header.Gaps] means and which step

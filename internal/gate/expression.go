@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -119,21 +118,17 @@ type expression struct {
 	facts []string
 }
 
-var dottedName = regexp.MustCompile(`^\w+(\.\w+)?`)
-
 // compile checks source, which is all or part of the text at a node.
 func compile(kind, source string, at yamlfile.Node, want *cel.Type) (*expression, error) {
 	env := environments()[kind]
 	checked, issues := env.Compile(source)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		lines := strings.Split(source, "\n")
-		line := min(max(first.Location.Line(), 1), len(lines))
-		runes := []rune(lines[line-1])
-		if name := dottedName.FindString(string(runes[min(max(first.Location.Column(), 0), len(runes)):])); name != "" && strings.HasPrefix(first.Message, "undeclared reference") {
-			return nil, at.Below(line).Errorf("a %s has no fact %s; see counterfoil gate rules --facts, and put text in 'quotes'", kind, name)
+		cause := strings.Replace(first.Message, " (in container '')", "", 1)
+		if strings.HasPrefix(cause, "undeclared reference") {
+			cause += "; counterfoil gate rules --facts lists what a " + kind + " has"
 		}
-		return nil, at.Below(line).Errorf("%s", strings.TrimSuffix(first.Message, " (in container '')"))
+		return nil, at.Below(first.Location.Line()).Errorf("%s", cause)
 	}
 	if got := checked.OutputType(); want != nil && !got.IsExactType(want) {
 		return nil, at.Errorf("the condition gives a %s, and must give true or false", got)

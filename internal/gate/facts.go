@@ -47,6 +47,7 @@ var commonFacts = []Fact{
 	{Name: "asset.properties", Empty: map[string]string{}, About: "its custom properties", Private: true},
 	{Name: "asset.incidents", Empty: aNumber, About: "its active incidents, other than Counterfoil's"},
 	{Name: "column.name", Empty: aString, About: "the column that the request names, or ''"},
+	{Name: "column.exists", Empty: aBool, About: "the catalog's schema has that column"},
 	{Name: "column.labels", Empty: aList, About: "that column's labels"},
 	{Name: "lineage.direct", Empty: aNumber, About: "the consumers one hop away"},
 	{Name: "lineage.total", Empty: aNumber, About: "the consumers at any distance"},

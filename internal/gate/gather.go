@@ -126,12 +126,12 @@ func describe(asset *catalog.Asset, column string, n names) Facts {
 	for _, owner := range asset.Owners {
 		owners = union(owners, []string{owner.URN})
 	}
-	path := strings.ToLower(urn.ParseFieldPath(column).V1)
+	path, hasColumn := strings.ToLower(urn.ParseFieldPath(column).V1), false
 	for _, field := range fields(asset) {
 		labels := n.of(field.Labels.Tags, field.Labels.Terms)
 		// A label on a part of a column is one on the column.
 		if ofColumns = union(ofColumns, labels); column != "" && strings.HasPrefix(strings.ToLower(field.Path)+".", path+".") {
-			ofColumn = union(ofColumn, labels)
+			ofColumn, hasColumn = union(ofColumn, labels), true
 		}
 	}
 	properties := asset.Properties
@@ -141,7 +141,7 @@ func describe(asset *catalog.Asset, column string, n names) Facts {
 	return Facts{
 		"asset.exists": true, "asset.labels": n.of(asset.Labels.Tags, asset.Labels.Terms), "asset.tags": n.of(asset.Labels.Tags),
 		"asset.column_labels": ofColumns, "column.labels": ofColumn, "asset.owners": owners, "asset.domains": union(n.of(asset.Domains), asset.Domains),
-		"asset.deprecated": asset.Deprecation != nil, "asset.properties": properties,
+		"column.exists": hasColumn, "asset.deprecated": asset.Deprecation != nil, "asset.properties": properties,
 	}
 }
 

@@ -115,7 +115,8 @@ func (g *Gate) document(r *Request, d *Decision, details Details, key *dbom.Comm
 	}
 	for i, target := range targets {
 		item := dbom.Item{Type: itemTarget, URN: asName(target.URN)}
-		if target.Column != "" {
+		// What the catalog does not confirm as a column could be any text.
+		if confirmed, _ := Get[bool](target.Facts, "column.exists"); confirmed {
 			item.Columns = []string{asName(target.Column)}
 		}
 		item.Extra = plan.Members(map[string]any{"facts": recordable(target.Facts, vocabulary), "hits": hits[i]})

@@ -62,7 +62,7 @@ func termsOf(r *receipt.Receipt) []term {
 		}
 	}
 	header := r.Header()
-	add(termAgent, header.Agent)
+	add(termAgent, header.Agent, strictjson.Value(header.Extra["actor"]).Text())
 	add(termRef, header.Refs...)
 	add(termGap, header.Gaps...)
 	add(termAmends, header.Amends...)

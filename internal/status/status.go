@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 )
 
 // The values of Answer.Status.
@@ -103,6 +104,9 @@ func Summarize(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 			Started: h.Started, Ended: h.Ended, Gaps: append([]string{}, h.Gaps...), Amends: h.Amends,
 			Position: record.Seq, Token: record.Token, AmendedBy: amendedBy[record.ID],
 		}
+		if h.Kind == dbom.KindVerdict {
+			summaries[i].Agent, summaries[i].Status = strictjson.Value(h.Extra["actor"]).Text(), strictjson.Value(h.Extra["verdict"]).Text()
+		}
 	}
 	return summaries, nil
 }
@@ -146,7 +150,7 @@ func Look(ctx context.Context, l *ledger.Ledger, key *dbom.CommitmentKey, q Quer
 	default:
 		var trace ledger.TraceID
 		if trace, err = ParseTraceID(q.Trace); err == nil {
-			err = s.byFilter(ledger.Filter{Trace: &trace}, trace)
+			err = s.byFilter(ledger.Filter{Trace: &trace, Kind: dbom.KindRun}, trace)
 		}
 	}
 	return s.answer, err

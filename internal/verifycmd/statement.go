@@ -98,6 +98,10 @@ func describeItem(item *dbom.Item, h *dbom.Header) (label, text string) {
 		return "Data", withDetails(name, item.State, status, labelled("columns", strings.Join(item.Columns, ", ")))
 	case dbom.TypeEvaluation:
 		return "Evaluations", withDetails(name, labelled("score", item.Score), item.Label)
+	case "target":
+		return "Data", clip(item.URN)
+	case "request":
+		return "", ""
 	case dbom.TypeOutput:
 		if item.Value.IsZero() && item.Text.IsZero() {
 			return "Output", "not captured"

@@ -34,7 +34,7 @@ func Parse(file string, data []byte) (Node, error) {
 		err = decoder.Decode(&second)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		cause := strings.TrimPrefix(err.Error(), "yaml: ")
+		cause := strings.TrimPrefix(err.Error(), "yaml: ") + `; indent with spaces, and put text in quotes if it starts with ! or { or holds ": "`
 		if rest, ok := strings.CutPrefix(cause, "line "); ok {
 			return Node{}, fmt.Errorf("%s:%s", file, rest)
 		}
