@@ -99,6 +99,11 @@ func (d *Desk) apply(ctx context.Context, r *Record, options Options) ([]int, er
 	if err != nil {
 		return nil, err
 	}
+	if supervisor, ok := executor.(Supervisor); ok {
+		if executor, err = supervisor.Begin(ctx, r); err != nil {
+			return nil, err
+		}
+	}
 	if r.Run == nil {
 		if err := d.start(ctx, r, executor, steps, options.DryRun); err != nil {
 			return nil, err
@@ -123,8 +128,7 @@ func (d *Desk) apply(ctx context.Context, r *Record, options Options) ([]int, er
 			options.Ended(progress[n-1], refusal)
 		}
 	}
-	r.Run.Finished = true
-	return steps, d.commit(ctx, r, ledger.PlanChange{Journal: Canonical(r.journal)})
+	return steps, d.finish(ctx, r, executor, progress)
 }
 
 func (r *Record) permitted(wanted []int) ([]int, error) {
@@ -210,32 +214,35 @@ func (d *Desk) attempt(ctx context.Context, r *Record, executor Executor, progre
 	return executor.Execute(ctx, r.File, step, again)
 }
 
-// conclude seals a step's outcome and commits it with all that the step made.
+// conclude ends a step.
 func (d *Desk) conclude(ctx context.Context, r *Record, state *Progress, result *Result) error {
-	keys, err := d.Keyring.Keys()
-	if err != nil {
-		return err
-	}
-	doc := r.outcome(state.Number, result)
-	sealed, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
-	if err != nil {
-		return err
-	}
-	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission))
-	if err != nil {
-		return err
-	}
-	change := ledger.PlanChange{
-		Step:    &ledger.PlanStep{Number: state.Number, Status: result.Status, Outcome: sealed.ID()},
-		Entries: append(slices.Clip(result.Entries), entry), Standing: result.Standing,
-	}
-	if result.Owed != nil {
-		change.Work.Owed = result.Owed(sealed.ID())
-	}
-	if err = d.commit(ctx, r, change); err == nil {
+	sealed, err := d.commitOutcome(ctx, r, ledger.PlanChange{}, state.Number, result, r.outcome(state.Number, result))
+	if err == nil {
 		state.Status, state.Outcome = result.Status, sealed
 	}
 	return err
+}
+
+// commitOutcome seals an outcome and commits it with a change and all that the step made.
+func (d *Desk) commitOutcome(ctx context.Context, r *Record, change ledger.PlanChange, n int, result *Result, doc *dbom.Document) (*receipt.Receipt, error) {
+	keys, err := d.Keyring.Keys()
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission))
+	if err != nil {
+		return nil, err
+	}
+	change.Step = &ledger.PlanStep{Number: n, Status: result.Status, Outcome: sealed.ID()}
+	change.Entries, change.Standing = append(slices.Clip(result.Entries), entry), result.Standing
+	if result.Owed != nil {
+		change.Work.Owed = result.Owed(sealed.ID())
+	}
+	return sealed, d.commit(ctx, r, change)
 }
 
 // outcome starts at the start of the run, which is when its approvals held.
@@ -257,12 +264,8 @@ func (r *Record) outcome(n int, result *Result) *dbom.Document {
 		Subject string         `json:"subject"`
 		Params  jsontext.Value `json:"params"`
 	}{step.Subject, step.Params})}
-	ended := time.Now()
-	if ended.Before(r.Run.Started) {
-		ended = r.Run.Started // another host's clock
-	}
 	return &dbom.Document{
-		Header: dbom.Header{Kind: dbom.KindOutcome, Status: result.Status, Started: r.Run.Started, Ended: ended, Extra: extra},
+		Header: dbom.Header{Kind: dbom.KindOutcome, Status: result.Status, Started: r.Run.Started, Ended: r.Run.now(), Extra: extra},
 		Items:  append([]dbom.Item{stated}, result.Items...),
 	}
 }
