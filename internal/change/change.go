@@ -76,6 +76,10 @@ const (
 	CauseSoftDelete  = "soft-delete"
 )
 
+// CauseRights starts the cause of a change that a rights plan made. Such a plan
+// has been through the lineage, and gives each asset that is affected its own change.
+const CauseRights = "rights:"
+
 // A Change is one thing that happened to one asset.
 type Change struct {
 	// Asset is a URN, and never that of a schemaField.

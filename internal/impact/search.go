@@ -3,6 +3,7 @@ package impact
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/catalog"
@@ -46,32 +47,26 @@ func newCampaign(settings Settings, changes []materiality.Change, at time.Time) 
 func (c *campaign) walkLineage(ctx context.Context, source *catalog.Catalog, hops int) error {
 	c.Sources, c.Gaps, c.subject = map[string]string{}, nil, nil
 	defer func() { c.Downstream = len(c.Sources) }()
-	if source == nil || hops == 0 || !slices.ContainsFunc(c.Changes, func(each materiality.Change) bool { return materiality.Travels(each.Kind) }) {
+	travels := func(each materiality.Change) bool {
+		return materiality.Travels(each.Kind) && !strings.HasPrefix(each.Cause, change.CauseRights)
+	}
+	if source == nil || hops == 0 || !slices.ContainsFunc(c.Changes, travels) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lineagePatience)
 	defer cancel()
 	source.Forget(c.Asset)
-	for hop, level := 0, []string{c.Asset}; len(level) > 0; hop++ {
-		var next []string
-		for _, entity := range level {
-			below, err := source.Downstream(ctx, entity)
-			if err != nil {
-				c.Gaps = []string{GapLineageUnavailable}
-				return err
-			}
-			for _, found := range below {
-				if found == c.Asset || c.Sources[found] != "" {
-					continue
-				}
-				if hop == hops || len(c.Sources) == maxDownstream {
-					c.Gaps = []string{GapLineageIncomplete}
-					return nil
-				}
-				c.Sources[found], next = entity, append(next, found)
-			}
-		}
-		level = next
+	reach := source.Descendants(ctx, c.Asset, hops, maxDownstream)
+	for entity, parents := range reach.Parents {
+		c.Sources[entity] = parents[0]
+	}
+	if reach.Err != nil {
+		c.Gaps = []string{GapLineageUnavailable}
+		return reach.Err
+	}
+	if !reach.Complete() {
+		c.Gaps = []string{GapLineageIncomplete}
+		return nil
 	}
 	// Deleting an asset for good can take its lineage with it.
 	if len(c.Sources) == 0 && slices.ContainsFunc(c.Changes, func(each materiality.Change) bool { return each.Kind == change.AssetRemoved }) {

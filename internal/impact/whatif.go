@@ -24,6 +24,8 @@ type Question struct {
 	Changes []change.Change
 	// All reads and lists every run, in place of those that may be affected.
 	All bool
+	// Downstream are assets that count as built from the changed one, besides lineage.
+	Downstream []string
 }
 
 // WhatIf assesses supposed changes, and changes nothing. The catalog may be nil.
@@ -34,6 +36,9 @@ func WhatIf(ctx context.Context, l *ledger.Ledger, source *catalog.Catalog, sett
 	}
 	if err := c.walkLineage(ctx, source, settings.LineageHops); err != nil {
 		return nil, fmt.Errorf("cannot read lineage: %w; to go without it, add --datahub none", err)
+	}
+	for _, asset := range q.Downstream {
+		c.Sources[asset] = c.Asset
 	}
 	size, err := l.Size(ctx)
 	if err != nil {

@@ -51,7 +51,8 @@ func (c *Change) excuse(run *dbom.Header) Reason {
 	switch {
 	case !Material(c.Kind):
 		return NotMaterial
-	case !c.Until.IsZero() && (run.Started.After(c.Until) || run.Ended.Before(c.OccurredAt)):
+	// Rebuilding an asset without what was revoked does nothing for earlier runs.
+	case !c.Until.IsZero() && (run.Started.After(c.Until) || run.Ended.Before(c.OccurredAt) && c.Kind != change.RightsRevoked):
 		return CauseEnded
 	case run.Started.After(c.horizon()):
 		return RanAfterChange
