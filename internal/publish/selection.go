@@ -70,6 +70,10 @@ func whole(r *receipt.Receipt) bool { return r.Shown() == r.Header().Size }
 
 // eligible is the part of the selection that needs no catalog.
 func (p *Publisher) eligible(r *receipt.Receipt) bool {
+	// Planning for a rights event changes nothing outside the ledger.
+	if h := r.Header(); h.Kind == dbom.KindVerdict && string(h.Extra["request"]) == `"rights"` {
+		return false
+	}
 	agents := p.Settings.Agents
 	hasAgent := len(agents) == 0 || slices.Contains(agents, r.Header().Agent)
 	hasAsset := p.Settings.Receipts == home.PublishAll
