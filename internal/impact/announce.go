@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/change"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/notify"
+	"github.com/counterfoil-dev/counterfoil/internal/writeback"
 )
 
 const (
@@ -46,9 +46,9 @@ func (e *Engine) announce(ctx context.Context, c *campaign, _ int64) error {
 	if e.DataHub != nil {
 		a.Incident = IncidentURN(c.Asset)
 	}
-	text := fmt.Sprintf("Agent decisions in quarantine: %d (%s).\n%s: %s\n", c.Quarantined, c.Counts, codeSpan(c.Asset), c.Describe(codeSpan))
+	text := fmt.Sprintf("Agent decisions in quarantine: %d (%s).\n%s: %s\n", c.Quarantined, c.Counts, writeback.CodeSpan(c.Asset), c.Describe(writeback.CodeSpan))
 	if len(a.Owners) > 0 {
-		text += "Owners: " + codeSpan(strings.Join(a.Owners, ", ")) + "\n"
+		text += "Owners: " + writeback.CodeSpan(strings.Join(a.Owners, ", ")) + "\n"
 	}
 	a.Text = notify.EscapeText(text + "See `counterfoil campaigns " + strings.TrimPrefix(c.ID, idPrefix)[:12] + "`")
 	body, err := json.Marshal(a)
@@ -110,16 +110,4 @@ func (c Counts) String() string {
 		unknown = "over " + unknown
 	}
 	return fmt.Sprintf("%d stale, %d at-risk, %s unknown", c.Stale, c.AtRisk, unknown)
-}
-
-// codeSpan keeps a name from the catalog from acting as Markdown.
-func codeSpan(name string) string {
-	const maxRunes = 512
-	runes := []rune(name)
-	return "`" + strings.Map(func(r rune) rune {
-		if r == '`' || !unicode.IsGraphic(r) {
-			return ' '
-		}
-		return r
-	}, string(runes[:min(len(runes), maxRunes)])) + "`"
 }
