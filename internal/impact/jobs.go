@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/writeback"
 )
 
 // The kinds of job, each with a lock of the same name. A job only names a part
@@ -41,9 +42,6 @@ func (e *Engine) deliveries() (kinds []jobKind) {
 	}
 	return kinds
 }
-
-// A refusal is the failure of one job, which says nothing of the others.
-type refusal struct{ error }
 
 // work makes the jobs of a kind that are due, or all of them, until one meets an
 // outage. It returns only the ledger's errors.
@@ -89,7 +87,7 @@ func (e *Engine) attempt(ctx context.Context, kind jobKind, job ledger.Job) (out
 	}
 	e.log().Warn("a campaign's job failed", "job", kind.name, "campaign", c.ID, "attempt", job.Attempts+1, "error", failure)
 	job.Due = time.Now().Add(min(time.Second<<min(job.Attempts, 10), maxRetryDelay))
-	job.Attempts, job.Cause, job.Failed = job.Attempts+1, failure.Error(), errors.As(failure, new(refusal))
+	job.Attempts, job.Cause, job.Failed = job.Attempts+1, failure.Error(), errors.As(failure, new(writeback.Refusal))
 	return !job.Failed, e.Ledger.Record(ctx, ledger.Work{Owed: []ledger.Job{job}})
 }
 

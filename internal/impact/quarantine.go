@@ -8,6 +8,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/writeback"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -68,7 +69,7 @@ func (e *Engine) publish(ctx context.Context, records []*ledger.Record, standing
 		case datahub.FailedForNow:
 			return nil, result.Err
 		case datahub.FailedForGood:
-			refused = refusal{fmt.Errorf("%s: %w", result.URN, result.Err)}
+			refused = writeback.Refusal{Err: fmt.Errorf("%s: %w", result.URN, result.Err)}
 		case datahub.Published, datahub.Unchanged:
 		}
 	}
@@ -81,9 +82,9 @@ func (e *Engine) mark(ctx context.Context, records []*ledger.Record, standings m
 		urns[i] = datahub.DocumentURN(record.ID)
 		byURN[urns[i]] = standings[record.ID]
 	}
-	return converge(ctx, e.DataHub, "documentInfo", urns, func(urn string, info object) bool {
+	return writeback.Converge(ctx, e.DataHub, "documentInfo", urns, func(urn string, info writeback.Object) bool {
 		properties := map[string]string{}
-		info.get("customProperties", &properties)
+		info.Get("customProperties", &properties)
 		standing := byURN[urn]
 		if len(info) == 0 || !standing.Quarantined && properties[propertyPrefix+"quarantined"] == "" {
 			return false
@@ -96,7 +97,7 @@ func (e *Engine) mark(ctx context.Context, records []*ledger.Record, standings m
 				delete(properties, propertyPrefix+name)
 			}
 		}
-		return info.set("customProperties", properties)
+		return info.Set("customProperties", properties)
 	})
 }
 

@@ -1,4 +1,6 @@
-package impact
+// Package writeback changes aspects in DataHub that others write too, and counts a
+// change as made only when it has been read back.
+package writeback
 
 import (
 	"context"
@@ -19,20 +21,21 @@ const (
 	maxRounds = 4
 )
 
-// An object is an aspect, or a part of one. Members that are not ours stay as
+// An Object is an aspect, or a part of one. Members that are not ours stay as
 // they were read.
-type object map[string]jsontext.Value
+type Object map[string]jsontext.Value
 
-// get leaves value as it is if the member is absent or of another type.
-func (o object) get(name string, value any) { _ = json.Unmarshal(o[name], value) }
+// Get leaves value as it is if the member is absent or of another type.
+func (o Object) Get(name string, value any) { _ = json.Unmarshal(o[name], value) }
 
-func (o object) text(name string) (text string) {
-	o.get(name, &text)
+// Text returns a member that is a string.
+func (o Object) Text(name string) (text string) {
+	o.Get(name, &text)
 	return text
 }
 
-// set reports whether the member had another value.
-func (o object) set(name string, value any) bool {
+// Set reports whether the member had another value.
+func (o Object) Set(name string, value any) bool {
 	encoded, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // Only plain values come here.
 	wanted, current := jsontext.Value(encoded), o[name].Clone()
 	if wanted.Canonicalize() == nil && current.Canonicalize() == nil && string(wanted) == string(current) {
@@ -42,10 +45,10 @@ func (o object) set(name string, value any) bool {
 	return true
 }
 
-// converge reads one aspect of entities, writes those that edit changes on the
+// Converge reads one aspect of entities, writes those that edit changes on the
 // condition that nobody else did meanwhile, and reads again. Only a read that
 // leaves nothing to edit is a success. An absent aspect is an empty object.
-func converge(ctx context.Context, client *datahub.Client, aspect string, urns []string, edit func(urn string, value object) bool) error {
+func Converge(ctx context.Context, client *datahub.Client, aspect string, urns []string, edit func(urn string, value Object) bool) error {
 	var failure error
 	for round := 0; ; round++ {
 		current, err := client.Get(ctx, urns, aspect)
@@ -56,7 +59,7 @@ func converge(ctx context.Context, client *datahub.Client, aspect string, urns [
 		var open []string
 		for _, urn := range urns {
 			stored, exists := current[urn].Aspects[aspect]
-			value := object{}
+			value := Object{}
 			if !exists {
 				stored.Version = datahub.VersionAbsent
 			} else if err := json.Unmarshal(stored.Value, &value); err != nil || value == nil {
@@ -93,9 +96,14 @@ func lostRace(err error) bool {
 	return errors.As(err, &failed) && failed.Status == http.StatusPreconditionFailed
 }
 
+// A Refusal is the failure of one write, which says nothing of the others.
+type Refusal struct{ Err error }
+
+func (r Refusal) Error() string { return r.Err.Error() }
+
 func classify(err error) error {
 	if !datahub.Retryable(err) && !lostRace(err) {
-		return refusal{err}
+		return Refusal{err}
 	}
 	return err
 }
