@@ -2,9 +2,21 @@ package app
 
 import (
 	"context"
+	"maps"
 
 	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+	"github.com/counterfoil-dev/counterfoil/internal/forensics/api"
 )
+
+func init() { stages = append(stages, (*App).addReads) }
+
+func (a *App) addReads(ctx context.Context, s *Service) error {
+	reads, err := a.Forensics(ctx)
+	if err == nil {
+		maps.Copy(s.Routes, api.Routes(reads, s.log))
+	}
+	return err
+}
 
 // Forensics returns the read service. It needs no private key.
 func (a *App) Forensics(ctx context.Context) (s *forensics.Service, err error) {

@@ -5,16 +5,15 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/counterfoil-dev/counterfoil/internal/forensics"
 	"github.com/counterfoil-dev/counterfoil/internal/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 )
 
 func campaignsCommand(e *env) *cobra.Command {
-	var chosen impact.Selection
+	var chosen forensics.CampaignSearch
 	var all, drain bool
 	cmd := &cobra.Command{
 		Use:   "campaigns [ID]",
@@ -31,23 +30,23 @@ are owed; it exits with 1 if a campaign that it worked on affects a decision.`,
 		if drain {
 			return drainCampaigns(ctx, e)
 		}
-		l, err := e.app.Ledger(ctx)
+		service, err := e.app.LedgerForensics(ctx)
 		if err != nil {
 			return err
 		}
 		if len(args) > 0 {
-			return showCampaign(ctx, e, l, args[0], all)
+			return showCampaign(ctx, e, service, args[0], all)
 		}
 		if !cmd.Flags().Changed("limit") && !e.json {
 			chosen.Limit = defaultPage
 		}
-		return listCampaigns(ctx, e, l, chosen)
+		return listCampaigns(ctx, e, service, chosen)
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&chosen.Asset, "asset", "", "only campaigns about this `URN`")
 	flags.BoolVar(&chosen.Open, "open", false, "only campaigns that hold a decision in quarantine")
 	flags.IntVarP(&chosen.Limit, "limit", "n", 0, "the most campaigns to list, or 0 for all (default 50, and all with --json)")
-	flags.StringVar(&chosen.Before, "before", "", "continue after the campaign with this `id`")
+	flags.StringVar(&chosen.Cursor, "before", "", "continue after the campaign with this `id`")
 	flags.BoolVar(&all, "all", false, "with an id, also list every run that is unknown because it is opaque")
 	flags.BoolVar(&drain, "drain", false, "do the work that is waiting")
 	return cmd
@@ -106,8 +105,8 @@ func printCampaign(e *env, c *impact.Campaign) error {
 	return nil
 }
 
-func showCampaign(ctx context.Context, e *env, l *ledger.Ledger, id string, all bool) error {
-	c, err := impact.Find(ctx, l, id)
+func showCampaign(ctx context.Context, e *env, service *forensics.Service, id string, all bool) error {
+	c, err := service.Campaign(ctx, id)
 	if err == nil {
 		err = printCampaign(e, c)
 	}
@@ -117,38 +116,26 @@ func showCampaign(ctx context.Context, e *env, l *ledger.Ledger, id string, all 
 	if !all && c.Counts.Unknown > 0 {
 		defer e.notef("Add --all to list every unknown run.")
 	}
-	return impact.Findings(ctx, l, c.ID, all, func(f impact.Finding) error { return printFinding(e, f) })
+	return service.EachFinding(ctx, c, all, func(f impact.Finding) error { return printFinding(e, f) })
 }
 
-func listCampaigns(ctx context.Context, e *env, l *ledger.Ledger, chosen impact.Selection) error {
-	campaigns, err := impact.Campaigns(ctx, l, chosen)
-	if err != nil {
-		return err
-	}
-	if len(campaigns) == 0 {
-		e.notef("No campaign matches. They come from counterfoil changes and counterfoil serve.")
-		return nil
-	}
-	table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
-	if !e.json {
-		fmt.Fprintln(table, "ID\tOCCURRED\tQUARANTINED\tOWED\tCHANGE\tASSET")
-	}
-	for _, c := range campaigns {
-		if e.json {
-			if err := e.printJSON(c); err != nil {
-				return err
-			}
-			continue
-		}
+func listCampaigns(ctx context.Context, e *env, service *forensics.Service, chosen forensics.CampaignSearch) error {
+	rows, last := e.listing("ID", "OCCURRED", "QUARANTINED", "OWED", "CHANGE", "ASSET"), ""
+	more, err := service.EachCampaign(ctx, chosen, func(c *impact.Campaign) error {
 		var owed []string
 		for _, debt := range c.Owed {
 			owed = append(owed, debt.Kind)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\n", shortID(c.ID), formatTime(c.OccurredAt()), c.Quarantined,
-			cmp.Or(strings.Join(owed, ","), "-"), c.Describe(safe), safe(c.Asset))
+		last = shortID(c.ID)
+		return rows.add(c, last, formatTime(c.OccurredAt()), fmt.Sprint(c.Quarantined), cmp.Or(strings.Join(owed, ","), "-"), c.Describe(safe), safe(c.Asset))
+	})
+	if err = cmp.Or(err, rows.table.Flush()); err != nil {
+		return err
 	}
-	if len(campaigns) == chosen.Limit {
-		defer e.notef("There may be more: add --before %s", shortID(campaigns[len(campaigns)-1].ID))
+	if last == "" {
+		e.notef("No campaign matches. They come from counterfoil changes and counterfoil serve.")
+	} else if more {
+		e.notef("There may be more: add --before %s", last)
 	}
-	return table.Flush()
+	return nil
 }

@@ -47,7 +47,7 @@ var commandGroups = []struct {
 	commands []func(*env) *cobra.Command
 }{
 	{"Make and find receipts:", []func(*env) *cobra.Command{
-		compileCommand, serveCommand, listCommand, showCommand, statusCommand,
+		compileCommand, serveCommand, listCommand, showCommand, statusCommand, mcpCommand,
 	}},
 	{"Prove and hand over:", []func(*env) *cobra.Command{
 		verifyCommand, exportCommand, importCommand, checkpointCommand, trustCommand, discloseCommand, openCommand,

@@ -8,16 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/change"
+	"github.com/counterfoil-dev/counterfoil/internal/forensics"
 	"github.com/counterfoil-dev/counterfoil/internal/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
-	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
 func impactCommand(e *env) *cobra.Command {
-	var kind string
-	var fields []string
-	var question impact.Question
+	var supposed forensics.Supposition
+	var all bool
 	cmd := &cobra.Command{
 		Use:   "impact URN --change KIND [--field NAME] [--all]",
 		Short: "Ask which decisions a change would affect",
@@ -30,58 +28,33 @@ document-superseded, owner-changed, description-changed, rights-revoked.
 Exit status: 0 no decision is known to be affected, 1 some are.`,
 		Example: "  counterfoil impact 'urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)' --change field-retyped --field net_total",
 		Args:    takes(1, 1, "the URN of one asset"),
-		RunE: e.action(func(ctx context.Context, args []string) (err error) {
-			if question.Changes, err = supposedChanges(args[0], kind, fields); err != nil {
+		RunE: e.action(func(ctx context.Context, args []string) error {
+			supposed.Asset = args[0]
+			if supposed.Kind == "" {
+				return errors.New("say what changes with --change, such as --change field-removed --field NAME")
+			}
+			if _, err := supposed.Changes(); errors.Is(err, forensics.ErrNoField) {
+				return fmt.Errorf("--change %s needs --field NAME", supposed.Kind)
+			} else if err != nil {
 				return err
 			}
-			return whatIf(ctx, e, question)
+			return whatIf(ctx, e, supposed, all)
 		}),
 	}
-	cmd.Flags().StringVar(&kind, "change", "", "the `kind` of change")
-	cmd.Flags().StringArrayVar(&fields, "field", nil, "the `name` of the column that changes; can be repeated")
-	cmd.Flags().BoolVar(&question.All, "all", false, "read and list every run, the unaffected and all the unknown ones too")
+	cmd.Flags().StringVar(&supposed.Kind, "change", "", "the `kind` of change")
+	cmd.Flags().StringArrayVar(&supposed.Fields, "field", nil, "the `name` of the column that changes; can be repeated")
+	cmd.Flags().BoolVar(&all, "all", false, "read and list every run, the unaffected and all the unknown ones too")
 	cmd.Flags().Duration("look-back", 0, "leave out runs older than this `duration`")
 	return cmd
 }
 
-func supposedChanges(asset, kindName string, fields []string) (changes []change.Change, err error) {
-	if kindName == "" {
-		return nil, errors.New("say what changes with --change, such as --change field-removed --field NAME")
-	}
-	kind, err := change.ParseKind(kindName)
-	if err != nil {
-		return nil, err
-	}
-	parsed, err := urn.Parse(strings.TrimSpace(asset))
-	if err != nil {
-		return nil, fmt.Errorf("%w; a table's is like urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)", err)
-	}
-	if asset = strings.TrimSpace(asset); parsed.Type == "schemaField" && len(parsed.Parts) == 2 {
-		asset, fields = parsed.Parts[0], append(fields, urn.Display(parsed.Parts[1]))
-	}
-	if len(fields) == 0 {
-		if kind.OfField() {
-			return nil, fmt.Errorf("--change %s needs --field NAME", kind)
-		}
-		fields = []string{""}
-	}
-	for _, field := range fields {
-		changes = append(changes, change.Change{Asset: asset, Kind: kind, Field: urn.ParseFieldPath(field).V1})
-	}
-	return changes, nil
-}
-
-func whatIf(ctx context.Context, e *env, question impact.Question) error {
-	l, err := e.app.Ledger(ctx)
-	if err != nil {
-		return err
-	}
-	source, err := e.app.Catalog()
+func whatIf(ctx context.Context, e *env, supposed forensics.Supposition, all bool) error {
+	service, err := e.app.Forensics(ctx)
 	if err != nil {
 		return err
 	}
 	unknownListed := 0
-	summary, err := impact.WhatIf(ctx, l, source, e.app.ImpactSettings(), question, func(f impact.Finding) error {
+	summary, err := service.EachWhatIf(ctx, supposed, all, func(f impact.Finding) error {
 		if f.State == materiality.Unknown {
 			unknownListed++
 		}
@@ -95,11 +68,9 @@ func whatIf(ctx context.Context, e *env, question impact.Question) error {
 		e.notef("Add --all to list every unknown run.")
 	}
 	noteGaps(e, summary.Gaps)
-	if source != nil {
-		// A slip in the URN or the column would otherwise pass for an all-clear.
-		for _, doubt := range impact.Doubts(ctx, source, question.Changes) {
-			e.notef("Note: %s.", safe(doubt))
-		}
+	// A slip in the URN or the column would otherwise pass for an all-clear.
+	for _, doubt := range summary.Doubts {
+		e.notef("Note: %s.", safe(doubt))
 	}
 	if summary.Affected() {
 		return answerNo

@@ -10,47 +10,36 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/counterfoil-dev/counterfoil/internal/forensics"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/status"
 )
 
 // A selection is the flags that choose receipts.
 type selection struct {
-	filter      ledger.Filter
-	trace, ref  string
+	search      forensics.Search
 	from, until moment
 }
 
 func (s *selection) register(flags *pflag.FlagSet) {
-	flags.StringVar(&s.filter.Agent, "agent", "", "only runs of the agent or sub-agent with this `name`")
-	flags.StringVar(&s.filter.Asset, "asset", "", "only receipts that depend on this `URN`")
-	flags.StringVar(&s.filter.Table, "table", "", "only receipts that depend on a table whose `name` ends so")
-	flags.StringVar(&s.filter.Kind, "kind", "", "only receipts of this `kind`, such as run")
-	flags.StringVar(&s.filter.Gap, "gap", "", "only receipts with the gap that has this `code`")
-	flags.StringVar(&s.trace, "trace", "", "only runs in the trace with this `id`")
-	flags.StringVar(&s.ref, "ref", "", "only runs that the application gave this `key` as dbom.ref")
+	flags.StringVar(&s.search.Agent, "agent", "", "only runs of the agent or sub-agent with this `name`")
+	flags.StringVar(&s.search.Asset, "asset", "", "only receipts that depend on this `URN`")
+	flags.StringVar(&s.search.Table, "table", "", "only receipts that depend on a table whose `name` ends so")
+	flags.StringVar(&s.search.Kind, "kind", "", "only receipts of this `kind`, such as run")
+	flags.StringVar(&s.search.Gap, "gap", "", "only receipts with the gap that has this `code`")
+	flags.StringVar(&s.search.Trace, "trace", "", "only runs in the trace with this `id`")
+	flags.StringVar(&s.search.Ref, "ref", "", "only runs that the application gave this `key` as dbom.ref")
 	flags.Var(&s.from, "from", "only receipts that started at or after a date, a time or an age such as 7d")
 	flags.Var(&s.until, "until", "only receipts that started before a date, a time or an age")
 }
 
 func (s *selection) resolve(e *env) (ledger.Filter, error) {
-	filter := s.filter
-	filter.From, filter.Until = s.from.Time, s.until.Time
-	if s.trace != "" {
-		trace, err := status.ParseTraceID(s.trace)
-		if err != nil {
-			return filter, fmt.Errorf("--trace: %w", err)
-		}
-		filter.Trace = &trace
+	s.search.From, s.search.Until = s.from.Time, s.until.Time
+	filter, err := s.search.Filter(e.app.Config)
+	if forensics.IsBadInput(err) {
+		err = fmt.Errorf("--trace: %w", err)
 	}
-	if s.ref != "" {
-		key, err := e.app.Config.ReadCommitmentKey()
-		if err != nil {
-			return filter, err
-		}
-		filter.Ref = key.Ref(s.ref)
-	}
-	return filter, nil
+	return filter, err
 }
 
 const defaultPage = 50
@@ -66,7 +55,7 @@ func listCommand(e *env) *cobra.Command {
 		Args:    noArguments,
 	}
 	cmd.RunE = e.action(func(ctx context.Context, _ []string) error {
-		l, err := e.app.Ledger(ctx)
+		service, err := e.app.LedgerForensics(ctx)
 		if err != nil {
 			return err
 		}
@@ -74,17 +63,10 @@ func listCommand(e *env) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if before != "" {
-			record, err := l.Find(ctx, before)
-			if err != nil {
-				return err
-			}
-			filter.BeforeSeq = &record.Seq
+		if filter.Limit = limit; !cmd.Flags().Changed("limit") && !e.json {
+			filter.Limit = defaultPage
 		}
-		if !cmd.Flags().Changed("limit") && !e.json {
-			limit = defaultPage
-		}
-		return list(ctx, e, l, filter, limit)
+		return list(ctx, e, service, filter, before)
 	})
 	chosen.register(cmd.Flags())
 	cmd.Flags().IntVarP(&limit, "limit", "n", 0, "the most receipts to list, or 0 for all (default 50, and all with --json)")
@@ -92,58 +74,50 @@ func listCommand(e *env) *cobra.Command {
 	return cmd
 }
 
-func list(ctx context.Context, e *env, l *ledger.Ledger, filter ledger.Filter, limit int) error {
-	if filter.Newest = true; limit > 0 {
-		filter.Limit = limit + 1 // The extra one shows whether there is another page.
-	}
-	var page []*ledger.Record
-	listed, last := 0, ""
-	flush := func() error {
-		summaries, err := status.Summarize(ctx, l, page)
-		if err == nil {
-			err = printSummaries(e, summaries, listed == len(page))
+func list(ctx context.Context, e *env, service *forensics.Service, filter ledger.Filter, before string) error {
+	rows, last := e.listing("ID", "STARTED", "KIND", "AGENT", "STATUS", "GAPS"), ""
+	more, err := service.EachReceipt(ctx, filter, before, func(s status.Summary) error {
+		outcome := cmp.Or(s.Status, "-")
+		if last = shortID(s.ID); s.AmendedBy != nil {
+			outcome = "amended"
 		}
-		page = page[:0]
+		return rows.add(s, last, formatTime(s.Started), safe(s.Kind), safe(cmp.Or(s.Agent, "-")), safe(outcome), safe(cmp.Or(strings.Join(s.Gaps, ","), "-")))
+	})
+	if err = cmp.Or(err, rows.table.Flush()); err != nil {
 		return err
 	}
-	for record, err := range l.Records(ctx, filter) {
-		if err != nil {
-			return err
-		}
-		if limit > 0 && listed == limit {
-			defer e.notef("There are more: add --before %s", shortID(last))
-			break
-		}
-		if page, listed, last = append(page, record), listed+1, record.ID; len(page) == 256 {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-	}
-	if listed == 0 {
+	if last == "" {
 		e.notef("No receipt matches. Receipts come from counterfoil compile and counterfoil serve.")
-		return nil
+	} else if more {
+		e.notef("There are more: add --before %s", last)
 	}
-	return flush()
+	return nil
 }
 
-func printSummaries(e *env, summaries []status.Summary, heading bool) error {
-	table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
-	if heading && !e.json {
-		fmt.Fprintln(table, "ID\tSTARTED\tKIND\tAGENT\tSTATUS\tGAPS")
+// A listing is a table, or with --json an object a line. Its table must be flushed.
+type listing struct {
+	e       *env
+	table   *tabwriter.Writer
+	heading []string
+	rows    int
+}
+
+func (e *env) listing(heading ...string) *listing {
+	return &listing{e: e, table: tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0), heading: heading}
+}
+
+func (l *listing) add(value any, cells ...string) error {
+	// Columns line up within so many rows, so that a long list streams.
+	const stretch = 256
+	if l.e.json {
+		return l.e.printJSON(value)
 	}
-	for _, s := range summaries {
-		if e.json {
-			if err := e.printJSON(s); err != nil {
-				return err
-			}
-			continue
-		}
-		if s.AmendedBy != nil {
-			s.Status = "amended"
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", shortID(s.ID), formatTime(s.Started), safe(s.Kind),
-			safe(cmp.Or(s.Agent, "-")), safe(cmp.Or(s.Status, "-")), safe(cmp.Or(strings.Join(s.Gaps, ","), "-")))
+	if l.rows == 0 {
+		fmt.Fprintln(l.table, strings.Join(l.heading, "\t"))
 	}
-	return table.Flush()
+	fmt.Fprintln(l.table, strings.Join(cells, "\t"))
+	if l.rows++; l.rows%stretch == 0 {
+		return l.table.Flush()
+	}
+	return nil
 }

@@ -27,15 +27,11 @@ quarantined, superseded or refused; 2 pending or not found.`,
 			if len(args) > 0 {
 				query.ID = args[0]
 			}
-			l, err := e.app.Ledger(ctx)
-			var key *dbom.CommitmentKey
-			if err == nil && query.Ref != "" {
-				key, err = e.app.Config.ReadCommitmentKey()
-			}
+			service, err := e.app.LedgerForensics(ctx)
 			if err != nil {
 				return err
 			}
-			answer, err := status.Look(ctx, l, key, query)
+			answer, err := service.Status(ctx, query)
 			if err == nil {
 				err = printStatus(e, answer)
 			}

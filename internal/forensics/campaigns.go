@@ -59,7 +59,7 @@ func (s *Service) Campaigns(ctx context.Context, q CampaignSearch) (*Campaigns, 
 func (s *Service) Campaign(ctx context.Context, id string) (*impact.Campaign, error) {
 	digits := hexDigits(id)
 	if digits == "" {
-		return nil, badInput("%.80q is not a campaign's id; give at least its first 4 hex digits", id)
+		return nil, BadInput("%.80q is not a campaign's id; give at least its first 4 hex digits", id)
 	}
 	c, err := impact.Find(ctx, s.Ledger, digits)
 	if err != nil {

@@ -34,7 +34,8 @@ type Service struct {
 // An InputError says what is wrong with a question. It is safe to show.
 type InputError struct{ error }
 
-func badInput(format string, args ...any) error { return InputError{fmt.Errorf(format, args...)} }
+// BadInput returns an [InputError].
+func BadInput(format string, args ...any) error { return InputError{fmt.Errorf(format, args...)} }
 
 // IsBadInput reports whether the question was at fault.
 func IsBadInput(err error) bool {
@@ -70,12 +71,12 @@ type Page struct {
 	Next      string `json:"next,omitempty"`
 }
 
-var errCursor = badInput("the cursor is not one that this question gave; start again without it")
+var errCursor = BadInput("the cursor is not one that this question gave; start again without it")
 
 // open returns the limit, and reads the cursor, if there is one, into numbers.
 func (p Paging) open(numbers ...*int64) (limit int, err error) {
 	if p.Limit < 0 {
-		return 0, badInput("the limit is negative; give 1 to %d", MaxLimit)
+		return 0, BadInput("the limit is negative; give 1 to %d", MaxLimit)
 	}
 	if p.Cursor != "" && numbers != nil {
 		parts := strings.Split(p.Cursor, "_")
@@ -127,7 +128,7 @@ func hexDigits(id string) string {
 func checkNames(texts ...string) error {
 	for _, text := range texts {
 		if strings.ContainsRune(text, 0) || strings.ToValidUTF8(text, "") != text {
-			return badInput("a name holds a NUL or is not UTF-8; check how it was encoded")
+			return BadInput("a name holds a NUL or is not UTF-8; check how it was encoded")
 		}
 	}
 	return nil

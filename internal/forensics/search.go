@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
@@ -21,9 +22,10 @@ import (
 // The bounds on one search.
 const (
 	indexBudget = 10_000
-	// readBudget and byteBudget bound the receipts that are parsed.
-	readBudget = 400
-	byteBudget = 4 << 20
+	// readBudget and byteBudget bound the receipts that are parsed. A run with gaps
+	// counts as gapCost, since it is also held against the latest campaigns.
+	readBudget, gapCost = 300, 3
+	byteBudget          = 4 << 20
 	// headBytes nearly always hold a header.
 	headBytes = 16 << 10
 )
@@ -64,7 +66,7 @@ type Receipts struct {
 }
 
 // Filter turns a search, apart from its Text and State, into the ledger's terms.
-func (s *Service) Filter(q Search) (f ledger.Filter, err error) {
+func (q *Search) Filter(config *home.Config) (f ledger.Filter, err error) {
 	f = ledger.Filter{Kind: q.Kind, Agent: q.Agent, Asset: q.Asset, Gap: q.Gap, Table: q.Table, From: q.From, Until: q.Until}
 	if q.Trace != "" {
 		trace, err := status.ParseTraceID(q.Trace)
@@ -74,7 +76,7 @@ func (s *Service) Filter(q Search) (f ledger.Filter, err error) {
 		f.Trace = &trace
 	}
 	if q.Ref != "" {
-		key, err := s.Config.ReadCommitmentKey()
+		key, err := config.ReadCommitmentKey()
 		if err != nil {
 			return f, err
 		}
@@ -90,7 +92,7 @@ func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 	if err = cmp.Or(err, checkState(q.State), checkNames(q.Text, q.Kind, q.Agent, q.Asset, q.Gap, q.Table)); err != nil {
 		return nil, err
 	}
-	if b.Filter, err = s.Filter(q); err != nil {
+	if b.Filter, err = q.Filter(s.Config); err != nil {
 		return nil, err
 	}
 	found := &Receipts{Receipts: []Summary{}, Page: Page{ScanComplete: true}}
@@ -121,9 +123,9 @@ func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 // search for them stopped, if short of the end.
 func (s *Service) fill(ctx context.Context, found *Receipts, places []ledger.Place, floor *ledger.Place, limit int, keep func(*Summary) bool) error {
 	var last ledger.Place
-	bytes := byteBudget
-	for len(places) > 0 && bytes > 0 {
-		batch := places[:min(len(places), max(limit+1, DefaultLimit))]
+	bytes, reads := byteBudget, readBudget
+	for len(places) > 0 && bytes > 0 && reads > 0 {
+		batch := places[:min(len(places), DefaultLimit+1)]
 		records, err := s.Ledger.Skim(ctx, positionsOf(batch), headBytes, bytes)
 		if err != nil {
 			return err
@@ -145,6 +147,9 @@ func (s *Service) fill(ctx context.Context, found *Receipts, places []ledger.Pla
 			}
 			at := slices.IndexFunc(places, func(p ledger.Place) bool { return p.Seq == records[i].Seq })
 			last, places, bytes = places[at], places[at+1:], bytes-len(records[i].Body)
+			if reads--; len(summaries[i].Gaps) > 0 {
+				reads -= gapCost - 1
+			}
 		}
 	}
 	if len(places) > 0 {
@@ -167,7 +172,7 @@ func positionsOf(places []ledger.Place) []int64 {
 
 func checkState(state materiality.State) error {
 	if state != "" && !slices.Contains(worstFirst, state) {
-		return badInput("%.40q is not a state; use stale, at-risk, unknown, superseded or unaffected", state)
+		return BadInput("%.40q is not a state; use stale, at-risk, unknown, superseded or unaffected", state)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 
 // The bounds on one answer.
 const (
-	assessBudget  = 600
+	assessBudget  = 500
 	maxDownstream = 5000
 	// catalogPatience is for a server. What it has given by then stays cached.
 	catalogPatience = 10 * time.Second
@@ -32,6 +32,9 @@ type Supposition struct {
 	// At is after every run if it is zero.
 	At time.Time
 }
+
+// ErrNoField means that a change to a column names none.
+var ErrNoField = BadInput("this kind of change needs the name of a field")
 
 // splitField takes a schemaField's URN apart, and leaves any other as it is.
 func splitField(asset string) (parent, field string) {
@@ -48,13 +51,13 @@ func (q Supposition) Changes() ([]change.Change, error) {
 		return nil, InputError{err}
 	}
 	if _, err := urn.Parse(strings.TrimSpace(q.Asset)); err != nil {
-		return nil, badInput("%w; a table's is like urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)", err)
+		return nil, BadInput("%w; a table's is like urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)", err)
 	}
 	asset, field := splitField(strings.TrimSpace(q.Asset))
 	fields := slices.DeleteFunc(append(slices.Clone(q.Fields), field), func(field string) bool { return field == "" })
 	if len(fields) == 0 {
 		if kind.OfField() {
-			return nil, badInput("a change of kind %s needs the name of a field", kind)
+			return nil, ErrNoField
 		}
 		fields = []string{""}
 	}
@@ -143,7 +146,7 @@ func (s *Service) WhatIfFor(ctx context.Context, id string, q Supposition) (*Wha
 		return nil, err
 	}
 	if kind := run.Header().Kind; kind != dbom.KindRun {
-		return nil, badInput("%s is of the kind %.40q, and only a run can be affected by a change", record.ID, kind)
+		return nil, BadInput("%s is of the kind %.40q, and only a run can be affected by a change", record.ID, kind)
 	}
 	a, err := s.suppose(ctx, q)
 	if err != nil {
@@ -255,24 +258,6 @@ func (s *Service) assessAt(ctx context.Context, a *assessment, places []ledger.P
 		}
 	}
 	return findings, size, nil
-}
-
-// EachWhatIf assesses a supposed change to the end, in the order of the log. With
-// all, it yields every run. The answer has no findings of its own.
-func (s *Service) EachWhatIf(ctx context.Context, q Supposition, all bool, yield func(impact.Finding) error) (*WhatIf, error) {
-	changes, err := q.Changes()
-	if err != nil {
-		return nil, err
-	}
-	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all}, yield)
-	if err != nil {
-		return nil, err
-	}
-	w := &WhatIf{Summary: *summary, Page: Page{ScanComplete: !summary.Counts.MoreUnknown}}
-	if s.Catalog != nil {
-		w.Doubts = impact.Doubts(ctx, s.Catalog, changes)
-	}
-	return w, nil
 }
 
 // lineage maps what is downstream of a change to its source. What the catalog

@@ -31,8 +31,10 @@ type Browse struct {
 	Budget int
 }
 
-// A lead is an index that lists some receipts. Where they are few and not in order
-// of position, "+ 0" keeps the database from reading the log in order instead.
+// unsorted keeps a database from choosing an index for its order alone.
+const unsorted = ` + 0`
+
+// A lead is an index that lists some receipts. Its table goes by the name d.
 type lead struct {
 	table, seq, where string
 	args              []any
@@ -41,10 +43,10 @@ type lead struct {
 func (b *Browse) leads() (leads []lead) {
 	if b.Digits != "" {
 		low, high := hexRange(b.Digits)
-		leads = append(leads, lead{`receipts`, `seq + 0`, `id >= ? AND id <= ?`, []any{low, high}})
+		leads = append(leads, lead{`receipts`, `seq` + unsorted, `d.id >= ? AND d.id <= ?`, []any{low, high}})
 	}
 	if b.Trace != nil {
-		leads = append(leads, lead{`receipts`, `seq + 0`, `trace_id = ?`, []any{b.Trace[:]}})
+		leads = append(leads, lead{`receipts`, `seq` + unsorted, `d.trace_id = ?`, []any{b.Trace[:]}})
 	}
 	kind := b.Kind
 	if kind == dbom.KindRun {
@@ -52,7 +54,7 @@ func (b *Browse) leads() (leads []lead) {
 	}
 	for _, t := range []term{{termRef, b.Ref}, {termKindOf, kind}, {termAsset, b.Asset}, {termTable, b.Table}, {termGap, b.Gap}, {termAgent, b.Agent}} {
 		if t.text != "" {
-			leads = append(leads, lead{`terms`, `seq`, `kind = ? AND term = ?`, []any{int(t.kind), newTerm(t.kind, t.text).text}})
+			leads = append(leads, lead{`terms`, `seq`, `d.kind = ? AND d.term = ?`, []any{int(t.kind), newTerm(t.kind, t.text).text}})
 		}
 	}
 	if b.Finding != "" {
@@ -65,81 +67,94 @@ func (b *Browse) leads() (leads []lead) {
 // are Limit of them, it has looked at everything from floor on, which is nil if
 // nothing lies below.
 func (l *Ledger) Browse(ctx context.Context, b Browse) (places []Place, floor *Place, err error) {
-	s, leads, before := l.read(ctx), b.leads(), b.Before.Seq
-	if b.timed() {
-		before = math.MaxInt64
-	}
-	// The index that reaches furthest within the budget leads.
-	best, lowest := lead{`receipts`, `seq`, `1 = 1`, nil}, int64(math.MaxInt64)
-	if leads == nil && !b.timed() {
-		leads = []lead{best}
-	}
-	for _, d := range leads {
-		reach := int64(-1)
-		_, err := s.row(`SELECT `+d.seq+` FROM `+d.table+` WHERE `+d.where+` AND `+d.seq+` < ? ORDER BY `+d.seq+` DESC LIMIT 1 OFFSET ?`,
-			slices.Concat(d.args, []any{before, b.Budget}), &reach)
-		if err != nil {
-			return nil, nil, err
-		}
-		if reach < lowest {
-			best, lowest = d, reach
-		}
+	s, leads := l.read(ctx), b.leads()
+	best, reach, err := b.choose(s, leads)
+	if err != nil {
+		return nil, nil, err
 	}
 	var where []string
 	var args []any
 	and := func(condition string, values ...any) {
 		where, args = append(where, condition), append(args, values...)
 	}
-	source, started, order := `receipts d`, `d.started`, `d.started DESC, d.seq DESC`
-	if byStart := b.timed() && lowest >= 0; byStart {
-		best = lead{}
-		if floor, err = b.startFloor(s); err != nil {
-			return nil, nil, err
+	// d is the index that leads, and r the receipt's row, which is read last or never.
+	source, seq, row, started := `receipts d`, `d.seq`, `d`, `0`
+	if best >= 0 {
+		d := leads[best]
+		source, seq, leads = d.table+` d`, `d.`+d.seq, slices.Delete(leads, best, best+1)
+		if and(d.where, d.args...); b.timed() || b.Kind == dbom.KindRun {
+			source, row = source+` CROSS JOIN receipts r`, `r`
+			and(`r.seq = ` + seq)
 		}
-	} else {
-		source = `(SELECT DISTINCT ` + best.seq + ` AS seq FROM ` + best.table + ` WHERE ` + best.where + ` AND ` +
-			best.seq + ` >= ? AND ` + best.seq + ` < ? ORDER BY ` + best.seq + ` DESC) d`
-		args, started, order = slices.Concat(best.args, []any{lowest, before}), `0`, `d.seq DESC`
-		if lowest >= 0 {
-			floor = &Place{Seq: lowest}
-		}
-		if b.timed() {
-			started, order = `(SELECT started FROM receipts WHERE seq = d.seq)`, `1 DESC, d.seq DESC`
-		}
-	}
-	and(`1 = 1`)
-	if b.timed() {
-		since, until := b.times()
-		low := cmp.Or(floor, &Place{since, 0})
-		high := b.Before
-		if until <= high.Started {
-			high = Place{until, 0}
-		}
-		and(`(`+started+`, d.seq) >= (?, ?) AND (`+started+`, d.seq) < (?, ?)`, low.Started, low.Seq, high.Started, high.Seq)
 	}
 	for _, d := range leads {
-		if d.where != best.where || d.table == `terms` && d.args[0] != best.args[0] {
-			and(`EXISTS (SELECT 1 FROM `+d.table+` e WHERE `+d.where+` AND e.`+strings.TrimSuffix(d.seq, ` + 0`)+` = d.seq)`, d.args...)
-		}
+		and(`EXISTS (SELECT 1 FROM `+d.table+` d2 WHERE `+strings.ReplaceAll(d.where, `d.`, `d2.`)+` AND d2.`+strings.TrimSuffix(d.seq, unsorted)+` = `+seq+`)`, d.args...)
 	}
 	if b.Kind == dbom.KindRun {
-		and(`(SELECT kind FROM receipts WHERE seq = d.seq) = ?`, b.Kind)
+		and(row+`.kind = ?`, b.Kind)
+	}
+	order := seq + ` DESC`
+	if b.timed() {
+		low, high := b.startRange()
+		if started = `d.started`; best >= 0 {
+			started = `r.started` + unsorted
+		} else if floor, err = startFloor(s, low, high, b.Budget); err != nil {
+			return nil, nil, err
+		}
+		low, order = *cmp.Or(floor, &low), started+` DESC, `+order
+		and(`(`+started+`, `+seq+`) >= (?, ?) AND (`+started+`, `+seq+`) < (?, ?)`, low.Started, low.Seq, high.Started, high.Seq)
+	} else if and(seq+` >= ? AND `+seq+` < ?`, reach, b.Before.Seq); reach >= 0 {
+		floor = &Place{Seq: reach}
+	}
+	distinct := ``
+	if b.Finding != "" {
+		distinct = `DISTINCT ` // A run can have such a finding in several campaigns.
 	}
 	var place Place
-	err = s.each(`SELECT `+started+`, d.seq FROM `+source+` WHERE `+strings.Join(where, ` AND `)+` ORDER BY `+order+` LIMIT ?`,
+	err = s.each(`SELECT `+distinct+started+`, `+seq+` FROM `+source+` WHERE `+strings.Join(where, ` AND `)+` ORDER BY `+order+` LIMIT ?`,
 		append(args, b.Limit), func() error { places = append(places, place); return nil }, &place.Started, &place.Seq)
 	return places, floor, err
 }
 
-// startFloor returns how far back the budget reaches in order of start.
-func (b *Browse) startFloor(s session) (*Place, error) {
-	since, until := b.times()
-	high, floor := b.Before, new(Place)
-	if until <= high.Started {
-		high = Place{until, 0}
+// choose returns the lead that reaches furthest back within the budget, or -1 for
+// the receipts themselves, and the position it reaches, or -1 for the first.
+func (b *Browse) choose(s session, leads []lead) (best int, reach int64, err error) {
+	before, budget := b.Before.Seq, b.Budget
+	if b.timed() {
+		// An index in another order helps only if all its receipts can be read and sorted.
+		before, budget = math.MaxInt64, budget/4
+	} else if leads == nil {
+		_, err = s.row(`SELECT size FROM log_head`, nil, &reach)
+		return -1, max(min(reach, before)-int64(budget/4), -1), err
 	}
+	best, reach = -1, math.MaxInt64
+	for i, d := range leads {
+		own := int64(-1)
+		_, err := s.row(`SELECT d.`+d.seq+` FROM `+d.table+` d WHERE `+d.where+` AND d.`+d.seq+` < ? ORDER BY d.`+d.seq+` DESC LIMIT 1 OFFSET ?`,
+			slices.Concat(d.args, []any{before, budget}), &own)
+		if err != nil || own < 0 {
+			return i, -1, err
+		}
+		if own < reach && !b.timed() {
+			best, reach = i, own
+		}
+	}
+	return best, reach, nil
+}
+
+func (b *Browse) startRange() (low, high Place) {
+	since, until := b.times()
+	if until <= b.Before.Started {
+		return Place{since, 0}, Place{until, 0}
+	}
+	return Place{since, 0}, b.Before
+}
+
+// startFloor returns how far back a budget reaches in order of start.
+func startFloor(s session, low, high Place, budget int) (*Place, error) {
+	floor := new(Place)
 	found, err := s.row(`SELECT started, seq FROM receipts WHERE started >= ? AND (started, seq) < (?, ?) ORDER BY started DESC, seq DESC LIMIT 1 OFFSET ?`,
-		[]any{since, high.Started, high.Seq, b.Budget}, &floor.Started, &floor.Seq)
+		[]any{low.Started, high.Started, high.Seq, budget}, &floor.Started, &floor.Seq)
 	if !found {
 		return nil, err
 	}
@@ -213,14 +228,14 @@ func (l *Ledger) LatestOpaque(ctx context.Context, w Window, before Place, limit
 // findingState is what the indexes on findings hold: the first letters of the
 // state, which follows the receipt's id. Neither database's JSON functions
 // work in the other.
-const findingState = `substr(body, 100, 3)`
+const findingState = `substr(d.body, 100, 3)`
 
 func stateKey(state string) []byte { return []byte(state[:min(len(state), 3)]) }
 
 // FindingsInState returns up to limit of a campaign's findings that have a state
 // and are about runs before a position, the newest first.
 func (l *Ledger) FindingsInState(ctx context.Context, campaign int64, state string, beforeRun int64, limit int) ([]Finding, error) {
-	return l.findings(ctx, nil, selectFindings+`campaign = ? AND `+findingState+` = ? AND run < ? ORDER BY run DESC LIMIT ?`,
+	return l.findings(ctx, nil, `SELECT campaign, run, part, body FROM findings d WHERE campaign = ? AND `+findingState+` = ? AND run < ? ORDER BY run DESC LIMIT ?`,
 		campaign, stateKey(state), beforeRun, limit)
 }
 

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/forensics/mcpserver"
+)
+
+func mcpCommand(e *env) *cobra.Command {
+	var address string
+	cmd := &cobra.Command{
+		Use:   "mcp [--http ADDR]",
+		Short: "Let an assistant investigate decisions, read-only",
+		Long: `Serves MCP tools that find, verify and assess receipts, and change nothing. It
+speaks on standard input and output, or with --http at /mcp of an address.
+
+Beyond loopback clients need a token; see counterfoil token create --read-only.`,
+		Args: noArguments,
+		RunE: e.action(func(ctx context.Context, _ []string) error {
+			settings := e.app.Config.Serve
+			log, err := newLogger(e.stderr, settings, e.json)
+			if err != nil {
+				return err
+			}
+			service, err := e.app.Forensics(ctx)
+			if err != nil {
+				return err
+			}
+			server := mcpserver.New(service, version(), log)
+			if address != "" {
+				return server.ServeHTTPAt(ctx, address, settings.RequireToken, func(url string) { log.Info("listening", "url", url) })
+			}
+			if isTerminal(e.stdin) {
+				e.notef("Waiting for an MCP client on standard input. Give this command to your assistant, or add --http ADDR.")
+			}
+			return server.ServeStreams(ctx, e.stdin, e.stdout)
+		}),
+	}
+	cmd.Flags().StringVar(&address, "http", "", "`address` for Streamable HTTP, such as localhost:8471")
+	cmd.Flags().Bool("require-token", false, "with --http, ask for a token on loopback too")
+	return cmd
+}

@@ -1,0 +1,70 @@
+# What other packages serve under /v1. openapi.go adds this package's routes.
+openapi: 3.1.0
+info:
+  title: Counterfoil
+  version: "1"
+  description: >-
+    Receipts of agents' decisions, and what changes to data mean for them. No answer holds a
+    prompt, an argument or a result. Members may be added to any object in a later release.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+security:
+  - token: []
+paths:
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: Whether a run is sealed, and whether it still stands
+      description: Give exactly one parameter.
+      parameters:
+        - {name: id, in: query, schema: {type: string}, description: "A receipt's id, which may be shortened"}
+        - {name: trace, in: query, schema: {type: string}, description: A trace id or a traceparent header}
+        - {name: ref, in: query, schema: {type: string}, description: The key that the application set as dbom.ref}
+      responses:
+        "200":
+          description: The run is sealed, pending or refused
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "404":
+          description: No span or receipt matches
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/changes:
+    post:
+      operationId: pushChanges
+      summary: Deliver DataHub's change events
+      description: It needs a token that is not read-only. The body may be compressed with gzip.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: [object, array], description: "MetadataChangeLog events, bare or in an envelope"}
+      responses:
+        "200":
+          description: What the events caused is stored
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events, sets, unreadable]
+                properties:
+                  events: {type: integer}
+                  sets: {type: array, items: {type: string}, description: The ids of the sets of changes that are new}
+                  unreadable: {type: integer}
+        default: {$ref: "#/components/responses/Refusal"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: Made with counterfoil token create}
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}, description: "An id, or at least its first 4 hex digits"}
+  responses:
+    Refusal:
+      description: >-
+        400: the request is at fault. 401, 403: the token is missing or will not do.
+        404: the id names nothing. 503: send it again after Retry-After.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  schemas:
+    Object: {type: object}
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: {type: string, description: The cause and the next step}
