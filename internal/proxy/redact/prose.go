@@ -1,0 +1,197 @@
+package redact
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// prose scrubs text that is not one JSON value: an error, a description, a query.
+func (s *scrubber) prose(text string) string {
+	// Objects within the text are scrubbed as JSON, unless they lie in a query's literal.
+	var out strings.Builder
+	for from, tries := 0, 0; s.nesting < maxNesting && tries < 64; {
+		at := strings.Index(text[from:], `{"`)
+		if at < 0 {
+			break
+		}
+		at += from
+		decoder := jsontext.NewDecoder(strings.NewReader(text[at:]), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		inner, err := readNode(decoder)
+		if err != nil || sqlStart(text[:at]) >= 0 {
+			from, tries = at+1, tries+1
+			continue
+		}
+		end := at + int(decoder.InputOffset())
+		out.WriteString(s.plain(text[:at]))
+		out.WriteString(cmp.Or(s.nested(inner), text[at:end]))
+		text, from = text[end:], 0
+	}
+	return out.String() + s.plain(text)
+}
+
+func (s *scrubber) plain(text string) string {
+	if s.echoes != nil {
+		return s.outsideURNs(text, func(part string) string {
+			replaced := s.echoes.Replace(part)
+			if replaced != part {
+				s.count += max(1, strings.Count(replaced, Mask)-strings.Count(part, Mask))
+			}
+			return replaced
+		})
+	}
+	text = s.tables(text)
+	if start := sqlStart(text); start >= 0 {
+		return s.patterns(s.pairs(text[:start]) + s.sql(text[start:]))
+	}
+	return s.patterns(s.pairs(text))
+}
+
+func (s *scrubber) outsideURNs(text string, scrub func(string) string) string {
+	if !strings.Contains(text, "urn:li:") {
+		return scrub(text)
+	}
+	var out strings.Builder
+	done := 0
+	for _, at := range urnPattern.FindAllStringIndex(text, -1) {
+		if isAsset(text[at[0]:at[1]]) {
+			out.WriteString(scrub(text[done:at[0]]) + text[at[0]:at[1]])
+			done = at[1]
+		}
+	}
+	return out.String() + scrub(text[done:])
+}
+
+// hide returns what stands for a piece of text.
+func (s *scrubber) hide(value string) string {
+	if bare := strings.Trim(value, "\"' \t\r"); bare == "" || bare == Mask {
+		return value
+	}
+	s.count++
+	return Mask
+}
+
+var recognisable = regexp.MustCompile(`[\pL\pN._%+-]+(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)+` + // an address
+	`|\b\d{3}-\d\d-\d{4}\b` + // a social security number
+	`|\b\d{4}(?:[ -]\d{4}){3}\b` + // a card
+	`|\+\d{1,3}[ -]?\(?\d{2,4}\)?[ -]?\d{3,4}[ -]?\d{3,4}\b`) // a phone
+
+// patterns removes what is sensitive by its look alone.
+func (s *scrubber) patterns(text string) string {
+	if !strings.ContainsAny(text, "@%-+") && !strings.ContainsAny(text, "0123456789") {
+		return text
+	}
+	return s.outsideURNs(text, func(part string) string { return recognisable.ReplaceAllStringFunc(part, s.hide) })
+}
+
+var (
+	// A name of one or two words, and what ties it to a value.
+	pairName = regexp.MustCompile(`(?:([\pL\pN_]+) )?([\pL\pN_.-]+)\\?["'*)\x60]{0,2}[ \t]*(?:=>|[:=]=?)\*{0,2}[ \t]*`)
+	// A value that is cut short runs to the end.
+	pairValue = regexp.MustCompile(`^(?s:"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|\[[^\]]*\]?|\{[^}]*\}?|\([^)]*\)?|[^\n;]*)`)
+	nextPair  = regexp.MustCompile(`[,&]? +["']?[\pL_][\pL\pN_]*["']?[:=]|&[\pL_]+=`)
+)
+
+// pairs removes the values in email=..., 'ssn': '...' and Key (phone)=(...).
+func (s *scrubber) pairs(text string) string {
+	if !strings.ContainsAny(text, ":=") {
+		return text
+	}
+	var out strings.Builder
+	done := 0
+	for _, at := range pairName.FindAllStringSubmatchIndex(text, -1) {
+		name := text[at[4]:at[5]]
+		if at[4] < done || !s.sensitive(name) && !samples[fold(name)] && (at[2] < 0 || !s.sensitive(text[at[2]:at[5]])) {
+			continue
+		}
+		value := pairValue.FindString(text[at[1]:])
+		if next := nextPair.FindStringIndex(value); next != nil && strings.IndexByte(`"'[{(`, value[0]) < 0 {
+			value = value[:next[0]]
+		}
+		s.remember(strings.Trim(value, `"'()`))
+		out.WriteString(text[done:at[1]] + s.hide(value))
+		done = at[1] + len(value)
+	}
+	return out.String() + text[done:]
+}
+
+// tables removes the cells below a sensitive heading, in CSV, TSV and Markdown.
+func (s *scrubber) tables(text string) string {
+	if !strings.Contains(text, "\n") {
+		return text
+	}
+	lines := strings.Split(text, "\n")
+	var separator rune
+	var heading []string
+	// A query's list of columns is no heading.
+	query := len(lines)
+	if start := sqlStart(text); start >= 0 {
+		query = strings.Count(text[:start], "\n")
+	}
+	for i, line := range lines {
+		if strings.TrimSpace(line) == "" {
+			heading = nil
+			continue
+		}
+		if heading == nil {
+			if i < query || strings.HasPrefix(line, "|") {
+				separator, heading = s.heading(line)
+			}
+			continue
+		}
+		switch cells := split(line, separator); {
+		case strings.Trim(line, "|-:+ \r") == "":
+		case len(cells) == len(heading):
+			for c, name := range heading {
+				if s.sensitive(name) {
+					s.remember(strings.TrimSpace(cells[c]))
+					cells[c] = s.hide(cells[c])
+				}
+			}
+			lines[i] = join(cells, separator)
+		case strings.ContainsRune(line, separator):
+			// Which cell is which cannot be told.
+			lines[i] = s.hide(line)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s *scrubber) heading(line string) (rune, []string) {
+	for _, separator := range "|\t,;" {
+		if !strings.ContainsRune(line, separator) {
+			continue
+		}
+		// Any first row of Markdown is the heading, or a list of columns would lose its types.
+		if cells := split(line, separator); separator == '|' || slices.ContainsFunc(cells, s.sensitive) {
+			return separator, cells
+		}
+	}
+	return 0, nil
+}
+
+func split(line string, separator rune) []string {
+	if separator == '|' {
+		return strings.Split(line, "|")
+	}
+	reader := csv.NewReader(strings.NewReader(line))
+	reader.Comma = separator
+	cells, _ := reader.Read()
+	return cells
+}
+
+func join(cells []string, separator rune) string {
+	if separator == '|' {
+		return strings.Join(cells, "|")
+	}
+	var line bytes.Buffer
+	writer := csv.NewWriter(&line)
+	writer.Comma = separator
+	_ = writer.WriteAll([][]string{cells}) // A buffer takes all.
+	return strings.TrimSuffix(line.String(), "\n")
+}
