@@ -28,10 +28,18 @@ func HashToken(secret string) [sha256.Size]byte { return sha256.Sum256([]byte(se
 
 var tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@/-]{0,63}$`)
 
+// CheckTokenName says why no token can have a name, if so.
+func CheckTokenName(name string) error {
+	if !tokenName.MatchString(name) {
+		return fmt.Errorf("%.80q cannot name a token; use up to 64 letters, digits and _.@/-", name)
+	}
+	return nil
+}
+
 // CreateToken returns the secret of a new token, which is never shown again.
 func (l *Ledger) CreateToken(ctx context.Context, name string, readOnly bool) (secret string, err error) {
-	if !tokenName.MatchString(name) {
-		return "", fmt.Errorf("%.80q cannot name a token; use up to 64 letters, digits and _.@/-", name)
+	if err := CheckTokenName(name); err != nil {
+		return "", err
 	}
 	secret = TokenPrefix + rand.Text() + rand.Text()
 	hash := HashToken(secret)
