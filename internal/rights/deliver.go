@@ -1,0 +1,200 @@
+package rights
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/notify"
+	"github.com/counterfoil-dev/counterfoil/internal/writeback"
+)
+
+// The kinds of job, each with a lock of the same name.
+const (
+	jobWriteBack    = "rights-write-back"
+	jobNotification = "rights-notification"
+)
+
+// owed names an outcome's jobs so that they sort by age.
+func (x *Executor) owed(outcome string) (jobs []ledger.Job) {
+	now := time.Now()
+	for kind, wanted := range map[string]bool{jobWriteBack: x.WriteBack, jobNotification: x.Notify} {
+		if wanted {
+			jobs = append(jobs, ledger.Job{Kind: kind, Name: fmt.Sprintf("%020d %s", now.UnixMicro(), outcome), Due: now})
+		}
+	}
+	return jobs
+}
+
+// A Courier takes outcomes to DataHub and to the owners. Any of Catalog, DataHub
+// and Webhook may be nil.
+type Courier struct {
+	Ledger  *ledger.Ledger
+	Catalog *catalog.Catalog
+	DataHub *datahub.Client
+	Webhook *notify.Webhook
+}
+
+// Deliver tries once all that is owed, and returns why some of it still is.
+func (c *Courier) Deliver(ctx context.Context) (owed []string, err error) {
+	kinds := map[string]func(context.Context, *Outcome) error{}
+	if c.DataHub != nil {
+		kinds[jobWriteBack] = c.writeBack
+	}
+	if c.Webhook != nil {
+		kinds[jobNotification] = c.announce
+	}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		causes, err := c.work(ctx, kind, kinds[kind])
+		if owed = append(owed, causes...); err != nil {
+			return owed, err
+		}
+	}
+	return owed, nil
+}
+
+func (c *Courier) work(ctx context.Context, kind string, do func(context.Context, *Outcome) error) (owed []string, err error) {
+	if some, err := c.Ledger.Jobs(ctx, kind, "", 1); len(some) == 0 {
+		return nil, err
+	}
+	unlock, err := c.Ledger.Lock(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	jobs, err := c.Ledger.Jobs(ctx, kind, "", 1000)
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range jobs {
+		_, id, _ := strings.Cut(job.Name, " ")
+		o, failure := c.outcome(ctx, id)
+		if failure == nil {
+			failure = do(ctx, o)
+		}
+		work := ledger.Work{Done: []ledger.Job{job}}
+		if failure != nil && !errors.Is(failure, errPruned) {
+			job.Attempts, job.Cause = job.Attempts+1, failure.Error()
+			work, owed = ledger.Work{Owed: []ledger.Job{job}}, append(owed, fmt.Sprintf("%s of %s: %v", kind, id, failure))
+		}
+		if err := c.Ledger.Record(ctx, work); err != nil {
+			return owed, err
+		}
+	}
+	return owed, nil
+}
+
+func (c *Courier) outcome(ctx context.Context, id string) (*Outcome, error) {
+	stored, err := c.Ledger.Find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := stored.Parse()
+	if err != nil {
+		return nil, err
+	}
+	return ReadOutcome(sealed)
+}
+
+// concerned returns the assets that the outcome says something about.
+func (o *Outcome) concerned() (assets []*AssetOutcome, urns []string) {
+	for _, a := range o.Assets {
+		if a.Status != Allowed {
+			assets, urns = append(assets, a), append(urns, a.URN)
+		}
+	}
+	return assets, urns
+}
+
+const (
+	maxAnnounced  = 500
+	ownerPatience = time.Minute
+)
+
+type announcement struct {
+	Type string `json:"type"`
+	// Text is what Slack shows.
+	Text string `json:"text"`
+	summary
+	Source     string           `json:"source_urn"`
+	Plan       string           `json:"plan"`
+	Receipt    string           `json:"receipt"`
+	Status     string           `json:"status"`
+	Owners     []string         `json:"owners"`
+	Assets     []announcedAsset `json:"assets"`
+	MoreAssets int              `json:"more_assets,omitzero"`
+}
+
+type announcedAsset struct {
+	URN     string   `json:"urn"`
+	Status  string   `json:"status"`
+	Reasons []string `json:"residual_reasons"`
+	Owners  []string `json:"owners"`
+}
+
+// announce tells the webhook who owns what. If the catalog cannot say, the news
+// goes without the owners.
+func (c *Courier) announce(ctx context.Context, o *Outcome) error {
+	assets, urns := o.concerned()
+	var described map[string]*catalog.Asset
+	if c.Catalog != nil {
+		patient, cancel := context.WithTimeout(ctx, ownerPatience)
+		defer cancel()
+		described, _ = c.Catalog.Assets(patient, urns...)
+	}
+	message := announcement{
+		Type: "rights.finished", summary: o.summary, Source: o.Assets[0].URN, Plan: o.Plan, Receipt: o.ID, Status: o.Status,
+		MoreAssets: max(len(assets)-maxAnnounced, 0),
+	}
+	// If the list is cut, what needs a person stays in it.
+	slices.SortStableFunc(assets, func(a, b *AssetOutcome) int { return min(len(b.Reasons), 1) - min(len(a.Reasons), 1) })
+	for i, a := range assets {
+		listed := announcedAsset{URN: a.URN, Status: a.Status, Reasons: a.Reasons}
+		if asset := described[a.URN]; asset != nil {
+			for _, owner := range asset.Owners {
+				listed.Owners = append(listed.Owners, owner.URN)
+			}
+		}
+		if message.Owners = append(message.Owners, listed.Owners...); i < maxAnnounced {
+			message.Assets = append(message.Assets, listed)
+		}
+	}
+	message.Owners = slices.Compact(slices.Sorted(slices.Values(message.Owners)))
+	text := fmt.Sprintf("Rights event %s on %s: %s (%s).\n", writeback.CodeSpan(o.EventID), writeback.CodeSpan(message.Source), o.Status, o.Tally())
+	if len(message.Owners) > 0 {
+		text += "Owners: " + writeback.CodeSpan(strings.Join(message.Owners, ", ")) + "\n"
+	}
+	message.Text = notify.EscapeText(fmt.Sprintf("%sSee `counterfoil rights report %.12s`. %s", text, o.Plan[strings.LastIndexByte(o.Plan, ':')+1:], Disclaimer))
+	body, err := json.Marshal(message)
+	if err == nil {
+		err = c.Webhook.Send(ctx, o.ID, body)
+	}
+	return err
+}
+
+// Tally counts the assets other than the source by status.
+func (o *Outcome) Tally() string {
+	counts := map[string]int{}
+	for _, a := range o.Assets[1:] {
+		counts[a.Status]++
+	}
+	parts := []string{}
+	for _, status := range []string{Contained, Undone, Irreversible, Escalated, Residual, Allowed} {
+		if counts[status] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+		}
+	}
+	if len(parts) == 0 {
+		return "no descendants"
+	}
+	return strings.Join(parts, ", ")
+}
