@@ -9,12 +9,16 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/recovery"
 )
 
 // DescribeStep says what a step will do. It needs no home.
 func DescribeStep(f *plan.File, step plan.Step) ([]string, error) {
+	if f.Plan.Kind == proxy.Kind {
+		return new(proxy.Holds).Describe(f, step)
+	}
 	if f.Plan.Kind != recovery.Kind {
 		return nil, fmt.Errorf("this Counterfoil does not know plans of the kind %.40q; upgrade it", f.Plan.Kind)
 	}
@@ -50,9 +54,13 @@ func (a *App) Desk(ctx context.Context, debug io.Writer) (*plan.Desk, error) {
 	if err != nil {
 		return nil, err
 	}
+	holds, err := a.holds(ctx, debug)
+	if err != nil {
+		return nil, err
+	}
 	return &plan.Desk{
 		Ledger: a.ledger, Keyring: a.keyring, Approvers: a.Config.Approvers,
-		Executors: map[string]plan.Executor{recovery.Kind: executor},
+		Executors: map[string]plan.Executor{recovery.Kind: executor, proxy.Kind: holds},
 	}, nil
 }
 

@@ -56,7 +56,7 @@ var commandGroups = []struct {
 		impactCommand, changesCommand, campaignsCommand, recoverCommand, plansCommand, approveCommand, rejectCommand, applyCommand,
 	}},
 	{"Before an action happens:", []func(*env) *cobra.Command{
-		gateCommand,
+		gateCommand, proxyCommand,
 	}},
 	{"Set up and operate:", []func(*env) *cobra.Command{
 		initCommand, doctorCommand, keyCommand, tokenCommand, publishCommand, pruneCommand, backupCommand, moveCommand,

@@ -12,6 +12,7 @@ import (
 
 func gateCommand(e *env) *cobra.Command {
 	return parent("gate", "Judge a tool call or a schema change before it happens",
+		gateCallCommand(e),
 		gateRulesCommand(e),
 		gateTestCommand(e),
 	)

@@ -44,6 +44,7 @@ type Config struct {
 	Rights       Rights               `yaml:"rights"`
 	Console      Console              `yaml:"console"`
 	Gate         Gate                 `yaml:"gate"`
+	Proxy        Proxy                `yaml:"proxy"`
 	// Approvers is the fewest people who must approve any plan.
 	Approvers int `yaml:"approvers"`
 }
@@ -114,6 +115,7 @@ func Defaults() Config {
 		Changes: Changes{Poll: true, Backfill: 24 * time.Hour, ReconcileInterval: 15 * time.Minute},
 		Publish: Publish{Receipts: PublishConfirmed},
 		Impact:  defaultImpact(),
+		Proxy:   defaultProxy(),
 		Console: defaultConsole(),
 		Serve: Serve{
 			OTLPHTTP: "localhost:4318", OTLPGRPC: "localhost:4317", Listen: "localhost:8470",
@@ -132,7 +134,7 @@ func (c *Config) settings() map[string]any {
 		"datahub-ca-file": &c.DataHub.CAFile, "datahub-timeout": &c.DataHub.Timeout, "publish": &c.Publish.Receipts,
 		"changes-poll": &c.Changes.Poll, "changes-backfill": &c.Changes.Backfill, "reconcile-interval": &c.Changes.ReconcileInterval,
 		"look-back": &c.Impact.LookBack, "shadow": &c.Impact.Shadow,
-		"gate-packs": &c.Gate.Packs, "gate-shadow": &c.Gate.Shadow,
+		"gate-packs": &c.Gate.Packs, "gate-shadow": &c.Gate.Shadow, "proxy-actor": &c.Proxy.Actor, "proxy-trusted": &c.Proxy.Trusted,
 		"webhook": &c.Impact.Webhook, "webhook-secret-file": &c.Impact.WebhookSecretFile,
 		"console-url": &c.Console.URL, "console-approvals": &c.Console.Approvals,
 		"otlp-http": &c.Serve.OTLPHTTP, "otlp-grpc": &c.Serve.OTLPGRPC, "listen": &c.Serve.Listen,
@@ -277,7 +279,7 @@ func (c *Config) validate() error {
 	if c.DataHub.URL == "none" {
 		c.DataHub.URL = ""
 	}
-	if err := cmp.Or(c.Console.validate(), c.Impact.validate()); err != nil {
+	if err := cmp.Or(c.Console.validate(), c.Impact.validate(), c.Proxy.Validate()); err != nil {
 		return err
 	}
 	if err := c.Rights.validate(); err != nil {

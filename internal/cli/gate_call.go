@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/textenc"
+)
+
+func gateCallCommand(e *env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "call TOOL",
+		Short: "Judge one MCP tool call, without making it",
+		Long: `Judges a call as the proxy would, and records the verdict. It makes no call and
+holds none, so a review has no plan.
+
+Exit status: 0 if the call may go ahead, 1 if it is held or denied.`,
+		Example: `  counterfoil gate call get_entities --args '{"urns": ["urn:li:dataset:(...)"]}' --catalog catalog.json`,
+		Args:    takes(1, 1, "the name of one tool"),
+	}
+	flags := cmd.Flags()
+	arguments := flags.String("args", "{}", "the call's arguments, as a `JSON` object, or - for standard input")
+	explain := explainFlag(flags)
+	agentFlag(flags)
+	packFlag(flags)
+	shadowFlag(flags)
+	cmd.RunE = e.action(func(ctx context.Context, args []string) error {
+		call := gate.Call{Actor: e.app.Config.Proxy.Actor, Tool: args[0], Arguments: []byte(*arguments)}
+		if *arguments == "-" {
+			data, err := io.ReadAll(io.LimitReader(e.stdin, wire.MaxFrame))
+			if err != nil {
+				return fmt.Errorf("cannot read the arguments: %w", err)
+			}
+			call.Arguments = textenc.Decode(data)
+		}
+		return judgeCall(ctx, e, call, *explain)
+	})
+	return cmd
+}
+
+func judgeCall(ctx context.Context, e *env, call gate.Call, explain bool) error {
+	g, err := e.app.Gate(ctx)
+	if err != nil {
+		return err
+	}
+	j, err := g.JudgeCall(ctx, call)
+	if err != nil {
+		return err
+	}
+	if j.Trouble != nil {
+		e.notef("Judged without some facts: %s", safe(j.Trouble.Error()))
+	}
+	report, findings := &verdictReport{Decision: j.Decision, Shadow: g.Shadow}, j.Decision.Reasons(j.Request)
+	if report.Receipt, err = g.Record(ctx, j.Request, j.Decision, gate.Details{Content: call.Arguments}); err == nil && explain {
+		err = e.explain(ctx, report, findings)
+	}
+	if err == nil && e.json {
+		err = e.printJSON(report)
+	} else if err == nil {
+		e.printVerdict(report, findings)
+	}
+	if err != nil {
+		return err
+	}
+	return report.status()
+}
