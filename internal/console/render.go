@@ -10,12 +10,18 @@ import (
 	"fmt"
 	"html/template"
 	"io/fs"
+	"maps"
 	"net/http"
+	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
+	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+	"github.com/counterfoil-dev/counterfoil/internal/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/signin"
 )
 
@@ -34,8 +40,36 @@ type page struct {
 	Section string
 	// Refresh has the browser ask again shortly.
 	Refresh bool
-	Person  *signin.Person
 	Data    any
+
+	// The rest is filled in for every page.
+	Person  *signin.Person
+	Query   url.Values
+	DataHub dataHubSite
+	path    string
+}
+
+// MayDecide reports whether the person may propose, decide on and apply plans.
+func (p *page) MayDecide() bool { return p.Person.Role >= signin.Approver }
+
+// IsAdmin reports whether the person may manage tokens.
+func (p *page) IsAdmin() bool { return p.Person.Role >= signin.Admin }
+
+// With returns this page's address with parameters changed, given as names and
+// values in turn. It starts at the first page unless it sets the cursor.
+func (p *page) With(pairs ...any) string {
+	query := maps.Clone(p.Query)
+	query.Del("cursor")
+	for pair := range slices.Chunk(pairs, 2) {
+		query.Set(fmt.Sprint(pair[0]), fmt.Sprint(pair[1]))
+	}
+	return address(p.path, query)
+}
+
+// address leaves out the parameters that are empty.
+func address(path string, query url.Values) string {
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return query.Get(name) == "" })
+	return (&url.URL{Path: path, RawQuery: query.Encode()}).String()
 }
 
 func seeOther(location string) *page { return &page{location: location} }
@@ -43,10 +77,45 @@ func seeOther(location string) *page { return &page{location: location} }
 // A problem is an error that is the person's to read.
 type problem struct {
 	status  int
-	Message string
+	message string
 }
 
-func (p *problem) Error() string { return p.Message }
+func (p *problem) Error() string { return p.message }
+
+func badRequest(message string) error { return &problem{http.StatusBadRequest, message} }
+
+// problemOf returns nil for an error that only the log may have.
+func problemOf(err error) *problem {
+	if known, ok := errors.AsType[*problem](err); ok {
+		return known
+	}
+	if refusal, ok := errors.AsType[*plan.Refusal](err); ok {
+		return &problem{http.StatusConflict, "Refused: " + refusal.Error()}
+	}
+	switch {
+	case forensics.IsNotFound(err):
+		return &problem{http.StatusNotFound, "The ledger has nothing with that id."}
+	case forensics.IsBadInput(err):
+		return &problem{http.StatusBadRequest, sentence(err.Error())}
+	}
+	return nil
+}
+
+// isText reports whether a form holds only what can be signed and stored.
+func isText(form url.Values) bool {
+	for _, values := range form {
+		if slices.ContainsFunc(values, func(value string) bool { return !utf8.ValidString(value) || strings.ContainsRune(value, 0) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func download(w http.ResponseWriter, name, contentType string, data []byte) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
+	_, _ = w.Write(data)
+}
 
 // patience bounds the work for one page.
 const patience = 45 * time.Second
@@ -58,13 +127,13 @@ func (c *Console) handle(handler func(http.ResponseWriter, *http.Request) (*page
 		defer cancel()
 		r = r.WithContext(ctx)
 		r.Body = http.MaxBytesReader(w, r.Body, 64<<10)
-		if err := r.ParseForm(); err != nil {
+		if r.ParseForm() != nil || !isText(r.Form) {
 			c.Refuse(w, r, http.StatusBadRequest, "The address or the form is malformed, or too long.")
 			return
 		}
 		p, err := handler(w, r)
-		if known, ok := errors.AsType[*problem](err); ok {
-			c.Refuse(w, r, known.status, known.Message)
+		if known := problemOf(err); known != nil {
+			c.Refuse(w, r, known.status, known.message)
 		} else if err != nil {
 			c.log.Error("a page failed", "route", r.Pattern, "error", err)
 			c.Refuse(w, r, http.StatusServiceUnavailable, "The page could not be made, and the server's log says why. Try again shortly.")
@@ -86,7 +155,7 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, p *page) {
 		w.WriteHeader(http.StatusSeeOther)
 		return
 	}
-	p.Person = signin.From(r.Context())
+	p.Person, p.Query, p.DataHub, p.path = signin.From(r.Context()), r.URL.Query(), c.dataHub, r.URL.Path
 	var body bytes.Buffer
 	if err := templates()[p.template].Execute(&body, p); err != nil {
 		c.log.Error("a page cannot be drawn", "route", r.Pattern, "error", err)

@@ -23,6 +23,8 @@ type Desk struct {
 	Executors map[string]Executor
 	// Approvers is the fewest that any plan needs, whatever it asks for.
 	Approvers int
+	// Memory, if set, keeps large plans parsed.
+	Memory *Memory
 }
 
 // The states of a plan.
@@ -128,7 +130,7 @@ func (d *Desk) List(ctx context.Context, digits string, limit int) ([]*Record, e
 	records := make([]*Record, len(rows))
 	for i, row := range rows {
 		r := &Record{ID: idPrefix + row.Digest, Created: row.Created, revision: row.Revision}
-		if r.File, err = ParseFile(row.Body); err == nil {
+		if r.File, err = d.Memory.parse(row.Body); err == nil {
 			err = json.Unmarshal(row.Journal, &r.journal)
 		}
 		if err != nil {
@@ -234,6 +236,20 @@ func (d *Desk) admit(ctx context.Context, r *Record, signed []byte) error {
 	return d.commit(ctx, r, ledger.PlanChange{Journal: Canonical(r.journal), Entries: []*ledger.Entry{entry}})
 }
 
+// Supersede ends a plan that has not started, because another has taken its place.
+func (d *Desk) Supersede(ctx context.Context, id string, why *Refusal) error {
+	for {
+		r, err := d.Find(ctx, id)
+		if err != nil || r.Run != nil || r.journal.Closed != nil {
+			return err
+		}
+		r.journal.Closed = why
+		if err = d.commit(ctx, r, ledger.PlanChange{Journal: Canonical(r.journal)}); !errors.Is(err, ledger.ErrPlanMoved) {
+			return err
+		}
+	}
+}
+
 // commit makes a change on top of the revision that r was read at.
 func (d *Desk) commit(ctx context.Context, r *Record, change ledger.PlanChange) error {
 	keys, err := d.Keyring.Keys()
@@ -258,13 +274,20 @@ type Progress struct {
 
 // Progress returns the state of each of a plan's steps.
 func (d *Desk) Progress(ctx context.Context, r *Record) ([]Progress, error) {
+	return d.ProgressOf(ctx, r, 1, len(r.Plan.Steps))
+}
+
+// ProgressOf is Progress that reads the outcomes of only the steps first to last.
+func (d *Desk) ProgressOf(ctx context.Context, r *Record, first, last int) ([]Progress, error) {
 	lines, err := d.Ledger.PlanSteps(ctx, digest(r.ID))
 	if err != nil {
 		return nil, err
 	}
-	ids := make([]string, len(lines))
-	for i, line := range lines {
-		ids[i] = line.Outcome
+	var ids []string
+	for _, line := range lines {
+		if line.Number >= first && line.Number <= last {
+			ids = append(ids, line.Outcome)
+		}
 	}
 	outcomes, err := d.Ledger.Get(ctx, ids...)
 	if err != nil {

@@ -34,10 +34,15 @@ type Plan struct {
 	Requester string `json:"requester"`
 	// Approvers is how many different people must approve.
 	Approvers int `json:"approvers"`
+	// Justify means that an approval counts only if it gives a reason.
+	Justify bool `json:"justify,omitzero"`
 	// Serial tells a request from the same one made before, so that no approval
 	// serves for both.
 	Serial int    `json:"serial"`
 	Steps  []Step `json:"steps"`
+
+	// id is set for a plan in a [Memory], which no one changes.
+	id string
 }
 
 // A Step is known to users by its number, from 1.
@@ -108,7 +113,12 @@ func Canonical(value any) []byte {
 }
 
 // ID returns the plan's digest.
-func (p *Plan) ID() string { return fmt.Sprintf("%s%x", idPrefix, sha256.Sum256(Canonical(p))) }
+func (p *Plan) ID() string {
+	if p.id != "" {
+		return p.id
+	}
+	return fmt.Sprintf("%s%x", idPrefix, sha256.Sum256(Canonical(p)))
+}
 
 func (p *Plan) validate() error {
 	switch {

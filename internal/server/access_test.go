@@ -112,7 +112,7 @@ func TestLoopbackIsClosedToWebPages(t *testing.T) {
 		wantAnswer(t, s.Get(t, "/metrics", "Origin", origin), 403, "web pages")
 	}
 	for host, code := range map[string]int{"rebound.example:8470": 403, "localhost.example": 403, "127.0.0.1.example": 403, "LOCALHOST:1": 200, "[::1]:1": 200} {
-		wantAnswer(t, s.Get(t, "/metrics", "Host", host), code, "")
+		wantAnswer(t, s.Get(t, "/sign-in", "Host", host), code, "")
 	}
 	wantAnswer(t, s.Get(t, "/metrics", "Origin", s.API), 200, "")
 	if got := senders(t, s); !slices.Equal(got, []string{"", "shop"}) {

@@ -11,14 +11,14 @@ import (
 )
 
 // OpenWithLimits prepares a server whose limits a test can reach quickly.
-func OpenWithLimits(ctx context.Context, a *app.App, stall time.Duration, memory int) (run func() error, otlp, api string, err error) {
+func OpenWithLimits(ctx context.Context, a *app.App, stall time.Duration, memory int) (run func() error, otlp, link string, err error) {
 	limits := defaultLimits
 	limits.stall, limits.memory = stall, memory
 	s, err := open(ctx, a, slog.New(slog.DiscardHandler), limits)
 	if err != nil {
 		return nil, "", "", err
 	}
-	return func() error { return s.run(ctx) }, s.receivers[0].listeners[0].Addr().String(), s.api[0].listeners[0].Addr().String(), nil
+	return func() error { return s.run(ctx) }, s.receivers[0].listeners[0].Addr().String(), s.link(), nil
 }
 
 // OpenRoutes prepares a server, and returns the pattern of every route on --listen.

@@ -84,6 +84,12 @@ func (g *gateway) admitCall(r *http.Request) *problem {
 		_, p := g.checkToken(r.Context(), secret, !reads(r))
 		return p
 	}
+	if r.Header.Get("Cookie") == "" {
+		return noToken
+	}
+	if p := g.checkSite(r); p != nil {
+		return p
+	}
 	person, p := g.who(r)
 	switch {
 	case p != nil:
@@ -93,7 +99,7 @@ func (g *gateway) admitCall(r *http.Request) *problem {
 	case !reads(r) && person.Role < signin.Admin:
 		return forbidden.because("this needs a token that is not read-only, or the role admin")
 	}
-	return g.checkSite(r)
+	return nil
 }
 
 func (g *gateway) servePage(w http.ResponseWriter, r *http.Request, needs signin.Role, page http.Handler) {

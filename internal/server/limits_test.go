@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ func startWithLimits(t testing.TB, stall time.Duration, memory int) *servetest.S
 	a := &app.App{Config: must(home.Load(t.TempDir(), map[string]string{
 		"otlp-http": "127.0.0.1:0", "otlp-grpc": "off", "listen": "127.0.0.1:0", "datahub": "none",
 	}))}
-	run, otlp, api, err := server.OpenWithLimits(t.Context(), a, stall, memory)
+	run, otlp, link, err := server.OpenWithLimits(t.Context(), a, stall, memory)
 	check(t, err)
 	ended := make(chan error)
 	go func() { ended <- run() }()
@@ -33,7 +34,8 @@ func startWithLimits(t testing.TB, stall time.Duration, memory int) *servetest.S
 		check(t, <-ended)
 		check(t, a.Close())
 	})
-	return &servetest.Server{OTLPHTTP: "http://" + otlp, OTLPGRPC: otlp, API: "http://" + api}
+	api, _, _ := strings.Cut(link, "/sign-in")
+	return &servetest.Server{OTLPHTTP: "http://" + otlp, OTLPGRPC: otlp, API: api, Link: link}
 }
 
 func TestStalledClientsHoldLittle(t *testing.T) {

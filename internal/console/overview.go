@@ -1,0 +1,41 @@
+package console
+
+import (
+	"net/http"
+
+	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+)
+
+// plansShown is how many open plans the overview lists.
+const plansShown = 6
+
+func (c *Console) overview(_ http.ResponseWriter, r *http.Request) (*page, error) {
+	overview, err := c.read.Overview(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	plans, err := c.browsePlans(r, true, "", plansShown)
+	return &page{template: "overview", Title: "Overview", Section: "/", Data: struct {
+		*forensics.Overview
+		Queue *plansView
+	}{overview, plans}}, err
+}
+
+func (c *Console) trust(_ http.ResponseWriter, r *http.Request) (*page, error) {
+	trust, err := c.read.Trust(r.Context())
+	return &page{template: "trust", Title: "Trust", Section: "/trust", Data: trust}, err
+}
+
+func (c *Console) downloadTrust(w http.ResponseWriter, r *http.Request) (*page, error) {
+	trust, err := c.read.Trust(r.Context())
+	switch name := r.PathValue("file"); {
+	case err != nil:
+	case name == "trust.json":
+		download(w, name, "application/json", []byte(trust.Policy))
+	case name == "checkpoint.txt" && trust.Checkpoint != nil:
+		download(w, name, "text/plain; charset=utf-8", []byte(trust.Checkpoint.Note))
+	default:
+		err = &problem{http.StatusNotFound, "There is no such file. The log has a checkpoint once it holds a receipt."}
+	}
+	return nil, err
+}
