@@ -70,6 +70,9 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 		d.Approver = key.String()
 	}
 	if !terms.Reject {
+		if p.Justify && strings.TrimSpace(terms.Reason) == "" {
+			return nil, nil, reasonRequired()
+		}
 		if d.Scope, err = p.scope(terms.Steps); err != nil {
 			return nil, nil, err
 		}
@@ -147,10 +150,25 @@ func judge(data []byte, p *Plan, policy *trust.Policy) (*approval, verify.Result
 		return nil, result, Refusef("approval-not-valid", "the key of %q is no longer active", result.Signers[0])
 	case a.Plan != p.ID():
 		return nil, result, Refusef("plan-changed", "the decision is about %s, which is not this plan", a.Plan)
+	case a.Decision.Decision == Approve && p.Justify && !givesReason(result.Receipt):
+		return nil, result, reasonRequired()
 	case a.Decision.Decision == Approve && p.RequestedBy(a.by):
 		return nil, result, Refusef("self-approval", "%s requested this plan, and so cannot approve it", p.Requester)
 	}
 	return a, result, nil
+}
+
+func reasonRequired() error {
+	return Refusef("reason-required", "this plan can be approved only with a reason; add --reason")
+}
+
+func givesReason(decision *receipt.Receipt) bool {
+	for _, item := range decision.Items() {
+		if item.Type == "reason" {
+			return true
+		}
+	}
+	return false
 }
 
 // RequestedBy reports whether a person is the requester, who cannot approve.
