@@ -12,7 +12,7 @@ type Role int
 const (
 	Upstream   Role = iota // data flows from the target to the holder
 	Downstream             // data flows from the holder to the target
-	Subject                // the holder is an incident on the target
+	Subject                // the holder is an incident or an assertion on the target
 	Unrelated              // named like lineage, which DataHub does not count it as
 )
 
@@ -52,6 +52,8 @@ var relationships = []Relationship{
 	{"mlModelGroup", "TrainedBy", Upstream, "mlModelGroupProperties", "trainingJobs"},
 	{"mlModelGroup", "UsedBy", Downstream, "mlModelGroupProperties", "downstreamJobs"},
 	{"incident", "IncidentOn", Subject, "incidentInfo", "entities"},
+	{"assertion", "Asserts", Subject, "assertionInfo", "datasetAssertion.dataset freshnessAssertion.entity volumeAssertion.entity " +
+		"sqlAssertion.entity fieldAssertion.entity schemaAssertion.entity customAssertion.entity"},
 }
 
 // An Edge leads from the entity that holds it to Target.

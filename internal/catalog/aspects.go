@@ -3,8 +3,6 @@ package catalog
 import (
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/counterfoil-dev/counterfoil/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/aspect"
 )
@@ -24,23 +22,10 @@ func DescribingAspects(entityType string) []string { return describing[entityTyp
 // LoadAspects is [Load] for those who compare catalogs. It returns, by URN and
 // name, the aspects that assets are built from, and each assertion's latest run.
 func LoadAspects(path string) (map[string]map[string]datahub.Aspect, error) {
-	loaded, latest := ingested{}, map[string]float64{}
-	apply := func(p aspect.Proposal) error {
-		if err := loaded.apply(p); err != nil || p.Name != "assertionRunEvent" || p.Change != aspect.Upsert {
-			return err
-		}
-		run, _ := p.Value.(map[string]any)
-		at, _ := run["timestampMillis"].(float64)
-		if at < latest[p.URN] {
-			return nil
-		}
-		value, err := json.Marshal(run)
-		latest[p.URN], loaded[p.URN][p.Name] = at, datahub.Aspect{Value: value}
-		return err
-	}
+	loaded := ingested{}
 	files, err := filesIn(path)
 	for i := 0; err == nil && i < len(files); i++ {
-		err = aspect.ReadFile(files[i], apply)
+		err = aspect.ReadFile(files[i], loaded.apply)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the catalog: %w", err)

@@ -42,6 +42,8 @@ type Asset struct {
 	// summarized lists the incidents that the asset's summary calls active.
 	summarized     []string
 	activeIncident *Incident
+	// failing is set for an assertion whose latest run failed.
+	failing bool
 }
 
 // Labels are the sorted URNs of tags and glossary terms.
@@ -119,6 +121,9 @@ func aspectsOf(entityType string) []string {
 	if entityType == "dataset" {
 		names = append(names, "schemaMetadata", "editableSchemaMetadata")
 	}
+	if entityType == "assertion" {
+		names = append(names, assertionRun)
+	}
 	return slices.Concat(names, describing[entityType], aspect.WithEdges(entityType))
 }
 
@@ -186,6 +191,7 @@ func newAsset(entity datahub.Entity) (*Asset, error) {
 	a.readStructuredProperties(d)
 	a.readEdges(d)
 	a.readIncidents(d)
+	a.readAssertion(d)
 	a.Schema = readSchema(d)
 	return a, d.err
 }

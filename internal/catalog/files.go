@@ -85,7 +85,7 @@ func (in ingested) apply(p aspect.Proposal) error {
 		in[p.URN] = map[string]datahub.Aspect{}
 	}
 	current, present := in[p.URN][p.Name]
-	if !slices.Contains(aspectsOf(entityType), p.Name) || p.Change == aspect.Create && present {
+	if !slices.Contains(aspectsOf(entityType), p.Name) || p.Change == aspect.Create && present || present && earlierRun(p, current) {
 		return nil
 	}
 	if p.Change == aspect.Patch {
