@@ -12,12 +12,20 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/recovery"
+	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/rights"
 )
 
 // DescribeStep says what a step will do. It needs no home.
 func DescribeStep(f *plan.File, step plan.Step) ([]string, error) {
 	if f.Plan.Kind == proxy.Kind {
 		return new(proxy.Holds).Describe(f, step)
+	}
+	if f.Plan.Kind == rights.Kind {
+		return new(rights.Executor).Describe(f, step)
+	}
+	if f.Plan.Kind == schemagate.Kind {
+		return new(schemagate.Gate).Describe(f, step)
 	}
 	if f.Plan.Kind != recovery.Kind {
 		return nil, fmt.Errorf("this Counterfoil does not know plans of the kind %.40q; upgrade it", f.Plan.Kind)
@@ -54,13 +62,21 @@ func (a *App) Desk(ctx context.Context, debug io.Writer) (*plan.Desk, error) {
 	if err != nil {
 		return nil, err
 	}
+	changes, err := a.SchemaGate(ctx)
+	if err != nil {
+		return nil, err
+	}
 	holds, err := a.holds(ctx, debug)
+	if err != nil {
+		return nil, err
+	}
+	containment, err := a.Rights(ctx, debug)
 	if err != nil {
 		return nil, err
 	}
 	return &plan.Desk{
 		Ledger: a.ledger, Keyring: a.keyring, Approvers: a.Config.Approvers,
-		Executors: map[string]plan.Executor{recovery.Kind: executor, proxy.Kind: holds},
+		Executors: map[string]plan.Executor{recovery.Kind: executor, rights.Kind: containment, proxy.Kind: holds, schemagate.Kind: changes},
 	}, nil
 }
 
@@ -81,6 +97,16 @@ func (a *App) CatchUp(ctx context.Context) (owed []string, err error) {
 			owed = append(owed, err.Error())
 		}
 	}
+	undelivered, err := a.deliverRights(ctx)
+	if err != nil {
+		return nil, err
+	}
+	owed = append(owed, undelivered...)
+	reviews, err := a.MirrorReviews(ctx)
+	if err != nil {
+		return nil, err
+	}
+	owed = append(owed, reviews...)
 	engine, err := a.Campaigns(ctx)
 	if err != nil {
 		return nil, err

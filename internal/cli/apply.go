@@ -7,7 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/counterfoil-dev/counterfoil/internal/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/rights"
+	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
 func applyCommand(e *env) *cobra.Command {
@@ -20,8 +23,8 @@ func applyCommand(e *env) *cobra.Command {
 		Long: `Checks the approvals, evaluates the plan again, and runs its approved steps. Each
 ends in a signed outcome. If it is cut short, apply the plan again to go on.
 
-Exit status: 0 if every step succeeded, 1 if the plan is refused or a step failed,
-2 if it could not go on.`,
+Exit status: 0 if every step succeeded, 1 if the plan is refused, a step failed or a
+rights plan leaves anything uncontained, 2 if it could not go on.`,
 		Args: takes(1, 1, "the id of one plan"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			var debug io.Writer
@@ -47,7 +50,7 @@ Exit status: 0 if every step succeeded, 1 if the plan is refused or a step faile
 	cmd.Flags().IntSliceVar(&options.Steps, "step", nil, "run only the steps with these `numbers`; the others then need a new plan")
 	cmd.Flags().StringArrayVar(&approvals, "approval", nil, "first enter the decision in a `file` that was signed elsewhere")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "make every check, and execute nothing")
-	cmd.Flags().BoolVar(&showOutput, "show-output", false, "show what a replayed agent prints, which can hold content")
+	cmd.Flags().BoolVar(&showOutput, "show-output", false, "show what a replayed agent or a job prints, which can hold content")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "approval")
 	return cmd
 }
@@ -67,7 +70,7 @@ func apply(ctx context.Context, e *env, desk *plan.Desk, id string, options plan
 	options.Ended = func(progress plan.Progress, refusal *plan.Refusal) {
 		step := newStepJSON(&r.Plan, progress)
 		if !e.json {
-			e.printf("step %d, %s %s: %s", step.Step, safe(step.Action), shortID(step.Subject), step.result())
+			e.printf("step %d, %s %s: %s", step.Step, safe(step.Action), subjectName(step.Subject), step.result())
 		}
 		if refusal != nil {
 			e.notef("Step %d: %s", step.Step, safe(refusal.Error()))
@@ -87,6 +90,14 @@ func apply(ctx context.Context, e *env, desk *plan.Desk, id string, options plan
 	return concludePlan(ctx, e, desk, r.ID)
 }
 
+// subjectName shortens a receipt's id, or the URN of an asset.
+func subjectName(subject string) string {
+	if urn.Valid(subject) {
+		return safe(gate.Name(subject))
+	}
+	return shortID(subject)
+}
+
 // concludePlan tells DataHub of the outcomes, and returns the exit status.
 func concludePlan(ctx context.Context, e *env, desk *plan.Desk, id string) error {
 	owed, err := e.app.CatchUp(ctx)
@@ -103,6 +114,9 @@ func concludePlan(ctx context.Context, e *env, desk *plan.Desk, id string) error
 	progress, err := desk.Progress(ctx, r)
 	if err == nil && e.json {
 		err = e.printPlan(r, progress)
+	}
+	if err == nil && r.Plan.Kind == rights.Kind {
+		return concludeRights(ctx, e, desk, r)
 	}
 	for _, step := range progress {
 		if err == nil && (step.Status == plan.Failed || step.Status == plan.Skipped) {

@@ -81,12 +81,9 @@ func (o *recoverOptions) complete() error {
 	if ways != 1 || (o.replay.Image == "") != (o.replay.Inputs == "") {
 		return errors.New("choose one way out: --image REF with --inputs DIR, --link ID, or --accept REASON")
 	}
-	if o.plan.Requester = cmp.Or(o.plan.Requester, os.Getenv("COUNTERFOIL_REQUESTER")); o.plan.Requester == "" {
-		current, err := user.Current()
-		if err != nil {
-			return errors.New("say who you are with --requester")
-		}
-		o.plan.Requester = current.Username
+	var err error
+	if o.plan.Requester, err = requesterName(o.plan.Requester); err != nil {
+		return err
 	}
 	if o.replay.Image != "" {
 		o.request.Replay = &o.replay
@@ -143,14 +140,32 @@ func planRecovery(ctx context.Context, e *env, o *recoverOptions) error {
 	if err == nil {
 		err = e.printPlan(r, nil)
 	}
+	if err == nil {
+		e.noteNext(r, o.dryRun)
+	}
+	return err
+}
+
+// noteNext says what to do with a plan that has just been made.
+func (e *env) noteNext(r *plan.Record, dryRun bool) {
 	switch {
-	case err != nil:
-	case o.dryRun:
+	case dryRun:
 		e.notef("Dry run: the plan was not stored.")
 	case r.State == plan.Approved || r.State == plan.Running:
 		e.notef("Next: counterfoil apply %s", shortID(r.ID))
 	default:
 		e.notef("Next, for an approver: counterfoil approve %s --key KEY", shortID(r.ID))
 	}
-	return err
+}
+
+// requesterName falls back on the environment, and then on the user's name.
+func requesterName(given string) (string, error) {
+	if name := cmp.Or(given, os.Getenv("COUNTERFOIL_REQUESTER")); name != "" {
+		return name, nil
+	}
+	current, err := user.Current()
+	if err != nil {
+		return "", errors.New("say who you are with --requester")
+	}
+	return current.Username, nil
 }
