@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
 	"github.com/counterfoil-dev/counterfoil/internal/keyfile"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -159,6 +160,9 @@ func enterDecision(ctx context.Context, e *env, desk *plan.Desk, id string, sign
 	r, err := desk.Admit(ctx, id, signed)
 	if err != nil {
 		return err
+	}
+	if r.Plan.Kind == schemagate.Kind {
+		e.mirrorReviews(ctx)
 	}
 	if e.json {
 		return e.printPlan(r, nil)

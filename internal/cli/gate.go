@@ -13,6 +13,8 @@ import (
 func gateCommand(e *env) *cobra.Command {
 	return parent("gate", "Judge a tool call or a schema change before it happens",
 		gateCallCommand(e),
+		gateSQLCommand(e),
+		gateMCPCommand(e),
 		gateRulesCommand(e),
 		gateTestCommand(e),
 	)

@@ -37,3 +37,32 @@ func (l *Ledger) ProposalPlans(ctx context.Context, proposal string) (ties []Pro
 		}, &plan, &verdict)
 	return ties, err
 }
+
+// A HeldTag is one that a proposal's review keeps on an asset.
+type HeldTag struct {
+	Asset, Tag string
+	// Shared is set if another review keeps it there too.
+	Shared bool
+}
+
+// HeldTags returns those of a proposal.
+func (l *Ledger) HeldTags(ctx context.Context, proposal string) (tags []HeldTag, err error) {
+	var held HeldTag
+	var holders int64
+	err = l.read(ctx).each(`SELECT asset, tag, (SELECT count(*) FROM proposal_tags o WHERE o.asset = t.asset AND o.tag = t.tag)
+		FROM proposal_tags t WHERE proposal = ?`, []any{unhex(proposal)}, func() error {
+		held.Shared = holders > 1
+		tags = append(tags, held)
+		return nil
+	}, &held.Asset, &held.Tag, &holders)
+	return tags, err
+}
+
+// HoldTag records whether a proposal's review keeps a tag on an asset.
+func (l *Ledger) HoldTag(ctx context.Context, proposal, asset, tag string, held bool) error {
+	change := `DELETE FROM proposal_tags WHERE asset = ? AND tag = ? AND proposal = ?`
+	if held {
+		change = `INSERT INTO proposal_tags (asset, tag, proposal) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`
+	}
+	return l.write(ctx, func(tx session) error { return tx.exec(change, asset, tag, unhex(proposal)) })
+}

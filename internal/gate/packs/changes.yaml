@@ -101,6 +101,7 @@ rules:
     severity: critical
     message: "The risk is {{change.score}} of 100, which is critical."
     next: No approval unlocks this. Lower the factors of the score (name an owner, move consumers, resolve incidents), and ask again.
+    tags: [counterfoil-denied]
 
   - id: risk-high
     group: score

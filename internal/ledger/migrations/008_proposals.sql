@@ -6,3 +6,11 @@ CREATE TABLE proposal_plans (
   verdict  TEXT NOT NULL,
   PRIMARY KEY (proposal, plan)
 );
+
+-- The tags that open reviews keep on assets. One comes off with its last review.
+CREATE TABLE proposal_tags (
+  asset    TEXT NOT NULL,
+  tag      TEXT NOT NULL,
+  proposal {BYTES} NOT NULL,
+  PRIMARY KEY (asset, tag, proposal)
+);

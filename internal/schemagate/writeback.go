@@ -1,0 +1,157 @@
+package schemagate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/writeback"
+)
+
+// The kinds of job. A review's is named by its proposal and the receipt that
+// moved it, and reads what to write from the ledger when its turn comes. A tag's
+// is named by the tag and the asset.
+const (
+	jobReview = "schema-review"
+	jobTag    = "schema-tag"
+)
+
+const jobsPerPage = 100
+
+func reviewJob(proposal, cause string) ledger.Job {
+	return ledger.Job{Kind: jobReview, Name: proposal + " " + short(cause), Due: time.Now()}
+}
+
+// owed returns what DataHub is to hear of a verdict. Tags that are not a review's stay.
+func (g *Gate) owed(a *assessment, r *review, proposal, verdict string) (work ledger.Work) {
+	if g.DataHub == nil {
+		return work
+	}
+	var names []string
+	for _, hit := range a.decision.Hits {
+		for _, tag := range hit.Tags {
+			if hit.Verdict != gate.Review && hit.Target != "" {
+				names = sortedSet(names, tag+" "+hit.Target)
+			}
+		}
+	}
+	for _, name := range names {
+		work.Owed = append(work.Owed, ledger.Job{Kind: jobTag, Name: name, Due: time.Now()})
+	}
+	if len(r.options()) > 0 {
+		work.Owed = append(work.Owed, reviewJob(proposal, verdict))
+	}
+	return work
+}
+
+// WriteBack tells DataHub what it is owed, until it meets an outage, and returns
+// the causes of what is left. Unless all is set, it leaves out what is not due.
+func (g *Gate) WriteBack(ctx context.Context, all bool) (owed []string, err error) {
+	if g.DataHub == nil {
+		return nil, nil
+	}
+	unlock, err := g.Ledger.Lock(ctx, jobReview)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if err := g.followDecisions(ctx); err != nil {
+		return nil, err
+	}
+	for _, kind := range []string{jobReview, jobTag} {
+		for after := ""; ; {
+			jobs, err := g.Ledger.Jobs(ctx, kind, after, jobsPerPage)
+			if err != nil {
+				return owed, err
+			}
+			for _, job := range jobs {
+				if after = job.Name; !all && (job.Failed || time.Now().Before(job.Due)) {
+					continue
+				}
+				if err := g.attempt(ctx, &job); err != nil {
+					return owed, err
+				}
+				if job.Cause != "" {
+					if owed = append(owed, job.Cause); !job.Failed {
+						return owed, nil
+					}
+				}
+			}
+			if len(jobs) < jobsPerPage {
+				break
+			}
+		}
+	}
+	return owed, nil
+}
+
+// attempt leaves a failure in the job, and returns only the ledger's errors.
+func (g *Gate) attempt(ctx context.Context, job *ledger.Job) error {
+	var failure error
+	if first, second, _ := strings.Cut(job.Name, " "); job.Kind == jobTag {
+		failure = writeback.SetTag(ctx, g.DataHub, second, first, true)
+	} else {
+		failure = g.mirror(ctx, first)
+	}
+	if job.Cause = ""; failure == nil {
+		return g.Ledger.Record(ctx, ledger.Work{Done: []ledger.Job{*job}})
+	}
+	job.Due = time.Now().Add(min(time.Second<<min(job.Attempts, 10), time.Minute))
+	job.Attempts, job.Cause, job.Failed = job.Attempts+1, failure.Error(), errors.As(failure, new(writeback.Refusal))
+	return g.Ledger.Record(ctx, ledger.Work{Owed: []ledger.Job{*job}})
+}
+
+// followDecisions turns the approvals and outcomes that are new in the log into
+// jobs, so that it does not matter which process entered them.
+func (g *Gate) followDecisions(ctx context.Context) error {
+	from, err := g.Ledger.Cursor(ctx, jobReview)
+	if err != nil {
+		return err
+	}
+	size, err := g.Ledger.Size(ctx)
+	if err != nil || size <= from {
+		return err
+	}
+	work := ledger.Work{Cursor: jobReview, Seq: size}
+	for _, kind := range []string{dbom.KindApproval, dbom.KindOutcome} {
+		for record, err := range g.Ledger.Records(ctx, ledger.Filter{Kind: kind, FromSeq: from, BeforeSeq: &size}) {
+			if err != nil {
+				return err
+			}
+			proposal, err := g.proposalOf(ctx, record)
+			if err != nil {
+				return err
+			}
+			if proposal != "" {
+				work.Owed = append(work.Owed, reviewJob(proposal, record.ID))
+			}
+		}
+	}
+	return g.Ledger.Record(ctx, work)
+}
+
+// proposalOf returns "" for a receipt about any other plan.
+func (g *Gate) proposalOf(ctx context.Context, record *ledger.Record) (string, error) {
+	parsed, err := record.Parse()
+	if err != nil {
+		return "", err
+	}
+	id := digits(strictjson.Value(parsed.Header().Extra["plan"]).Text())
+	if !isDigest(id) {
+		return "", nil
+	}
+	plans, err := g.Desk.List(ctx, id, 1)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the plan of %s: %w", record.ID, err)
+	}
+	if len(plans) == 0 || plans[0].Plan.Kind != Kind {
+		return "", nil
+	}
+	return digits(plans[0].Plan.Steps[0].Subject), nil
+}
