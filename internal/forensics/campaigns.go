@@ -119,7 +119,7 @@ func (s *Service) Findings(ctx context.Context, id string, q FindingSearch) (*Fi
 	if err != nil {
 		return nil, err
 	}
-	return s.findings(ctx, c, q, findingBudget)
+	return s.findings(ctx, c, q, s.bound(findingBudget))
 }
 
 func (s *Service) findings(ctx context.Context, c *impact.Campaign, q FindingSearch, budget int) (*Findings, error) {

@@ -29,7 +29,12 @@ type Service struct {
 	// Catalog may be nil, and Publisher is nil without DataHub.
 	Catalog   *catalog.Catalog
 	Publisher *publish.Publisher
+
+	// halvings lets a test meet every bound in a small ledger.
+	halvings int
 }
+
+func (s *Service) bound(budget int) int { return budget >> s.halvings }
 
 // An InputError says what is wrong with a question. It is safe to show.
 type InputError struct{ error }

@@ -87,10 +87,10 @@ func (s *Service) BlastRadius(ctx context.Context, id string) (*Graph, error) {
 		return nil, err
 	}
 	var findings []impact.Finding
-	complete, states := true, worstFirst[:len(worstFirst)-1]
+	complete, states, budget := true, worstFirst[:len(worstFirst)-1], s.bound(findingBudget)
 	for i, state := range states {
 		// Each later state keeps a share, so that a flood in one hides no other.
-		limit := findingBudget - len(findings) - (len(states)-1-i)*findingBudget/8
+		limit := budget - len(findings) - (len(states)-1-i)*budget/8
 		_, some, err := s.readFindings(ctx, seq, state, math.MaxInt64, limit+1)
 		if err != nil {
 			return nil, err

@@ -87,7 +87,7 @@ func (q *Search) Filter(config *home.Config) (f ledger.Filter, err error) {
 
 // Search returns one page of receipts.
 func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
-	b := ledger.Browse{Before: ledger.End, Budget: indexBudget}
+	b := ledger.Browse{Before: ledger.End, Budget: s.bound(indexBudget)}
 	limit, err := q.open(&b.Before.Started, &b.Before.Seq)
 	if err = cmp.Or(err, checkState(q.State), checkNames(q.Text, q.Kind, q.Agent, q.Asset, q.Gap, q.Table)); err != nil {
 		return nil, err
@@ -106,7 +106,7 @@ func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 		b.Finding = string(q.State)
 	}
 	if q.State != "" {
-		b.Limit = readBudget
+		b.Limit = s.bound(readBudget)
 	}
 	places, floor, err := s.Ledger.Browse(ctx, b)
 	if err != nil {
@@ -123,7 +123,7 @@ func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 // search for them stopped, if short of the end.
 func (s *Service) fill(ctx context.Context, found *Receipts, places []ledger.Place, floor *ledger.Place, limit int, keep func(*Summary) bool) error {
 	var last ledger.Place
-	bytes, reads := byteBudget, readBudget
+	bytes, reads := s.bound(byteBudget), s.bound(readBudget)
 	for len(places) > 0 && bytes > 0 && reads > 0 {
 		batch := places[:min(len(places), DefaultLimit+1)]
 		records, err := s.Ledger.Skim(ctx, positionsOf(batch), headBytes, bytes)

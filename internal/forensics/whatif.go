@@ -181,7 +181,7 @@ func (s *Service) WhatIf(ctx context.Context, q Supposition, paging Paging) (*Wh
 	if !materiality.Material(a.Changes[0].Kind) {
 		return a.WhatIf, nil
 	}
-	w, runs, bytes := ledger.Window{Since: a.Since, Horizon: a.subject.Horizon()}, assessBudget, 2*byteBudget
+	w, runs, bytes := ledger.Window{Since: a.Since, Horizon: a.subject.Horizon()}, s.bound(assessBudget), s.bound(2*byteBudget)
 	for ; part <= scanOpaque; part, at = part+1, ledger.End {
 		places, err := s.candidates(ctx, a, w, part, at, runs+1)
 		if err != nil {
