@@ -3,13 +3,10 @@
 package verifier_test
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -20,40 +17,11 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
+	"github.com/counterfoil-dev/counterfoil/internal/browsertest"
 	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 )
 
-// patience bounds each wait. It is long, since only a failure or a busy machine uses it up.
-const patience = 3 * time.Minute
-
-// startChromium starts a browser that lasts as long as the test.
-func startChromium(t *testing.T) context.Context {
-	t.Helper()
-	path, err := exec.LookPath(cmp.Or(os.Getenv("COUNTERFOIL_TEST_CHROMIUM"), "chromium"))
-	if err != nil {
-		t.Fatalf("install Chromium, or set COUNTERFOIL_TEST_CHROMIUM to its path: %v", err)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path),
-		chromedp.WSURLReadTimeout(patience),
-		chromedp.DisableGPU,
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-background-networking", true),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("disable-quic", true),
-		chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-	)...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	if err := chromedp.Do(ctx); err != nil {
-		t.Fatal(err)
-	}
-	return ctx
-}
+const patience = browsertest.Patience
 
 // tab is verifier.html, opened as a file.
 type tab struct {

@@ -17,12 +17,13 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/counterfoil-dev/counterfoil/internal/browsertest"
 	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 )
 
 func TestInChromium(t *testing.T) {
 	t.Parallel()
-	browser := startChromium(t)
+	browser := browsertest.Start(t)
 	for name, test := range map[string]func(context.Context, *testing.T){
 		"vectors":         testVectors,
 		"receipt":         testReceiptAndOpening,
