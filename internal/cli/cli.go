@@ -59,7 +59,7 @@ var commandGroups = []struct {
 		gateCommand, proxyCommand,
 	}},
 	{"Set up and operate:", []func(*env) *cobra.Command{
-		initCommand, doctorCommand, keyCommand, tokenCommand, publishCommand, pruneCommand, backupCommand, moveCommand,
+		demoCommand, initCommand, doctorCommand, keyCommand, tokenCommand, publishCommand, pruneCommand, backupCommand, moveCommand,
 	}},
 }
 

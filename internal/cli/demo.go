@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/counterfoil-dev/counterfoil/internal/demo"
+)
+
+// runInProcess is Run, which cannot be named while commandGroups is initialized.
+var runInProcess demo.Command
+
+func init() { runInProcess = Run }
+
+func demoCommand(e *env) *cobra.Command {
+	var options demo.Options
+	cmd := &cobra.Command{
+		Use:   "demo [--serve]",
+		Short: "See the whole story in a few seconds",
+		Long: `Takes captured traces through receipts, a schema change, a gate, an approval and
+an audit, and prints each command. It works in a temporary folder, which it
+leaves for you, and uses no network and none of your settings.`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Styled = isTerminal(e.stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+			return demo.Run(cmd.Context(), runInProcess, e.stdout, options)
+		},
+	}
+	cmd.Flags().BoolVar(&options.Serve, "serve", false, "then run the console on the result, on loopback")
+	return cmd
+}

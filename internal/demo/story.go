@@ -1,0 +1,79 @@
+package demo
+
+import (
+	"fmt"
+	"strings"
+)
+
+const (
+	// The trace of the decision that goes stale, and when the column changes:
+	// after every run but the one in rerun.pb.
+	staleTrace = "27a778a48b9722946193321f83f2b226"
+	changedAt  = "2026-12-25T08:14:00Z"
+
+	untag = `{"entity_urns":["urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.customers,PROD)"],"column_paths":["email"],"tag_urns":["urn:li:tag:PII"]}`
+
+	everything, nothing = ``, `^$`
+)
+
+const leftOut = `DataHub, for which two catalog files stood in, and the sandbox, which can replay an agent
+where we linked a later run. The traces come from real frameworks, with a scripted model.`
+
+// tell returns the campaign, which stays open.
+func tell(s *stage) (campaign string) {
+	s.print(bold, "Counterfoil: signed receipts for the decisions of AI agents")
+	s.say("Every command below is running now, offline, in a temporary folder. Only its output is shortened.")
+
+	s.heading("1. Traces become receipts")
+	s.say("Two agents have answered questions about a shop. A receipt says which models, tools and columns shaped an answer, and holds no prompt, query or result.")
+	s.run(0, everything, "compile", "traces")
+	decision := s.lookUp("list", "--trace", staleTrace)
+	s.run(0, everything, "show", decision)
+
+	s.heading("2. A forged copy does not verify")
+	s.save("receipt.json", "show", decision, "--json")
+	s.show("sed s/2.5-flash/2.5-pro/ receipt.json > forged.json")
+	s.replace("receipt.json", "forged.json", "2.5-flash", "2.5-pro")
+	s.run(1, everything, "verify", "receipt.json", "forged.json")
+
+	s.heading("3. A column changes")
+	s.say("A migration cuts customers' names from 200 characters to 20. Which decisions can still be trusted?")
+	s.run(1, everything, "changes", "diff", "catalog.json", "catalog-v2.json", "--at", changedAt)
+	campaign = s.lookUp("campaigns")
+	s.run(0, everything, "campaigns", campaign, "--all")
+
+	s.heading("4. A gate stops a harmful call")
+	s.say("An agent tries to take the PII tag off a column. Rules decide, and the verdict is a receipt too.")
+	s.run(1, everything, "gate", "call", "remove_tags", "--args", untag)
+
+	s.heading("5. The stale decision gets a successor")
+	s.say("The analyst has run again. Putting the new run in the old one's place is a plan, which someone else must sign.")
+	s.run(0, everything, "compile", "rerun.pb", "--catalog", "catalog-v2.json")
+	successor := s.lookUp("list", "--kind", "run")
+	s.run(0, everything, "recover", decision, "--link", successor, "--requester", "data-team")
+	plan := s.lookUp("plans")
+	s.run(1, everything, "apply", plan)
+	s.run(0, everything, "key", "add", "--generate", "approver.pem", "--name", "risk-team", "--role", "approver")
+	s.run(0, everything, "approve", plan, "--key", "approver.pem")
+	s.run(0, everything, "apply", plan)
+	s.run(1, everything, "status", decision)
+
+	s.heading("6. An auditor checks it all, offline")
+	s.say("Two files prove that no receipt in the log was changed or left out, and that the recovery was approved.")
+	s.run(0, everything, "export", "--out", "bundle.jsonl")
+	s.save("trust.json", "trust", "export")
+	s.run(0, everything, "verify", "--trust", "trust.json", "--complete", "bundle.jsonl")
+	return campaign
+}
+
+func openConsole(s *stage, campaign string) {
+	s.heading("Your turn")
+	s.say("Two decisions are still in quarantine, and a plan to let them stand waits for your review. Open the link, and stop with Ctrl-C.")
+	s.run(0, nothing, "recover", campaign, "--accept", "Discounts do not depend on names.", "--requester", "data-team")
+	args := []string{"serve", "--listen", "localhost:0", "--otlp-http", "off", "--otlp-grpc", "off", "--log-level", "warn"}
+	if s.show(commandLine(args)); s.err == nil {
+		if status := s.command(s.ctx, args, strings.NewReader(""), s.out, s.out); status != 0 {
+			s.err = fmt.Errorf("serve ended with exit status %d", status)
+		}
+	}
+}
