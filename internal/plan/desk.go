@@ -27,6 +27,12 @@ type Desk struct {
 	Memory *Memory
 }
 
+// A Keeper is an executor that stores its plans' held text itself.
+type Keeper interface {
+	// Kept returns none if the text has expired.
+	Kept(ctx context.Context, id string) (map[string]Held, error)
+}
+
 // The states of a plan.
 const (
 	Pending    = "pending"
@@ -135,6 +141,12 @@ func (d *Desk) List(ctx context.Context, digits string, limit int) ([]*Record, e
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the stored %s is damaged: %w", r.ID, err)
+		}
+		if keeper, ok := d.Executors[r.Plan.Kind].(Keeper); ok {
+			r.File = &File{Plan: r.Plan}
+			if r.Held, err = keeper.Kept(ctx, r.ID); err != nil {
+				return nil, err
+			}
 		}
 		if err := d.weigh(ctx, r); err != nil {
 			return nil, err

@@ -71,7 +71,11 @@ func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent 
 		}
 		// The plan no longer fits, and must never run beside what replaces it.
 		row.State, row.Expires = ledger.CallEnded, time.Unix(0, 0)
-		if _, err := l.MoveHeldCall(ctx, row, ledger.CallWaiting); err != nil {
+		ended, err := l.MoveHeldCall(ctx, row, ledger.CallWaiting)
+		if ended {
+			err = p.Desk.Supersede(ctx, r.ID, plan.Refusef("plan-changed", "the agent repeated the call, and it was judged differently"))
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +94,7 @@ func (p *Proxy) propose(ctx context.Context, id string, call gate.Call, v *verdi
 	if len(v.Request.Targets) > 0 {
 		step.Subject = v.Request.Targets[0].URN
 	}
-	file := &plan.File{Plan: plan.Plan{Kind: Kind, Requester: call.Actor, Approvers: v.Decision.Approvers, Steps: []plan.Step{step}}}
+	file := &plan.File{Plan: plan.Plan{Kind: Kind, Requester: call.Actor, Approvers: v.Decision.Approvers, Justify: v.Decision.Justify, Steps: []plan.Step{step}}}
 	r, err := p.Desk.Propose(ctx, file, false)
 	if err != nil {
 		return nil, err

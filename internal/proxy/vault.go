@@ -56,13 +56,13 @@ func (h *Holds) load(ctx context.Context, id string) (*ledger.HeldCall, *secrets
 	return row, held, nil
 }
 
-// Reveal implements [plan.Keeper].
-func (h *Holds) Reveal(ctx context.Context, f *plan.File) error {
-	row, held, err := h.load(ctx, f.Plan.ID())
+// Kept implements [plan.Keeper].
+func (h *Holds) Kept(ctx context.Context, id string) (map[string]plan.Held, error) {
+	row, held, err := h.load(ctx, id)
 	if row != nil {
-		f.Held = held.Texts
+		return held.Texts, nil
 	} else if errors.Is(err, errDamaged) {
-		return nil // Other plans can still be listed, and running this one says why not.
+		err = nil // Other plans can still be listed, and running this one says why not.
 	}
-	return err
+	return nil, err
 }
