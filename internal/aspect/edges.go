@@ -14,6 +14,7 @@ const (
 	Downstream             // data flows from the holder to the target
 	Subject                // the holder is an incident or an assertion on the target
 	Unrelated              // named like lineage, which DataHub does not count it as
+	Deployed               // the target serves the holder, which DataHub does not count as lineage
 )
 
 // A Relationship is a kind of edge that one entity type can hold.
@@ -49,6 +50,7 @@ var relationships = []Relationship{
 	{"mlModel", "TrainedBy", Upstream, "mlModelProperties", "trainingJobs"},
 	{"mlModel", "UsedBy", Downstream, "mlModelProperties", "downstreamJobs"},
 	{"mlModel", "MemberOf", Downstream, "mlModelProperties", "groups"},
+	{"mlModel", "DeployedTo", Deployed, "mlModelProperties", "deployments"},
 	{"mlModelGroup", "TrainedBy", Upstream, "mlModelGroupProperties", "trainingJobs"},
 	{"mlModelGroup", "UsedBy", Downstream, "mlModelGroupProperties", "downstreamJobs"},
 	{"incident", "IncidentOn", Subject, "incidentInfo", "entities"},

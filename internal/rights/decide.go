@@ -173,8 +173,8 @@ func (n *node) facts(e *Event) gate.Facts {
 // decide escalates unless the hits agree on steps, or on allowing the asset.
 func (n *node) decide(hits []gate.Hit) (d *Decision, reason string) {
 	d = &Decision{
-		URN: n.urn, Class: n.class, Purposes: n.purposes, AffectedBy: n.affectedBy, Hops: n.hops, Parents: n.parents,
-		Missing: slices.Concat(n.missing, n.unreadable),
+		URN: n.urn, Class: n.class, Purposes: n.purposes, AffectedBy: n.affectedBy, Hops: n.hops, Parents: append([]string{}, n.parents...),
+		Missing: append(append([]string{}, n.missing...), n.unreadable...),
 	}
 	if n.class == unknownClass {
 		d.Missing = append(d.Missing, missingClass)

@@ -41,7 +41,7 @@ type graph struct {
 }
 
 func (x *Executor) readGraph(ctx context.Context, e *Event) (*graph, error) {
-	whole := x.Gate.Catalog.WithRemoved()
+	whole := x.Gate.Catalog.Derivations()
 	switch known, err := whole.Exists(ctx, e.Source); {
 	case err != nil:
 		return nil, fmt.Errorf("cannot read the catalog: %w", err)
