@@ -15,6 +15,8 @@ func (c *Console) campaigns(_ http.ResponseWriter, r *http.Request) (*page, erro
 	return &page{template: "campaigns", Title: "Campaigns", Section: "/campaigns", Data: found}, err
 }
 
+const findingsPerPage = 25
+
 type campaignView struct {
 	*impact.Campaign
 	Radius *radius
@@ -27,12 +29,13 @@ func (c *Console) campaign(_ http.ResponseWriter, r *http.Request) (_ *page, err
 		return nil, err
 	}
 	view.Found, err = c.read.Findings(r.Context(), view.ID, forensics.FindingSearch{
-		State: materiality.State(r.Form.Get("state")), Agent: r.Form.Get("agent"), Used: r.Form.Get("used"), Paging: paging(r),
+		State: materiality.State(r.Form.Get("state")), Agent: r.Form.Get("agent"), Used: r.Form.Get("used"),
+		Paging: forensics.Paging{Cursor: r.Form.Get("cursor"), Limit: findingsPerPage},
 	})
 	if err != nil {
 		return nil, err
 	}
-	graph, err := c.read.BlastRadius(r.Context(), view.ID)
+	graph, err := c.read.Outline(r.Context(), view.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +67,7 @@ func (c *Console) whatIf(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 		p.status, view.Answer, view.Problem = http.StatusBadRequest, nil, sentence(err.Error())
 		return p, nil
 	} else if err == nil {
-		view.Radius = layOut(view.Answer.Graph(), view.Answer.Changes)
+		view.Radius = layOut(view.Answer.Outline(), view.Answer.Changes)
 	}
 	return p, err
 }

@@ -105,11 +105,12 @@ func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
 	stale, campaign := w.stale()
 	w.serve()
 	b := openTab(t)
+	run(b, chromedp.EmulateViewport(1360, 860))
 	signIn := func(path, email string) {
 		b.open(w.server.API + path)
 		provider.Expect(oidctest.Claims{"email": email, "groups": []string{"approvers"}})
 		b.click("a.primary")
-		b.expect(".me", email, "Approver")
+		b.expect(".me", email)
 	}
 
 	signIn("/", "asker@example.org")
@@ -117,7 +118,7 @@ func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
 	b.click("#attention a.lead")
 	b.expect("h1", "pricing", "Stale", "In quarantine")
 	b.expect("#verification", "Valid")
-	b.expect("#findings", "commerce.orders", "field-retyped", "total")
+	b.expect("#findings", "commerce.orders", "Field retyped", "total")
 	b.click("#findings a.button")
 	b.expect("h1", "commerce.orders", "Open")
 	b.expect("#radius svg .change", "total", "field retyped")
@@ -159,7 +160,9 @@ func TestHostileNamesInABrowser(t *testing.T) {
 	run(b, chromedp.EmulateViewport(360, 740))
 	for _, path := range pages {
 		b.open(w.server.API + path)
-		b.expect("main", `<img src=x onerror=alert(1)><script>alert(1)</script>{{.}}\u202egnp.exe`)
+		if text := run(b, chromedp.Evaluate[string](`document.querySelector('main').textContent`)); !strings.Contains(text, strings.Replace(hostile, "\u202e", `\u202e`, 1)) {
+			t.Errorf("%s does not have the name as text:\n%s", path, text)
+		}
 		if n := run(b, chromedp.Evaluate[int](`document.querySelectorAll('script, main img, [onerror]').length`)); n > 0 {
 			t.Errorf("%s has %d elements that a name made", path, n)
 		}

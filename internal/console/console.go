@@ -73,6 +73,7 @@ func (c *Console) Routes() map[string]Route {
 		"GET /connections":            {signin.Viewer, c.handle(c.connections)},
 
 		"POST /plans":              {signin.Approver, c.handle(c.propose)},
+		"POST /plans/{id}/reveal":  {signin.Approver, c.handle(c.plan)},
 		"POST /plans/{id}/approve": {signin.Approver, c.handle(c.approve)},
 		"POST /plans/{id}/reject":  {signin.Approver, c.handle(c.reject)},
 		"POST /plans/{id}/apply":   {signin.Approver, c.handle(c.apply)},

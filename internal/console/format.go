@@ -22,7 +22,7 @@ func functions() template.FuncMap {
 	return template.FuncMap{
 		"static": staticURL, "short": shortID, "href": href, "to": to, "linked": linked, "name": forensics.ShortName, "platform": platform,
 		"number": number, "count": count, "ago": ago, "stamp": stamp, "took": took, "sentence": sentence, "words": words, "tone": tone,
-		"changed": changed, "join": strings.Join, "list": func(values ...any) []any { return values },
+		"changed": changed, "members": members, "join": strings.Join, "list": func(values ...any) []any { return values },
 	}
 }
 

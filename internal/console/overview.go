@@ -6,15 +6,16 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/forensics"
 )
 
-// plansShown is how many open plans the overview lists.
-const plansShown = 6
+// shown is the most rows in a list of the overview.
+const shown = 5
 
 func (c *Console) overview(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	overview, err := c.read.Overview(r.Context())
 	if err != nil {
 		return nil, err
 	}
-	plans, err := c.browsePlans(r, true, "", plansShown)
+	overview.Attention, overview.Campaigns = overview.Attention[:min(len(overview.Attention), shown)], overview.Campaigns[:min(len(overview.Campaigns), shown)]
+	plans, err := c.browsePlans(r, true, "", shown)
 	return &page{template: "overview", Title: "Overview", Section: "/", Data: struct {
 		*forensics.Overview
 		Queue *plansView

@@ -164,7 +164,7 @@ func TestAReceiptIsVerifiedAfresh(t *testing.T) {
 	w := newWorld(t, "")
 	run, _ := w.stale()
 	operator := w.serve()
-	want(t, operator.get(pageOf(run)), http.StatusOK, "Verified just nowValid", "Stale", "commerce.orders: field-retyped total")
+	want(t, operator.get(pageOf(run)), http.StatusOK, "Verified just nowValid", "Stale", "commerce.orders · Field retyped total")
 	w.OK(t, "verify", "--trust", w.write("given.json", operator.get("/trust/trust.json").Body), w.write("given.dbom.json", operator.get(pageOf(run)+"/download").Body))
 	if got := operator.get("/trust/checkpoint.txt").Body; got != w.OK(t, "checkpoint") {
 		t.Errorf("the checkpoint is %q", got)

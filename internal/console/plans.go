@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/signin"
@@ -22,8 +24,16 @@ type planRow struct {
 
 var kindWords = map[string]string{"recovery": "Recovery", "call": "Held call", "change": "Schema change", "rights": "Revocation"}
 
+// does names a step's action, with its tool if it has one.
+func does(step plan.Step) string {
+	if tool := gjson.GetBytes(step.Params, "tool").Str; tool != "" && tool != step.Subject {
+		return words(step.Action) + " " + tool + " on"
+	}
+	return words(step.Action)
+}
+
 func rowOf(r *plan.Record) planRow {
-	row := planRow{r, kindWords[r.Plan.Kind], words(r.Plan.Steps[0].Action)}
+	row := planRow{r, kindWords[r.Plan.Kind], does(r.Plan.Steps[0])}
 	if row.Kind == "" {
 		row.Kind = words(r.Plan.Kind)
 	}
@@ -92,6 +102,8 @@ type planView struct {
 	Decidable bool
 	Unsigned  string
 	Own       bool
+	// Concealed is set while the steps are shown without the content that they hold.
+	Concealed bool
 	// Applying is set while this process runs it, and Failure is why it stopped.
 	Applying bool
 	Failure  string
@@ -100,7 +112,7 @@ type planView struct {
 type stepView struct {
 	plan.Step
 	Number int
-	Lines  []string
+	Lines  []line
 	// Unreadable says why there are no lines.
 	Unreadable string
 	Status     string
@@ -108,6 +120,28 @@ type stepView struct {
 	Result map[string]string
 }
 
+type line struct {
+	Text string
+	Code bool
+}
+
+// describe joins the lines that executors mark as quoted code.
+func describe(f *plan.File, step plan.Step) (lines []line, err error) {
+	texts, err := app.DescribeStep(f, step)
+	for _, text := range texts {
+		text, code := strings.CutPrefix(text, "  | ")
+		if last := len(lines) - 1; code && last >= 0 && lines[last].Code {
+			lines[last].Text += "\n" + text
+		} else {
+			// A value must not pass for further lines of the plan.
+			lines = append(lines, line{strings.ReplaceAll(text, "\n", " ↵ "), code})
+		}
+	}
+	return lines, err
+}
+
+// plan shows one. A held call's arguments are content, which no link leads to:
+// only an approver's POST reveals them.
 func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	// Asked first, so that a run which ends meanwhile still has the page refresh.
 	applying := c.runs.busy()
@@ -124,11 +158,16 @@ func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	if _, err := c.attester(); err != nil {
 		view.Unsigned = sentence(err.Error())
 	}
+	if _, keeps := c.desk.Executors[record.Plan.Kind].(plan.Keeper); keeps && len(record.Held) > 0 {
+		if view.Concealed = r.Method != http.MethodPost; !view.Concealed {
+			c.log.Info("held arguments were shown", "plan", record.ID, "to", signin.From(r.Context()).Name)
+		}
+	}
 	from, _ := strconv.Atoi(r.Form.Get("from")) // Anything else is the first page.
 	if err := c.describeSteps(r, view, min(max(from, 1), len(record.Plan.Steps))); err != nil {
 		return nil, err
 	}
-	return &page{template: "plan", Title: view.Kind + " " + shortID(record.ID), Section: "/plans", Refresh: view.Applying, Data: view}, nil
+	return &page{template: "plan", Title: view.Kind + " " + shortID(record.ID), Section: "/plans", Refresh: view.Applying && r.Method != http.MethodPost, Data: view}, nil
 }
 
 func (c *Console) describeSteps(r *http.Request, view *planView, first int) error {
@@ -152,7 +191,9 @@ func (c *Console) describeSteps(r *http.Request, view *planView, first int) erro
 	view.Hazards = slices.Compact(slices.Sorted(slices.Values(view.Hazards)))
 	for _, p := range progress[first-1 : last] {
 		step := stepView{Step: steps[p.Number-1], Number: p.Number, Status: p.Status}
-		if step.Lines, err = app.DescribeStep(view.File, step.Step); err != nil {
+		if view.Concealed {
+			step.Lines = []line{{Text: does(step.Step) + " " + step.Subject}}
+		} else if step.Lines, err = describe(view.File, step.Step); err != nil {
 			step.Unreadable = sentence(err.Error())
 		}
 		if p.Outcome != nil {

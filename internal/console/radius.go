@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -13,10 +14,6 @@ import (
 // The measures of a drawing, in pixels.
 const (
 	leastWidth = 1060
-	rootWidth  = 220
-	assetWidth = 190
-	leafWidth  = 330
-	leastGap   = 48
 	boxHeight  = 54
 	rootHeight = 88
 	rowHeight  = 66
@@ -24,6 +21,12 @@ const (
 	// letterWidth is a little above the average of the labels' type.
 	letterWidth = 7.4
 )
+
+// widths are those of the boxes, and the least between two columns.
+type widths struct{ root, asset, leaf, gap int }
+
+// With more than two columns of lineage, a drawing needs to be tight to fit.
+var roomy, tight = widths{220, 190, 320, 48}, widths{190, 140, 260, 26}
 
 // A radius is a blast radius, laid out from left to right. Every decision or group
 // has a row of its own in the last column, so no line crosses another or a box.
@@ -33,6 +36,8 @@ type radius struct {
 	Boxes         []*box
 	// Sampled is set if groups may be larger than they say.
 	Sampled bool
+
+	widths
 }
 
 // ViewWidth leaves room for the outlines at both sides.
@@ -78,42 +83,51 @@ func layOut(g *forensics.Graph, changes []materiality.Change) *radius {
 			hops = max(hops, node.Depth)
 		}
 	}
-	boxes := rootWidth + hops*assetWidth + leafWidth
-	gap := max(leastGap, (leastWidth-boxes)/(hops+1))
-	d.Width, d.Height = boxes+(hops+1)*gap, topMargin
-	d.Headings = []heading{{0, "Changed"}, {d.Width - leafWidth, "Decisions"}}
+	if d.widths = roomy; hops > 2 {
+		d.widths = tight
+	}
+	boxes := d.root + hops*d.asset + d.leaf
+	d.gap = max(d.gap, (leastWidth-boxes)/(hops+1))
+	d.Width, d.Height = boxes+(hops+1)*d.gap, topMargin
+	d.Headings = []heading{{0, "Changed"}, {d.Width - d.leaf, "Decisions"}}
 	if hops > 0 {
-		d.Headings = append(d.Headings, heading{rootWidth + gap, "Downstream"})
+		d.Headings = append(d.Headings, heading{d.root + d.gap, "Downstream"})
 	}
 	root := d.Boxes[0]
 	if root.Column = root.Detail; len(changes) == 1 {
 		root.Column, root.Subtitle = changes[0].Field, strings.ToLower(words(changes[0].Kind))
 	}
-	d.place(root, gap)
+	d.place(root)
 	d.Height = max(d.Height-rowHeight+boxHeight, root.Y+root.Height) + 2
+	drawn := root.Count
+	for _, b := range root.Children {
+		if b.Kind == forensics.NodeRest {
+			drawn -= b.Count
+		}
+	}
 	for _, b := range d.Boxes {
-		b.describe(g.Campaign)
-		b.connect(root.Count, gap)
+		b.describe(g)
+		b.connect(drawn, d.gap)
 	}
 	return d
 }
 
-func (d *radius) place(b *box, gap int) {
+func (d *radius) place(b *box) {
 	b.Height = boxHeight
 	if b.IsLeaf() || len(b.Children) == 0 {
-		b.X, b.Y, b.Width = d.Width-leafWidth, d.Height, leafWidth
+		b.X, b.Y, b.Width = d.Width-d.leaf, d.Height, d.leaf
 		d.Height += rowHeight
 		return
 	}
 	for _, child := range b.Children {
-		d.place(child, gap)
+		d.place(child)
 	}
 	if b.Depth == 0 {
-		if b.Width = rootWidth; b.Column != "" {
+		if b.Width = d.root; b.Column != "" {
 			b.Height = rootHeight
 		}
 	} else {
-		b.X, b.Width = rootWidth+gap+(b.Depth-1)*(assetWidth+gap), assetWidth
+		b.X, b.Width = d.root+d.gap+(b.Depth-1)*(d.asset+d.gap), d.asset
 	}
 	b.Y = (b.Children[0].middle()+b.Children[len(b.Children)-1].middle())/2 - b.Height/2
 }
@@ -125,6 +139,9 @@ func (b *box) connect(total, gap int) {
 	widest, together := min(22, 3+2*math.Log2(float64(max(total, 1)))), 0.0
 	for _, child := range b.Children {
 		child.Thickness = math.Round(10*max(1.5, widest*math.Sqrt(float64(child.Count)/float64(max(total, 1))))) / 10
+		if child.Kind == forensics.NodeRest {
+			child.Thickness = 1.5 // Its path is not known.
+		}
 		together += child.Thickness
 	}
 	squeeze := min(1, float64(b.Height-24)/together)
@@ -136,15 +153,19 @@ func (b *box) connect(total, gap int) {
 	}
 }
 
-func (b *box) describe(campaign string) {
+func (b *box) describe(g *forensics.Graph) {
+	campaign := g.Campaign
 	title, subtitle := b.Label, platform(b.Asset)
 	switch b.Kind {
 	case forensics.NodeChange:
 		b.Link = to("/receipts", "asset", b.Asset)
 		subtitle = strings.TrimSuffix(subtitle+" · "+b.Subtitle, " · ")
 	case forensics.NodeAsset:
-		if b.Link = to("/receipts", "asset", b.Asset); b.Skipped > 0 {
-			subtitle = "through " + count(b.Skipped, "more asset")
+		if b.Asset != "" {
+			b.Link = to("/receipts", "asset", b.Asset)
+		}
+		if subtitle = cmp.Or(b.Detail, subtitle); b.Skipped > 0 {
+			subtitle = "after " + number(b.Skipped) + " not drawn"
 		}
 	case forensics.NodeDecision:
 		b.Link, subtitle = href(b.Receipt), words(b.State)+" · "+shortID(b.Receipt)
@@ -152,6 +173,9 @@ func (b *box) describe(campaign string) {
 		if b.Total, subtitle = number(b.Count), words(b.State); campaign != "" {
 			b.Link = to(href(campaign), "state", string(b.State), "agent", b.Agent, "used", b.Asset) + "#findings"
 		}
+	}
+	if b.Kind == forensics.NodeGroup && !g.ScanComplete {
+		b.Total += "+"
 	}
 	if b.Quarantined > 0 && campaign != "" {
 		if subtitle += " · "; b.Quarantined < b.Count {

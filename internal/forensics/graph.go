@@ -78,26 +78,33 @@ type group struct {
 
 // BlastRadius draws the campaign with an id.
 func (s *Service) BlastRadius(ctx context.Context, id string) (*Graph, error) {
-	c, err := s.Campaign(ctx, id)
+	c, findings, complete, err := s.sample(ctx, id)
 	if err != nil {
 		return nil, err
+	}
+	return &Graph{c.ID, draw(&c.Summary, findings), complete}, nil
+}
+
+// sample returns a campaign with its newest findings in each state.
+func (s *Service) sample(ctx context.Context, id string) (c *impact.Campaign, findings []impact.Finding, complete bool, err error) {
+	if c, err = s.Campaign(ctx, id); err != nil {
+		return nil, nil, false, err
 	}
 	seq, err := s.position(ctx, c)
 	if err != nil {
-		return nil, err
+		return nil, nil, false, err
 	}
-	var findings []impact.Finding
 	complete, states, budget := true, worstFirst[:len(worstFirst)-1], s.bound(findingBudget)
 	for i, state := range states {
 		// Each later state keeps a share, so that a flood in one hides no other.
 		limit := budget - len(findings) - (len(states)-1-i)*budget/8
 		_, some, err := s.readFindings(ctx, seq, state, math.MaxInt64, limit+1)
 		if err != nil {
-			return nil, err
+			return nil, nil, false, err
 		}
 		findings, complete = append(findings, some[:min(len(some), limit)]...), complete && len(some) <= limit
 	}
-	return &Graph{c.ID, draw(&c.Summary, findings), complete}, nil
+	return c, findings, complete, nil
 }
 
 // groupFindings returns the groups by state, and within one the largest first.

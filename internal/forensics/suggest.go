@@ -30,8 +30,3 @@ func (s *Service) RecentAssets(ctx context.Context) (assets []string, err error)
 	assets = slices.Compact(assets)
 	return assets[:min(len(assets), MaxLimit)], err
 }
-
-// Graph draws the findings of this page, with all the others that it counts as a rest.
-func (w *WhatIf) Graph() *Graph {
-	return &Graph{Nodes: draw(&w.Summary, w.Findings), ScanComplete: w.ScanComplete && !w.Truncated}
-}
