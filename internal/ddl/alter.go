@@ -89,7 +89,9 @@ func (c cursor) namesPart(parts string) bool {
 func (a *alteration) action(c cursor) string {
 	c.take("with", "check|nocheck")
 	switch {
-	case c.starts("drop|truncate|detach|exchange|replace", "partition"), c.starts("drop", "if", "exists", "partition"):
+	case a.again != nil && len(c) == 1: // A column can be named like a verb.
+		return a.again(c)
+	case c.starts("drop|truncate|detach|exchange|replace", "partition") && c[1:].namesPart("partition"), c.starts("drop", "if", "exists", "partition"):
 		a.note(DeleteRows)
 		a.again = func(rest cursor) string { return rest.runsOn() }
 		return c[1:].runsOn()
@@ -131,7 +133,7 @@ func (a *alteration) action(c cursor) string {
 		a.note(ReplaceTable)
 		return ""
 	case c.take("owner", "to"), c.take("enable|disable|validate|force|nocheck|check|cluster|replica|attach|set|unset|reset"),
-		c.take("no", "force"), c.starts("algorithm|lock|engine|comment|auto_increment|row_format|collate|charset|default|character") && len(c) > 1:
+		c.take("no", "force"), c.starts("algorithm|lock|engine|comment|auto_increment|row_format|collate|charset|default|character"):
 		return a.harmless(c)
 	case a.again != nil && len(c) > 0:
 		return a.again(c)

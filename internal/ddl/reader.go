@@ -173,7 +173,8 @@ func (r *reader) opens(c, before cursor) bool {
 	if c.starts("alter|drop|truncate", "table|view") || c.starts("create") || c.starts("exec") || c.starts("begin|commit", "tran|transaction") {
 		return true
 	}
-	return r.platform == "mssql" && (c.is(0, "if|begin|commit|print|use|declare") || c.is(0, "end|else") && !before.mentions("case"))
+	return r.platform == "mssql" && (c.is(0, "if|begin|commit|print|use|declare") || c.is(0, "end|else") && !before.mentions("case") ||
+		c.is(0, "insert|update|delete") && !before.is(0, "merge|with") && !before.is(len(before)-1, "on|for|after|of|,"))
 }
 
 // read adds the changes of a statement. Where only a part can be read, that part

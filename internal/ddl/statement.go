@@ -70,16 +70,21 @@ func (r *reader) statement(c cursor) (why string) {
 // unwrap drops the IF, ELSE and BEGIN around a statement, which is then judged
 // as if it ran.
 func (r *reader) unwrap(c cursor) cursor {
-	const verbs = "alter|drop|create|truncate|exec|execute|insert|update|delete|merge|select|begin|set|print|call|rename|sp_rename|commit|rollback"
+	const verbs = "alter|drop|create|truncate|exec|execute|insert|update|delete|merge|select|begin|set|print|call|rename|sp_rename|commit|rollback|dbcc|restore|bulk"
 	for {
 		switch {
 		case c.take("if"):
 			r.branched = true
-			if i := c.find(verbs); i >= 0 {
-				c = c[i:]
-			} else {
+			verb, then := c.find(verbs), c.find("then")
+			switch {
+			case then >= 0 && (verb < 0 || then < verb):
+				c = c[then+1:]
+			case verb >= 0:
+				c = c[verb:]
+			default: // The statement is on the next line.
 				return nil
 			}
+		case c.take("end", "if"):
 		case c.take("else"), c.take("begin|end", "try|catch"):
 		case c.starts("begin|end", verbs+"|if|else"):
 			c = c[1:]
@@ -95,7 +100,7 @@ func (c cursor) runsOn() string {
 		switch {
 		case c.is(i-1, "on|.|commit"): // ON DELETE, ON COMMIT DROP
 		case c[i:].starts("drop|alter|truncate|rename", "table|view|column|schema|database|materialized"),
-			c[i:].starts("or", "replace|alter"), c.is(i, "exec|sp_rename|sp_executesql"),
+			c[i:].starts("or", "replace|alter"), c.is(i, "exec|sp_rename|sp_executesql|dbcc"), c[i:].starts("restore", "database"),
 			c.is(i, "delete|execute|drop") && !c.is(i+1, "function|procedure|on|or|,|to|using|as"):
 			return whyRunOn
 		}

@@ -60,6 +60,10 @@ func (g *Gate) assess(ctx context.Context, p Proposal) *assessment {
 		a.request.Targets = append(a.request.Targets, gate.Target{URN: f.dataset, Column: f.Column, Facts: gate.Facts{}})
 	}
 	if a.outage == nil {
+		// A process that has long been running must not judge a table as it was.
+		for _, f := range a.findings {
+			g.Catalog.Forget(f.dataset)
+		}
 		a.outage = g.Gate.Describe(ctx, a.request.Targets)
 	}
 	surveys := map[string]*survey{}
