@@ -30,6 +30,9 @@ const Stateless = "2026-07-28"
 
 const versionKey = "io.modelcontextprotocol/protocolVersion"
 
+// maxToolName is the protocol's limit. A name goes into plans and receipts in clear.
+const maxToolName = 128
+
 // The codes of errors.
 const (
 	ParseError     = -32700
@@ -152,8 +155,8 @@ func Parse(data []byte) (*Message, *Fault) {
 		return refuse(InvalidRequest, "a tools/call needs an id")
 	case confusable(m.Params, "name", "arguments", "_meta") || confusable(m.Params.Object("arguments")):
 		return refuse(InvalidRequest, "the call has a name that differs from another only in case")
-	case m.Params.Text("name") == "":
-		return refuse(InvalidParams, "a tools/call needs the name of a tool")
+	case m.Params.Text("name") == "" || len(m.Params.Text("name")) > maxToolName:
+		return refuse(InvalidParams, "a tools/call needs the name of a tool, of up to 128 bytes")
 	}
 	if arguments := m.Params["arguments"]; arguments != nil && arguments.Kind() != '{' && arguments.Kind() != 'n' {
 		return refuse(InvalidParams, "the arguments of a tools/call must be an object")

@@ -43,6 +43,7 @@ func TestPitfall3NamesAreMatchedExactly(t *testing.T) {
 	}
 	for text, code := range map[string]int{
 		aCall + aCall: ParseError, aCall[:40]: ParseError, "": ParseError,
+		strings.Replace(aCall, "search", strings.Repeat("x", maxToolName+1), 1):                InvalidParams,
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":["a"]}`:                        InvalidParams,
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":"x"}}`: InvalidParams,
 	} {
