@@ -188,7 +188,7 @@ func (o *Outcome) Tally() string {
 		counts[a.Status]++
 	}
 	parts := []string{}
-	for _, status := range []string{Contained, Undone, Irreversible, Escalated, Residual, Allowed} {
+	for _, status := range []string{Contained, Undone, Held, Irreversible, Escalated, Residual, Allowed} {
 		if counts[status] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
 		}

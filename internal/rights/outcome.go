@@ -29,6 +29,8 @@ const (
 	// could not wholly restore.
 	Allowed      = "allowed"
 	Irreversible = "irreversible"
+	// Held is an asset that an undo released, and another event still holds.
+	Held = "held"
 )
 
 // The reasons for which something is left, besides [Escalated].
@@ -185,6 +187,8 @@ func (x *Executor) conclude(ctx context.Context, a *AssetOutcome) error {
 	switch {
 	case d == nil || d.is(NoAction):
 		clean, err = Allowed, x.probeAllowed(ctx, a)
+	case x.undoes() && len(a.Steps) > 0 && a.Steps[len(a.Steps)-1].Status == stepHeld:
+		clean, err = Held, x.probeSteps(ctx, a)
 	case x.undoes() && x.remains[a.URN] != nil:
 		clean, err = Irreversible, x.probeSteps(ctx, a)
 	case x.undoes():
