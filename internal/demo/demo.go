@@ -54,15 +54,17 @@ func Run(ctx context.Context, command Command, out io.Writer, options Options) e
 		return err
 	}
 	campaign := tell(s)
-	s.heading("That was all real, apart from")
+	s.heading("Left out")
 	s.say(leftOut)
-	s.say("To repeat it, with the same keys and so the same ids, install the command (go install ./cmd/...) and start with:")
+	s.heading("To repeat it")
+	s.say("Install the command with go install ./cmd/... and start here, with the same keys and ids:")
 	s.show("cd " + quote(again))
 	if hidden != nil {
 		s.show("unset " + strings.Join(hidden, " "))
 	}
 	s.show("export " + strings.Join(settings, " "))
 	if !options.Serve {
+		s.print(plain, "")
 		s.say("To see the result in the console, run the demo with --serve.")
 		return s.err
 	}

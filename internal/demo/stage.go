@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -29,7 +30,7 @@ const (
 	cyan  = "\x1b[36m"
 )
 
-const width = 92
+const width = 100
 
 func (s *stage) print(style, line string) {
 	if s.styled && style != plain {
@@ -46,14 +47,17 @@ func (s *stage) heading(text string) {
 }
 
 // say prints a paragraph.
-func (s *stage) say(text string) {
-	line := ""
-	for word := range strings.FieldsSeq(text) {
-		if len(line)+len(word) >= width {
-			s.print(plain, line)
-			line = ""
+func (s *stage) say(text string) { s.wrap(strings.ReplaceAll(text, "\n", " "), "") }
+
+// wrap breaks a line between words, and indents what follows.
+func (s *stage) wrap(line, indent string) {
+	for utf8.RuneCountInString(line) > width {
+		cut := strings.LastIndexByte(string([]rune(line)[:width+1]), ' ')
+		if cut <= len(indent) {
+			break
 		}
-		line = strings.TrimSpace(line + " " + word)
+		s.print(plain, line[:cut])
+		line = indent + line[cut+1:]
 	}
 	s.print(plain, line)
 }
@@ -112,7 +116,7 @@ func (s *stage) run(status int, pattern string, args ...string) {
 	wanted := regexp.MustCompile(pattern)
 	for line := range strings.Lines(dataset.ReplaceAllStringFunc(longID.ReplaceAllString(output, "$1"), forensics.ShortName)) {
 		if line = strings.TrimRight(line, " \n"); line != "" && wanted.MatchString(line) {
-			s.print(plain, "    "+line)
+			s.wrap("    "+line, "        ")
 		}
 	}
 }

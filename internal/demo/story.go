@@ -16,53 +16,53 @@ const (
 	everything, nothing = ``, `^$`
 )
 
-const leftOut = `DataHub, for which two catalog files stood in, and the sandbox, which can replay an agent
-where we linked a later run. The traces come from real frameworks, with a scripted model.`
+const leftOut = `DataHub: two catalog files stood in for it. The sandbox: it can replay an agent, where this
+linked a later run. The traces were captured from real frameworks, with a scripted model.`
 
 // tell returns the campaign, which stays open.
 func tell(s *stage) (campaign string) {
 	s.print(bold, "Counterfoil: signed receipts for the decisions of AI agents")
-	s.say("Every command below is running now, offline, in a temporary folder. Only its output is shortened.")
+	s.say("These commands are running now, offline, in a temporary folder. Their output is shortened.")
 
 	s.heading("1. Traces become receipts")
 	s.say("Two agents have answered questions about a shop. A receipt says which models, tools and columns shaped an answer, and holds no prompt, query or result.")
-	s.run(0, everything, "compile", "traces")
+	s.run(0, `^Made`, "compile", "traces")
 	decision := s.lookUp("list", "--trace", staleTrace)
-	s.run(0, everything, "show", decision)
+	s.run(0, `^run|─`, "show", decision)
 
 	s.heading("2. A forged copy does not verify")
 	s.save("receipt.json", "show", decision, "--json")
 	s.show("sed s/2.5-flash/2.5-pro/ receipt.json > forged.json")
 	s.replace("receipt.json", "forged.json", "2.5-flash", "2.5-pro")
-	s.run(1, everything, "verify", "receipt.json", "forged.json")
+	s.run(1, `^(in)?valid|File|Fails`, "verify", "receipt.json", "forged.json")
 
 	s.heading("3. A column changes")
 	s.say("A migration cuts customers' names from 200 characters to 20. Which decisions can still be trusted?")
-	s.run(1, everything, "changes", "diff", "catalog.json", "catalog-v2.json", "--at", changedAt)
+	s.run(1, `^  [^s]`, "changes", "diff", "catalog.json", "catalog-v2.json", "--at", changedAt)
 	campaign = s.lookUp("campaigns")
-	s.run(0, everything, "campaigns", campaign, "--all")
+	s.run(0, `^\S+  |^  [a-z-]+: `, "campaigns", campaign, "--all")
 
 	s.heading("4. A gate stops a harmful call")
 	s.say("An agent tries to take the PII tag off a column. Rules decide, and the verdict is a receipt too.")
-	s.run(1, everything, "gate", "call", "remove_tags", "--args", untag)
+	s.run(1, `^DENY|deny \[|^receipt`, "gate", "call", "remove_tags", "--args", untag)
 
 	s.heading("5. The stale decision gets a successor")
 	s.say("The analyst has run again. Putting the new run in the old one's place is a plan, which someone else must sign.")
-	s.run(0, everything, "compile", "rerun.pb", "--catalog", "catalog-v2.json")
+	s.run(0, `^\w{12}$`, "compile", "rerun.pb", "--catalog", "catalog-v2.json")
 	successor := s.lookUp("list", "--kind", "run")
-	s.run(0, everything, "recover", decision, "--link", successor, "--requester", "data-team")
+	s.run(0, `^\w{12}$|^recovery`, "recover", decision, "--link", successor, "--traces", "rerun.pb", "--requester", "data-team")
 	plan := s.lookUp("plans")
 	s.run(1, everything, "apply", plan)
-	s.run(0, everything, "key", "add", "--generate", "approver.pem", "--name", "risk-team", "--role", "approver")
-	s.run(0, everything, "approve", plan, "--key", "approver.pem")
+	s.run(0, nothing, "key", "add", "--generate", "approver.pem", "--name", "risk-team", "--role", "approver")
+	s.run(0, `^approved`, "approve", plan, "--key", "approver.pem")
 	s.run(0, everything, "apply", plan)
-	s.run(1, everything, "status", decision)
+	s.run(1, `^state|succeeded`, "status", decision)
 
 	s.heading("6. An auditor checks it all, offline")
 	s.say("Two files prove that no receipt in the log was changed or left out, and that the recovery was approved.")
-	s.run(0, everything, "export", "--out", "bundle.jsonl")
+	s.run(0, nothing, "export", "--out", "bundle.jsonl")
 	s.save("trust.json", "trust", "export")
-	s.run(0, everything, "verify", "--trust", "trust.json", "--complete", "bundle.jsonl")
+	s.run(0, `Holds|it is complete|^\d+ receipts`, "verify", "--trust", "trust.json", "--complete", "bundle.jsonl")
 	return campaign
 }
 

@@ -83,9 +83,9 @@ func (e *endpoint) read(r *http.Request) (*request, error) {
 
 // Routes returns the handlers by net/http pattern.
 func Routes(s *forensics.Service, log *slog.Logger) map[string]http.Handler {
-	all := endpoints(s)
+	var all []endpoint
 	description := sync.OnceValue(func() jsontext.Value { return describe(all) })
-	all = append(all, get("/v1/openapi.json", "getDescription", "This description", nil,
+	all = append(endpoints(s), get("/v1/openapi.json", "getDescription", "This description", nil,
 		func(context.Context, *request) (jsontext.Value, error) { return description(), nil }))
 	routes := map[string]http.Handler{}
 	for _, e := range all {

@@ -50,6 +50,19 @@ paths:
                   sets: {type: array, items: {type: string}, description: The ids of the sets of changes that are new}
                   unreadable: {type: integer}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/forward-auth:
+    get:
+      operationId: askAboutAsset
+      summary: Whether a reverse proxy may serve an asset
+      description: It needs no token, answers every method alike, and sends no body.
+      security: []
+      parameters:
+        - {name: urn, in: query, required: true, schema: {type: string}, description: The asset's URN}
+      responses:
+        "204": {description: Nothing holds it}
+        "400": {description: The parameter is missing or not a URN}
+        "451": {description: The rights to it were revoked}
+        "503": {description: The ledger could not answer}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: Made with counterfoil token create}
