@@ -13,7 +13,7 @@ import (
 
 // prose scrubs text that is not one JSON value: an error, a description, a query.
 func (s *scrubber) prose(text string) string {
-	// Objects within the text are scrubbed as JSON, unless they lie in a query's literal.
+	// Objects within the text are scrubbed as JSON, unless they lie in a query or a value that goes whole.
 	var out strings.Builder
 	for from, tries := 0, 0; s.nesting < maxNesting && tries < 64; {
 		at := strings.Index(text[from:], `{"`)
@@ -21,6 +21,10 @@ func (s *scrubber) prose(text string) string {
 			break
 		}
 		at += from
+		if end := s.pairsEnd(text, at); end > at {
+			from, tries = end, tries+1
+			continue
+		}
 		decoder := jsontext.NewDecoder(strings.NewReader(text[at:]), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		inner, err := readNode(decoder)
 		if err != nil || sqlStart(text[:at]) >= 0 {
@@ -92,9 +96,7 @@ func (s *scrubber) patterns(text string) string {
 var (
 	// A name of one or two words, and what ties it to a value.
 	pairName = regexp.MustCompile(`(?:([\pL\pN_]+) )?([\pL\pN_.-]+)\\?["'*)\x60]{0,2}[ \t]*(?:=>|[:=]=?)\*{0,2}[ \t]*`)
-	// A value that is cut short runs to the end.
-	pairValue = regexp.MustCompile(`^(?s:"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|\[[^\]]*\]?|\{[^}]*\}?|\([^)]*\)?|[^\n;]*)`)
-	nextPair  = regexp.MustCompile(`[,&]? +["']?[\pL_][\pL\pN_]*["']?[:=]|&[\pL_]+=`)
+	nextPair = regexp.MustCompile(`[\n;]|[,&]? +["']?[\pL_][\pL\pN_]*["']?[:=]|&[\pL_]+=`)
 )
 
 // pairs removes the values in email=..., 'ssn': '...' and Key (phone)=(...).
@@ -105,19 +107,61 @@ func (s *scrubber) pairs(text string) string {
 	var out strings.Builder
 	done := 0
 	for _, at := range pairName.FindAllStringSubmatchIndex(text, -1) {
-		name := text[at[4]:at[5]]
-		if at[4] < done || !s.sensitive(name) && !samples[fold(name)] && (at[2] < 0 || !s.sensitive(text[at[2]:at[5]])) {
-			continue
+		if at[4] >= done && s.namesValue(text, at) {
+			value := text[at[1] : at[1]+valueLength(text[at[1]:])]
+			s.remember(strings.Trim(value, `"'()`))
+			out.WriteString(text[done:at[1]] + s.hide(value))
+			done = at[1] + len(value)
 		}
-		value := pairValue.FindString(text[at[1]:])
-		if next := nextPair.FindStringIndex(value); next != nil && strings.IndexByte(`"'[{(`, value[0]) < 0 {
-			value = value[:next[0]]
-		}
-		s.remember(strings.Trim(value, `"'()`))
-		out.WriteString(text[done:at[1]] + s.hide(value))
-		done = at[1] + len(value)
 	}
 	return out.String() + text[done:]
+}
+
+// namesValue reports whether a match of pairName is sensitive.
+func (s *scrubber) namesValue(text string, at []int) bool {
+	name := text[at[4]:at[5]]
+	return s.sensitive(name) || samples[s.fold(name)] || at[2] >= 0 && s.sensitive(text[at[2]:at[5]])
+}
+
+// pairsEnd returns where the last sensitive value that starts by an offset ends, or 0.
+func (s *scrubber) pairsEnd(text string, offset int) (end int) {
+	for _, at := range pairName.FindAllStringSubmatchIndex(text[:offset], -1) {
+		if at[4] >= end && s.namesValue(text, at) {
+			end = at[1] + valueLength(text[at[1]:])
+		}
+	}
+	return end
+}
+
+// valueLength measures the value that text starts with. One that is cut short runs to the end.
+func valueLength(text string) int {
+	if text == "" || strings.IndexByte(`"'[{(`, text[0]) < 0 {
+		if next := nextPair.FindStringIndex(text); next != nil {
+			return next[0]
+		}
+		return len(text)
+	}
+	depth, quote := 0, byte(0)
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '[' || c == '{' || c == '(':
+			depth++
+		case c == ']' || c == '}' || c == ')':
+			depth--
+		}
+		if depth == 0 && quote == 0 {
+			return i + 1
+		}
+	}
+	return len(text)
 }
 
 // tables removes the cells below a sensitive heading, in CSV, TSV and Markdown.

@@ -76,6 +76,8 @@ var queries = map[string]string{
 func TestDefectRedactionMissesLiteralsInSQL(t *testing.T) { check(t, rules, queries) }
 
 var texts = map[string]string{
+	`bad address: {"at":{"no":1},"street":"x}"} here`:      `bad address: # here`,
+	`{"address":[{"street":"x"},{"street":"y"}],"cu`:       `{"address":#,"cu`,
 	`bad row {"phone":"x","id":1} at line 2`:               `bad row {"phone":"#","id":1} at line 2`,
 	`{'full_name': 'Ann', 'id': 1}`:                        `{'full_name': #, 'id': 1}`,
 	`[{"id":1,"address":"1 Long Str`:                       `[{"id":1,"address":#`,

@@ -24,32 +24,41 @@ type scrubber struct {
 
 	count, nesting int
 	removed        map[string]bool
+	folded         map[string]string
 	// echoes is set for the second pass.
 	echoes *strings.Replacer
 }
 
 func newScrubber(r Rules) *scrubber {
-	s := &scrubber{names: map[string]bool{}, blind: r.Blind, removed: map[string]bool{}}
+	s := &scrubber{names: map[string]bool{}, blind: r.Blind, removed: map[string]bool{}, folded: map[string]string{}}
 	for _, name := range r.Names {
-		s.names[fold(name)], s.names[fold(lastPart(name))] = true, true
+		s.names[s.fold(name)], s.names[s.fold(lastPart(name))] = true, true
 	}
 	delete(s.names, "")
 	return s
 }
 
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, name)
+// fold remembers its answers, since a reply repeats a few names many times.
+func (s *scrubber) fold(name string) string {
+	folded, known := s.folded[name]
+	if !known {
+		folded = strings.Map(foldRune, name)
+		s.folded[name] = folded
+	}
+	return folded
+}
+
+func foldRune(r rune) rune {
+	if unicode.IsLetter(r) || unicode.IsDigit(r) {
+		return unicode.ToLower(r)
+	}
+	return -1
 }
 
 func lastPart(path string) string { return path[strings.LastIndexByte(path, '.')+1:] }
 
 func (s *scrubber) sensitive(name string) bool {
-	return s.names[fold(name)] || strings.Contains(name, ".") && s.names[fold(lastPart(name))]
+	return s.names[s.fold(name)] || strings.Contains(name, ".") && s.names[s.fold(lastPart(name))]
 }
 
 // Folded names of members.
@@ -93,19 +102,19 @@ func isAsset(text string) bool {
 
 func (s *scrubber) object(n *node, described bool) {
 	// A row can have a urn column too, and then has sensitive members of its own.
-	entity := isAsset(n.get("urn").text) && !slices.ContainsFunc(n.children, func(c *node) bool { return s.sensitive(c.name) && !captions[fold(c.name)] })
+	entity := isAsset(n.get("urn").text) && !slices.ContainsFunc(n.children, func(c *node) bool { return s.sensitive(c.name) && !captions[s.fold(c.name)] })
 	described = described || entity || n.get("fieldPath") != absent
 	aboutSensitive := false
 	var columns []*node
 	for _, child := range n.children {
-		name := fold(child.name)
+		name := s.fold(child.name)
 		aboutSensitive = aboutSensitive || labels[name] && child.kind == '"' && s.sensitive(child.text)
 		if headings[name] && child.kind == '[' {
 			columns = child.children
 		}
 	}
 	for _, child := range n.children {
-		name := fold(child.name)
+		name := s.fold(child.name)
 		if strings.Contains(child.name, "@") {
 			child.name = s.patterns(child.name)
 		}
