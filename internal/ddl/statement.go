@@ -308,7 +308,7 @@ func (r *reader) rows(c cursor) string {
 	}
 	for _, table := range query.Tables {
 		if table.Written {
-			change.Table, written = strings.Split(table.Name, "."), true
+			change.Table, written = r.folded(c, strings.Split(table.Name, ".")), true
 			r.add(change)
 		}
 	}
@@ -325,6 +325,16 @@ func (r *reader) rows(c cursor) string {
 		return whyNotKnown
 	}
 	return ""
+}
+
+// folded spells the parts of a name as other statements do, which depends on their quotes.
+func (r *reader) folded(c cursor, name []string) []string {
+	for i, part := range name {
+		if at := slices.IndexFunc(c, func(t sqlscan.Token) bool { return t.Text == part }); at >= 0 {
+			name[i], _ = r.identifier(new(c[at:]))
+		}
+	}
+	return name
 }
 
 func (r *reader) use(c cursor) string {

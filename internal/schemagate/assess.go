@@ -137,6 +137,9 @@ func (n localNames) key(change ddl.Change, name []string) string {
 	if len(name) == 1 && len(change.Schemas) > 0 {
 		name = []string{change.Schemas[0], name[0]}
 	}
+	if len(name) == 2 && (strings.EqualFold(name[0], "public") || strings.EqualFold(name[0], "dbo")) {
+		name = name[1:]
+	}
 	key := change.Database + "\x00" + strings.Join(name, "\x00")
 	if n.platform == "postgres" || n.platform == "mysql" {
 		return key

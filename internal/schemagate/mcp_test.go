@@ -2,10 +2,6 @@ package schemagate_test
 
 import (
 	"io"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -13,8 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
-	"github.com/counterfoil-dev/counterfoil/internal/servetest"
-	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 )
 
 func TestAnAgentCanProposeAndAskAndNoMore(t *testing.T) {
@@ -52,23 +46,4 @@ func TestAnAgentCanProposeAndAskAndNoMore(t *testing.T) {
 	assert.Nil(t, call("proposal_status", "proposal", "nonsense"))
 	require.NoError(t, session.Close())
 	assert.Equal(t, 0, <-ended)
-}
-
-func TestTheExampleWorkerAndServe(t *testing.T) {
-	c := online(t, "")
-	worker := filepath.Join(t.TempDir(), "schema-worker.exe")
-	output, err := exec.Command("go", "build", "-o", worker, testenv.Path("examples", "schema-worker")).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	args := slices.Concat([]string{testenv.Path("examples", "schema-worker", "chores.json"), servetest.Binary(t), "gate", "mcp", "--requester", "worker"}, c.Flags())
-	output, err = exec.Command(worker, args...).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	assert.Equal(t, []string{"allow: ready", "warn: ready", "review: waits", "review: waits", "deny: dropped"}, regexp.MustCompile(`\w+: \w+`).FindAllString(string(output), -1))
-	assert.Equal(t, []string{"ACTIVE", "ACTIVE"}, c.incidents())
-
-	// A process that cannot reach DataHub enters the decision, and serve finds it in the log.
-	away := *c.Home
-	away.DataHub = ""
-	away.OK(t, "reject", regexp.MustCompile(`plan:\S+`).FindString(string(output)), "--key", c.reviewer)
-	servetest.StartIn(t, c.Home)
-	servetest.Eventually(t, "the incident is resolved", func() bool { return slices.Contains(c.incidents(), "RESOLVED") })
 }

@@ -349,7 +349,7 @@ func (o *option) reviewers() map[string]string {
 func (g *Gate) Standing(ctx context.Context, proposal string) (Standing, error) {
 	digest := strings.TrimPrefix(proposal, subjectPrefix)
 	if !isDigest(digest) {
-		return Standing{}, errors.New("that is not a proposal's id, which starts with " + subjectPrefix)
+		return Standing{}, fmt.Errorf("that is not a proposal's id, which is %s and 64 hex digits", subjectPrefix)
 	}
 	r, err := g.review(ctx, digest)
 	if err != nil {

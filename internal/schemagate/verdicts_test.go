@@ -49,6 +49,7 @@ func TestVerdicts(t *testing.T) {
 		"-- nothing yet\n":                                                    "allow -",
 
 		"CREATE TABLE n (a int); ALTER TABLE n ALTER a TYPE date; ALTER TABLE n RENAME TO m; DROP TABLE m": "allow -",
+		"CREATE TABLE public.N (a int); INSERT INTO N VALUES (1)":                                          "allow -",
 		"CREATE TABLE IF NOT EXISTS n (a int); CREATE INDEX ON n (a)":                                      "allow -",
 		"CREATE TABLE IF NOT EXISTS n (a int); DROP TABLE n":                                               "review 35 unconfirmed-table risk-medium",
 		"CREATE TABLE IF NOT EXISTS patients (a int); DROP TABLE patients":                                 "deny 90 risk-high other-consumers risk-critical",

@@ -3,6 +3,10 @@
 package schemagate_test
 
 import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -11,6 +15,8 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 )
 
 func TestAnApprovedMigrationRunsInTwoPhases(t *testing.T) {
@@ -60,4 +66,23 @@ func TestAnApprovedMigrationRunsInTwoPhases(t *testing.T) {
 	require.Error(t, run(oldUse))
 	assert.Equal(t, schemagate.Migrated, c.judge(sql).State)
 	assert.Len(t, c.decisions(), 2)
+}
+
+func TestTheExampleWorkerAndServe(t *testing.T) {
+	c := online(t, "")
+	worker := filepath.Join(t.TempDir(), "schema-worker.exe")
+	output, err := exec.Command("go", "build", "-o", worker, testenv.Path("examples", "schema-worker")).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	args := slices.Concat([]string{testenv.Path("examples", "schema-worker", "chores.json"), servetest.Binary(t), "gate", "mcp", "--requester", "worker"}, c.Flags())
+	output, err = exec.Command(worker, args...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	assert.Equal(t, []string{"allow: ready", "warn: ready", "review: waits", "review: waits", "deny: dropped"}, regexp.MustCompile(`\w+: \w+`).FindAllString(string(output), -1))
+	assert.Equal(t, []string{"ACTIVE", "ACTIVE"}, c.incidents())
+
+	// A process that cannot reach DataHub enters the decision, and serve finds it in the log.
+	away := *c.Home
+	away.DataHub = ""
+	away.OK(t, "reject", regexp.MustCompile(`plan:\S+`).FindString(string(output)), "--key", c.reviewer)
+	servetest.StartIn(t, c.Home)
+	servetest.Eventually(t, "the incident is resolved", func() bool { return slices.Contains(c.incidents(), "RESOLVED") })
 }
