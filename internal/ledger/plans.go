@@ -29,8 +29,11 @@ type PlanStep struct {
 // AddPlan stores a plan unless it is there already.
 func (l *Ledger) AddPlan(ctx context.Context, p *Plan) error {
 	return l.write(ctx, func(tx session) error {
-		return tx.exec(`INSERT INTO plans (id, created, revision, journal, body) VALUES (?, ?, 0, ?, ?) ON CONFLICT DO NOTHING`,
-			unhex(p.Digest), p.Created.UnixMicro(), p.Journal, p.Body)
+		if err := tx.exec(`INSERT INTO plan_bodies (id, body) VALUES (?, ?) ON CONFLICT DO NOTHING`, unhex(p.Digest), p.Body); err != nil {
+			return err
+		}
+		return tx.exec(`INSERT INTO plans (id, created, revision, journal) VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING`,
+			unhex(p.Digest), p.Created.UnixMicro(), p.Journal)
 	})
 }
 
@@ -41,7 +44,8 @@ func (l *Ledger) Plans(ctx context.Context, digits string, limit int) (found []P
 	var id []byte
 	var created int64
 	low, high := hexRange(digits)
-	err = l.read(ctx).each(`SELECT id, created, revision, journal, body FROM plans WHERE id >= ? AND id <= ? ORDER BY created DESC, id LIMIT ?`,
+	err = l.read(ctx).each(`SELECT id, created, revision, journal, (SELECT body FROM plan_bodies b WHERE b.id = p.id)
+		FROM (SELECT * FROM plans WHERE id >= ? AND id <= ? ORDER BY created DESC, id LIMIT ?) p ORDER BY created DESC, id`,
 		[]any{low, high, limit}, func() error {
 			p.Digest, p.Created = fmt.Sprintf("%x", id), time.UnixMicro(created).UTC()
 			found = append(found, p)
