@@ -24,6 +24,7 @@ func (a *App) Rights(ctx context.Context, output io.Writer) (x *rights.Executor,
 		return nil, err
 	}
 	x.Gate.Shadow = false // A plan blocks nothing, so there is nothing to leave unenforced.
+	x.Gate.Patience = 10 * time.Minute
 	keys, err := x.Gate.Keyring.Keys()
 	if err != nil {
 		return nil, err

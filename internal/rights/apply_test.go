@@ -223,6 +223,16 @@ func TestUndoLeavesWhatAnotherEventHolds(t *testing.T) {
 	equal(t, "released", []any{w.serviceStatus(), w.exists("files/reviews.csv")}, "[200 true]")
 }
 
+func TestCorrectionThatRestoresTheRightsReleasesNothingByItself(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "").containable()
+	first := w.contain(rights.Contained)
+	w.write("event.yaml", edited(t, "event.yaml", "version: 1", "version: 2", "[analytics]", "[analytics, training, retrieval]"))
+	equal(t, "the API", []any{w.contain(rights.Contained).left(api), w.serviceStatus()}, "[held 451]")
+	w.apply(w.approve(w.planUndo(first.Plan)), rights.Undone)
+	equal(t, "after the undo", w.serviceStatus(), http.StatusOK)
+}
+
 func TestDefectOldReportDoesNotProbeTodaysState(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "").containable()

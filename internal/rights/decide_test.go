@@ -74,7 +74,7 @@ var builtIn = rt.Must(gate.Load())
 // decide returns "actions rule missing..." by the name of each descendant.
 func decide(t *testing.T, e *rights.Event, lines ...string) map[string]string {
 	t.Helper()
-	x := &rights.Executor{Gate: &gate.Gate{Policy: builtIn, Catalog: rt.Must(catalog.Load(ledgertest.File(t, table(source, ""), strings.Join(lines, ""))))}}
+	x := &rights.Executor{Gate: &gate.Gate{Policy: builtIn, Catalog: rt.Must(catalog.Load(ledgertest.File(t, lines...)))}}
 	a, err := x.Assess(t.Context(), e)
 	if err != nil {
 		t.Fatal(err)
@@ -203,7 +203,7 @@ rules:
 	w.Fails(t, 1, "too-few-approvers", "apply", w.approve(decisions[0].Plan))
 }
 
-var benchSizes = flag.String("descendants", "1000,10000", "the sizes of BenchmarkPlan")
+var benchSizes = flag.String("descendants", "1000,10000", "the sizes of the benchmarks")
 
 // largeCatalog gives each descendant up to two parents, which parent picks.
 func largeCatalog(t testing.TB, n int, parent func(i int) int) string {
@@ -240,5 +240,28 @@ func BenchmarkPlan(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/descendant")
 			})
 		}
+	}
+}
+
+// BenchmarkApply shows what a run costs besides its connectors: every step is a
+// manual task, and every descendant gets its campaign.
+func BenchmarkApply(b *testing.B) {
+	for size := range strings.SplitSeq(*benchSizes, ",") {
+		b.Run(size, func(b *testing.B) {
+			var n int
+			rt.Must(fmt.Sscan(size, &n))
+			file := largeCatalog(b, n, func(i int) int { return i / 8 })
+			for b.Loop() {
+				b.StopTimer()
+				home := clitest.New(b, "")
+				key := filepath.Join(home.Dir, "approver.pem")
+				home.OK(b, "key", "add", "--generate", key, "--name", "legal", "--role", "approver")
+				plan := clitest.Lines[line](b, home.OK(b, "--json", "rights", "plan", example("event.yaml"), "--catalog", file))[0].Plan
+				home.OK(b, "approve", plan, "--key", key)
+				b.StartTimer()
+				home.Fails(b, 1, fmt.Sprint(n, " residual"), "apply", plan, "--catalog", file)
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/descendant")
+		})
 	}
 }

@@ -108,7 +108,7 @@ func (c *Courier) outcome(ctx context.Context, id string) (*Outcome, error) {
 // concerned returns the assets that the outcome says something about.
 func (o *Outcome) concerned() (assets []*AssetOutcome, urns []string) {
 	for _, a := range o.Assets {
-		if a.Status != Allowed {
+		if a.Status != Allowed && a.Status != Held {
 			assets, urns = append(assets, a), append(urns, a.URN)
 		}
 	}

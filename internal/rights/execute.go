@@ -274,8 +274,8 @@ func (x *Executor) apply(ctx context.Context, c connector.Connector, r *connecto
 	return e, err
 }
 
-// undo restores a target only when its last hold goes. A hold that is a record of
-// what was done, and not the cause of it, stays until a probe sees that undone.
+// undo restores a target only when its last hold goes. The hold stays until a probe
+// has seen that, except on a service, which answers again only once it is gone.
 func (x *Executor) undo(ctx context.Context, c connector.Connector, r *connector.Run, hold ledger.Hold) (e effect, err error) {
 	own, others, err := x.holds(ctx, hold)
 	if e.held = others > 0; err != nil || own == nil {

@@ -42,11 +42,9 @@ type graph struct {
 
 func (x *Executor) readGraph(ctx context.Context, e *Event) (*graph, error) {
 	whole := x.Gate.Catalog.Derivations()
-	switch known, err := whole.Exists(ctx, e.Source); {
-	case err != nil:
+	hasSource, err := whole.Exists(ctx, e.Source)
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the catalog: %w", err)
-	case !known[e.Source]:
-		return nil, fmt.Errorf("the catalog has no %s, so it cannot show what was built from it; check source_urn and the catalog", e.Source)
 	}
 	reach := whole.Descendants(ctx, e.Source, math.MaxInt, maxDescendants)
 	switch {
@@ -54,6 +52,8 @@ func (x *Executor) readGraph(ctx context.Context, e *Event) (*graph, error) {
 		return nil, fmt.Errorf("the source has more than %d descendants, which is the most that one plan can hold", maxDescendants)
 	case slices.Contains(reach.Unfollowed, e.Source):
 		return nil, fmt.Errorf("cannot read the source's lineage: %w", reach.Err)
+	case !hasSource[e.Source] && len(reach.Order) == 0:
+		return nil, fmt.Errorf("the catalog has no %s, so it cannot show what was built from it; check source_urn and the catalog", e.Source)
 	case reach.Hops[e.Replacement] > 0:
 		return nil, fmt.Errorf("the replacement %s is itself built from the source; name another, or none", e.Replacement)
 	}

@@ -29,7 +29,7 @@ const (
 	// could not wholly restore.
 	Allowed      = "allowed"
 	Irreversible = "irreversible"
-	// Held is an asset that an undo released, and another event still holds.
+	// Held is an asset that only another event contains.
 	Held = "held"
 )
 
@@ -186,7 +186,7 @@ func (x *Executor) conclude(ctx context.Context, a *AssetOutcome) error {
 	var err error
 	switch {
 	case d == nil || d.is(NoAction):
-		clean, err = Allowed, x.probeAllowed(ctx, a)
+		clean, err = x.probeAllowed(ctx, a)
 	case x.undoes() && len(a.Steps) > 0 && a.Steps[len(a.Steps)-1].Status == stepHeld:
 		clean, err = Held, x.probeSteps(ctx, a)
 	case x.undoes() && x.remains[a.URN] != nil:
@@ -204,25 +204,27 @@ func (x *Executor) conclude(ctx context.Context, a *AssetOutcome) error {
 
 var bindingChanged = connector.Probe{Connector: "none", Observed: "the binding is not the one that was approved"}
 
-func (x *Executor) probeAllowed(ctx context.Context, a *AssetOutcome) error {
+// probeAllowed returns the status that the asset has if its probes pass.
+func (x *Executor) probeAllowed(ctx context.Context, a *AssetOutcome) (string, error) {
 	if x.undoes() || x.bindings[a.URN] == "" {
-		return nil
+		return Allowed, nil
 	}
 	if !x.stillBound(a.URN) {
 		a.saw(bindingChanged)
-		return nil
+		return Allowed, nil
 	}
 	// What another event has contained is not expected to work.
 	holds, err := x.Gate.Ledger.Holds(ctx, a.URN)
-	if err != nil || slices.ContainsFunc(holds, func(h ledger.Hold) bool { return slices.Contains(withholding, h.Action) && h.Event != x.row.Digest }) {
-		return err
+	held := func(action string) bool {
+		return slices.ContainsFunc(holds, func(h ledger.Hold) bool { return h.Action == action && h.Event != x.row.Digest })
+	}
+	if err != nil || held(connector.Freeze) || held(connector.Quarantine) || held(connector.Purge) && !held(actionRebuild) {
+		return Held, err
 	}
 	r, err := x.connectorRun(ctx, a.URN, NoAction, nil)
 	a.saw(connector.Works(ctx, x.Bindings[a.URN], r)...)
-	return err
+	return Allowed, err
 }
-
-var withholding = []string{connector.Freeze, connector.Quarantine, connector.Purge}
 
 // overtakenBy names the action that leaves nothing of another to probe.
 var overtakenBy = map[string]string{connector.Purge: actionRebuild, actionRetrain: actionReplace}
