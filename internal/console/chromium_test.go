@@ -71,7 +71,9 @@ func (b tab) open(address string) { b.t.Helper(); run(b, chromedp.Navigate(addre
 // leave does something that leads to another page, and waits for that.
 func (b tab) leave(action chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	if _, err := chromedp.RunResponse(b.ctx, action); err != nil {
+	ctx, cancel := context.WithTimeout(b.ctx, browsertest.Patience)
+	defer cancel()
+	if _, err := chromedp.RunResponse(ctx, action); err != nil {
 		b.t.Fatal(err)
 	}
 }
@@ -122,7 +124,7 @@ func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
 	b.click("#findings a.button")
 	b.expect("h1", "commerce.orders", "Open")
 	b.expect("#radius svg .change", "total", "field retyped")
-	b.click("#radius svg .decision")
+	b.click("#radius svg a.decision")
 	b.expect("aside", stale)
 
 	// The reason is typed, and the form sent, by keyboard alone.

@@ -20,7 +20,7 @@ import (
 
 // compileCaptured seals the captured traces, and retypes a column that most of them read.
 func (w *world) compileCaptured() (campaign string) {
-	w.write("config.yaml", "catalog:\n  files: ['"+datahubtest.ExampleCatalog()+"']\n")
+	w.write("config.yaml", useCatalog(datahubtest.ExampleCatalog()))
 	w.OK(w.t, "compile", testenv.Path("testdata", "traces"))
 	return w.change(change.Change{Asset: datahubtest.Orders, Kind: change.FieldRetyped, Field: "net_total", OccurredAt: time.Now().AddDate(10, 0, 0)})
 }
@@ -154,7 +154,7 @@ func TestLongListsArePaged(t *testing.T) {
 			t.Error("the blast radius does not group the decisions in one box")
 		}
 		// A large plan is kept parsed, which must not hide an edit.
-		w.Exec(t, `UPDATE plans SET body = (SELECT body FROM plans WHERE length(body) > 10000) WHERE length(body) < 10000`)
+		w.Exec(t, `UPDATE plan_bodies SET body = (SELECT body FROM plan_bodies WHERE length(body) > 10000) WHERE length(body) < 10000`)
 		want(t, operator.post(last+"/approve"), http.StatusConflict, "plan-changed")
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/forensics"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/signin"
 	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
@@ -24,12 +25,15 @@ type planRow struct {
 
 var kindWords = map[string]string{"recovery": "Recovery", "call": "Held call", "change": "Schema change", "rights": "Revocation"}
 
-// does names a step's action, with its tool if it has one.
+// does puts a step in a few words, none of which is content.
 func does(step plan.Step) string {
+	subject := forensics.ShortName(step.Subject)
 	if tool := gjson.GetBytes(step.Params, "tool").Str; tool != "" && tool != step.Subject {
-		return words(step.Action) + " " + tool + " on"
+		subject = tool + " on " + subject
+	} else if change := gjson.GetBytes(step.Params, "changes.0.does").Str; change != "" {
+		subject = "for " + change
 	}
-	return words(step.Action)
+	return words(step.Action) + " " + subject
 }
 
 func rowOf(r *plan.Record) planRow {
@@ -39,9 +43,6 @@ func rowOf(r *plan.Record) planRow {
 	}
 	return row
 }
-
-// Subject is what the first step acts on.
-func (r planRow) Subject() string { return r.Plan.Steps[0].Subject }
 
 // Others counts the steps after the first.
 func (r planRow) Others() int { return len(r.Plan.Steps) - 1 }
@@ -192,7 +193,7 @@ func (c *Console) describeSteps(r *http.Request, view *planView, first int) erro
 	for _, p := range progress[first-1 : last] {
 		step := stepView{Step: steps[p.Number-1], Number: p.Number, Status: p.Status}
 		if view.Concealed {
-			step.Lines = []line{{Text: does(step.Step) + " " + step.Subject}}
+			step.Lines = []line{{Text: does(step.Step)}}
 		} else if step.Lines, err = describe(view.File, step.Step); err != nil {
 			step.Unreadable = sentence(err.Error())
 		}
