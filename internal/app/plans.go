@@ -12,8 +12,8 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/recovery"
-	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
 	"github.com/counterfoil-dev/counterfoil/internal/rights"
+	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
 )
 
 // DescribeStep says what a step will do. It needs no home.
