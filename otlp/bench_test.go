@@ -5,12 +5,12 @@ import (
 	"crypto/sha256"
 	"slices"
 	"testing"
-	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/internal/corpus"
+	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/tracefile"
 	"github.com/counterfoil-dev/counterfoil/internal/tracefile/tracetest"
 	"github.com/counterfoil-dev/counterfoil/otlp"
@@ -44,8 +44,7 @@ func twoRounds(b *testing.B) ptrace.Traces {
 }
 
 // BenchmarkCompile times request bytes to a sealed receipt. Its floor is
-// decoding with pdata, hashing the input and signing once. The two take turns,
-// so that a busy machine slows both.
+// decoding with pdata, hashing the input and signing once.
 func BenchmarkCompile(b *testing.B) {
 	inputs := map[string]ptrace.Traces{"20-items": twoRounds(b)}
 	names := []string{"20-items", "vercel-ai5-basic", "vercel-ai7-subagent-split", "adk-js-error", "langgraph-openinference-error"}
@@ -56,28 +55,17 @@ func BenchmarkCompile(b *testing.B) {
 				traces = tracetest.Merge(corpus.Named(b, name).Requests(b)...)
 			}
 			body := tracetest.Proto(traces)
-			var ours, floor time.Duration
 			items := 0
-			for b.Loop() {
-				const turn = 50
-				start := time.Now()
-				for range turn {
-					facts, _, err := compiler.ReduceProto(must(tracefile.CheckProto(body)))
-					must(0, err)
-					doc := must(compiler.Compile(otlp.Group(facts)[0], nil))
-					items = must(receipt.Seal(doc, issuer)).Header().Size
-				}
-				middle := time.Now()
-				for range turn {
-					must((&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(body))
-					digest := sha256.Sum256(body)
-					ed25519.Sign(issuer, digest[:])
-				}
-				ours, floor = ours+middle.Sub(start)/turn, floor+time.Since(middle)/turn
-			}
-			b.ReportMetric(float64(ours)/float64(b.N), "ns/op")
-			b.ReportMetric(float64(floor)/float64(b.N), "floor-ns/op")
-			b.ReportMetric(float64(ours)/float64(floor), "x-floor")
+			testenv.Beside(b, func() {
+				facts, _, err := compiler.ReduceProto(must(tracefile.CheckProto(body)))
+				must(0, err)
+				doc := must(compiler.Compile(otlp.Group(facts)[0], nil))
+				items = must(receipt.Seal(doc, issuer)).Header().Size
+			}, func() {
+				must((&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(body))
+				digest := sha256.Sum256(body)
+				ed25519.Sign(issuer, digest[:])
+			})
 			b.ReportMetric(float64(items), "items")
 		})
 	}

@@ -174,13 +174,25 @@ func decode(field any, v strictjson.Value) bool {
 		*field, _ = v.Time()
 		return !field.IsZero()
 	case *dbom.Commitment:
-		c := dbom.Commitment{Encoding: v.Get("encoding").Text()}
-		if v.Has("commitment", "encoding") && v.Get("commitment").Hex(c.Sum[:]) && !c.IsZero() {
-			*field = c
-			return true
-		}
+		*field = decodeCommitment(v)
+		return !field.IsZero()
 	}
 	return false
+}
+
+func decodeCommitment(v strictjson.Value) (commitment dbom.Commitment) {
+	c := strictjson.NewCursor(v)
+	if v.IsObject() && nextIs(&c, `"commitment"`) && c.Value().Hex(commitment.Sum[:]) && nextIs(&c, `"encoding"`) {
+		if commitment.Encoding = c.Value().Text(); !commitment.IsZero() && !c.Next() {
+			return commitment
+		}
+	}
+	return dbom.Commitment{}
+}
+
+// nextIs steps to an object's next member, and reports whether it has this name.
+func nextIs(c *strictjson.Cursor, quotedName string) bool {
+	return c.Next() && string(c.Name()) == quotedName
 }
 
 func headerField(h *dbom.Header, quotedName []byte) any {
@@ -220,6 +232,11 @@ func headerField(h *dbom.Header, quotedName []byte) any {
 	}
 	return nil
 }
+
+// noItem lends its fields' addresses, and is never written to.
+var noItem dbom.Item
+
+func isItemMember(quotedName []byte) bool { return itemField(&noItem, quotedName) != nil }
 
 func itemField(it *dbom.Item, quotedName []byte) any {
 	switch string(quotedName[1 : len(quotedName)-1]) {

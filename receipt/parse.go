@@ -54,11 +54,10 @@ func errOutline() *Error {
 
 func (r *Receipt) parseInOnePass() *Error {
 	c := strictjson.NewCursor(r.data)
-	next := func(name string) bool { return c.Next() && string(c.Name()) == name }
-	if !r.data.IsObject() || !next(`"header"`) {
+	if !r.data.IsObject() || !nextIs(&c, `"header"`) {
 		return errOutline()
 	}
-	if r.headerJSON = c.Value(); !next(`"id"`) {
+	if r.headerJSON = c.Value(); !nextIs(&c, `"id"`) {
 		return errOutline()
 	}
 	if r.id = c.Value().Text(); r.id != idOf(r.headerJSON) {
@@ -67,13 +66,13 @@ func (r *Receipt) parseInOnePass() *Error {
 	if err := r.parseHeader(); err != nil {
 		return err
 	}
-	if !next(`"items"`) || !c.Rest().IsArray() {
+	if !nextIs(&c, `"items"`) || !c.Rest().IsArray() {
 		return errOutline()
 	}
 	if err := r.parseItems(&c); err != nil {
 		return err
 	}
-	if !next(`"signatures"`) {
+	if !nextIs(&c, `"signatures"`) {
 		return errOutline()
 	}
 	signatures := c.Value()
@@ -127,7 +126,7 @@ func (r *Receipt) parseEntry(c *strictjson.Cursor, index int64) (hash tree.Hash,
 		case `"withheld"`:
 			withheld, unknown = value, true
 		default:
-			unknown = unknown || itemField(new(dbom.Item), name) == nil
+			unknown = unknown || !isItemMember(name)
 		}
 	}
 	element := c.Since(start)

@@ -93,7 +93,7 @@ func (r *Receipt) noteUnknownItem(item strictjson.Value) {
 		return
 	}
 	for name := range item.Members() {
-		if !slices.Contains(typeMembers[itemType], name.Text()) && itemField(new(dbom.Item), name) == nil {
+		if !isItemMember(name) && !slices.Contains(typeMembers[itemType], name.Text()) {
 			r.noteUnknown("item member", name)
 		}
 	}

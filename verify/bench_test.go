@@ -2,6 +2,8 @@ package verify_test
 
 import (
 	"bytes"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -10,37 +12,56 @@ import (
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
 	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
+// BenchmarkVerify judges a receipt of 20 items. Nothing is kept from one call to
+// the next.
 func BenchmarkVerify(b *testing.B) {
 	r, policy := rt.Sealed(0, 20), rt.Policy()
-	b.Run("floor=ed25519", func(b *testing.B) {
-		for check := rt.BareEd25519(b); b.Loop(); {
-			check()
-		}
-	})
-	b.Run("baseline=jcs+dsse", func(b *testing.B) {
+	indented := jsontext.Value(r.Bytes()).Clone()
+	rt.Must(0, indented.Indent(jsontext.WithIndent("  ")))
+	for _, layout := range []struct {
+		name string
+		data []byte
+	}{
+		{"as-sealed", r.Bytes()},
+		{"indented", indented},
+		{"reordered", shuffled(r.Bytes(), rand.New(rand.NewPCG(1, 2)))},
+		// A needless escape is one of the rare forms that take the full parser.
+		{"escaped", bytes.Replace(r.Bytes(), []byte("renewals"), []byte(`\u0072enewals`), 1)},
+	} {
+		b.Run(layout.name, func(b *testing.B) {
+			testenv.Beside(b, func() { rt.Must(0, verify.Receipt(layout.data, policy).Err()) }, rt.BareEd25519(b))
+		})
+	}
+	b.Run("jcs-and-dsse", func(b *testing.B) {
 		var envelope dsse.Envelope
 		rt.Must(0, json.Unmarshal(r.DSSE(), &envelope))
 		verifier := rt.Must(dsse.NewEnvelopeVerifier(rt.DSSEVerifier(rt.Issuer)))
-		for b.Loop() {
+		testenv.Beside(b, func() {
 			rt.Must(jcs.Transform(r.Bytes()))
 			rt.Must(verifier.Verify(b.Context(), &envelope))
-		}
+		}, rt.BareEd25519(b))
 	})
-	indented := jsontext.Value(r.Bytes()).Clone()
-	rt.Must(0, indented.Indent(jsontext.WithIndent("  ")))
-	reordered := bytes.Replace(r.Bytes(), []byte(`"agent":"renewals","dbom":1`), []byte(`"dbom":1,"agent":"renewals"`), 1)
-	for i, data := range [][]byte{r.Bytes(), indented, reordered} {
-		b.Run([]string{"as-sealed", "indented", "reordered"}[i], func(b *testing.B) {
-			b.SetBytes(int64(len(data)))
-			b.ReportAllocs()
-			for b.Loop() {
-				rt.Must(0, verify.Receipt(data, policy).Err())
-			}
-		})
+}
+
+// shuffled writes the members of every object in a random order.
+func shuffled(v strictjson.Value, random *rand.Rand) []byte {
+	var parts [][]byte
+	for name, value := range v.Members() {
+		parts = append(parts, slices.Concat([]byte(name), []byte(":"), shuffled(value, random)))
 	}
+	random.Shuffle(len(parts), func(i, j int) { parts[i], parts[j] = parts[j], parts[i] })
+	for element := range v.Elements() {
+		parts = append(parts, shuffled(element, random))
+	}
+	if parts == nil {
+		return v
+	}
+	return slices.Concat([]byte(v[:1]), bytes.Join(parts, []byte(",")), []byte(v[len(v)-1:]))
 }
 
 // Both cases use every core, and report the time that passes per receipt.

@@ -68,7 +68,7 @@ func scanObject(data []byte, i, depth int) int {
 		}
 		// Names that ascend are in order and cannot repeat.
 		name := data[i+1 : end]
-		if bytes.Compare(previous, name) >= 0 {
+		if !ascend(previous, name) {
 			return giveUp
 		}
 		previous = name
@@ -81,6 +81,16 @@ func scanObject(data []byte, i, depth int) int {
 			return giveUp
 		}
 	}
+}
+
+// ascend reports whether a sorts before b. The first letters nearly always tell.
+func ascend(a, b []byte) bool {
+	for i := range min(len(a), len(b)) {
+		if a[i] != b[i] {
+			return a[i] < b[i]
+		}
+	}
+	return len(a) < len(b)
 }
 
 func scanArray(data []byte, i, depth int) int {
@@ -135,40 +145,4 @@ func plainEnd(data []byte, i int) int {
 		i++
 	}
 	return i
-}
-
-// stringEnd returns the index after the string that opens at i, unchecked.
-func stringEnd(data []byte, i int) int {
-	for i = plainEnd(data, i+1); i < len(data); i = plainEnd(data, i+1) {
-		switch data[i] {
-		case '"':
-			return i + 1
-		case '\\':
-			i++
-		}
-	}
-	return len(data)
-}
-
-// stripSpace copies data without the white space between tokens. It returns
-// nil where that would join two tokens, as in "1 2".
-func stripSpace(data []byte) []byte {
-	out := make([]byte, 0, len(data))
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; c {
-		case ' ', '\t', '\r', '\n':
-		case '"':
-			end := stringEnd(data, i)
-			out = append(out, data[i:end]...)
-			i = end - 1
-		case '{', '}', '[', ']', ',', ':':
-			out = append(out, c)
-		default:
-			if n := len(out); n > 0 && data[i-1] <= ' ' && out[n-1] != ':' && out[n-1] != ',' && out[n-1] != '[' {
-				return nil
-			}
-			out = append(out, c)
-		}
-	}
-	return out
 }

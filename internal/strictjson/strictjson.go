@@ -29,14 +29,14 @@ func (e *Error) Error() string { return e.Detail }
 // Canonical checks data and returns its RFC 8785 form, which shares memory
 // with data if that is canonical already.
 func Canonical(data []byte) (Value, *Error) {
-	// What we wrote ourselves is canonical, or was until someone indented it.
-	// Recognising that is ten times faster than making it so.
+	// What we wrote ourselves is canonical, or was until someone laid it out anew.
+	// Recognising or undoing that is several times faster than the full parser.
 	data = bytes.TrimRight(data, " \t\r\n")
 	if isCanonical(data) {
 		return data, nil
 	}
-	if compact := stripSpace(data); isCanonical(compact) {
-		return compact, nil
+	if tidied := tidy(data); tidied != nil {
+		return tidied, nil
 	}
 	return canonicalize(data, false)
 }

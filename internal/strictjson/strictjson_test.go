@@ -17,6 +17,14 @@ var cases = []struct{ text, want string }{
 	{`{"a":1,"b":[true,false,null,-5,0,"x\n\"é"],"c":{}}`, `{"a":1,"b":[true,false,null,-5,0,"x\n\"é"],"c":{}}`},
 	{" {\r\n\t\"a\" : [ 1 , \"b c\" ] }\n", `{"a":[1,"b c"]}`},
 	{`{"b":1,"a":2}`, `{"a":2,"b":1}`},
+	{`{"b" :{"z":[{"y":1, "x":2}],"":{ }},"ab":[ ],"a":"\\\\","a b":"\\\""}`, `{"a":"\\\\","a b":"\\\"","ab":[],"b":{"":{},"z":[{"x":2,"y":1}]}}`},
+	{`{"b":1,"a":2,"b":1}`, "repeated-member"},
+	{`{"b":1,"a":2,}`, "malformed-json"},
+	{`{"b":1 "a":2}`, "malformed-json"},
+	{`{"b" 1}`, "malformed-json"},
+	{`[ 1}`, "malformed-json"},
+	{`{ "a":1]`, "malformed-json"},
+	{strings.Repeat("[ ", 33) + strings.Repeat("]", 33), "too-deep"},
 	{`["\u00e9\/\u001F\u007f"]`, "[\"é/\\u001f\x7f\"]"},
 	{"{\"\ufb33\":1,\"😀\":2}", "{\"😀\":2,\"\ufb33\":1}"},
 	{`[9007199254740991,-9007199254740991]`, `[9007199254740991,-9007199254740991]`},
@@ -55,6 +63,12 @@ func TestCanonical(t *testing.T) {
 		if string(got) != c.want {
 			t.Errorf("%.60q gave %.60q, want %.60q", c.text, got, c.want)
 		}
+	}
+}
+
+func TestAnyLayoutIsTidiedWithoutTheFullParser(t *testing.T) {
+	if got := tidy([]byte(` { "b": [1, {"d": null, "c": "é"}], "a": {} }`)); string(got) != `{"a":{},"b":[1,{"c":"é","d":null}]}` {
+		t.Errorf("got %q", got)
 	}
 }
 

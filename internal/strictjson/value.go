@@ -106,10 +106,12 @@ func (v Value) Hex(dst []byte) bool {
 
 // Time returns a time in the one spelling that the format allows.
 func (v Value) Time() (t time.Time, ok bool) {
-	text := v.Text()
-	t, err := time.Parse(time.RFC3339Nano, text)
+	if !v.IsString() {
+		return time.Time{}, false
+	}
+	text := v[1 : len(v)-1]
 	var spelling [len(time.RFC3339Nano)]byte
-	if err != nil || string(t.UTC().AppendFormat(spelling[:0], time.RFC3339Nano)) != text {
+	if t.UnmarshalText(text) != nil || !bytes.Equal(t.UTC().AppendFormat(spelling[:0], time.RFC3339Nano), text) {
 		return time.Time{}, false
 	}
 	return t, true
@@ -167,6 +169,10 @@ func (c *Cursor) Name() Value {
 // Value reads a whole value.
 func (c *Cursor) Value() Value {
 	start, i := c.at, c.at
+	if c.data[i] == '"' {
+		c.at = stringEnd(c.data, i)
+		return c.data[start:c.at:c.at]
+	}
 	for depth := 0; ; {
 		switch c.data[i] {
 		case '"':
@@ -180,6 +186,20 @@ func (c *Cursor) Value() Value {
 		if i++; depth == 0 && (c.data[i] == ',' || c.data[i] == '}' || c.data[i] == ']') {
 			c.at = i
 			return c.data[start:i:i]
+		}
+	}
+}
+
+// stringEnd returns the index after the string that opens at i.
+func stringEnd(data Value, i int) int {
+	for {
+		i += 1 + bytes.IndexByte(data[i+1:], '"')
+		escaped := false
+		for before := i - 1; data[before] == '\\'; before-- {
+			escaped = !escaped
+		}
+		if !escaped {
+			return i + 1
 		}
 	}
 }
