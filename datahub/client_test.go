@@ -70,8 +70,8 @@ func TestPrivateAuthorityAndBasePath(t *testing.T) {
 	wantError(t, err, "private certificate authority")
 
 	config.RootCAs = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: listener.Certificate().Raw})
-	if edges, err := newClient(t, config).Outgoing(t.Context(), standin.Orders); err != nil || len(edges) != 1 {
-		t.Errorf("got %v, %v", edges, err)
+	if found, err := newClient(t, config).Exists(t.Context(), standin.Orders); err != nil || !found[standin.Orders] {
+		t.Errorf("got %v, %v", found, err)
 	}
 }
 

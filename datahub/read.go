@@ -174,25 +174,21 @@ type Relationship struct {
 // an entity. It reads the graph index, which can be seconds behind, and cannot
 // tell an unknown entity from one without edges.
 func (c *Client) Incoming(ctx context.Context, entity string, types ...string) ([]Relationship, error) {
-	return c.relationships(ctx, entity, url.Values{"direction": {"INCOMING"}, "relationshipType[]": types})
+	return c.incoming(ctx, entity, url.Values{"relationshipType[]": types})
 }
 
 // AllIncoming is like [Client.Incoming], and keeps edges with a soft-deleted end.
 func (c *Client) AllIncoming(ctx context.Context, entity string, types ...string) ([]Relationship, error) {
-	return c.relationships(ctx, entity, url.Values{"direction": {"INCOMING"}, "relationshipType[]": types, "includeSoftDelete": {"true"}})
+	return c.incoming(ctx, entity, url.Values{"relationshipType[]": types, "includeSoftDelete": {"true"}})
 }
 
-// Outgoing is like [Client.Incoming], for the edges that the entity holds.
-func (c *Client) Outgoing(ctx context.Context, entity string, types ...string) ([]Relationship, error) {
-	return c.relationships(ctx, entity, url.Values{"direction": {"OUTGOING"}, "relationshipType[]": types})
-}
-
-func (c *Client) relationships(ctx context.Context, entity string, query url.Values) ([]Relationship, error) {
+func (c *Client) incoming(ctx context.Context, entity string, query url.Values) ([]Relationship, error) {
 	path, err := pathOf(entity)
 	if err != nil {
 		return nil, err
 	}
 	r := request{path: "/openapi/v3/relationship/" + path, action: "read relationships"}
+	query.Set("direction", "INCOMING")
 	var edges []Relationship
 	err = c.scroll(ctx, r, query, func(p page) {
 		for _, edge := range p.Results {

@@ -14,8 +14,8 @@ import (
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
-// PayloadType is the DSSE payload type under which headers are signed.
-const PayloadType = "application/vnd.dbom.header.v1+json"
+// payloadType is the DSSE payload type under which headers are signed.
+const payloadType = "application/vnd.dbom.header.v1+json"
 
 type signature struct {
 	key trust.Key
@@ -58,7 +58,7 @@ func (r *Receipt) Cosign(signer crypto.Signer) (*Receipt, error) {
 // signature whose id is not spelled their way; the payload names the issuer.
 func (r *Receipt) DSSE() []byte {
 	out := base64.StdEncoding.AppendEncode([]byte(`{"payload":"`), r.headerJSON)
-	out = append(out, `","payloadType":"`+PayloadType+`","signatures":[`...)
+	out = append(out, `","payloadType":"`+payloadType+`","signatures":[`...)
 	for _, s := range r.signatures {
 		out = base64.StdEncoding.AppendEncode(append(out, `{"keyid":"","sig":"`...), s.sig[:])
 		out = append(out, `"},`...)
@@ -69,8 +69,8 @@ func (r *Receipt) DSSE() []byte {
 // signedBytes is DSSE's pre-authentication encoding.
 func signedBytes(header []byte) []byte {
 	message := append(make([]byte, 0, 64+len(header)), "DSSEv1 "...)
-	message = strconv.AppendInt(message, int64(len(PayloadType)), 10)
-	message = strconv.AppendInt(append(message, " "+PayloadType+" "...), int64(len(header)), 10)
+	message = strconv.AppendInt(message, int64(len(payloadType)), 10)
+	message = strconv.AppendInt(append(message, " "+payloadType+" "...), int64(len(header)), 10)
 	return append(append(message, ' '), header...)
 }
 
