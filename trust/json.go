@@ -59,6 +59,15 @@ func parsePolicy(data []byte) (*Policy, error) {
 			return nil, fmt.Errorf("keys[%d]: not_after is the first instant of year 1; leave it out for no bound", i)
 		}
 	}
+	// In a Pin a size of zero is the empty log, so only the text shows one left out.
+	for _, list := range []string{"keys", "logs"} {
+		for i, entry := range slices.Collect(value.Get(list).Elements()) {
+			pin := entry.Get("trusted_through")
+			if _, sized := pin.Get("size").Int(); pin.IsObject() && !sized {
+				return nil, fmt.Errorf("%s[%d]: %w", list, i, errPin)
+			}
+		}
+	}
 	return &file.Policy, file.check()
 }
 
@@ -161,6 +170,8 @@ func (l *Log) check() (identity string, err error) {
 	return verifier.Name() + " " + key.String(), l.TrustedThrough.check(l.Status)
 }
 
+var errPin = errors.New("trusted_through needs a size, and a root of 64 lower-case hex digits")
+
 func (p *Pin) check(status Status) error {
 	var root [32]byte
 	switch {
@@ -169,7 +180,7 @@ func (p *Pin) check(status Status) error {
 	case status != StatusRevoked:
 		return errors.New("only a revoked key has trusted_through")
 	case p.Size < 0 || p.Size > strictjson.MaxInteger || !strictjson.DecodeHex(root[:], p.Root):
-		return errors.New("trusted_through needs a size, and a root of 64 lower-case hex digits")
+		return errPin
 	}
 	return nil
 }

@@ -42,6 +42,19 @@ func TestPolicyErrorsNameThePlace(t *testing.T) {
 	}
 }
 
+func TestAPinNeedsItsSize(t *testing.T) {
+	for size, accepted := range map[string]bool{`"size":0,`: true, ``: false, `"size":null,`: false} {
+		pin := `"status":"revoked","trusted_through":{` + size + `"root":"` + strings.Repeat("0", 64) + `"}}]}`
+		ours := receipttest.Policy()
+		for list, entry := range map[string]string{"keys": ours.Keys[0].Key.String() + `","roles":["issuer"],`, "logs": ours.Logs[0].Key + `",`} {
+			_, err := trust.ParsePolicy([]byte(`{"dbom_trust":1,"` + list + `":[{"key":"` + entry + pin))
+			if (err == nil) != accepted || err != nil && !strings.Contains(err.Error(), list+"[0]: trusted_through needs a size") {
+				t.Errorf("%s with %q: got %v", list, size, err)
+			}
+		}
+	}
+}
+
 func TestMarshalRefusesWhatCouldNotBeReadBack(t *testing.T) {
 	policy := receipttest.Policy()
 	policy.Logs = append(policy.Logs, policy.Logs[0])
