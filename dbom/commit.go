@@ -3,8 +3,10 @@ package dbom
 import (
 	"bytes"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"hash"
 	"sync"
@@ -47,9 +49,16 @@ func Commit(nonce, digest [sha256.Size]byte, encoding string) Commitment {
 // A CommitmentKey derives nonces and salts, so that the same run always gives
 // the same receipt and nothing but the key has to be kept to open one. It is
 // safe for concurrent use.
+//
+// Make one with [NewCommitmentKey]. A nil or zero CommitmentKey is no key: whatever
+// can return an error refuses it, and its nonces and tags are random, so that they
+// hide a value and never match again.
 type CommitmentKey struct {
-	macs sync.Pool
+	macs *sync.Pool
 }
+
+// IsZero reports whether there is no key.
+func (k *CommitmentKey) IsZero() bool { return k == nil || k.macs == nil }
 
 type mac struct {
 	hash.Hash
@@ -62,13 +71,17 @@ func NewCommitmentKey(secret []byte) (*CommitmentKey, error) {
 		return nil, fmt.Errorf("a commitment key has 32 bytes, and this one has %d", len(secret))
 	}
 	secret = bytes.Clone(secret)
-	key := new(CommitmentKey)
-	key.macs.New = func() any { return &mac{Hash: hmac.New(sha256.New, secret)} }
-	return key, nil
+	return &CommitmentKey{&sync.Pool{New: func() any { return newMAC(secret) }}}, nil
 }
 
-func (k *CommitmentKey) begin(domain string) *mac {
-	m := k.macs.Get().(*mac)
+func newMAC(secret []byte) *mac { return &mac{Hash: hmac.New(sha256.New, secret)} }
+
+func (k *CommitmentKey) begin(domain string) (m *mac) {
+	if k.IsZero() {
+		m = newMAC([]byte(rand.Text()))
+	} else {
+		m = k.macs.Get().(*mac)
+	}
 	m.scratch = append(m.scratch[:0], domain...)
 	return m
 }
@@ -78,7 +91,9 @@ func (k *CommitmentKey) finish(m *mac) [sha256.Size]byte {
 	m.Write(m.scratch)
 	m.scratch = m.Sum(m.scratch[:0])
 	sum := [sha256.Size]byte(m.scratch)
-	k.macs.Put(m)
+	if !k.IsZero() {
+		k.macs.Put(m)
+	}
 	return sum
 }
 
@@ -92,6 +107,9 @@ func (k *CommitmentKey) Nonce(trace [16]byte, span [8]byte, digest [sha256.Size]
 
 // Salt sets the salt of an item in the run with the given trace and span.
 func (k *CommitmentKey) Salt(trace [16]byte, run [8]byte, item *Item) error {
+	if k.IsZero() {
+		return errors.New("there is no commitment key; make one with dbom.NewCommitmentKey")
+	}
 	m := k.begin("dbom.v1 salt\x00")
 	item.Salt = ""
 	var err error

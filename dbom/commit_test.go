@@ -58,3 +58,15 @@ func TestCommitmentKeyHas32Bytes(t *testing.T) {
 		}
 	}
 }
+
+func TestNoKeyIsRefusedOrHidesForGood(t *testing.T) {
+	for _, none := range []*dbom.CommitmentKey{nil, {}} {
+		if err := none.Salt([16]byte{}, [8]byte{}, new(dbom.Item)); err == nil || !none.IsZero() {
+			t.Errorf("salting gave %v", err)
+		}
+		nonce := func() [32]byte { return none.Nonce([16]byte{}, [8]byte{}, [32]byte{}, dbom.LabelInput) }
+		if first, ref := nonce(), none.Ref("order-7"); first == nonce() || ref == none.Ref("order-7") {
+			t.Error("anyone could derive the same")
+		}
+	}
+}

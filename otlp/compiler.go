@@ -64,8 +64,8 @@ type Compiler struct {
 
 // NewCompiler returns a compiler, or an error if the settings are not valid.
 func NewCompiler(key *dbom.CommitmentKey, settings Settings) (*Compiler, error) {
-	if key == nil {
-		return nil, fmt.Errorf("a compiler needs a commitment key")
+	if key.IsZero() {
+		return nil, fmt.Errorf("a compiler needs a commitment key from dbom.NewCommitmentKey")
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings.Tools)) {
 		tool := settings.Tools[name]

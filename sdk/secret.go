@@ -48,13 +48,13 @@ func (s *Step) commit(value, label string) {
 	s.span.SetAttributes(attribute.String("dbom."+label+".commitment", hex.EncodeToString(commitment.Sum[:])))
 	if r.Keep != nil {
 		r.Keep(Secret{TraceID: ids.TraceID().String(), SpanID: ids.SpanID().String(), Label: label, Value: value, Nonce: nonce})
-	} else if r.CommitmentKey == nil {
+	} else if r.CommitmentKey.IsZero() {
 		r.warn(s.ctx, &r.unopenable, "nobody will be able to open these commitments; set the recorder's CommitmentKey or Keep")
 	}
 }
 
 func (r *Recorder) nonce(ids trace.SpanContext, digest [sha256.Size]byte, label string) (nonce [sha256.Size]byte) {
-	if r.CommitmentKey != nil {
+	if !r.CommitmentKey.IsZero() {
 		return r.CommitmentKey.Nonce(ids.TraceID(), ids.SpanID(), digest, label)
 	}
 	rand.Read(nonce[:])
