@@ -7,17 +7,16 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-)
 
-const maxInteger = 1<<53 - 1
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+)
 
 // AppendCanonical appends the header's RFC 8785 bytes, which are what is
 // signed.
 func (h *Header) AppendCanonical(dst []byte) ([]byte, error) {
 	o := object{buf: dst, start: len(dst)}
 	if h.Kind == KindRun || h.Agent != "" {
-		o.name("agent")
-		o.quote(h.Agent)
+		o.member("agent", h.Agent)
 	}
 	o.list("amends", h.Amends)
 	o.list("critical", h.Critical)
@@ -86,42 +85,28 @@ type object struct {
 	err   error
 }
 
-func (o *object) name(name string) {
+func (o *object) name(name string) { o.buf = o.named(name) }
+
+// named returns the buffer with the start of one more member.
+func (o *object) named(name string) []byte {
 	separator := byte(',')
 	if len(o.buf) == o.start {
 		separator = '{'
 	}
-	o.buf = append(append(append(o.buf, separator, '"'), name...), '"', ':')
+	return append(append(append(o.buf, separator, '"'), name...), '"', ':')
 }
 
-func (o *object) quote(s string) {
-	if needsNoEscape(s) {
-		o.buf = append(append(append(o.buf, '"'), s...), '"')
+// quote makes buf, with s appended as a string, the object's buffer.
+func (o *object) quote(buf []byte, s string) {
+	if strictjson.IsPlain(s) {
+		o.buf = append(append(append(buf, '"'), s...), '"')
 		return
 	}
 	var err error
-	if o.buf, err = jsontext.AppendQuote(o.buf, s); err != nil {
+	if o.buf, err = jsontext.AppendQuote(buf, s); err != nil {
 		o.err = err
 	}
 }
-
-// needsNoEscape reports whether s is plain ASCII, as nearly all names and ids are.
-func needsNoEscape(s string) bool {
-	plain := uint8(1)
-	for i := range len(s) {
-		plain &= plainByte[s[i]]
-	}
-	return plain == 1
-}
-
-var plainByte = func() (table [256]uint8) {
-	for c := ' '; c <= '~'; c++ {
-		if c != '"' && c != '\\' {
-			table[c] = 1
-		}
-	}
-	return table
-}()
 
 func (o *object) array(values []string) {
 	o.buf = append(o.buf, '[')
@@ -129,13 +114,13 @@ func (o *object) array(values []string) {
 		if i > 0 {
 			o.buf = append(o.buf, ',')
 		}
-		o.quote(s)
+		o.quote(o.buf, s)
 	}
 	o.buf = append(o.buf, ']')
 }
 
 func (o *object) integer(name string, n int64) {
-	if n > maxInteger || n < -maxInteger {
+	if n > strictjson.MaxInteger || n < -strictjson.MaxInteger {
 		o.err = fmt.Errorf("%s is beyond 2^53-1", name)
 	}
 	o.name(name)
@@ -144,10 +129,11 @@ func (o *object) integer(name string, n int64) {
 
 func (o *object) text(name, s string) {
 	if s != "" {
-		o.name(name)
-		o.quote(s)
+		o.member(name, s)
 	}
 }
+
+func (o *object) member(name, s string) { o.quote(o.named(name), s) }
 
 func (o *object) list(name string, values []string) {
 	if len(values) > 0 {
@@ -164,19 +150,19 @@ func (o *object) count(name string, n int64) {
 
 func (o *object) time(name string, t time.Time) {
 	if !t.IsZero() {
-		o.name(name)
-		o.buf = append(t.UTC().AppendFormat(append(o.buf, '"'), time.RFC3339Nano), '"')
+		o.buf = append(strictjson.AppendTime(append(o.named(name), '"'), t), '"')
 	}
 }
 
 func (o *object) commitment(name string, c *Commitment) {
-	if c.IsZero() {
-		return
+	if c.Encoding != "" {
+		o.committed(name, c)
 	}
-	o.name(name)
-	o.buf = hex.AppendEncode(append(o.buf, `{"commitment":"`...), c.Sum[:])
-	o.buf = append(o.buf, `","encoding":`...)
-	o.quote(c.Encoding)
+}
+
+func (o *object) committed(name string, c *Commitment) {
+	buf := hex.AppendEncode(append(o.named(name), `{"commitment":"`...), c.Sum[:])
+	o.quote(append(buf, `","encoding":`...), c.Encoding)
 	o.buf = append(o.buf, '}')
 }
 
@@ -188,7 +174,7 @@ func (o *object) close(extra map[string][]byte) ([]byte, error) {
 		if len(o.buf) > o.start+1 {
 			o.buf = append(o.buf, ',')
 		}
-		o.quote(name)
+		o.quote(o.buf, name)
 		o.buf = append(append(o.buf, ':'), value...)
 	}
 	o.buf = append(o.buf, '}')

@@ -200,6 +200,10 @@ func (f *fields) id(id []byte) {
 }
 
 func (f *fields) appendAttribute(list *Attributes) {
+	if key, text, ok := StringAttribute(f.data); ok {
+		*list = append(*list, Attribute{key, Value{Type: String, data: text}})
+		return
+	}
 	attribute, ok := readAttribute(f.data)
 	f.require(ok && wellFormed(attribute.Value, 0))
 	*list = append(*list, attribute)

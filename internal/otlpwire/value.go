@@ -98,6 +98,36 @@ func readValue(data string) (v Value, ok bool) {
 	return v, !f.malformed
 }
 
+// StringAttribute splits a KeyValue that is just a key and a string, as most are.
+// It may report false for one that is written in a rare way.
+func StringAttribute[T string | []byte](data T) (key, text T, ok bool) {
+	// The SDKs write the key first, and the Collector the value.
+	keyStart, keyEnd := fieldAt(data, 0, 1)
+	valueStart, valueEnd := fieldAt(data, keyEnd, 2)
+	if keyEnd == 0 {
+		keyStart, keyEnd = fieldAt(data, valueEnd, 1)
+	}
+	textStart, textEnd := fieldAt(data, valueStart, 1)
+	if keyEnd == 0 || valueEnd == 0 || max(keyEnd, valueEnd) != len(data) || textEnd != valueEnd {
+		return key, text, false
+	}
+	return data[keyStart:keyEnd], data[textStart:textEnd], true
+}
+
+// fieldAt returns the bounds of a length-delimited field of under 16 KiB, or zeros.
+// Its end may be past that of the data.
+func fieldAt[T string | []byte](data T, i int, number byte) (start, end int) {
+	switch {
+	case i+2 >= len(data) || data[i] != number<<3|byte(delimited):
+		return 0, 0
+	case data[i+1] < 0x80:
+		return i + 2, i + 2 + int(data[i+1])
+	case data[i+2] < 0x80:
+		return i + 3, i + 3 + int(data[i+1]&0x7f) + int(data[i+2])<<7
+	}
+	return 0, 0
+}
+
 func readAttribute(data string) (a Attribute, ok bool) {
 	f := fields{rest: data}
 	for f.next() {

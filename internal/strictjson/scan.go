@@ -130,6 +130,10 @@ func scanString(data []byte, i int) int {
 	return giveUp
 }
 
+// IsPlain reports whether s is ASCII that needs no escape, as nearly all names and
+// ids are.
+func IsPlain(s string) bool { return plainEnd([]byte(s), 0) == len(s) }
+
 // plainEnd returns the index of the first quote, backslash, control character
 // or non-ASCII byte from i on, or len(data). It tests eight bytes at a time: a
 // subtraction sets the high bit of the first byte that is too small for it.
@@ -141,8 +145,15 @@ func plainEnd(data []byte, i int) int {
 			return i + bits.TrailingZeros64(hits)/8
 		}
 	}
-	for i < len(data) && data[i] >= ' ' && data[i] < utf8.RuneSelf && data[i] != '"' && data[i] != '\\' {
+	for i < len(data) && isPlainByte[data[i]] {
 		i++
 	}
 	return i
 }
+
+var isPlainByte = func() (table [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gowebpki/jcs"
@@ -152,4 +153,18 @@ func TestTimeHasOneSpelling(t *testing.T) {
 			t.Errorf("%q: accepted is %v", text, ok)
 		}
 	}
+}
+
+func FuzzAppendTime(f *testing.F) {
+	for _, seconds := range []int64{0, 1_772_355_600, -62135596800, -62167219201, 253402300799, 253402300800} {
+		for _, nanoseconds := range []int64{0, 1, 120_000, 500_000_000, 999_999_999} {
+			f.Add(seconds, nanoseconds)
+		}
+	}
+	f.Fuzz(func(t *testing.T, seconds, nanoseconds int64) {
+		at := time.Unix(seconds, nanoseconds).In(time.FixedZone("", 3600))
+		if got, want := string(AppendTime([]byte("0."), at)), "0."+at.UTC().Format(time.RFC3339Nano); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
 }

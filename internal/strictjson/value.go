@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"iter"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -102,19 +101,6 @@ func (v Value) Int() (n int64, ok bool) {
 // Hex fills dst from a string of exactly as many bytes in lower-case hex.
 func (v Value) Hex(dst []byte) bool {
 	return v.IsString() && DecodeHex(dst, v[1:len(v)-1])
-}
-
-// Time returns a time in the one spelling that the format allows.
-func (v Value) Time() (t time.Time, ok bool) {
-	if !v.IsString() {
-		return time.Time{}, false
-	}
-	text := v[1 : len(v)-1]
-	var spelling [len(time.RFC3339Nano)]byte
-	if t.UnmarshalText(text) != nil || !bytes.Equal(t.UTC().AppendFormat(spelling[:0], time.RFC3339Nano), text) {
-		return time.Time{}, false
-	}
-	return t, true
 }
 
 var nibbles = func() (table [256]byte) {

@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/counterfoil-dev/counterfoil/internal/otlpwire"
 )
 
 // A wireField is one field of a protobuf message.
@@ -88,6 +90,7 @@ func (c *checker) check(m *message, data []byte, base int) *fault {
 		case f == nil:
 		case w.typ != f.kind.wireType():
 			return &fault{base + pos, `"` + f.names[0] + `" has the wrong type: ` + causeBadProto}
+		case f.message == keyValue && c.passStringAttribute(w.value):
 		case f.kind == kindMessage:
 			if bad := c.check(f.message, w.value, base+pos+w.size-len(w.value)); bad != nil {
 				return bad
@@ -103,6 +106,19 @@ func (c *checker) check(m *message, data []byte, base int) *fault {
 	}
 	c.budget.leave(m)
 	return nil
+}
+
+// passStringAttribute is a short cut for the commonest message. It leaves to check
+// whatever might be a fault.
+func (c *checker) passStringAttribute(data []byte) bool {
+	weight := keyValue.weight + anyValue.weight
+	key, text, ok := otlpwire.StringAttribute(data)
+	if !ok || c.budget.bytes < weight || c.budget.depth == maxValueDepth {
+		return false
+	}
+	c.budget.bytes -= weight
+	c.invalidUTF8 = c.invalidUTF8 || !utf8.Valid(key) || !utf8.Valid(text)
+	return true
 }
 
 // appendRepaired copies a message that has passed the check.
