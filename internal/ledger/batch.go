@@ -65,11 +65,6 @@ type Claimer struct {
 // NewClaimer returns a claimer that holds no trace.
 func (l *Ledger) NewClaimer() *Claimer { return &Claimer{ledger: l, taken: map[TraceID]int{}} }
 
-// ClaimDue is [Claimer.ClaimDue] for a sealer that works alone.
-func (l *Ledger) ClaimDue(ctx context.Context, now time.Time, limit int) (*Batch, error) {
-	return l.NewClaimer().ClaimDue(ctx, now, limit)
-}
-
 // ClaimDue starts a batch of up to limit traces. The caller must release it.
 func (c *Claimer) ClaimDue(ctx context.Context, now time.Time, limit int) (*Batch, error) {
 	l := c.ledger

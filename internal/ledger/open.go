@@ -18,7 +18,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	engine "modernc.org/sqlite"
 )
 
 // Migrations are numbered by their order, and never change once released.
@@ -39,21 +39,32 @@ func OpenSQLite(ctx context.Context, path string) (*Ledger, error) {
 	} else if !errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("cannot create the ledger: %w", err)
 	}
-	open := func(connections int, options url.Values) *sql.DB {
-		options.Add("_pragma", "busy_timeout(30000)")
-		name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options.Encode()}
-		db, _ := sql.Open("sqlite", name.String()) // Only an unknown driver fails here.
-		db.SetMaxOpenConns(connections)
-		db.SetMaxIdleConns(connections)
-		return db
-	}
 	l := &Ledger{dialect: sqlite, path: path}
-	l.reader = open(8, url.Values{"_pragma": {"query_only(1)"}})
-	l.writer = open(1, url.Values{"_txlock": {"immediate"}, "_pragma": {
+	if l.reader, err = openSQLitePool(path, 8, url.Values{"_pragma": {"query_only(1)"}}); err != nil {
+		return nil, err
+	}
+	l.writer, err = openSQLitePool(path, 1, url.Values{"_txlock": {"immediate"}, "_pragma": {
 		"synchronous(FULL)", "fullfsync(1)", "cache_size(-16000)", "temp_store(MEMORY)",
 		"wal_autocheckpoint(8000)", "journal_size_limit(67108864)",
 	}})
+	if err != nil {
+		l.reader.Close()
+		return nil, err
+	}
 	return l.migrated(ctx, path)
+}
+
+func openSQLitePool(path string, connections int, options url.Values) (*sql.DB, error) {
+	options.Add("_pragma", "busy_timeout(30000)")
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options.Encode()}
+	connector, err := engine.NewConnector(name.String())
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the ledger in %s: %w", path, err)
+	}
+	db := sql.OpenDB(sqliteConnector{connector})
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db, nil
 }
 
 // postgresSession overrides two defaults of a server. An acknowledgement promises

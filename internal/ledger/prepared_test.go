@@ -1,0 +1,38 @@
+package ledger
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+)
+
+func TestStatementsOutlastFailuresAndAFullCache(t *testing.T) {
+	l, err := OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	for _, keep := range []bool{false, true} {
+		tx, err := l.begin(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i := range maxPrepared + 10 {
+			insert := fmt.Sprintf(`INSERT INTO cursors (name, seq) VALUES (?, %d)`, i)
+			first, repeated, other := tx.exec(insert, fmt.Sprint("a", i)), tx.exec(insert, fmt.Sprint("a", i)), tx.exec(insert, fmt.Sprint("b", i))
+			if first != nil || repeated == nil || other != nil {
+				t.Fatalf("statement %d gave %v, then %v, then %v", i, first, repeated, other)
+			}
+		}
+		if keep {
+			err = tx.commit()
+		}
+		if tx.rollback(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var rows int
+	if _, err := l.read(t.Context()).row(`SELECT count(*) FROM cursors`, nil, &rows); err != nil || rows != 2*(maxPrepared+10) {
+		t.Errorf("got %d rows, %v", rows, err)
+	}
+}
