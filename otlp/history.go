@@ -8,15 +8,12 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/counterfoil-dev/counterfoil/internal/fingerprint"
 )
 
-// A fingerprint is a profile, the gaps that later spans can change, and for
-// each span that shapes the document its id and a digest of its fact.
-const (
-	fingerprintHead  = 2 + 4
-	fingerprintEntry = 8 + 8
-	structuralGaps   = gapMissingParent | gapUnreadableSpans | gapUnattributedCall
-)
+// structuralGaps are the gaps that later spans can change.
+const structuralGaps = gapMissingParent | gapUnreadableSpans | gapUnattributedCall
 
 // Fingerprint identifies the run by its spans, apart from any signing key,
 // setting or catalog. Store it with the receipt for [Run.Follow].
@@ -32,7 +29,7 @@ func (r *Run) Fingerprint() []byte {
 		}
 	}
 	slices.SortFunc(shaping, func(a, b *Fact) int { return compareIDs(a.span, b.span) })
-	out := make([]byte, 0, fingerprintHead+fingerprintEntry*len(shaping))
+	out := make([]byte, 0, fingerprint.Head+fingerprint.Entry*len(shaping))
 	out = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(out, profile), uint32(r.gaps&structuralGaps))
 	identity := make([]byte, 0, 1024)
 	for _, f := range shaping {
@@ -57,7 +54,7 @@ func (r *Run) Follow(fingerprints [][]byte) (known int, amends []int, err error)
 	}
 	ours := r.Fingerprint()
 	for i, theirs := range fingerprints {
-		if len(theirs) < fingerprintHead || (len(theirs)-fingerprintHead)%fingerprintEntry != 0 {
+		if !fingerprint.IsWhole(theirs) {
 			return -1, nil, fmt.Errorf("a stored fingerprint of trace %s is damaged", r.tree.id)
 		}
 		shared, own, err := r.compare(ours, theirs)
@@ -65,7 +62,7 @@ func (r *Run) Follow(fingerprints [][]byte) (known int, amends []int, err error)
 		case err != nil:
 			return -1, nil, err
 		case own == 0:
-		case shared == (len(ours)-fingerprintHead)/fingerprintEntry && !r.knowsMore(theirs):
+		case shared == (len(ours)-fingerprint.Head)/fingerprint.Entry && !r.knowsMore(theirs):
 			return i, nil, nil
 		case r.tree.holdsAll(theirs):
 			amends = append(amends, i)
@@ -80,12 +77,12 @@ func (r *Run) Follow(fingerprints [][]byte) (known int, amends []int, err error)
 // in this run and not merely above it.
 func (r *Run) compare(ours, theirs []byte) (shared, own int, err error) {
 	sameRules := bytes.Equal(ours[:2], theirs[:2])
-	ours, theirs = ours[fingerprintHead:], theirs[fingerprintHead:]
+	ours, theirs = ours[fingerprint.Head:], theirs[fingerprint.Head:]
 	for len(ours) > 0 && len(theirs) > 0 {
 		order := bytes.Compare(ours[:8], theirs[:8])
 		if order == 0 {
 			id := pcommon.SpanID(ours[:8])
-			if sameRules && !bytes.Equal(ours[:fingerprintEntry], theirs[:fingerprintEntry]) {
+			if sameRules && !bytes.Equal(ours[:fingerprint.Entry], theirs[:fingerprint.Entry]) {
 				return 0, 0, &ContradictionError{r.tree.id, r.id, fmt.Sprintf("span %s differs from the one that is already sealed", id)}
 			}
 			if shared++; r.tree.find(id).survivor().run == r {
@@ -93,10 +90,10 @@ func (r *Run) compare(ours, theirs []byte) (shared, own int, err error) {
 			}
 		}
 		if order <= 0 {
-			ours = ours[fingerprintEntry:]
+			ours = ours[fingerprint.Entry:]
 		}
 		if order >= 0 {
-			theirs = theirs[fingerprintEntry:]
+			theirs = theirs[fingerprint.Entry:]
 		}
 	}
 	return shared, own, nil
@@ -109,8 +106,8 @@ func (r *Run) knowsMore(theirs []byte) bool {
 	return closed|opened != 0 && r.tree.holdsAll(theirs)
 }
 
-func (t *tree) holdsAll(fingerprint []byte) bool {
-	for entry := range slices.Chunk(fingerprint[fingerprintHead:], fingerprintEntry) {
+func (t *tree) holdsAll(theirs []byte) bool {
+	for entry := range slices.Chunk(theirs[fingerprint.Head:], fingerprint.Entry) {
 		if t.find(pcommon.SpanID(entry[:8])) == nil {
 			return false
 		}

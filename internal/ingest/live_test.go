@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
 	"github.com/counterfoil-dev/counterfoil/otlp"
 )
 
@@ -27,27 +28,26 @@ type rig struct {
 	clock time.Time
 }
 
+func newSealer(t testing.TB, database string) *Sealer {
+	config := rt.Must(home.Load(t.TempDir(), nil))
+	rt.Must(config.Create())
+	s := &Sealer{
+		Keyring:  rt.Must(config.NewKeyring()),
+		Compiler: rt.Must(otlp.NewCompiler(rt.Must(config.ReadCommitmentKey()), otlp.Settings{})),
+	}
+	if database == "" {
+		s.Ledger = rt.Must(ledger.OpenSQLite(t.Context(), config.LedgerFile()))
+	} else {
+		s.Ledger = rt.Must(ledger.OpenPostgres(t.Context(), func() (string, error) { return database, nil }))
+	}
+	t.Cleanup(func() { s.Ledger.Close() })
+	return s
+}
+
 func eachRig(t *testing.T, test func(*rig)) {
 	dbtest.Each(t, func(t *testing.T, database string) {
 		r := &rig{T: t, clock: time.Now()}
-		config, err := home.Load(t.TempDir(), nil)
-		r.check(err)
-		_, err = config.Create()
-		r.check(err)
-		s := new(Sealer)
-		s.Keyring, err = config.NewKeyring()
-		r.check(err)
-		key, err := config.ReadCommitmentKey()
-		r.check(err)
-		s.Compiler, err = otlp.NewCompiler(key, otlp.Settings{})
-		r.check(err)
-		if database == "" {
-			s.Ledger, err = ledger.OpenSQLite(t.Context(), config.LedgerFile())
-		} else {
-			s.Ledger, err = ledger.OpenPostgres(t.Context(), func() (string, error) { return database, nil })
-		}
-		r.check(err)
-		defer s.Ledger.Close()
+		s := newSealer(t, database)
 		r.Live = s.NewLive(timing, slog.New(slog.DiscardHandler))
 		r.now = func() time.Time { return r.clock }
 		test(r)

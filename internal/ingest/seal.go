@@ -32,14 +32,18 @@ type Sealer struct {
 // arrivalsOf gives one arrival for each trace, and counts the spans.
 func arrivalsOf(facts []otlp.Fact) (arrivals []ledger.Arrival, spans int) {
 	index := map[ledger.TraceID]int{}
+	// The spans of a trace tend to come together, so its bytes seldom have to grow.
+	var stretch []byte
 	for i := range facts {
 		fact := &facts[i]
 		at, ok := index[fact.TraceID()]
 		if !ok {
 			at, index[fact.TraceID()] = len(arrivals), len(arrivals)
-			arrivals = append(arrivals, ledger.Arrival{Trace: fact.TraceID(), Facts: make([]byte, 0, 512)})
+			arrivals = append(arrivals, ledger.Arrival{Trace: fact.TraceID()})
 		}
-		arrivals[at].Facts, _ = fact.AppendBinary(arrivals[at].Facts)
+		if stretch, _ = fact.AppendBinary(stretch); i+1 == len(facts) || facts[i+1].TraceID() != fact.TraceID() {
+			arrivals[at].Facts, stretch = append(arrivals[at].Facts, stretch...), stretch[:0]
+		}
 		arrivals[at].Refs = append(arrivals[at].Refs, fact.Refs()...)
 		if fact.IsSpan() {
 			spans++
@@ -125,41 +129,10 @@ func (s *Sealer) sealTrace(ctx context.Context, keys *home.Keys, t *task) {
 
 var errHeld = errors.New("held back")
 
-// earlierRuns are the standing receipts of a trace.
-type earlierRuns struct {
-	ids          []string
-	fingerprints [][]byte
-	// imported receipts have no fingerprint, and are known by their span alone.
-	imported map[[8]byte]string
-}
-
-func newEarlierRuns(sealed []ledger.SealedRun) (e earlierRuns) {
-	for _, run := range sealed {
-		if run.Fingerprint != nil {
-			e.ids, e.fingerprints = append(e.ids, run.ID), append(e.fingerprints, run.Fingerprint)
-			continue
-		}
-		if e.imported == nil {
-			e.imported = map[[8]byte]string{}
-		}
-		e.imported[run.SpanID] = run.ID
-	}
-	return e
-}
-
-func (s *Sealer) sealRun(ctx context.Context, keys *home.Keys, t *task, run *otlp.Run, earlier earlierRuns, outcome *Outcome) error {
-	known, amends := -1, []int(nil)
-	var err error
-	if len(earlier.ids) > 0 {
-		if known, amends, err = run.Follow(earlier.fingerprints); err != nil {
-			return err
-		}
-	}
-	if outcome.Known = earlier.imported[run.SpanID()]; known >= 0 {
-		outcome.Known = earlier.ids[known]
-	}
-	if outcome.Known != "" {
-		return nil
+func (s *Sealer) sealRun(ctx context.Context, keys *home.Keys, t *task, run *otlp.Run, earlier *earlierRuns, outcome *Outcome) error {
+	known, amends, err := earlier.follow(run)
+	if outcome.Known = known; known != "" || err != nil {
+		return err
 	}
 	if t.holdUnfinished && run.Waiting() {
 		t.unfinished = true
@@ -177,9 +150,7 @@ func (s *Sealer) sealRun(ctx context.Context, keys *home.Keys, t *task, run *otl
 	if err := outcome.checkGaps(doc.Header.Gaps, t.strict); err != nil {
 		return err
 	}
-	for _, i := range amends {
-		doc.Header.Amends = append(doc.Header.Amends, earlier.ids[i])
-	}
+	doc.Header.Amends = amends
 	sealed, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
 	if err != nil {
 		return err
