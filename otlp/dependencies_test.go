@@ -164,3 +164,11 @@ func TestStatedDependency(t *testing.T) {
 		t.Errorf("got %s with %+v", outline(doc), dep)
 	}
 }
+
+func TestACompilerNeedsARealKey(t *testing.T) {
+	for _, none := range []*dbom.CommitmentKey{nil, {}} {
+		if _, err := otlp.NewCompiler(none, otlp.Settings{}); err == nil || !strings.Contains(err.Error(), "NewCommitmentKey") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
