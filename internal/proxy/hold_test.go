@@ -162,7 +162,7 @@ func TestARejectionStands(t *testing.T) {
 	w := parallelWorld(t)
 	a := w.agent()
 	w.decide("reject", a.hold(risky))
-	require.Equal(t, "rejected", a.call(risky).Get(verdictPath+".state").Str)
+	require.Contains(t, a.call(risky).Get("result.content.0.text").Str, "a reviewer rejected it")
 	require.Empty(t, w.got("tools/call"))
 }
 

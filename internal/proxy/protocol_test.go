@@ -175,10 +175,11 @@ func TestPitfall7ACallCanBeCancelledWhileItIsJudged(t *testing.T) {
 	a.say(cancellation(1))
 	a.ping()
 	free()
+	servetest.Eventually(t, "its verdict is recorded", func() bool { return len(w.IDs(t, "list", "--kind", "verdict")) == 1 })
+	require.EqualValues(t, 2, a.ask(describe("order_items", "y").with(2)).Get("id").Int())
 	a.leave()
 	require.Empty(t, a.next().Raw)
-	require.Empty(t, w.got("tools/call"))
-	require.Len(t, w.IDs(t, "list", "--kind", "verdict"), 1)
+	require.Len(t, w.got("tools/call"), 1)
 }
 
 func TestPitfall7LateRepliesAndTasksAreStillScrubbed(t *testing.T) {
