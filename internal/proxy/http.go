@@ -109,8 +109,8 @@ func (f *front) post(w http.ResponseWriter, r *http.Request, id, actor string) *
 		}
 		response := f.answer(w, r, l, m, messages)
 		if response == nil && l.lent {
-			// With no session, closing the stream is how a client cancels.
-			l.handle(wire.Request(nil, wire.Cancelled, map[string]any{"requestId": m.ID}), nil)
+			// With no session, closing the stream is how a client cancels. The link ends either way.
+			_ = l.handle(wire.Request(nil, wire.Cancelled, map[string]any{"requestId": m.ID}), nil)
 		}
 		keep = id != "" || response != nil && (l.lent && l.unburdened() || !l.lent && response.Result != nil)
 	}
