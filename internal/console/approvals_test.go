@@ -125,7 +125,11 @@ func TestApprovingCanBeTurnedOff(t *testing.T) {
 		"turned off": func(w *world) { w.write("config.yaml", "console:\n  approvals: false\n") },
 		"has no key": func(w *world) { rt.Must(0, os.Remove(filepath.Join(w.Dir, "keys", keyfile.Console))) },
 		"active attester": func(w *world) {
-			w.write("trust.json", strings.Replace(string(rt.Must(os.ReadFile(w.Config.Trust))), `"attester"`, `"issuer"`, 1))
+			// The key is retired as the manual says, and then its file comes back.
+			path := filepath.Join(w.Dir, "keys", keyfile.Console)
+			rt.Must(0, os.Rename(path, path+".old"))
+			w.OK(t, "key", "rotate", "console", "--grace", "0")
+			rt.Must(0, os.Rename(path+".old", path))
 		},
 	} {
 		w := newWorld(t, "")

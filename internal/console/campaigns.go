@@ -39,7 +39,7 @@ func (c *Console) campaign(_ http.ResponseWriter, r *http.Request) (_ *page, err
 	if err != nil {
 		return nil, err
 	}
-	view.Radius = layOut(graph, view.Changes)
+	view.Radius = layOut(graph, &view.Summary)
 	return &page{template: "campaign", Title: "Change to " + forensics.ShortName(view.Asset), Section: "/campaigns", Data: view}, nil
 }
 
@@ -67,7 +67,7 @@ func (c *Console) whatIf(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 		p.status, view.Answer, view.Problem = http.StatusBadRequest, nil, sentence(err.Error())
 		return p, nil
 	} else if err == nil {
-		view.Radius = layOut(view.Answer.Outline(), view.Answer.Changes)
+		view.Radius = layOut(view.Answer.Outline(), &view.Answer.Summary)
 	}
 	return p, err
 }

@@ -54,6 +54,15 @@ func (w *world) holdCall() (plan string, calls *atomic.Int32) {
 	return w.planTo("call"), calls
 }
 
+func (p person) expectNoCanary(from string) {
+	p.t.Helper()
+	for path, body := range p.crawl(from) {
+		if strings.Contains(body, corpus.Canary) {
+			p.t.Errorf("%s has the canary", path)
+		}
+	}
+}
+
 func TestAHeldCallIsShownOnlyToAnApproverWhoAsks(t *testing.T) {
 	t.Parallel()
 	w, provider := newWorld(t, ""), oidctest.Start(t)
@@ -62,14 +71,7 @@ func TestAHeldCallIsShownOnlyToAnApproverWhoAsks(t *testing.T) {
 	w.serve()
 	viewer := person{w, provider.SignIn(t, w.server.API, "viewer@example.org", "viewers")}
 	approver := person{w, provider.SignIn(t, w.server.API, "approver@example.org", "approvers")}
-	noCanary := func() {
-		for path, body := range approver.crawl(pageOf(id)) {
-			if strings.Contains(body, corpus.Canary) {
-				t.Errorf("%s has the canary", path)
-			}
-		}
-	}
-	noCanary()
+	approver.expectNoCanary(pageOf(id))
 	want(t, viewer.get("/plans"), http.StatusOK, "Held call", "Call update_description on commerce.orders", "catalog-bot")
 	want(t, viewer.post(pageOf(id)+"/reveal"), http.StatusForbidden)
 	whole := approver.post(pageOf(id) + "/reveal")
@@ -79,7 +81,7 @@ func TestAHeldCallIsShownOnlyToAnApproverWhoAsks(t *testing.T) {
 	}
 	want(t, approver.post(pageOf(id)+"/approve"), http.StatusSeeOther)
 	approver.apply(id)
-	if noCanary(); calls.Load() != 1 {
+	if approver.expectNoCanary(pageOf(id)); calls.Load() != 1 {
 		t.Errorf("the call was made %d times", calls.Load())
 	}
 }
@@ -88,15 +90,15 @@ func TestAnOverrideNeedsAReason(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
 	w.write("config.yaml", useCatalog(testenv.Path("testdata", "catalogs", "clinic.json")))
-	review := []string{"gate", "sql", w.write("drop.sql", "ALTER TABLE billing DROP COLUMN insurer;"), "--platform", "postgres", "--requester", "ci"}
+	review := []string{"gate", "sql", w.write("drop.sql", "ALTER TABLE billing DROP COLUMN insurer; -- "+corpus.Canary), "--platform", "postgres", "--requester", "ci"}
 	w.Fails(t, 1, "override", review...)
 	operator, page := w.serve(), pageOf(w.planTo("override"))
 	want(t, operator.get("/plans"), http.StatusOK, "Schema change", "Override for drop-column billing.insurer")
-	want(t, operator.get(page), http.StatusOK, "ALTER TABLE billing DROP COLUMN insurer;", "needed to approve")
+	want(t, operator.post(page+"/reveal"), http.StatusOK, "DROP COLUMN insurer; -- "+corpus.Canary, "needed to approve")
 	want(t, operator.post(page+"/approve", "reason", " "), http.StatusConflict, "reason-required")
 	want(t, operator.post(page+"/approve", "reason", "Its readers have moved."), http.StatusOK, "Approved")
 	w.OK(t, review...)
-	operator.crawl()
+	operator.expectNoCanary(page)
 }
 
 func TestPartOfARevocationCanBeApproved(t *testing.T) {

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"fmt"
 	"html"
 	"net/http"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
+	"github.com/counterfoil-dev/counterfoil/internal/ledgertest"
 	"github.com/counterfoil-dev/counterfoil/internal/servetest"
 	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 )
@@ -157,6 +159,32 @@ func TestLongListsArePaged(t *testing.T) {
 		w.Exec(t, `UPDATE plan_bodies SET body = (SELECT body FROM plan_bodies WHERE length(body) > 10000) WHERE length(body) < 10000`)
 		want(t, operator.post(last+"/approve"), http.StatusConflict, "plan-changed")
 	})
+}
+
+func TestACrowdedBlastRadiusIsMerged(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	var docs []*dbom.Document
+	var catalogs []string
+	for branch := range 7 {
+		near, far := ledgertest.Table(fmt.Sprint("near", branch)), ledgertest.Table(fmt.Sprint("far", branch))
+		catalogs = append(catalogs, "--catalog", w.lineage(datahubtest.Orders, near, far))
+		docs = append(docs, w.run("pricing", datahubtest.Orders), w.run(fmt.Sprint("rare", branch), datahubtest.Orders), w.run("reports", near), w.run("reports", far))
+	}
+	w.Add(t, docs...)
+	campaign := w.retype(datahubtest.Orders, "total", catalogs...)
+	body := w.serve().get(pageOf(campaign)).Body
+	var drawn []string
+	for _, text := range regexp.MustCompile(`<text class="(?:title|subtitle|total)"[^>]*>([^<]*)`).FindAllStringSubmatch(body, -1) {
+		drawn = append(drawn, strings.TrimSuffix(text[1], " · in quarantine"))
+	}
+	expected := "commerce.orders|postgres · field retyped|pricing|Stale|7|7 other agents|Stale|7"
+	for branch := range 4 {
+		expected += fmt.Sprintf("|near%d|and 1 further down|reports|At risk|2", branch)
+	}
+	if expected += "|3 more branches|of lineage|reports|At risk|6"; strings.Join(drawn, "|") != expected {
+		t.Errorf("the boxes say\n%s, want\n%s", strings.Join(drawn, "|"), expected)
+	}
 }
 
 func TestAReceiptIsVerifiedAfresh(t *testing.T) {

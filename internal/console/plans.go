@@ -141,8 +141,13 @@ func describe(f *plan.File, step plan.Step) (lines []line, err error) {
 	return lines, err
 }
 
-// plan shows one. A held call's arguments are content, which no link leads to:
-// only an approver's POST reveals them.
+// holdsContent reports whether a plan has a call's arguments, or SQL as it was given.
+func (c *Console) holdsContent(r *plan.Record) bool {
+	_, keeps := c.desk.Executors[r.Plan.Kind].(plan.Keeper)
+	return len(r.Held) > 0 && (keeps || r.Plan.Steps[0].Action == "override")
+}
+
+// plan shows one. No link leads to content: only an approver's POST reveals it.
 func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	// Asked first, so that a run which ends meanwhile still has the page refresh.
 	applying := c.runs.busy()
@@ -159,9 +164,9 @@ func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	if _, err := c.attester(); err != nil {
 		view.Unsigned = sentence(err.Error())
 	}
-	if _, keeps := c.desk.Executors[record.Plan.Kind].(plan.Keeper); keeps && len(record.Held) > 0 {
+	if c.holdsContent(record) {
 		if view.Concealed = r.Method != http.MethodPost; !view.Concealed {
-			c.log.Info("held arguments were shown", "plan", record.ID, "to", signin.From(r.Context()).Name)
+			c.log.Info("a plan's held text was shown", "plan", record.ID, "to", signin.From(r.Context()).Name)
 		}
 	}
 	from, _ := strconv.Atoi(r.Form.Get("from")) // Anything else is the first page.

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+	"github.com/counterfoil-dev/counterfoil/internal/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
 )
 
@@ -69,7 +70,7 @@ func (b *box) middle() int { return b.Y + b.Height/2 }
 func (b *box) IsLeaf() bool { return b.Kind != forensics.NodeChange && b.Kind != forensics.NodeAsset }
 
 // layOut returns nil if the change reaches no decision.
-func layOut(g *forensics.Graph, changes []materiality.Change) *radius {
+func layOut(g *forensics.Graph, s *impact.Summary) *radius {
 	if len(g.Nodes) < 2 {
 		return nil
 	}
@@ -94,8 +95,8 @@ func layOut(g *forensics.Graph, changes []materiality.Change) *radius {
 		d.Headings = append(d.Headings, heading{d.root + d.gap, "Downstream"})
 	}
 	root := d.Boxes[0]
-	if root.Column = root.Detail; len(changes) == 1 {
-		root.Column, root.Subtitle = changes[0].Field, strings.ToLower(words(changes[0].Kind))
+	if root.Column = root.Detail; len(s.Changes) == 1 {
+		root.Column, root.Subtitle = s.Changes[0].Field, strings.ToLower(words(s.Changes[0].Kind))
 	}
 	d.place(root)
 	d.Height = max(d.Height-rowHeight+boxHeight, root.Y+root.Height) + 2
@@ -106,7 +107,7 @@ func layOut(g *forensics.Graph, changes []materiality.Change) *radius {
 		}
 	}
 	for _, b := range d.Boxes {
-		b.describe(g)
+		b.describe(g.Campaign, b.Kind == forensics.NodeGroup && d.Sampled || b.Kind == forensics.NodeRest && b.State == materiality.Unknown && s.Counts.MoreUnknown)
 		b.connect(drawn, d.gap)
 	}
 	return d
@@ -153,8 +154,8 @@ func (b *box) connect(total, gap int) {
 	}
 }
 
-func (b *box) describe(g *forensics.Graph) {
-	campaign := g.Campaign
+// describe takes the campaign unless the change is supposed, and whether the count is only a least.
+func (b *box) describe(campaign string, atLeast bool) {
 	title, subtitle := b.Label, platform(b.Asset)
 	switch b.Kind {
 	case forensics.NodeChange:
@@ -174,7 +175,7 @@ func (b *box) describe(g *forensics.Graph) {
 			b.Link = to(href(campaign), "state", string(b.State), "agent", b.Agent, "used", b.Asset) + "#findings"
 		}
 	}
-	if b.Kind == forensics.NodeGroup && !g.ScanComplete {
+	if atLeast {
 		b.Total += "+"
 	}
 	if b.Quarantined > 0 && campaign != "" {

@@ -53,7 +53,7 @@ func (w *world) lineage(assets ...string) string {
 		proposals = append(proposals, fmt.Sprintf(`{"entityType":"dataset","entityUrn":%q,"changeType":"UPSERT","aspectName":"upstreamLineage",`+
 			`"aspect":{"json":{"upstreams":[{"dataset":%q,"type":"TRANSFORMED"}]}}}`, asset, assets[i]))
 	}
-	return w.write("lineage.json", "["+strings.Join(proposals, ",")+"]")
+	return ledgertest.File(w.t, "["+strings.Join(proposals, ",")+"]")
 }
 
 // run returns a run that used the column total of an asset.

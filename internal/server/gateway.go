@@ -53,7 +53,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_, pattern := g.mux.Handler(r)
-	if strings.TrimSuffix(pattern, "/") == forwardAuthPath {
+	if pattern == forwardAuthPath {
 		g.mux.ServeHTTP(w, r)
 		return
 	}

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 
 // openPaths are those of docs/console.md, but for the health checks, which are
 // answered before any route.
-var openPaths = []string{"/sign-in", "/sign-in/start", "/sign-in/callback", "/static/{file}", "/v1/forward-auth", "/v1/forward-auth/"}
+var openPaths = []string{"/sign-in", "/sign-in/start", "/sign-in/callback", "/static/{file}", "/v1/forward-auth"}
 
 var wildcard = regexp.MustCompile(`\{[a-z.]+\}`)
 
@@ -94,6 +95,12 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			default:
 				expect("a viewer", answered, "Cookie", viewer)
 			}
+		}
+	}
+	for _, method := range []string{"GET", "POST", "PROPFIND"} {
+		asset := url.QueryEscape("urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)")
+		if r := servetest.Do(t, method, api+"/v1/forward-auth?urn="+asset, nil, "Host", "shop.example", authorization, writer+"x"); r.Status/100 != 2 {
+			t.Errorf("%s /v1/forward-auth gives %d %s", method, r.Status, r.Body)
 		}
 	}
 	for _, path := range []string{"/healthz", "/readyz", "/sign-in", "/static/icon.svg"} {

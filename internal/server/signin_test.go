@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/signin"
 	"github.com/counterfoil-dev/counterfoil/internal/signin/oidctest"
 )
 
@@ -95,6 +96,19 @@ func TestOIDCRefusals(t *testing.T) {
 	if strings.Contains(s.Logs(), provider.ClientSecret) {
 		t.Error("the log has the client's secret")
 	}
+}
+
+func FuzzLocalPath(f *testing.F) {
+	for _, seed := range []string{"/plans?a=b", "//another.example", `/\another.example`, "/\t/another.example", "/%2f/another.example"} {
+		f.Add(seed)
+	}
+	// Browsers drop tabs and line ends, and take a backslash for a slash.
+	asABrowser := strings.NewReplacer("\t", "", "\n", "", "\r", "", `\`, "/")
+	f.Fuzz(func(t *testing.T, path string) {
+		if read := asABrowser.Replace(signin.LocalPath(path)); !strings.HasPrefix(read, "/") || strings.HasPrefix(read, "//") {
+			t.Errorf("%q leads to %q", path, read)
+		}
+	})
 }
 
 func TestSessionsSpanReplicasAndEnd(t *testing.T) {
