@@ -116,7 +116,7 @@ func (s *stage) run(status int, pattern string, args ...string) {
 	wanted := regexp.MustCompile(pattern)
 	for line := range strings.Lines(dataset.ReplaceAllStringFunc(longID.ReplaceAllString(output, "$1"), forensics.ShortName)) {
 		if line = strings.TrimRight(line, " \n"); line != "" && wanted.MatchString(line) {
-			s.wrap("    "+line, "        ")
+			s.wrap("    "+line, strings.Repeat(" ", 6+len(line)-len(strings.TrimLeft(line, " "))))
 		}
 	}
 }

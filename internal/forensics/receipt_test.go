@@ -90,7 +90,7 @@ func TestReceiptsOfARecovery(t *testing.T) {
 func TestVerificationIsFresh(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	ids, s := w.Fill(t, 4), w.service()
+	ids, s := w.Fill(t, 5), w.service()
 	verdict := func(id string) string {
 		v := rt.Must(s.Receipt(t.Context(), id)).Verification
 		require.Equal(t, v.Proof, rt.Must(s.Influence(t.Context(), id, forensics.Paging{})).Verification.Proof)

@@ -88,7 +88,8 @@ func (l *Ledger) Browse(ctx context.Context, b Browse) (places []Place, floor *P
 		}
 	}
 	for _, d := range leads {
-		and(`EXISTS (SELECT 1 FROM `+d.table+` d2 WHERE `+strings.ReplaceAll(d.where, `d.`, `d2.`)+` AND d2.`+strings.TrimSuffix(d.seq, unsorted)+` = `+seq+`)`, d.args...)
+		// PostgreSQL would turn EXISTS into a join that reads all of the other index.
+		and(`(SELECT 1 FROM `+d.table+` d2 WHERE `+strings.ReplaceAll(d.where, `d.`, `d2.`)+` AND d2.`+strings.TrimSuffix(d.seq, unsorted)+` = `+seq+` LIMIT 1) IS NOT NULL`, d.args...)
 	}
 	if b.Kind == dbom.KindRun {
 		and(row+`.kind = ?`, b.Kind)
@@ -220,7 +221,7 @@ func (l *Ledger) LatestOpaque(ctx context.Context, w Window, before Place, limit
 		last, seq = timeTerm(time.UnixMicro(before.Started)), before.Seq
 	}
 	var place Place
-	err = l.read(ctx).each(`SELECT CAST(term AS BIGINT), seq FROM terms WHERE kind = ? AND term >= ? AND (term, seq) < (?, ?) ORDER BY term DESC, seq DESC LIMIT ?`,
+	err = l.read(ctx).each(`SELECT CAST(term AS BIGINT) AS started, seq FROM terms WHERE kind = ? AND term >= ? AND (term, seq) < (?, ?) ORDER BY term DESC, seq DESC LIMIT ?`,
 		[]any{int(termOpaque), timeTerm(w.Since), last, seq, limit}, func() error { places = append(places, place); return nil }, &place.Started, &place.Seq)
 	return places, err
 }
