@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"net/http"
 	"os"
@@ -84,18 +83,20 @@ func withModel(version string, answer func(model, *http.Request) any) http.Handl
 }
 
 func load(place string) (m model, err error) {
-	var in io.ReadCloser
 	if strings.HasPrefix(place, "http://") {
 		response, err := http.Get(place)
 		if err != nil {
 			return m, err
 		}
-		in = response.Body
-	} else if in, err = os.Open(place); err != nil {
+		defer response.Body.Close()
+		err = json.NewDecoder(response.Body).Decode(&m)
 		return m, err
 	}
-	defer in.Close()
-	return m, json.NewDecoder(in).Decode(&m)
+	data, err := os.ReadFile(place)
+	if err == nil {
+		err = json.Unmarshal(data, &m)
+	}
+	return m, err
 }
 
 func train(ctx context.Context, database, version string) error {

@@ -284,7 +284,7 @@ func (x *Executor) undo(ctx context.Context, c connector.Connector, r *connector
 	if !e.held {
 		e.changed, e.failure = c.Undo(ctx, r)
 		if e.failure != nil || c.Target() != connector.HTTPTarget && !c.ProbeRestored(ctx, r).Passed {
-			return e, nil
+			return e, nil //nolint:nilerr // A connector's failure is the step's result.
 		}
 	}
 	return e, x.Gate.Ledger.ReleaseHold(ctx, hold)

@@ -146,13 +146,12 @@ func TestWriteBackIsOwedUntilItReadsBackAndCreatesNoEntity(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "").containable()
 	hub := w.live()
-	hub.Set(datahubtest.Switches{UnknownField: "customProperties"})
+	w.settings["publish"] = map[string]string{"receipts": "none"}
 	hub.Fail(datahubtest.Fault{Status: http.StatusOK, Match: datahubtest.Writes})
 	w.answer("/notify", http.StatusBadGateway)
 	plan := w.approve(w.plan())
-	contains(t, w.Fails(t, 0, "contained: ", "apply", plan).Stderr, "did not read back", "rights-notification")
+	contains(t, w.Fails(t, 0, "contained: ", "apply", plan).Stderr, "rights-write-back", "did not read back as written; check DataHub", "rights-notification")
 
-	hub.Set(datahubtest.Switches{})
 	hub.Heal()
 	hub.Remove(export)
 	w.intercept(nil)

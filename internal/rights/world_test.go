@@ -230,7 +230,10 @@ func (w *world) containable() *world {
 }
 
 func (w *world) serviceStatus() int {
-	response := rt.Must(http.Get(w.service.URL))
+	response, err := http.Get(w.service.URL)
+	if err != nil {
+		w.Fatal(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode
 }

@@ -218,7 +218,7 @@ func (m move) Probe(ctx context.Context, run *Run) Probe {
 		}
 		last := slots[len(slots)-1]
 		if sum, _, err := digest(ctx, root, last.Path); sum != last.Digest || err != nil {
-			return Probe{Connector: filesConnector, Observed: "the quarantine does not hold what was moved", Cause: err}, nil
+			return failed(filesConnector, "the quarantine does not hold what was moved"), err
 		}
 		return passed(filesConnector, "the path is gone, and the quarantine holds what it held"), nil
 	})
