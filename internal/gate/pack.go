@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
 
@@ -49,10 +50,10 @@ type Rule struct {
 	message, next template
 }
 
-var plainName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,79}$`)
+var plainName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 
 func checkName(at yamlfile.Node, what, name string) error {
-	if !plainName.MatchString(name) {
+	if !plainName.MatchString(name) || utf8.RuneCountInString(name) > 80 {
 		return at.Errorf("%s must be given, in up to 80 letters, digits, dots and dashes", what)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"time"
+	"unicode/utf8"
 
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
@@ -42,13 +43,13 @@ func (p *Proxy) Validate() error {
 		return errors.New("a rate limit cannot be negative; 0 means no limit")
 	case p.Hold <= 0:
 		return errors.New("proxy.hold must be above zero")
-	case !actorName.MatchString(p.Actor):
+	case !actorName.MatchString(p.Actor) || utf8.RuneCountInString(p.Actor) > 128:
 		return fmt.Errorf("%.80q cannot name an actor; use up to 128 letters, digits, spaces and _.:@/-", p.Actor)
 	}
 	return nil
 }
 
-var actorName = regexp.MustCompile(`^[\pL\pN][\pL\pN _.:@/-]{0,127}$`)
+var actorName = regexp.MustCompile(`^[\pL\pN][\pL\pN _.:@/-]*$`)
 
 // ReadToken returns the token in a file, or "" if no file is named.
 func ReadToken(file string) (string, error) { return secret("", file) }

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/home"
@@ -106,11 +107,11 @@ func (a *Admin) Generate(path, name string, roles []trust.Role) (key trust.Key, 
 	return key, err
 }
 
-var fileName = regexp.MustCompile(`^[\pL\pN._@-]{1,64}$`)
+var fileName = regexp.MustCompile(`^[\pL\pN._@-]+$`)
 
 // AddCosigner makes a key with which this home signs every receipt from now on.
 func (a *Admin) AddCosigner(name string) (trust.Key, error) {
-	if !fileName.MatchString(name) {
+	if !fileName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return trust.Key{}, errors.New("a co-signer's --name is part of a file's name, so use letters, digits and . _ @ - only")
 	}
 	key, err := a.Generate(filepath.Join(a.config.Keys, "cosigner-"+name+".pem"), name, []trust.Role{trust.RoleIssuer})

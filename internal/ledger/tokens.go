@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"time"
+	"unicode/utf8"
 )
 
 // TokenPrefix starts every token, so that scanners and people know one.
@@ -26,11 +27,11 @@ type Token struct {
 // hash is enough.
 func HashToken(secret string) [sha256.Size]byte { return sha256.Sum256([]byte(secret)) }
 
-var tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@/-]{0,63}$`)
+var tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@/-]*$`)
 
 // CheckTokenName says why no token can have a name, if so.
 func CheckTokenName(name string) error {
-	if !tokenName.MatchString(name) {
+	if !tokenName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return fmt.Errorf("%.80q cannot name a token; use up to 64 letters, digits and _.@/-", name)
 	}
 	return nil
