@@ -52,7 +52,8 @@ func TestImportFromAnotherHome(t *testing.T) {
 		importing(t, ours, imported{Added: 1, Known: 5, Skipped: 1}, "--trust", policy, "--add-keys", theirs.Out(t, "export"))
 		ours.OK(t, "doctor")
 		ours.OK(t, "verify", "--complete", ours.Out(t, "export"))
-		if len(theirs.Keys().Policy.Keys) != 1 || ours.Keys().Policy.Keys[1].Status != trust.StatusRetired {
+		// Each home has an issuer and the console's key, which signed nothing in the bundle.
+		if keys := ours.Keys().Policy.Keys; len(theirs.Keys().Policy.Keys) != 2 || len(keys) != 3 || keys[2].Status != trust.StatusRetired {
 			t.Error("the foreign key belongs in our policy alone, as retired")
 		}
 	})
