@@ -80,7 +80,7 @@ func (s *Service) verify(ctx context.Context, record *ledger.Record) (*Verificat
 	if broken, ok := errors.AsType[*receipt.Error](damage); ok {
 		return invalid(broken.Code, broken.Detail), nil, nil
 	} else if damage != nil {
-		return invalid("row-edited", "its row in the ledger holds another receipt; run counterfoil doctor"), nil, nil
+		return invalid("row-edited", "its row in the ledger holds another receipt; run counterfoil doctor"), nil, nil //nolint:nilerr // The damage is the answer.
 	}
 	var bundle bytes.Buffer
 	err = s.writeBundle(ctx, &bundle, policy, record.Seq, r)

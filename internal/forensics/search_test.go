@@ -59,8 +59,8 @@ func TestSearchFindsWhatAFullReadDoes(t *testing.T) {
 		w.retype(orders, "net_total")
 		s, from, until := w.service(), noon.Add(-70*time.Minute), noon.Add(-10*time.Minute)
 		var records []*ledger.Record
-		for record := range w.Ledger.Records(t.Context(), ledger.Filter{}) {
-			records = append(records, record)
+		for record, err := range w.Ledger.Records(t.Context(), ledger.Filter{}) {
+			records = append(records, rt.Must(record, err))
 		}
 		standings, cut := rt.Must(impact.Standings(t.Context(), w.Ledger, records)), 0
 		for name, q := range map[string]forensics.Search{

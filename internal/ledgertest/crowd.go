@@ -13,7 +13,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/change"
 	"github.com/counterfoil-dev/counterfoil/internal/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
 )
 
@@ -82,9 +81,7 @@ func FillCrowd(t testing.TB, dir *clitest.Home, runs int) *Crowd {
 	}
 	campaign := rt.Must(impact.Campaigns(t.Context(), c.Ledger, impact.Selection{Limit: 1}))[0]
 	c.Campaign, c.Part = campaign.ID, campaign.Receipt
-	for record := range c.Ledger.Records(t.Context(), ledger.Filter{Limit: 1}) {
-		c.Stale = record.ID
-	}
+	c.Stale = rt.Must(c.Ledger.RunsAt(t.Context(), []int64{0}))[0].ID
 	return c
 }
 

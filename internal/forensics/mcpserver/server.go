@@ -48,7 +48,7 @@ func (unclosed) Close() error { return nil }
 // ServeStreams answers one client until its input or ctx ends.
 func (s *Server) ServeStreams(ctx context.Context, in io.Reader, out io.Writer) error {
 	err := s.mcp.Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}})
-	if ctx.Err() != nil || errors.Is(err, io.EOF) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
