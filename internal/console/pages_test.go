@@ -134,7 +134,7 @@ func TestLongListsArePaged(t *testing.T) {
 		ids := w.Add(t, docs...)[1:]
 		campaign := w.retype(datahubtest.Orders, "total")
 		operator := w.serve()
-		whole := w.request(campaign, "All of them stand.")
+		whole := w.request(campaign, strings.Repeat("All of them stand. ", 100))
 		var last string
 		for _, id := range ids[:32] {
 			last = operator.post("/plans", "target", id, "accept", "It stands.").Header.Get("Location")
@@ -155,7 +155,9 @@ func TestLongListsArePaged(t *testing.T) {
 		if body := operator.get(pageOf(campaign)).Body; strings.Count(body, `<a class="node `) != 2 || !strings.Contains(body, `y="33">130</text>`) {
 			t.Error("the blast radius does not group the decisions in one box")
 		}
-		// A large plan is kept parsed, which must not hide an edit.
+		// A large plan is kept parsed, which must hide neither a decision nor an edit.
+		want(t, operator.post(pageOf(whole)+"/approve"), http.StatusSeeOther)
+		want(t, operator.get(pageOf(whole)), http.StatusOK, "Approved by operator", "130 steps, until")
 		w.Exec(t, `UPDATE plan_bodies SET body = (SELECT body FROM plan_bodies WHERE length(body) > 10000) WHERE length(body) < 10000`)
 		want(t, operator.post(last+"/approve"), http.StatusConflict, "plan-changed")
 	})

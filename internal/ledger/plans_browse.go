@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 )
 
 // PlanJournals returns up to limit plans without their bodies, the newest first,
@@ -23,4 +24,15 @@ func (l *Ledger) PlanJournals(ctx context.Context, after string, limit int) (fou
 			return nil
 		}, &id, &journal)
 	return found, err
+}
+
+// PlanHead is [Ledger.Plans] for one whole digest, without the plan's body.
+func (l *Ledger) PlanHead(ctx context.Context, digest string) ([]Plan, error) {
+	p := Plan{Digest: digest}
+	var created int64
+	found, err := l.read(ctx).row(`SELECT created, revision, journal FROM plans WHERE id = ?`, []any{unhex(digest)}, &created, &p.Revision, &p.Journal)
+	if p.Created = time.UnixMicro(created).UTC(); !found {
+		return nil, err
+	}
+	return []Plan{p}, err
 }

@@ -1,12 +1,13 @@
 package plan
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 )
 
 // browseBudget bounds the plans that one page looks at.
@@ -53,30 +54,57 @@ type Memory struct {
 }
 
 type remembered struct {
-	body []byte
 	file *File
+	size int
 }
 
 // The bounds on a Memory: the least body worth keeping, and all bodies together.
 const largePlan, memoryBytes = 32 << 10, 64 << 20
 
-// parse is ParseFile. It goes by the bytes, so a row that was edited is read anew.
-func (m *Memory) parse(body []byte) (*File, error) {
-	if m == nil || len(body) < largePlan {
-		return ParseFile(body)
+// recall returns nil unless the plan with a whole digest is kept.
+func (m *Memory) recall(digits string) *File {
+	if m == nil {
+		return nil
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if i := slices.IndexFunc(m.kept, func(r remembered) bool { return bytes.Equal(r.body, body) }); i >= 0 {
-		return m.kept[i].file, nil
+	for _, r := range m.kept {
+		if digest(r.file.Plan.id) == digits {
+			return r.file
+		}
 	}
-	f, err := ParseFile(body)
-	if err != nil {
-		return nil, err
+	return nil
+}
+
+// read returns plans as the ledger's Plans does, or one without its body and the
+// file that is kept for it.
+func (d *Desk) read(ctx context.Context, digits string, limit int) (rows []ledger.Plan, kept *File, err error) {
+	if kept = d.Memory.recall(digits); kept == nil {
+		rows, err = d.Ledger.Plans(ctx, digits, limit)
+	} else {
+		rows, err = d.Ledger.PlanHead(ctx, digits)
 	}
-	f.Plan.id, m.kept = f.Plan.ID(), slices.Insert(m.kept, 0, remembered{body, f})
-	for i, size := 1, len(body); i < len(m.kept); i++ {
-		if size += len(m.kept[i].body); size > memoryBytes {
+	return rows, kept, err
+}
+
+// parse is ParseFile. A plan is kept under the digest that it really has, so a row
+// that was edited never stands in for another.
+func (m *Memory) parse(row *ledger.Plan) (*File, error) {
+	if f := m.recall(row.Digest); f != nil {
+		return f, nil
+	}
+	f, err := ParseFile(row.Body)
+	if err != nil || m == nil || len(row.Body) < largePlan {
+		return f, err
+	}
+	if f.Plan.id = f.Plan.ID(); digest(f.Plan.id) != row.Digest {
+		return f, nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.kept = slices.Insert(m.kept, 0, remembered{f, len(row.Body)})
+	for i, size := 1, len(row.Body); i < len(m.kept); i++ {
+		if size += m.kept[i].size; size > memoryBytes {
 			m.kept = slices.Delete(m.kept, i, len(m.kept))
 		}
 	}

@@ -129,14 +129,17 @@ func (d *Desk) Find(ctx context.Context, id string) (*Record, error) {
 
 // List returns up to limit of the plans whose digests start so, the newest first.
 func (d *Desk) List(ctx context.Context, digits string, limit int) ([]*Record, error) {
-	rows, err := d.Ledger.Plans(ctx, digits, limit)
+	rows, kept, err := d.read(ctx, digits, limit)
 	if err != nil {
 		return nil, err
 	}
 	records := make([]*Record, len(rows))
 	for i, row := range rows {
 		r := &Record{ID: idPrefix + row.Digest, Created: row.Created, revision: row.Revision}
-		if r.File, err = d.Memory.parse(row.Body); err == nil {
+		if r.File = kept; kept == nil {
+			r.File, err = d.Memory.parse(&row)
+		}
+		if err == nil {
 			err = json.Unmarshal(row.Journal, &r.journal)
 		}
 		if err != nil {
