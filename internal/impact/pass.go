@@ -175,7 +175,7 @@ func (p *pass) seal(keys *home.Keys, step *ledger.CampaignStep, last bool) error
 		if err != nil {
 			return err
 		}
-		step.Findings = append(step.Findings, ledger.Finding{Campaign: c.seq, Run: p.seqs[i], Part: c.Parts, Body: body})
+		step.Findings = append(step.Findings, ledger.Finding{Campaign: c.seq, Run: p.seqs[i], Part: c.Parts, State: string(p.findings[i].State), Body: body})
 	}
 	if c.Parts == 0 {
 		c.Receipt = part.ID()

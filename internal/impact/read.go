@@ -241,6 +241,9 @@ func (s *Standing) addUnsealed(ctx context.Context, l *ledger.Ledger, run *recei
 				s.add(f)
 				opaque = opaque && !blind
 			}
+			if !late && !opaque {
+				return nil
+			}
 		}
 		if late || len(campaigns) < filter.Limit {
 			break

@@ -58,7 +58,7 @@ func (b *Browse) leads() (leads []lead) {
 		}
 	}
 	if b.Finding != "" {
-		leads = append(leads, lead{`findings`, `run`, findingState + ` = ?`, []any{stateKey(b.Finding)}})
+		leads = append(leads, lead{`findings`, `run`, `d.state = ?`, []any{b.Finding}})
 	}
 	return leads
 }
@@ -226,18 +226,10 @@ func (l *Ledger) LatestOpaque(ctx context.Context, w Window, before Place, limit
 	return places, err
 }
 
-// findingState is what the indexes on findings hold: the first letters of the
-// state, which follows the receipt's id. Neither database's JSON functions
-// work in the other.
-const findingState = `substr(d.body, 100, 3)`
-
-func stateKey(state string) []byte { return []byte(state[:min(len(state), 3)]) }
-
 // FindingsInState returns up to limit of a campaign's findings that have a state
 // and are about runs before a position, the newest first.
 func (l *Ledger) FindingsInState(ctx context.Context, campaign int64, state string, beforeRun int64, limit int) ([]Finding, error) {
-	return l.findings(ctx, nil, `SELECT campaign, run, part, body FROM findings d WHERE campaign = ? AND `+findingState+` = ? AND run < ? ORDER BY run DESC LIMIT ?`,
-		campaign, stateKey(state), beforeRun, limit)
+	return l.findings(ctx, nil, selectFindings+`campaign = ? AND state = ? AND run < ? ORDER BY run DESC LIMIT ?`, campaign, state, beforeRun, limit)
 }
 
 // TallyCampaigns counts up to limit of the latest campaigns that hold a run in

@@ -24,7 +24,9 @@ type Campaign struct {
 // A Finding is a campaign's latest word on the receipt at position Run.
 type Finding struct {
 	Campaign, Run, Part int64
-	Body                []byte
+	// State is written to be searched by, and is not read back.
+	State string
+	Body  []byte
 }
 
 // A CampaignStep is committed whole or not at all.
@@ -59,12 +61,12 @@ func (l *Ledger) AdvanceCampaign(ctx context.Context, notary Notary, step *Campa
 				return err
 			}
 		}
-		rows := make([]any, 0, 4*len(step.Findings))
+		rows := make([]any, 0, 5*len(step.Findings))
 		for _, f := range step.Findings {
-			rows = append(rows, f.Campaign, f.Run, f.Part, f.Body)
+			rows = append(rows, f.Campaign, f.Run, f.Part, f.State, f.Body)
 		}
-		err = s.tx.insert(`INSERT INTO findings (campaign, run, part, body) VALUES (*)
-			ON CONFLICT (campaign, run) DO UPDATE SET part = excluded.part, body = excluded.body`, rows)
+		err = s.tx.insert(`INSERT INTO findings (campaign, run, part, state, body) VALUES (*)
+			ON CONFLICT (campaign, run) DO UPDATE SET part = excluded.part, state = excluded.state, body = excluded.body`, rows)
 		if err != nil {
 			return err
 		}

@@ -84,6 +84,7 @@ CREATE TABLE refusals (
   at       BIGINT NOT NULL,
   PRIMARY KEY (trace_id, span_id)
 );
+CREATE INDEX refusals_at ON refusals (at);
 
 CREATE TABLE tokens (
   hash      {BYTES} PRIMARY KEY,

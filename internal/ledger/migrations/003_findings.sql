@@ -11,17 +11,21 @@ CREATE TABLE campaigns (
 );
 CREATE INDEX campaigns_asset ON campaigns (asset, seq);
 CREATE INDEX campaigns_horizon ON campaigns (horizon);
+CREATE INDEX campaigns_open ON campaigns (seq, quarantined) WHERE quarantined > 0;
 
 -- A campaign's latest finding about the receipt at position run.
 CREATE TABLE findings (
   campaign BIGINT NOT NULL,
   run      BIGINT NOT NULL,
   part     BIGINT NOT NULL,
+  state    TEXT NOT NULL,
   body     {BYTES} NOT NULL,
   PRIMARY KEY (campaign, run)
 );
 CREATE INDEX findings_run ON findings (run);
 CREATE INDEX findings_part ON findings (campaign, part, run);
+CREATE INDEX findings_worst ON findings (campaign, state, run);
+CREATE INDEX findings_state ON findings (state, run);
 
 -- Kept apart from campaigns, because an end can arrive before its start.
 CREATE TABLE cause_ends (
