@@ -7,6 +7,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 )
 
 const assertionRun = "assertionRunEvent"
@@ -40,7 +41,7 @@ func (c *Catalog) FailingAssertions(ctx context.Context, asset string) (failing 
 	if err != nil {
 		return nil, err
 	}
-	entities, err := c.source.entities(ctx, sortedSet(leads))
+	entities, err := c.source.entities(ctx, sorted.Set(leads))
 	for _, entity := range entities {
 		if entity.exists() && entity.failing {
 			failing = append(failing, entity.URN)

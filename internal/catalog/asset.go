@@ -10,6 +10,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
@@ -94,7 +95,7 @@ func (a Asset) withOwnFields() *Asset {
 func (l Labels) empty() bool { return len(l.Tags) == 0 && len(l.Terms) == 0 }
 
 func (l *Labels) add(more Labels) {
-	l.Tags, l.Terms = sortedSet(l.Tags, more.Tags), sortedSet(l.Terms, more.Terms)
+	l.Tags, l.Terms = sorted.Set(l.Tags, more.Tags), sorted.Set(l.Terms, more.Terms)
 }
 
 // describing names the aspects that hold an entity's name, description and
@@ -173,7 +174,7 @@ func (l labelled) labels() Labels {
 	for _, term := range l.GlossaryTerms.Terms {
 		terms = append(terms, term.URN)
 	}
-	return Labels{sortedSet(tags), sortedSet(terms)}
+	return Labels{sorted.Set(tags), sorted.Set(terms)}
 }
 
 func timeOf(milliseconds int64) time.Time {

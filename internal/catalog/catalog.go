@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
@@ -151,9 +152,9 @@ func (c *Catalog) linked(ctx context.Context, entity string, role aspect.Role, n
 		return nil, err
 	}
 	if own[0] == nil {
-		return sortedSet(linked), nil
+		return sorted.Set(linked), nil
 	}
-	return sortedSet(linked, named(own[0])), nil
+	return sorted.Set(linked, named(own[0])), nil
 }
 
 // Incidents returns an asset's active incidents, in order of URN.
@@ -183,7 +184,7 @@ func (c *Catalog) Datasets(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sortedSet(datasets), nil
+	return sorted.Set(datasets), nil
 }
 
 // Forget drops what is cached about entities that are known to have changed.
@@ -192,11 +193,4 @@ func (c *Catalog) Forget(urns ...string) {
 		c.source.forget(entity)
 	}
 	c.generation.Add(1)
-}
-
-// sortedSet returns a new sorted list without repeats.
-func sortedSet(lists ...[]string) []string {
-	set := slices.Concat(lists...)
-	slices.Sort(set)
-	return slices.Compact(set)
 }

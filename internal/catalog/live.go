@@ -7,6 +7,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
@@ -123,7 +124,7 @@ func (s *liveSource) readHolders(ctx context.Context, end edgeEnd) ([]string, er
 	for _, kind := range kinds {
 		names = append(names, kind.Name)
 	}
-	edges, err := s.client.AllIncoming(ctx, end.target, sortedSet(names)...)
+	edges, err := s.client.AllIncoming(ctx, end.target, sorted.Set(names)...)
 	if err != nil {
 		return nil, err
 	}

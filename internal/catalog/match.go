@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
@@ -109,7 +110,7 @@ func (m matcher) guesses() []string {
 			}
 		}
 	}
-	return sortedSet(guesses)
+	return sorted.Set(guesses)
 }
 
 // choose narrows datasets that fit and exist to those that the evidence cannot

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
@@ -109,7 +110,7 @@ func (r *Resolver) resolve(ctx context.Context, q question) (Resolution, error) 
 		if err != nil {
 			return Resolution{}, err
 		}
-		leads = sortedSet(leads, all.byTable[lastPart(urn.Encode(name))])
+		leads = sorted.Set(leads, all.byTable[lastPart(urn.Encode(name))])
 	}
 	confirmed, err := r.confirm(ctx, slices.DeleteFunc(leads, func(lead string) bool { return !m.match(lead).fits }))
 	return resolutionOf(m.choose(confirmed)), err

@@ -11,10 +11,10 @@ import (
 func mcpCommand(e *env) *cobra.Command {
 	var address string
 	cmd := &cobra.Command{
-		Use:   "mcp [--http ADDR]",
+		Use:   "mcp [--listen ADDR]",
 		Short: "Let an assistant investigate decisions, read-only",
 		Long: `Serves MCP tools that find, verify and assess receipts, and change nothing. It
-speaks on standard input and output, or with --http at /mcp of an address.
+speaks on standard input and output, or with --listen at /mcp of an address.
 
 Beyond loopback clients need a token; see counterfoil token create --read-only.`,
 		Args: noArguments,
@@ -33,12 +33,12 @@ Beyond loopback clients need a token; see counterfoil token create --read-only.`
 				return server.ServeHTTPAt(ctx, address, settings.RequireToken, func(url string) { log.Info("listening", "url", url) })
 			}
 			if isTerminal(e.stdin) {
-				e.notef("Waiting for an MCP client on standard input. Give this command to your assistant, or add --http ADDR.")
+				e.notef("Waiting for an MCP client on standard input. Give this command to your assistant, or add --listen ADDR.")
 			}
 			return server.ServeStreams(ctx, e.stdin, e.stdout)
 		}),
 	}
-	cmd.Flags().StringVar(&address, "http", "", "`address` for Streamable HTTP, such as localhost:8471")
-	cmd.Flags().Bool("require-token", false, "with --http, ask for a token on loopback too")
+	cmd.Flags().StringVar(&address, "listen", "", "`address` for Streamable HTTP, such as localhost:8471")
+	cmd.Flags().Bool("require-token", false, "with --listen, ask for a token on loopback too")
 	return cmd
 }

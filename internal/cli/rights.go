@@ -45,6 +45,7 @@ the catalog cannot be read.`,
 	cmd.Flags().IntVar(&options.Approvers, "approvers", 1, "how many different people must approve")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the decisions, and store nothing")
 	cmd.Flags().BoolVar(&preview, "preview", false, "also read each bound artifact, and say what its connector would find")
+	packFlag(cmd.Flags())
 	return cmd
 }
 

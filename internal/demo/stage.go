@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 )
 
 // A stage runs commands and shows them. After its first failure it does nothing.
@@ -100,7 +101,7 @@ func (s *stage) lookUp(args ...string) string {
 	const digits = 12
 	results, _ := s.quietly(0, append(args, "--json")...)
 	id := gjson.Get(results, "id").Str + gjson.Get(results, "plan").Str
-	id = id[strings.LastIndexByte(id, ':')+1:]
+	id = hashid.Digits(id)
 	return id[:min(len(id), digits)]
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/wait"
 )
 
 const (
@@ -57,7 +58,7 @@ func (p *Poller) Run(ctx context.Context) {
 			if err != nil && ctx.Err() == nil {
 				p.Log.Error("cannot take the poller's lock", "error", err)
 			}
-			sleep(ctx, time.Second)
+			wait.For(ctx, time.Second)
 			continue
 		}
 		var running sync.WaitGroup
@@ -109,7 +110,7 @@ type follower struct {
 }
 
 func (f *follower) follow(ctx context.Context, until time.Time) {
-	for f.next.Before(until) && sleep(ctx, time.Until(f.next)) && time.Now().Before(until) {
+	for f.next.Before(until) && wait.For(ctx, time.Until(f.next)) && time.Now().Before(until) {
 		started := time.Now()
 		behind, err := f.step(ctx, started)
 		switch {
@@ -126,7 +127,7 @@ func (f *follower) follow(ctx context.Context, until time.Time) {
 			}
 		}
 	}
-	sleep(ctx, time.Until(until))
+	wait.For(ctx, time.Until(until))
 }
 
 func (f *follower) failed(ctx context.Context, cause error) {

@@ -19,6 +19,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/change"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/wait"
 )
 
 // The names of the feeds.
@@ -155,19 +156,10 @@ func (s *Store) ForgetChanged(ctx context.Context) {
 				continue
 			}
 		}
-		if !sleep(ctx, 500*time.Millisecond) {
+		if !wait.For(ctx, 500*time.Millisecond) {
 			return
 		}
 	}
-}
-
-// sleep reports whether ctx outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 func entitiesOf(observations []change.Observation) []string {

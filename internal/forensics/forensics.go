@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
@@ -122,7 +123,7 @@ const (
 // hexDigits returns the digits of a whole or shortened id, or "" for other text.
 func hexDigits(id string) string {
 	id = strings.ToLower(strings.TrimSpace(id))
-	digits := id[strings.LastIndexByte(id, ':')+1:]
+	digits := hashid.Digits(id)
 	if len(digits) < 4 || len(digits) > 64 || strings.Trim(digits, "0123456789abcdef") != "" {
 		return ""
 	}

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -113,9 +115,9 @@ func TestGuardsOverHTTP(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
 	server := mcpserver.New(w.service(), "test", slog.Default())
-	w.Fails(t, 2, "there is none", "mcp", "--http", "127.0.0.1:0", "--require-token")
-	w.Fails(t, 2, "there is none", "mcp", "--http", ":0")
-	w.Fails(t, 2, "not an address", "mcp", "--http", "8471")
+	w.Fails(t, 2, "there is none", "mcp", "--listen", "127.0.0.1:0", "--require-token")
+	w.Fails(t, 2, "there is none", "mcp", "--listen", ":0")
+	w.Fails(t, 2, "not an address", "mcp", "--listen", "8471")
 	token := "Bearer " + strings.TrimSpace(w.OK(t, "token", "create", "reader", "--read-only"))
 	status := func(required bool, host, origin, authorization string) int {
 		request := httptest.NewRequest("POST", "http://"+host+"/mcp", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))
@@ -140,5 +142,6 @@ func TestGuardsOverHTTP(t *testing.T) {
 
 	ctx, stop := context.WithCancel(t.Context())
 	require.NoError(t, server.ServeHTTPAt(ctx, "127.0.0.1:0", false, func(string) { stop() }))
+	require.NoError(t, os.WriteFile(filepath.Join(w.Dir, "config.yaml"), []byte("serve:\n  listen: nowhere\n"), 0o600)) // That is serve's alone.
 	require.Empty(t, w.OK(t, "mcp"), "it ends with its input, and prints nothing but the protocol")
 }

@@ -41,7 +41,7 @@ func TestOfficialPythonClient(t *testing.T) {
 	token, mcp := strings.TrimSpace(s.OK(t, "token", "create", "reader", "--read-only")), slices.Concat([]string{servetest.Binary(t), "mcp"}, s.Flags())
 	before, calls := s.dump(t), s.toolCalls()
 
-	server := exec.Command(mcp[0], slices.Concat(mcp[1:], []string{"--http", "127.0.0.1:0", "--require-token"})...)
+	server := exec.Command(mcp[0], slices.Concat(mcp[1:], []string{"--listen", "127.0.0.1:0", "--require-token"})...)
 	log := bufio.NewReader(rt.Must(server.StderrPipe()))
 	require.NoError(t, server.Start())
 	t.Cleanup(func() { _ = server.Process.Kill() })

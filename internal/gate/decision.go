@@ -7,6 +7,8 @@ package gate
 
 import (
 	"slices"
+
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 )
 
 // The kinds of request. Each has facts and packs of its own.
@@ -133,7 +135,5 @@ func union(set, more []string) []string {
 	if len(more) == 0 {
 		return set
 	}
-	all := slices.Concat(set, more)
-	slices.Sort(all)
-	return slices.Compact(all)
+	return sorted.Set(set, more)
 }

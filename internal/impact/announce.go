@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/change"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/notify"
 	"github.com/counterfoil-dev/counterfoil/internal/writeback"
@@ -50,7 +51,7 @@ func (e *Engine) announce(ctx context.Context, c *campaign, _ int64) error {
 	if len(a.Owners) > 0 {
 		text += "Owners: " + writeback.CodeSpan(strings.Join(a.Owners, ", ")) + "\n"
 	}
-	a.Text = notify.EscapeText(text + "See `counterfoil campaigns " + strings.TrimPrefix(c.ID, idPrefix)[:12] + "`")
+	a.Text = notify.EscapeText(text + "See `counterfoil campaigns " + hashid.Short(c.ID) + "`")
 	body, err := json.Marshal(a)
 	if err == nil {
 		err = e.Webhook.Send(ctx, c.ID, body)

@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/home"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/notify"
+	"github.com/counterfoil-dev/counterfoil/internal/wait"
 )
 
 // The names of the cursors and of the locks by which workers take turns.
@@ -138,10 +139,8 @@ func (e *Engine) repeat(ctx context.Context, step func() error) {
 			e.log().Error("cannot work on campaigns", "error", err)
 			pause = errorPause
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/queue"
 	"github.com/counterfoil-dev/counterfoil/internal/writeback"
 )
 
@@ -20,6 +21,9 @@ const (
 	jobQuarantine   = "quarantine"
 	jobNotification = "notification"
 )
+
+// JobKinds are the kinds of job that a campaign can owe.
+var JobKinds = []string{jobLineage, jobIncident, jobQuarantine, jobNotification}
 
 // maxRetryDelay is the longest wait between two attempts at a job.
 const maxRetryDelay = time.Minute
@@ -46,49 +50,32 @@ func (e *Engine) deliveries() (kinds []jobKind) {
 // work makes the jobs of a kind that are due, or all of them, until one meets an
 // outage. It returns only the ledger's errors.
 func (e *Engine) work(ctx context.Context, kind jobKind, all bool) error {
-	for after := ""; ; {
-		var jobs []ledger.Job
-		var err error
-		if all {
-			jobs, err = e.Ledger.Jobs(ctx, kind.name, after, pageSize)
-		} else {
-			jobs, err = e.Ledger.DueJobs(ctx, kind.name, time.Now(), pageSize)
-		}
-		for _, job := range jobs {
-			if outage, err := e.attempt(ctx, kind, job); outage || err != nil {
-				return err
-			}
-			after = job.Name
-		}
-		if len(jobs) < pageSize {
-			return err
-		}
-	}
+	_, err := queue.Queue{
+		Ledger: e.Ledger, Kind: kind.name, ForGood: writeback.IsRefusal, LongestWait: maxRetryDelay,
+		Do: func(ctx context.Context, job ledger.Job) (failure, err error) { return e.attempt(ctx, kind, job) },
+	}.Drain(ctx, all)
+	return err
 }
 
-func (e *Engine) attempt(ctx context.Context, kind jobKind, job ledger.Job) (outage bool, err error) {
+// attempt counts a job that names no campaign as done.
+func (e *Engine) attempt(ctx context.Context, kind jobKind, job ledger.Job) (failure, err error) {
 	var seq, part int64
 	var c *campaign
 	if _, malformed := fmt.Sscanf(job.Name, "%12d%12d", &seq, &part); malformed == nil {
-		if c, err = loadOne(ctx, e.Ledger, seq); err != nil {
-			return false, err
-		}
+		c, err = loadOne(ctx, e.Ledger, seq)
 	}
-	var failure error
-	if c != nil {
-		e.touch(seq)
-		failure = kind.do(ctx, c, part)
+	if c == nil {
+		return nil, err
 	}
-	switch {
+	e.touch(seq)
+	switch failure = kind.do(ctx, c, part); {
 	case failure == nil:
-		return false, e.Ledger.Record(ctx, ledger.Work{Done: []ledger.Job{job}})
+		return nil, nil
 	case ctx.Err() != nil, errors.Is(failure, ledger.ErrOvertaken):
-		return false, failure
+		return nil, failure
 	}
 	e.log().Warn("a campaign's job failed", "job", kind.name, "campaign", c.ID, "attempt", job.Attempts+1, "error", failure)
-	job.Due = time.Now().Add(min(time.Second<<min(job.Attempts, 10), maxRetryDelay))
-	job.Attempts, job.Cause, job.Failed = job.Attempts+1, failure.Error(), errors.As(failure, new(writeback.Refusal))
-	return !job.Failed, e.Ledger.Record(ctx, ledger.Work{Owed: []ledger.Job{job}})
+	return failure, nil
 }
 
 // A Debt is a kind of work that a campaign still owes.
@@ -103,7 +90,7 @@ type Debt struct {
 
 func (c *campaign) debts(ctx context.Context, l *ledger.Ledger) (debts []Debt, err error) {
 	prefix := jobName(c.seq, 0)[:12]
-	for _, kind := range []string{jobLineage, jobIncident, jobQuarantine, jobNotification} {
+	for _, kind := range JobKinds {
 		jobs, err := l.Jobs(ctx, kind, prefix, 1)
 		if err != nil {
 			return nil, err

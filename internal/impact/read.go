@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
@@ -68,7 +69,7 @@ func Find(ctx context.Context, l *ledger.Ledger, id string) (*Campaign, error) {
 
 func find(ctx context.Context, l *ledger.Ledger, id string) (*campaign, error) {
 	id = strings.ToLower(strings.TrimSpace(id))
-	digits := id[strings.LastIndexByte(id, ':')+1:]
+	digits := hashid.Digits(id)
 	if len(digits) < 4 || len(digits) > 64 || strings.Trim(digits, "0123456789abcdef") != "" {
 		return nil, fmt.Errorf("%.80q is not a campaign's id; give at least its first 4 hex digits", id)
 	}

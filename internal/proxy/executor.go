@@ -18,6 +18,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 )
 
 // Kind is that of the plans for held calls, and the action of their one step.
@@ -201,7 +202,7 @@ func (h *Holds) Execute(ctx context.Context, f *plan.File, step plan.Step, _ boo
 	} else if h.DataHub != "" {
 		var touched []string
 		for _, hit := range c.Grounds.Hits {
-			touched = union(touched, []string{hit.Target})
+			touched = sorted.With(touched, hit.Target)
 		}
 		result.Owed = func(string) []ledger.Job { return agentJobs(f.Plan.Requester, touched) }
 	}

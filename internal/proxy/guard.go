@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/proxy/redact"
 	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
@@ -27,12 +28,8 @@ type guard struct {
 
 func (g guard) with(other guard) guard {
 	g.active, g.open = g.active || other.active, g.open || other.open
-	g.keys, g.targets = union(g.keys, other.keys), union(g.targets, other.targets)
+	g.keys, g.targets = sorted.Set(g.keys, other.keys), sorted.Set(g.targets, other.targets)
 	return g
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 func (p *Proxy) guardFor(v *verdict) guard {
@@ -99,7 +96,7 @@ func (p *Proxy) rulesFor(g guard, message []byte) redact.Rules {
 			others = append(others, gate.Target{URN: name})
 		}
 	}
-	columns, err := p.Gate.SensitiveColumns(ctx, union(g.targets, named)...)
+	columns, err := p.Gate.SensitiveColumns(ctx, sorted.Set(g.targets, named)...)
 	if err == nil && !g.open && len(others) > 0 {
 		err = p.Gate.Describe(ctx, others)
 	}

@@ -7,15 +7,16 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/wait"
 )
 
 const (
@@ -99,12 +100,10 @@ func (p *Proxy) propose(ctx context.Context, id string, call gate.Call, v *verdi
 	if err != nil {
 		return nil, err
 	}
-	row := &ledger.HeldCall{ID: id, Plan: digestOf(r.ID), Server: h.digest(p.Server), State: ledger.CallWaiting, Expires: time.Now().Add(h.Keep)}
+	row := &ledger.HeldCall{ID: id, Plan: hashid.Digits(r.ID), Server: h.digest(p.Server), State: ledger.CallWaiting, Expires: time.Now().Add(h.Keep)}
 	h.seal(row, &secrets{Texts: texts.Held, Traceparent: parent})
 	return r, p.Desk.Ledger.HoldCall(ctx, row)
 }
-
-func digestOf(id string) string { return id[strings.LastIndexByte(id, ':')+1:] }
 
 // answerHeld tells an agent how its held call stands, and runs it if it is approved.
 func (p *Proxy) answerHeld(ctx context.Context, v *verdict, g guard) *wire.Message {
@@ -128,7 +127,7 @@ func (p *Proxy) answerHeld(ctx context.Context, v *verdict, g guard) *wire.Messa
 		p.Log.Warn("cannot run an approved call", "plan", r.ID, "error", failure)
 		return v.failure(r.State, fmt.Sprintf("This call is approved as %s, but could not be made now.\nNext: Repeat it later.", r.ID))
 	}
-	short := digestOf(r.ID)[:12]
+	short := hashid.Short(r.ID)
 	return v.refusal(r.State, "Counterfoil is holding this call for review, as "+r.ID+". It has not been made.",
 		fmt.Sprintf("A reviewer sees it with `counterfoil plans %s` and approves it with `counterfoil approve %[1]s`, before %s. It then runs once, by itself.", short, row.Expires.Format(time.RFC3339)),
 		"Do not try another way. Repeating exactly this call is safe: it tells you how the plan stands, and gives you the result once there is one.")
@@ -179,7 +178,7 @@ func (p *Proxy) apply(ctx context.Context, id string) error {
 // watch runs the calls to this server that have been approved.
 func (p *Proxy) watch(ctx context.Context) {
 	due, server := map[string]time.Time{}, p.Holds.digest(p.Server)
-	for pause(ctx, time.Second) {
+	for wait.For(ctx, time.Second) {
 		decided, err := p.Desk.Ledger.DecidedCalls(ctx, server)
 		if err = errors.Join(err, p.Desk.Ledger.ExpireHeldCalls(ctx)); err != nil && ctx.Err() == nil {
 			p.Log.Warn("cannot look for approved calls", "error", err)
@@ -212,14 +211,4 @@ func (p *Proxy) attend(ctx context.Context, id string) time.Duration {
 		p.Log.Warn("cannot run an approved call", "plan", id, "error", err)
 	}
 	return retryDelay
-}
-
-// pause reports whether ctx outlasted a delay.
-func pause(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(delay):
-		return true
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/access"
 	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
 )
 
@@ -21,11 +22,12 @@ const (
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
-	actor, d := f.admit(r)
+	token, d := f.door.Admit(r)
+	actor := cmp.Or(token, f.Settings.Actor)
 	switch id := r.Header.Get(wire.SessionHeader); {
 	case d != nil:
 	case r.URL.Path != "/" && strings.TrimSuffix(r.URL.Path, "/") != endpoint:
-		d = &denial{http.StatusNotFound, "the endpoint is " + endpoint}
+		d = &access.Denial{Status: http.StatusNotFound, Reason: "the endpoint is " + endpoint}
 	case r.Method == http.MethodPost:
 		d = f.post(w, r, id, actor)
 	case id != "" && (r.Method == http.MethodGet || r.Method == http.MethodDelete):
@@ -36,13 +38,13 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	default:
 		w.Header().Set("Allow", http.MethodPost)
-		d = &denial{http.StatusMethodNotAllowed, "send each message in a POST"}
+		d = &access.Denial{Status: http.StatusMethodNotAllowed, Reason: "send each message in a POST"}
 	}
 	if d != nil {
-		if d.status == http.StatusUnauthorized {
+		if d.Status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
-		respond(w, d.status, wire.Failure(nil, wire.InvalidRequest, d.reason))
+		respond(w, d.Status, wire.Failure(nil, wire.InvalidRequest, d.Reason))
 	}
 }
 
@@ -53,23 +55,23 @@ func respond(w http.ResponseWriter, status int, m *wire.Message) {
 	_, _ = w.Write(m.Raw) // If the client has gone, there is no one to tell.
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *denial) {
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *access.Denial) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		return nil, &denial{http.StatusUnsupportedMediaType, "the Content-Type must be application/json"}
+		return nil, &access.Denial{Status: http.StatusUnsupportedMediaType, Reason: "the Content-Type must be application/json"}
 	}
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(stall))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxFrame))
 	if errors.As(err, new(*http.MaxBytesError)) {
-		return nil, &denial{http.StatusRequestEntityTooLarge, wire.ErrTooLarge.Error()}
+		return nil, &access.Denial{Status: http.StatusRequestEntityTooLarge, Reason: wire.ErrTooLarge.Error()}
 	} else if err != nil {
-		return nil, &denial{http.StatusBadRequest, "the body was cut short"}
+		return nil, &access.Denial{Status: http.StatusBadRequest, Reason: "the body was cut short"}
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return body, nil
 }
 
-func (f *front) post(w http.ResponseWriter, r *http.Request, id, actor string) *denial {
+func (f *front) post(w http.ResponseWriter, r *http.Request, id, actor string) *access.Denial {
 	body, d := readBody(w, r)
 	if d != nil {
 		return d

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/access"
 	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
 )
 
@@ -19,8 +20,8 @@ const (
 // A front is the proxy's side of streamable HTTP.
 type front struct {
 	*Proxy
-	needsToken bool
-	stopping   <-chan struct{}
+	door     *access.Guard
+	stopping <-chan struct{}
 
 	mu      sync.Mutex
 	links   map[string]*link
@@ -42,7 +43,7 @@ type link struct {
 }
 
 // take returns the link with an id, or else one that is new or free.
-func (f *front) take(id, actor string, initializes bool) (*link, *denial) {
+func (f *front) take(id, actor string, initializes bool) (*link, *access.Denial) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var found, oldest *link
@@ -57,11 +58,11 @@ func (f *front) take(id, actor string, initializes bool) (*link, *denial) {
 		}
 	}
 	if found == nil && id != "" {
-		return nil, &denial{http.StatusNotFound, "there is no such session; initialize again"}
+		return nil, &access.Denial{Status: http.StatusNotFound, Reason: "there is no such session; initialize again"}
 	}
 	if found == nil {
 		if full := len(f.links) >= maxConnections || f.Server.URL == "" && len(f.links) >= maxProcesses; full && oldest == nil {
-			return nil, &denial{http.StatusServiceUnavailable, "the proxy has too many sessions; try again shortly"}
+			return nil, &access.Denial{Status: http.StatusServiceUnavailable, Reason: "the proxy has too many sessions; try again shortly"}
 		} else if full {
 			f.drop(oldest)
 		}
@@ -69,7 +70,7 @@ func (f *front) take(id, actor string, initializes bool) (*link, *denial) {
 		var err error
 		if found.session, err = f.open(actor, found.setAside); err != nil {
 			f.Log.Error("cannot open a session", "error", err)
-			return nil, &denial{http.StatusBadGateway, "the MCP server cannot be started; the proxy's log says why"}
+			return nil, &access.Denial{Status: http.StatusBadGateway, Reason: "the MCP server cannot be started; the proxy's log says why"}
 		}
 		f.links[found.id] = found
 	}

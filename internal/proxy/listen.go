@@ -3,18 +3,14 @@ package proxy
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/access"
 	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 )
 
 // Listen serves streamable HTTP on an address until ctx ends. Of serve it takes
@@ -26,12 +22,14 @@ func (p *Proxy) Listen(ctx context.Context, address string, serve home.Serve) er
 	}
 	defer listener.Close()
 	loopback := listener.Addr().(*net.TCPAddr).IP.IsLoopback()
-	f := &front{Proxy: p, needsToken: serve.RequireToken || !loopback, links: map[string]*link{}}
-	if tokens, err := p.Desk.Ledger.Tokens(ctx); err != nil {
+	// No token is remembered, so that a revocation holds at once.
+	door := &access.Guard{Tokens: access.NewTokens(p.Desk.Ledger, 0), Log: p.Log, NeedsToken: serve.RequireToken || !loopback, Writes: true, IgnoresForeign: true}
+	if usable, err := door.Tokens.AnyUsable(ctx, door.Writes); err != nil {
 		return err
-	} else if f.needsToken && !slices.ContainsFunc(tokens, func(t ledger.Token) bool { return t.Revoked.IsZero() && !t.ReadOnly }) {
+	} else if door.NeedsToken && !usable {
 		return fmt.Errorf("clients of %s need a token, and there is none that they could use; make one for each agent with counterfoil token create NAME", address)
 	}
+	f := &front{Proxy: p, door: door, links: map[string]*link{}}
 	scheme := "http"
 	if serve.TLSCert != "" {
 		pair, err := tls.LoadX509KeyPair(serve.TLSCert, serve.TLSKey)
@@ -52,7 +50,7 @@ func (p *Proxy) Listen(ctx context.Context, address string, serve home.Serve) er
 	defer server.Close()
 	broken := make(chan error, 1)
 	go func() { broken <- server.Serve(listener) }()
-	p.Log.Info("listening", "url", fmt.Sprintf("%s://%s%s", scheme, listener.Addr(), endpoint), "token_needed", f.needsToken)
+	p.Log.Info("listening", "url", fmt.Sprintf("%s://%s%s", scheme, listener.Addr(), endpoint), "token_needed", door.NeedsToken)
 	for {
 		select {
 		case err := <-broken:
@@ -67,49 +65,5 @@ func (p *Proxy) Listen(ctx context.Context, address string, serve home.Serve) er
 			}
 			return nil
 		}
-	}
-}
-
-// A denial is an HTTP status with its reason.
-type denial struct {
-	status int
-	reason string
-}
-
-// admit returns who a request is from.
-func (f *front) admit(r *http.Request) (actor string, d *denial) {
-	if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host {
-		return "", &denial{http.StatusForbidden, "requests from other sites' pages are refused"}
-	}
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if secret = strings.TrimSpace(secret); strings.EqualFold(scheme, "Bearer") && strings.HasPrefix(secret, ledger.TokenPrefix) {
-		return f.bearer(r.Context(), secret)
-	}
-	if f.needsToken {
-		return "", &denial{http.StatusUnauthorized, "a token is needed; make one with counterfoil token create NAME and send it as Authorization: Bearer"}
-	}
-	// A page can point a name of its own at loopback.
-	if host := (&url.URL{Host: r.Host}).Hostname(); !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
-		return "", &denial{http.StatusForbidden, "the Host header does not name this machine; use localhost, or send a token"}
-	}
-	return f.Settings.Actor, nil
-}
-
-// bearer reads the ledger each time, so that a revocation holds at once.
-func (f *front) bearer(ctx context.Context, secret string) (string, *denial) {
-	tokens, err := f.Desk.Ledger.Tokens(ctx)
-	hash := ledger.HashToken(secret)
-	switch i := slices.IndexFunc(tokens, func(t ledger.Token) bool { return t.Hash == hash }); {
-	case err != nil:
-		if !errors.Is(err, context.Canceled) {
-			f.Log.Error("cannot read the tokens", "error", err)
-		}
-		return "", &denial{http.StatusServiceUnavailable, "the ledger is unavailable; try again shortly"}
-	case i < 0 || !tokens[i].Revoked.IsZero():
-		return "", &denial{http.StatusUnauthorized, "the token is unknown or revoked; see counterfoil token list"}
-	case tokens[i].ReadOnly:
-		return "", &denial{http.StatusForbidden, "the token is read-only, and a call writes a receipt; use one that was made without --read-only"}
-	default:
-		return tokens[i].Name, nil
 	}
 }

@@ -19,15 +19,18 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/queue"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/wait"
+	"github.com/counterfoil-dev/counterfoil/internal/writeback"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 const (
-	jobKind = "call-write-back"
+	// JobKind is the kind of an [Outbox]'s jobs, and the name of its lock.
+	JobKind = "call-write-back"
 	// remembered is how long a job is not queued again.
 	remembered = 10 * time.Minute
-	jobsAtOnce = 100
 )
 
 var verdictTags = map[gate.Verdict]string{gate.Review: "counterfoil-held", gate.Deny: "counterfoil-denied"}
@@ -56,7 +59,7 @@ type mark struct {
 }
 
 func (m mark) job() ledger.Job {
-	return ledger.Job{Kind: jobKind, Name: string(wire.Marshal(m)), Due: time.Now()}
+	return ledger.Job{Kind: JobKind, Name: string(wire.Marshal(m)), Due: time.Now()}
 }
 
 func agentJobs(agent string, touched []string) []ledger.Job {
@@ -115,7 +118,7 @@ func (o *Outbox) owe(ctx context.Context, j *gate.Judgement, planID string) erro
 
 // Run drains the queue until ctx ends.
 func (o *Outbox) Run(ctx context.Context, log *slog.Logger) {
-	for delay := time.Second; o.Client != nil && pause(ctx, delay); {
+	for delay := time.Second; o.Client != nil && wait.For(ctx, delay); {
 		if err := o.Drain(ctx); err == nil || ctx.Err() != nil {
 			delay = time.Second
 		} else {
@@ -127,36 +130,24 @@ func (o *Outbox) Run(ctx context.Context, log *slog.Logger) {
 
 // Drain makes the jobs that are due, unless another process is at it, and returns
 // the first failure. A job that failed is due again later.
-func (o *Outbox) Drain(ctx context.Context) (failure error) {
+func (o *Outbox) Drain(ctx context.Context) error {
 	if o.Client == nil {
 		return nil
 	}
-	if jobs, err := o.Ledger.DueJobs(ctx, jobKind, time.Now(), 1); len(jobs) == 0 {
+	if jobs, err := o.Ledger.DueJobs(ctx, JobKind, time.Now(), 1); len(jobs) == 0 {
 		return err
 	}
-	unlock, err := o.Ledger.TryLock(ctx, jobKind)
+	unlock, err := o.Ledger.TryLock(ctx, JobKind)
 	if unlock == nil {
 		return err
 	}
 	defer unlock()
-	for {
-		jobs, err := o.Ledger.DueJobs(ctx, jobKind, time.Now(), jobsAtOnce)
-		if len(jobs) == 0 {
-			return cmp.Or(err, failure)
-		}
-		for _, job := range jobs {
-			cause, work := o.write(ctx, job), ledger.Work{Done: []ledger.Job{job}}
-			if cause != nil {
-				job.Due = time.Now().Add(min(time.Second<<min(job.Attempts, 10), 10*time.Minute))
-				job.Attempts, job.Cause, job.Failed = job.Attempts+1, cause.Error(), !datahub.Retryable(cause)
-				work, failure = ledger.Work{Owed: []ledger.Job{job}}, cmp.Or(failure, cause)
-			}
-			// The rest would meet the same outage.
-			if err := o.Ledger.Record(ctx, work); err != nil || cause != nil && !job.Failed {
-				return cmp.Or(cause, err)
-			}
-		}
-	}
+	left, err := queue.Queue{
+		Ledger: o.Ledger, Kind: JobKind, LongestWait: 10 * time.Minute,
+		Do:      func(ctx context.Context, job ledger.Job) (failure, err error) { return o.write(ctx, job), nil },
+		ForGood: func(failure error) bool { return !datahub.Retryable(failure) },
+	}.Drain(ctx, false)
+	return cmp.Or(append(left.Failures, err)...)
 }
 
 func (o *Outbox) write(ctx context.Context, job ledger.Job) error {
@@ -171,17 +162,10 @@ func (o *Outbox) write(ctx context.Context, job ledger.Job) error {
 	if urn.Type(tag) != "tag" {
 		tag = urn.New("tag", tag)
 	}
-	association := map[string]string{"tag": tag}
-	if m.Plan != "" {
-		association["context"] = m.Plan
-	}
-	return o.add(ctx, m.Asset, "globalTags", tag, datahub.Patch{
-		Keys: map[string][]string{"tags": {"tag", "attribution␟source"}},
-		Add:  map[string][]byte{"/tags/" + pointer.Replace(tag) + "/": wire.Marshal(association)},
-	})
+	tags := writeback.NewTagPatch()
+	tags.Put(tag, m.Plan)
+	return o.add(ctx, m.Asset, "globalTags", tag, tags.Patch)
 }
-
-var pointer = strings.NewReplacer("~", "~0", "/", "~1")
 
 // add patches an entity that exists, and reads back that its aspect names another.
 func (o *Outbox) add(ctx context.Context, entity, aspect, added string, patch datahub.Patch) error {
@@ -221,7 +205,7 @@ func (o *Outbox) register(ctx context.Context, m mark) error {
 			const role = "TECHNICAL_OWNER"
 			err = o.add(ctx, result.URN, "ownership", o.Owners[i], datahub.Patch{
 				Keys: map[string][]string{"owners": {"owner", "type"}},
-				Add:  map[string][]byte{"/owners/" + pointer.Replace(o.Owners[i]) + "/" + role: wire.Marshal(map[string]string{"owner": o.Owners[i], "type": role})},
+				Add:  map[string][]byte{writeback.Pointer("owners", o.Owners[i], role): wire.Marshal(map[string]string{"owner": o.Owners[i], "type": role})},
 			})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
@@ -45,7 +46,7 @@ var errDamaged = errors.New("the held call cannot be decrypted: it is damaged, o
 
 // load returns a plan's call, or nil if that has expired.
 func (h *Holds) load(ctx context.Context, id string) (*ledger.HeldCall, *secrets, error) {
-	row, err := h.Ledger.HeldCallOfPlan(ctx, digestOf(id))
+	row, err := h.Ledger.HeldCallOfPlan(ctx, hashid.Digits(id))
 	if row == nil {
 		return nil, nil, err
 	}

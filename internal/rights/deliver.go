@@ -13,8 +13,10 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/notify"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/writeback"
 )
 
@@ -23,6 +25,9 @@ const (
 	jobWriteBack    = "rights-write-back"
 	jobNotification = "rights-notification"
 )
+
+// JobKinds are the kinds of job that a [Courier] makes.
+var JobKinds = []string{jobWriteBack, jobNotification}
 
 // owed names an outcome's jobs so that they sort by age.
 func (x *Executor) owed(outcome string) (jobs []ledger.Job) {
@@ -168,12 +173,12 @@ func (c *Courier) announce(ctx context.Context, o *Outcome) error {
 			message.Assets = append(message.Assets, listed)
 		}
 	}
-	message.Owners = slices.Compact(slices.Sorted(slices.Values(message.Owners)))
+	message.Owners = sorted.Set(message.Owners)
 	text := fmt.Sprintf("Rights event %s on %s: %s (%s).\n", writeback.CodeSpan(o.EventID), writeback.CodeSpan(message.Source), o.Status, o.Tally())
 	if len(message.Owners) > 0 {
 		text += "Owners: " + writeback.CodeSpan(strings.Join(message.Owners, ", ")) + "\n"
 	}
-	message.Text = notify.EscapeText(fmt.Sprintf("%sSee `counterfoil rights report %.12s`. %s", text, o.Plan[strings.LastIndexByte(o.Plan, ':')+1:], Disclaimer))
+	message.Text = notify.EscapeText(fmt.Sprintf("%sSee `counterfoil rights report %s`. %s", text, hashid.Short(o.Plan), Disclaimer))
 	body, err := json.Marshal(message)
 	if err == nil {
 		err = c.Webhook.Send(ctx, o.ID, body)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/counterfoil-dev/counterfoil/internal/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 )
 
 // maxDescendants keeps a verdict and an outcome within the limits of a receipt.
@@ -123,7 +124,7 @@ func (g *graph) checkUpstreams(ctx context.Context, whole *catalog.Catalog, e *E
 		})
 	}
 	_ = reading.Wait() // Each error is kept beside its entity.
-	known, err := whole.Exists(ctx, slices.Compact(slices.Sorted(slices.Values(slices.Concat(append(upstreams, reach.Order)...))))...)
+	known, err := whole.Exists(ctx, sorted.Set(append(upstreams, reach.Order)...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/writeback"
 )
 
 const (
@@ -25,8 +25,6 @@ const (
 )
 
 var taggedStatuses = []string{Contained, Escalated, Residual}
-
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
 // untaggable are the types in lineage to which DataHub gives no tags.
 var untaggable = []string{"dataProcessInstance"}
@@ -115,20 +113,20 @@ func (c *Courier) patches(ctx context.Context, o *Outcome, entityType string, as
 		} else if stale {
 			continue
 		}
-		tags := patch{datahub.Patch{Keys: map[string][]string{"tags": {"tag", "attribution␟source"}}}, a.URN, tagsAspect}
+		tags := writeback.NewTagPatch()
 		wanted, tagged := tagPrefix+a.Status, !slices.Contains(taggedStatuses, a.Status)
 		for _, t := range held.Tags {
 			if t.Tag == wanted {
 				tagged = true
 			} else if slices.ContainsFunc(taggedStatuses, func(status string) bool { return t.Tag == tagPrefix+status }) {
-				tags.Remove = append(tags.Remove, "/tags/"+t.Tag+"/"+pointerEscapes.Replace(t.Attribution.Source))
+				tags.TakeOff(t.Tag, t.Attribution.Source)
 			}
 		}
 		if !tagged {
-			tags.Add = map[string][]byte{"/tags/" + wanted + "/": plan.Canonical(map[string]string{"tag": wanted})}
+			tags.Put(wanted, "")
 		}
-		if (tags.Add != nil || tags.Remove != nil) && !slices.Contains(untaggable, entityType) {
-			patches = append(patches, tags)
+		if !tags.Empty() && !slices.Contains(untaggable, entityType) {
+			patches = append(patches, patch{tags.Patch, a.URN, tagsAspect})
 		}
 		// Other types' aspects have required members that we could only invent.
 		if missing := o.missingProperties(a, properties.Values); len(missing) > 0 && (described || entityType == "dataset") {
@@ -145,7 +143,7 @@ func (o *Outcome) missingProperties(a *AssetOutcome, held map[string]string) map
 		"plan": o.Plan, "evidence": o.ID, "at": o.Ended.UTC().Format(timeLayout),
 	} {
 		if held[propertyPrefix+name] != value {
-			missing["/customProperties/"+propertyPrefix+name] = plan.Canonical(value)
+			missing[writeback.Pointer("customProperties", propertyPrefix+name)] = plan.Canonical(value)
 		}
 	}
 	return missing

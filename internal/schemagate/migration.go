@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/ddl"
 	"github.com/counterfoil-dev/counterfoil/internal/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/migrate"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
@@ -24,7 +25,7 @@ func (a *assessment) migration() (changes []migrate.Change, datasets []string, e
 		if why != "" {
 			return nil, nil, fmt.Errorf("on line %d, %s", f.Line, why)
 		}
-		changes, datasets = append(changes, change), sortedSet(datasets, f.dataset)
+		changes, datasets = append(changes, change), sorted.With(datasets, f.dataset)
 	}
 	if changes == nil {
 		return nil, nil, errors.New("nothing in the file is a breaking change")

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/writeback"
 )
@@ -33,7 +35,7 @@ func (g *Gate) mirror(ctx context.Context, proposal string) error {
 	}
 	var assets []string
 	for _, change := range by.Changes {
-		assets = sortedSet(assets, change.Dataset)
+		assets = sorted.With(assets, change.Dataset)
 	}
 	// DataHub would create an asset that an incident names.
 	exists, err := g.DataHub.Exists(ctx, assets...)
@@ -102,7 +104,7 @@ func (g *Gate) mirrorIncident(ctx context.Context, o *option, state string, asse
 		}
 		changed = setAll(info, map[string]any{
 			"type": "CUSTOM", "customType": "COUNTERFOIL_CHANGE", "entities": assets, "title": "A schema change is contained, and waits for a review",
-			"description": o.markdown() + fmt.Sprintf("\n`counterfoil plans %s` shows it.\n", short(o.ID)),
+			"description": o.markdown() + fmt.Sprintf("\n`counterfoil plans %s` shows it.\n", hashid.Short(o.ID)),
 			"created":     writeback.Stamp{Time: o.Created.UnixMilli(), Actor: writeback.Actor},
 		})
 		return !active && writeback.SetIncidentStatus(info, "ACTIVE", "TRIAGE", "") || changed
@@ -152,7 +154,7 @@ func (g *Gate) writeDecision(ctx context.Context, o *option, state string, asset
 	for _, asset := range assets {
 		related = append(related, map[string]string{"asset": asset})
 	}
-	document := []string{urn.New("document", "counterfoil.decision."+digits(o.ID))}
+	document := []string{urn.New("document", "counterfoil.decision."+hashid.Digits(o.ID))}
 	err = writeback.Converge(ctx, g.DataHub, "documentInfo", document, func(_ string, info writeback.Object) bool {
 		properties := map[string]string{}
 		info.Get("customProperties", &properties)
@@ -160,7 +162,7 @@ func (g *Gate) writeDecision(ctx context.Context, o *option, state string, asset
 			"counterfoil.state": state, "counterfoil.plan": o.ID, "counterfoil.verdict": o.verdict, "counterfoil.reviewers": strings.Join(names, ", "),
 		})
 		return setAll(info, map[string]any{
-			"title": fmt.Sprintf("Schema change %s: %s", short(o.proposal()), state), "contents": map[string]string{"text": text},
+			"title": fmt.Sprintf("Schema change %s: %s", hashid.Short(o.proposal()), state), "contents": map[string]string{"text": text},
 			"status": map[string]string{"state": "PUBLISHED"}, "created": stamp, "lastModified": stamp, "relatedAssets": related, "customProperties": properties,
 		})
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/ddl"
 	"github.com/counterfoil-dev/counterfoil/internal/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 )
 
 // A Report is the answer to a proposal. Its strings hold names that others chose.
@@ -161,20 +162,20 @@ func (r *Report) advice() (lines []string) {
 	}
 	if r.State == Pending {
 		lines = append(lines,
-			"To uphold the block:  counterfoil reject "+short(r.Plan)+" --key KEY",
-			"To override it:       counterfoil approve "+short(r.Plan)+" --key KEY --reason TEXT")
+			"To uphold the block:  counterfoil reject "+hashid.Short(r.Plan)+" --key KEY",
+			"To override it:       counterfoil approve "+hashid.Short(r.Plan)+" --key KEY --reason TEXT")
 	}
 	switch m := r.Migration; {
 	case m != nil && m.State == "rejected":
 		lines = append(lines, "The "+m.Phase+" phase of the migration was rejected.")
 	case m != nil && m.Phase == actionExpand:
-		lines = append(lines, fmt.Sprintf("To migrate instead:   counterfoil approve %s --key KEY && counterfoil apply %[1]s", short(m.Plan)))
+		lines = append(lines, fmt.Sprintf("To migrate instead:   counterfoil approve %s --key KEY && counterfoil apply %[1]s", hashid.Short(m.Plan)))
 		if slices.ContainsFunc(r.Changes, func(c Change) bool { return !c.Breaking }) {
 			lines = append(lines, "The migration makes only the breaking changes. Move the rest to a file of its own.")
 		}
 	case m != nil:
 		effects := map[bool]string{true: " --allow-effects"}[m.ContractRollback == ""]
-		lines = append(lines, fmt.Sprintf("Once consumers have moved:  counterfoil approve %s --key KEY%s && counterfoil apply %[1]s", short(m.Plan), effects))
+		lines = append(lines, fmt.Sprintf("Once consumers have moved:  counterfoil approve %s --key KEY%s && counterfoil apply %[1]s", hashid.Short(m.Plan), effects))
 	case r.NoMigration != "":
 		lines = append(lines, "There is no migration: "+r.NoMigration+".")
 	}

@@ -12,9 +12,11 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/migrate"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 )
 
 // Kind is that of the plans made here. Each has one step, with one of the actions.
@@ -80,10 +82,10 @@ func (a *assessment) params(platform, sql string) params {
 			continue
 		}
 		if len(hit.Tags) > 0 {
-			p.Tags[hit.Target] = sortedSet(p.Tags[hit.Target], hit.Tags...)
+			p.Tags[hit.Target] = sorted.With(p.Tags[hit.Target], hit.Tags...)
 		}
 		if hit.Incident {
-			p.Contained = sortedSet(p.Contained, hit.Target)
+			p.Contained = sorted.With(p.Contained, hit.Target)
 		}
 	}
 	for i, f := range a.findings {
@@ -92,10 +94,6 @@ func (a *assessment) params(platform, sql string) params {
 		}
 	}
 	return p
-}
-
-func sortedSet(set []string, more ...string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(set, more))))
 }
 
 func readParams(step plan.Step) (p params, err error) {
@@ -268,19 +266,15 @@ func (p *params) phase(action string) (migrate.Phase, error) {
 func (r *review) ties(proposal, verdict string) (ties []ledger.ProposalPlan) {
 	for _, o := range r.options() {
 		if o.verdict == "" {
-			ties = append(ties, ledger.ProposalPlan{Proposal: proposal, Plan: digits(o.ID), Verdict: verdict})
+			ties = append(ties, ledger.ProposalPlan{Proposal: proposal, Plan: hashid.Digits(o.ID), Verdict: verdict})
 		}
 	}
 	return ties
 }
 
-func digits(id string) string { return id[strings.LastIndexByte(id, ':')+1:] }
-
 func isDigest(text string) bool {
 	return len(text) == 64 && strings.Trim(text, "0123456789abcdef") == ""
 }
-
-func short(id string) string { return digits(id)[:min(len(digits(id)), 12)] }
 
 // A Standing says where a proposal's review is.
 type Standing struct {

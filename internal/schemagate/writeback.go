@@ -2,14 +2,16 @@ package schemagate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/queue"
+	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 	"github.com/counterfoil-dev/counterfoil/internal/writeback"
 )
@@ -22,10 +24,11 @@ const (
 	jobTag    = "schema-tag"
 )
 
-const jobsPerPage = 100
+// JobKinds are the kinds of job that [Gate.WriteBack] makes, in its order.
+var JobKinds = []string{jobReview, jobTag}
 
 func reviewJob(proposal, cause string) ledger.Job {
-	return ledger.Job{Kind: jobReview, Name: proposal + " " + short(cause), Due: time.Now()}
+	return ledger.Job{Kind: jobReview, Name: proposal + " " + hashid.Short(cause), Due: time.Now()}
 }
 
 // owed returns what DataHub is to hear of a verdict. Tags that are not a review's stay.
@@ -37,7 +40,7 @@ func (g *Gate) owed(a *assessment, r *review, proposal, verdict string) (work le
 	for _, hit := range a.decision.Hits {
 		for _, tag := range hit.Tags {
 			if hit.Verdict != gate.Review && hit.Target != "" {
-				names = sortedSet(names, tag+" "+hit.Target)
+				names = sorted.With(names, tag+" "+hit.Target)
 			}
 		}
 	}
@@ -64,47 +67,24 @@ func (g *Gate) WriteBack(ctx context.Context, all bool) (owed []string, err erro
 	if err := g.followDecisions(ctx); err != nil {
 		return nil, err
 	}
-	for _, kind := range []string{jobReview, jobTag} {
-		for after := ""; ; {
-			jobs, err := g.Ledger.Jobs(ctx, kind, after, jobsPerPage)
-			if err != nil {
-				return owed, err
-			}
-			for _, job := range jobs {
-				if after = job.Name; !all && (job.Failed || time.Now().Before(job.Due)) {
-					continue
-				}
-				if err := g.attempt(ctx, &job); err != nil {
-					return owed, err
-				}
-				if job.Cause != "" {
-					if owed = append(owed, job.Cause); !job.Failed {
-						return owed, nil
-					}
-				}
-			}
-			if len(jobs) < jobsPerPage {
-				break
-			}
+	for _, kind := range JobKinds {
+		left, err := queue.Queue{Ledger: g.Ledger, Kind: kind, Do: g.attempt, ForGood: writeback.IsRefusal, LongestWait: time.Minute}.Drain(ctx, all)
+		for _, failure := range left.Failures {
+			owed = append(owed, failure.Error())
+		}
+		if err != nil || left.Outage {
+			return owed, err
 		}
 	}
 	return owed, nil
 }
 
-// attempt leaves a failure in the job, and returns only the ledger's errors.
-func (g *Gate) attempt(ctx context.Context, job *ledger.Job) error {
-	var failure error
-	if first, second, _ := strings.Cut(job.Name, " "); job.Kind == jobTag {
-		failure = writeback.SetTag(ctx, g.DataHub, second, first, true)
-	} else {
-		failure = g.mirror(ctx, first)
+func (g *Gate) attempt(ctx context.Context, job ledger.Job) (failure, err error) {
+	first, second, _ := strings.Cut(job.Name, " ")
+	if job.Kind == jobTag {
+		return writeback.SetTag(ctx, g.DataHub, second, first, true), nil
 	}
-	if job.Cause = ""; failure == nil {
-		return g.Ledger.Record(ctx, ledger.Work{Done: []ledger.Job{*job}})
-	}
-	job.Due = time.Now().Add(min(time.Second<<min(job.Attempts, 10), time.Minute))
-	job.Attempts, job.Cause, job.Failed = job.Attempts+1, failure.Error(), errors.As(failure, new(writeback.Refusal))
-	return g.Ledger.Record(ctx, ledger.Work{Owed: []ledger.Job{*job}})
+	return g.mirror(ctx, first), nil
 }
 
 // followDecisions turns the approvals and outcomes that are new in the log into
@@ -142,7 +122,7 @@ func (g *Gate) proposalOf(ctx context.Context, record *ledger.Record) (string, e
 	if err != nil {
 		return "", err
 	}
-	id := digits(strictjson.Value(parsed.Header().Extra["plan"]).Text())
+	id := hashid.Digits(strictjson.Value(parsed.Header().Extra["plan"]).Text())
 	if !isDigest(id) {
 		return "", nil
 	}
@@ -153,5 +133,5 @@ func (g *Gate) proposalOf(ctx context.Context, record *ledger.Record) (string, e
 	if len(plans) == 0 || plans[0].Plan.Kind != Kind {
 		return "", nil
 	}
-	return digits(plans[0].Plan.Steps[0].Subject), nil
+	return hashid.Digits(plans[0].Plan.Steps[0].Subject), nil
 }

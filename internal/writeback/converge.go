@@ -101,6 +101,9 @@ type Refusal struct{ Err error }
 
 func (r Refusal) Error() string { return r.Err.Error() }
 
+// IsRefusal reports whether err is a [Refusal].
+func IsRefusal(err error) bool { return errors.As(err, new(Refusal)) }
+
 func classify(err error) error {
 	if !datahub.Retryable(err) && !lostRace(err) {
 		return Refusal{err}

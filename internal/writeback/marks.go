@@ -37,12 +37,11 @@ func SetIncidentStatus(info Object, state, stage, message string) bool {
 // SetTag puts a tag on an asset, or takes it off, by a patch that leaves its
 // other tags alone. An asset that DataHub lacks is passed over, and not created.
 func SetTag(ctx context.Context, client *datahub.Client, asset, name string, on bool) error {
-	tag := urn.New("tag", name)
-	path := "/tags/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(tag) + "/"
-	patch := datahub.Patch{Keys: map[string][]string{"tags": {"tag", "attribution␟source"}}, Remove: []string{path}}
+	tag, patch := urn.New("tag", name), NewTagPatch()
 	if on {
-		value, _ := json.Marshal(map[string]string{"tag": tag}) // A valid URN always encodes.
-		patch.Add, patch.Remove = map[string][]byte{path: value}, nil
+		patch.Put(tag, "")
+	} else {
+		patch.TakeOff(tag, "")
 	}
 	for patched := false; ; patched = true {
 		found, err := client.Get(ctx, []string{asset}, "globalTags")
@@ -57,7 +56,7 @@ func SetTag(ctx context.Context, client *datahub.Client, asset, name string, on 
 		case patched:
 			return Refusal{fmt.Errorf("DataHub accepted the patch, but the tag %s of %s did not read back as written", name, asset)}
 		}
-		if err := client.Patch(ctx, asset, "globalTags", patch); err != nil && !errors.Is(err, datahub.ErrNotFound) {
+		if err := client.Patch(ctx, asset, "globalTags", patch.Patch); err != nil && !errors.Is(err, datahub.ErrNotFound) {
 			return classify(err)
 		}
 	}

@@ -7,14 +7,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/access"
 )
 
 const (
@@ -27,20 +25,18 @@ const (
 func (s *Server) ServeHTTPAt(ctx context.Context, address string, requireToken bool, ready func(url string)) error {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
-		return fmt.Errorf("--http: %.80q is not an address such as localhost:8471", address)
+		return fmt.Errorf("--listen: %.80q is not an address such as localhost:8471", address)
 	}
 	if requireToken = requireToken || !resolved.IP.IsLoopback(); requireToken {
-		tokens, err := s.service.Ledger.Tokens(ctx)
-		if err != nil {
+		if usable, err := s.tokens().AnyUsable(ctx, false); err != nil {
 			return err
-		}
-		if !slices.ContainsFunc(tokens, func(t ledger.Token) bool { return t.Revoked.IsZero() }) {
-			return fmt.Errorf("clients of --http %s need a token, and there is none; make one with counterfoil token create NAME --read-only", address)
+		} else if !usable {
+			return fmt.Errorf("clients of --listen %s need a token, and there is none; make one with counterfoil token create NAME --read-only", address)
 		}
 	}
 	listener, err := net.ListenTCP("tcp", resolved)
 	if err != nil {
-		return fmt.Errorf("%w; stop what holds the port, or give --http another address", err)
+		return fmt.Errorf("%w; stop what holds the port, or give --listen another address", err)
 	}
 	if !resolved.IP.IsLoopback() {
 		s.log.Warn("tokens and answers cross the network unencrypted; put a TLS proxy in front")
@@ -63,15 +59,15 @@ func (s *Server) Handler(requireToken bool) http.Handler {
 	// The library's check of Host would also refuse a proxy's requests that have a token.
 	answer := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: maxBody})
+	door := &access.Guard{Tokens: s.tokens(), Log: s.log, NeedsToken: requireToken}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		status, why := s.admit(r, requireToken)
-		switch {
-		case status == http.StatusUnauthorized:
-			w.Header().Set("WWW-Authenticate", `Bearer realm="counterfoil"`)
-			fallthrough
-		case status != http.StatusOK:
-			http.Error(w, why, status)
+		switch _, d := door.Admit(r); {
+		case d != nil:
+			if d.Status == http.StatusUnauthorized {
+				w.Header().Set("WWW-Authenticate", `Bearer realm="counterfoil"`)
+			}
+			http.Error(w, d.Reason, d.Status)
 		case strings.TrimSuffix(r.URL.Path, "/") != path:
 			http.Error(w, "the MCP server is at "+path, http.StatusNotFound)
 		default:
@@ -80,29 +76,5 @@ func (s *Server) Handler(requireToken bool) http.Handler {
 	})
 }
 
-// admit keeps out web pages, also those that point a name of theirs at loopback.
-func (s *Server) admit(r *http.Request, requireToken bool) (status int, why string) {
-	if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host {
-		return http.StatusForbidden, "requests from other sites' pages are refused"
-	}
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if secret = strings.TrimSpace(secret); strings.EqualFold(scheme, "Bearer") && secret != "" {
-		tokens, err := s.service.Ledger.Tokens(r.Context())
-		if err != nil {
-			s.log.Error("cannot read the tokens", "error", err)
-			return http.StatusServiceUnavailable, "the ledger is unavailable, and the server's log says why"
-		}
-		hash := ledger.HashToken(secret)
-		if !slices.ContainsFunc(tokens, func(t ledger.Token) bool { return t.Hash == hash && t.Revoked.IsZero() }) {
-			return http.StatusUnauthorized, "the token is revoked or not one of this ledger's; see counterfoil token list"
-		}
-		return http.StatusOK, ""
-	}
-	if requireToken {
-		return http.StatusUnauthorized, "a token is needed; make one with counterfoil token create NAME --read-only and send it as Authorization: Bearer"
-	}
-	if host := (&url.URL{Host: r.Host}).Hostname(); !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
-		return http.StatusForbidden, "the Host header does not name this machine; use localhost, or send a token"
-	}
-	return http.StatusOK, ""
-}
+// tokens remembers none, so that a revocation holds at once.
+func (s *Server) tokens() *access.Tokens { return access.NewTokens(s.service.Ledger, 0) }
