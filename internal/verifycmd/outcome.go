@@ -41,6 +41,8 @@ type outcome struct {
 type gist struct {
 	Kind, Agent string
 	Shown, Size int
+	// Headline is set for every kind but a run, which its agent sums up.
+	Headline string
 	// Attested is set for an approval that a server signed for someone.
 	Attested *attestation
 }
@@ -56,6 +58,9 @@ func gistOf(r *receipt.Receipt) gist {
 	}
 	h := r.Header()
 	g := gist{Kind: h.Kind, Agent: h.Agent, Shown: r.Shown(), Size: h.Size}
+	if h.Kind != dbom.KindRun {
+		g.Headline = headline(&h)
+	}
 	if signIn := strictjson.Value(h.Extra["attested"]); h.Kind == dbom.KindApproval && signIn != nil {
 		g.Attested = &attestation{strictjson.Value(h.Extra["approver"]).Text(), signIn.Text()}
 	}
@@ -122,7 +127,7 @@ func (r *run) judgeGlassBox(data []byte, o *outcome) {
 	}
 	if o.Result = foreign.Verify(r.glassbox, r.now); o.Verdict != verify.Invalid {
 		o.document = foreign.Summary()
-		o.gist = gist{dbom.KindRun, o.document.Header.Agent, o.document.Header.Size, o.document.Header.Size, nil}
+		o.gist = gist{Kind: dbom.KindRun, Agent: o.document.Header.Agent, Shown: o.document.Header.Size, Size: o.document.Header.Size}
 	}
 }
 

@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
 )
 
 const (
 	maxListed    = 20
 	maxNameRunes = 200
+	shortDigits  = 12
 )
 
 // A row is a labelled line of a report. Its text has yet to be made printable.
@@ -48,7 +50,7 @@ func statement(doc *dbom.Document) []row {
 			byLabel[label] = append(byLabel[label], text)
 		}
 	}
-	for _, label := range []string{"Sub-agents", "Models", "Tools", "Retrievals", "Data", "Evaluations", "Output", "Other items"} {
+	for _, label := range []string{"Sub-agents", "Models", "Tools", "Retrievals", "Data", "Evaluations", "Output", "Findings", "Steps", "Other items"} {
 		rows = append(rows, listed(label, byLabel[label])...)
 	}
 	var gaps []string
@@ -63,13 +65,45 @@ func statement(doc *dbom.Document) []row {
 }
 
 func headline(h *dbom.Header) string {
-	text := "a receipt of kind " + clip(h.Kind)
-	if h.Kind == dbom.KindRun && h.Agent == "" {
-		text = "a run of an unnamed agent"
-	} else if h.Kind == dbom.KindRun {
-		text = "a run of " + clip(h.Agent)
+	return withDetails(subjectOf(h), labelled("status", h.Status), labelled("cause", member(h.Extra, "cause")),
+		labelled("service", h.Service), labelled("environment", h.Environment))
+}
+
+// subjectOf falls back on the bare kind where the members that it knows are missing.
+func subjectOf(h *dbom.Header) string {
+	if h.Kind == dbom.KindRun {
+		return "a run of " + cmp.Or(clip(h.Agent), "an unnamed agent")
 	}
-	return withDetails(text, labelled("status", h.Status), labelled("service", h.Service), labelled("environment", h.Environment))
+	plan, verdict := member(h.Extra, "plan"), member(h.Extra, "verdict")
+	if digest, ok := strings.CutPrefix(plan, "plan:sha256:"); ok && len(digest) > shortDigits {
+		plan = "plan " + digest[:shortDigits]
+	}
+	switch decision := member(h.Extra, "decision"); {
+	case h.Kind == dbom.KindVerdict && member(h.Extra, "request") == "rights":
+		return "a verdict on a rights event"
+	case h.Kind == dbom.KindVerdict && verdict != "":
+		text := fmt.Sprintf("the verdict %s on %s", verdict, cmp.Or(member(h.Extra, "operation"), "a request"))
+		if string(h.Extra["shadow"]) == "true" {
+			text += ", not enforced"
+		}
+		return text
+	case h.Kind == dbom.KindCampaign && member(h.Extra, "asset") != "":
+		return "a campaign about " + member(h.Extra, "asset")
+	case h.Kind == dbom.KindApproval && plan != "" && decision == "approve":
+		return "an approval of " + plan
+	case h.Kind == dbom.KindApproval && plan != "" && decision == "reject":
+		return "a rejection of " + plan
+	case h.Kind == dbom.KindOutcome && plan != "" && h.Extra["step"] != nil:
+		return fmt.Sprintf("the outcome of step %s of %s", clip(string(h.Extra["step"])), plan)
+	case h.Kind == dbom.KindOutcome && plan != "":
+		return "the outcome of " + plan
+	}
+	return "a receipt of kind " + clip(h.Kind)
+}
+
+// member returns the text of a member, or nothing if it is not a string.
+func member[V ~[]byte](members map[string]V, name string) string {
+	return clip(strictjson.Value(members[name]).Text())
 }
 
 func describeItem(item *dbom.Item, h *dbom.Header) (label, text string) {
@@ -100,6 +134,10 @@ func describeItem(item *dbom.Item, h *dbom.Header) (label, text string) {
 		return "Evaluations", withDetails(name, labelled("score", item.Score), item.Label)
 	case "target":
 		return "Data", clip(item.URN)
+	case "finding":
+		return "Findings", withDetails(member(item.Extra, "receipt"), item.State, member(item.Extra, "reason"))
+	case "step":
+		return "Steps", withDetails(strings.TrimSpace(name+" "+member(item.Extra, "subject")), status)
 	case "request":
 		return "", ""
 	case dbom.TypeOutput:

@@ -130,7 +130,7 @@ func (t *textReport) brief(o *outcome) {
 	rows := slices.Concat(reasonRows("Fails", o.Reasons), reasonRows("Note", o.Notes), laterRows(o))
 	if len(rows) == 0 {
 		if t.plain++; t.plain <= maxValidLines {
-			what := cmp.Or(o.gist.Agent, o.gist.Kind)
+			what := cmp.Or(o.gist.Headline, o.gist.Agent, o.gist.Kind)
 			if o.gist.Attested != nil {
 				what += ", attested by the server for " + o.gist.Attested.Approver
 			}
