@@ -168,7 +168,10 @@ func enterDecision(ctx context.Context, e *env, desk *plan.Desk, id string, sign
 		return e.printPlan(r, nil)
 	}
 	e.printf("%s: %s", r.State, r.ID)
-	if r.State == plan.Approved {
+	if r.State == plan.Approved && r.Plan.Kind == schemagate.Kind && r.Plan.Justify {
+		// Only an override asks for a reason, and its approval is all that the gate needs.
+		e.notef("Next: run the same counterfoil gate sql again")
+	} else if r.State == plan.Approved {
 		e.notef("Next: counterfoil apply %s", shortID(r.ID))
 	} else if r.State != plan.Rejected {
 		e.notef("Not ready: %s", safe(r.Obstacle.Error()))

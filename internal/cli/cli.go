@@ -153,6 +153,8 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 		}
 		return fmt.Errorf("%s needs one of: %s\nSee %s --help", use, strings.Join(names, ", "), cmd.CommandPath())
 	}}
+	// The flags of a command that was left out are not the mistake.
+	cmd.FParseErrWhitelist.UnknownFlags = true
 	cmd.AddCommand(children...)
 	return cmd
 }

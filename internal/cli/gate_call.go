@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +23,7 @@ holds none, so a review has no plan.
 
 Exit status: 0 if the call may go ahead, 1 if it is held or denied.`,
 		Example: `  counterfoil gate call get_entities --args '{"urns": ["urn:li:dataset:(...)"]}' --catalog catalog.json`,
-		Args:    takes(1, 1, "the name of one tool"),
+		Args:    takes(1, 1, "the name of one tool, with its arguments in --args"),
 	}
 	flags := cmd.Flags()
 	arguments := flags.String("args", "{}", "the call's arguments, as a `JSON` object, or - for standard input")
@@ -37,6 +39,8 @@ Exit status: 0 if the call may go ahead, 1 if it is held or denied.`,
 				return fmt.Errorf("cannot read the arguments: %w", err)
 			}
 			call.Arguments = textenc.Decode(data)
+		} else if info, err := os.Stat(*arguments); err == nil && !info.IsDir() {
+			return errors.New("--args takes JSON, and not a file's name; for a file, use --args - < FILE")
 		}
 		return judgeCall(ctx, e, call, *explain)
 	})
@@ -63,6 +67,9 @@ func judgeCall(ctx context.Context, e *env, call gate.Call, explain bool) error 
 		err = e.printJSON(report)
 	} else if err == nil {
 		e.printVerdict(report, findings)
+		if j.Decision.Verdict == gate.Review {
+			e.notef("There is no plan to approve: only counterfoil proxy holds calls.")
+		}
 	}
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ func gateRulesCommand(e *env) *cobra.Command {
 		Use:     "rules",
 		Short:   "Check the packs, and print the policy that they add up to",
 		Example: "  counterfoil gate rules --pack finance.yaml\n  counterfoil gate rules --source calls > my-calls.yaml",
-		Args:    noArguments,
+		Args:    takes(0, 0, "no arguments; give a pack with --pack FILE"),
 	}
 	cmd.RunE = e.action(func(context.Context, []string) error {
 		kinds := []string{gate.KindCall, gate.KindChange, gate.KindRights}

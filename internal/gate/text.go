@@ -60,6 +60,8 @@ func Evidence(t Target) (lines []string) {
 	line := "labels: " + listed(labels)
 	if ofColumn, _ := Get[[]string](t.Facts, "column.labels"); len(ofColumn) > 0 {
 		line += "; on the column: " + listed(ofColumn)
+	} else if ofAny, _ := Get[[]string](t.Facts, "asset.column_labels"); len(ofAny) > 0 {
+		line += "; among its columns: " + listed(ofAny)
 	}
 	owners, _ := Get[[]string](t.Facts, "asset.owners")
 	lines = []string{line, "owners: " + listed(owners)}
