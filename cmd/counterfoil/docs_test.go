@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,19 +23,28 @@ func readText(t *testing.T, path string) string {
 	return string(data)
 }
 
-func TestManualListsEveryCommand(t *testing.T) {
+// commandsBelow returns the commands that the help offers, each with its parents.
+func commandsBelow(parent ...string) (commands []string) {
 	var help strings.Builder
-	cli.Run(context.Background(), []string{"--help"}, nil, &help, io.Discard)
-	own, _, _ := strings.Cut(help.String(), "Additional Commands")
-	manual := readText(t, testenv.Path("docs", "cli.md"))
-	commands := regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`).FindAllStringSubmatch(own, -1)
+	cli.Run(context.Background(), append(slices.Clone(parent), "--help"), nil, &help, io.Discard)
+	_, own, _ := strings.Cut(help.String(), "Usage:")
+	own, _, _ = strings.Cut(own, "Additional Commands")
+	for _, match := range regexp.MustCompile(`(?m)^  ([a-z]+) +[A-Z]`).FindAllStringSubmatch(own, -1) {
+		path := append(slices.Clone(parent), match[1])
+		commands = append(append(commands, strings.Join(path, " ")), commandsBelow(path...)...)
+	}
+	return commands
+}
+
+func TestManualListsEveryCommand(t *testing.T) {
+	manual, commands := readText(t, testenv.Path("docs", "cli.md")), commandsBelow()
 	for _, command := range commands {
-		if !regexp.MustCompile("`" + command[1] + "[` ]").MatchString(manual) {
-			t.Errorf("docs/cli.md lacks %s", command[1])
+		if !regexp.MustCompile("`" + command + "[` ]").MatchString(manual) {
+			t.Errorf("docs/cli.md lacks %s", command)
 		}
 	}
-	if len(commands) < 20 {
-		t.Errorf("found only %d commands in:\n%s", len(commands), own)
+	if !slices.Contains(commands, "gate rules") {
+		t.Errorf("found only %q", commands)
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -51,10 +50,7 @@ func TestExampleReadmeRunsAgainstRealPostgresFilesAndService(t *testing.T) {
 	for _, file := range []string{"config.yaml", "seed.sql"} {
 		rt.Must(0, os.WriteFile(filepath.Join(dir, "copy", file), []byte(own.Replace(edited(t, file))), 0o644))
 	}
-	script := "set -eo pipefail\n"
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(edited(t, "README.md"), -1) {
-		script += own.Replace(block[1])
-	}
+	script := own.Replace(testenv.Script(edited(t, "README.md")))
 	printed := rt.Must(os.Create(filepath.Join(dir, "printed")))
 	defer printed.Close()
 	password, _ := server.User.Password()

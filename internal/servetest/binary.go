@@ -31,7 +31,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "./cmd/counterfoil")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "./cmd/...")
 	cmd.Dir = testenv.Path()
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("cannot build counterfoil: %w\n%s", err, output)
@@ -40,6 +40,7 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 // Binary returns the path of the counterfoil command, built from this checkout.
+// counterfoil-verify is beside it.
 func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := build()

@@ -4,6 +4,8 @@ package testenv
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -36,4 +38,21 @@ func Shared(t testing.TB, elem ...string) string {
 		t.Skipf("no third-party data at %s", path)
 	}
 	return path
+}
+
+var (
+	shellBlock = regexp.MustCompile("(?ms)^```sh\n(.*?)^```")
+	exitsWith1 = regexp.MustCompile(`(?m) +# exits with 1\b.*$`)
+)
+
+// Script joins the sh blocks of a Markdown page into a script for bash, which
+// fails at the first command that does. One with the comment "exits with 1"
+// must do that instead.
+func Script(page string) string {
+	var script strings.Builder
+	script.WriteString("set -euo pipefail\n")
+	for _, block := range shellBlock.FindAllStringSubmatch(page, -1) {
+		script.WriteString(exitsWith1.ReplaceAllLiteralString(block[1], ` && exit 1 || test $? = 1`))
+	}
+	return script.String()
 }

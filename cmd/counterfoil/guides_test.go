@@ -1,0 +1,56 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/counterfoil-dev/counterfoil/internal/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testenv"
+)
+
+// guides are the pages whose sh blocks must run as a reader pastes them, with
+// what those print. A block that cannot run is fenced as console.
+var guides = map[string]string{
+	"README.md":           `run of pricing_agent.*1 receipt: 1 valid.*no receipt was left out`,
+	"docs/auditing.md":    `only grown.*no receipt was left out.*States +a run of pricing_agent.*commits to exactly this value`,
+	"docs/changes.md":     `1 would be quarantined.*1 in quarantine.*used-field-changed.*state: stale, in quarantine`,
+	"docs/gates.md":       `production-consumer.*ok +an edit under a finance dashboard is held`,
+	"docs/keys.md":        `as ci.*revoked`,
+	"docs/ledger.md":      `agrees with its signed log.*Pruned.*Imported`,
+	"docs/proxy.md":       `DENY.*pii-declassification-deny`,
+	"docs/recovery.md":    `1 in quarantine.*approved: .*accepted as it stands`,
+	"docs/rights.md":      `8 descendants.*residual: .*reinstate`,
+	"docs/schema-gate.md": `To override it.*run the same counterfoil gate sql.*Overridden by data-steward`,
+}
+
+func TestGuidesRunAsWritten(t *testing.T) {
+	if _, err := exec.LookPath("bash"); err != nil {
+		t.Skip("there is no bash")
+	}
+	programs := filepath.Dir(servetest.Binary(t))
+	for page, printed := range guides {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			text, clone := readText(t, testenv.Path(page)), t.TempDir()
+			if page != "README.md" {
+				require.Contains(t, text, "(cli.md#trying-the-guides)")
+				text = readText(t, testenv.Path("docs", "cli.md")) + text
+			}
+			for _, samples := range []string{"examples", "testdata/catalogs"} {
+				require.NoError(t, os.CopyFS(filepath.Join(clone, samples), os.DirFS(testenv.Path(samples))))
+			}
+			shell := exec.CommandContext(t.Context(), "bash", "-xc", testenv.Script(text))
+			shell.Dir = clone
+			shell.Env = []string{"PATH=" + programs + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "USER=reader"}
+			output, err := shell.CombinedOutput()
+			require.NoError(t, err, "%s", output)
+			require.Regexp(t, "(?s)"+printed, string(output))
+		})
+	}
+}
