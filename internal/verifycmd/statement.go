@@ -102,7 +102,7 @@ func subjectOf(h *dbom.Header) string {
 }
 
 // member returns the text of a member, or nothing if it is not a string.
-func member[V ~[]byte](members map[string]V, name string) string {
+func member(members map[string][]byte, name string) string {
 	return clip(strictjson.Value(members[name]).Text())
 }
 
