@@ -51,6 +51,7 @@ rights plan leaves anything uncontained, 2 if it could not go on.`,
 	cmd.Flags().StringArrayVar(&approvals, "approval", nil, "first enter the decision in a `file` that was signed elsewhere")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "make every check, and execute nothing")
 	cmd.Flags().BoolVar(&showOutput, "show-output", false, "show what a replayed agent or a job prints, which can hold content")
+	packFlag(cmd.Flags())
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "approval")
 	return cmd
 }

@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 )
 
 // printf writes a line of results.
@@ -39,10 +41,7 @@ func count[N int | int64](n N, noun string) string {
 }
 
 // shortID gives enough of an id to name a receipt in any likely ledger.
-func shortID(id string) string {
-	digits := id[strings.LastIndexByte(id, ':')+1:]
-	return digits[:min(len(digits), 12)]
-}
+func shortID(id string) string { return hashid.Short(id) }
 
 // safe keeps text that others wrote from steering the terminal.
 func safe(text string) string {

@@ -98,11 +98,8 @@ func (s *stage) quietly(status int, args ...string) (results, all string) {
 
 // lookUp returns the start of the id on the first line that a command lists.
 func (s *stage) lookUp(args ...string) string {
-	const digits = 12
 	results, _ := s.quietly(0, append(args, "--json")...)
-	id := gjson.Get(results, "id").Str + gjson.Get(results, "plan").Str
-	id = hashid.Digits(id)
-	return id[:min(len(id), digits)]
+	return hashid.Short(gjson.Get(results, "id").Str + gjson.Get(results, "plan").Str)
 }
 
 var (

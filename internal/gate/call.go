@@ -135,7 +135,7 @@ func (t tool) targets(arguments map[string]any) (targets []Target) {
 		}
 		named := slices.Contains(t.Targets, name)
 		for i, text := range leaves(arguments[name]) {
-			found := FindURNs(text)
+			found := findURNs(text)
 			if !named {
 				// A server may have more arguments than the table knows.
 				found = slices.DeleteFunc(found, func(s string) bool { return slices.Contains(operandTypes, urn.Type(s)) })
@@ -183,8 +183,8 @@ func leaves(value any) (all []string) {
 
 var urnStart = regexp.MustCompile(`urn:li:[A-Za-z]+:`)
 
-// FindURNs returns the valid URNs in a text, but not those inside another.
-func FindURNs(text string) (found []string) {
+// findURNs returns the valid URNs in a text, but not those inside another.
+func findURNs(text string) (found []string) {
 	if whole := strings.TrimSpace(text); urn.Valid(whole) && (strings.HasSuffix(whole, ")") || strings.Count(whole, "urn:li:") == 1) {
 		return []string{whole}
 	}

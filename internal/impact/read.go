@@ -188,6 +188,11 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 	if err != nil {
 		return nil, err
 	}
+	// Most runs are newer than every campaign's reach, and need no query of their own.
+	horizon, err := l.LatestHorizon(ctx)
+	if err != nil {
+		return nil, err
+	}
 	standings := map[string]*Standing{}
 	for _, record := range records {
 		run, err := record.Parse()
@@ -206,8 +211,10 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 		}
 		if replaced[record.ID] != nil {
 			s.State, s.Quarantined = materiality.Superseded, false
-		} else if err := s.addUnsealed(ctx, l, run, record.Seq >= followed); err != nil {
-			return nil, err
+		} else if !run.Header().Started.After(horizon) {
+			if err := s.addUnsealed(ctx, l, run, record.Seq >= followed); err != nil {
+				return nil, err
+			}
 		}
 		SortFindings(s.Findings)
 		standings[record.ID] = s

@@ -112,6 +112,17 @@ func (l *Ledger) Campaigns(ctx context.Context, f CampaignFilter) (found []Campa
 	return found, err
 }
 
+// LatestHorizon returns a time after which no run can have started that a campaign
+// affects. It is zero if there is no campaign.
+func (l *Ledger) LatestHorizon(ctx context.Context) (time.Time, error) {
+	var horizon int64
+	found, err := l.read(ctx).row(`SELECT horizon FROM campaigns ORDER BY horizon DESC LIMIT 1`, nil, &horizon)
+	if !found {
+		return time.Time{}, err
+	}
+	return time.UnixMicro(horizon + 1).UTC(), err // Horizons are stored rounded down.
+}
+
 const selectFindings = `SELECT campaign, run, part, body FROM findings WHERE `
 
 func (l *Ledger) findings(ctx context.Context, found []Finding, query string, args ...any) ([]Finding, error) {

@@ -203,6 +203,17 @@ rules:
 	w.Fails(t, 1, "too-few-approvers", "apply", w.approve(decisions[0].Plan))
 }
 
+func TestAPlanMadeWithAPackIsAppliedWithIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.write("pack.yaml", `{pack: ours, kind: rights, rules: [{id: keep-exports, when: "rights.class == 'export'", verdict: deny}]}`)
+	decisions := w.decisions("--pack", w.path("pack.yaml"))
+	equal(t, "the export", decisions[7], "exports/reviews.csv: escalate keep-exports 35")
+	plan := w.approve(decisions[0].Plan)
+	w.OK(t, "apply", plan, "--dry-run", "--pack", w.path("pack.yaml"))
+	w.Fails(t, 1, "rules have changed", "apply", plan)
+}
+
 var benchSizes = flag.String("descendants", "1000,10000", "the sizes of the benchmarks")
 
 // largeCatalog gives each descendant up to two parents, which parent picks.

@@ -153,6 +153,7 @@ func TestWriteBackIsOwedUntilItReadsBackAndCreatesNoEntity(t *testing.T) {
 	contains(t, w.Fails(t, 0, "contained: ", "apply", plan).Stderr, "rights-write-back", "did not read back as written; check DataHub", "rights-notification")
 
 	hub.Heal()
+	contains(t, w.Home.Run("doctor", "--quick").Stdout, "owed: 1 rights-write-back job", "owed: 1 rights-notification job", "did not read back as written")
 	hub.Remove(export)
 	w.intercept(nil)
 	w.Fails(t, 1, "approval-used", "apply", plan)

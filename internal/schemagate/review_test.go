@@ -138,7 +138,9 @@ func TestWhatDataHubMissedStaysOwed(t *testing.T) {
 	assert.Contains(t, result.Stderr, "DataHub has not been told")
 	assert.Empty(t, c.incidents())
 	c.hub.Heal()
+	assert.Contains(t, c.Home.Run("doctor", "--quick").Stdout, "schema-review: the last attempt failed")
 	c.judge("CREATE TABLE n ()")
+	assert.NotContains(t, c.Home.Run("doctor", "--quick").Stdout, "schema-review")
 	assert.Equal(t, []string{"ACTIVE"}, c.incidents())
 	assert.Contains(t, c.tags(billing), contained)
 }

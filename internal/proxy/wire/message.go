@@ -25,8 +25,8 @@ const (
 	Cancelled  = "notifications/cancelled"
 )
 
-// Stateless is the first version with no handshake. Versions sort as text.
-const Stateless = "2026-07-28"
+// stateless is the first version with no handshake. Versions sort as text.
+const stateless = "2026-07-28"
 
 const versionKey = "io.modelcontextprotocol/protocolVersion"
 

@@ -100,7 +100,7 @@ func (r *remote) do(ctx context.Context, method string, m *Message) (*http.Respo
 	session, version := r.session, cmp.Or(m.Version(), m.Header.Get(VersionHeader), r.version)
 	r.mu.Unlock()
 	headers := map[string]string{"Content-Type": "application/json", "Accept": "application/json, text/event-stream", SessionHeader: session, VersionHeader: version}
-	if version >= Stateless {
+	if version >= stateless {
 		headers[methodHeader], headers[nameHeader] = m.Method, encodeHeader(m.name())
 	}
 	if token != "" {
