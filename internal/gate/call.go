@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -170,15 +171,28 @@ func leaves(value any) (all []string) {
 			all = append(append(all, name), leaves(value[name])...)
 		}
 	case string:
+		if !strings.HasPrefix(strings.TrimSpace(value), "[") {
+			return []string{value}
+		}
 		var list []any
-		if strings.HasPrefix(strings.TrimSpace(value), "[") && json.Unmarshal([]byte(value), &list) == nil {
+		if json.Unmarshal([]byte(value), &list) == nil {
 			return leaves(list)
 		}
-		return []string{value}
+		// The server repairs a malformed list, and then reads its escapes.
+		return []string{escapes.ReplaceAllStringFunc(value, unescape)}
 	default:
 		return []string{""}
 	}
 	return all
+}
+
+var escapes = regexp.MustCompile(`\\(u[[:xdigit:]]{4}|x[[:xdigit:]]{2}|[/\\])`)
+
+func unescape(escape string) string {
+	if code, err := strconv.ParseInt(escape[2:], 16, 32); err == nil {
+		return string(rune(code))
+	}
+	return escape[1:]
 }
 
 var urnStart = regexp.MustCompile(`urn:li:[A-Za-z]+:`)

@@ -246,3 +246,21 @@ func FuzzCallArguments(f *testing.F) {
 		}
 	})
 }
+
+// Servers take a list as a string, and some read lists that are not quite JSON.
+func TestAnEscapeHidesNoTargetInAMalformedList(t *testing.T) {
+	t.Parallel()
+	const plain, hidden = "urn:li:dataset:(urn:li:dataPlatform:s3,open,PROD)", "urn:li:dataset:(urn:li:dataPlatform:s3,hr/pay,PROD)"
+	for _, escaped := range []string{`\u0075` + hidden[1:], strings.Replace(hidden, "pay", `\u0070ay`, 1), strings.Replace(hidden, "/", `\/`, 1)} {
+		for _, end := range []string{`]`, `,]`, ``} {
+			list := `["` + plain + `","` + escaped + `"` + end
+			var targets []string
+			for _, target := range rt.Must(shop().JudgeCall(t.Context(), call("get_entities", args{"urns": list}))).Request.Targets {
+				targets = append(targets, target.URN)
+			}
+			if !slices.Equal(targets, []string{plain, hidden}) {
+				t.Errorf("%s has the targets %q", list, targets)
+			}
+		}
+	}
+}
