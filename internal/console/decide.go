@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/recovery"
 	"github.com/counterfoil-dev/counterfoil/internal/signin"
@@ -54,7 +55,7 @@ func (c *Console) findRun(r *http.Request, id string) (wholeID string, err error
 		return "", err
 	}
 	if found.Kind != dbom.KindRun {
-		return "", badRequest(shortID(found.ID) + " is not the receipt of a run.")
+		return "", badRequest(hashid.Short(found.ID) + " is not the receipt of a run.")
 	}
 	return found.ID, nil
 }

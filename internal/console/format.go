@@ -14,21 +14,18 @@ import (
 	"unicode/utf8"
 
 	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
 )
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"static": staticURL, "short": shortID, "href": href, "to": to, "linked": linked, "name": forensics.ShortName, "platform": platform,
+		"static": staticURL, "short": hashid.Short, "href": href, "to": to, "linked": linked, "name": forensics.ShortName, "platform": platform,
 		"number": number, "count": count, "ago": ago, "stamp": stamp, "took": took, "sentence": sentence, "words": words, "tone": tone,
 		"changed": changed, "members": members, "join": strings.Join, "list": func(values ...any) []any { return values },
 	}
 }
-
-func digits(id string) string { return id[strings.LastIndexByte(id, ':')+1:] }
-
-func shortID(id string) string { return digits(id)[:min(len(digits(id)), 12)] }
 
 // href returns the page of a receipt, a campaign or a plan.
 func href(id string) string {
@@ -36,7 +33,7 @@ func href(id string) string {
 	if kind, _, _ := strings.Cut(id, ":"); kind == "campaign" || kind == "plan" {
 		section = "/" + kind + "s/"
 	}
-	return section + url.PathEscape(digits(id))
+	return section + url.PathEscape(hashid.Digits(id))
 }
 
 // to returns an address with parameters, given as names and values in turn.
@@ -63,7 +60,7 @@ func linked(text string) (segments []segment) {
 
 func platform(asset string) string {
 	if dataset, ok := urn.ParseDataset(asset); ok {
-		return urn.Display(digits(dataset.Platform))
+		return urn.Display(hashid.Digits(dataset.Platform))
 	}
 	return urn.Type(asset)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/signin"
 	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
@@ -75,7 +76,7 @@ func (c *Console) plans(_ http.ResponseWriter, r *http.Request) (*page, error) {
 
 // findPlan returns the plan that the path names by at least some digits.
 func (c *Console) findPlan(r *http.Request, least int) (*plan.Record, error) {
-	id := digits(r.PathValue("id"))
+	id := hashid.Digits(r.PathValue("id"))
 	if !isDigest(id, least) {
 		return nil, badRequest("That is not a plan's id. Choose a plan from the review queue.")
 	}
@@ -173,7 +174,7 @@ func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	if err := c.describeSteps(r, view, min(max(from, 1), len(record.Plan.Steps))); err != nil {
 		return nil, err
 	}
-	return &page{template: "plan", Title: view.Kind + " " + shortID(record.ID), Section: "/plans", Refresh: view.Applying && r.Method != http.MethodPost, Data: view}, nil
+	return &page{template: "plan", Title: view.Kind + " " + hashid.Short(record.ID), Section: "/plans", Refresh: view.Applying && r.Method != http.MethodPost, Data: view}, nil
 }
 
 func (c *Console) describeSteps(r *http.Request, view *planView, first int) error {

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
 )
@@ -169,7 +170,7 @@ func (b *box) describe(campaign string, atLeast bool) {
 			subtitle = "after " + number(b.Skipped) + " not drawn"
 		}
 	case forensics.NodeDecision:
-		b.Link, subtitle = href(b.Receipt), words(b.State)+" · "+shortID(b.Receipt)
+		b.Link, subtitle = href(b.Receipt), words(b.State)+" · "+hashid.Short(b.Receipt)
 	default:
 		if b.Total, subtitle = number(b.Count), words(b.State); campaign != "" {
 			b.Link = to(href(campaign), "state", string(b.State), "agent", b.Agent, "used", b.Asset) + "#findings"

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/forensics"
+	"github.com/counterfoil-dev/counterfoil/internal/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/materiality"
 )
 
@@ -55,7 +56,7 @@ func (c *Console) receipt(_ http.ResponseWriter, r *http.Request) (*page, error)
 	if err != nil {
 		return nil, err
 	}
-	return &page{template: "receipt", Title: "Receipt " + shortID(found.ID), Section: "/receipts", Data: struct {
+	return &page{template: "receipt", Title: "Receipt " + hashid.Short(found.ID), Section: "/receipts", Data: struct {
 		*forensics.Receipt
 		Timeline []bar
 	}{found, timeline(found)}}, nil
@@ -64,7 +65,7 @@ func (c *Console) receipt(_ http.ResponseWriter, r *http.Request) (*page, error)
 func (c *Console) downloadReceipt(w http.ResponseWriter, r *http.Request) (*page, error) {
 	id, data, err := c.read.Bytes(r.Context(), r.PathValue("id"))
 	if err == nil {
-		download(w, shortID(id)+".dbom.json", "application/json", data)
+		download(w, hashid.Short(id)+".dbom.json", "application/json", data)
 	}
 	return nil, err
 }

@@ -135,6 +135,7 @@ func TestGuardsOverHTTP(t *testing.T) {
 	require.Equal(t, 403, status(false, "localhost:8471", "https://other.example", ""))
 	require.Equal(t, 403, status(true, "mcp.example", "null", token))
 	require.Equal(t, 401, status(false, "rebound.example", "", "Bearer cft_guess"))
+	require.Equal(t, 401, status(false, "localhost:8471", "", "Bearer another-services"))
 	require.Equal(t, 401, status(true, "localhost:8471", "", ""))
 	require.Equal(t, 200, status(true, "mcp.example", "", token))
 	w.OK(t, "token", "revoke", "reader")

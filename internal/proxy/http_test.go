@@ -135,6 +135,8 @@ func TestPitfall9HTTPChecksOriginAndHeaders(t *testing.T) {
 		{400, []string{"Mcp-Protocol-Version", "2025-11-25"}},
 		{404, []string{"Mcp-Session-Id", "guessed"}},
 		{415, []string{"Content-Type", "text/plain"}},
+		{415, []string{"Content-Type", "text/plain", "Authorization", "Bearer another-services"}},
+		{401, []string{"Authorization", "Bearer cft_guess"}},
 	} {
 		require.Equal(t, c.status, post(t, url, call.with(1), c.headers...).Status, c.headers)
 	}

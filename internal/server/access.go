@@ -2,12 +2,9 @@ package server
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/ledger"
@@ -17,8 +14,7 @@ func (s *server) checkTokensExist(ctx context.Context, e *endpoint, toSend bool)
 	if !e.needsToken || !toSend && s.door.HasProvider() {
 		return nil
 	}
-	tokens, err := s.ledger.Tokens(ctx)
-	if err != nil || slices.ContainsFunc(tokens, func(t ledger.Token) bool { return t.Revoked.IsZero() && (!toSend || !t.ReadOnly) }) {
+	if usable, err := s.tokens.AnyUsable(ctx, toSend); err != nil || usable {
 		return err
 	}
 	why := "reaches beyond loopback"
@@ -46,18 +42,16 @@ var noToken = unauthenticated.because("a token is needed; make one with counterf
 
 // checkToken returns the name of the token that has a secret.
 func (s *server) checkToken(ctx context.Context, secret string, writes bool) (string, *problem) {
-	token, known, err := s.tokens.find(ctx, secret)
+	name, d, err := s.tokens.Check(ctx, secret, writes)
 	switch {
 	case err != nil:
 		return "", ledgerFailed(err)
-	case !known:
-		return "", unauthenticated.because("the token is not one of this ledger's; see counterfoil token list")
-	case !token.Revoked.IsZero():
-		return "", unauthenticated.because("the token has been revoked; make another with counterfoil token create NAME")
-	case writes && token.ReadOnly:
-		return "", forbidden.because("the token is read-only; use one that was made without --read-only")
+	case d == nil:
+		return name, nil
+	case d.Status == http.StatusForbidden:
+		return "", forbidden.because(d.Reason)
 	}
-	return token.Name, nil
+	return "", unauthenticated.because(d.Reason)
 }
 
 func bearerToken(r *http.Request) string {
@@ -78,59 +72,3 @@ var fromWebPage = forbidden.because("requests from web pages are refused unless 
 
 // tokensFresh keeps a revocation's delay well within a second.
 const tokensFresh = 500 * time.Millisecond
-
-// A tokenCache makes at most one query at a time, however many clients guess.
-type tokenCache struct {
-	ledger  *ledger.Ledger
-	current atomic.Pointer[tokenSet]
-	loading chan struct{}
-}
-
-type tokenSet struct {
-	byHash map[[sha256.Size]byte]ledger.Token
-	// asOf is when the query began.
-	asOf time.Time
-}
-
-func newTokenCache(l *ledger.Ledger) *tokenCache {
-	c := &tokenCache{ledger: l, loading: make(chan struct{}, 1)}
-	c.current.Store(new(tokenSet))
-	return c
-}
-
-// find reads the ledger again before it calls a token unknown, so a new one works at once.
-func (c *tokenCache) find(ctx context.Context, secret string) (token ledger.Token, known bool, err error) {
-	hash, asked, set := ledger.HashToken(secret), time.Now(), c.current.Load()
-	if token, known = set.byHash[hash]; known && asked.Sub(set.asOf) < tokensFresh {
-		return token, true, nil
-	}
-	if set, err = c.newerThan(ctx, asked); err != nil {
-		return token, false, err
-	}
-	token, known = set.byHash[hash]
-	return token, known, nil
-}
-
-func (c *tokenCache) newerThan(ctx context.Context, moment time.Time) (*tokenSet, error) {
-	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
-	defer cancel()
-	select {
-	case c.loading <- struct{}{}:
-		defer func() { <-c.loading }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if set := c.current.Load(); set.asOf.After(moment) {
-		return set, nil
-	}
-	set := &tokenSet{byHash: map[[sha256.Size]byte]ledger.Token{}, asOf: time.Now()}
-	tokens, err := c.ledger.Tokens(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, token := range tokens {
-		set.byHash[token.Hash] = token
-	}
-	c.current.Store(set)
-	return set, nil
-}

@@ -2,11 +2,11 @@ package server
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/access"
 	"github.com/counterfoil-dev/counterfoil/internal/console"
 	"github.com/counterfoil-dev/counterfoil/internal/signin"
 )
@@ -143,14 +143,13 @@ var crossOrigin http.CrossOriginProtection
 // pointing a name of theirs at this server.
 func (g *gateway) checkSite(r *http.Request) *problem {
 	host, public := strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), ".")), g.door.Public()
-	if host != "localhost" && !net.ParseIP(host).IsLoopback() && (public == nil || host != public.Hostname()) {
+	if !access.IsLocal(host) && (public == nil || host != public.Hostname()) {
 		return forbidden.because("the Host header does not name this server; use localhost or the address in console.url, or send a token")
 	}
-	origin := r.Header.Get("Origin")
-	if public != nil && origin == public.String() {
+	if public != nil && r.Header.Get("Origin") == public.String() {
 		return nil // A proxy may have changed the Host header.
 	}
-	if origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host || crossOrigin.Check(r) != nil {
+	if access.FromAnotherSite(r) || crossOrigin.Check(r) != nil {
 		return fromWebPage
 	}
 	return nil

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/access"
 	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/console"
 	"github.com/counterfoil-dev/counterfoil/internal/home"
@@ -48,7 +49,7 @@ type server struct {
 	service *app.Service
 	ledger  *ledger.Ledger
 	keyring *home.Keyring
-	tokens  *tokenCache
+	tokens  *access.Tokens
 	budget  *budget
 	turns   turns
 	metrics *metrics
@@ -125,7 +126,7 @@ func open(ctx context.Context, a *app.App, log *slog.Logger, limits limits) (_ *
 			return nil, err
 		}
 	}
-	s.tokens, s.metrics = newTokenCache(s.ledger), newMetrics(s)
+	s.tokens, s.metrics = access.NewTokens(s.ledger, tokensFresh), newMetrics(s)
 	for _, wanted := range []struct {
 		flag, address string
 		into          *[]*endpoint
