@@ -19,6 +19,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/internal/corpus"
+	"github.com/counterfoil-dev/counterfoil/internal/servetest"
 	"github.com/counterfoil-dev/counterfoil/internal/tracefile/tracetest"
 )
 
@@ -74,7 +75,7 @@ func writeShuffled(b *testing.B, path string, encode func(ptrace.Traces) []byte)
 }
 
 func measure(b *testing.B, dir, command string, runs int, want string, args ...string) {
-	cmd := exec.Command("counterfoil", append([]string{command}, args...)...)
+	cmd := exec.Command(servetest.Binary(b), append([]string{command}, args...)...)
 	cmd.Dir = dir
 	start := time.Now()
 	said, err := cmd.CombinedOutput()

@@ -1,21 +1,21 @@
 package main
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/counterfoil-dev/counterfoil/internal/servetest"
 	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"counterfoil": main})
-}
-
 func TestScripts(t *testing.T) {
+	programs := filepath.Dir(servetest.Binary(t))
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
+			env.Setenv("PATH", programs+string(filepath.ListSeparator)+env.Getenv("PATH"))
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("USERPROFILE", env.WorkDir)
 			env.Setenv("EXAMPLES", testenv.Path("examples"))
