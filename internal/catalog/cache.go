@@ -83,6 +83,12 @@ func (c *cache[K, V]) forget(key K) {
 	c.entries.Remove(key)
 }
 
+func (c *cache[K, V]) forgetAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Purge()
+}
+
 // find sets an entry for each key, and starts one load for all that lack one.
 func (c *cache[K, V]) find(keys []K, found []entry[V]) {
 	var missing []K

@@ -38,3 +38,18 @@ func TestCacheIsBoundedAndExpires(t *testing.T) {
 		read("[1]", 1)
 	})
 }
+
+func TestOutdatedResolutionsAreNotKept(t *testing.T) {
+	c, err := Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := NewResolver(c, Settings{})
+	for i := 0; i < 5 && err == nil; i++ {
+		c.Forget("urn:li:tag:changed")
+		_, err = r.Resolve(t.Context(), Table{Name: "orders"})
+	}
+	if err != nil || r.answers.entries.Len() != 1 {
+		t.Errorf("%d answers are kept for one table: %v", r.answers.entries.Len(), err)
+	}
+}

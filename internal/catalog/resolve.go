@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"github.com/counterfoil-dev/counterfoil/internal/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/urn"
@@ -60,6 +61,8 @@ type Resolver struct {
 	answers  *cache[question, Resolution]
 	listings *cache[struct{}, *listing]
 	latest   atomic.Pointer[listing]
+	// generation is the catalog's at the last question.
+	generation atomic.Uint64
 }
 
 type question struct {
@@ -93,7 +96,12 @@ func (r *Resolver) Resolve(ctx context.Context, table Table) (Resolution, error)
 	if table.Name == "" || len(table.Name) > maxNameBytes {
 		return Resolution{}, nil
 	}
-	return r.answers.get(ctx, question{table, r.catalog.generation.Load()})
+	generation := r.catalog.generation.Load()
+	if r.generation.Swap(generation) != generation {
+		r.answers.forgetAll() // Nobody will ask for them again.
+	}
+	// The copy keeps the cache from holding on to all of the run that the names are part of.
+	return r.answers.get(ctx, question{unique.Make(table).Value(), generation})
 }
 
 func (r *Resolver) resolve(ctx context.Context, q question) (Resolution, error) {
