@@ -1,9 +1,7 @@
 package main
 
 import (
-	"flag"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,8 +10,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
 	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 )
-
-var record = flag.Bool("record", false, "add today's commands and flags to those that are released")
 
 var (
 	subcommand = regexp.MustCompile(`(?m)^  ([a-z-]+)  *[A-Z]`)
@@ -43,15 +39,5 @@ func surface(t *testing.T, path ...string) []string {
 }
 
 func TestReleasedCommandsAndFlagsRemain(t *testing.T) {
-	path, today := testenv.Path("testdata", "released", "commands.txt"), surface(t)
-	for line := range strings.Lines(readText(t, path)) {
-		if line = strings.TrimSpace(line); !slices.Contains(today, line) {
-			t.Errorf("%s was released, and is gone", line)
-		}
-	}
-	if *record && !t.Failed() {
-		if err := os.WriteFile(path, []byte(strings.Join(slices.Sorted(slices.Values(today)), "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	testenv.StillOffers(t, "commands.txt", surface(t))
 }

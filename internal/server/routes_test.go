@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/server"
 	"github.com/counterfoil-dev/counterfoil/internal/servetest"
 	"github.com/counterfoil-dev/counterfoil/internal/signin/oidctest"
+	"github.com/counterfoil-dev/counterfoil/internal/testenv"
 )
 
 // openPaths are those of docs/console.md, but for the health checks, which are
@@ -22,10 +23,7 @@ var openPaths = []string{"/sign-in", "/sign-in/start", "/sign-in/callback", "/st
 
 var wildcard = regexp.MustCompile(`\{[a-z.]+\}`)
 
-func TestEveryRouteIsGuarded(t *testing.T) {
-	t.Parallel()
-	h, provider := clitest.New(t, ""), oidctest.Start(t)
-	provider.Configure(t, h.Dir, "")
+func serveRoutes(t *testing.T, h *clitest.Home) (api string, patterns []string) {
 	a := &app.App{Config: must(home.Load(h.Dir, map[string]string{"otlp-http": "off", "otlp-grpc": "off", "listen": "127.0.0.1:0", "datahub": "none"}))}
 	run, api, patterns, err := server.OpenRoutes(t.Context(), a)
 	check(t, err)
@@ -35,6 +33,22 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		check(t, <-ended)
 		check(t, a.Close())
 	})
+	return api, patterns
+}
+
+func TestReleasedRoutesRemain(t *testing.T) {
+	t.Parallel()
+	_, patterns := serveRoutes(t, clitest.New(t, ""))
+	// Pages are for people, and may be rearranged.
+	isPage := func(pattern string) bool { return !strings.Contains(pattern, "/v1/") && pattern != "GET /metrics" }
+	testenv.StillOffers(t, "routes.txt", slices.DeleteFunc(patterns, isPage))
+}
+
+func TestEveryRouteIsGuarded(t *testing.T) {
+	t.Parallel()
+	h, provider := clitest.New(t, ""), oidctest.Start(t)
+	provider.Configure(t, h.Dir, "")
+	api, patterns := serveRoutes(t, h)
 	if !slices.Contains(patterns, "POST /v1/changes") || !slices.Contains(patterns, "POST /sign-out") {
 		t.Fatalf("the routes are %q", patterns)
 	}

@@ -6,8 +6,7 @@ collector_clone=$(go list -m -f '{{.Dir}}')
 collector_dir=$CACHE/collector-$collector_release
 [ -x "$collector_dir/builder" ] || GOBIN=$collector_dir go install "go.opentelemetry.io/collector/cmd/builder@$collector_release"
 
-# The builder's own last step is go build with -trimpath and without cgo, which
-# would share nothing with the build cache of the tests.
+# Compiled here, with the flags of the tests, it shares their compiled packages.
 (
   cd "$collector_clone" &&
     env "dist.output_path=$collector_dir/src" "$collector_dir/builder" --config integrations/dbomexporter/builder.yaml --skip-compilation &&
