@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -39,9 +38,7 @@ type heldTrace struct {
 	failed bool
 	// unfinished is set if it was settled while more spans were to come.
 	unfinished bool
-	// ids and fingerprints are those of its receipts that stand.
-	ids          []string
-	fingerprints [][]byte
+	sealed     standing
 }
 
 // An assembler holds facts until their runs can be sealed. It is not safe for
@@ -195,8 +192,8 @@ func (a *assembler) settle(now time.Time, t *heldTrace) {
 }
 
 func (a *assembler) sealRun(ctx context.Context, t *heldTrace, run *otlp.Run) error {
-	known, amends, err := run.Follow(t.fingerprints)
-	if err != nil || known >= 0 {
+	known, amends, err := t.sealed.follow(run)
+	if err != nil || known {
 		return err
 	}
 	doc, err := a.compiler.Compile(run, a.Catalog)
@@ -204,7 +201,7 @@ func (a *assembler) sealRun(ctx context.Context, t *heldTrace, run *otlp.Run) er
 		return err
 	}
 	for _, i := range amends {
-		doc.Header.Amends = append(doc.Header.Amends, t.ids[i])
+		doc.Header.Amends = append(doc.Header.Amends, t.sealed.receipts[i].id)
 	}
 	sealed, err := receipt.Seal(doc, a.keys.Issuer, a.keys.Cosigners...)
 	if err != nil {
@@ -213,9 +210,6 @@ func (a *assembler) sealRun(ctx context.Context, t *heldTrace, run *otlp.Run) er
 	if err := a.sink(ctx, sealed); err != nil {
 		return err
 	}
-	for _, i := range slices.Backward(amends) {
-		t.ids, t.fingerprints = slices.Delete(t.ids, i, i+1), slices.Delete(t.fingerprints, i, i+1)
-	}
-	t.ids, t.fingerprints = append(t.ids, sealed.ID()), append(t.fingerprints, run.Fingerprint())
+	t.sealed.add(sealed.ID(), run, amends)
 	return nil
 }
