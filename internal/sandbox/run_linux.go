@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // limitMet ends a run in a way that the Report names.
@@ -167,14 +169,17 @@ func (c *container) supervise() error {
 	deadline := time.After(c.spec.Limits.Time)
 	// The kernel may kill a child for memory and leave the agent running.
 	memory := time.Tick(100 * time.Millisecond)
+	// Podman removes the cgroup soon after the agent dies, and can itself miss why it did.
+	died := death(first)
 	for ending := c.ctx.Done(); ; {
 		select {
 		case <-deadline:
 			c.end(limitMet(TimedOut))
 		case <-memory:
-			if c.cgroup.oomKilled() {
-				c.end(limitMet(OutOfMemory))
-			}
+			c.checkMemory()
+		case <-died:
+			died = nil
+			c.checkMemory()
 		case <-ending:
 			ending = nil
 			// Every process in a PID namespace dies with the first.
@@ -194,4 +199,24 @@ func (c *container) supervise() error {
 			return nil
 		}
 	}
+}
+
+func (c *container) checkMemory() {
+	if c.cgroup.oomKilled() {
+		c.end(limitMet(OutOfMemory))
+	}
+}
+
+// death is closed when a process that is not our child ends, or at once if the kernel cannot tell.
+func death(process *os.Process) <-chan struct{} {
+	died := make(chan struct{})
+	go func() {
+		defer close(died)
+		_ = process.WithHandle(func(pidfd uintptr) {
+			for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+				_, err = unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1)
+			}
+		})
+	}()
+	return died
 }
