@@ -167,7 +167,7 @@ func gateMCPCommand(e *env) *cobra.Command {
 			}{e.stdout, io.NopCloser(nil)}
 			err = g.Server(defaults, version(), e.noteOwed).Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(e.stdin), Writer: out})
 			if ctx.Err() != nil || errors.Is(err, io.EOF) {
-				return nil
+				return nil //nolint:nilerr // A signal or the client's leaving is how it ends.
 			}
 			return err
 		}),

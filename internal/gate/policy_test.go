@@ -61,7 +61,7 @@ func TestMistakesFailAtLoadWithFileAndLine(t *testing.T) {
 		rule + "    verdict: deny\n    when: asset.name.matches('(')":                        ":6: invalid matches argument",
 		rule + "    verdict: deny\n    when: !asset.exists && true":                          "in quotes",
 		rule + "    verdict: deny\n    when: 'true'\n    message: 'See {{asset.nmae}}'":      ":7: undeclared reference to 'asset.nmae'",
-		rule + "    verdict: deny\n    when: !asset.exists (true)": ":6: when starts with !",
+		rule + "    verdict: deny\n    when: !asset.exists (true)":                           ":6: when starts with !",
 		rule + "    verdict: deny\n    when: 'true'\n    incident: often":                    ":7: incident must be true or false",
 		rule + "    verdict: deny\n    when: 'true'\n    group: g\n    order: 1":             `:4: no pack declares the group "g"`,
 		top + "rules:\n  - {id: pii-read-redact, when: 'true', verdict: allow}":              ":4: the id pii-read-redact is taken by the rule at packs/calls.yaml:",

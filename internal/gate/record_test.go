@@ -144,8 +144,8 @@ func TestALyingOrAbsentModelChangesNoVerdict(t *testing.T) {
 	defer close(stop)
 	arguments := string(call("", args{"entity_urn": table("support_tickets"), "description": canary}).Arguments)
 	for settings, label := range map[string]string{
-		fmt.Sprintf("{url: %q, model: tiny}", model.URL):                                                  "by the model tiny",
-		fmt.Sprintf("{url: %q, model: tiny}", model.URL+"/broken"):                                        "from a template",
+		fmt.Sprintf("{url: %q, model: tiny}", model.URL):                                           "by the model tiny",
+		fmt.Sprintf("{url: %q, model: tiny}", model.URL+"/broken"):                                 "from a template",
 		fmt.Sprintf("{url: %q, model: tiny, timeout: %s}", model.URL+"/slow", 50*time.Millisecond): "from a template",
 		"{}": "needs a url and a model",
 	} {
