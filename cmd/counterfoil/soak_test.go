@@ -58,7 +58,7 @@ func BenchmarkSoak(b *testing.B) {
 
 	ctx, cancel := context.WithTimeout(b.Context(), *soakTime)
 	defer cancel()
-	var resident []int
+	var resident, heap []int
 	var working sync.WaitGroup
 	for _, work := range []struct {
 		every time.Duration
@@ -66,7 +66,10 @@ func BenchmarkSoak(b *testing.B) {
 	}{
 		{time.Second / 5, s.sendRuns}, {time.Second, s.sendOddities}, {time.Second / 2, s.browse},
 		{15 * time.Second, s.changeSchema}, {5 * time.Second, s.useCommands},
-		{*soakTime / 180, func() { resident = append(resident, s.residentMB()) }},
+		{*soakTime / 180, func() {
+			resident = append(resident, s.megabytes("process_resident_memory_bytes"))
+			heap = append(heap, s.megabytes("go_memstats_next_gc_bytes"))
+		}},
 	} {
 		working.Go(func() {
 			for ticks := time.Tick(work.every); ctx.Err() == nil && !b.Failed(); <-ticks {
@@ -76,15 +79,21 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	working.Wait()
 
+	s.wantFlat("resident", resident)
+	// The goal follows the live heap, and leaves out SQLite's page caches.
+	s.wantFlat("Go's heap goal", heap)
+	s.audit()
+}
+
+func (s *soak) wantFlat(what string, samples []int) {
 	var medians []int
-	for sixth := range slices.Chunk(resident, (len(resident)+5)/6) {
+	for sixth := range slices.Chunk(samples, (len(samples)+5)/6) {
 		medians = append(medians, slices.Sorted(slices.Values(sixth))[len(sixth)/2])
 	}
-	b.Logf("resident MB, the median of each sixth: %v; the most: %d", medians, slices.Max(resident))
+	s.Logf("%s in MB, the median of each sixth: %v; the most: %d", what, medians, slices.Max(samples))
 	if warm, last := medians[1], medians[len(medians)-1]; last > warm*5/4 {
-		b.Errorf("memory grew from %d to %d MB", warm, last)
+		s.Errorf("%s grew from %d to %d MB", what, warm, last)
 	}
-	s.audit()
 }
 
 func soakTable(n int) string {
@@ -167,10 +176,9 @@ func (s *soak) useCommands() {
 	s.serve.Home.OK(s, "list")
 }
 
-var residentBytes = regexp.MustCompile(`(?m)^process_resident_memory_bytes (.*)`)
-
-func (s *soak) residentMB() int {
-	return int(rt.Must(strconv.ParseFloat(residentBytes.FindStringSubmatch(s.serve.Get(s, "/metrics").Body)[1], 64)) / 1e6)
+func (s *soak) megabytes(metric string) int {
+	bytes := regexp.MustCompile(`(?m)^` + metric + ` (.*)`).FindStringSubmatch(s.serve.Get(s, "/metrics").Body)[1]
+	return int(rt.Must(strconv.ParseFloat(bytes, 64)) / 1e6)
 }
 
 func (s *soak) audit() {
