@@ -58,7 +58,10 @@ func behindNginx(t *testing.T, service, counterfoil, urn string) func() int {
 	})
 	client := http.Client{Transport: &http.Transport{DialContext: dial}}
 	return func() int {
-		answer := rt.Must(client.Post("http://shop.example.com/predict?id=1", "text/plain", strings.NewReader("a review")))
+		answer, err := client.Post("http://shop.example.com/predict?id=1", "text/plain", strings.NewReader("a review"))
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer answer.Body.Close()
 		return answer.StatusCode
 	}
