@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 )
 
 func TestCanonicalBytesAreThoseOfJCS(t *testing.T) {

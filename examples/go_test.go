@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil-dev/counterfoil/internal/keyfile"
-	"github.com/counterfoil-dev/counterfoil/internal/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 

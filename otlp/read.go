@@ -6,7 +6,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/counterfoil-dev/counterfoil/internal/tracefile"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
 
 // Read yields the spans of a trace file in batches. It detects the form from

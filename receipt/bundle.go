@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/counterfoil-dev/counterfoil/internal/tree"
+	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
 )
 
 // A RangeHasher returns the tree hash of the n entries of a log from start on,

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 	"pgregory.net/rapid"
 
-	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
-	"github.com/counterfoil-dev/counterfoil/internal/tree"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/counterfoil-dev/counterfoil/internal/tree"
+	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
 )
 
 // Disclose returns the receipt with all but the given items withheld, by their

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 

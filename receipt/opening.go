@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
-	"github.com/counterfoil-dev/counterfoil/internal/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
 // An Opening proves the value behind one commitment, and reveals no other.

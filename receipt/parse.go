@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
-	"github.com/counterfoil-dev/counterfoil/internal/textenc"
-	"github.com/counterfoil-dev/counterfoil/internal/tree"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
 )
 
 // Parse reads one receipt in any layout, in UTF-8 or UTF-16, and checks its

@@ -20,8 +20,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
-	"github.com/counterfoil-dev/counterfoil/internal/testenv"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 

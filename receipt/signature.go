@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/counterfoil-dev/counterfoil/internal/sqlscan"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
 // maxTable is the longest name that a receipt copies.

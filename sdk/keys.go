@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
-	"github.com/counterfoil-dev/counterfoil/internal/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 

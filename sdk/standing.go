@@ -1,7 +1,7 @@
 package sdk
 
 import (
-	"github.com/counterfoil-dev/counterfoil/internal/fingerprint"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/fingerprint"
 	"github.com/counterfoil-dev/counterfoil/otlp"
 )
 

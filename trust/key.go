@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
 const keyPrefix = "ed25519:"

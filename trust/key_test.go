@@ -13,7 +13,7 @@ import (
 
 	"filippo.io/edwards25519"
 
-	"github.com/counterfoil-dev/counterfoil/internal/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/receipttest"
-	"github.com/counterfoil-dev/counterfoil/internal/testenv"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 

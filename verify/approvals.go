@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
 var approvalsNotChecked = Reason{"approvals-not-checked", "whether the approvals that it cites exist and cover it"}

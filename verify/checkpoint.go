@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"github.com/counterfoil-dev/counterfoil/internal/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )

@@ -14,11 +14,11 @@ const module = "github.com/counterfoil-dev/counterfoil/"
 // network and database code, and to these.
 var allowed = []string{
 	"github.com/go-json-experiment/json", "golang.org/x/mod/sumdb/note",
-	module + "internal/strictjson", module + "internal/textenc", module + "internal/tree", module + "internal/ordered",
+	module + "internal/format/strictjson", module + "internal/base/textenc", module + "internal/format/tree", module + "internal/base/ordered",
 }
 
 func TestImportBoundary(t *testing.T) {
-	layers := [][]string{{"dbom"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/verifycmd", "internal/glassbox"}}
+	layers := [][]string{{"dbom"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/cli/verifycmd", "internal/format/glassbox"}}
 	permitted := slices.Clone(allowed)
 	for _, layer := range layers {
 		for _, name := range layer {

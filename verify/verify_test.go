@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )

@@ -12,7 +12,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/counterfoil-dev/counterfoil/internal/verifycmd"
+	"github.com/counterfoil-dev/counterfoil/internal/cli/verifycmd"
 )
 
 func main() {

@@ -18,9 +18,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/counterfoil-dev/counterfoil/internal/corpus"
-	"github.com/counterfoil-dev/counterfoil/internal/servetest"
-	"github.com/counterfoil-dev/counterfoil/internal/tracefile/tracetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 )
 
 var megabytes = flag.Int("megabytes", 100, "size of the file that BenchmarkLargeFile compiles")

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
-	"github.com/counterfoil-dev/counterfoil/internal/testenv"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func readText(t *testing.T, path string) string {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
-	"github.com/counterfoil-dev/counterfoil/internal/testenv"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 var (

@@ -20,10 +20,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/counterfoil-dev/counterfoil/internal/clitest"
-	"github.com/counterfoil-dev/counterfoil/internal/datahubtest"
-	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
-	"github.com/counterfoil-dev/counterfoil/internal/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 )
 
 var (

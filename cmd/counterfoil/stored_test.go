@@ -10,11 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil-dev/counterfoil/internal/clitest"
-	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
-	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
-	"github.com/counterfoil-dev/counterfoil/internal/servetest"
-	"github.com/counterfoil-dev/counterfoil/internal/testenv"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // Each folder was written by a release, with testdata/released/write-ledger.

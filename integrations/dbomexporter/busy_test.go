@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/exporter/exportertest"
 
-	"github.com/counterfoil-dev/counterfoil/internal/corpus"
-	"github.com/counterfoil-dev/counterfoil/internal/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 )
 
 func TestABacklogIsRetryable(t *testing.T) {

@@ -20,10 +20,10 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/counterfoil-dev/counterfoil/internal/clitest"
-	"github.com/counterfoil-dev/counterfoil/internal/corpus"
-	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
-	"github.com/counterfoil-dev/counterfoil/internal/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 )
 
 // overlay goes on top of the sample. Its second pipeline shares the exporter, and

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/collector/config/configretry"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 
-	"github.com/counterfoil-dev/counterfoil/internal/home"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 )
 
 // Config is the exporter's section of the Collector's configuration. What it
@@ -62,7 +62,7 @@ func (c *Config) Validate() error {
 }
 
 // load lays the section over the home's settings.
-func (c *Config) load() (*home.Config, error) {
+func (c *Config) load() (*config.Config, error) {
 	given := map[string]string{}
 	if c.Database != "" {
 		given["database"] = string(c.Database)
@@ -72,5 +72,5 @@ func (c *Config) load() (*home.Config, error) {
 			given[name] = d.String()
 		}
 	}
-	return home.Load(c.Home, given)
+	return config.Load(c.Home, given)
 }

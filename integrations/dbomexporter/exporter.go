@@ -15,9 +15,9 @@ import (
 	"go.uber.org/zap/exp/zapslog"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/ingest"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
-	"github.com/counterfoil-dev/counterfoil/otlp"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // busyPause is about how long sealing needs to make room.
@@ -145,7 +145,7 @@ func (e *ledgerExporter) consume(ctx context.Context, traces ptrace.Traces) erro
 func (e *ledgerExporter) markUnreadable(ctx context.Context, traces []pcommon.TraceID) error {
 	arrivals := make([]ledger.Arrival, len(traces))
 	for i, trace := range traces {
-		mark := otlp.Unreadable(trace)
+		mark := compiler.Unreadable(trace)
 		arrivals[i].Trace = trace
 		arrivals[i].Facts, _ = mark.AppendBinary(nil)
 	}

@@ -24,10 +24,10 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/counterfoil-dev/counterfoil/integrations/dbomexporter"
-	"github.com/counterfoil-dev/counterfoil/internal/clitest"
-	"github.com/counterfoil-dev/counterfoil/internal/corpus"
-	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
-	"github.com/counterfoil-dev/counterfoil/internal/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 )
 
 func TestMain(m *testing.M) {

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/counterfoil-dev/counterfoil/internal/tracefile"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
 
 // plainDepth is well within the nesting that trace files may have.

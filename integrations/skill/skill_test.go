@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/counterfoil-dev/counterfoil/internal/corpus"
-	"github.com/counterfoil-dev/counterfoil/internal/ledgertest"
-	rt "github.com/counterfoil-dev/counterfoil/internal/receipttest"
-	"github.com/counterfoil-dev/counterfoil/internal/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 )
 
 const skill = "counterfoil-forensics"

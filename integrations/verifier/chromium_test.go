@@ -17,8 +17,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/counterfoil-dev/counterfoil/internal/browsertest"
-	"github.com/counterfoil-dev/counterfoil/internal/testenv"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/browsertest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 const patience = browsertest.Patience

@@ -9,23 +9,23 @@ import (
 	"os"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/gate"
-	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/ingest"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
-	"github.com/counterfoil-dev/counterfoil/otlp"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // An App opens each part the first time that it is asked for, so a command needs
 // only what it uses. Its methods are for one goroutine, and the parts for any.
 type App struct {
-	Config *home.Config
+	Config *config.Config
 	// Created, if set, is called when the home has just been made.
 	Created func()
 
-	keyring *home.Keyring
+	keyring *config.Keyring
 	ledger  *ledger.Ledger
 	client  *datahub.Client
 	catalog *catalog.Catalog
@@ -54,7 +54,7 @@ func (a *App) ensureHome() error {
 }
 
 // Keyring returns the home's keys.
-func (a *App) Keyring() (keyring *home.Keyring, err error) {
+func (a *App) Keyring() (keyring *config.Keyring, err error) {
 	if a.keyring != nil {
 		return a.keyring, nil
 	}
@@ -84,7 +84,7 @@ func (a *App) Ledger(ctx context.Context) (l *ledger.Ledger, err error) {
 }
 
 // Writer returns the ledger and the keys, having checked that they belong together.
-func (a *App) Writer(ctx context.Context) (*ledger.Ledger, *home.Keys, error) {
+func (a *App) Writer(ctx context.Context) (*ledger.Ledger, *config.Keys, error) {
 	keyring, err := a.Keyring()
 	if err != nil {
 		return nil, nil, err
@@ -95,7 +95,7 @@ func (a *App) Writer(ctx context.Context) (*ledger.Ledger, *home.Keys, error) {
 	}
 	l, err := a.Ledger(ctx)
 	if err == nil {
-		err = l.BindCommitmentKey(ctx, home.CommitmentCheck(keys.Commitment))
+		err = l.BindCommitmentKey(ctx, config.CommitmentCheck(keys.Commitment))
 	}
 	if err == nil {
 		err = l.CheckHead(ctx, keys)
@@ -150,7 +150,7 @@ func (a *App) Sealer(ctx context.Context, record bool) (*ingest.Sealer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Compiler, err = otlp.NewCompiler(keys.Commitment, otlp.Settings{Tools: a.Config.Tools}); err != nil {
+	if s.Compiler, err = compiler.New(keys.Commitment, compiler.Settings{Tools: a.Config.Tools}); err != nil {
 		return nil, fmt.Errorf("%s: %w", a.Config.ConfigFile(), err)
 	}
 	source, err := a.Catalog()

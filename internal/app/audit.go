@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/audit"
+	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 )
 
 func init() { stages = append(stages, (*App).addAudit) }

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/feed"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 )
 
 func init() { stages = append(stages, (*App).addFeeds) }

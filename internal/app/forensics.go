@@ -4,8 +4,8 @@ import (
 	"context"
 	"maps"
 
-	"github.com/counterfoil-dev/counterfoil/internal/forensics"
-	"github.com/counterfoil-dev/counterfoil/internal/forensics/api"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/front/api"
 )
 
 func init() { stages = append(stages, (*App).addReads) }
@@ -19,7 +19,7 @@ func (a *App) addReads(ctx context.Context, s *Service) error {
 }
 
 // Forensics returns the read service. It needs no private key.
-func (a *App) Forensics(ctx context.Context) (s *forensics.Service, err error) {
+func (a *App) Forensics(ctx context.Context) (s *query.Service, err error) {
 	if s, err = a.LedgerForensics(ctx); err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (a *App) Forensics(ctx context.Context) (s *forensics.Service, err error) {
 
 // LedgerForensics is Forensics for questions that the ledger alone answers. It
 // works whatever is wrong with the catalog or DataHub.
-func (a *App) LedgerForensics(ctx context.Context) (*forensics.Service, error) {
+func (a *App) LedgerForensics(ctx context.Context) (*query.Service, error) {
 	l, err := a.Ledger(ctx)
-	return &forensics.Service{Ledger: l, Config: a.Config, Settings: a.ImpactSettings()}, err
+	return &query.Service{Ledger: l, Config: a.Config, Settings: a.ImpactSettings()}, err
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/counterfoil-dev/counterfoil/internal/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 )
 
 // Judge returns a gate that can gather facts and evaluate, but not record. It creates no home.

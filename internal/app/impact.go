@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/counterfoil-dev/counterfoil/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/notify"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/webhook"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 )
 
 func init() { stages = append(stages, (*App).assessChanges) }
@@ -35,14 +35,14 @@ func (a *App) Campaigns(ctx context.Context) (e *impact.Engine, err error) {
 	if e.DataHub, err = a.DataHub(); err != nil {
 		return nil, err
 	}
-	if publish := a.Config.Publish; publish.Receipts != home.PublishNone {
+	if publish := a.Config.Publish; publish.Receipts != config.PublishNone {
 		e.Publish = &datahub.PublishOptions{Searchable: publish.Searchable}
 	}
 	if given := &a.Config.Impact; given.Webhook != "" {
 		if _, err := given.WebhookSecret(); err != nil {
 			return nil, fmt.Errorf("cannot read the webhook's secret: %w", err)
 		}
-		e.Webhook, err = notify.New(given.Webhook, given.WebhookSecret)
+		e.Webhook, err = webhook.New(given.Webhook, given.WebhookSecret)
 	}
 	return e, err
 }

@@ -7,13 +7,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/proxy"
-	"github.com/counterfoil-dev/counterfoil/internal/publish"
-	"github.com/counterfoil-dev/counterfoil/internal/recovery"
-	"github.com/counterfoil-dev/counterfoil/internal/rights"
-	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
 )
 
 // DescribeStep says what a step will do. It needs no home.
@@ -52,7 +52,7 @@ func (a *App) Recovery(ctx context.Context, debug io.Writer) (*recovery.Executor
 	state := filepath.Join(cache, "counterfoil", "replay")
 	return &recovery.Executor{
 		Sealer: sealer, Key: keys.Commitment, StateDir: state, Debug: debug,
-		Publish: a.Config.DataHub.URL != "" && a.Config.Publish.Receipts != home.PublishNone,
+		Publish: a.Config.DataHub.URL != "" && a.Config.Publish.Receipts != config.PublishNone,
 	}, nil
 }
 

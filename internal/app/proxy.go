@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/proxy"
-	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
 func init() { stages = append(stages, (*App).proxyStage) }
@@ -28,7 +28,7 @@ func (a *App) holds(ctx context.Context, debug io.Writer) (*proxy.Holds, error) 
 	}
 	return &proxy.Holds{
 		Ledger: l, Key: keys.Commitment, Gate: sync.OnceValues(a.Judge), DataHub: a.dataHubURL(), Keep: a.Config.Proxy.Hold,
-		Dialer: &wire.Dialer{Env: a.serverEnv, Token: home.ReadToken, Stderr: debug, Log: slog.New(slog.DiscardHandler)},
+		Dialer: &wire.Dialer{Env: a.serverEnv, Token: config.ReadToken, Stderr: debug, Log: slog.New(slog.DiscardHandler)},
 	}, nil
 }
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 )
 
 func init() { stages = append(stages, (*App).publishStage) }

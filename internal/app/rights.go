@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/rights"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 )
 
 func init() { stages = append(stages, (*App).addRights) }

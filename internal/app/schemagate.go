@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/migrate"
-	"github.com/counterfoil-dev/counterfoil/internal/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
 )
 
 func init() { stages = append(stages, (*App).mirrorReviews) }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 )
 
 // A Service is what a long-running process does besides receiving spans. Any

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/gate"
-	"github.com/counterfoil-dev/counterfoil/internal/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/rights"
-	"github.com/counterfoil-dev/counterfoil/internal/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 )
 
 func applyCommand(e *env) *cobra.Command {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
-	"github.com/counterfoil-dev/counterfoil/internal/keyfile"
-	"github.com/counterfoil-dev/counterfoil/internal/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 

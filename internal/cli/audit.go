@@ -3,8 +3,8 @@ package cli
 import (
 	"context"
 
-	"github.com/counterfoil-dev/counterfoil/internal/audit"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 

@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/forensics"
-	"github.com/counterfoil-dev/counterfoil/internal/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 )
 
 func campaignsCommand(e *env) *cobra.Command {
-	var chosen forensics.CampaignSearch
+	var chosen query.CampaignSearch
 	var all, drain bool
 	cmd := &cobra.Command{
 		Use:   "campaigns [ID]",
@@ -105,7 +105,7 @@ func printCampaign(e *env, c *impact.Campaign) error {
 	return nil
 }
 
-func showCampaign(ctx context.Context, e *env, service *forensics.Service, id string, all bool) error {
+func showCampaign(ctx context.Context, e *env, service *query.Service, id string, all bool) error {
 	c, err := service.Campaign(ctx, id)
 	if err == nil {
 		err = printCampaign(e, c)
@@ -119,7 +119,7 @@ func showCampaign(ctx context.Context, e *env, service *forensics.Service, id st
 	return service.EachFinding(ctx, c, all, func(f impact.Finding) error { return printFinding(e, f) })
 }
 
-func listCampaigns(ctx context.Context, e *env, service *forensics.Service, chosen forensics.CampaignSearch) error {
+func listCampaigns(ctx context.Context, e *env, service *query.Service, chosen query.CampaignSearch) error {
 	rows, last := e.listing("ID", "OCCURRED", "QUARANTINED", "OWED", "CHANGE", "ASSET"), ""
 	more, err := service.EachCampaign(ctx, chosen, func(c *impact.Campaign) error {
 		var owed []string

@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/home"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 )
 
 // An exitStatus ends a command that has already said why. Any other error is
@@ -181,7 +181,7 @@ func (e *env) action(work func(ctx context.Context, args []string) error) func(*
 				given[name] = strings.Join(list.GetSlice(), string(os.PathListSeparator))
 			}
 		})
-		config, err := home.Load(e.home, given)
+		config, err := config.Load(e.home, given)
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 )
 
 type compileOptions struct {

@@ -15,8 +15,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/ingest"
-	"github.com/counterfoil-dev/counterfoil/internal/tracefile"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
 
 // How much is said of each kind before the rest is only counted.

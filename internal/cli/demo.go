@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/demo"
+	"github.com/counterfoil-dev/counterfoil/internal/cli/demo"
 )
 
 // runInProcess is Run, which cannot be named while commandGroups is initialized.

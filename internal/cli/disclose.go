@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
-	"github.com/counterfoil-dev/counterfoil/internal/reveal"
-	"github.com/counterfoil-dev/counterfoil/internal/tracefile"
-	"github.com/counterfoil-dev/counterfoil/otlp"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/reveal"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -184,7 +184,7 @@ func openWithTraces(ctx context.Context, e *env, target *reveal.Target, paths []
 	if err != nil {
 		return nil, err
 	}
-	compiler, err := otlp.NewCompiler(key, otlp.Settings{})
+	comp, err := compiler.New(key, compiler.Settings{})
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +192,7 @@ func openWithTraces(ctx context.Context, e *env, target *reveal.Target, paths []
 	search := func(path string, named bool) {
 		file, err := e.openInput(path)
 		if err == nil {
-			opening, err = target.InTraces(ctx, compiler, file)
+			opening, err = target.InTraces(ctx, comp, file)
 			file.Close()
 		}
 		if other := new(*tracefile.NotTracesError); err != nil && unread == nil && (named || !errors.As(err, other)) {

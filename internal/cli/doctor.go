@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
-	"github.com/counterfoil-dev/counterfoil/otlp"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -20,7 +20,7 @@ import (
 type checkup struct {
 	*env
 	// keys and ledger are nil if they could not be opened.
-	keys   *home.Keys
+	keys   *config.Keys
 	ledger *ledger.Ledger
 	status exitStatus
 	doctorOptions
@@ -99,7 +99,7 @@ func (c *checkup) checkKeys() {
 		c.fail("keys", "%v", err)
 		return
 	}
-	if _, err := otlp.NewCompiler(c.keys.Commitment, otlp.Settings{Tools: config.Tools}); err != nil {
+	if _, err := compiler.New(c.keys.Commitment, compiler.Settings{Tools: config.Tools}); err != nil {
 		c.fail("settings", "%s: %v", config.ConfigFile(), err)
 	} else {
 		c.ok("settings", "%s", config.Dir)

@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 
-	"github.com/counterfoil-dev/counterfoil/internal/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/proxy"
-	"github.com/counterfoil-dev/counterfoil/internal/rights"
-	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
 )
 
 // owedWork lists the kinds of job other than publication's, which has its own check.

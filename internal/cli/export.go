@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
-	"github.com/counterfoil-dev/counterfoil/internal/strictjson"
-	"github.com/counterfoil-dev/counterfoil/internal/transfer"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/transfer"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/gate"
-	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
-	"github.com/counterfoil-dev/counterfoil/internal/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
 func gateCallCommand(e *env) *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/counterfoil-dev/counterfoil/internal/ddl"
-	"github.com/counterfoil-dev/counterfoil/internal/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
 )
 
 func proposalFlags(flags *pflag.FlagSet, p *schemagate.Proposal) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 	"github.com/counterfoil-dev/counterfoil/verify"

@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/forensics"
-	"github.com/counterfoil-dev/counterfoil/internal/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 )
 
 func impactCommand(e *env) *cobra.Command {
-	var supposed forensics.Supposition
+	var supposed query.Supposition
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "impact URN --change KIND [--field NAME] [--all]",
@@ -33,7 +33,7 @@ Exit status: 0 no decision is known to be affected, 1 some are.`,
 			if supposed.Kind == "" {
 				return errors.New("say what changes with --change, such as --change field-removed --field NAME")
 			}
-			if _, err := supposed.Changes(); errors.Is(err, forensics.ErrNoField) {
+			if _, err := supposed.Changes(); errors.Is(err, query.ErrNoField) {
 				return fmt.Errorf("--change %s needs --field NAME", supposed.Kind)
 			} else if err != nil {
 				return err
@@ -48,7 +48,7 @@ Exit status: 0 no decision is known to be affected, 1 some are.`,
 	return cmd
 }
 
-func whatIf(ctx context.Context, e *env, supposed forensics.Supposition, all bool) error {
+func whatIf(ctx context.Context, e *env, supposed query.Supposition, all bool) error {
 	service, err := e.app.Forensics(ctx)
 	if err != nil {
 		return err

@@ -11,9 +11,9 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/keyadmin"
-	"github.com/counterfoil-dev/counterfoil/internal/transfer"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyadmin"
+	"github.com/counterfoil-dev/counterfoil/internal/store/transfer"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -32,7 +32,7 @@ make this one accept its issuers for those receipts.`,
 		Args: takes(1, 1, "one bundle, or - for standard input"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			// Here --trust is the bundle's policy, and does not replace the home's.
-			own, err := home.Load(e.home, nil)
+			own, err := config.Load(e.home, nil)
 			if err != nil {
 				return err
 			}

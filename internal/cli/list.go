@@ -10,14 +10,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/counterfoil-dev/counterfoil/internal/forensics"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
-	"github.com/counterfoil-dev/counterfoil/internal/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // A selection is the flags that choose receipts.
 type selection struct {
-	search      forensics.Search
+	search      query.Search
 	from, until moment
 }
 
@@ -36,7 +36,7 @@ func (s *selection) register(flags *pflag.FlagSet) {
 func (s *selection) resolve(e *env) (ledger.Filter, error) {
 	s.search.From, s.search.Until = s.from.Time, s.until.Time
 	filter, err := s.search.Filter(e.app.Config)
-	if forensics.IsBadInput(err) {
+	if query.IsBadInput(err) {
 		err = fmt.Errorf("--trace: %w", err)
 	}
 	return filter, err
@@ -74,7 +74,7 @@ func listCommand(e *env) *cobra.Command {
 	return cmd
 }
 
-func list(ctx context.Context, e *env, service *forensics.Service, filter ledger.Filter, before string) error {
+func list(ctx context.Context, e *env, service *query.Service, filter ledger.Filter, before string) error {
 	rows, last := e.listing("ID", "STARTED", "KIND", "AGENT", "STATUS", "GAPS"), ""
 	more, err := service.EachReceipt(ctx, filter, before, func(s status.Summary) error {
 		outcome := cmp.Or(s.Status, "-")

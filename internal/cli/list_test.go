@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil-dev/counterfoil/internal/clitest"
-	"github.com/counterfoil-dev/counterfoil/internal/corpus"
-	"github.com/counterfoil-dev/counterfoil/internal/dbtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 )
 
 func TestFindingReceipts(t *testing.T) {

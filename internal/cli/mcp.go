@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/forensics/mcpserver"
+	"github.com/counterfoil-dev/counterfoil/internal/front/mcp"
 )
 
 func mcpCommand(e *env) *cobra.Command {
@@ -28,7 +28,7 @@ Beyond loopback clients need a token; see counterfoil token create --read-only.`
 			if err != nil {
 				return err
 			}
-			server := mcpserver.New(service, version(), log)
+			server := mcp.New(service, version(), log)
 			if address != "" {
 				return server.ServeHTTPAt(ctx, address, settings.RequireToken, func(url string) { log.Info("listening", "url", url) })
 			}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/atomicfile"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // existingLedger is for commands to which a new, empty ledger is always a mistake.

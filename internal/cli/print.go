@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/counterfoil-dev/counterfoil/internal/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
 // printf writes a line of results.

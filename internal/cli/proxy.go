@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/proxy"
-	"github.com/counterfoil-dev/counterfoil/internal/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
 func proxyCommand(e *env) *cobra.Command {
@@ -72,7 +72,7 @@ server is a command, or with --upstream a URL.`,
 }
 
 func agentFlag(flags *pflag.FlagSet) {
-	flags.String("actor", home.Defaults().Proxy.Actor, "the agent's `name`, where no token gives one")
+	flags.String("actor", config.Defaults().Proxy.Actor, "the agent's `name`, where no token gives one")
 	standsFor(flags, "actor", "proxy-actor")
 }
 

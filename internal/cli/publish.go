@@ -10,11 +10,11 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/ledger"
-	"github.com/counterfoil-dev/counterfoil/internal/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 func publishCommand(e *env) *cobra.Command {
@@ -65,10 +65,10 @@ func printPayloads(ctx context.Context, e *env, p *publish.Publisher, recheck bo
 	return err
 }
 
-func describePublishing(settings home.Publish) string {
+func describePublishing(settings config.Publish) string {
 	text := map[string]string{
-		home.PublishConfirmed: "those with an asset that the catalog confirms", home.PublishAll: "all",
-		home.PublishQuarantined: "quarantined ones only", home.PublishNone: "none",
+		config.PublishConfirmed: "those with an asset that the catalog confirms", config.PublishAll: "all",
+		config.PublishQuarantined: "quarantined ones only", config.PublishNone: "none",
 	}[settings.Receipts]
 	if len(settings.Agents) > 0 {
 		text += ", by " + safe(strings.Join(settings.Agents, " or "))
@@ -212,7 +212,7 @@ func checkDataHub(ctx context.Context, c *checkup) {
 	server, err := client.Check(ctx)
 	// A server that is only a catalog needs neither Documents nor the right to write.
 	cannotPublish := c.fail
-	if c.app.Config.Publish.Receipts == home.PublishNone {
+	if c.app.Config.Publish.Receipts == config.PublishNone {
 		cannotPublish = c.warn
 	}
 	switch {

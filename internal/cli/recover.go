@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/recovery"
-	"github.com/counterfoil-dev/counterfoil/internal/sandbox"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/sandbox"
 	"github.com/counterfoil-dev/counterfoil/otlp"
 )
 

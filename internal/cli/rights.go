@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/rights"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 )
 
 func rightsCommand(e *env) *cobra.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/home"
-	"github.com/counterfoil-dev/counterfoil/internal/server"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/front/server"
 )
 
 func serveCommand(e *env) *cobra.Command {
@@ -44,7 +44,7 @@ spans beyond loopback; see counterfoil token create.`,
 			})
 		}),
 	}
-	flags, defaults := cmd.Flags(), home.Defaults().Serve
+	flags, defaults := cmd.Flags(), config.Defaults().Serve
 	flags.String("otlp-http", defaults.OTLPHTTP, "`address` for OTLP over HTTP")
 	flags.String("otlp-grpc", defaults.OTLPGRPC, "`address` for OTLP over gRPC")
 	flags.String("listen", defaults.Listen, "`address` for the console, the API, health checks and metrics")
@@ -60,7 +60,7 @@ spans beyond loopback; see counterfoil token create.`,
 	return cmd
 }
 
-func newLogger(w io.Writer, settings home.Serve, asJSON bool) (*slog.Logger, error) {
+func newLogger(w io.Writer, settings config.Serve, asJSON bool) (*slog.Logger, error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(settings.LogLevel)) != nil {
 		return nil, fmt.Errorf("the log level is %q; use debug, info, warn or error", settings.LogLevel)

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
 )
 
 func statusCommand(e *env) *cobra.Command {

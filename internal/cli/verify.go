@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/verifycmd"
+	"github.com/counterfoil-dev/counterfoil/internal/cli/verifycmd"
 )
 
 func verifyCommand(e *env) *cobra.Command {

@@ -1,0 +1,258 @@
+package mcl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+)
+
+// The aspects that say what is wrong with another entity.
+const (
+	IncidentAspect  = "incidentInfo"
+	AssertionAspect = "assertionRunEvent"
+)
+
+const ownIncidentType = "COUNTERFOIL"
+
+// ignored reports whether nothing about an entity is a change: it is our own, or
+// DataHub's bookkeeping, which is deleted by the thousand.
+func ignored(entity string) bool {
+	kind := urn.Type(entity)
+	return strings.HasPrefix(entity, "urn:li:incident:counterfoil.") || strings.HasPrefix(entity, "urn:li:document:counterfoil.") ||
+		kind == "dataProcessInstance" || kind == "query" || strings.HasPrefix(kind, "dataHub")
+}
+
+// Aspects names the aspects of an entity in which a change can show. Its key
+// aspect stands for its existence.
+func Aspects(entity string) []string {
+	kind := urn.Type(entity)
+	switch {
+	case ignored(entity):
+		return nil
+	case kind == "incident":
+		return []string{IncidentAspect}
+	case kind == "assertion":
+		return []string{AssertionAspect}
+	case kind == "schemaField":
+		return []string{"deprecation"}
+	}
+	names := append([]string{urn.KeyAspect(kind), "status", "deprecation", "ownership"}, catalog.DescribingAspects(kind)...)
+	if kind == "dataset" {
+		names = append(names, "schemaMetadata", "editableSchemaMetadata")
+	}
+	return names
+}
+
+// Deleted returns the observation, without source or position, that an entity is
+// gone for good. For an incident or an assertion, that ends what it caused.
+func Deleted(entity string) (o change.Observation, matters bool) {
+	names := Aspects(entity)
+	if len(names) == 0 {
+		return o, false
+	}
+	o = change.Observation{Entity: entity, Aspect: names[0]}
+	if o.Aspect == urn.KeyAspect(urn.Type(entity)) {
+		o.Before, o.After.Marks = new(change.State), []change.Mark{{Asset: entity, Kind: change.AssetRemoved}}
+	}
+	return o, true
+}
+
+// members are those of any aspect but the schema that matter.
+type members struct {
+	Removed     bool   `json:"removed"`
+	Deprecated  bool   `json:"deprecated"`
+	Description string `json:"description"`
+	Definition  string `json:"definition"`
+	Owners      []struct {
+		Owner   string `json:"owner"`
+		Type    string `json:"type"`
+		TypeURN string `json:"typeUrn"`
+	} `json:"owners"`
+	Edits []struct {
+		Path        string `json:"fieldPath"`
+		Description string `json:"description"`
+	} `json:"editableSchemaFieldInfo"`
+	Properties map[string]any `json:"customProperties"`
+}
+
+// Reduce returns the state that a value of one of an entity's [Aspects] stands for.
+func Reduce(entity, name string, value []byte) (state change.State, err error) {
+	switch name {
+	case urn.KeyAspect(urn.Type(entity)):
+	case "schemaMetadata":
+		state, err = reduceSchema(entity, value)
+	case IncidentAspect:
+		state.Marks, err = reduceIncident(entity, value)
+	case AssertionAspect:
+		state, _, err = reduceRun(entity, value)
+	default:
+		state.Marks, err = reduceMembers(entity, name, value)
+	}
+	if err != nil {
+		return state, fmt.Errorf("aspect %s: %w", name, err)
+	}
+	order := func(a, b change.Mark) int {
+		return cmp.Or(cmp.Compare(a.Asset, b.Asset), cmp.Compare(a.Field, b.Field))
+	}
+	slices.SortStableFunc(state.Marks, order)
+	state.Marks = slices.CompactFunc(state.Marks, func(a, b change.Mark) bool { return order(a, b) == 0 })
+	return state, nil
+}
+
+// shape says where a value is not what DataHub writes, and quotes none of it.
+func shape(err error) error {
+	var wrong *json.SemanticError
+	if errors.As(err, &wrong) && wrong.JSONPointer != "" {
+		return fmt.Errorf("%.80q does not have DataHub's shape", wrong.JSONPointer)
+	}
+	return errors.New("it does not have DataHub's shape")
+}
+
+func reduceMembers(entity, name string, value []byte) (marks []change.Mark, err error) {
+	var m members
+	if err := json.Unmarshal(value, &m); err != nil {
+		return nil, shape(err)
+	}
+	text := func(kind change.Kind, field, text string) {
+		if text = strings.Join(strings.Fields(text), " "); text != "" {
+			marks = append(marks, change.Mark{Asset: entity, Kind: kind, Field: field, Digest: change.Digest(text)})
+		}
+	}
+	switch name {
+	case "status":
+		if m.Removed {
+			return causeOn(entity, change.AssetRemoved, change.CauseSoftDelete)
+		}
+	case "deprecation":
+		if m.Deprecated {
+			return causeOn(entity, change.Deprecated, change.CauseDeprecation)
+		}
+	case "ownership":
+		owners := map[string]bool{}
+		for _, o := range m.Owners {
+			if o.Type == "CUSTOM" {
+				o.Type = o.TypeURN
+			}
+			owners[o.Owner+" "+o.Type] = true
+		}
+		text(change.OwnerChanged, "", strings.Join(slices.Sorted(maps.Keys(owners)), " "))
+	case "glossaryTermInfo":
+		text(change.DefinitionChanged, "", m.Definition)
+	case "documentInfo":
+		for _, key := range []string{"superseded_by", "counterfoil.superseded_by", "glassbox.superseded_by"} {
+			successor, _ := m.Properties[key].(string)
+			text(change.DocumentSuperseded, "", successor)
+		}
+	case "editableSchemaMetadata":
+		for _, edit := range m.Edits {
+			text(change.DescriptionChanged, dotted(edit.Path), edit.Description)
+		}
+	default:
+		text(change.DescriptionChanged, "", m.Description)
+	}
+	return marks, nil
+}
+
+// checkURN refuses what DataHub would, and what a database could not index.
+func checkURN(s string) (urn.URN, error) {
+	if len(s) > 2000 || strings.ContainsFunc(s, unicode.IsControl) {
+		return urn.URN{}, errors.New("a URN is too long or holds a control character")
+	}
+	return urn.Parse(s)
+}
+
+// causeOn marks an asset, or the field of one that a schemaField URN names.
+func causeOn(target string, kind change.Kind, cause string) ([]change.Mark, error) {
+	mark := change.Mark{Asset: target, Kind: kind, Cause: cause}
+	parsed, err := checkURN(target)
+	if err == nil && parsed.Type == "schemaField" && len(parsed.Parts) == 2 {
+		mark.Asset, mark.Field = parsed.Parts[0], dotted(urn.Display(parsed.Parts[1]))
+		_, err = checkURN(mark.Asset)
+	}
+	return []change.Mark{mark}, err
+}
+
+func reduceIncident(incident string, value []byte) (marks []change.Mark, err error) {
+	var info struct {
+		Type       string   `json:"type"`
+		CustomType string   `json:"customType"`
+		Entities   []string `json:"entities"`
+		Status     struct {
+			State string `json:"state"`
+		} `json:"status"`
+	}
+	if err := json.Unmarshal(value, &info); err != nil {
+		return nil, shape(err)
+	}
+	if info.Status.State == "RESOLVED" || info.CustomType == ownIncidentType {
+		return nil, nil
+	}
+	kind := change.AssertionFailed
+	if info.Type == "FRESHNESS" {
+		kind = change.FreshnessIncident
+	}
+	for _, target := range info.Entities {
+		mark, err := causeOn(target, kind, incident)
+		if err != nil {
+			return nil, err
+		}
+		marks = append(marks, mark...)
+	}
+	return marks, nil
+}
+
+// reduceRun returns no time for a run that neither passed nor failed.
+func reduceRun(assertion string, value []byte) (state change.State, at time.Time, err error) {
+	var run struct {
+		At     int64  `json:"timestampMillis"`
+		Asset  string `json:"asserteeUrn"`
+		Result struct {
+			Type string `json:"type"`
+		} `json:"result"`
+	}
+	if err := json.Unmarshal(value, &run); err != nil {
+		return state, at, shape(err)
+	}
+	switch run.Result.Type {
+	case "FAILURE":
+		state.Marks, err = causeOn(run.Asset, change.AssertionFailed, assertion)
+	case "SUCCESS":
+	default:
+		return state, at, nil
+	}
+	if at = timeOf(run.At); at.IsZero() {
+		err = errors.New("timestampMillis is not a time in milliseconds")
+	}
+	return state, at, err
+}
+
+// Run returns the observation in an assertion's run. One that neither passed nor
+// failed is not conclusive, and leaves things as they were.
+func Run(assertion string, value []byte) (o change.Observation, conclusive bool, err error) {
+	o = change.Observation{Entity: assertion, Aspect: AssertionAspect, Source: change.Sampled}
+	if o.After, o.At, err = reduceRun(assertion, value); err != nil {
+		return o, false, fmt.Errorf("aspect %s: %w", AssertionAspect, err)
+	}
+	return o, !o.At.IsZero(), nil
+}
+
+// timeOf returns the zero time for what cannot be a time in milliseconds. One
+// in seconds would date a change before every run, and so clear them all.
+func timeOf(milliseconds int64) time.Time {
+	const year1980, year10000 = 315532800000, 253402300800000
+	if milliseconds < year1980 || milliseconds >= year10000 {
+		return time.Time{}
+	}
+	return time.UnixMilli(milliseconds).UTC()
+}

@@ -1,0 +1,173 @@
+package publish
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// These bound one batch where few receipts are selected, or large ones.
+const (
+	maxScanned    = 20 * datahub.BatchSize
+	maxBatchBytes = 16 << 20
+)
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+func (p *Publisher) server() string { return digest(strings.TrimRight(strings.TrimSpace(p.URL), "/")) }
+
+// cursorName names the cursor after the server and the selection, so that any
+// other starts at the head of the log and misses nothing. A change of visibility
+// starts a new generation of the server's cursors, since going back to an old one
+// would leave Documents as they last were; begin records that.
+func (p *Publisher) cursorName(ctx context.Context) (name string, begin ledger.Work, err error) {
+	counter := "publish " + p.server() + " generation"
+	generation, err := p.Ledger.Cursor(ctx, counter)
+	if searchable := generation%2 == 1; searchable != p.Settings.Searchable {
+		generation++
+		begin = ledger.Work{Cursor: counter, Seq: generation}
+	}
+	agents := slices.Compact(slices.Sorted(slices.Values(p.Settings.Agents)))
+	return fmt.Sprintf("publish %s %d %s %s", p.server(), generation, p.Settings.Receipts, digest(agents...)), begin, err
+}
+
+// position returns the cursor. The name is settled once, or else two processes
+// that disagree about visibility would undo each other's work for ever.
+func (p *Publisher) position(ctx context.Context) (int64, error) {
+	if p.cursor == "" {
+		name, begin, err := p.cursorName(ctx)
+		if err == nil && begin.Cursor != "" {
+			err = p.Ledger.Record(ctx, begin)
+		}
+		if err != nil {
+			return 0, err
+		}
+		p.cursor = name
+	}
+	return p.Ledger.Cursor(ctx, p.cursor)
+}
+
+// follows reports whether the settings select receipts from the log at all.
+func (p *Publisher) follows() bool {
+	return p.Settings.Receipts == config.PublishConfirmed || p.Settings.Receipts == config.PublishAll
+}
+
+// whole is false for a pruned receipt, whose Document must not come back.
+func whole(r *receipt.Receipt) bool { return r.Shown() == r.Header().Size }
+
+// eligible is the part of the selection that needs no catalog.
+func (p *Publisher) eligible(r *receipt.Receipt) bool {
+	// Planning for a rights event changes nothing outside the ledger.
+	if h := r.Header(); h.Kind == dbom.KindVerdict && string(h.Extra["request"]) == `"rights"` {
+		return false
+	}
+	agents := p.Settings.Agents
+	hasAgent := len(agents) == 0 || slices.Contains(agents, r.Header().Agent)
+	hasAsset := p.Settings.Receipts == config.PublishAll
+	for _, item := range r.Items() {
+		hasAgent = hasAgent || item.Type == dbom.TypeAgent && slices.Contains(agents, item.Name)
+		hasAsset = hasAsset || item.URN != ""
+	}
+	return p.follows() && hasAgent && hasAsset
+}
+
+// A batch is a stretch of the log.
+type batch struct {
+	receipts []*receipt.Receipt
+	// damaged holds the error of each row that is no receipt, by id.
+	damaged map[string]error
+	next    int64
+	// full is set if the stretch ended early.
+	full bool
+}
+
+// scan reads on from a position until it has a batch of whole receipts to keep.
+func (p *Publisher) scan(ctx context.Context, from, before int64, keep func(*receipt.Receipt) bool) (*batch, error) {
+	b, size := &batch{next: from, damaged: map[string]error{}}, 0
+	for record, err := range p.Ledger.Records(ctx, ledger.Filter{FromSeq: from, BeforeSeq: &before}) {
+		if err != nil {
+			return nil, err
+		}
+		if r, err := record.Parse(); err != nil {
+			b.damaged[record.ID] = err
+		} else if whole(r) && keep(r) {
+			b.receipts, size = append(b.receipts, r), size+len(record.Body)
+		}
+		b.next = record.Seq + 1
+		if len(b.receipts) == datahub.BatchSize || size >= maxBatchBytes || b.next-from >= maxScanned {
+			b.full = b.next < before
+			break
+		}
+	}
+	return b, nil
+}
+
+// split parts whole receipts into those that the settings select and the rest.
+func (p *Publisher) split(ctx context.Context, receipts []*receipt.Receipt) (selected, rest []*receipt.Receipt, err error) {
+	var candidates []*receipt.Receipt
+	for _, r := range receipts {
+		if p.eligible(r) {
+			candidates = append(candidates, r)
+		} else {
+			rest = append(rest, r)
+		}
+	}
+	if p.Settings.Receipts == config.PublishAll || len(candidates) == 0 {
+		return candidates, rest, nil
+	}
+	assets := make([][]string, len(candidates))
+	for i, r := range candidates {
+		for _, item := range r.Items() {
+			if item.URN != "" {
+				assets[i] = append(assets[i], item.URN)
+			}
+		}
+	}
+	confirmed, err := p.confirm(ctx, slices.Concat(assets...))
+	for i, r := range candidates {
+		if slices.ContainsFunc(assets[i], func(asset string) bool { return confirmed[asset] }) {
+			selected = append(selected, r)
+		} else {
+			rest = append(rest, r)
+		}
+	}
+	return selected, rest, err
+}
+
+// confirm asks the files and then the server. It uses no cache, since a stale
+// "absent" would pass a receipt over for good.
+func (p *Publisher) confirm(ctx context.Context, assets []string) (confirmed map[string]bool, err error) {
+	if p.Files == nil && p.Client == nil {
+		return nil, errors.New("there is no catalog to confirm assets; give --catalog FILE or --datahub URL, or use --publish all")
+	}
+	confirmed = map[string]bool{}
+	assets = slices.Compact(slices.Sorted(slices.Values(assets)))
+	if p.Files != nil {
+		inFiles, err := p.Files.Exists(ctx, assets...)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(confirmed, inFiles)
+	}
+	if p.Client != nil {
+		onServer, err := p.Client.Exists(ctx, slices.DeleteFunc(assets, func(asset string) bool { return confirmed[asset] })...)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(confirmed, onServer)
+	}
+	return confirmed, nil
+}

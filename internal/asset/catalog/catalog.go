@@ -1,0 +1,196 @@
+// Package catalog reads what DataHub knows about assets, alike from a live
+// server ([Live]) and from its metadata files ([Load]), and resolves the names
+// of tables to datasets ([Resolver]).
+//
+// Everywhere, an error means "could not read", and never "absent". What the
+// catalog returns is shared with its cache and must not be modified.
+package catalog
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
+)
+
+// A Catalog answers questions about assets. It is safe for concurrent use.
+type Catalog struct {
+	source source
+	// ttl is how long an answer stays good.
+	ttl time.Duration
+	// generation changes when answers derived from the source may be out of date.
+	generation atomic.Uint64
+}
+
+// A source holds the facts from which a Catalog derives every answer, so that
+// two sources cannot differ in their rules.
+type source interface {
+	// entities returns an element for each URN: nil if it never existed, and
+	// otherwise what its own aspects say.
+	entities(ctx context.Context, urns []string) ([]*Asset, error)
+	// holders returns the entities with an edge in which target has the role.
+	holders(ctx context.Context, target string, role aspect.Role) ([]string, error)
+	// datasets may lag, and list one that is gone.
+	datasets(ctx context.Context) ([]string, error)
+	forget(urn string)
+}
+
+// Exists reports which of urns are in the catalog and not soft-deleted.
+func (c *Catalog) Exists(ctx context.Context, urns ...string) (map[string]bool, error) {
+	entities, err := c.source.entities(ctx, urns)
+	if err != nil {
+		return nil, err
+	}
+	exists := make(map[string]bool, len(urns))
+	for _, entity := range entities {
+		if entity.exists() {
+			exists[entity.URN] = true
+		}
+	}
+	return exists, nil
+}
+
+// Schema returns a dataset's schema, or nil if the dataset is absent or the
+// catalog has no schema for it. Its fields lack the labels of their schemaField
+// entities, which [Catalog.Assets] adds at the cost of another read.
+func (c *Catalog) Schema(ctx context.Context, dataset string) (*Schema, error) {
+	entities, err := c.source.entities(ctx, []string{dataset})
+	if err != nil || !entities[0].exists() {
+		return nil, err
+	}
+	return entities[0].Schema, nil
+}
+
+// Assets returns entities of any type by URN, and leaves out those that are
+// absent or soft-deleted.
+func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset, error) {
+	entities, err := c.source.entities(ctx, urns)
+	if err != nil {
+		return nil, err
+	}
+	assets := make(map[string]*Asset, len(urns))
+	type place struct {
+		asset string
+		field int
+	}
+	var fieldURNs []string
+	var places []place
+	for _, entity := range entities {
+		if !entity.exists() || assets[entity.URN] != nil {
+			continue
+		}
+		assets[entity.URN] = entity
+		for i, field := range entity.fields() {
+			// A field's own entity can be named by either form of its path.
+			for _, path := range slices.Compact([]string{field.RawPath, field.Path}) {
+				fieldURNs, places = append(fieldURNs, urn.SchemaField(entity.URN, path)), append(places, place{entity.URN, i})
+			}
+		}
+	}
+	fields, err := c.source.entities(ctx, fieldURNs)
+	if err != nil {
+		return nil, err
+	}
+	copied := map[string]bool{}
+	for i, field := range fields {
+		if at := places[i]; field.exists() && !field.Labels.empty() {
+			if !copied[at.asset] {
+				assets[at.asset], copied[at.asset] = assets[at.asset].withOwnFields(), true
+			}
+			assets[at.asset].Schema.Fields[at.field].Labels.add(field.Labels)
+		}
+	}
+	return assets, nil
+}
+
+// Upstream returns the sorted URNs one hop upstream of an entity: datasets,
+// jobs, features, charts and so on. It leaves out soft-deleted ones and keeps
+// those that an edge names and the catalog lacks. The entity itself may be
+// soft-deleted, since that is when its neighbours matter most.
+func (c *Catalog) Upstream(ctx context.Context, entity string) ([]string, error) {
+	return c.neighbours(ctx, entity, aspect.Upstream, aspect.Downstream)
+}
+
+// Downstream is like [Catalog.Upstream] in the other direction. A server finds
+// most of these edges in an index that lags by seconds, and knows nothing of an
+// absent entity, so an empty answer is weak evidence.
+func (c *Catalog) Downstream(ctx context.Context, entity string) ([]string, error) {
+	return c.neighbours(ctx, entity, aspect.Downstream, aspect.Upstream)
+}
+
+func (c *Catalog) neighbours(ctx context.Context, entity string, theirRole, ownRole aspect.Role) ([]string, error) {
+	neighbours, err := c.linked(ctx, entity, ownRole, func(own *Asset) []string { return own.targets[theirRole] })
+	if err != nil {
+		return nil, err
+	}
+	entities, err := c.source.entities(ctx, neighbours)
+	if err != nil {
+		return nil, err
+	}
+	var kept []string
+	for i, neighbour := range entities {
+		if neighbour == nil || !neighbour.removed {
+			kept = append(kept, neighbours[i])
+		}
+	}
+	return kept, nil
+}
+
+// linked joins the entities whose edges give entity a role with those that its
+// own aspects name.
+func (c *Catalog) linked(ctx context.Context, entity string, role aspect.Role, named func(*Asset) []string) ([]string, error) {
+	own, err := c.source.entities(ctx, []string{entity})
+	if err != nil {
+		return nil, err
+	}
+	linked, err := c.source.holders(ctx, entity, role)
+	if err != nil {
+		return nil, err
+	}
+	if own[0] == nil {
+		return sorted.Set(linked), nil
+	}
+	return sorted.Set(linked, named(own[0])), nil
+}
+
+// Incidents returns an asset's active incidents, in order of URN.
+func (c *Catalog) Incidents(ctx context.Context, asset string) ([]Incident, error) {
+	// The graph and the asset's summary both lag, so each is only a lead.
+	leads, err := c.linked(ctx, asset, aspect.Subject, func(own *Asset) []string { return own.summarized })
+	if err != nil {
+		return nil, err
+	}
+	entities, err := c.source.entities(ctx, leads)
+	if err != nil {
+		return nil, err
+	}
+	var incidents []Incident
+	for _, entity := range entities {
+		if entity != nil && entity.activeIncident != nil && slices.Contains(entity.targets[aspect.Subject], asset) {
+			incidents = append(incidents, *entity.activeIncident)
+		}
+	}
+	return incidents, nil
+}
+
+// Datasets returns the sorted URNs of all datasets. From a server it is slow,
+// uncached and can be minutes behind.
+func (c *Catalog) Datasets(ctx context.Context) ([]string, error) {
+	datasets, err := c.source.datasets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return sorted.Set(datasets), nil
+}
+
+// Forget drops what is cached about entities that are known to have changed.
+func (c *Catalog) Forget(urns ...string) {
+	for _, entity := range urns {
+		c.source.forget(entity)
+	}
+	c.generation.Add(1)
+}

@@ -1,0 +1,98 @@
+package compiler
+
+import (
+	"regexp"
+	"strings"
+)
+
+const (
+	urnPrefix = "urn:li:"
+	maxURN    = 512
+)
+
+// An asset is a DataHub entity that a decision can depend on. URNs of people,
+// tags and the like are not assets, and may be personal data.
+type asset struct{ urn, column string }
+
+func (a asset) columns() []string {
+	if a.column == "" {
+		return nil
+	}
+	return []string{a.column}
+}
+
+// otherAssets matches the assets that are not keyed by platform, name and
+// environment. Those are common enough to be read by hand.
+var otherAssets = regexp.MustCompile(`^urn:li:(?:` +
+	`(?:chart|dashboard|mlFeature|mlFeatureTable|mlPrimaryKey|notebook)\:\([^(),"]+,[^()"]+\)|` +
+	`dataFlow:\([^(),"]+,[^(),"]+,[^(),"]+\)|` +
+	`dataJob:\(urn:li:dataFlow:\([^()"]+\),[^()"]+\)|` +
+	`(?:glossaryTerm|document|container|dataProduct):[\pL\pN_.%-]*[\pL\pN_])`)
+
+// assetAt reads the URN that s starts with and returns its length, or zero.
+func assetAt(s string) (asset, int) {
+	s = s[:min(len(s), maxURN+1)]
+	entity, body, _ := strings.Cut(after(s, urnPrefix), ":")
+	n := 0
+	switch entity {
+	case "dataset", "mlModel", "mlModelGroup":
+		if n = platformKeyLength(body); n > 0 {
+			n += len(s) - len(body)
+		}
+	case "schemaField":
+		return fieldAt(s, body)
+	default:
+		n = len(otherAssets.FindString(s))
+	}
+	if n == 0 || !printable(s[:n], maxURN) {
+		return asset{}, 0
+	}
+	return asset{urn: strings.Clone(s[:n])}, n
+}
+
+// platformKeyLength measures "(urn:li:dataPlatform:P,NAME,ENV)".
+func platformKeyLength(s string) int {
+	platform, rest, _ := strings.Cut(after(s, "(urn:li:dataPlatform:"), ",")
+	name, rest, _ := strings.Cut(rest, ",")
+	environment, rest, closed := strings.Cut(rest, ")")
+	if !closed || !isIdentifier(platform) || name == "" || environment == "" ||
+		strings.Trim(environment, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") != "" {
+		return 0
+	}
+	return len(s) - len(rest)
+}
+
+// fieldAt reads "(DATASET,PATH)" as a column of its dataset.
+func fieldAt(s, body string) (asset, int) {
+	if !strings.HasPrefix(body, "(urn:li:dataset:") {
+		return asset{}, 0
+	}
+	dataset, n := assetAt(body[1:])
+	path, rest, closed := strings.Cut(after(body[1+n:], ","), ")")
+	if n == 0 || !closed || path == "" || !printable(path, maxName) {
+		return asset{}, 0
+	}
+	dataset.column = strings.Clone(path)
+	return dataset, len(s) - len(rest)
+}
+
+func parseAsset(s string) (asset, bool) {
+	found, n := assetAt(s)
+	return found, n > 0 && n == len(s)
+}
+
+// eachAsset visits the assets that a string mentions.
+func eachAsset(in literal, visit func(asset)) {
+	for s := in.text; ; {
+		i := strings.Index(s, urnPrefix)
+		if i < 0 {
+			return
+		}
+		found, n := assetAt(s[i:])
+		s = s[i+max(n, len(urnPrefix)):]
+		// Only a closing parenthesis shows that a URN at a cut is whole.
+		if n > 0 && (!in.cut || s != "" || strings.HasSuffix(found.urn, ")")) {
+			visit(found)
+		}
+	}
+}

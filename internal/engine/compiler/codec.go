@@ -1,0 +1,240 @@
+package compiler
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
+)
+
+// factVersion is the version of the stored form of a fact. Ledgers hold facts
+// across upgrades, so every version must stay readable.
+const factVersion = 1
+
+// AppendBinary appends the fact in a form that [DecodeFacts] reads, now and in
+// later versions. It never fails.
+func (f *Fact) AppendBinary(dst []byte) ([]byte, error) {
+	c := coder{buf: append(dst, factVersion)}
+	c.fact(f)
+	return c.buf, nil
+}
+
+// appendIdentity appends what makes a span what it is, which leaves out what
+// an export can change.
+func (f *Fact) appendIdentity(dst []byte) []byte {
+	same := *f
+	same.origin, same.remote = 0, false
+	dst, _ = same.AppendBinary(dst)
+	return dst
+}
+
+// exportDetail orders copies of a span that have the same identity.
+func (f *Fact) exportDetail() uint64 {
+	if f.remote {
+		return 1<<32 | uint64(f.origin)
+	}
+	return uint64(f.origin)
+}
+
+// DecodeFacts appends to facts those that [Fact.AppendBinary] wrote one after
+// another into data.
+func DecodeFacts(facts []Fact, data []byte) ([]Fact, error) {
+	c := coder{reading: true, in: string(data)}
+	for c.in != "" && c.err == nil {
+		if version := c.take(1)[0]; version != factVersion {
+			return facts, fmt.Errorf("a stored fact has version %d, which needs a newer Counterfoil", version)
+		}
+		f := Fact{detail: noDetail}
+		if c.fact(&f); c.err == nil {
+			facts = append(facts, f)
+		}
+	}
+	return facts, c.err
+}
+
+var errDamagedFact = errors.New("a stored fact is damaged")
+
+// A coder writes or reads, so that one list of fields serves for both.
+type coder struct {
+	reading bool
+	buf     []byte
+	in      string
+	err     error
+}
+
+func (c *coder) fact(f *Fact) {
+	c.fixed(f.trace[:])
+	c.fixed(f.span[:])
+	c.fixed(f.parent[:])
+	c.fixed(f.spanName[:])
+	number(c, &f.start)
+	number(c, &f.end)
+	number(c, &f.origin)
+	number(c, &f.gaps)
+	number(c, &f.kind)
+	number(c, &f.status)
+	detailed := f.detail != noDetail
+	c.flags(&f.remote, &detailed)
+	if detailed {
+		if c.reading {
+			f.detail = new(detail)
+		}
+		c.detail(f.detail)
+	}
+	if c.reading && (f.kind == kindUnreadable) != f.span.IsEmpty() {
+		c.err = errDamagedFact
+	}
+}
+
+func (c *coder) detail(d *detail) {
+	c.name(&d.name)
+	c.flags(&d.guessed, &d.embedding, &d.readsNothing, &d.statesAnswer, &d.judges)
+	c.texts(&d.agent, &d.version, &d.service, &d.environment, &d.responseModel, &d.provider,
+		&d.effect, &d.schema, &d.platform, &d.database)
+	number(c, &d.inputTokens)
+	number(c, &d.outputTokens)
+	number(c, &d.cutAt)
+	c.fixed(d.call[:])
+	c.commitment(&d.input)
+	c.commitment(&d.output)
+	c.commitment(&d.text)
+	for i := range sized(c, &d.offered) {
+		c.fixed(d.offered[i].tool[:])
+		c.fixed(d.offered[i].digest[:])
+	}
+	for i := range sized(c, &d.queries) {
+		c.query(&d.queries[i])
+	}
+	for i := range sized(c, &d.dependencies) {
+		dep := &d.dependencies[i]
+		c.texts(&dep.urn, &dep.table, &dep.via, &dep.role, &dep.state)
+		c.name(&dep.source)
+		c.list(&dep.columns)
+		c.flags(&dep.complete)
+		c.commitment(&dep.value)
+		c.fixed(dep.span[:])
+	}
+	for i := range sized(c, &d.evaluations) {
+		c.name(&d.evaluations[i].name)
+		c.texts(&d.evaluations[i].score, &d.evaluations[i].label)
+	}
+	c.list(&d.refs)
+}
+
+func (c *coder) query(q *query) {
+	c.fixed(q.text[:])
+	number(c, &q.length)
+	c.flags(&q.Cut, &q.Unreadable, &q.Writes)
+	for i := range sized(c, &q.Tables) {
+		table := &q.Tables[i]
+		c.texts(&table.Name)
+		c.flags(&table.Read, &table.Written, &table.Partial, &table.AtEnd)
+	}
+	for i := range sized(c, &q.Columns) {
+		c.column(&q.Columns[i], len(q.Tables))
+	}
+}
+
+func (c *coder) column(column *sqlscan.Column, tables int) {
+	indexes := func(list *[]int) {
+		for i := range sized(c, list) {
+			if number(c, &(*list)[i]); (*list)[i] < 0 || (*list)[i] >= tables {
+				c.err = errDamagedFact
+			}
+		}
+	}
+	c.texts(&column.Name)
+	c.flags(&column.Optional)
+	indexes(&column.Tables)
+	for i := range sized(c, &column.Outer) {
+		indexes(&column.Outer[i])
+	}
+}
+
+func (c *coder) name(n *name) {
+	c.texts(&n.text)
+	c.commitment(&n.committed)
+}
+
+func (c *coder) commitment(m *dbom.Commitment) {
+	if c.texts(&m.Encoding); !m.IsZero() {
+		c.fixed(m.Sum[:])
+	}
+}
+
+func (c *coder) take(n int) string {
+	if n < 0 || n > len(c.in) {
+		c.in, c.err = "", errDamagedFact
+		return ""
+	}
+	taken := c.in[:n]
+	c.in = c.in[n:]
+	return taken
+}
+
+func (c *coder) fixed(b []byte) {
+	if c.reading {
+		copy(b, c.take(len(b)))
+	} else {
+		c.buf = append(c.buf, b...)
+	}
+}
+
+func number[T ~int | ~int64 | ~uint8 | ~uint32](c *coder, n *T) {
+	if !c.reading {
+		c.buf = binary.AppendUvarint(c.buf, uint64(*n))
+		return
+	}
+	value, width := binary.Uvarint([]byte(c.in[:min(len(c.in), binary.MaxVarintLen64)]))
+	if *n = T(value); width <= 0 {
+		width = -1
+	}
+	c.take(width)
+}
+
+func (c *coder) flags(flags ...*bool) {
+	var bits uint8
+	for i, flag := range flags {
+		if *flag {
+			bits |= 1 << i
+		}
+	}
+	if number(c, &bits); c.reading {
+		for i, flag := range flags {
+			*flag = bits&(1<<i) != 0
+		}
+	}
+}
+
+func (c *coder) texts(texts ...*string) {
+	for _, text := range texts {
+		n := len(*text)
+		if number(c, &n); c.reading {
+			*text = c.take(n)
+		} else {
+			c.buf = append(c.buf, *text...)
+		}
+	}
+}
+
+func (c *coder) list(list *[]string) {
+	for i := range sized(c, list) {
+		c.texts(&(*list)[i])
+	}
+}
+
+// sized codes the length of a list, and makes room for it when reading.
+func sized[T any](c *coder, list *[]T) int {
+	n := len(*list)
+	if number(c, &n); !c.reading || n == 0 {
+		return n
+	}
+	if n < 0 || n > len(c.in) {
+		c.take(-1)
+		return 0
+	}
+	*list = make([]T, n)
+	return n
+}

@@ -1,0 +1,335 @@
+package compiler
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+)
+
+// compiling is a node's state while its run is compiled.
+type compiling struct {
+	// owner is the nearest agent or tool above that has an item.
+	owner *node
+	// aside is set below a tool or a judge, where nothing gives the run's answer.
+	aside bool
+	// agentName is set if the span has an agent item.
+	agentName name
+	outcome   status
+	// explained is set if something below a call shows what data it used.
+	explained bool
+	// failedQuery is set if a query below a tool failed and none succeeded.
+	failedQuery, goodQuery bool
+	// cited is the evidence that other spans state about this one.
+	cited []dependency
+	id    string
+}
+
+// A compilation turns one run into one document.
+type compilation struct {
+	*Compiler
+	run     *Run
+	catalog Catalog
+	doc     *dbom.Document
+	gaps    gapSet
+	// nodes are the run's spans without duplicates, parents first.
+	nodes []*node
+	// cutAt is the length at which this run's values are cut, if any is.
+	cutAt int64
+	// ran maps the text of each query that a database span shows to that span.
+	ran    map[tag]*node
+	models []*node
+	// assets has the index of the latest item for each asset.
+	assets  map[[3]string]int
+	scratch []byte
+}
+
+// Compile returns the document for a run, ready to be sealed. With a nil
+// catalog, tables stay names. The error for a run that contradicts itself is a
+// [*ContradictionError].
+func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
+	if run.problem != "" {
+		return nil, &ContradictionError{run.tree.id, run.id, run.problem}
+	}
+	k := &compilation{Compiler: c, run: run, catalog: catalog, doc: new(dbom.Document), gaps: run.gaps}
+	k.survey()
+	k.header()
+	k.doc.Items = make([]dbom.Item, 0, k.nameAgents()+1)
+
+	inOrder := slices.Clone(k.nodes)
+	slices.SortFunc(inOrder, byStart)
+	for _, n := range inOrder {
+		if n.kind == kindModel && len(n.offered) > 0 {
+			k.models = append(k.models, n)
+		}
+	}
+	for _, n := range inOrder {
+		if err := k.addItems(n); err != nil {
+			return nil, err
+		}
+	}
+	if err := k.addOutput(inOrder); err != nil {
+		return nil, err
+	}
+	k.doc.Header.Gaps = k.gaps.codes()
+	return k.doc, nil
+}
+
+// survey passes up to each call what the spans below it show.
+func (k *compilation) survey() {
+	k.nodes = make([]*node, 0, len(k.run.members))
+	for _, n := range k.run.members {
+		n.compiling = compiling{outcome: n.status}
+		if n.sameAs == nil {
+			k.nodes = append(k.nodes, n)
+		}
+	}
+	for _, n := range slices.Backward(k.run.members) {
+		k.cutAt = max(k.cutAt, n.own.cutAt)
+		if n.sameAs == nil {
+			k.surveyEvidence(n)
+		}
+		if n.caller == nil || n.caller.survivor().run != k.run {
+			continue
+		}
+		caller := n.caller.survivor()
+		switch {
+		case n.sameAs != nil:
+		case n.kind == kindOutcome && caller.outcome != statusError:
+			caller.outcome = n.status
+		case n.kind == kindQuery && n.status == statusError:
+			caller.failedQuery = true
+		case n.kind == kindQuery:
+			caller.goodQuery = true
+		}
+		// A call below a tool, a sub-agent's too, is judged on its own.
+		caller.explained = caller.explained || n.sameAs == nil && (n.explained || n.kind == kindAgent && n.holdsCall ||
+			n.kind.isCall() && n.kind != kindModel && n.kind != kindQuery)
+	}
+	for _, n := range k.nodes {
+		n.failedQuery = n.failedQuery && !n.goodQuery
+		if n.kind == kindTool && n.outcome == statusUnknown && n.failedQuery {
+			n.outcome = statusError
+		}
+	}
+}
+
+func (k *compilation) surveyEvidence(n *node) {
+	for i := range n.queries {
+		n.explained = n.explained || len(n.queries[i].Tables) > 0
+		if n.kind == kindQuery {
+			if k.ran == nil {
+				k.ran = map[tag]*node{}
+			}
+			k.ran[n.queries[i].text] = n
+		}
+	}
+	for _, dep := range n.dependencies {
+		if user := k.user(n, &dep); user != n {
+			user.cited, user.explained = append(user.cited, dep), true
+		} else {
+			n.explained = true
+		}
+	}
+}
+
+// user returns the span that used a dependency which n states.
+func (k *compilation) user(n *node, dep *dependency) *node {
+	if !dep.span.IsEmpty() {
+		if user := k.run.tree.find(dep.span); user != nil && user.survivor().run == k.run {
+			return user.survivor()
+		}
+	}
+	return n
+}
+
+func (k *compilation) header() {
+	run, top := k.run, k.run.root
+	h := &k.doc.Header
+	*h = dbom.Header{
+		Kind: dbom.KindRun, Profile: profile, TraceID: run.tree.id.String(), SpanID: run.id.String(),
+		Started: time.Unix(0, run.start).UTC(), Ended: time.Unix(0, run.end).UTC(), Status: dbom.StatusUnknown,
+	}
+	if top != nil {
+		h.Status = top.status.String()
+	} else {
+		top = k.nodes[slices.IndexFunc(k.nodes, func(n *node) bool { return n.span == run.id })]
+	}
+	h.Service, h.Environment = top.service, top.environment
+	for _, n := range slices.Concat(k.nodes, run.keyed) {
+		h.Refs = append(h.Refs, n.refs...)
+	}
+	slices.Sort(h.Refs)
+	h.Refs = slices.Compact(h.Refs)
+}
+
+// addItems adds a span's items in the order of their types' names.
+func (k *compilation) addItems(n *node) error {
+	from := len(k.doc.Items)
+	if !n.agentName.isZero() {
+		k.addCall(n, dbom.TypeAgent, n.agentName).Version = n.version
+	}
+	k.addDependencies(n)
+	for _, e := range n.evaluations {
+		item := k.add(n, dbom.TypeEvaluation)
+		item.Name, item.NameCommitment, item.Score, item.Label = e.name.text, e.name.committed, e.score, e.label
+	}
+	switch n.kind {
+	case kindModel:
+		item := k.addCall(n, dbom.TypeModel, n.name)
+		if n.name.isZero() {
+			item.Name = n.responseModel
+		}
+		item.ResponseModel, item.Provider = n.responseModel, n.provider
+		item.InputTokens, item.OutputTokens = n.inputTokens, n.outputTokens
+	case kindRetrieval:
+		k.addCall(n, dbom.TypeRetrieval, n.name)
+	case kindTool:
+		item := k.addCall(n, dbom.TypeTool, n.name)
+		item.Effect = cmp.Or(n.effect, k.tools[n.name.text].Effect, effectUnknown)
+		item.Schema = k.toolSchema(n)
+	}
+	return k.finishItems(k.doc.Items[from:])
+}
+
+func (k *compilation) add(n *node, itemType string) *dbom.Item {
+	k.doc.Items = append(k.doc.Items, dbom.Item{Type: itemType, SpanID: n.hexID()})
+	item := &k.doc.Items[len(k.doc.Items)-1]
+	if n.owner != nil {
+		item.Parent = n.owner.hexID()
+	}
+	return item
+}
+
+func (n *node) hexID() string {
+	if n.id == "" {
+		n.id = n.span.String()
+	}
+	return n.id
+}
+
+func (k *compilation) addCall(n *node, itemType string, called name) *dbom.Item {
+	item := k.add(n, itemType)
+	item.Name, item.NameCommitment = called.text, called.committed
+	item.Started, item.Ended, item.Status = time.Unix(0, n.start).UTC(), time.Unix(0, n.end).UTC(), n.outcome.String()
+	if itemType == dbom.TypeAgent {
+		return item
+	}
+	item.Input, item.Output = n.input, n.output
+	if !n.embedding && (n.input.IsZero() || n.output.IsZero() && n.outcome == statusOK) {
+		k.gaps |= gapNoContent
+	}
+	return item
+}
+
+// finishItems salts one span's items and orders those of a type by their bytes.
+func (k *compilation) finishItems(items []dbom.Item) error {
+	for i := range items {
+		if err := k.key.Salt(k.run.tree.id, k.run.id, &items[i]); err != nil {
+			return err
+		}
+	}
+	for len(items) > 0 {
+		n := 1
+		for n < len(items) && items[n].Type == items[0].Type {
+			n++
+		}
+		if n > 1 {
+			k.sortByBytes(items[:n])
+		}
+		items = items[n:]
+	}
+	return nil
+}
+
+// byBytes sorts items in place, which are too large to copy about.
+type byBytes struct {
+	items []dbom.Item
+	bytes [][]byte
+}
+
+func (k *compilation) sortByBytes(items []dbom.Item) {
+	order := byBytes{items, make([][]byte, len(items))}
+	k.scratch = slices.Grow(k.scratch[:0], 1024)
+	for i := range items {
+		from := len(k.scratch)
+		k.scratch, _ = items[i].AppendCanonical(k.scratch) // Salting has shown that this works.
+		order.bytes[i] = k.scratch[from:]
+	}
+	sort.Sort(order)
+}
+
+func (o byBytes) Len() int           { return len(o.items) }
+func (o byBytes) Less(i, j int) bool { return bytes.Compare(o.bytes[i], o.bytes[j]) < 0 }
+func (o byBytes) Swap(i, j int) {
+	o.items[i], o.items[j], o.bytes[i], o.bytes[j] = o.items[j], o.items[i], o.bytes[j], o.bytes[i]
+}
+
+// toolSchema returns the tool's own schema, or the one that the last model
+// before it was offered.
+func (k *compilation) toolSchema(n *node) string {
+	if n.schema != "" || len(k.models) == 0 || n.name.text == "" {
+		return n.schema
+	}
+	tool := k.tag(purposeTool, n.name.text)
+	before, _ := slices.BinarySearchFunc(k.models, n.start+1, func(m *node, start int64) int { return cmp.Compare(m.start, start) })
+	for _, model := range slices.Backward(k.models[max(0, before-maxConcurrent):before]) {
+		for _, offered := range model.offered {
+			if offered.tool == tool {
+				return hex.EncodeToString(offered.digest[:])
+			}
+		}
+	}
+	return ""
+}
+
+// addOutput adds the run's answer: that of its top span, or else that of its
+// last agent or model call that no tool is waiting for.
+func (k *compilation) addOutput(inOrder []*node) error {
+	from := k.run.root
+	succeeded := from == nil && k.gaps&gapMissingParent == 0 || from != nil && from.status == statusOK
+	if from == nil || from.output.IsZero() && from.text.IsZero() {
+		if from = lastAnswer(inOrder); !succeeded {
+			return nil
+		}
+	}
+	if from == nil || from.output.IsZero() && from.text.IsZero() {
+		if k.run.root != nil {
+			k.gaps |= gapNoContent
+		}
+		return nil
+	}
+	k.doc.Items = append(k.doc.Items, dbom.Item{Type: dbom.TypeOutput, SpanID: from.hexID(), Value: from.output, Text: from.text})
+	return k.finishItems(k.doc.Items[len(k.doc.Items)-1:])
+}
+
+func lastAnswer(inOrder []*node) *node {
+	var last *node
+	for _, n := range inOrder {
+		hasOutput := !n.output.IsZero() || !n.text.IsZero()
+		switch {
+		case n.aside:
+		case n.kind == kindModel && n.caller != nil && n.caller.kind == kindModel && !follows(n.Fact, n.caller.Fact):
+			// an earlier attempt, or a guardrail
+		case n.kind == kindAgent && hasOutput && (last == nil || n.end >= last.end):
+			last = n
+		// Start order, since ADK's model spans also cover the tools that they ask for.
+		case n.kind == kindModel && !n.embedding && (last == nil || last.kind == kindModel || n.start > last.end):
+			last = n
+		}
+	}
+	if last == nil || last.status != statusOK {
+		return nil
+	}
+	return last
+}
+
+// isHandoff reports whether a tool only passes control to another agent.
+func isHandoff(tool string) bool {
+	return strings.HasPrefix(tool, "transfer_to_") || strings.HasPrefix(tool, "handoff_to_")
+}

@@ -1,0 +1,78 @@
+package compiler
+
+import "slices"
+
+// nameAgents decides which spans are agents and which agent or tool each span
+// belongs to. It returns about how many items the run will have.
+func (k *compilation) nameAgents() (items int) {
+	root := k.run.root
+	wrapper := root != nil && k.isWrapper(root)
+	var first *node
+	for _, n := range k.run.members {
+		if up := n.up; up != nil && up.survivor().run == k.run {
+			up = up.survivor()
+			n.aside = up.aside || up.judges && up != root || up.kind == kindTool && !isHandoff(up.name.text)
+			if n.owner = up.owner; up.kind == kindTool || !up.agentName.isZero() {
+				n.owner = up
+			}
+		} else if root != nil && n != root && !root.agentName.isZero() {
+			n.owner = root
+		}
+		if n.sameAs != nil {
+			continue
+		}
+		if n != root || !wrapper {
+			n.agentName = agentName(n, n == root)
+		}
+		if !n.agentName.isZero() && n.owner == nil && (first == nil || byStart(n, first) < 0) {
+			first = n
+		}
+		if n.kind != kindPlain && n.kind != kindStep {
+			items++
+		}
+		items += len(n.dependencies) + len(n.evaluations)
+		for i := range n.queries {
+			items += len(n.queries[i].Tables)
+		}
+	}
+	if first != nil {
+		k.doc.Header.Agent = first.agentName.text
+	} else if i := slices.IndexFunc(k.nodes, func(n *node) bool { return n.agent != "" && n.owner == nil }); i >= 0 && root == nil {
+		k.doc.Header.Agent = k.nodes[i].agent
+	}
+	return items
+}
+
+// isWrapper reports whether the top span only holds agents, whatever it is called.
+func (k *compilation) isWrapper(root *node) bool {
+	if root.agent != "" || !root.guessed {
+		return false
+	}
+	return slices.ContainsFunc(k.nodes, func(n *node) bool {
+		realAgent := n.kind == kindAgent && !n.guessed && !n.name.isZero() || n.kind.canBeRun() && n.agent != ""
+		return realAgent && n.holdsCall && (n.caller == root || n.caller == root.caller)
+	})
+}
+
+// agentName returns the name under which a span is an agent of its own.
+func agentName(n *node, isRoot bool) name {
+	var found name
+	switch {
+	case !n.kind.canBeRun():
+	case !n.name.isZero() && !n.guessed:
+		found = n.name
+	case n.agent != "" && n.holdsCall:
+		found.text = n.agent
+	case isRoot || n.kind == kindAgent:
+		found = n.name
+	}
+	// A client and a server can both report one agent, and a graph's nodes all name theirs.
+	above := n.owner
+	for n.kind != kindAgent && above != nil && above.kind == kindTool {
+		above = above.owner
+	}
+	if above != nil && found.text != "" && sameSpelling(above.agentName.text, found.text) {
+		return name{}
+	}
+	return found
+}

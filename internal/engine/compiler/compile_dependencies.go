@@ -1,0 +1,264 @@
+package compiler
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
+)
+
+// A Reference is a dependency as a run shows it: by URN, or as a table with
+// what is known about its place.
+type Reference struct {
+	URN   string
+	Table string
+	// Platform, Database and Environment are db.system.name, db.namespace and
+	// deployment.environment.name, where known.
+	Platform, Database, Environment string
+}
+
+// An Asset is what a catalog knows about a reference. It is zero if the catalog
+// has no such asset.
+type Asset struct {
+	URN string
+	// Columns are the asset's columns, and Schema a hex digest that changes
+	// whenever they do. Both are empty if the catalog has no schema.
+	Columns []string
+	Schema  string
+}
+
+// A Catalog looks up a reference. [ErrAmbiguous] and any other error each leave
+// the reference as it is, with a gap.
+type Catalog func(Reference) (Asset, error)
+
+// ErrAmbiguous is what a [Catalog] returns if several assets match.
+var ErrAmbiguous = errors.New("several assets match")
+
+const (
+	coverageComplete = "complete"
+	coveragePartial  = "partial"
+	coverageNone     = "none"
+)
+
+// uses gathers the dependency items of one span, one for each asset.
+type uses struct {
+	*compilation
+	n                  *node
+	platform, database string
+	// from is the index of the span's first dependency item.
+	from int
+}
+
+func (k *compilation) addDependencies(n *node) {
+	var configured Tool
+	if n.kind == kindTool || n.kind == kindRetrieval {
+		configured = k.tools[n.name.text]
+	}
+	u := uses{
+		compilation: k, n: n, from: len(k.doc.Items),
+		platform: cmp.Or(n.platform, configured.Platform), database: cmp.Or(n.database, configured.Database),
+	}
+	stated := func(keep func(via string) bool) {
+		for i := range n.dependencies {
+			if dep := &n.dependencies[i]; keep(dep.via) && k.user(n, dep) == n {
+				u.addStated(dep)
+			}
+		}
+	}
+	for i := range n.cited {
+		u.addStated(&n.cited[i])
+	}
+	stated(func(via string) bool { return via == viaRecorded })
+	for i := range n.queries {
+		u.addQuery(n.queries[i])
+	}
+	stated(func(via string) bool { return via != viaRecorded && via != viaResult })
+	for _, source := range configured.Reads {
+		dep := dependency{table: source, via: viaConfig, role: roleInput, state: stateDeclared}
+		if found, ok := parseAsset(source); ok {
+			dep.table, dep.urn, dep.columns = "", found.urn, found.columns()
+		}
+		u.addStated(&dep)
+	}
+	stated(func(via string) bool { return via == viaResult })
+	for i := u.from; i < len(k.doc.Items); i++ {
+		item := &k.doc.Items[i]
+		slices.Sort(item.Columns)
+		item.Columns = slices.Compact(item.Columns)
+	}
+
+	switch {
+	case n.explained || n.readsNothing || configured.ReadsNothing || len(configured.Reads) > 0:
+	case n.kind == kindTool && !isHandoff(n.name.text):
+		k.gaps |= gapOpaqueTool
+	case n.kind == kindRetrieval:
+		k.gaps |= gapOpaqueRetrieval
+	case n.kind == kindQuery && len(n.queries) == 0:
+		k.gaps |= gapOpaqueQuery
+	}
+}
+
+func (u *uses) lookUp(urn, table string) Asset {
+	if u.catalog == nil || urn == "" && table == "" {
+		return Asset{URN: urn}
+	}
+	reference := Reference{URN: urn}
+	if urn == "" {
+		reference = Reference{Table: table, Platform: u.platform, Database: u.database, Environment: u.doc.Header.Environment}
+	}
+	found, err := u.catalog(reference)
+	switch {
+	case errors.Is(err, ErrAmbiguous):
+		u.gaps |= gapAmbiguousTable
+	case err != nil:
+		u.gaps |= gapCatalogUnavailable
+	case found.URN != "":
+		return found
+	}
+	return Asset{URN: urn}
+}
+
+func (u *uses) addStated(dep *dependency) {
+	found := Asset{URN: dep.urn}
+	if dep.via != viaResult {
+		found = u.lookUp(dep.urn, dep.table)
+	}
+	coverage := coverageNone
+	if dep.complete {
+		coverage = coverageComplete
+	} else if len(dep.columns) > 0 {
+		coverage = coveragePartial
+	}
+	u.merge(dbom.Item{
+		URN: found.URN, Schema: found.Schema, Table: dep.table, Name: dep.source.text, NameCommitment: dep.source.committed,
+		Via: dep.via, Role: dep.role, State: dep.state, Status: u.n.outcome.String(),
+		Columns: dep.columns, ColumnCoverage: coverage, Output: dep.value,
+	})
+}
+
+func (u *uses) addQuery(q query) {
+	n, via, outcome := u.n, viaDatabase, u.n.outcome
+	if n.kind != kindQuery {
+		if ran := u.ran[q.text]; ran != nil && (n.goodQuery || n.failedQuery || overlap(ran.Fact, n.Fact)) {
+			return // the database's own span is the better witness
+		}
+		if via = viaToolSQL; n.failedQuery {
+			outcome = statusError
+		}
+	}
+	silentlyCut := q.length != 0 && q.length == u.cutAt
+	if q.Cut = q.Cut || silentlyCut; q.Cut {
+		u.gaps |= gapTruncatedSQL
+	}
+	if q.Unreadable {
+		u.gaps |= gapUnreadableSQL
+	}
+	usable := func(i int) bool { return q.Tables[i].Name != "" && (!silentlyCut || !q.Tables[i].AtEnd) }
+	assets := make([]Asset, len(q.Tables))
+	var schemas []map[string][]string
+	for i, table := range q.Tables {
+		if usable(i) {
+			assets[i] = u.lookUp("", table.Name)
+		}
+		if len(assets[i].Columns) > 0 {
+			schemas = append(schemas, make([]map[string][]string, i+1-len(schemas))...)
+			schemas[i] = u.columnsByKey(assets[i])
+		}
+	}
+	var usage []sqlscan.Usage
+	if schemas != nil {
+		usage = q.Attribute(schemas)
+	}
+	for i, table := range q.Tables {
+		if !usable(i) {
+			continue
+		}
+		item := dbom.Item{
+			URN: assets[i].URN, Schema: assets[i].Schema, Table: table.Name,
+			Via: via, Role: roleInput, State: stateObserved, Status: outcome.String(), ColumnCoverage: coverageNone,
+		}
+		if !table.Read {
+			item.Role = roleTarget
+		}
+		if len(assets[i].Columns) > 0 {
+			if item.Columns, item.ColumnCoverage = usage[i].Columns, coveragePartial; usage[i].Complete {
+				item.ColumnCoverage = coverageComplete
+			}
+		}
+		u.merge(item)
+	}
+}
+
+// columnsByKey indexes a schema by the tags that stand for columns in facts.
+func (c *Compiler) columnsByKey(found Asset) map[string][]string {
+	index := func() map[string][]string {
+		columns := make(map[string][]string, len(found.Columns))
+		for _, column := range found.Columns {
+			if printable(column, maxName) {
+				key := c.columnKey(strings.ToLower(column))
+				columns[key] = append(columns[key], column)
+			}
+		}
+		return columns
+	}
+	if found.Schema == "" {
+		return index()
+	}
+	return c.columns.get(found.URN+found.Schema, index)
+}
+
+// merge adds an item, or folds it into the stronger one for the same asset.
+func (u *uses) merge(item dbom.Item) {
+	known := u.find(&item)
+	if known == nil {
+		added := u.add(u.n, dbom.TypeDependency)
+		item.Type, item.SpanID = added.Type, added.SpanID
+		if !u.n.kind.isCall() && u.n.agentName.isZero() || u.n.kind == kindQuery {
+			item.Parent = added.Parent // the span has no other item to say where it belongs
+		}
+		if item.Table != "" || item.Via == viaDatabase {
+			item.Platform, item.Database = u.platform, u.database
+		}
+		item.Columns = slices.Concat(item.Columns) // a copy, since more may be added
+		*added = item
+		return
+	}
+	if item.Via == viaResult {
+		return
+	}
+	known.Table = cmp.Or(known.Table, item.Table)
+	if slices.Index(states, item.State) < slices.Index(states, known.State) {
+		known.State = item.State
+	}
+	if known.Role == roleTarget {
+		known.Role = item.Role
+	}
+	known.Columns = append(known.Columns, item.Columns...)
+	// A mere mention does not undo what the application stated outright.
+	mention := item.Via == viaConfig || item.Via == viaArgument && known.Via == viaRecorded
+	if known.ColumnCoverage != item.ColumnCoverage && (!mention || known.ColumnCoverage == coverageNone) {
+		known.ColumnCoverage = coveragePartial
+	}
+}
+
+// find returns the span's item for the same asset, and notes a new one.
+func (u *uses) find(item *dbom.Item) *dbom.Item {
+	identity := [3]string{item.URN}
+	if item.URN == "" {
+		identity = [3]string{1: item.Table, 2: item.Name}
+	}
+	if identity == [3]string{} {
+		return nil
+	}
+	if u.assets == nil {
+		u.assets = map[[3]string]int{}
+	}
+	if i, ok := u.assets[identity]; ok && i >= u.from {
+		return &u.doc.Items[i]
+	}
+	u.assets[identity] = len(u.doc.Items)
+	return nil
+}

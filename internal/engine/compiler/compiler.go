@@ -1,0 +1,96 @@
+package compiler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+)
+
+// profile is the version of the rules that map spans to items. It goes up
+// whenever the same spans would give a different document.
+const profile = 1
+
+// Settings supply what spans do not show.
+type Settings struct {
+	// Tools describes tools and retrievers by name.
+	Tools map[string]Tool
+}
+
+// A Tool is what the operator knows about a tool or a retriever.
+type Tool struct {
+	// Effect is read, reversible or irreversible.
+	Effect string `yaml:"effect" mapstructure:"effect"`
+	// Reads lists the URNs or tables that every call depends on.
+	Reads []string `yaml:"reads" mapstructure:"reads"`
+	// ReadsNothing says that the tool depends on no data.
+	ReadsNothing bool `yaml:"reads_nothing" mapstructure:"reads_nothing"`
+	// Platform and Database say where the tool's SQL runs, as db.system.name
+	// and db.namespace would.
+	Platform string `yaml:"platform" mapstructure:"platform"`
+	Database string `yaml:"database" mapstructure:"database"`
+}
+
+func (t *Tool) validate() error {
+	if t.Effect != "" && !slices.Contains(effects, t.Effect) {
+		return fmt.Errorf("effect %q is not one of %s", t.Effect, strings.Join(effects, ", "))
+	}
+	if t.ReadsNothing && len(t.Reads) > 0 {
+		return fmt.Errorf("it has both reads and reads_nothing; keep one")
+	}
+	for _, source := range t.Reads {
+		if _, ok := parseAsset(source); !ok && (strings.HasPrefix(source, "urn:") || label(source) == "") {
+			return fmt.Errorf("%q is neither a table nor the URN of an asset", source)
+		}
+	}
+	if !printable(t.Platform+t.Database, maxName) {
+		return fmt.Errorf("its platform or database is not a printable name")
+	}
+	return nil
+}
+
+// A Compiler reduces spans and compiles runs under one commitment key. It is
+// safe for concurrent use.
+type Compiler struct {
+	key      *dbom.CommitmentKey
+	tools    map[string]Tool
+	schemas  memo[[]toolSchema]
+	columns  memo[map[string][]string]
+	reducers sync.Pool
+}
+
+// New returns a compiler, or an error if the settings are not valid.
+func New(key *dbom.CommitmentKey, settings Settings) (*Compiler, error) {
+	if key.IsZero() {
+		return nil, fmt.Errorf("a compiler needs a commitment key from dbom.NewCommitmentKey")
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings.Tools)) {
+		tool := settings.Tools[name]
+		if err := tool.validate(); err != nil {
+			return nil, fmt.Errorf("tool %q: %w", name, err)
+		}
+	}
+	c := &Compiler{key: key, tools: maps.Clone(settings.Tools)}
+	c.reducers.New = func() any { return &reducer{Compiler: c} }
+	return c, nil
+}
+
+// What a tag stands for.
+const (
+	purposeSpanName = "span name"
+	purposeCall     = "call"
+	purposeTool     = "tool"
+	purposeQuery    = "query"
+	purposeColumn   = "column"
+)
+
+func (c *Compiler) tag(purpose, value string) tag {
+	if value == "" {
+		return tag{}
+	}
+	sum := c.key.Tag(purpose, value)
+	return tag(sum[:len(tag{})])
+}

@@ -1,0 +1,44 @@
+package compiler
+
+import (
+	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
+)
+
+// Claude Code and the Claude Agent SDK.
+var (
+	claudeType         = attribute("span.type")
+	claudeModel        = attribute("model")
+	claudeInputTokens  = attribute("input_tokens")
+	claudeOutputTokens = attribute("output_tokens")
+	claudeTool         = attribute("tool_name")
+	claudeCommand      = attribute("full_command")
+	claudeFile         = attribute("file_path")
+	claudeSuccess      = attribute("success")
+	claudeSequence     = attribute("interaction.sequence")
+)
+
+func readClaudeCode(s *span, d *draft) {
+	// Other tracers use span.type too, so each case needs a second sign.
+	switch spanType := s.text(claudeType); {
+	case spanType == "interaction" && (s.has(claudeSequence) || s.Name == "claude_code.interaction"):
+		d.claim(kindAgent)
+	case spanType == "llm_request" && s.has(claudeModel, genaiModel):
+		d.claim(kindModel)
+		fill(&d.name, s.text(genaiModel, claudeModel))
+		d.tokens(s.count(claudeInputTokens), s.count(claudeOutputTokens))
+	case spanType == "tool" && s.has(claudeTool):
+		d.claim(kindTool)
+		d.status = statusUnknown // until its tool.execution span says
+		fill(&d.name, s.text(claudeTool))
+		var output content
+		if attributes, ok := s.event("tool.output"); ok {
+			output = content{otlpwire.NewMap(attributes)}
+		}
+		d.record(s.value(claudeCommand, claudeFile), output)
+	case spanType == "tool.execution" && s.has(claudeSuccess):
+		d.claim(kindOutcome)
+	default:
+		return
+	}
+	d.failIf(s.has(claudeSuccess) && !s.value(claudeSuccess).isTrue())
+}

@@ -1,0 +1,114 @@
+package compiler
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// The database conventions, new and old.
+var (
+	dbSystem         = attribute("db.system.name")
+	dbOldSystem      = attribute("db.system")
+	dbNamespace      = attribute("db.namespace")
+	dbOldNamespace   = attribute("db.name")
+	dbText           = attribute("db.query.text")
+	dbOldText        = attribute("db.statement")
+	dbCollection     = attribute("db.collection.name")
+	dbOldTable       = attribute("db.sql.table")
+	dbOldCollection  = attribute("db.mongodb.collection")
+	dbCassandraTable = attribute("db.cassandra.table")
+	dbDynamoTables   = attribute("aws.dynamodb.table_names")
+	dbSummary        = attribute("db.query.summary")
+	dbOperation      = attribute("db.operation.name")
+	dbOldOperation   = attribute("db.operation")
+	dbProcedure      = attribute("db.stored_procedure.name")
+)
+
+var (
+	sqlSystems = []string{
+		"postgresql", "postgres", "mysql", "mariadb", "mssql", "microsoft.sql_server", "sqlite", "oracle", "oracle.db",
+		"db2", "ibm.db2", "snowflake", "bigquery", "gcp.bigquery", "redshift", "aws.redshift", "clickhouse",
+		"cockroachdb", "trino", "presto", "hive", "duckdb", "databricks", "spanner", "gcp.spanner", "h2", "h2database",
+		"hanadb", "sap.hana", "teradata", "vertica", "other_sql",
+	}
+	vectorStores = []string{"chroma", "chromadb", "pinecone", "qdrant", "weaviate", "milvus", "lancedb", "marqo"}
+	housekeeping = []string{"connect", "ping", "auth", "hello", "begin", "commit", "rollback", "close", "quit"}
+	linkingWords = []string{"by", "for", "from", "where", "with", "of", "in", "into", "on", "to", "and", "the", "all", "join"}
+	queryWords   = []string{"query", "exec", "select", "insert", "update", "delete"}
+	writeVerbs   = []string{"insert", "update", "upsert", "delete", "add", "put", "create", "drop"}
+)
+
+func readDatabase(s *span, d *draft) {
+	system := strings.ToLower(s.text(dbSystem, dbOldSystem))
+	statement := s.text(dbText, dbOldText)
+	if system == "" && statement == "" {
+		return
+	}
+	collections := s.value(dbCollection, dbOldTable, dbOldCollection, dbCassandraTable, dbDynamoTables).texts()
+	operation := strings.ToLower(s.text(dbOperation, dbOldOperation))
+	role := roleInput
+	if slices.ContainsFunc(writeVerbs, func(verb string) bool { return strings.HasPrefix(operation, verb) }) {
+		role = roleTarget
+	}
+	fill(&d.platform, system)
+	fill(&d.database, s.text(dbNamespace, dbOldNamespace))
+
+	switch {
+	case slices.Contains(vectorStores, system):
+		if role == roleTarget {
+			d.claimCall(kindQuery)
+		} else if d.claimCall(kindRetrieval) {
+			d.name = system
+		}
+		for _, collection := range collections {
+			d.dependOn(collection, viaDatabase, role)
+		}
+	case statement == "" && collections == nil && !s.has(dbProcedure) && usesNoData(s, operation):
+	default:
+		d.claimCall(kindQuery)
+		d.statement, d.isSQL = statement, slices.Contains(sqlSystems, system)
+		if collections == nil {
+			readSummary(s.text(dbSummary), d)
+		}
+		for _, collection := range collections {
+			d.addCollection(collection, role)
+		}
+	}
+}
+
+// usesNoData reports whether a span with no query only tends a connection. A
+// Collector can have removed the text of one that did more.
+func usesNoData(s *span, operation string) bool {
+	if operation = cmp.Or(operation, strings.ToLower(s.text(dbSummary))); operation != "" {
+		return slices.Contains(housekeeping, operation)
+	}
+	name := strings.ToLower(s.Name)
+	return !slices.ContainsFunc(queryWords, func(word string) bool { return strings.Contains(name, word) })
+}
+
+// readSummary reads verbs and their tables, as in "INSERT a SELECT b c". An
+// application can word a summary itself, and then it names no table.
+func readSummary(summary string, d *draft) {
+	const longest = 255 // where the conventions cut it
+	role := ""
+	for word := range strings.FieldsSeq(summary) {
+		switch {
+		case word == "SELECT":
+			role = roleInput
+		case word == "INSERT" || word == "UPDATE" || word == "DELETE" || word == "MERGE":
+			role = roleTarget
+		case role == "" || !isIdentifier(word) || slices.Contains(linkingWords, strings.ToLower(word)) || len(summary) >= longest:
+			d.collections = nil
+			return
+		default:
+			d.addCollection(word, role)
+		}
+	}
+}
+
+func (d *draft) addCollection(table, role string) {
+	d.collections = append(d.collections, draftDependency{
+		dependency: dependency{table: table, via: viaDatabase, role: role, state: stateObserved},
+	})
+}

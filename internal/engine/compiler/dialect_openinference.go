@@ -1,0 +1,140 @@
+package compiler
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// OpenInference.
+var (
+	openinferenceKind           = attribute("openinference.span.kind")
+	openinferenceInput          = attribute("input.value")
+	openinferenceOutput         = attribute("output.value")
+	openinferenceMetadata       = attribute("metadata")
+	openinferenceAgent          = attribute("agent.name")
+	openinferenceNode           = attribute("graph.node.id")
+	openinferenceModel          = attribute("llm.model_name")
+	openinferenceEmbeddingModel = attribute("embedding.model_name")
+	openinferenceRerankerModel  = attribute("reranker.model_name")
+	openinferenceProvider       = attribute("llm.provider")
+	openinferenceSystem         = attribute("llm.system")
+	openinferenceParameters     = attribute("llm.invocation_parameters")
+	openinferenceInputTokens    = attribute("llm.token_count.prompt")
+	openinferenceOutputTokens   = attribute("llm.token_count.completion")
+	openinferenceAnswer         = attribute("llm.output_messages.0.message.content")
+	openinferenceAnswerPart     = attribute("llm.output_messages.0.message.contents.0.message_content.text")
+	openinferenceTool           = attribute("tool.name")
+	openinferenceToolCall       = attribute("tool.id")
+	openinferenceToolSchema     = attribute("tool.parameters")
+)
+
+func readOpenInference(s *span, d *draft) {
+	spanKind := strings.ToUpper(s.text(openinferenceKind))
+	if spanKind == "" {
+		if !s.has(openinferenceModel) {
+			return
+		}
+		spanKind = "LLM" // a long conversation can push the kind over the attribute limit
+	}
+	metadata := s.text(openinferenceMetadata)
+	fill(&d.agent, gjson.Get(metadata, "lc_agent_name").Str)
+	inGraph := strings.Contains(metadata, `"langgraph_node"`)
+	switch spanKind {
+	case "AGENT", "CHAIN":
+		// Python's LangChain instrumentor calls any node with "agent" in its name an agent.
+		if spanKind == "CHAIN" || inGraph {
+			readLangChain(d, s.Name, inGraph)
+			break
+		}
+		d.claim(kindAgent)
+		fill(&d.name, cmp.Or(s.text(openinferenceAgent, openinferenceNode), d.agent))
+		fill(&d.guess, s.Name)
+	case "LLM", "EMBEDDING", "RERANKER":
+		if strings.HasSuffix(s.Name, "._prepare_chat_with_tools") { // LlamaIndex, before the call itself
+			d.claim(kindPlain)
+			return
+		}
+		d.claim(kindModel)
+		d.embedding = spanKind != "LLM"
+		readOpenInferenceModel(s, d)
+	case "TOOL":
+		d.claim(kindTool)
+		fill(&d.name, s.text(openinferenceTool))
+		fill(&d.guess, s.Name)
+		fill(&d.call, s.text(openinferenceToolCall))
+		if schema := s.text(openinferenceToolSchema); gjson.Get(schema, "properties").IsObject() {
+			fill(&d.schema, schema) // some instrumentors put the arguments here instead
+		}
+		if !s.has(openinferenceInput) {
+			d.record(s.family("llm.input_messages."), content{})
+		}
+	case "RETRIEVER":
+		d.claim(kindRetrieval)
+		fill(&d.guess, s.Name)
+	case "GUARDRAIL", "EVALUATOR":
+		d.claim(kindStep)
+		d.judges = true
+		if isIdentifier(s.Name) && len(s.Events) == 0 {
+			d.evaluations = append(d.evaluations, draftEvaluation{name: s.Name})
+		}
+	default:
+		return
+	}
+	d.recordMessages(s.value(openinferenceInput), s.value(openinferenceOutput))
+	if d.answer == "" && d.kind.answers() {
+		d.answer = storedMessageAnswer(d.output.text())
+	}
+	if d.kind == kindRetrieval && !d.output.present() {
+		d.record(content{}, s.family("retrieval.documents."))
+	}
+}
+
+// storedMessageAnswer reads an output that is, or whose messages end with, a
+// reply as LangChain for Python stores one: {"type": "ai", "data": {...}}.
+func storedMessageAnswer(output string) string {
+	if !strings.Contains(output, `"data"`) || !looksLikeJSON(output) || isCutShort(output) {
+		return ""
+	}
+	message := gjson.Parse(output)
+	if messages := message.Get("messages"); messages.Exists() {
+		message = messages
+	}
+	if list := message.Array(); len(list) > 0 {
+		message = list[len(list)-1]
+	}
+	if kind := message.Get("type").Str; kind != "ai" && kind != "AIMessageChunk" {
+		return ""
+	}
+	return lastText(message.Get("data.content"), 4)
+}
+
+func readOpenInferenceModel(s *span, d *draft) {
+	// llm.model_name is the requested or the dated model, depending on the instrumentor.
+	model := s.text(openinferenceModel, openinferenceEmbeddingModel, openinferenceRerankerModel)
+	requested := cmp.Or(gjson.Get(s.text(openinferenceParameters), "model").Str, model)
+	fill(&d.name, requested)
+	if model != requested {
+		fill(&d.responseModel, model)
+	}
+	fill(&d.provider, s.text(openinferenceProvider, openinferenceSystem))
+	fill(&d.call, cmp.Or(s.text(genaiResponseID), responseID(s.text(openinferenceOutput))))
+	d.tokens(s.count(openinferenceInputTokens), s.count(openinferenceOutputTokens))
+	if answer := s.value(openinferenceAnswer, openinferenceAnswerPart); !answer.isPlaceholder() {
+		fill(&d.answer, answer.text())
+	}
+	if !s.has(openinferenceInput) {
+		d.record(s.family("llm.input_messages."), content{})
+	}
+	if !s.has(openinferenceOutput) {
+		d.record(content{}, s.family("llm.output_messages."))
+	}
+	var definitions []string
+	for _, a := range s.Attributes {
+		if strings.HasPrefix(a.Key, "llm.tools.") && strings.HasSuffix(a.Key, ".tool.json_schema") {
+			definitions = append(definitions, content{a.Value}.text())
+		}
+	}
+	d.offer(definitions...)
+}

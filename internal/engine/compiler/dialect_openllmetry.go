@@ -1,0 +1,76 @@
+package compiler
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// OpenLLMetry (Traceloop).
+var (
+	traceloopKind        = attribute("traceloop.span.kind")
+	traceloopEntity      = attribute("traceloop.entity.name")
+	traceloopWorkflow    = attribute("traceloop.workflow.name")
+	traceloopInput       = attribute("traceloop.entity.input")
+	traceloopOutput      = attribute("traceloop.entity.output")
+	traceloopRequestType = attribute("llm.request.type")
+	traceloopAnswer      = attribute("gen_ai.completion.0.content")
+	traceloopFirstRole   = attribute("gen_ai.prompt.0.role")
+)
+
+func readOpenLLMetry(s *span, d *draft) {
+	if s.has(traceloopRequestType, traceloopFirstRole) && s.text(traceloopKind) != "agent" && !isAboveModels(s.text(genaiOperation)) {
+		readOpenLLMetryModel(s, d)
+		return
+	}
+	entity := s.text(traceloopEntity)
+	switch spanKind := s.text(traceloopKind); {
+	case spanKind == "tool", spanKind != "" && s.text(genaiOperation) == "execute_tool":
+		d.claim(kindTool)
+		// LangChain.js tools are named by class; the result's envelope has the real name.
+		if strings.HasSuffix(entity, "StructuredTool") || entity == "DynamicTool" {
+			if name := gjson.Get(s.text(traceloopOutput), "kwargs.name").Str; isIdentifier(name) {
+				entity = name
+			}
+		}
+		fill(&d.name, cmp.Or(s.text(genaiTool), entity))
+	case spanKind == "agent":
+		d.claim(kindAgent)
+		fill(&d.name, cmp.Or(s.text(genaiAgent), entity))
+	case spanKind == "workflow" && s.text(genaiOperation) != "invoke_agent":
+		d.claim(kindChain)
+		fill(&d.guess, cmp.Or(entity, s.text(traceloopWorkflow)))
+	case spanKind == "task" && !s.has(genaiOperation):
+		d.claim(kindStep)
+	case spanKind == "":
+		return
+	default:
+		if k, ok := genaiKind(s, s.text(genaiOperation)); ok {
+			d.claim(k)
+		}
+	}
+	d.recordMessages(s.value(traceloopInput), s.value(traceloopOutput))
+}
+
+func isAboveModels(operation string) bool {
+	return operation == "invoke_agent" || operation == "invoke_workflow" || operation == "execute_tool"
+}
+
+func readOpenLLMetryModel(s *span, d *draft) {
+	d.claim(kindModel)
+	requestType := s.text(traceloopRequestType)
+	d.embedding = d.embedding || requestType == "embedding" || requestType == "rerank"
+	d.record(s.family("gen_ai.prompt."), s.family("gen_ai.completion."))
+	fill(&d.answer, s.text(traceloopAnswer))
+	var definitions []string
+	for i := range 128 {
+		name := s.numbered("llm.request.functions.", i, ".name").text()
+		if name == "" {
+			break
+		}
+		definition := appendQuoted([]byte(`{"name":`), name)
+		definitions = append(definitions, string(definition)+`,"parameters":`+s.numbered("llm.request.functions.", i, ".parameters").text()+"}")
+	}
+	d.offer(definitions...)
+}

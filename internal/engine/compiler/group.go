@@ -1,0 +1,230 @@
+package compiler
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+)
+
+// A Run is the spans of one top-level agent run, with its sub-agents. It is not
+// safe for concurrent use.
+type Run struct {
+	tree *tree
+	// root is nil for calls that have no agent span.
+	root *node
+	id   pcommon.SpanID
+	// members are in the order of tree.topDown.
+	members []*node
+	// keyed are spans outside the run whose application keys apply to it.
+	keyed       []*node
+	start, end  int64
+	gaps        gapSet
+	problem     string
+	waiting     bool
+	fingerprint []byte
+}
+
+// TraceID returns the id of the run's trace.
+func (r *Run) TraceID() pcommon.TraceID { return r.tree.id }
+
+// SpanID returns the id of the run's top span, or of its first call if it has
+// no agent span.
+func (r *Run) SpanID() pcommon.SpanID { return r.id }
+
+// Waiting reports whether the spans so far show that more of the run is to
+// come. A receiver should then hold the run back, up to a time-out.
+func (r *Run) Waiting() bool { return r.waiting }
+
+// A ContradictionError says that a run's spans cannot all be true. It concerns
+// that run alone.
+type ContradictionError struct {
+	TraceID pcommon.TraceID
+	SpanID  pcommon.SpanID
+	Reason  string
+}
+
+func (e *ContradictionError) Error() string {
+	return fmt.Sprintf("run %s of trace %s: %s", e.SpanID, e.TraceID, e.Reason)
+}
+
+// Group assembles facts into runs, in order of trace id and time. It needs all
+// the facts of a trace at once, in any order and with any repetition. A trace
+// with no call gives no run.
+func Group(facts []Fact) []*Run {
+	sorted := make([]*Fact, len(facts))
+	for i := range facts {
+		sorted[i] = &facts[i]
+	}
+	slices.SortFunc(sorted, func(a, b *Fact) int {
+		if a.trace != b.trace {
+			return bytes.Compare(a.trace[:], b.trace[:])
+		}
+		return compareIDs(a.span, b.span)
+	})
+	var runs []*Run
+	for len(sorted) > 0 {
+		n := 1
+		for n < len(sorted) && sorted[n].trace == sorted[0].trace {
+			n++
+		}
+		runs = append(runs, newTree(sorted[:n]).runs()...)
+		sorted = sorted[n:]
+	}
+	return runs
+}
+
+func (t *tree) runs() []*Run {
+	t.foldDuplicates()
+	unfinished := false
+	for _, n := range slices.Backward(t.topDown) {
+		// What an application states counts even if it made no call.
+		n.holdsCall = n.holdsCall || n.isCall() || n.statesEvidence() || n.kind == kindAgent && n.statesAnswer
+		if n.holdsCall && n.up != nil {
+			n.up.holdsCall = true
+			n.up.holdsAgent = n.up.holdsAgent || n.leadsRun() || n.holdsAgent && !n.kind.isCall()
+		}
+		unfinished = unfinished || n.broken && n.holdsCall
+	}
+	runs := t.rootedRuns(nil, false)
+	if unfinished {
+		runs = t.rootedRuns(runs, true)
+	}
+	runs = t.placeLooseCalls(runs)
+	t.collectMembers(runs)
+	for _, run := range runs {
+		if t.unreadable {
+			run.gaps |= gapUnreadableSpans
+		}
+		// A run called from elsewhere may be part of one that is still under way.
+		run.waiting = run.gaps&gapMissingParent != 0 || unfinished && run.members[0].remoteTop
+	}
+	slices.SortFunc(runs, byRunStart)
+	return runs
+}
+
+func byRunStart(a, b *Run) int { return cmp.Or(cmp.Compare(a.start, b.start), compareIDs(a.id, b.id)) }
+
+// rootedRuns starts a run at each topmost agent, among the spans with a whole
+// or with a broken ancestry. One that has lost its parent and falls within a
+// whole run is a sub-agent of that run.
+func (t *tree) rootedRuns(runs []*Run, broken bool) []*Run {
+	whole := newTimeline(runs)
+	var unclear []window
+	for _, n := range t.topDown {
+		switch {
+		case n.broken != broken:
+		case n.up != nil && n.up.run != nil:
+			n.run = n.up.run
+		case !n.leadsRun() || broken && (n.kind == kindStep || n.nested):
+		default:
+			around, several := whole.find(containing(n))
+			if around != nil {
+				around.join(n)
+				continue
+			}
+			if several {
+				unclear = append(unclear, containing(n))
+			}
+			n.run = &Run{tree: t, root: n, id: n.span, start: n.start, end: n.end}
+			runs = append(runs, n.run)
+		}
+	}
+	whole.mark(unclear, gapUnattributedCall)
+	return runs
+}
+
+// leadsRun reports whether a span is a run if nothing above it is. A step that
+// neither names nor holds an agent may be any part of one.
+func (n *node) leadsRun() bool {
+	return n.kind.canBeRun() && n.holdsCall && (n.kind != kindStep || n.agent != "" || n.holdsAgent)
+}
+
+func (r *Run) join(n *node) {
+	n.run = r
+	r.start, r.end = min(r.start, n.start), max(r.end, n.end)
+}
+
+// placeLooseCalls joins each call outside every run to the run that it overlaps.
+// Calls that no run can account for make a run of their own.
+func (t *tree) placeLooseCalls(runs []*Run) []*Run {
+	rooted := newTimeline(runs)
+	loose := &Run{tree: t, start: 1<<63 - 1, gaps: gapNoAgentSpan}
+	var first *node
+	var unclear, orphans []window
+	// Runs that end after this cannot rule out a call that no run overlaps.
+	doubtFrom := int64(1<<63 - 1)
+	for _, n := range t.topDown {
+		if n.run != nil {
+			continue
+		}
+		// A plain span that joined for its evidence does not take its children along.
+		if up := n.up; up != nil && up.run != nil && (up.kind != kindPlain || up.inherited) {
+			n.run, n.inherited = n.up.run, true
+		} else if n.isCall() || n.holdsCall && (n.kind.canBeRun() || n.statesEvidence()) {
+			switch run, several := rooted.find(overlapping(n)); {
+			case run != nil:
+				run.join(n)
+			case several:
+				unclear = append(unclear, overlapping(n))
+			case len(runs) == 0 || n.broken && n.kind != kindQuery:
+				loose.join(n)
+			case n.kind == kindQuery || !n.isCall():
+				// What starts after a run has ended did not shape it.
+				doubtFrom = min(doubtFrom, n.start)
+			default:
+				doubtFrom = 0
+			}
+		} else if n.broken && up == nil && !n.holdsCall {
+			orphans = append(orphans, containing(n)) // its parent may have been a call
+		}
+		if n.run == loose && n.isCall() && n.kind != kindQuery && (first == nil || byStart(n, first) < 0) {
+			first = n
+		}
+	}
+	rooted.mark(unclear, gapUnattributedCall)
+	rooted.mark(orphans, gapMissingParent)
+	for _, run := range runs {
+		if run.end > doubtFrom {
+			run.gaps |= gapUnattributedCall
+		}
+	}
+	if first == nil {
+		for _, n := range t.topDown {
+			if n.run == loose {
+				n.run = nil
+			}
+		}
+		return runs
+	}
+	loose.id = first.span
+	return append(runs, loose)
+}
+
+func (t *tree) collectMembers(runs []*Run) {
+	if len(runs) == 1 {
+		runs[0].members = make([]*node, 0, len(t.topDown))
+	}
+	for _, n := range t.topDown {
+		run := n.survivor().run
+		if run == nil {
+			if len(n.refs) > 0 && len(runs) == 1 {
+				runs[0].keyed = append(runs[0].keyed, n)
+			}
+			continue
+		}
+		run.members = append(run.members, n)
+		run.gaps |= n.gaps
+		run.problem = cmp.Or(run.problem, n.problem)
+		if n.broken {
+			run.gaps |= gapMissingParent
+		}
+		if n == run.root {
+			for above := n.withRefs; above != nil && len(runs) > 1; above = above.withRefs {
+				run.keyed = append(run.keyed, above)
+			}
+		}
+	}
+}

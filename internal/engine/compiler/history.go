@@ -1,0 +1,116 @@
+package compiler
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/fingerprint"
+)
+
+// structuralGaps are the gaps that later spans can change.
+const structuralGaps = gapMissingParent | gapUnreadableSpans | gapUnattributedCall
+
+// Fingerprint identifies the run by its spans, apart from any signing key,
+// setting or catalog. Store it with the receipt for [Run.Follow].
+func (r *Run) Fingerprint() []byte {
+	if r.fingerprint != nil {
+		return r.fingerprint
+	}
+	var shaping []*Fact
+	for _, n := range slices.Concat(r.members, r.keyed) {
+		if n.kind == kindAgent || n.kind == kindOutcome || n.own.kind.isCall() || n.holdsCall && n.kind != kindPlain ||
+			n.statesEvidence() || len(n.refs) > 0 || n.gaps != 0 {
+			shaping = append(shaping, n.own)
+		}
+	}
+	slices.SortFunc(shaping, func(a, b *Fact) int { return compareIDs(a.span, b.span) })
+	out := make([]byte, 0, fingerprint.Head+fingerprint.Entry*len(shaping))
+	out = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(out, profile), uint32(r.gaps&structuralGaps))
+	identity := make([]byte, 0, 1024)
+	for _, f := range shaping {
+		identity = f.appendIdentity(identity[:0])
+		digest := sha256.Sum256(identity)
+		out = append(append(out, f.span[:]...), digest[:8]...)
+	}
+	r.fingerprint = out
+	return out
+}
+
+// Follow relates the run to the receipts that stand for its trace, given by
+// their fingerprints. If one of them already says all that the run would, known
+// is its index. Otherwise known is -1, and amends has the indexes of those that
+// the run restates. A run that shares spans with a receipt but lacks others of
+// it restates nothing, and gets the gap late-spans.
+//
+// The error is a [*ContradictionError] if a span differs from the sealed one.
+func (r *Run) Follow(fingerprints [][]byte) (known int, amends []int, err error) {
+	if r.problem != "" {
+		return -1, nil, &ContradictionError{r.tree.id, r.id, r.problem}
+	}
+	ours := r.Fingerprint()
+	for i, theirs := range fingerprints {
+		if !fingerprint.IsWhole(theirs) {
+			return -1, nil, fmt.Errorf("a stored fingerprint of trace %s is damaged", r.tree.id)
+		}
+		shared, own, err := r.compare(ours, theirs)
+		switch {
+		case err != nil:
+			return -1, nil, err
+		case own == 0:
+		case shared == (len(ours)-fingerprint.Head)/fingerprint.Entry && !r.knowsMore(theirs):
+			return i, nil, nil
+		case r.tree.holdsAll(theirs):
+			amends = append(amends, i)
+		default:
+			r.gaps |= gapLateSpans
+		}
+	}
+	return -1, amends, nil
+}
+
+// compare counts the spans in both fingerprints, and those among them that are
+// in this run and not merely above it.
+func (r *Run) compare(ours, theirs []byte) (shared, own int, err error) {
+	sameRules := bytes.Equal(ours[:2], theirs[:2])
+	ours, theirs = ours[fingerprint.Head:], theirs[fingerprint.Head:]
+	for len(ours) > 0 && len(theirs) > 0 {
+		order := bytes.Compare(ours[:8], theirs[:8])
+		if order == 0 {
+			id := pcommon.SpanID(ours[:8])
+			if sameRules && !bytes.Equal(ours[:fingerprint.Entry], theirs[:fingerprint.Entry]) {
+				return 0, 0, &ContradictionError{r.tree.id, r.id, fmt.Sprintf("span %s differs from the one that is already sealed", id)}
+			}
+			if shared++; r.tree.find(id).survivor().run == r {
+				own++
+			}
+		}
+		if order <= 0 {
+			ours = ours[fingerprint.Entry:]
+		}
+		if order >= 0 {
+			theirs = theirs[fingerprint.Entry:]
+		}
+	}
+	return shared, own, nil
+}
+
+// knowsMore reports whether spans outside the run have changed its gaps.
+func (r *Run) knowsMore(theirs []byte) bool {
+	before := gapSet(binary.BigEndian.Uint32(theirs[2:]))
+	closed, opened := before&^r.gaps&^gapUnattributedCall, r.gaps&^before&gapUnattributedCall
+	return closed|opened != 0 && r.tree.holdsAll(theirs)
+}
+
+func (t *tree) holdsAll(theirs []byte) bool {
+	for entry := range slices.Chunk(theirs[fingerprint.Head:], fingerprint.Entry) {
+		if t.find(pcommon.SpanID(entry[:8])) == nil {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,128 @@
+package compiler
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
+)
+
+// maxLayers bounds how often a string may hold further encoded strings.
+const maxLayers = 6
+
+// A literal is one string among a tool's arguments or results.
+type literal struct {
+	text  string
+	isKey bool
+	// cut is set if the string lacks its end. bare is set if it was not inside
+	// another, where nothing would show that.
+	cut, bare bool
+}
+
+// eachLiteral visits the strings in a value. It reads JSON and Python's repr
+// alike, cut short or not, and looks inside strings that hold more of either.
+func eachLiteral(value otlpwire.Value, visit func(literal)) {
+	switch value.Type {
+	case otlpwire.String:
+		unwrap(literal{text: value.Text(), bare: true}, maxLayers, visit)
+	case otlpwire.Array:
+		for element := range value.Elements() {
+			eachLiteral(element, visit)
+		}
+	case otlpwire.Map:
+		for _, member := range value.Members() {
+			visit(literal{text: member.Key, isKey: true})
+			eachLiteral(member.Value, visit)
+		}
+	}
+}
+
+func unwrap(outer literal, layers int, visit func(literal)) {
+	s := outer.text
+	if layers == 0 || !looksLikeJSON(s) && !strings.HasPrefix(s, `"`) && !strings.HasPrefix(s, "('") && !strings.HasPrefix(s, `("`) {
+		visit(outer)
+		return
+	}
+	if s[0] == '"' {
+		if _, end := closingQuote(s, 0); end < len(s)-1 {
+			visit(outer) // prose that starts with a quotation
+			return
+		}
+	}
+	for i := 0; i < len(s); i++ {
+		if s[i] != '"' && s[i] != '\'' {
+			continue
+		}
+		escaped, end := closingQuote(s, i)
+		inner := literal{text: s[i+1 : end], cut: end == len(s)}
+		if escaped {
+			inner.text = unescape(inner.text)
+		}
+		inner.isKey = !inner.cut && strings.HasPrefix(strings.TrimLeft(s[end+1:], " "), ":")
+		unwrap(inner, layers-1, visit)
+		i = end
+	}
+}
+
+// closingQuote finds the end of the string that opens at s[open], or len(s).
+func closingQuote(s string, open int) (escaped bool, end int) {
+	for end = open + 1; end < len(s); end++ {
+		switch s[end] {
+		case s[open]:
+			return escaped, end
+		case '\\':
+			escaped = true
+			end++
+		}
+	}
+	return escaped, len(s)
+}
+
+// unescape resolves the escapes of JSON and of Python.
+func unescape(s string) string {
+	out := make([]byte, 0, len(s))
+	for {
+		before, rest, found := strings.Cut(s, `\`)
+		out = append(out, before...)
+		if !found || rest == "" {
+			return string(out)
+		}
+		s = rest[1:]
+		if i := strings.IndexByte("ntrbf", rest[0]); i >= 0 {
+			out = append(out, "\n\t\r\b\f"[i])
+		} else if r, width := codePoint(rest); width > 0 {
+			s = rest[width:]
+			if low, width := codePoint(after(s, `\`)); width > 0 && utf16.IsSurrogate(r) {
+				r, s = utf16.DecodeRune(r, low), s[1+width:]
+			}
+			out = utf8.AppendRune(out, r)
+		} else {
+			out = append(out, rest[0])
+		}
+	}
+}
+
+// codePoint reads a numeric escape that follows a backslash.
+func codePoint(s string) (r rune, width int) {
+	if s == "" {
+		return 0, 0
+	}
+	switch s[0] {
+	case 'x':
+		width = 3
+	case 'u':
+		width = 5
+	case 'U':
+		width = 9
+	}
+	if width == 0 || len(s) < width {
+		return 0, 0
+	}
+	n, err := strconv.ParseUint(s[1:width], 16, 31)
+	if err != nil {
+		return 0, 0
+	}
+	return rune(n), width
+}

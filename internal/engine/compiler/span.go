@@ -1,0 +1,173 @@
+package compiler
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
+)
+
+// A key is an attribute that some dialect reads. Each span's attributes are
+// sorted into slots once, so that asking every dialect about it stays cheap.
+type key uint8
+
+var keys = map[string]key{}
+
+func attribute(name string) key {
+	k, ok := keys[name]
+	if !ok {
+		if len(keys) == len(span{}.slots) {
+			panic("otlp: too many attributes for the key type")
+		}
+		k = key(len(keys))
+		keys[name] = k
+	}
+	return k
+}
+
+// A span is an OTLP span with its known attributes at hand. Its strings are
+// slices of the whole request, so whatever goes into a fact must be copied.
+type span struct {
+	*otlpwire.Span
+	slots [256]int32 // index into Attributes, plus one
+}
+
+func (s *span) load(raw *otlpwire.Span) {
+	*s = span{Span: raw}
+	for i := range raw.Attributes {
+		if k, ok := keys[raw.Attributes[i].Key]; ok && s.slots[k] == 0 && raw.Attributes[i].Value.Type != otlpwire.Empty {
+			s.slots[k] = int32(i + 1)
+		}
+	}
+}
+
+// value returns the first of the attributes that is present.
+func (s *span) value(keys ...key) content {
+	for _, k := range keys {
+		if slot := s.slots[k]; slot != 0 {
+			return content{s.Attributes[slot-1].Value}
+		}
+	}
+	return content{}
+}
+
+func (s *span) has(keys ...key) bool {
+	for _, k := range keys {
+		if s.slots[k] != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// text returns the first of the attributes that is a string and not empty.
+func (s *span) text(keys ...key) string {
+	for _, k := range keys {
+		if text := s.value(k).text(); text != "" {
+			return text
+		}
+	}
+	return ""
+}
+
+func (s *span) count(keys ...key) int64 { return s.value(keys...).count() }
+
+// family gathers the attributes below a prefix, as dialects that flatten
+// messages into numbered keys write them.
+func (s *span) family(prefix string) content {
+	var family otlpwire.Attributes
+	for _, a := range s.Attributes {
+		if strings.HasPrefix(a.Key, prefix) && !(content{a.Value}).isPlaceholder() {
+			family = append(family, a)
+		}
+	}
+	if family == nil {
+		return content{}
+	}
+	return content{otlpwire.NewMap(family)}
+}
+
+// numbered returns the attribute prefix + n + suffix.
+func (s *span) numbered(prefix string, n int, suffix string) content {
+	return member(s.Attributes, prefix+strconv.Itoa(n)+suffix)
+}
+
+// event returns the attributes of the last event with a name.
+func (s *span) event(name string) (otlpwire.Attributes, bool) {
+	for i := len(s.Events) - 1; i >= 0; i-- {
+		if s.Events[i].Name == name {
+			return s.Events[i].Attributes, true
+		}
+	}
+	return nil, false
+}
+
+// eventValue returns an attribute of the last event with a name.
+func (s *span) eventValue(event, name string) content {
+	attributes, _ := s.event(event)
+	return member(attributes, name)
+}
+
+// content is an attribute value, which may be absent.
+type content struct{ otlpwire.Value }
+
+func member(attributes otlpwire.Attributes, name string) content {
+	return content{attributes.Get(name)}
+}
+
+func (c content) present() bool { return c.Type != otlpwire.Empty }
+
+func (c content) text() string {
+	if c.Type == otlpwire.String {
+		return c.Text()
+	}
+	return ""
+}
+
+// texts returns a string, or the strings of an array.
+func (c content) texts() (texts []string) {
+	if text := c.text(); text != "" {
+		return []string{text}
+	}
+	for element := range c.Elements() {
+		texts = append(texts, content{element}.text())
+	}
+	return texts
+}
+
+// json returns a string as it is, and a structured value as JSON.
+func (c content) json() string {
+	if c.Type == otlpwire.Map || c.Type == otlpwire.Array {
+		return string(appendPlainJSON(nil, c.Value))
+	}
+	return c.text()
+}
+
+// count returns a number that is fit for a receipt, or zero.
+func (c content) count() int64 {
+	var n int64
+	switch {
+	case c.Type == otlpwire.Int:
+		n = c.Int()
+	case c.Type == otlpwire.Double && c.Double() >= 0 && c.Double() < 1<<53:
+		n = int64(c.Double())
+	case c.Type == otlpwire.String:
+		n, _ = strconv.ParseInt(c.Text(), 10, 64)
+	}
+	return validCount(n)
+}
+
+func validCount(n int64) int64 {
+	if n < 0 || n >= 1<<53 {
+		return 0
+	}
+	return n
+}
+
+func (c content) isTrue() bool {
+	return c.Type == otlpwire.Bool && c.Bool() || strings.EqualFold(c.text(), "true")
+}
+
+func (c content) isPlaceholder() bool { return isPlaceholder(c.text()) }
+
+func isPlaceholder(text string) bool { return text == "__REDACTED__" || text == "[REDACTED]" }

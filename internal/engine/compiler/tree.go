@@ -1,0 +1,191 @@
+package compiler
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+)
+
+// A node is a fact in its trace's tree.
+type node struct {
+	// Fact is the call as all its reports show it; own is this span's report.
+	*Fact
+	own *Fact
+	up  *node
+	// caller is the nearest agent or call above.
+	caller *node
+	// broken is set if the ancestry stops at a parent that should have come.
+	broken bool
+	// remoteTop is set if it stops at a parent in another process.
+	remoteTop bool
+	// nested is set if a step or a call is above.
+	nested bool
+	// problem is a contradiction in this span or above it.
+	problem string
+	// withRefs is the nearest span above that has an application's key.
+	withRefs *node
+	// sameAs is the span that reports the same call and stands for both.
+	sameAs *node
+	// holdsCall is set for a call and for every span above one.
+	holdsCall bool
+	// holdsAgent is set if a span that can lead a run is below, with no call between.
+	holdsAgent bool
+	run        *Run
+	// inherited is set if the span is in its run because its parent is.
+	inherited bool
+	visit     uint8
+	compiling
+}
+
+// A tree holds the facts of one trace.
+type tree struct {
+	id   pcommon.TraceID
+	byID []node
+	// topDown has every parent before its children.
+	topDown    []*node
+	unreadable bool
+}
+
+func compareIDs(a, b pcommon.SpanID) int { return bytes.Compare(a[:], b[:]) }
+
+func byStart(a, b *node) int {
+	if a.start != b.start {
+		return cmp.Compare(a.start, b.start)
+	}
+	return compareIDs(a.span, b.span)
+}
+
+// newTree links facts that are sorted by span id.
+func newTree(facts []*Fact) *tree {
+	t := &tree{id: facts[0].trace, byID: make([]node, 0, len(facts))}
+	for len(facts) > 0 {
+		n := 1
+		for n < len(facts) && facts[n].span == facts[0].span {
+			n++
+		}
+		t.add(facts[:n])
+		facts = facts[n:]
+	}
+	for i := range t.byID {
+		if n := &t.byID[i]; !n.parent.IsEmpty() {
+			n.up = t.find(n.parent)
+		}
+	}
+	t.order()
+	for _, n := range t.topDown {
+		n.inherit()
+	}
+	return t
+}
+
+// add takes the copies of one span. Different versions all stay, so that every
+// run that one of them touches is refused.
+func (t *tree) add(copies []*Fact) {
+	if copies[0].kind == kindUnreadable {
+		t.unreadable = true
+		return
+	}
+	if len(copies) > 1 {
+		copies = distinct(copies)
+	}
+	for _, f := range copies {
+		n := node{Fact: f, own: f}
+		if len(copies) > 1 {
+			n.problem = fmt.Sprintf("two different spans have the id %s", f.span)
+		}
+		t.byID = append(t.byID, n)
+	}
+}
+
+// distinct returns one fact for each version of a span, whatever their order.
+func distinct(copies []*Fact) []*Fact {
+	type version struct {
+		fact     *Fact
+		identity []byte
+	}
+	versions := make([]version, len(copies))
+	for i, f := range copies {
+		versions[i] = version{f, f.appendIdentity(nil)}
+	}
+	slices.SortFunc(versions, func(a, b version) int {
+		if order := bytes.Compare(a.identity, b.identity); order != 0 {
+			return order
+		}
+		return cmp.Compare(b.fact.exportDetail(), a.fact.exportDetail())
+	})
+	versions = slices.CompactFunc(versions, func(a, b version) bool { return bytes.Equal(a.identity, b.identity) })
+	copies = copies[:0]
+	for _, v := range versions {
+		copies = append(copies, v.fact)
+	}
+	return copies
+}
+
+func (t *tree) find(id pcommon.SpanID) *node {
+	low, high := 0, len(t.byID)
+	for low < high {
+		if middle := (low + high) / 2; compareIDs(t.byID[middle].own.span, id) < 0 {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	if low == len(t.byID) || t.byID[low].own.span != id {
+		return nil
+	}
+	return &t.byID[low]
+}
+
+// order fills topDown, and cuts each parent cycle where it finds it.
+func (t *tree) order() {
+	const onPath, done = 1, 2
+	t.topDown = make([]*node, 0, len(t.byID))
+	for i := range t.byID {
+		from := len(t.topDown)
+		for n := &t.byID[i]; n != nil && n.visit == 0; n = n.up {
+			n.visit = onPath
+			t.topDown = append(t.topDown, n)
+			if n.up != nil && n.up.visit == onPath {
+				n.up, n.problem = nil, fmt.Sprintf("span %s is its own ancestor", n.span)
+			}
+		}
+		path := t.topDown[from:]
+		slices.Reverse(path)
+		for _, n := range path {
+			n.visit = done
+		}
+	}
+}
+
+func (n *node) inherit() {
+	up := n.up
+	if up == nil {
+		n.remoteTop = !n.parent.IsEmpty() && n.remote
+		n.broken = !n.parent.IsEmpty() && !n.remote
+		return
+	}
+	n.broken, n.remoteTop, n.caller, n.withRefs = up.broken, up.remoteTop, up.caller, up.withRefs
+	n.nested = up.nested || up.kind == kindStep || up.kind.isCall()
+	n.problem = cmp.Or(n.problem, up.problem)
+	if up.kind.isCall() || up.kind == kindAgent {
+		n.caller = up
+	}
+	if len(up.refs) > 0 {
+		n.withRefs = up
+	}
+}
+
+// isCall reports whether the span is one of the calls that a receipt counts.
+func (n *node) isCall() bool { return n.kind.isCall() && n.sameAs == nil }
+
+// slack allows for clocks that count whole milliseconds.
+const slack = 1_000_000
+
+func overlap(a, b *Fact) bool { return a.start <= b.end && b.start <= a.end }
+
+func contains(outer, inner *Fact) bool {
+	return outer.start-slack <= inner.start && inner.end <= outer.end+slack
+}

@@ -1,0 +1,238 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+)
+
+// A tool says what a call does, and which of its arguments name what it does it to.
+type tool struct {
+	Effect  string   `json:"effect"`
+	Targets []string `json:"targets"`
+	// Columns is an argument with a column for each target.
+	Columns string `json:"columns"`
+	// Operands hold URNs or text that are applied to the targets.
+	Operands []string `json:"operands"`
+}
+
+// A Call is one use of an MCP tool.
+type Call struct {
+	Actor, Tool string
+	// Arguments is a JSON object, or empty.
+	Arguments []byte
+	// ReadOnly is set if a trusted server says that the tool only reads. It counts
+	// only for a tool that no pack lists.
+	ReadOnly bool
+	// RecentCalls and RateLimit are the facts of the same names.
+	RecentCalls, RateLimit int
+}
+
+// A Judgement is a request with the decision on it.
+type Judgement struct {
+	Request  *Request
+	Decision *Decision
+	// Trouble is why the catalog left facts unknown, if it did.
+	Trouble error
+}
+
+const maxTargets = 1000
+
+// anyEntity is read only to learn whether the catalog answers.
+const anyEntity = "urn:li:corpuser:datahub"
+
+// JudgeCall gathers the facts for a call and evaluates it. It records nothing,
+// and fails only if the arguments are malformed.
+func (g *Gate) JudgeCall(ctx context.Context, call Call) (*Judgement, error) {
+	request, err := g.Policy.request(call)
+	if err != nil {
+		return nil, err
+	}
+	j := &Judgement{Request: request}
+	writes := request.Effect != Read
+	described := request.Targets
+	if writes && g.Catalog != nil {
+		// A write is judged on what is so now, and never on a cache that hides an outage.
+		if len(described) == 0 {
+			described = []Target{{URN: anyEntity}}
+		}
+		for _, target := range described {
+			g.Catalog.Forget(target.URN)
+			if target.Column != "" {
+				g.Catalog.Forget(urn.SchemaField(target.URN, target.Column))
+			}
+		}
+	}
+	j.Trouble = g.Describe(ctx, described)
+	request.Facts["catalog.readable"] = j.Trouble == nil
+	if !writes {
+		// Most rules about reads need no lineage.
+		if j.Decision = g.Policy.Evaluate(request); !slices.Contains(j.Decision.Gaps, GapUnknownFact) {
+			return j, nil
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, g.patience())
+	defer cancel()
+	for i := range request.Targets {
+		if reach := g.Survey(ctx, &request.Targets[i]); reach != nil && j.Trouble == nil {
+			j.Trouble = reach.Err
+		}
+	}
+	j.Decision = g.Policy.Evaluate(request)
+	return j, nil
+}
+
+// request reads a call by the table of tools. One that is not listed is a write.
+func (p *Policy) request(call Call) (*Request, error) {
+	var arguments map[string]any
+	if len(call.Arguments) > 0 && json.Unmarshal(call.Arguments, &arguments) != nil {
+		return nil, errors.New(`the arguments must be one JSON object with no repeated name, such as {"urn": "urn:li:..."}`)
+	}
+	t, listed := p.tools[call.Tool]
+	if !listed {
+		if t.Effect = Write; call.ReadOnly {
+			t.Effect = Read
+		}
+	}
+	if arguments == nil {
+		arguments = map[string]any{}
+	}
+	r := &Request{Kind: KindCall, Actor: call.Actor, Operation: call.Tool, Effect: t.Effect, Facts: Facts{
+		"call.listed": listed || call.ReadOnly, "call.arguments": arguments,
+		"actor.recent_calls": call.RecentCalls, "actor.rate_limit": call.RateLimit,
+	}}
+	seen := map[[2]string]bool{}
+	for _, target := range t.targets(arguments) {
+		if key := [2]string{target.URN, target.Column}; !seen[key] {
+			seen[key], r.Targets = true, append(r.Targets, target)
+		}
+	}
+	if len(r.Targets) > maxTargets {
+		return nil, fmt.Errorf("the call names %d assets, and the limit is %d; split it", len(r.Targets), maxTargets)
+	}
+	return r, nil
+}
+
+// notAURN stands for a target that is no URN. Its text could be anything, so it is not kept.
+const notAURN = "(not a URN)"
+
+// operandTypes are applied to assets. They are targets only where the table says so.
+var operandTypes = []string{"tag", "glossaryTerm", "domain", "corpuser", "corpGroup", "structuredProperty", "ownershipType"}
+
+func (t tool) targets(arguments map[string]any) (targets []Target) {
+	columns := leaves(arguments[t.Columns])
+	for _, name := range slices.Sorted(maps.Keys(arguments)) {
+		if name == t.Columns || slices.Contains(t.Operands, name) {
+			continue
+		}
+		named := slices.Contains(t.Targets, name)
+		for i, text := range leaves(arguments[name]) {
+			found := findURNs(text)
+			if !named {
+				// A server may have more arguments than the table knows.
+				found = slices.DeleteFunc(found, func(s string) bool { return slices.Contains(operandTypes, urn.Type(s)) })
+			} else if len(found) == 0 && strings.TrimSpace(text) != "" {
+				found = []string{notAURN}
+			}
+			for _, entity := range found {
+				target := Target{URN: entity}
+				if named && i < len(columns) {
+					target.Column = columns[i]
+				}
+				if field, err := urn.Parse(entity); err == nil && field.Type == "schemaField" {
+					target = Target{URN: field.Parts[0], Column: urn.Display(field.Parts[1])}
+				}
+				targets = append(targets, target)
+			}
+		}
+	}
+	return targets
+}
+
+// leaves returns the strings at any depth in a value, with "" for other scalars
+// so that lists stay parallel. DataHub's server also takes a list as a string.
+func leaves(value any) (all []string) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			all = append(all, leaves(item)...)
+		}
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			all = append(append(all, name), leaves(value[name])...)
+		}
+	case string:
+		if !strings.HasPrefix(strings.TrimSpace(value), "[") {
+			return []string{value}
+		}
+		var list []any
+		if json.Unmarshal([]byte(value), &list) == nil {
+			return leaves(list)
+		}
+		// The server repairs a malformed list, and then reads its escapes.
+		return []string{escapes.ReplaceAllStringFunc(value, unescape)}
+	default:
+		return []string{""}
+	}
+	return all
+}
+
+var escapes = regexp.MustCompile(`\\(u[[:xdigit:]]{4}|x[[:xdigit:]]{2}|[/\\])`)
+
+func unescape(escape string) string {
+	if code, err := strconv.ParseInt(escape[2:], 16, 32); err == nil {
+		return string(rune(code))
+	}
+	return escape[1:]
+}
+
+var urnStart = regexp.MustCompile(`urn:li:[A-Za-z]+:`)
+
+// findURNs returns the valid URNs in a text, but not those inside another.
+func findURNs(text string) (found []string) {
+	if whole := strings.TrimSpace(text); urn.Valid(whole) && (strings.HasSuffix(whole, ")") || strings.Count(whole, "urn:li:") == 1) {
+		return []string{whole}
+	}
+	for {
+		at := urnStart.FindStringIndex(text)
+		if at == nil {
+			return found
+		}
+		end := at[1] + keyLength(text[at[1]:])
+		if urn.Valid(text[at[0]:end]) {
+			found = append(found, text[at[0]:end])
+		} else {
+			end = at[1]
+		}
+		text = text[end:]
+	}
+}
+
+// keyLength measures the key of a URN, which is a word or in balanced brackets.
+func keyLength(text string) int {
+	const longest = 1024 // so that unclosed brackets cost little
+	text = text[:min(len(text), longest)]
+	depth := 0
+	for i, c := range []byte(text) {
+		switch {
+		case c == '(':
+			depth++
+		case c == ')' && depth == 1:
+			return i + 1
+		case c == ')' && depth > 1:
+			depth--
+		case depth == 0 && (c <= ' ' || strings.IndexByte(`"'\,)]}`+"`", c) >= 0):
+			return i
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,255 @@
+package impact
+
+import (
+	"context"
+	"crypto"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/trust"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// A part holds so many findings, and about so many bytes of names. Both are far
+// below the format's limits, so that no commit holds up the log for long.
+const partFindings, partBytes = 5000, 8 << 20
+
+// A pass assesses some runs for a campaign, and seals the findings that are new.
+// One that is cut short and made again seals only the rest.
+type pass struct {
+	*Engine
+	c *campaign
+	// through, unless it is zero, is the position up to which the pass leaves no
+	// run unassessed.
+	through int64
+	// restate seals the campaign's terms even if no finding is new.
+	restate bool
+	// work is committed with the last part.
+	work ledger.Work
+
+	seqs     []int64
+	findings []Finding
+	bytes    int
+	// quarantineChanged and counted say what has happened since the last commit.
+	quarantineChanged, counted bool
+}
+
+// run makes the pass over the runs at sorted positions.
+func (p *pass) run(ctx context.Context, seqs []int64) error {
+	c := p.c
+	for page := range slices.Chunk(seqs, pageSize) {
+		stored, err := findingsAbout(ctx, p.Ledger, &c.seq, page)
+		if err != nil {
+			return err
+		}
+		err = c.assessAt(ctx, p.Ledger, page, func(seq int64, run *receipt.Receipt, f Finding) error {
+			if p.note(seq, run, f, stored[seq]); len(p.findings) < partFindings && p.bytes < partBytes {
+				return nil
+			}
+			if p.through > 0 {
+				c.Assessed = max(c.Assessed, seq+1)
+			}
+			return p.commit(ctx, false)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	c.Assessed = max(c.Assessed, p.through)
+	if p.restate {
+		if _, err := c.countOpaque(ctx, p.Ledger, c.Assessed, seqs); err != nil {
+			return err
+		}
+	}
+	if !p.restate && !p.counted && p.findings == nil && !p.unannounced() {
+		return nil
+	}
+	return p.commit(ctx, true)
+}
+
+func (p *pass) note(seq int64, run *receipt.Receipt, f Finding, stored []Finding) {
+	header, cleared := run.Header(), len(stored) == 0 || stored[0].State == materiality.Unaffected
+	switch {
+	case cleared && f.State == materiality.Unaffected:
+		if seq >= p.c.Assessed {
+			p.c.tally(&f, 1)
+			p.counted = true
+		}
+		return
+	case len(stored) == 0:
+	case stored[0].Reason == f.Reason:
+		return
+	case f.Reason == materiality.ItemsWithheld && p.c.rules().Reaches(&header):
+		return // Pruning does not undo what was proved before it.
+	default:
+		p.c.tally(&stored[0], -1)
+		p.quarantineChanged = p.quarantineChanged || stored[0].Quarantined
+	}
+	p.c.tally(&f, 1)
+	p.quarantineChanged = p.quarantineChanged || f.Quarantined
+	p.seqs, p.findings = append(p.seqs, seq), append(p.findings, f)
+	p.bytes += len(f.Used) + len(f.Field)
+	for _, step := range f.Path {
+		p.bytes += len(step)
+	}
+}
+
+func (p *pass) unannounced() bool { return p.c.Quarantined > 0 && !p.c.Announced }
+
+// commit stores the campaign with its new findings, their receipt and the jobs
+// that they cause.
+func (p *pass) commit(ctx context.Context, last bool) error {
+	keys, err := p.Keyring.Keys()
+	if err != nil {
+		return err
+	}
+	c, step := p.c, new(ledger.CampaignStep)
+	owe := func(kind string) {
+		step.Work.Owed = append(step.Work.Owed, ledger.Job{Kind: kind, Name: jobName(c.seq, c.Parts-1), Due: time.Now()})
+	}
+	if last {
+		step.Work = p.work
+	}
+	if p.restate {
+		c.Unfinished = !last
+	}
+	if p.findings != nil || p.restate && last {
+		if err := p.seal(keys, step, last); err != nil {
+			return fmt.Errorf("cannot seal %s: %w", c.ID, err)
+		}
+	}
+	if p.quarantineChanged && p.DataHub != nil {
+		owe(jobIncident)
+		owe(jobQuarantine)
+	}
+	if last && p.unannounced() {
+		if c.Announced = true; p.Webhook != nil {
+			owe(jobNotification)
+		}
+	}
+	if step.Campaign, err = c.row(); err != nil {
+		return err
+	}
+	if err := p.Ledger.AdvanceCampaign(ctx, keys, step); err != nil {
+		return err
+	}
+	c.revision++
+	if step.Part != nil {
+		p.sealed(c)
+	}
+	p.seqs, p.findings, p.bytes, p.quarantineChanged, p.counted = nil, nil, 0, false, false
+	return nil
+}
+
+func (p *pass) seal(keys *config.Keys, step *ledger.CampaignStep, last bool) error {
+	c := p.c
+	doc, err := c.document(p.findings, c.Parts == 0 || p.restate && last)
+	if err != nil {
+		return err
+	}
+	for i := range doc.Items {
+		salt := keys.Commitment.Tag("finding salt", fmt.Sprint(c.ID, " ", c.Parts, " ", p.findings[i].Receipt))
+		doc.Items[i].Salt = hex.EncodeToString(salt[:16])
+	}
+	fitKeys(&doc.Header, keys)
+	part, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
+	if err == nil {
+		step.Part, err = ledger.NewEntry(verify.Receipt(part.Bytes(), keys.Admission))
+	}
+	if err != nil {
+		return err
+	}
+	for i := range p.findings {
+		p.findings[i].SealedIn = part.ID()
+		body, err := json.Marshal(&p.findings[i])
+		if err != nil {
+			return err
+		}
+		step.Findings = append(step.Findings, ledger.Finding{Campaign: c.seq, Run: p.seqs[i], Part: c.Parts, State: string(p.findings[i].State), Body: body})
+	}
+	if c.Parts == 0 {
+		c.Receipt = part.ID()
+	}
+	c.LatestReceipt = part.ID()
+	c.Parts++
+	return nil
+}
+
+// document is the campaign's next part. No clock has a say in it.
+func (c *campaign) document(findings []Finding, withTerms bool) (*dbom.Document, error) {
+	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindCampaign, Started: c.OccurredAt(), Ended: c.OccurredAt(), Gaps: slices.Clone(c.Gaps)}}
+	for _, each := range c.Changes {
+		doc.Header.Ended = slices.MaxFunc([]time.Time{doc.Header.Ended, each.OccurredAt, each.Until}, time.Time.Compare)
+	}
+	header := map[string]any{
+		"campaign": c.ID, "change_set": c.ChangeSet, "rules": c.Rules, "asset": c.Asset, "part": c.Parts,
+		"log_size": c.Assessed, "quarantine": c.Quarantine, "counts": c.Counts,
+	}
+	if withTerms {
+		header["changes"] = c.Changes
+	}
+	if c.Parts > 0 {
+		header["previous"] = c.LatestReceipt
+	}
+	if !c.Since.IsZero() {
+		header["since"] = c.Since
+	}
+	var err error
+	if doc.Header.Extra, err = members(header); err != nil {
+		return nil, err
+	}
+	for i := range findings {
+		extra, err := members(struct {
+			Receipt string `json:"receipt"`
+			*materiality.Finding
+			AcceptedIn string `json:"accepted_in,omitempty"`
+		}{findings[i].Receipt, &findings[i].Finding, findings[i].AcceptedIn})
+		if err != nil {
+			return nil, err
+		}
+		delete(extra, "state")
+		doc.Items = append(doc.Items, dbom.Item{Type: "finding", State: string(findings[i].State), Extra: extra})
+	}
+	return doc, nil
+}
+
+// members returns those of the object that a value is in JSON.
+func members(value any) (map[string][]byte, error) {
+	data, err := json.Marshal(value)
+	var object map[string]jsontext.Value
+	if err == nil {
+		err = json.Unmarshal(data, &object)
+	}
+	extra := make(map[string][]byte, len(object))
+	for name, member := range object {
+		extra[name] = member
+	}
+	return extra, err
+}
+
+// fitKeys moves a part's times into the window in which its keys may sign, since
+// a change can be older than a rotated key.
+func fitKeys(header *dbom.Header, keys *config.Keys) {
+	for _, signer := range append([]crypto.Signer{keys.Issuer}, keys.Cosigners...) {
+		key, _ := trust.KeyOf(signer) // The keyring has checked them.
+		switch window := keys.Policy.Signer(key); {
+		case header.Ended.Before(window.NotBefore):
+			header.Ended = window.NotBefore
+		case !window.Covers(header.Ended):
+			header.Ended = window.NotAfter.Add(-time.Nanosecond)
+		}
+	}
+	if header.Started.After(header.Ended) {
+		header.Started = header.Ended
+	}
+}

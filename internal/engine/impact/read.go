@@ -1,0 +1,277 @@
+package impact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// ErrNotFound means that no campaign has an id.
+var ErrNotFound = errors.New("no such campaign in the ledger; see counterfoil campaigns")
+
+// A Selection chooses campaigns. The zero value chooses all.
+type Selection struct {
+	Asset string
+	// Open keeps those that hold a run in quarantine.
+	Open bool
+	// Before continues after the campaign with this id.
+	Before string
+	Limit  int
+}
+
+// Campaigns returns campaigns, the newest first.
+func Campaigns(ctx context.Context, l *ledger.Ledger, s Selection) ([]Campaign, error) {
+	filter := ledger.CampaignFilter{Asset: s.Asset, Quarantining: s.Open, Limit: s.Limit}
+	if s.Before != "" {
+		c, err := find(ctx, l, s.Before)
+		if err != nil {
+			return nil, err
+		}
+		filter.BeforeSeq = &c.seq
+	}
+	campaigns, err := load(ctx, l, filter)
+	if err != nil {
+		return nil, err
+	}
+	return withDebts(ctx, l, campaigns)
+}
+
+func withDebts(ctx context.Context, l *ledger.Ledger, campaigns []*campaign) (described []Campaign, err error) {
+	for _, c := range campaigns {
+		if c.Owed, err = c.debts(ctx, l); err != nil {
+			return nil, err
+		}
+		described = append(described, c.Campaign)
+	}
+	return described, nil
+}
+
+// Find returns a campaign by its id or that of one of its receipts. Either may
+// be shortened.
+func Find(ctx context.Context, l *ledger.Ledger, id string) (*Campaign, error) {
+	c, err := find(ctx, l, id)
+	if err != nil {
+		return nil, err
+	}
+	c.Owed, err = c.debts(ctx, l)
+	return &c.Campaign, err
+}
+
+func find(ctx context.Context, l *ledger.Ledger, id string) (*campaign, error) {
+	id = strings.ToLower(strings.TrimSpace(id))
+	digits := hashid.Digits(id)
+	if len(digits) < 4 || len(digits) > 64 || strings.Trim(digits, "0123456789abcdef") != "" {
+		return nil, fmt.Errorf("%.80q is not a campaign's id; give at least its first 4 hex digits", id)
+	}
+	found, err := load(ctx, l, ledger.CampaignFilter{Digest: digits, Limit: 2})
+	if err == nil && len(found) == 0 {
+		found, err = findByPart(ctx, l, digits)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0:
+		return nil, fmt.Errorf("%s: %w", digits, ErrNotFound)
+	case len(found) > 1:
+		return nil, fmt.Errorf("%s starts the ids of several campaigns; give more digits", digits)
+	}
+	return found[0], nil
+}
+
+func findByPart(ctx context.Context, l *ledger.Ledger, digits string) ([]*campaign, error) {
+	record, err := l.Find(ctx, digits)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	part, err := record.Parse()
+	if err != nil {
+		return nil, err
+	}
+	digest, ok := strings.CutPrefix(strictjson.Value(part.Header().Extra["campaign"]).Text(), idPrefix)
+	if !ok || len(digest) != 64 {
+		return nil, nil
+	}
+	return load(ctx, l, ledger.CampaignFilter{Digest: digest})
+}
+
+// Findings yields a campaign's sealed findings in the order of the log. With
+// all, the opaque runs that it only counts follow, however many they are.
+func Findings(ctx context.Context, l *ledger.Ledger, id string, all bool, yield func(Finding) error) error {
+	c, err := find(ctx, l, id)
+	if err != nil {
+		return err
+	}
+	err = c.eachStored(ctx, l, func(row ledger.Finding) error {
+		f, err := decodeFinding(row)
+		if err != nil {
+			return err
+		}
+		return yield(f)
+	})
+	if err != nil || !all {
+		return err
+	}
+	return c.eachOpaque(ctx, l, math.MaxInt64, nil, func(page []int64) (bool, error) {
+		return true, c.assessAt(ctx, l, page, func(_ int64, _ *receipt.Receipt, f Finding) error { return yield(f) })
+	})
+}
+
+func (c *campaign) eachStored(ctx context.Context, l *ledger.Ledger, visit func(ledger.Finding) error) error {
+	for from := int64(0); ; {
+		rows, err := l.Findings(ctx, c.seq, from, pageSize)
+		if len(rows) == 0 || err != nil {
+			return err
+		}
+		for _, row := range rows {
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+		from = rows[len(rows)-1].Run + 1
+	}
+}
+
+// A Standing is what all campaigns together say about one run.
+type Standing struct {
+	State       materiality.State
+	Quarantined bool
+	// Findings come worst first.
+	Findings []Finding
+}
+
+func (s *Standing) add(f Finding) {
+	s.Findings, s.Quarantined = append(s.Findings, f), s.Quarantined || f.Quarantined
+	if f.State.Outranks(s.State) {
+		s.State = f.State
+	}
+}
+
+// SortFindings puts the worst first, in an order that depends on nothing else.
+func SortFindings(findings []Finding) {
+	slices.SortFunc(findings, func(a, b Finding) int {
+		switch {
+		case a.State.Outranks(b.State):
+			return -1
+		case b.State.Outranks(a.State):
+			return 1
+		}
+		return strings.Compare(a.Campaign+a.Receipt, b.Campaign+b.Receipt)
+	})
+}
+
+// Standings returns the standing of each run among records, by id. A run that no
+// worker has come to yet is assessed on the spot, so it never passes for clean.
+func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) (map[string]*Standing, error) {
+	// The cursor is read first, so that the findings cover all that it has passed.
+	followed, err := l.Cursor(ctx, logCursor)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := findingsAbout(ctx, l, nil, positions(records))
+	if err != nil {
+		return nil, err
+	}
+	replaced, err := replacedAmong(ctx, l, records)
+	if err != nil {
+		return nil, err
+	}
+	// Most runs are newer than every campaign's reach, and need no query of their own.
+	horizon, err := l.LatestHorizon(ctx)
+	if err != nil {
+		return nil, err
+	}
+	standings := map[string]*Standing{}
+	for _, record := range records {
+		run, err := record.Parse()
+		if err != nil {
+			return nil, err
+		}
+		if run.Header().Kind != dbom.KindRun {
+			continue
+		}
+		s := &Standing{State: materiality.Unaffected}
+		if run.Shown() < run.Header().Size {
+			s.State = materiality.Unknown
+		}
+		for _, f := range stored[record.Seq] {
+			s.add(f)
+		}
+		if replaced[record.ID] != nil {
+			s.State, s.Quarantined = materiality.Superseded, false
+		} else if !run.Header().Started.After(horizon) {
+			if err := s.addUnsealed(ctx, l, run, record.Seq >= followed); err != nil {
+				return nil, err
+			}
+		}
+		SortFindings(s.Findings)
+		standings[record.ID] = s
+	}
+	return standings, nil
+}
+
+// addUnsealed adds the findings that are not stored: all those of a late run, and
+// the latest for an opaque one, which would have one in every campaign.
+func (s *Standing) addUnsealed(ctx context.Context, l *ledger.Ledger, run *receipt.Receipt, late bool) error {
+	opaque := materiality.Opaque(run)
+	for _, item := range run.Items() {
+		opaque = opaque || materiality.Nameless(&item)
+	}
+	started := run.Header().Started
+	filter := ledger.CampaignFilter{Reaching: started}
+	if !late {
+		filter.Limit = 16
+	}
+	for late || opaque {
+		campaigns, err := load(ctx, l, filter)
+		if err != nil {
+			return err
+		}
+		for _, c := range campaigns {
+			if started.Before(c.Since) || slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Campaign == c.ID }) {
+				continue
+			}
+			f := c.assess(run, false)
+			blind := f.Reason == materiality.HiddenDependency || f.Reason == materiality.ItemsWithheld
+			if blind && opaque || !blind && late && f.State != materiality.Unaffected {
+				s.add(f)
+				opaque = opaque && !blind
+			}
+			if !late && !opaque {
+				return nil
+			}
+		}
+		if late || len(campaigns) < filter.Limit {
+			break
+		}
+		filter.BeforeSeq = &campaigns[len(campaigns)-1].seq
+	}
+	return nil
+}
+
+// Pending returns how many sets of changes are stored and not yet assessed, and
+// the first of them.
+func Pending(ctx context.Context, l *ledger.Ledger) (n int64, first *ledger.ChangeSet, err error) {
+	from, err := l.Cursor(ctx, changeCursor)
+	if err != nil {
+		return 0, nil, err
+	}
+	sets, err := l.ChangeSets(ctx, from, 1)
+	if len(sets) == 0 {
+		return 0, nil, err
+	}
+	size, err := l.ChangeSetCount(ctx)
+	return size - from, &sets[0], err
+}

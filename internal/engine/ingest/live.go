@@ -1,0 +1,150 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// Timing says when the runs of a trace are sealed.
+type Timing struct {
+	// Quiet is how long a trace must have had no span.
+	Quiet time.Duration
+	// Timeout is how long after its trace's last span an unfinished run waits.
+	Timeout time.Duration
+	// AmendWindow is how long after that span a trace's facts are kept.
+	AmendWindow time.Duration
+	// CatalogWait is how long an outage of the catalog may delay a run.
+	CatalogWait time.Duration
+}
+
+// Live takes spans as they are sent. They wait in the ledger as facts, so any
+// process that shares it can take any span and seal any run.
+type Live struct {
+	// Counts are totals for this process.
+	Counts struct {
+		Spans, RejectedSpans, Sealed, Amendments, Refused, SealFailures atomic.Int64
+		// Backlog is how many arrivals were overdue at the last look.
+		Backlog atomic.Int64
+	}
+
+	sealer  *Sealer
+	claimer *ledger.Claimer
+	timing  Timing
+	log     *slog.Logger
+	now     func() time.Time
+
+	mu sync.Mutex
+	// next gathers the requests that arrive while writing is held.
+	next    *groupCommit
+	writing sync.Mutex
+}
+
+// NewLive returns a receiver. Nothing is sealed unless some process calls Run.
+func (s *Sealer) NewLive(timing Timing, log *slog.Logger) *Live {
+	return &Live{sealer: s, claimer: s.Ledger.NewClaimer(), timing: timing, log: log, now: time.Now}
+}
+
+// ErrBusy means that sealing has fallen behind, and senders should slow down.
+var ErrBusy = errors.New("runs are arriving faster than they can be sealed; send them again shortly")
+
+// maxBacklog is some seconds of sealing.
+const maxBacklog = 8192
+
+// Busy reports whether senders should be told [ErrBusy].
+func (l *Live) Busy() bool { return l.Counts.Backlog.Load() >= maxBacklog }
+
+// Accept stores the facts of spans, and returns once they are durable. Rejected
+// spans lack a trace id or a span id. After any error the same request can be
+// sent again.
+func (l *Live) Accept(ctx context.Context, traces ptrace.Traces, token string) (rejected int, err error) {
+	if l.Busy() {
+		return 0, ErrBusy
+	}
+	facts, rejected := l.sealer.Compiler.Reduce(traces)
+	return rejected, l.Store(ctx, sentBy(token, facts, rejected))
+}
+
+// Reduced is the facts of a request, which need none of its memory.
+type Reduced struct {
+	Rejected, Bytes int
+
+	arrivals []ledger.Arrival
+	spans    int
+}
+
+// ReduceProto and [Live.Store] are the halves of Accept, for a receiver that asks
+// [Live.Busy] before it reads and lets a request go before it waits for the disk.
+// The request is one that package tracefile has checked.
+func (l *Live) ReduceProto(request []byte, token string) (Reduced, error) {
+	facts, rejected, err := l.sealer.Compiler.ReduceProto(request)
+	return sentBy(token, facts, rejected), err
+}
+
+func sentBy(token string, facts []compiler.Fact, rejected int) Reduced {
+	arrivals, spans := arrivalsOf(facts)
+	r := Reduced{Rejected: rejected, arrivals: arrivals, spans: spans}
+	for i := range arrivals {
+		arrivals[i].Token = token
+		r.Bytes += len(arrivals[i].Facts)
+	}
+	return r
+}
+
+// Store returns nil once the facts are durable.
+func (l *Live) Store(ctx context.Context, r Reduced) (err error) {
+	if len(r.arrivals) > 0 {
+		commit := l.join(r.arrivals)
+		select {
+		case <-commit.done:
+			err = commit.err
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if err == nil {
+		l.Counts.Spans.Add(int64(r.spans))
+		l.Counts.RejectedSpans.Add(int64(r.Rejected))
+	}
+	return err
+}
+
+// A groupCommit lets many requests share one wait for the disk.
+type groupCommit struct {
+	arrivals []ledger.Arrival
+	done     chan struct{}
+	err      error
+}
+
+func (l *Live) join(arrivals []ledger.Arrival) *groupCommit {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.next == nil {
+		l.next = &groupCommit{done: make(chan struct{})}
+		go l.write()
+	}
+	l.next.arrivals = append(l.next.arrivals, arrivals...)
+	return l.next
+}
+
+func (l *Live) write() {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	commit := l.next
+	l.next = nil
+	l.mu.Unlock()
+	// No one request's deadline may end the write for the others.
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	commit.err = l.sealer.Ledger.AddFacts(ctx, commit.arrivals, l.now(), l.timing.Quiet)
+	close(commit.done)
+}

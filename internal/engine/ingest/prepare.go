@@ -1,0 +1,37 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// ErrTraceKnown means that spans which should be new belong to a sealed trace.
+var ErrTraceKnown = errors.New("the ledger already has receipts for this trace id")
+
+// Prepare seals the runs in some new traces and leaves it to the caller to append
+// them, together with whatever depends on them. It returns why any was refused.
+func (s *Sealer) Prepare(ctx context.Context, facts []compiler.Fact) (entries []*ledger.Entry, refusals []string, err error) {
+	r := new(round)
+	arrivals, _ := arrivalsOf(facts)
+	for _, arrival := range arrivals {
+		r.tasks = append(r.tasks, &task{trace: arrival.Trace, facts: [][]byte{arrival.Facts}})
+	}
+	if s.sealRound(ctx, r); r.err != nil {
+		return nil, nil, r.err
+	}
+	for _, t := range r.tasks {
+		if len(t.sealed) > 0 {
+			return nil, nil, ErrTraceKnown
+		}
+		entries = append(entries, t.entries(nil)...)
+		for _, outcome := range t.outcomes {
+			if outcome.Refusal != "" {
+				refusals = append(refusals, outcome.Refusal)
+			}
+		}
+	}
+	return entries, refusals, nil
+}

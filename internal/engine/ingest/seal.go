@@ -1,0 +1,190 @@
+// Package ingest turns spans into receipts in the ledger: live, as requests
+// arrive ([Live]), or from files ([Files]). Both seal runs the same way, so both
+// give the same receipts.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// A Sealer has what it takes to make receipts.
+type Sealer struct {
+	Compiler *compiler.Compiler
+	Keyring  *config.Keyring
+	// Catalog and Ledger may be nil, though Live needs a ledger.
+	Catalog *Catalog
+	Ledger  *ledger.Ledger
+}
+
+// arrivalsOf gives one arrival for each trace, and counts the spans.
+func arrivalsOf(facts []compiler.Fact) (arrivals []ledger.Arrival, spans int) {
+	index := map[ledger.TraceID]int{}
+	// The spans of a trace tend to come together, so its bytes seldom have to grow.
+	var stretch []byte
+	for i := range facts {
+		fact := &facts[i]
+		at, ok := index[fact.TraceID()]
+		if !ok {
+			at, index[fact.TraceID()] = len(arrivals), len(arrivals)
+			arrivals = append(arrivals, ledger.Arrival{Trace: fact.TraceID()})
+		}
+		if stretch, _ = fact.AppendBinary(stretch); i+1 == len(facts) || facts[i+1].TraceID() != fact.TraceID() {
+			arrivals[at].Facts, stretch = append(arrivals[at].Facts, stretch...), stretch[:0]
+		}
+		arrivals[at].Refs = append(arrivals[at].Refs, fact.Refs()...)
+		if fact.IsSpan() {
+			spans++
+		}
+	}
+	return arrivals, spans
+}
+
+// An Outcome is what became of one run.
+type Outcome struct {
+	Trace ledger.TraceID
+	Span  [8]byte
+	// Receipt is set unless the run was refused, or was Known and is not loaded.
+	Receipt *receipt.Receipt
+	// Known is the id of the receipt that the ledger already had for the run.
+	Known   string
+	Refusal string
+	Gaps    []string
+
+	entry *ledger.Entry
+}
+
+// A task is one trace to be sealed.
+type task struct {
+	trace  ledger.TraceID
+	facts  [][]byte
+	sealed []ledger.SealedRun
+	strict bool
+	// holdUnfinished leaves out the runs that more spans are expected for, and
+	// holdForCatalog those whose tables could not be looked up.
+	holdUnfinished, holdForCatalog bool
+
+	outcomes               []Outcome
+	unfinished, unresolved bool
+}
+
+// sealAll works through tasks on every core.
+func (s *Sealer) sealAll(ctx context.Context, keys *config.Keys, tasks []*task) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(tasks)) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(tasks)); i = next.Add(1) - 1 {
+				s.sealTrace(ctx, keys, tasks[i])
+				// Whoever comes back from the disk holds the writer, and must not wait for a core.
+				runtime.Gosched()
+			}
+		})
+	}
+	workers.Wait()
+}
+
+func (s *Sealer) sealTrace(ctx context.Context, keys *config.Keys, t *task) {
+	refuseAll := func(reason string) { t.outcomes = []Outcome{{Trace: t.trace, Refusal: reason}} }
+	defer func() {
+		// A trace that trips over a bug would otherwise stop every sealer, for good.
+		if cause := recover(); cause != nil {
+			refuseAll(fmt.Sprintf("Counterfoil failed on this trace (%v); please report it", cause))
+		}
+	}()
+	facts := make([]compiler.Fact, 0, 16)
+	for _, data := range t.facts {
+		var err error
+		if facts, err = compiler.DecodeFacts(facts, data); err != nil {
+			refuseAll(err.Error())
+			return
+		}
+	}
+	earlier := newEarlierRuns(t.sealed)
+	for _, run := range compiler.Group(facts) {
+		outcome := Outcome{Trace: t.trace, Span: run.SpanID()}
+		err := s.sealRun(ctx, keys, t, run, earlier, &outcome)
+		var contradiction *compiler.ContradictionError
+		switch {
+		case errors.Is(err, errHeld):
+			continue
+		case errors.As(err, &contradiction):
+			outcome.Refusal = contradiction.Reason
+		case err != nil:
+			outcome.Refusal = err.Error()
+		}
+		t.outcomes = append(t.outcomes, outcome)
+	}
+}
+
+var errHeld = errors.New("held back")
+
+func (s *Sealer) sealRun(ctx context.Context, keys *config.Keys, t *task, run *compiler.Run, earlier *earlierRuns, outcome *Outcome) error {
+	known, amends, err := earlier.follow(run)
+	if outcome.Known = known; known != "" || err != nil {
+		return err
+	}
+	if t.holdUnfinished && run.Waiting() {
+		t.unfinished = true
+		return errHeld
+	}
+	unresolved := false
+	doc, err := s.Compiler.Compile(run, s.Catalog.lookUp(ctx, &unresolved))
+	switch {
+	case err != nil:
+		return err
+	case unresolved && t.holdForCatalog:
+		t.unresolved = true
+		return errHeld
+	}
+	if err := outcome.checkGaps(doc.Header.Gaps, t.strict); err != nil {
+		return err
+	}
+	doc.Header.Amends = amends
+	sealed, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
+	if err != nil {
+		return err
+	}
+	if s.Ledger != nil {
+		if outcome.entry, err = ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission)); err != nil {
+			return err
+		}
+		outcome.entry.Fingerprint = run.Fingerprint()
+	} else if !keys.Covers(doc.Header.Ended) {
+		return errors.New("it ended outside the window in which the trust policy accepts the signing key")
+	}
+	outcome.Receipt = sealed
+	return nil
+}
+
+// checkGaps notes a run's gaps, and refuses it for them in strict mode.
+func (o *Outcome) checkGaps(gaps []string, strict bool) error {
+	if o.Gaps = gaps; strict && len(gaps) > 0 {
+		return errors.New("--strict allows no gap, and it has " + strings.Join(gaps, ", "))
+	}
+	return nil
+}
+
+func (t *task) entries(tokens []string) []*ledger.Entry {
+	var entries []*ledger.Entry
+	slices.Sort(tokens)
+	for _, outcome := range t.outcomes {
+		if outcome.entry != nil {
+			outcome.entry.Token = strings.Join(tokens, ",")
+			entries = append(entries, outcome.entry)
+		}
+	}
+	return entries
+}

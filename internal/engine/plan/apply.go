@@ -1,0 +1,271 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// An Executor gives the steps of one kind of plan their meaning. From any of its
+// methods, a [*Refusal] is an answer, and another error means "try again".
+type Executor interface {
+	// Describe says exactly what a step will do, from the file alone.
+	Describe(f *File, step Step) ([]string, error)
+	// Evaluate looks at the world again. It refuses if the step would now be
+	// planned differently, and fails if it cannot be run here.
+	Evaluate(ctx context.Context, f *File, step Step) error
+	// Execute does a step. Again is set if an earlier attempt may have done some
+	// of it. Nothing counts until the result is committed.
+	Execute(ctx context.Context, f *File, step Step, again bool) (*Result, error)
+}
+
+// The statuses of a step. An executor can give others for success.
+const (
+	Started = "started"
+	Failed  = "failed"
+	Skipped = "skipped"
+)
+
+// A Result goes into the outcome of a step.
+type Result struct {
+	Status string
+	// Refusal says why the status is Failed or Skipped.
+	Refusal *Refusal
+	// Members and Items are added to the outcome's header and items.
+	Members map[string][]byte
+	Items   []dbom.Item
+	// Entries are committed with the outcome, before it.
+	Entries []*ledger.Entry
+	// Standing is a receipt that nothing may have replaced by then.
+	Standing string
+	// Owed gives the jobs that follow from the outcome.
+	Owed func(outcome string) []ledger.Job
+}
+
+// Options narrow an execution.
+type Options struct {
+	// Steps must all be approved. None means all that are.
+	Steps []int
+	// DryRun stops after the checks.
+	DryRun bool
+	// Ended, if set, hears of each step as it ends.
+	Ended func(Progress, *Refusal)
+}
+
+// Apply runs a plan's approved steps, or goes on with a run that was cut short,
+// and returns the numbers of those steps. Any number of processes may call it.
+func (d *Desk) Apply(ctx context.Context, id string, options Options) (steps []int, err error) {
+	r, err := d.Find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	// One of a few locks, so that they do not pile up as files.
+	unlock, err := d.Ledger.Lock(ctx, "apply-"+digest(r.ID)[:1])
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	for err = ledger.ErrPlanMoved; errors.Is(err, ledger.ErrPlanMoved); {
+		if r, err = d.Find(ctx, r.ID); err == nil {
+			steps, err = d.apply(ctx, r, options)
+		}
+	}
+	return steps, err
+}
+
+func (d *Desk) apply(ctx context.Context, r *Record, options Options) ([]int, error) {
+	executor := d.Executors[r.Plan.Kind]
+	if executor == nil {
+		return nil, fmt.Errorf("this Counterfoil cannot run a plan of the kind %.40q; upgrade it", r.Plan.Kind)
+	}
+	if r.Obstacle != nil {
+		return nil, r.Obstacle
+	}
+	wanted := options.Steps
+	if r.Run != nil {
+		wanted = r.Run.Steps
+	}
+	steps, err := r.permitted(wanted)
+	if err != nil {
+		return nil, err
+	}
+	if supervisor, ok := executor.(Supervisor); ok {
+		if executor, err = supervisor.Begin(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	if r.Run == nil {
+		if err := d.start(ctx, r, executor, steps, options.DryRun); err != nil {
+			return nil, err
+		}
+	}
+	if options.DryRun {
+		return steps, nil
+	}
+	progress, err := d.Progress(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range steps {
+		if status := progress[n-1].Status; status != "" && status != Started {
+			continue
+		}
+		refusal, err := d.runStep(ctx, r, executor, progress, n)
+		if err != nil {
+			return nil, fmt.Errorf("step %d: %w; apply the plan again to go on from there", n, err)
+		}
+		if options.Ended != nil {
+			options.Ended(progress[n-1], refusal)
+		}
+	}
+	return steps, d.finish(ctx, r, executor, progress)
+}
+
+func (r *Record) permitted(wanted []int) ([]int, error) {
+	if len(wanted) == 0 {
+		if len(r.grant.steps) == 0 {
+			return nil, Refusef("out-of-scope", "no step is within the scope of every approval")
+		}
+		return r.grant.steps, nil
+	}
+	wanted, err := r.Plan.scope(wanted)
+	for _, n := range wanted {
+		if _, ok := slices.BinarySearch(r.grant.steps, n); !ok {
+			return nil, Refusef("out-of-scope", "step %d is outside the scope of an approval", n)
+		}
+	}
+	return wanted, err
+}
+
+// start evaluates every step again, and then uses the approvals up.
+func (d *Desk) start(ctx context.Context, r *Record, executor Executor, steps []int, dryRun bool) error {
+	for _, n := range steps {
+		err := executor.Evaluate(ctx, r.File, r.Plan.Steps[n-1])
+		if changed, ok := errors.AsType[*Refusal](err); ok {
+			r.journal.Closed = Refusef(changed.Code, "step %d is not what was approved: %s; make a new plan", n, changed.Detail)
+			if dryRun {
+				return r.journal.Closed
+			}
+			if err = d.commit(ctx, r, ledger.PlanChange{Journal: Canonical(r.journal)}); err == nil {
+				err = r.journal.Closed
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if dryRun {
+		return nil
+	}
+	// Evaluating takes time, and an approval must hold when the run starts.
+	now := time.Now().UTC()
+	for _, decided := range r.Decisions {
+		if slices.Contains(r.grant.approvals, decided.ID) && !now.Before(decided.Expires) {
+			return ledger.ErrPlanMoved
+		}
+	}
+	r.Run = &Run{Started: now, Approvals: r.grant.approvals, Steps: steps}
+	r.journal.Run = r.Run
+	return d.commit(ctx, r, ledger.PlanChange{Journal: Canonical(r.journal)})
+}
+
+func (d *Desk) runStep(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Refusal, error) {
+	step, state := r.Plan.Steps[n-1], &progress[n-1]
+	result, err := d.attempt(ctx, r, executor, progress, n)
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		result, err = &Result{Status: Failed, Refusal: refusal}, nil
+	}
+	if err == nil {
+		err = d.conclude(ctx, r, state, result)
+	}
+	if errors.Is(err, ledger.ErrReplaced) {
+		result = &Result{Status: Failed, Refusal: Refusef("plan-changed", "%s was replaced while the step ran", step.Subject)}
+		err = d.conclude(ctx, r, state, result)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result.Refusal, nil
+}
+
+func (d *Desk) attempt(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Result, error) {
+	step, again := r.Plan.Steps[n-1], progress[n-1].Status == Started
+	for _, needed := range step.Needs {
+		if before := progress[needed-1]; before.Outcome == nil || before.Status == Failed || before.Status == Skipped {
+			return &Result{Status: Skipped, Refusal: Refusef("prerequisite-failed", "step %d has not succeeded", needed)}, nil
+		}
+	}
+	if err := executor.Evaluate(ctx, r.File, step); err != nil {
+		return nil, err
+	}
+	if err := d.commit(ctx, r, ledger.PlanChange{Step: &ledger.PlanStep{Number: n, Status: Started}}); err != nil {
+		return nil, err
+	}
+	return executor.Execute(ctx, r.File, step, again)
+}
+
+// conclude ends a step.
+func (d *Desk) conclude(ctx context.Context, r *Record, state *Progress, result *Result) error {
+	sealed, err := d.commitOutcome(ctx, r, ledger.PlanChange{}, state.Number, result, r.outcome(state.Number, result))
+	if err == nil {
+		state.Status, state.Outcome = result.Status, sealed
+	}
+	return err
+}
+
+// commitOutcome seals an outcome and commits it with a change and all that the step made.
+func (d *Desk) commitOutcome(ctx context.Context, r *Record, change ledger.PlanChange, n int, result *Result, doc *dbom.Document) (*receipt.Receipt, error) {
+	keys, err := d.Keyring.Keys()
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission))
+	if err != nil {
+		return nil, err
+	}
+	change.Step = &ledger.PlanStep{Number: n, Status: result.Status, Outcome: sealed.ID()}
+	change.Entries, change.Standing = append(slices.Clip(result.Entries), entry), result.Standing
+	if result.Owed != nil {
+		change.Work.Owed = result.Owed(sealed.ID())
+	}
+	return sealed, d.commit(ctx, r, change)
+}
+
+// outcome starts at the start of the run, which is when its approvals held.
+func (r *Record) outcome(n int, result *Result) *dbom.Document {
+	step := r.Plan.Steps[n-1]
+	header := struct {
+		Plan      string   `json:"plan"`
+		Approvals []string `json:"approvals"`
+		Step      int      `json:"step"`
+		Hazards   []string `json:"hazards,omitempty"`
+		Cause     string   `json:"cause,omitempty"`
+	}{Plan: r.ID, Approvals: r.Run.Approvals, Step: n, Hazards: step.Hazards}
+	if result.Refusal != nil {
+		header.Cause = result.Refusal.Code
+	}
+	extra := Members(header)
+	maps.Copy(extra, result.Members)
+	stated := dbom.Item{Type: "step", Name: step.Action, Extra: Members(struct {
+		Subject string         `json:"subject"`
+		Params  jsontext.Value `json:"params"`
+	}{step.Subject, step.Params})}
+	return &dbom.Document{
+		Header: dbom.Header{Kind: dbom.KindOutcome, Status: result.Status, Started: r.Run.Started, Ended: r.Run.now(), Extra: extra},
+		Items:  append([]dbom.Item{stated}, result.Items...),
+	}
+}

@@ -1,0 +1,226 @@
+package plan
+
+import (
+	"crypto"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/trust"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// The values of an approval's decision.
+const (
+	Approve = "approve"
+	Reject  = "reject"
+)
+
+// A Decision is what an approver says about a plan.
+type Decision struct {
+	Plan     string `json:"plan"`
+	Decision string `json:"decision"`
+	// Scope lists the steps that are approved, and Hazards what they may risk.
+	Scope     []int     `json:"scope"`
+	Hazards   []string  `json:"hazards,omitempty"`
+	Expires   time.Time `json:"expires"`
+	Requester string    `json:"requester"`
+	// Approver is a claim. What counts is the policy's name for the signing key,
+	// unless the decision is attested.
+	Approver string `json:"approver"`
+	// Attested says how Approver signed in to the server that signed for them.
+	Attested string `json:"attested,omitempty"`
+}
+
+// Terms are an approver's choices.
+type Terms struct {
+	Reject bool
+	// Steps narrows the approval. None means all.
+	Steps []int
+	// AcceptHazards must be set to approve steps that have any.
+	AcceptHazards bool
+	Lifetime      time.Duration
+	// Approver is optional, and Reason is only committed to.
+	Approver, Reason string
+	// Attested is set by a server that signs for Approver, with an attester's key.
+	Attested string
+}
+
+// Decide signs a decision. It needs nothing but the plan and the key. If there
+// is a reason, the opening proves it later.
+func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt.Receipt, *receipt.Opening, error) {
+	key, err := trust.KeyOf(signer)
+	if err != nil {
+		return nil, nil, err
+	}
+	if terms.Lifetime <= 0 {
+		return nil, nil, errors.New("an approval must expire at a later time")
+	}
+	d := Decision{Plan: p.ID(), Decision: Reject, Scope: []int{}, Expires: now.Add(terms.Lifetime).UTC(), Requester: p.Requester, Approver: terms.Approver}
+	if d.Attested = terms.Attested; d.Approver == "" && d.Attested == "" {
+		d.Approver = key.String()
+	}
+	if !terms.Reject {
+		if p.Justify && strings.TrimSpace(terms.Reason) == "" {
+			return nil, nil, reasonRequired()
+		}
+		if d.Scope, err = p.scope(terms.Steps); err != nil {
+			return nil, nil, err
+		}
+		if d.Decision, d.Hazards = Approve, p.hazards(d.Scope); len(d.Hazards) > 0 && !terms.AcceptHazards {
+			return nil, nil, Refusef("hazard-not-approved", "the plan risks %s; to approve it as such, add --allow-effects", strings.Join(d.Hazards, " and "))
+		}
+	}
+	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindApproval, Started: now, Ended: now, Extra: Members(d)}}
+	if d.Attested != "" {
+		doc.Header.Critical = []string{"attested"}
+	}
+	var nonce [sha256.Size]byte
+	if terms.Reason != "" {
+		rand.Read(nonce[:])
+		doc.Items = []dbom.Item{{Type: "reason", Text: dbom.Commit(nonce, sha256.Sum256([]byte(terms.Reason)), dbom.EncodingText)}}
+	}
+	sealed, err := receipt.Seal(doc, signer)
+	if err != nil || terms.Reason == "" {
+		return sealed, nil, err
+	}
+	opening, err := sealed.Open(0, "text", nonce, []byte(terms.Reason))
+	return sealed, opening, err
+}
+
+// Members turns a struct into the extra members of a header or an item.
+func Members(value any) map[string][]byte {
+	extra := map[string][]byte{}
+	for name, member := range strictjson.Value(Canonical(value)).Members() {
+		extra[name.Text()] = member
+	}
+	return extra
+}
+
+// ReadMembers is the reverse of Members.
+func ReadMembers(extra map[string][]byte, value any) error {
+	object := make(map[string]jsontext.Value, len(extra))
+	for name, member := range extra {
+		object[name] = member
+	}
+	return json.Unmarshal(Canonical(object), value)
+}
+
+// An approval is a decision that the policy accepts.
+type approval struct {
+	Decision
+	id string
+	// by is the policy's name for the signer, or the person whom an attester names.
+	by string
+}
+
+// judge checks a decision on a plan under the policy as it is now.
+func judge(data []byte, p *Plan, policy *trust.Policy) (*approval, verify.Result, error) {
+	result := verify.Receipt(data, policy)
+	if slices.ContainsFunc(result.Reasons, func(r verify.Reason) bool { return r.Code == "wrong-role" }) {
+		return nil, result, Refusef("wrong-role", "the key that signed the decision does not have the role approver, or attester for an attested one; see counterfoil key list")
+	}
+	if err := result.Err(); err != nil {
+		return nil, result, Refusef("approval-not-valid", "%v", err)
+	}
+	header := result.Receipt.Header()
+	a := &approval{id: result.ID, by: result.Signers[0]}
+	err := ReadMembers(header.Extra, &a.Decision)
+	if header.Kind != dbom.KindApproval || err != nil || a.Decision.Decision != Approve && a.Decision.Decision != Reject {
+		return nil, result, Refusef("approval-not-valid", "%s is not an approval or a rejection", result.ID)
+	}
+	if header.Extra["attested"] != nil {
+		if a.by = a.Approver; a.Attested == "" || strings.TrimSpace(a.by) == "" {
+			return nil, result, Refusef("approval-not-valid", "%s is attested, and does not say who decided and how they signed in", result.ID)
+		}
+	}
+	key, _ := trust.ParseKey(header.Issuer) // A valid receipt has a valid key.
+	switch {
+	case policy.Signer(key).Status != trust.StatusActive || !policy.Signer(key).Covers(time.Now()):
+		// A retired key could otherwise approve today under yesterday's date.
+		return nil, result, Refusef("approval-not-valid", "the key of %q is no longer active", result.Signers[0])
+	case a.Plan != p.ID():
+		return nil, result, Refusef("plan-changed", "the decision is about %s, which is not this plan", a.Plan)
+	case a.Decision.Decision == Approve && p.Justify && !givesReason(result.Receipt):
+		return nil, result, reasonRequired()
+	case a.Decision.Decision == Approve && p.RequestedBy(a.by):
+		return nil, result, Refusef("self-approval", "%s requested this plan, and so cannot approve it", p.Requester)
+	}
+	return a, result, nil
+}
+
+func reasonRequired() error {
+	return Refusef("reason-required", "this plan can be approved only with a reason; add --reason")
+}
+
+func givesReason(decision *receipt.Receipt) bool {
+	for _, item := range decision.Items() {
+		if item.Type == "reason" {
+			return true
+		}
+	}
+	return false
+}
+
+// RequestedBy reports whether a person is the requester, who cannot approve.
+func (p *Plan) RequestedBy(name string) bool { return samePerson(name, p.Requester) }
+
+func samePerson(a, b string) bool {
+	return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b))
+}
+
+// A grant is what the approvals of a plan add up to.
+type grant struct {
+	approvals []string
+	// steps are those that every approval covers, hazards included.
+	steps []int
+}
+
+// tally takes each person's latest approval, and refuses unless there are enough.
+func tally(p *Plan, approvals []*approval, needed int, now time.Time) (*grant, error) {
+	var live []*approval
+	var expired *approval
+	for _, a := range approvals {
+		live = slices.DeleteFunc(live, func(other *approval) bool { return samePerson(other.by, a.by) })
+		if now.Before(a.Expires) {
+			live = append(live, a)
+		} else {
+			expired = a
+		}
+	}
+	switch {
+	case len(live) >= needed:
+	case expired != nil && !slices.ContainsFunc(live, func(a *approval) bool { return samePerson(a.by, expired.by) }):
+		return nil, Refusef("approval-expired", "the approval by %s expired at %s; it can be given again", expired.by, expired.Expires.Format(time.RFC3339))
+	case len(live) == 0:
+		return nil, Refusef("no-approval", "no one has approved the plan; an approver runs counterfoil approve")
+	default:
+		return nil, Refusef("too-few-approvers", "the plan needs %d approvers and has %d", needed, len(live))
+	}
+	g := new(grant)
+	covering := make([]int, len(p.Steps)+1)
+	for _, a := range live {
+		g.approvals = append(g.approvals, a.id)
+		for _, n := range slices.Compact(slices.Sorted(slices.Values(a.Scope))) {
+			if n >= 1 && n <= len(p.Steps) && !slices.ContainsFunc(p.Steps[n-1].Hazards, func(h string) bool { return !slices.Contains(a.Hazards, h) }) {
+				covering[n]++
+			}
+		}
+	}
+	for n, count := range covering {
+		if count == len(live) {
+			g.steps = append(g.steps, n)
+		}
+	}
+	slices.Sort(g.approvals)
+	return g, nil
+}

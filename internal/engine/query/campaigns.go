@@ -1,0 +1,173 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// findingBudget bounds the findings that one answer reads.
+const findingBudget = 4000
+
+var worstFirst = []materiality.State{materiality.Stale, materiality.AtRisk, materiality.Unknown, materiality.Superseded, materiality.Unaffected}
+
+// A CampaignSearch selects campaigns. The zero value chooses all.
+type CampaignSearch struct {
+	Asset string
+	// Open keeps those that hold a run in quarantine.
+	Open bool
+	Paging
+}
+
+// Campaigns is a page of them, the newest first.
+type Campaigns struct {
+	Campaigns []impact.Campaign `json:"campaigns"`
+	Page
+}
+
+// Campaigns returns one page. Its cursor is the id of the last campaign.
+func (s *Service) Campaigns(ctx context.Context, q CampaignSearch) (*Campaigns, error) {
+	limit, err := q.open()
+	if err = cmp.Or(err, checkNames(q.Asset)); err != nil {
+		return nil, err
+	}
+	if q.Cursor != "" {
+		if _, err := s.Campaign(ctx, q.Cursor); err != nil {
+			return nil, err
+		}
+	}
+	list, err := impact.Campaigns(ctx, s.Ledger, impact.Selection{Asset: q.Asset, Open: q.Open, Before: q.Cursor, Limit: limit + 1})
+	if err != nil {
+		return nil, err
+	}
+	found := &Campaigns{append([]impact.Campaign{}, list[:min(len(list), limit)]...), Page{ScanComplete: true}}
+	if len(list) > limit {
+		found.Truncated, found.Next = true, hexDigits(list[limit-1].ID)
+	}
+	return found, nil
+}
+
+// Campaign returns a campaign by its id or that of one of its receipts.
+func (s *Service) Campaign(ctx context.Context, id string) (*impact.Campaign, error) {
+	digits := hexDigits(id)
+	if digits == "" {
+		return nil, BadInput("%.80q is not a campaign's id; give at least its first 4 hex digits", id)
+	}
+	c, err := impact.Find(ctx, s.Ledger, digits)
+	if err != nil {
+		if rows, _ := s.Ledger.Campaigns(ctx, ledger.CampaignFilter{Digest: digits, Limit: 2}); len(rows) > 1 {
+			err = InputError{err}
+		}
+		return nil, err
+	}
+	return c, nil
+}
+
+// position returns the key of a campaign's findings.
+func (s *Service) position(ctx context.Context, c *impact.Campaign) (int64, error) {
+	rows, err := s.Ledger.Campaigns(ctx, ledger.CampaignFilter{Digest: hexDigits(c.ID)})
+	if len(rows) == 0 {
+		return 0, cmp.Or(err, impact.ErrNotFound)
+	}
+	return rows[0].Seq, nil
+}
+
+// A FindingSearch selects among a campaign's findings. A [Node] has these values.
+type FindingSearch struct {
+	State materiality.State
+	// Used is the asset that the run read.
+	Agent, Used string
+	Quarantined bool
+	Paging
+}
+
+func (q *FindingSearch) matches(f *impact.Finding) bool {
+	return (q.Agent == "" || f.Agent == q.Agent) && (q.Used == "" || usedAsset(f) == q.Used) && (f.Quarantined || !q.Quarantined)
+}
+
+// usedAsset is the changed asset or the one downstream that a run used, if any.
+func usedAsset(f *impact.Finding) string {
+	switch {
+	case len(f.Path) > 0:
+		return f.Path[len(f.Path)-1]
+	case f.Used != "":
+		return f.Asset
+	}
+	return ""
+}
+
+// Findings is a page of a campaign's sealed findings: the worst state first, and
+// within it the newest run. The runs that are unknown only for being opaque are
+// counted in the campaign, and have no finding.
+type Findings struct {
+	Campaign string           `json:"campaign"`
+	Findings []impact.Finding `json:"findings"`
+	Page
+}
+
+// Findings returns a page of the findings of the campaign with an id.
+func (s *Service) Findings(ctx context.Context, id string, q FindingSearch) (*Findings, error) {
+	c, err := s.Campaign(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.findings(ctx, c, q, s.bound(findingBudget))
+}
+
+func (s *Service) findings(ctx context.Context, c *impact.Campaign, q FindingSearch, budget int) (*Findings, error) {
+	rank, before := int64(0), int64(math.MaxInt64)
+	limit, err := q.open(&rank, &before)
+	if err = cmp.Or(err, checkState(q.State)); err != nil || rank < 0 {
+		return nil, cmp.Or(err, errCursor)
+	}
+	seq, err := s.position(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	found := &Findings{c.ID, []impact.Finding{}, Page{ScanComplete: true}}
+	for ; rank < int64(len(worstFirst)); rank, before = rank+1, math.MaxInt64 {
+		for more := q.State == "" || q.State == worstFirst[rank]; more; {
+			if budget <= 0 {
+				found.continueAt(rank, before)
+				found.ScanComplete = len(found.Findings) == limit
+				return found, nil
+			}
+			batch := min(budget, max(limit+1, DefaultLimit))
+			runs, findings, err := s.readFindings(ctx, seq, worstFirst[rank], before, batch)
+			if err != nil {
+				return nil, err
+			}
+			for i := range findings {
+				if q.matches(&findings[i]) {
+					if len(found.Findings) == limit {
+						found.continueAt(rank, before)
+						return found, nil
+					}
+					found.Findings = append(found.Findings, findings[i])
+				}
+				before = runs[i]
+			}
+			more, budget = len(runs) == batch, budget-len(runs)
+		}
+	}
+	return found, nil
+}
+
+func (s *Service) readFindings(ctx context.Context, campaign int64, state materiality.State, before int64, limit int) (runs []int64, findings []impact.Finding, err error) {
+	rows, err := s.Ledger.FindingsInState(ctx, campaign, string(state), before, limit)
+	findings = slices.Grow(findings, len(rows))[:len(rows)]
+	for i, row := range rows {
+		if runs = append(runs, row.Run); json.Unmarshal(row.Body, &findings[i]) != nil {
+			return nil, nil, fmt.Errorf("the finding about position %d is damaged; restore the ledger from a backup", row.Run)
+		}
+	}
+	return runs, findings, err
+}

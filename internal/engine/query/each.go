@@ -1,0 +1,96 @@
+package query
+
+import (
+	"context"
+
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+const summaryBatch = 256
+
+// EachReceipt yields the receipts that match a filter, the newest first, and
+// reports whether its Limit left any out. Before, if set, is the id to go on after.
+func (s *Service) EachReceipt(ctx context.Context, f ledger.Filter, before string, yield func(status.Summary) error) (more bool, err error) {
+	if before != "" {
+		record, err := s.Ledger.Find(ctx, before)
+		if err != nil {
+			return false, err
+		}
+		f.BeforeSeq = &record.Seq
+	}
+	var batch []*ledger.Record
+	flush := func() error {
+		summaries, err := status.Summarize(ctx, s.Ledger, batch)
+		for i := 0; err == nil && i < len(summaries); i++ {
+			err = yield(summaries[i])
+		}
+		batch = batch[:0]
+		return err
+	}
+	if f.Newest = true; f.Limit > 0 {
+		f.Limit++ // The extra one shows whether there is another page.
+	}
+	read := 0
+	for record, err := range s.Ledger.Records(ctx, f) {
+		if err != nil {
+			return false, err
+		}
+		if read++; read == f.Limit {
+			return true, flush()
+		}
+		if batch = append(batch, record); len(batch) == summaryBatch {
+			if err := flush(); err != nil {
+				return false, err
+			}
+		}
+	}
+	return false, flush()
+}
+
+// EachCampaign yields the campaigns that match, the newest first, and reports
+// whether the Limit left any out. It may be of any size, and zero is none.
+func (s *Service) EachCampaign(ctx context.Context, q CampaignSearch, yield func(*impact.Campaign) error) (more bool, err error) {
+	for wanted, given := q.Limit, 0; ; {
+		if q.Limit = MaxLimit; wanted > 0 {
+			q.Limit = wanted - given
+		}
+		page, err := s.Campaigns(ctx, q)
+		if err != nil {
+			return false, err
+		}
+		for i := range page.Campaigns {
+			if err := yield(&page.Campaigns[i]); err != nil {
+				return false, err
+			}
+		}
+		if q.Cursor, given = page.Next, given+len(page.Campaigns); !page.Truncated || given == wanted {
+			return page.Truncated, nil
+		}
+	}
+}
+
+// EachFinding yields a campaign's findings in the order of the log. With all, the
+// opaque runs that it only counts follow.
+func (s *Service) EachFinding(ctx context.Context, c *impact.Campaign, all bool, yield func(impact.Finding) error) error {
+	return impact.Findings(ctx, s.Ledger, c.ID, all, yield)
+}
+
+// EachWhatIf assesses a supposed change to the end, in the order of the log. With
+// all, it yields every run. The answer has no findings of its own.
+func (s *Service) EachWhatIf(ctx context.Context, q Supposition, all bool, yield func(impact.Finding) error) (*WhatIf, error) {
+	changes, err := q.Changes()
+	if err != nil {
+		return nil, err
+	}
+	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all}, yield)
+	if err != nil {
+		return nil, err
+	}
+	w := &WhatIf{Summary: *summary, Page: Page{ScanComplete: !summary.Counts.MoreUnknown}}
+	if s.Catalog != nil {
+		w.Doubts = impact.Doubts(ctx, s.Catalog, changes)
+	}
+	return w, nil
+}

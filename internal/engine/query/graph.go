@@ -1,0 +1,224 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+)
+
+// The bounds on a graph.
+const (
+	// maxSingles is how many findings are drawn one by one, and not in groups.
+	maxSingles = 12
+	// maxGroups and maxAssets leave the rest to one node for each state.
+	maxGroups, maxAssets = 16, 16
+	// maxPath is the most assets on a path, beyond which its middle is skipped.
+	maxPath = 4
+)
+
+// The kinds of node.
+const (
+	// NodeChange is the root: the asset, with what happened to it.
+	NodeChange = "change"
+	// NodeAsset is downstream of it.
+	NodeAsset = "asset"
+	// NodeDecision is one run, and NodeGroup those of one agent and state that used one asset.
+	NodeDecision = "decision"
+	NodeGroup    = "group"
+	// NodeRest is the runs in one state that no other node stands for, on whatever path.
+	NodeRest = "rest"
+)
+
+// A Graph is a campaign's blast radius, as a tree of at most 37 nodes. For each
+// state but unaffected, the nodes' counts add up to the campaign's.
+type Graph struct {
+	Campaign string `json:"campaign"`
+	// Nodes start with the root, and each comes after its parent. Siblings that
+	// lead to worse states come first.
+	Nodes []Node `json:"nodes"`
+	// ScanComplete is false if only the newest findings of a state were read. A
+	// group's count is then a least, and the others are in a NodeRest.
+	ScanComplete bool `json:"scan_complete"`
+}
+
+// A Node is one box of a [Graph].
+type Node struct {
+	ID string `json:"id"`
+	// Parent is empty for the root, and Depth counts the nodes above it.
+	Parent string `json:"parent,omitempty"`
+	Depth  int    `json:"depth"`
+	Kind   string `json:"kind"`
+	// Label names it, and Detail says what changed, or why the runs have their state.
+	Label  string `json:"label"`
+	Detail string `json:"detail,omitempty"`
+	// Asset is the URN that the node is, or that its runs used.
+	Asset string `json:"asset,omitempty"`
+	// Skipped counts the assets between its parent and it that are not drawn.
+	Skipped int    `json:"skipped,omitzero"`
+	Agent   string `json:"agent,omitempty"`
+	Receipt string `json:"receipt,omitempty"`
+	// State is the worst at or below the node, and Count the runs there.
+	State materiality.State `json:"state,omitempty"`
+	Count int               `json:"count"`
+	// Quarantined counts those of a decision's or a group's runs that are.
+	Quarantined int `json:"quarantined,omitzero"`
+}
+
+// A group is the findings that one node will stand for.
+type group struct {
+	first              *impact.Finding
+	count, quarantined int
+	mixed              bool
+}
+
+// BlastRadius draws the campaign with an id.
+func (s *Service) BlastRadius(ctx context.Context, id string) (*Graph, error) {
+	c, findings, complete, err := s.sample(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return &Graph{c.ID, draw(&c.Summary, findings), complete}, nil
+}
+
+// sample returns a campaign with its newest findings in each state.
+func (s *Service) sample(ctx context.Context, id string) (c *impact.Campaign, findings []impact.Finding, complete bool, err error) {
+	if c, err = s.Campaign(ctx, id); err != nil {
+		return nil, nil, false, err
+	}
+	seq, err := s.position(ctx, c)
+	if err != nil {
+		return nil, nil, false, err
+	}
+	complete, states, budget := true, worstFirst[:len(worstFirst)-1], s.bound(findingBudget)
+	for i, state := range states {
+		// Each later state keeps a share, so that a flood in one hides no other.
+		limit := budget - len(findings) - (len(states)-1-i)*budget/8
+		_, some, err := s.readFindings(ctx, seq, state, math.MaxInt64, limit+1)
+		if err != nil {
+			return nil, nil, false, err
+		}
+		findings, complete = append(findings, some[:min(len(some), limit)]...), complete && len(some) <= limit
+	}
+	return c, findings, complete, nil
+}
+
+// groupFindings returns the groups by state, and within one the largest first.
+func groupFindings(findings []impact.Finding) (groups []*group) {
+	byKey := map[[4]string]*group{}
+	for i := range findings {
+		f := &findings[i]
+		key := [4]string{string(f.State), usedAsset(f), f.Agent}
+		if len(findings) <= maxSingles {
+			key[3] = f.Receipt
+		}
+		g := byKey[key]
+		if g == nil {
+			g = &group{first: f}
+			byKey[key], groups = g, append(groups, g)
+		}
+		if g.count, g.mixed = g.count+1, g.mixed || f.Reason != g.first.Reason; f.Quarantined {
+			g.quarantined++
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int {
+		return cmp.Or(slices.Index(worstFirst, a.first.State)-slices.Index(worstFirst, b.first.State), b.count-a.count)
+	})
+	return groups
+}
+
+type drawing struct {
+	nodes []Node
+	// assets holds the index of each asset's node, and parents that of each node's parent.
+	assets  map[string]int
+	parents []int
+}
+
+func draw(c *impact.Summary, findings []impact.Finding) []Node {
+	d := drawing{assets: map[string]int{c.Asset: 0}}
+	d.add(-1, Node{Kind: NodeChange, Label: ShortName(c.Asset), Detail: c.Describe(func(name string) string { return name }), Asset: c.Asset})
+	rest := map[materiality.State]int{
+		materiality.Stale: c.Counts.Stale, materiality.AtRisk: c.Counts.AtRisk, materiality.Unknown: c.Counts.Unknown, materiality.Superseded: c.Counts.Superseded,
+	}
+	groups, drawn, inState := groupFindings(findings), 0, map[materiality.State]int{}
+	for _, g := range groups {
+		f := g.first
+		// The last places are kept for the states that have none yet.
+		if crowded := drawn >= maxGroups-3 && inState[f.State] > 0; crowded || drawn == maxGroups {
+			continue
+		}
+		parent, fits := d.path(f.Path)
+		if !fits {
+			continue
+		}
+		node := Node{Kind: NodeGroup, Label: cmp.Or(f.Agent, "an unnamed agent"), Asset: usedAsset(f), Agent: f.Agent, State: f.State, Count: g.count, Quarantined: g.quarantined}
+		if !g.mixed {
+			node.Detail = f.Reason.Meaning()
+		}
+		if g.count == 1 {
+			node.Kind, node.Receipt = NodeDecision, f.Receipt
+		}
+		d.add(parent, node)
+		drawn, rest[f.State], inState[f.State] = drawn+1, rest[f.State]-g.count, inState[f.State]+1
+	}
+	for _, state := range worstFirst {
+		if rest[state] <= 0 {
+			continue
+		}
+		node := Node{Kind: NodeRest, Label: "other decisions", State: state, Count: rest[state]}
+		if state == materiality.Unknown {
+			node.Detail = "their traces do not show all that they used"
+		}
+		d.add(0, node)
+	}
+	return d.nodes
+}
+
+// path returns the node of a path's last asset, and adds those that are new if
+// there is room for all of them.
+func (d *drawing) path(path []string) (node int, fits bool) {
+	if len(path) < 2 {
+		return 0, true
+	}
+	steps, skipped := path[1:], max(len(path)-1-maxPath, 0)
+	if known, ok := d.assets[path[len(path)-1]]; ok {
+		return known, true
+	}
+	if skipped > 0 {
+		steps = append(slices.Clone(steps[:maxPath-1]), path[len(path)-1])
+	}
+	missing := slices.DeleteFunc(slices.Clone(steps), func(asset string) bool { _, ok := d.assets[asset]; return ok })
+	if len(d.assets)-1+len(missing) > maxAssets {
+		return 0, false
+	}
+	for i, asset := range steps {
+		if _, ok := d.assets[asset]; !ok {
+			next := Node{Kind: NodeAsset, Label: ShortName(asset), Asset: asset}
+			if i == len(steps)-1 {
+				next.Skipped = skipped
+			}
+			d.assets[asset] = d.add(node, next)
+		}
+		node = d.assets[asset]
+	}
+	return node, true
+}
+
+// add counts the node's runs in every node above it.
+func (d *drawing) add(parent int, node Node) int {
+	if node.ID = fmt.Sprint("n", len(d.nodes)); parent >= 0 {
+		node.Parent, node.Depth = d.nodes[parent].ID, d.nodes[parent].Depth+1
+	}
+	for above := parent; above >= 0 && node.Count > 0; above = d.parents[above] {
+		n := &d.nodes[above]
+		if n.Count += node.Count; n.State == "" || slices.Index(worstFirst, node.State) < slices.Index(worstFirst, n.State) {
+			n.State = node.State
+		}
+	}
+	d.nodes, d.parents = append(d.nodes, node), append(d.parents, parent)
+	return len(d.nodes) - 1
+}

@@ -1,0 +1,280 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// The bounds on one answer.
+const (
+	assessBudget  = 500
+	maxDownstream = 5000
+	// catalogPatience is for a server. What it has given by then stays cached.
+	catalogPatience = 10 * time.Second
+)
+
+// A Supposition is a change that has not happened.
+type Supposition struct {
+	// Asset is a URN. That of a schemaField stands for its dataset and one more field.
+	Asset, Kind string
+	Fields      []string
+	// At is after every run if it is zero.
+	At time.Time
+}
+
+// ErrNoField means that a change to a column names none.
+var ErrNoField = BadInput("this kind of change needs the name of a field")
+
+// splitField takes a schemaField's URN apart, and leaves any other as it is.
+func splitField(asset string) (parent, field string) {
+	if parsed, err := urn.Parse(asset); err == nil && parsed.Type == "schemaField" && len(parsed.Parts) == 2 {
+		return parsed.Parts[0], urn.Display(parsed.Parts[1])
+	}
+	return asset, ""
+}
+
+// Changes checks the supposition, and returns it in the terms of real changes.
+func (q Supposition) Changes() ([]change.Change, error) {
+	kind, err := change.ParseKind(q.Kind)
+	if err != nil {
+		return nil, InputError{err}
+	}
+	if _, err := urn.Parse(strings.TrimSpace(q.Asset)); err != nil {
+		return nil, BadInput("%w; a table's is like urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)", err)
+	}
+	asset, field := splitField(strings.TrimSpace(q.Asset))
+	fields := slices.DeleteFunc(append(slices.Clone(q.Fields), field), func(field string) bool { return field == "" })
+	if len(fields) == 0 {
+		if kind.OfField() {
+			return nil, ErrNoField
+		}
+		fields = []string{""}
+	}
+	var changes []change.Change
+	for _, field := range fields {
+		changes = append(changes, change.Change{Asset: asset, Kind: kind, Field: urn.ParseFieldPath(field).V1, OccurredAt: cmp.Or(q.At, materiality.Forever)})
+	}
+	set, err := change.NewSet(changes...)
+	if err != nil {
+		return nil, InputError{err}
+	}
+	return set.Changes, checkNames(append(fields, asset)...)
+}
+
+// A WhatIf is the assessment of a supposed change. Nothing of it is stored.
+//
+// Its counts are of all the runs from the start of the page to where the scan
+// stopped, which can be far more than it lists, so those of pages do not add up.
+// They are final if the first page has ScanComplete. If it has MoreUnknown, only
+// that count is not.
+type WhatIf struct {
+	impact.Summary
+	// Findings leave out the unaffected. Runs that used the asset come first, the
+	// newest first, and then those that are unknown for being opaque.
+	Findings []impact.Finding `json:"findings"`
+	// Doubts name what the question refers to and the catalog lacks.
+	Doubts []string `json:"doubts,omitempty"`
+	Page
+}
+
+type assessment struct {
+	*WhatIf
+	subject *materiality.Subject
+}
+
+func (s *Service) suppose(ctx context.Context, q Supposition) (*assessment, error) {
+	changes, err := q.Changes()
+	if err != nil {
+		return nil, err
+	}
+	w := &WhatIf{Findings: []impact.Finding{}, Page: Page{ScanComplete: true}}
+	w.Asset, w.Quarantine = changes[0].Asset, append([]materiality.State{}, s.Settings.Quarantine...)
+	for _, each := range changes {
+		w.Changes = append(w.Changes, materiality.Change{Change: each})
+	}
+	if s.Settings.LookBack > 0 {
+		w.Since = cmp.Or(q.At, time.Now()).Add(-s.Settings.LookBack).UTC()
+	}
+	var sources map[string]string
+	if s.Catalog != nil {
+		asking, cancel := context.WithTimeout(ctx, catalogPatience)
+		defer cancel()
+		sources, w.Gaps = s.lineage(asking, changes[0])
+		w.Doubts = impact.Doubts(asking, s.Catalog, changes)
+	}
+	w.Downstream = len(sources)
+	return &assessment{w, materiality.NewSubject(w.Asset, w.Changes, sources)}, ctx.Err()
+}
+
+func (a *assessment) assess(run *receipt.Receipt, replaced bool) impact.Finding {
+	header := run.Header()
+	f := impact.Finding{Receipt: run.ID(), Finding: a.subject.Assess(run, replaced), Asset: a.Asset, Agent: header.Agent, Started: header.Started}
+	f.Quarantined = f.Quarantines(a.Quarantine)
+	return f
+}
+
+func (a *assessment) count(f *impact.Finding) {
+	c := &a.Counts
+	*map[materiality.State]*int{
+		materiality.Stale: &c.Stale, materiality.AtRisk: &c.AtRisk, materiality.Unknown: &c.Unknown,
+		materiality.Unaffected: &c.Unaffected, materiality.Superseded: &c.Superseded,
+	}[f.State]++
+	if f.Quarantined {
+		a.Quarantined++
+	}
+}
+
+// WhatIfFor assesses one run. The answer has its one finding, even if it is unaffected.
+func (s *Service) WhatIfFor(ctx context.Context, id string, q Supposition) (*WhatIf, error) {
+	record, err := s.Ledger.Find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	run, err := record.Parse()
+	if err != nil {
+		return nil, err
+	}
+	if kind := run.Header().Kind; kind != dbom.KindRun {
+		return nil, BadInput("%s is of the kind %.40q, and only a run can be affected by a change", record.ID, kind)
+	}
+	a, err := s.suppose(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	replaced, err := s.Ledger.ReplacedBy(ctx, record.ID)
+	if err != nil {
+		return nil, err
+	}
+	a.Since, a.Findings = time.Time{}, []impact.Finding{a.assess(run, len(replaced) > 0)}
+	a.count(&a.Findings[0])
+	return a.WhatIf, nil
+}
+
+// The two parts of a scan.
+const (
+	scanUsers = iota
+	scanOpaque
+)
+
+// WhatIf assesses the runs that a supposed change may affect, a page at a time.
+func (s *Service) WhatIf(ctx context.Context, q Supposition, paging Paging) (*WhatIf, error) {
+	part, at := int64(scanUsers), ledger.End
+	limit, err := paging.open(&part, &at.Started, &at.Seq)
+	if err != nil || part != scanUsers && part != scanOpaque {
+		return nil, cmp.Or(err, errCursor)
+	}
+	a, err := s.suppose(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	if !materiality.Material(a.Changes[0].Kind) {
+		return a.WhatIf, nil
+	}
+	w, runs, bytes := ledger.Window{Since: a.Since, Horizon: a.subject.Horizon()}, s.bound(assessBudget), s.bound(2*byteBudget)
+	for ; part <= scanOpaque; part, at = part+1, ledger.End {
+		places, err := s.candidates(ctx, a, w, part, at, runs+1)
+		if err != nil {
+			return nil, err
+		}
+		for len(places) > 0 {
+			if runs == 0 || bytes <= 0 {
+				if a.ScanComplete, a.Counts.MoreUnknown = false, part == scanOpaque; !a.Truncated {
+					a.continueAt(part, at.Started, at.Seq)
+				}
+				return a.WhatIf, nil
+			}
+			batch := places[:min(len(places), runs, 128)]
+			findings, size, err := s.assessAt(ctx, a, batch, bytes)
+			if err != nil {
+				return nil, err
+			}
+			for i, f := range findings {
+				// An opaque run that used the asset is met twice, and counts once.
+				blind := f.Reason == materiality.HiddenDependency || f.Reason == materiality.ItemsWithheld
+				if f.Receipt != "" && blind == (part == scanOpaque) && !f.Started.Before(w.Since) && !f.Started.After(w.Horizon) {
+					switch a.count(&f); {
+					case f.State == materiality.Unaffected:
+					case len(a.Findings) < limit:
+						a.Findings = append(a.Findings, f)
+					case !a.Truncated:
+						a.continueAt(part, at.Started, at.Seq)
+					}
+				}
+				at = batch[i]
+			}
+			places, runs, bytes = places[len(findings):], runs-len(findings), bytes-size
+		}
+	}
+	return a.WhatIf, nil
+}
+
+func (s *Service) candidates(ctx context.Context, a *assessment, w ledger.Window, part int64, before ledger.Place, limit int) (places []ledger.Place, err error) {
+	if part == scanOpaque {
+		return s.Ledger.LatestOpaque(ctx, w, before, limit)
+	}
+	seqs, err := s.Ledger.LatestUsers(ctx, a.subject.Assets(), a.subject.Names(), before.Seq, limit)
+	for _, seq := range seqs {
+		places = append(places, ledger.Place{Seq: seq})
+	}
+	return places, err
+}
+
+// assessAt assesses the receipts at the first of places, up to a size, and says
+// how much it read. The finding about any but a run is empty.
+func (s *Service) assessAt(ctx context.Context, a *assessment, places []ledger.Place, maxBytes int) (findings []impact.Finding, size int, err error) {
+	records, err := s.Ledger.Skim(ctx, positionsOf(places), 0, maxBytes)
+	if err != nil || len(records) == 0 {
+		return nil, 0, cmp.Or(err, errRowsMissing)
+	}
+	ids := make([]string, len(records))
+	for i, record := range records {
+		if ids[i] = record.ID; record.Seq != places[i].Seq {
+			return nil, 0, errRowsMissing
+		}
+	}
+	replaced, err := s.Ledger.ReplacedBy(ctx, ids...)
+	if err != nil {
+		return nil, 0, err
+	}
+	findings = make([]impact.Finding, len(records))
+	for i, record := range records {
+		if size += len(record.Body); len(record.Body) > 0 {
+			run, err := record.Parse()
+			if err != nil {
+				return nil, 0, err
+			}
+			findings[i] = a.assess(run, replaced[record.ID] != nil)
+		}
+	}
+	return findings, size, nil
+}
+
+// lineage maps what is downstream of a change to its source. What the catalog
+// cannot give in time is a gap, since a question can be asked again.
+func (s *Service) lineage(ctx context.Context, c change.Change) (sources map[string]string, gaps []string) {
+	if s.Settings.LineageHops == 0 || !materiality.Travels(c.Kind) {
+		return nil, nil
+	}
+	reach, sources := s.Catalog.Descendants(ctx, c.Asset, s.Settings.LineageHops, maxDownstream), map[string]string{}
+	for _, entity := range reach.Order {
+		sources[entity] = reach.Parents[entity][0]
+	}
+	switch {
+	case reach.Err != nil:
+		gaps = []string{impact.GapLineageUnavailable}
+	case !reach.Complete():
+		gaps = []string{impact.GapLineageIncomplete}
+	}
+	return sources, gaps
+}

@@ -1,0 +1,87 @@
+package console
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+)
+
+func (c *Console) campaigns(_ http.ResponseWriter, r *http.Request) (*page, error) {
+	found, err := c.read.Campaigns(r.Context(), query.CampaignSearch{Asset: r.Form.Get("asset"), Open: r.Form.Get("open") != "", Paging: paging(r)})
+	return &page{template: "campaigns", Title: "Campaigns", Section: "/campaigns", Data: found}, err
+}
+
+const findingsPerPage = 25
+
+type campaignView struct {
+	*impact.Campaign
+	Radius *radius
+	Found  *query.Findings
+}
+
+func (c *Console) campaign(_ http.ResponseWriter, r *http.Request) (_ *page, err error) {
+	var view campaignView
+	if view.Campaign, err = c.read.Campaign(r.Context(), r.PathValue("id")); err != nil {
+		return nil, err
+	}
+	view.Found, err = c.read.Findings(r.Context(), view.ID, query.FindingSearch{
+		State: materiality.State(r.Form.Get("state")), Agent: r.Form.Get("agent"), Used: r.Form.Get("used"),
+		Paging: query.Paging{Cursor: r.Form.Get("cursor"), Limit: findingsPerPage},
+	})
+	if err != nil {
+		return nil, err
+	}
+	graph, err := c.read.Outline(r.Context(), view.ID)
+	if err != nil {
+		return nil, err
+	}
+	view.Radius = layOut(graph, &view.Summary)
+	return &page{template: "campaign", Title: "Change to " + query.ShortName(view.Asset), Section: "/campaigns", Data: view}, nil
+}
+
+type whatIfView struct {
+	Kinds   []change.Kind
+	Assets  []string
+	Problem string
+	// Answer is nil until a sound question is asked.
+	Answer *query.WhatIf
+	Radius *radius
+}
+
+func (c *Console) whatIf(_ http.ResponseWriter, r *http.Request) (_ *page, err error) {
+	view := &whatIfView{Kinds: change.Kinds()}
+	p := &page{template: "whatif", Title: "What if", Section: "/what-if", Data: view}
+	if view.Assets, err = c.read.RecentAssets(r.Context()); err != nil || r.Form.Get("asset") == "" || r.Form.Get("change") == "" {
+		return p, err
+	}
+	question := query.Supposition{Asset: assetNamed(r.Form.Get("asset"), view.Assets), Kind: r.Form.Get("change")}
+	for field := range strings.SplitSeq(r.Form.Get("field"), ",") {
+		question.Fields = append(question.Fields, strings.TrimSpace(field))
+	}
+	view.Answer, err = c.read.WhatIf(r.Context(), question, query.Paging{Cursor: r.Form.Get("cursor"), Limit: 100})
+	if query.IsBadInput(err) {
+		p.status, view.Answer, view.Problem = http.StatusBadRequest, nil, sentence(err.Error())
+		return p, nil
+	} else if err == nil {
+		view.Radius = layOut(view.Answer.Outline(), &view.Answer.Summary)
+	}
+	return p, err
+}
+
+// assetNamed returns the one asset with a name, and otherwise the text itself.
+func assetNamed(text string, assets []string) string {
+	var matches []string
+	for _, asset := range assets {
+		if strings.EqualFold(query.ShortName(asset), strings.TrimSpace(text)) {
+			matches = append(matches, asset)
+		}
+	}
+	if len(matches) != 1 {
+		return text
+	}
+	return matches[0]
+}

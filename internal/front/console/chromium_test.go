@@ -1,0 +1,175 @@
+//go:build integration
+
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/browsertest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/oidctest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+)
+
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+// openTab fails the test if a page opens a dialog, breaks its content policy, or
+// asks for anything beyond loopback.
+func openTab(t *testing.T) tab {
+	var mu sync.Mutex
+	var faults []string
+	ctx, cancel := chromedp.NewContext(browsertest.Start(t), chromedp.WithListener(func(event any) {
+		mu.Lock()
+		defer mu.Unlock()
+		switch event := event.(type) {
+		case *network.EventRequestWillBeSent:
+			if address := event.Request.URL; !strings.HasPrefix(address, "http://127.0.0.1:") && !strings.HasPrefix(address, "data:") {
+				faults = append(faults, address)
+			}
+		case *page.EventJavascriptDialogOpening:
+			faults = append(faults, "a dialog")
+		case *log.EventEntryAdded:
+			if strings.Contains(event.Entry.Text, "Content Security Policy") {
+				faults = append(faults, event.Entry.Text)
+			}
+		}
+	}))
+	t.Cleanup(func() {
+		cancel()
+		mu.Lock()
+		defer mu.Unlock()
+		if faults != nil {
+			t.Errorf("the pages caused %q", faults)
+		}
+	})
+	return tab{t, ctx}
+}
+
+func run[T any](b tab, action chromedp.Action[T]) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, action)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return value
+}
+
+func (b tab) open(address string) { b.t.Helper(); run(b, chromedp.Navigate(address)) }
+
+// leave does something that leads to another page, and waits for that.
+func (b tab) leave(action chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, browsertest.Patience)
+	defer cancel()
+	if _, err := chromedp.RunResponse(ctx, action); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b tab) click(selector string) {
+	b.t.Helper()
+	if !run(b, chromedp.Evaluate[bool](fmt.Sprintf(`document.querySelector(%q) !== null`, selector))) {
+		b.t.Fatalf("there is no %s in:\n%s", selector, b.text("body"))
+	}
+	b.leave(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (b tab) text(selector string) string {
+	b.t.Helper()
+	return run(b, chromedp.Evaluate[string](fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.innerText ?? e.textContent).join('\n')`, selector)))
+}
+
+func (b tab) expect(selector string, texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		if shown := b.text(selector); !strings.Contains(shown, text) {
+			b.t.Fatalf("want %q in %s, which has:\n%s", text, selector, shown)
+		}
+	}
+}
+
+func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
+	t.Parallel()
+	w, provider := newWorld(t, ""), oidctest.Start(t)
+	provider.Configure(t, w.Dir, "")
+	stale, campaign := w.stale()
+	w.serve()
+	b := openTab(t)
+	run(b, chromedp.EmulateViewport(1360, 860))
+	signIn := func(path, email string) {
+		b.open(w.server.API + path)
+		provider.Expect(oidctest.Claims{"email": email, "groups": []string{"approvers"}})
+		b.click("a.primary")
+		b.expect(".me", email)
+	}
+
+	signIn("/", "asker@example.org")
+	b.expect("#attention", "pricing", "Stale")
+	b.click("#attention a.lead")
+	b.expect("h1", "pricing", "Stale", "In quarantine")
+	b.expect("#verification", "Valid")
+	b.expect("#findings", "commerce.orders", "Field retyped", "total")
+	b.click("#findings a.button")
+	b.expect("h1", "commerce.orders", "Open")
+	b.expect("#radius svg .change", "total", "field retyped")
+	b.click("#radius svg a.decision")
+	b.expect("aside", stale)
+
+	// The reason is typed, and the form sent, by keyboard alone.
+	run(b, chromedp.SendKeys(chromedp.CSS("textarea[name=accept]"), "The column was only widened."))
+	b.leave(chromedp.KeyEvent(kb.Tab + kb.Enter))
+	b.expect("#steps", "accept", "because: The column was only widened.")
+	if b.expect("#decide", "someone else must approve"); b.text("#approve") != "" {
+		t.Error("the requester is offered to approve")
+	}
+	b.click(".me button")
+
+	signIn("/plans", "approver@example.org")
+	b.click("#queue a.lead")
+	b.click("#approve")
+	b.expect("#decisions", "Approved by approver@example.org", "Attested by the server")
+	b.click("#apply")
+	servetest.Eventually(t, "the campaign is closed", func() bool {
+		b.open(w.server.API + pageOf(campaign))
+		return strings.Contains(b.text("h1"), "Closed")
+	})
+	b.expect("#findings", "Accepted")
+	b.click(".brand")
+	b.expect("#attention", "No decision is in quarantine")
+}
+
+func TestHostileNamesInABrowser(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	pages := w.addHostile()
+	w.serve()
+	b := openTab(t)
+	b.open(w.server.Link)
+	run(b, chromedp.KeyEvent(kb.Tab))
+	b.expect(":focus", "Skip to the content")
+	run(b, chromedp.EmulateViewport(360, 740))
+	for _, path := range pages {
+		b.open(w.server.API + path)
+		if text := run(b, chromedp.Evaluate[string](`document.querySelector('main').textContent`)); !strings.Contains(text, strings.Replace(hostile, "\u202e", `\u202e`, 1)) {
+			t.Errorf("%s does not have the name as text:\n%s", path, text)
+		}
+		if n := run(b, chromedp.Evaluate[int](`document.querySelectorAll('script, main img, [onerror]').length`)); n > 0 {
+			t.Errorf("%s has %d elements that a name made", path, n)
+		}
+		if width := run(b, chromedp.Evaluate[int](`document.documentElement.scrollWidth`)); width > 360 {
+			t.Errorf("%s is %d pixels wide on a phone", path, width)
+		}
+	}
+}

@@ -1,0 +1,138 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+)
+
+// ledgerPatience is short enough that an exporter hears from us before it gives up.
+const ledgerPatience = 8 * time.Second
+
+// A transport is one way of carrying an OTLP export.
+type transport interface {
+	name() string
+	// check looks at the request's path and headers.
+	check(*http.Request) *problem
+	// read puts the message into a buffer, and says how it is compressed.
+	read(r *http.Request, body *pacedBody, into *buffer) (decompressor, *problem)
+	// protobuf checks a message, and returns it as protobuf.
+	protobuf([]byte) ([]byte, error)
+	accept(http.ResponseWriter, ptraceotlp.ExportResponse)
+	refuse(http.ResponseWriter, *http.Request, *problem)
+}
+
+// otlpHandler takes either transport on either port, as exporters are so often
+// pointed at the wrong one.
+func (s *server) otlpHandler(e *endpoint) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.probe(w, r) {
+			return
+		}
+		started, t, result := time.Now(), transportOf(r), "accepted"
+		if rejected, p := s.receive(e, t, w, r); p != nil {
+			result = p.name
+			s.logProblem(r, p)
+			defer t.refuse(w, r, p)
+		} else {
+			defer t.accept(w, exportResponse(rejected))
+		}
+		s.metrics.requests.WithLabelValues(t.name(), result).Inc()
+		s.metrics.duration.WithLabelValues(t.name()).Observe(time.Since(started).Seconds())
+	})
+}
+
+func transportOf(r *http.Request) transport {
+	mediaType, _, _ := strings.Cut(strings.ToLower(r.Header.Get("Content-Type")), ";")
+	mediaType = strings.TrimSpace(mediaType)
+	if r.ProtoMajor == 2 && (mediaType == grpcType || mediaType == grpcType+"+proto") {
+		return grpcTransport{}
+	}
+	return httpTransport{mediaType}
+}
+
+// receive returns no problem only once the spans are durable.
+func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *http.Request) (rejected int, p *problem) {
+	token, p := s.authenticate(e, r, true)
+	if p == nil && token == "" && r.Header.Get("Origin") != "" {
+		p = fromWebPage
+	}
+	if p == nil {
+		p = t.check(r)
+	}
+	if p == nil && s.live.Busy() {
+		p = busy.because(ingest.ErrBusy.Error())
+	}
+	if p != nil {
+		return 0, p
+	}
+	facts, p := s.reduce(t, w, r, token)
+	if p != nil {
+		return 0, p
+	}
+	if !s.budget.change(0, facts.Bytes) {
+		return 0, noMemory
+	}
+	defer s.budget.change(facts.Bytes, 0)
+	ctx, cancel := context.WithTimeout(r.Context(), ledgerPatience)
+	defer cancel()
+	if err := s.live.Store(ctx, facts); err != nil {
+		return 0, ledgerFailed(err)
+	}
+	return facts.Rejected, nil
+}
+
+// reduce is all that ever sees the content of a request.
+func (s *server) reduce(t transport, w http.ResponseWriter, r *http.Request, token string) (facts ingest.Reduced, p *problem) {
+	message, body := buffer{budget: s.budget}, s.pace(w, r)
+	defer body.turn.end()
+	defer message.release()
+	decompress, p := t.read(r, body, &message)
+	if p != nil {
+		return facts, p
+	}
+	_ = body.control.SetReadDeadline(time.Time{})
+	if decompress != nil && len(message.data) > needsTurnPacked && body.turn.take() != nil {
+		return facts, crowded
+	}
+	body.turn.keep()
+	if p := message.expand(decompress); p != nil {
+		return facts, p
+	}
+	s.metrics.bytes.Add(float64(len(message.data)))
+	request, err := t.protobuf(message.data)
+	if err == nil {
+		facts, err = s.live.ReduceProto(request, token)
+	}
+	if err != nil {
+		return facts, malformed.because(describeDecoding(err))
+	}
+	return facts, nil
+}
+
+// describeDecoding swaps the decoder's advice on files for advice on requests.
+func describeDecoding(err error) string {
+	cause, advice, _ := strings.Cut(err.Error(), "; ")
+	if advice == "" || strings.Contains(advice, "copy") {
+		advice = "send an ExportTraceServiceRequest, with headers that give its encoding and compression"
+	}
+	return cause + "; " + advice
+}
+
+func exportResponse(rejected int) ptraceotlp.ExportResponse {
+	response := ptraceotlp.NewExportResponse()
+	if rejected > 0 {
+		response.PartialSuccess().SetRejectedSpans(int64(rejected))
+		response.PartialSuccess().SetErrorMessage("spans that are malformed or lack a trace id or a span id were left out")
+	}
+	return response
+}
+
+func onlyTraces(signal string) *problem {
+	return notFound.because("Counterfoil takes traces only; set OTEL_" + strings.ToUpper(signal) + "_EXPORTER=none, or send " + signal + " to another endpoint")
+}

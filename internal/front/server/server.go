@@ -1,0 +1,241 @@
+// Package server is the network side of counterfoil serve: the OTLP receivers,
+// the API, the console, and the guards around them.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
+	"github.com/counterfoil-dev/counterfoil/internal/front/console"
+	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// limits bound what clients can cost.
+type limits struct {
+	// stall is how long a client may send nothing in the middle of a request, and
+	// minRate how many bytes a second it must average after that long.
+	stall   time.Duration
+	minRate int
+	// memory is for the bodies of all requests together.
+	memory int
+	// drain is how long requests in flight have to finish at shutdown.
+	drain time.Duration
+}
+
+// Exporters give up after ten seconds by default, and Kubernetes kills after thirty.
+var defaultLimits = limits{stall: 10 * time.Second, minRate: 16 << 10, memory: 160 << 20, drain: 25 * time.Second}
+
+type server struct {
+	limits  limits
+	log     *slog.Logger
+	live    *ingest.Live
+	service *app.Service
+	ledger  *ledger.Ledger
+	keyring *config.Keyring
+	tokens  *auth.Tokens
+	budget  *budget
+	turns   turns
+	metrics *metrics
+	tls     *tls.Config
+	// door and console are nil if --listen is off.
+	door    *signin.Door
+	console *console.Console
+	// commitment cannot change while a ledger is in use.
+	commitment *dbom.CommitmentKey
+
+	complaints complaints
+	stopping   atomic.Bool
+	// receivers are the OTLP endpoints that are on, and api is the API if it is.
+	receivers, api []*endpoint
+}
+
+// Run serves until ctx ends, and then finishes the requests in flight. If the
+// console has a sign-in link, announce gets it once the ports are bound.
+func Run(ctx context.Context, a *app.App, log *slog.Logger, announce func(link string)) error {
+	s, err := open(ctx, a, log, defaultLimits)
+	if err != nil {
+		return err
+	}
+	if link := s.link(); link != "" {
+		announce(link)
+	}
+	return s.run(ctx)
+}
+
+func (s *server) link() string {
+	if s.door == nil || s.door.Link() == "" {
+		return ""
+	}
+	if public := s.door.Public(); public != nil {
+		return public.String() + s.door.Link()
+	}
+	scheme, address := "http://", s.api[0].listeners[0].Addr().String()
+	if s.tls != nil {
+		scheme = "https://"
+	}
+	if _, port, _ := net.SplitHostPort(address); strings.EqualFold(s.api[0].host, "localhost") {
+		address = "localhost:" + port
+	}
+	return scheme + address + s.door.Link()
+}
+
+func (s *server) openConsole(ctx context.Context, a *app.App, e *endpoint) (err error) {
+	if s.door, err = signin.New(a.Config.Console, s.ledger, e.loopback()); err == nil {
+		s.console, err = console.New(ctx, a, s.door, s.log)
+	}
+	return err
+}
+
+// open prepares everything that can fail, and binds the ports.
+func open(ctx context.Context, a *app.App, log *slog.Logger, limits limits) (_ *server, err error) {
+	s := &server{limits: limits, log: log, budget: newBudget(limits.memory), turns: newTurns()}
+	if s.live, err = a.Live(ctx, log); err != nil {
+		return nil, err
+	}
+	if s.service, err = a.Service(ctx, s.live, log); err != nil {
+		return nil, err
+	}
+	var keys *config.Keys
+	if s.ledger, keys, err = a.Writer(ctx); err != nil {
+		return nil, err
+	}
+	s.commitment = keys.Commitment
+	if s.keyring, err = a.Keyring(); err != nil {
+		return nil, err
+	}
+	settings := a.Config.Serve
+	if settings.TLSCert != "" {
+		if s.tls, err = newTLS(settings.TLSCert, settings.TLSKey, log); err != nil {
+			return nil, err
+		}
+	}
+	s.tokens, s.metrics = auth.NewTokens(s.ledger, tokensFresh), newMetrics(s)
+	for _, wanted := range []struct {
+		flag, address string
+		into          *[]*endpoint
+	}{{"otlp-http", settings.OTLPHTTP, &s.receivers}, {"otlp-grpc", settings.OTLPGRPC, &s.receivers}, {"listen", settings.Listen, &s.api}} {
+		if wanted.address == "" || wanted.address == "off" {
+			continue
+		}
+		e, err := bind(wanted.flag, wanted.address)
+		if err == nil {
+			*wanted.into = append(*wanted.into, e)
+			e.needsToken = settings.RequireToken || !e.loopback()
+			if wanted.into == &s.api {
+				err = s.openConsole(ctx, a, e)
+			}
+		}
+		if err == nil {
+			err = s.checkTokensExist(ctx, e, wanted.into == &s.receivers)
+		}
+		if err != nil {
+			for _, e := range s.endpoints() {
+				e.close()
+			}
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *server) endpoints() []*endpoint {
+	return slices.Concat(s.receivers, s.api)
+}
+
+func (s *server) run(ctx context.Context) (err error) {
+	workCtx, stopWork := context.WithCancel(context.WithoutCancel(ctx))
+	var workers sync.WaitGroup
+	workers.Go(func() { s.service.Run(workCtx) })
+
+	broken := make(chan error, 1)
+	for _, e := range s.receivers {
+		s.serve(e, s.otlpHandler(e), broken)
+	}
+	for _, e := range s.api {
+		e.needsToken = true
+		s.serve(e, s.newGateway(), broken)
+	}
+	s.log.Info("ready")
+	select {
+	case <-ctx.Done():
+	case err = <-broken:
+	}
+
+	// The API goes last, so that probes learn that we are no longer ready.
+	s.stopping.Store(true)
+	s.log.Info("stopping")
+	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.limits.drain)
+	defer cancel()
+	s.drain(deadline, s.receivers)
+	s.drain(deadline, s.api)
+	if s.console != nil {
+		s.console.Close()
+	}
+	stopWork()
+	workers.Wait()
+	s.log.Info("stopped; runs that are not sealed yet wait in the ledger")
+	return err
+}
+
+func (s *server) serve(e *endpoint, handler http.Handler, broken chan<- error) {
+	e.http = &http.Server{
+		Handler:           handler,
+		TLSConfig:         s.tls.Clone(),
+		Protocols:         new(http.Protocols),
+		ReadHeaderTimeout: s.limits.stall,
+		ReadTimeout:       3 * s.limits.stall,
+		WriteTimeout:      time.Minute,
+		// Longer than clients keep idle connections, so that they never lose a race with us.
+		IdleTimeout:    10 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
+		HTTP2:          &http.HTTP2Config{SendPingTimeout: 2 * time.Minute, WriteByteTimeout: s.limits.stall},
+		ErrorLog:       log.New(transportLog{s}, "", 0),
+	}
+	e.http.Protocols.SetHTTP1(true)
+	e.http.Protocols.SetHTTP2(true)
+	e.http.Protocols.SetUnencryptedHTTP2(true)
+	for _, listener := range e.listeners {
+		s.log.Info("listening", "listener", e.flag, "address", listener.Addr().String(), "tls", s.tls != nil, "token_needed", e.needsToken)
+		go func() {
+			if err := e.accept(listener, s.tls != nil); !errors.Is(err, http.ErrServerClosed) {
+				select {
+				case broken <- fmt.Errorf("--%s stopped listening: %w", e.flag, err):
+				default:
+				}
+			}
+		}()
+	}
+	if !e.loopback() && s.tls == nil {
+		s.log.Warn("tokens and spans cross the network unencrypted; set --tls-cert and --tls-key, or put a TLS proxy in front", "listener", e.flag)
+	}
+}
+
+func (s *server) drain(deadline context.Context, endpoints []*endpoint) {
+	var draining sync.WaitGroup
+	for _, e := range endpoints {
+		draining.Go(func() {
+			if e.http.Shutdown(deadline) != nil {
+				s.log.Warn("cut off requests that did not finish; they were not acknowledged", "listener", e.flag)
+				e.http.Close()
+			}
+		})
+	}
+	draining.Wait()
+}

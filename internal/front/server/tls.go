@@ -1,0 +1,55 @@
+package server
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+)
+
+// A certificate follows its files. It reads them rather than their times, which
+// a swapped symbolic link need not change.
+type certificate struct {
+	certFile, keyFile string
+	log               *slog.Logger
+
+	mu      sync.Mutex
+	current *tls.Certificate
+	read    time.Time
+	failing bool
+}
+
+func newTLS(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
+	c := &certificate{certFile: certFile, keyFile: keyFile, log: log}
+	if err := c.load(); err != nil {
+		return nil, err
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: c.get}, nil
+}
+
+func (c *certificate) load() error {
+	c.read = time.Now()
+	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	if err != nil {
+		return fmt.Errorf("cannot use %s and %s as a PEM certificate and its key: %w", c.certFile, c.keyFile, err)
+	}
+	c.current = &pair
+	return nil
+}
+
+func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.read) >= config.KeyReload {
+		// The two files are seldom replaced at the same instant.
+		err := c.load()
+		if err != nil && !c.failing {
+			c.log.Warn("keeping the previous certificate", "error", err)
+		}
+		c.failing = err != nil
+	}
+	return c.current, nil
+}

@@ -1,0 +1,210 @@
+// Package signin tells who is at a browser: the holder of the link that serve
+// prints on loopback, or someone whom an OIDC provider vouches for. Sessions are
+// kept in the ledger, so every replica knows them.
+package signin
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// A Role includes those before it.
+type Role int
+
+// The roles. Anyone is someone who has not signed in.
+const (
+	Anyone Role = iota
+	Viewer
+	Approver
+	Admin
+)
+
+var roleNames = []string{"anyone", "viewer", "approver", "admin"}
+
+func (r Role) String() string { return roleNames[r] }
+
+// Operator is the one person whom the link signs in.
+const Operator = "operator"
+
+// A Person is someone who is signed in.
+type Person struct {
+	Name string
+	Role Role
+	// Via is "link", or the OIDC issuer.
+	Via string
+}
+
+type personKey struct{}
+
+// With returns a context that carries a person.
+func With(ctx context.Context, p *Person) context.Context {
+	return context.WithValue(ctx, personKey{}, p)
+}
+
+// From returns the person in a context, or nil.
+func From(ctx context.Context) *Person {
+	p, _ := ctx.Value(personKey{}).(*Person)
+	return p
+}
+
+// A Refusal tells the person why they were not let in.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// A Door starts, knows and ends sessions.
+type Door struct {
+	ledger   *ledger.Ledger
+	lifetime time.Duration
+	// public is nil unless the settings give the console's address.
+	public *url.URL
+	// At most one of provider and key is set: with both, one person could be two.
+	provider *provider
+	key      string
+	via      string
+	// terms goes into every session's hash, so that a change in who may enter
+	// ends all sessions.
+	terms string
+}
+
+// New returns a door. With no provider in the settings it has a link on
+// loopback, and otherwise stays shut.
+func New(settings config.Console, l *ledger.Ledger, loopback bool) (*Door, error) {
+	d := &Door{ledger: l, lifetime: settings.Session}
+	if settings.URL != "" {
+		d.public, _ = url.Parse(strings.ToLower(strings.TrimSuffix(settings.URL, "/"))) // Checked with the settings.
+	}
+	switch o := settings.OIDC; {
+	case o.Issuer != "":
+		if d.public == nil && !loopback {
+			return nil, Refusal("--listen reaches beyond loopback, so OIDC needs console.url, the address at which browsers reach the console")
+		}
+		if _, err := o.ClientSecret(); err != nil {
+			return nil, fmt.Errorf("cannot read console.oidc.client_secret_file: %w", err)
+		}
+		d.provider, d.via = newProvider(o), o.Issuer
+		d.terms = fmt.Sprintf("%q", []any{o.Issuer, o.ClientID, o.NameClaim, o.RolesClaim, o.Viewers, o.Approvers, o.Admins})
+	case loopback:
+		d.key, d.via, d.terms = rand.Text(), "link", "link"
+	}
+	return d, nil
+}
+
+// Public returns the console's address as the settings give it, or nil.
+func (d *Door) Public() *url.URL { return d.public }
+
+// HasProvider reports whether people sign in with OIDC.
+func (d *Door) HasProvider() bool { return d.provider != nil }
+
+// Link returns the path and query that sign the operator in, or "".
+func (d *Door) Link() string {
+	if d.key == "" {
+		return ""
+	}
+	return "/sign-in?key=" + d.key
+}
+
+// Admit signs in the holder of the link's key.
+func (d *Door) Admit(w http.ResponseWriter, r *http.Request, key string) error {
+	if d.key == "" || subtle.ConstantTimeCompare([]byte(key), []byte(d.key)) != 1 {
+		return Refusal("That is not this server's sign-in link. A link works until the server stops.")
+	}
+	return d.start(w, r, Operator, Admin)
+}
+
+func (d *Door) start(w http.ResponseWriter, r *http.Request, name string, role Role) error {
+	secret := rand.Text() + rand.Text()
+	err := d.ledger.AddSignIn(r.Context(), ledger.SignIn{Hash: d.hash(secret), Name: name, Role: role.String(), Expires: time.Now().Add(d.lifetime)})
+	if err == nil {
+		d.setCookie(w, r, sessionCookie, secret, d.lifetime)
+	}
+	return err
+}
+
+func (d *Door) hash(secret string) [sha256.Size]byte {
+	return sha256.Sum256([]byte(d.terms + "\x00" + secret))
+}
+
+// Who returns the person behind a request, or nil.
+func (d *Door) Who(r *http.Request) (*Person, error) {
+	secret := d.cookie(r, sessionCookie)
+	if secret == "" || d.via == "" {
+		return nil, nil
+	}
+	session, err := d.ledger.FindSignIn(r.Context(), d.hash(secret))
+	if session == nil {
+		return nil, err
+	}
+	return &Person{session.Name, Role(max(0, slices.Index(roleNames, session.Role))), d.via}, nil
+}
+
+// End ends the request's session, on every replica.
+func (d *Door) End(w http.ResponseWriter, r *http.Request) error {
+	if err := d.ledger.EndSignIn(r.Context(), d.hash(d.cookie(r, sessionCookie))); err != nil {
+		return err
+	}
+	d.setCookie(w, r, sessionCookie, "", -time.Second)
+	return nil
+}
+
+const sessionCookie = "counterfoil"
+
+// origin is the address at which the request's browser sees the console.
+func (d *Door) origin(r *http.Request) string {
+	switch {
+	case d.public != nil:
+		return d.public.String()
+	case r.TLS != nil:
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
+}
+
+func (d *Door) secure(r *http.Request) bool { return strings.HasPrefix(d.origin(r), "https:") }
+
+// cookieName keeps sibling domains from setting the cookie. It names the port,
+// because browsers share cookies among the servers of one host.
+func (d *Door) cookieName(r *http.Request, name string) string {
+	if origin, err := url.Parse(d.origin(r)); err == nil && origin.Port() != "" {
+		name += "-" + origin.Port()
+	}
+	if d.secure(r) {
+		return "__Host-" + name
+	}
+	return name
+}
+
+func (d *Door) cookie(r *http.Request, name string) string {
+	cookie, err := r.Cookie(d.cookieName(r, name))
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+func (d *Door) setCookie(w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration) {
+	http.SetCookie(w, &http.Cookie{
+		Name: d.cookieName(r, name), Value: value, Path: "/", MaxAge: int(lifetime / time.Second),
+		HttpOnly: true, Secure: d.secure(r), SameSite: http.SameSiteLaxMode,
+	})
+}
+
+// LocalPath returns a path to go on to, or "/" if it could lead to another site.
+func LocalPath(path string) string {
+	u, err := url.Parse(path)
+	if err != nil || len(path) > 2000 || !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") || strings.Contains(u.Path, `\`) {
+		return "/"
+	}
+	return path
+}

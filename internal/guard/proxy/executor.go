@@ -1,0 +1,314 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// Kind is that of the plans for held calls, and the action of their one step.
+const Kind = "call"
+
+// callPatience bounds the start of a server, and then the call.
+const callPatience = 2 * time.Minute
+
+// Holds keeps held calls, and is the executor of their plans.
+type Holds struct {
+	Ledger *ledger.Ledger
+	Key    *dbom.CommitmentKey
+	// Gate is asked for only when a plan is to run.
+	Gate   func() (*gate.Gate, error)
+	Dialer *wire.Dialer
+	// DataHub is the URL that a server's command is given, if any.
+	DataHub string
+	// Keep is how long arguments, and then replies, are kept.
+	Keep time.Duration
+}
+
+// callParams hold no content, since they go into receipts.
+type callParams struct {
+	Tool string `json:"tool"`
+	// Arguments and Server are commitments.
+	Arguments string `json:"arguments"`
+	Server    string `json:"server"`
+	// Protocol is set for a call of the stateless era.
+	Protocol string  `json:"protocol,omitempty"`
+	ReadOnly bool    `json:"read_only,omitzero"`
+	Grounds  grounds `json:"grounds"`
+	// Nonce keeps an old approval from serving the same call when it is held anew.
+	Nonce string `json:"nonce"`
+}
+
+func paramsOf(step plan.Step) (params callParams, err error) {
+	if step.Action != Kind || json.Unmarshal(step.Params, &params, json.RejectUnknownMembers(true)) != nil {
+		err = errors.New("this Counterfoil cannot read the step; if it came from a newer one, upgrade")
+	}
+	return params, err
+}
+
+// A binding is where a call goes.
+type binding struct {
+	Address wire.Address `json:"address"`
+	DataHub string       `json:"datahub,omitempty"`
+}
+
+// grounds are why a call was held. An approval is for these and no others.
+type grounds struct {
+	Policy string   `json:"policy"`
+	Hits   []ground `json:"hits"`
+	Gaps   []string `json:"gaps,omitempty"`
+}
+
+type ground struct {
+	Rule    string       `json:"rule"`
+	Verdict gate.Verdict `json:"verdict"`
+	Target  string       `json:"target,omitempty"`
+}
+
+func groundsOf(d *gate.Decision) grounds {
+	g := grounds{Policy: d.Policy, Gaps: d.Gaps}
+	for _, hit := range d.Hits {
+		g.Hits = append(g.Hits, ground{hit.Rule, hit.Verdict, hit.Target})
+	}
+	return g
+}
+
+func (g grounds) equal(other grounds) bool {
+	return bytes.Equal(plan.Canonical(g), plan.Canonical(other))
+}
+
+// A heldCall is a step with the texts that it commits to.
+type heldCall struct {
+	callParams
+	arguments jsontext.Value
+	server    binding
+}
+
+func openStep(f *plan.File, step plan.Step) (c heldCall, err error) {
+	if c.callParams, err = paramsOf(step); err != nil {
+		return c, err
+	}
+	arguments, _, err := f.Text(c.Arguments)
+	if err != nil {
+		return c, err
+	}
+	server, _, err := f.Text(c.Server)
+	if err == nil {
+		err = json.Unmarshal([]byte(server), &c.server, json.RejectUnknownMembers(true))
+	}
+	c.arguments = jsontext.Value(arguments)
+	return c, err
+}
+
+// Describe implements [plan.Executor].
+func (*Holds) Describe(f *plan.File, step plan.Step) ([]string, error) {
+	c, err := openStep(f, step)
+	if err != nil && (c.Tool == "" || len(f.Held) > 0) {
+		return nil, err
+	}
+	lines := []string{fmt.Sprintf("Call the tool %s once, for %s", c.Tool, f.Plan.Requester)}
+	if address := c.server.Address; err != nil {
+		lines = append(lines, "Its arguments are no longer kept, so it cannot run any more")
+	} else if lines = append(lines, "with "+string(c.arguments)); address.URL != "" {
+		lines = append(lines, "on the server at "+address.URL)
+	} else {
+		lines = append(lines, strings.TrimSpace(fmt.Sprintf("on the server %s, run in %s %s", wire.Marshal(address.Command), address.Dir, strings.Join(address.Env, " "))))
+	}
+	for _, hit := range c.Grounds.Hits {
+		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s [%s] %s", hit.Verdict, hit.Rule, hit.Target)))
+	}
+	if len(c.Grounds.Gaps) > 0 {
+		lines = append(lines, "judged with missing evidence: "+strings.Join(c.Grounds.Gaps, ", "))
+	}
+	return lines, nil
+}
+
+var errExpired = plan.Refusef("arguments-expired", "the call's arguments have expired, or a later call has replaced it, so the agent must ask again")
+
+func (h *Holds) open(ctx context.Context, f *plan.File, step plan.Step) (row *ledger.HeldCall, held *secrets, c heldCall, err error) {
+	if row, held, err = h.load(ctx, f.Plan.ID()); err != nil {
+		return nil, nil, c, err
+	} else if row == nil {
+		return nil, nil, c, errExpired
+	}
+	c, err = openStep(&plan.File{Held: held.Texts}, step)
+	return row, held, c, err
+}
+
+func (h *Holds) judge(ctx context.Context, f *plan.File, c heldCall) (*gate.Judgement, error) {
+	g, err := h.Gate()
+	if err != nil {
+		return nil, err
+	}
+	return g.JudgeCall(ctx, gate.Call{Actor: f.Plan.Requester, Tool: c.Tool, Arguments: c.arguments, ReadOnly: c.ReadOnly})
+}
+
+// Evaluate implements [plan.Executor].
+func (h *Holds) Evaluate(ctx context.Context, f *plan.File, step plan.Step) error {
+	row, _, c, err := h.open(ctx, f, step)
+	if err != nil || row.State != ledger.CallWaiting {
+		// A call that was sent may itself have changed the facts.
+		return err
+	}
+	if c.server.DataHub != h.DataHub {
+		return fmt.Errorf("the call was held for another DataHub; apply it with --datahub %s", cmp.Or(c.server.DataHub, "none"))
+	}
+	j, err := h.judge(ctx, f, c)
+	switch {
+	case err != nil || j.Decision.Verdict == gate.Review && c.Grounds.equal(groundsOf(j.Decision)):
+		return err
+	case j.Trouble != nil:
+		return fmt.Errorf("the call cannot be judged again, and was not made: %w", j.Trouble)
+	case j.Decision.Policy != c.Grounds.Policy:
+		return plan.Refusef("plan-changed", "the rules have changed since the call was held")
+	}
+	return plan.Refusef("plan-changed", "the verdict is now %s, by the rules [%s]", j.Decision.Verdict, strings.Join(j.Decision.Rules, ", "))
+}
+
+// Execute implements [plan.Executor]. The call is marked as sent before it is, and
+// only whoever made that mark sends it.
+func (h *Holds) Execute(ctx context.Context, f *plan.File, step plan.Step, _ bool) (*plan.Result, error) {
+	row, held, c, err := h.open(ctx, f, step)
+	if err == nil && row.State == ledger.CallWaiting {
+		err = h.send(ctx, row, held, c)
+	}
+	if err != nil {
+		return nil, err
+	}
+	result := &plan.Result{Status: dbom.StatusOK, Refusal: failureOf(held.Reply)}
+	item := dbom.Item{Type: dbom.TypeTool, Name: c.Tool}
+	if held.Reply != nil {
+		digest := sha256.Sum256(held.Reply)
+		item.Output = dbom.Commit(h.Key.Nonce([16]byte{}, [8]byte{}, digest, dbom.LabelOutput), digest, dbom.EncodingText)
+		result.Items = []dbom.Item{item}
+	}
+	if result.Refusal != nil {
+		result.Status = plan.Failed
+	} else if h.DataHub != "" {
+		var touched []string
+		for _, hit := range c.Grounds.Hits {
+			touched = sorted.With(touched, hit.Target)
+		}
+		result.Owed = func(string) []ledger.Job { return agentJobs(f.Plan.Requester, touched) }
+	}
+	return result, nil
+}
+
+// send makes the call and keeps its reply. An error means that it was not made.
+func (h *Holds) send(ctx context.Context, row *ledger.HeldCall, held *secrets, c heldCall) error {
+	s, request, err := h.connect(ctx, c, held.Traceparent)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	row.State, row.Expires = ledger.CallSent, time.Now().Add(max(h.Keep, callPatience+repeatWindow))
+	if ours, err := h.Ledger.MoveHeldCall(ctx, row, ledger.CallWaiting); err != nil {
+		return err
+	} else if !ours {
+		return errors.New("another process has taken the call")
+	}
+	patience, cancel := context.WithTimeout(ctx, callPatience)
+	defer cancel()
+	if response, err := s.ask(patience, request); err == nil {
+		held.Reply = response.Raw
+	}
+	row.State = ledger.CallEnded
+	h.seal(row, held)
+	if _, err := h.Ledger.MoveHeldCall(context.WithoutCancel(ctx), row, ledger.CallSent); err != nil {
+		s.log.Warn("cannot keep the reply to an approved call", "error", err)
+	}
+	return nil
+}
+
+// connect greets the server, and checks that it still has the tool.
+func (h *Holds) connect(ctx context.Context, c heldCall, parent string) (s *session, request *wire.Message, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	defer cancel()
+	ready := make(chan struct{})
+	s = newSession(h.Dialer.Log, func(m *wire.Message) {
+		// No one is there to answer a server's questions.
+		if <-ready; m.Method == "ping" && m.IsRequest() {
+			_ = s.server.Send(s.ended, wire.Success(m.ID, struct{}{}))
+		} else if m.IsRequest() {
+			_ = s.server.Send(s.ended, wire.Failure(m.ID, wire.NoSuchMethod, "an approved call runs with no client"))
+		}
+	})
+	s.server, err = h.Dialer.Dial(c.server.Address, s)
+	if close(ready); err != nil {
+		return nil, nil, err
+	}
+	var tools toolbox
+	if c.Protocol == "" {
+		err = s.greet(ctx)
+	}
+	if err == nil {
+		_, err = tools.list(ctx, s, c.Protocol)
+	}
+	if err == nil && tools.find(c.Tool) == nil {
+		err = errors.New("the MCP server does not offer the tool here; check its environment")
+	}
+	if err != nil {
+		s.close()
+		return nil, nil, fmt.Errorf("the call was not made: %w", err)
+	}
+	params := map[string]any{"name": c.Tool, "arguments": c.arguments}
+	if parent != "" {
+		params["_meta"] = map[string]any{"traceparent": parent}
+	}
+	if request = ownRequest(wire.CallTool, c.Protocol, params); c.Protocol != "" {
+		request.MirrorArguments(tools.inputSchema(c.Tool))
+	}
+	return s, request, nil
+}
+
+func (s *session) greet(ctx context.Context) error {
+	response, err := s.ask(ctx, ownRequest(wire.Initialize, "", map[string]any{"protocolVersion": "2025-11-25", "capabilities": struct{}{}, "clientInfo": identity}))
+	if err != nil {
+		return err
+	} else if response.Error != nil {
+		return errors.New("the MCP server refused the handshake")
+	}
+	return s.server.Send(ctx, wire.Request(nil, "notifications/initialized", struct{}{}))
+}
+
+func isFinal(result wire.Object) bool {
+	return result != nil && result["task"] == nil && cmp.Or(result.Text("resultType"), "complete") == "complete"
+}
+
+// failureOf says why a reply is no success. It quotes nothing, since replies can be sensitive.
+func failureOf(reply []byte) *plan.Refusal {
+	response, fault := wire.ParseReply(reply)
+	if fault != nil {
+		return plan.Refusef("outcome-unknown", "the call was sent and no reply came; it will not be sent again, so look at the asset")
+	}
+	result := wire.ObjectOf(response.Result)
+	// DataHub's server reports some failures only in the body.
+	body := result.Object("structuredContent")
+	if content := result.List("content"); body == nil && len(content) > 0 {
+		body = wire.ObjectOf(jsontext.Value(wire.ObjectOf(content[0]).Text("text")))
+	}
+	switch {
+	case response.Error != nil || result.True("isError") || body["success"].Kind() == 'f':
+		return plan.Refusef("call-failed", "the server answered with an error, which the agent sees if it repeats the call")
+	case result.Text("resultType") == "input_required":
+		return plan.Refusef("call-failed", "the server asked for more input, and an approval covers only the arguments that it shows")
+	case !isFinal(result):
+		return plan.Refusef("outcome-unknown", "the server began a task and gave no result; it will not be sent again, so look at the asset")
+	}
+	return nil
+}

@@ -1,0 +1,214 @@
+package proxy
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/wait"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+const (
+	// repeatWindow is how long after an agent has first collected a held call's
+	// reply the same call still gets that reply, and is not a new one.
+	repeatWindow = 10 * time.Minute
+	// headStart leaves an approved plan to an approver who goes on to apply it.
+	headStart = 3 * time.Second
+	// retryDelay follows a run that could not begin.
+	retryDelay = 15 * time.Second
+)
+
+// canonical orders members and keeps numbers as they are spelt, since RFC 8785
+// would round those that a float cannot hold.
+func canonical(arguments []byte) string {
+	value := jsontext.Value(slices.Clone(arguments))
+	if value.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false)) != nil {
+		return "{}" // There are none; others were checked when they came.
+	}
+	return string(value)
+}
+
+// planFor returns the plan that answers for a call, making one if the verdict asks
+// for it. It returns nil for a call that can simply be sent.
+func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent string) (*plan.Record, error) {
+	l, needed := p.Desk.Ledger, v.Decision.Verdict == gate.Review
+	id := p.Holds.digest([]any{call.Actor, p.Server, call.Tool, canonical(call.Arguments)})
+	if needed {
+		unlock, err := l.Lock(ctx, "hold")
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
+	for {
+		row, err := l.HeldCall(ctx, id)
+		if err != nil || row == nil && !needed {
+			return nil, err
+		} else if row == nil {
+			return p.propose(ctx, id, call, v, parent)
+		}
+		r, err := p.Desk.Find(ctx, row.Plan)
+		if err != nil {
+			return nil, err
+		}
+		params, err := paramsOf(r.Plan.Steps[0])
+		if err != nil {
+			return nil, err
+		}
+		open := r.State != plan.Superseded && r.State != plan.Finished && params.Grounds.equal(groundsOf(v.Decision))
+		if row.State != ledger.CallWaiting || needed && (open || r.State == plan.Rejected) {
+			return r, nil
+		}
+		// The plan no longer fits, and must never run beside what replaces it.
+		row.State, row.Expires = ledger.CallEnded, time.Unix(0, 0)
+		ended, err := l.MoveHeldCall(ctx, row, ledger.CallWaiting)
+		if ended {
+			err = p.Desk.Supersede(ctx, r.ID, plan.Refusef("plan-changed", "the agent repeated the call, and it was judged differently"))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+var versionPattern = regexp.MustCompile(`^\d{4}-\d\d-\d\d$`)
+
+func (p *Proxy) propose(ctx context.Context, id string, call gate.Call, v *verdict, parent string) (*plan.Record, error) {
+	h, texts := p.Holds, new(plan.File)
+	params := callParams{
+		Tool: call.Tool, ReadOnly: call.ReadOnly, Grounds: groundsOf(v.Decision), Nonce: rand.Text(),
+		Arguments: texts.Hold(h.Key, canonical(call.Arguments)), Server: texts.Hold(h.Key, string(wire.Marshal(binding{p.Server, h.DataHub}))),
+		Protocol: versionPattern.FindString(v.request.Version()),
+	}
+	step := plan.Step{Action: Kind, Subject: call.Tool, Params: plan.Canonical(params)}
+	if len(v.Request.Targets) > 0 {
+		step.Subject = v.Request.Targets[0].URN
+	}
+	file := &plan.File{Plan: plan.Plan{Kind: Kind, Requester: call.Actor, Approvers: v.Decision.Approvers, Justify: v.Decision.Justify, Steps: []plan.Step{step}}}
+	r, err := p.Desk.Propose(ctx, file, false)
+	if err != nil {
+		return nil, err
+	}
+	row := &ledger.HeldCall{ID: id, Plan: hashid.Digits(r.ID), Server: h.digest(p.Server), State: ledger.CallWaiting, Expires: time.Now().Add(h.Keep)}
+	h.seal(row, &secrets{Texts: texts.Held, Traceparent: parent})
+	return r, p.Desk.Ledger.HoldCall(ctx, row)
+}
+
+// answerHeld tells an agent how its held call stands, and runs it if it is approved.
+func (p *Proxy) answerHeld(ctx context.Context, v *verdict, g guard) *wire.Message {
+	r := v.plan
+	var failure error
+	if r.State == plan.Approved || r.State == plan.Running {
+		failure = p.apply(ctx, r.ID)
+	}
+	row, held, err := p.Holds.load(ctx, r.ID)
+	switch {
+	case err != nil:
+		p.Log.Error("cannot read a held call", "plan", r.ID, "error", err)
+		return v.failure(r.State, "Counterfoil cannot read how "+r.ID+" stands; repeat the call later.")
+	case row == nil:
+		return v.failure(plan.Expired, "This call was held as "+r.ID+", and its arguments have expired.")
+	case row.State != ledger.CallWaiting:
+		return p.collect(ctx, v, g, row, held)
+	case r.State == plan.Rejected:
+		return v.failure(r.State, fmt.Sprintf("This call was held as %s, and a reviewer rejected it. It was not made.\nNext: Do not repeat it. Tell the user.", r.ID))
+	case failure != nil:
+		p.Log.Warn("cannot run an approved call", "plan", r.ID, "error", failure)
+		return v.failure(r.State, fmt.Sprintf("This call is approved as %s, but could not be made now.\nNext: Repeat it later.", r.ID))
+	}
+	short := hashid.Short(r.ID)
+	return v.refusal(r.State, "Counterfoil is holding this call for review, as "+r.ID+". It has not been made.",
+		fmt.Sprintf("A reviewer sees it with `counterfoil plans %s` and approves it with `counterfoil approve %[1]s`, before %s. It then runs once, by itself.", short, row.Expires.Format(time.RFC3339)),
+		"Do not try another way. Repeating exactly this call is safe: it tells you how the plan stands, and gives you the result once there is one.")
+}
+
+// collect answers the repeat of a call that has been made.
+func (p *Proxy) collect(ctx context.Context, v *verdict, g guard, row *ledger.HeldCall, held *secrets) *wire.Message {
+	if until := time.Now().Add(repeatWindow).UTC(); until.Before(row.Expires) {
+		row.Expires = until
+		if _, err := p.Desk.Ledger.MoveHeldCall(ctx, row, row.State); err != nil {
+			p.Log.Warn("cannot note that a reply was collected", "plan", v.plan.ID, "error", err)
+		}
+	}
+	note := fmt.Sprintf("This call was approved as %s and sent once. It was not sent again; after %s the same call counts as a new one.", v.plan.ID, row.Expires.Format(time.RFC3339))
+	stored, fault := wire.ParseReply(held.Reply)
+	if fault != nil {
+		return v.failure(plan.Finished, note+"\nNo reply came, so its outcome is unknown.\nNext: Read the asset to see whether the change was made.")
+	}
+	stored = p.scrub(g, stored)
+	result := wire.ObjectOf(stored.Result)
+	if stored.Error != nil || !isFinal(result) {
+		return v.failure(plan.Finished, note+"\nThe server did not complete it. "+wire.ObjectOf(stored.Error).Text("message"))
+	}
+	meta := result.Object("_meta")
+	if meta == nil {
+		meta = wire.Object{}
+	}
+	meta[metaKey] = wire.Marshal(v.details(plan.Finished))
+	result["_meta"], result["content"] = wire.Marshal(meta), wire.Marshal(append(result.List("content"), wire.Marshal(textBlock(note))))
+	if v.request.Version() != "" {
+		result["resultType"] = wire.Marshal("complete")
+	}
+	return wire.Success(v.request.ID, result)
+}
+
+// apply runs a plan to its end even if the proxy is stopping: a call that is cut
+// short has an unknown outcome.
+func (p *Proxy) apply(ctx context.Context, id string) error {
+	_, err := p.Desk.Apply(context.WithoutCancel(ctx), id, plan.Options{Ended: func(progress plan.Progress, _ *plan.Refusal) {
+		p.Log.Info("ran an approved call", "plan", id, "status", progress.Status, "outcome", progress.Outcome.ID())
+	}})
+	if refusal, ok := errors.AsType[*plan.Refusal](err); ok && refusal.Code == "approval-used" {
+		return nil
+	}
+	return err
+}
+
+// watch runs the calls to this server that have been approved.
+func (p *Proxy) watch(ctx context.Context) {
+	due, server := map[string]time.Time{}, p.Holds.digest(p.Server)
+	for wait.For(ctx, time.Second) {
+		decided, err := p.Desk.Ledger.DecidedCalls(ctx, server)
+		if err = errors.Join(err, p.Desk.Ledger.ExpireHeldCalls(ctx)); err != nil && ctx.Err() == nil {
+			p.Log.Warn("cannot look for approved calls", "error", err)
+		}
+		next := make(map[string]time.Time, len(decided))
+		for _, id := range decided {
+			if next[id] = due[id]; next[id].IsZero() {
+				next[id] = time.Now().Add(headStart)
+			} else if time.Now().After(next[id]) && ctx.Err() == nil {
+				next[id] = time.Now().Add(p.attend(ctx, id))
+			}
+		}
+		due = next
+	}
+}
+
+// attend runs a plan if it can run, and returns when to look at it again.
+func (p *Proxy) attend(ctx context.Context, id string) time.Duration {
+	r, err := p.Desk.Find(ctx, id)
+	switch {
+	case err != nil:
+	case r.State == plan.Approved || r.State == plan.Running:
+		err = p.apply(ctx, r.ID)
+	case r.State == plan.Pending || r.State == plan.Expired:
+		return headStart
+	default:
+		return p.Holds.Keep
+	}
+	if err != nil && ctx.Err() == nil {
+		p.Log.Warn("cannot run an approved call", "plan", id, "error", err)
+	}
+	return retryDelay
+}

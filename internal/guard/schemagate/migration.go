@@ -1,0 +1,75 @@
+package schemagate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
+)
+
+// migration returns the breaking changes in the form that can be migrated, or
+// says why they cannot all be.
+func (a *assessment) migration() (changes []migrate.Change, datasets []string, err error) {
+	for i, f := range a.findings {
+		if f.Operation != ddl.Unreadable && !a.breaking(i) {
+			continue
+		}
+		mismatch, _ := gate.Get[bool](a.request.Targets[i].Facts, "change.mismatch")
+		change, why := f.migratable(mismatch)
+		if why != "" {
+			return nil, nil, fmt.Errorf("on line %d, %s", f.Line, why)
+		}
+		changes, datasets = append(changes, change), sorted.With(datasets, f.dataset)
+	}
+	if changes == nil {
+		return nil, nil, errors.New("nothing in the file is a breaking change")
+	}
+	_, err = migrate.Generate(changes)
+	return changes, datasets, err
+}
+
+func (f *finding) migratable(mismatch bool) (c migrate.Change, why string) {
+	key, _ := urn.ParseDataset(f.dataset)
+	switch {
+	case f.Operation == ddl.Unreadable:
+		return c, "the statement cannot be read"
+	case f.resolution != resolved:
+		return c, "the catalog does not confirm one table"
+	case mismatch:
+		return c, "the types do not match"
+	case key.Platform != "postgres":
+		return c, "the table is not in PostgreSQL"
+	case f.Computed:
+		return c, "the new values come from an expression or a collation"
+	case f.Column != "" && f.field == nil:
+		return c, "the catalog does not have the column"
+	case len(f.NewTable) > 1 && f.NewTable[len(f.NewTable)-1] != f.Table[len(f.Table)-1]:
+		return c, "the new name has a schema"
+	}
+	c = migrate.Change{
+		Operation: f.Operation, Table: f.Table[len(f.Table)-1], Object: cmp.Or(f.Object, "table"),
+		Column: f.Column, NewName: f.NewColumn, Type: f.Type, Cast: f.Cast,
+	}
+	if n := len(f.NewTable); n > 0 {
+		if c.NewName = f.NewTable[n-1]; n > 1 {
+			c.NewSchema = f.NewTable[n-2]
+		}
+	}
+	// The search path could lead elsewhere, so the schema is always spelled out.
+	parts := strings.Split(urn.Display(key.Name), ".")
+	switch before := len(parts) - strings.Count(c.Table, ".") - 1; {
+	case len(f.Table) > 1:
+		c.Schema = f.Table[len(f.Table)-2]
+	case !strings.HasSuffix(strings.ToLower(urn.Display(key.Name)), "."+strings.ToLower(c.Table)):
+		return c, "the table's schema is not known, so qualify its name"
+	default:
+		c.Schema = parts[before-1]
+	}
+	return c, ""
+}

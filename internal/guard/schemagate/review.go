@@ -1,0 +1,197 @@
+package schemagate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// Kind is that of the plans made here. Each has one step, with one of the actions.
+const Kind = gate.KindChange
+
+const (
+	actionOverride = "override"
+	actionExpand   = "expand"
+	actionContract = "contract"
+)
+
+// The states of a review.
+const (
+	Pending    = "pending"
+	Upheld     = "upheld"
+	Overridden = "overridden"
+	Expanded   = "expanded"
+	Migrated   = "migrated"
+)
+
+const subjectPrefix = "proposal:sha256:"
+
+// An option is a plan that can end a review.
+type option struct {
+	*plan.Record
+	params
+	// verdict is the receipt that first named the plan, or empty if it is new.
+	verdict   string
+	succeeded bool
+}
+
+// spent reports whether nothing more can come of the plan.
+func (o *option) spent() bool {
+	return o == nil || o.State == plan.Superseded || o.State == plan.Finished
+}
+
+// approved reports whether enough approvals hold now. Applying an override uses
+// them up, but it is they that CI passes on, for as long as they last.
+func (o *option) approved() bool {
+	if o == nil || !o.succeeded {
+		return o != nil && o.State == plan.Approved
+	}
+	return !slices.ContainsFunc(o.Run.Approvals, func(id string) bool {
+		return !slices.ContainsFunc(o.Decisions, func(d plan.Decided) bool { return d.ID == id && time.Now().Before(d.Expires) })
+	})
+}
+
+// A review is the latest plan of each action for one proposal.
+type review struct{ override, expand, contract *option }
+
+func (r *review) slot(action string) **option {
+	return map[string]**option{actionOverride: &r.override, actionExpand: &r.expand, actionContract: &r.contract}[action]
+}
+
+func (r *review) options() []*option {
+	return slices.DeleteFunc([]*option{r.override, r.expand, r.contract}, func(o *option) bool { return o == nil })
+}
+
+// settled returns the review's state, and the plan that it owes that to.
+func (r *review) settled() (string, *option) {
+	switch {
+	case r.contract != nil && r.contract.succeeded:
+		return Migrated, r.contract
+	case r.expand != nil && r.expand.succeeded:
+		return Expanded, r.expand
+	case r.override == nil || r.override.State == plan.Superseded:
+		return "", r.override
+	case r.override.State == plan.Rejected:
+		return Upheld, r.override
+	case r.override.approved():
+		return Overridden, r.override
+	}
+	return Pending, r.override
+}
+
+func (g *Gate) review(ctx context.Context, proposal string) (*review, error) {
+	ties, err := g.Ledger.ProposalPlans(ctx, proposal)
+	if err != nil {
+		return nil, err
+	}
+	r := new(review)
+	for _, tie := range ties {
+		o := &option{verdict: tie.Verdict}
+		if o.Record, err = g.Desk.Find(ctx, tie.Plan); err != nil {
+			return nil, err
+		}
+		// The table is not signed, so a plan counts only for the proposal that it names itself.
+		step := o.Plan.Steps[0]
+		if o.params, err = readParams(step); err != nil || o.Plan.Kind != Kind || o.proposal() != proposal || r.slot(step.Action) == nil {
+			return nil, fmt.Errorf("the ledger ties %s to a proposal that it is not for; run counterfoil doctor", o.ID)
+		}
+		progress, err := g.Desk.Progress(ctx, o.Record)
+		if err != nil {
+			return nil, err
+		}
+		o.succeeded = progress[0].Outcome != nil && progress[0].Status != plan.Failed && progress[0].Status != plan.Skipped
+		*r.slot(step.Action) = o
+	}
+	return r, nil
+}
+
+// open brings the review of a proposal into line with an assessment.
+func (g *Gate) open(ctx context.Context, a *assessment, p Proposal, shared params, report *Report) (*review, error) {
+	r, err := g.review(ctx, shared.proposal())
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range r.options() {
+		if o.Assessment == shared.Assessment || o.succeeded && o != r.override || o.State == plan.Running {
+			continue
+		}
+		if err := g.Desk.Supersede(ctx, o.ID, errChanged); err != nil {
+			return nil, err
+		}
+		o.State, o.succeeded = plan.Superseded, false
+	}
+	offer := func(action string, params params) error {
+		slot := r.slot(action)
+		if !(*slot).spent() {
+			return nil
+		}
+		*slot, err = g.propose(ctx, action, params, p, a.decision.Effects)
+		return err
+	}
+	switch state, _ := r.settled(); {
+	case state == Expanded:
+		shared.Migration, shared.Datasets = r.expand.Migration, r.expand.Datasets
+		err = offer(actionContract, shared)
+	case state == Migrated, state == Overridden, a.decision.Verdict != gate.Review:
+	default:
+		if err := offer(actionOverride, shared); err != nil {
+			return nil, err
+		}
+		var none error
+		if shared.Migration, shared.Datasets, none = a.migration(); none != nil {
+			report.NoMigration = none.Error()
+		} else {
+			err = offer(actionExpand, shared)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	report.Standing, err = r.standing()
+	return r, err
+}
+
+func (g *Gate) propose(ctx context.Context, action string, params params, p Proposal, asked gate.Effects) (*option, error) {
+	keys, err := g.Keyring.Keys()
+	if err != nil {
+		return nil, err
+	}
+	f := &plan.File{Plan: plan.Plan{Kind: Kind, Requester: p.Requester, Approvers: asked.Approvers, Justify: action == actionOverride}}
+	f.Hold(keys.Commitment, p.SQL)
+	step := plan.Step{Action: action, Subject: subjectPrefix + params.proposal()}
+	if action != actionOverride {
+		phase, err := params.phase(action)
+		if err != nil {
+			return nil, err
+		}
+		params.Script = f.Hold(keys.Commitment, migrate.Script(phase.Statements))
+		if phase.Rollback == nil {
+			step.Hazards = []string{"irreversible"}
+		}
+	}
+	step.Params = plan.Canonical(params)
+	f.Plan.Steps = []plan.Step{step}
+	record, err := g.Desk.Propose(ctx, f, false)
+	return &option{Record: record, params: params}, err
+}
+
+func (r *review) ties(proposal, verdict string) (ties []ledger.ProposalPlan) {
+	for _, o := range r.options() {
+		if o.verdict == "" {
+			ties = append(ties, ledger.ProposalPlan{Proposal: proposal, Plan: hashid.Digits(o.ID), Verdict: verdict})
+		}
+	}
+	return ties
+}
+
+func isDigest(text string) bool {
+	return len(text) == 64 && strings.Trim(text, "0123456789abcdef") == ""
+}

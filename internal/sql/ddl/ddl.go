@@ -1,0 +1,117 @@
+// Package ddl says what a migration file does to which tables. What it cannot
+// follow comes back as [Unreadable], and is never passed over.
+package ddl
+
+import (
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
+)
+
+// An Operation is a kind of change. A view counts as a table.
+type Operation string
+
+// The operations.
+const (
+	DropColumn    Operation = "drop-column"
+	RetypeColumn  Operation = "retype-column"
+	RenameColumn  Operation = "rename-column"
+	DropTable     Operation = "drop-table"
+	RenameTable   Operation = "rename-table"
+	TruncateTable Operation = "truncate-table"
+	ReplaceTable  Operation = "replace-table"
+	DeleteRows    Operation = "delete-rows"
+
+	CreateTable Operation = "create-table"
+	AddColumn   Operation = "add-column"
+	// AlterTable leaves names, types and rows alone: an index, a constraint, a
+	// default, a comment.
+	AlterTable Operation = "alter-table"
+	WriteRows  Operation = "write-rows"
+	// Other touches no table.
+	Other Operation = "other"
+
+	Unreadable Operation = "unreadable"
+)
+
+// A Change is one thing that a statement does. It holds no literal.
+type Change struct {
+	Operation Operation
+	Line      int
+	// Table has the parts of the name, unquoted. Names are in lower case where
+	// PostgreSQL would fold them.
+	Table []string
+	// Object is table, view or materialized view, where the statement says.
+	Object string
+	// Database and Schemas are what earlier statements chose for names that lack them.
+	Database string
+	Schemas  []string
+
+	Column    string
+	NewColumn string
+	NewTable  []string
+	Type      *Type
+	// Cast is set if a retype converts by a plain cast, and Computed if by any
+	// other expression.
+	Cast, Computed bool
+	Cascade        bool
+	// Conditional is set if the table or column to be made may be there already.
+	Conditional bool
+	// Why says what makes a statement Unreadable.
+	Why string
+}
+
+// Text decodes a file, so that it is the same whichever system saved it.
+func Text(file []byte) string {
+	text := textenc.Decode(file)
+	if !utf8.Valid(text) {
+		text, _ = charmap.ISO8859_1.NewDecoder().Bytes(text) // Every byte has a meaning in it.
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+// sectionMarker matches the comments of goose, sql-migrate and dbmate.
+var sectionMarker = regexp.MustCompile(`(?im)^--[ \t]*(?:\+goose[ \t]+|\+migrate[ \t]+|migrate:)(up|down)(?:[ \t].*)?$`)
+
+// WithoutDown blanks the sections that only a rollback runs, and keeps the
+// numbers of the lines. Like the tools, it goes by lines alone, so a marker in
+// a quotation leaves that quotation open, which [Read] reports.
+func WithoutDown(text string) (up string, found bool) {
+	var kept strings.Builder
+	from, sawUp, down := 0, false, false
+	section := func(end int) {
+		if down {
+			kept.WriteString(strings.Repeat("\n", strings.Count(text[from:end], "\n")))
+		} else {
+			kept.WriteString(text[from:end])
+		}
+		from = end
+	}
+	for _, at := range sectionMarker.FindAllStringSubmatchIndex(text, -1) {
+		section(at[0])
+		isUp := strings.EqualFold(text[at[2]:at[3]], "up")
+		// No tool would run a file that has no up section.
+		sawUp, down = sawUp || isUp, sawUp && !isUp
+		found = found || down
+	}
+	section(len(text))
+	return kept.String(), found
+}
+
+// Read returns the changes of a script, in order. The platform is DataHub's name
+// for the system, or empty if it is not known.
+func Read(text, platform string) []Change {
+	if platform == "mariadb" || platform == "tidb" {
+		platform = "mysql"
+	}
+	r := &reader{text: text, platform: platform, line: 1}
+	for _, tokens := range r.split(sqlscan.Tokens(text, platform)) {
+		r.read(tokens)
+	}
+	return r.changes
+}

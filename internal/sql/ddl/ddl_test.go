@@ -1,0 +1,206 @@
+package ddl_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
+)
+
+func spell(changes []ddl.Change) string {
+	var all []string
+	for _, c := range changes {
+		parts := []string{string(c.Operation), c.Database, strings.Join(c.Schemas, ","), strings.Join(c.Table, "."), c.Column, c.NewColumn, strings.Join(c.NewTable, ".")}
+		if c.Type != nil {
+			parts = append(parts, c.Type.String())
+		}
+		for i, set := range []bool{c.Cast, c.Computed, c.Cascade} {
+			if set {
+				parts = append(parts, []string{"CAST", "COMPUTED", "CASCADE"}[i])
+			}
+		}
+		all = append(all, strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " "))
+	}
+	return strings.Join(all, "; ")
+}
+
+// Each is a platform, a script, and what it does. No change may hold "secret".
+var scripts = [][3]string{
+	{"postgres", `BEGIN; ALTER TABLE IF EXISTS ONLY Public.T DROP COLUMN IF EXISTS a CASCADE, DROP "B""c", ADD d int DEFAULT 1; COMMIT;`,
+		`drop-column public.t a CASCADE; drop-column public.t B"c; add-column public.t d`},
+	{"postgres", `alter table t alter a type numeric(10, 2) using a::numeric, alter column b set data type timestamp(3) with time zone, alter c set not null`,
+		"retype-column t a numeric(10,2) CAST; retype-column t b timestamp(3) with time zone; alter-table t"},
+	{"postgres", `ALTER TABLE t ALTER a TYPE character varying(5)[] USING string_to_array(a, 'secret')`, "retype-column t a character varying(5)[] COMPUTED"},
+	{"postgres", `ALTER TABLE t ALTER type TYPE uuid USING CAST(type AS uuid), ALTER index TYPE int`, "retype-column t type uuid CAST; retype-column t index int"},
+	{"postgres", `ALTER TABLE t RENAME a TO b; ALTER TABLE t RENAME COLUMN key TO c; ALTER TABLE t RENAME index TO d; ALTER TABLE t RENAME TO u; ALTER VIEW v SET SCHEMA s`,
+		"rename-column t a b; rename-column t key c; rename-column t index d; rename-table t u; rename-table v s.v"},
+	{"postgres", `ALTER TABLE t DROP key, DROP index CASCADE, DROP partition, DROP CONSTRAINT c, ALTER a DROP DEFAULT, OWNER TO x`,
+		"drop-column t key; drop-column t index CASCADE; drop-column t partition; alter-table t; alter-table t; alter-table t"},
+	{"postgres", `ALTER TABLE t ADD CONSTRAINT f FOREIGN KEY (a, b) REFERENCES u (a, b) ON DELETE CASCADE NOT VALID; ALTER TABLE t RENAME CONSTRAINT a TO b`, "alter-table t; alter-table t"},
+	{"postgres", `DROP TABLE IF EXISTS a, s.b CASCADE; DROP MATERIALIZED VIEW m; TRUNCATE ONLY a, b RESTART IDENTITY`,
+		"drop-table a CASCADE; drop-table s.b CASCADE; drop-table m; truncate-table a; truncate-table b"},
+	{"postgres", "-- DROP TABLE a;\n/* /* DROP TABLE b; */ ; */ COMMENT ON COLUMN s.t.c IS $x$secret; DROP TABLE c$x$; COMMENT ON TABLE t IS E'\\'; DROP TABLE secret'", "alter-table s.t; alter-table t"},
+	{"postgres", `CREATE TEMP TABLE n (a int REFERENCES t ON DELETE SET NULL) ON COMMIT DROP; CREATE UNIQUE INDEX CONCURRENTLY IF NOT EXISTS i ON ONLY t (a); DROP INDEX i`, "create-table n; alter-table t; other"},
+	{"postgres", `CREATE EXTENSION IF NOT EXISTS pgcrypto; CREATE TYPE m AS ENUM ('secret'); ALTER TYPE m ADD VALUE 'secret2'; GRANT SELECT, DELETE, TRUNCATE ON t TO r; CREATE POLICY p ON t FOR DELETE USING (true)`, "other; other; other; other; other"},
+	{"postgres", `CREATE OR REPLACE FUNCTION f() RETURNS trigger AS $$ BEGIN NEW.at = now(); RETURN NEW; END $$ LANGUAGE plpgsql;
+		CREATE TRIGGER g BEFORE UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION f();`, "other; other"},
+	{"postgres", `INSERT INTO t VALUES ('secret') ON CONFLICT DO NOTHING; UPDATE u SET a = 1; WITH d AS (DELETE FROM v RETURNING *) SELECT count(*) FROM d`, "write-rows t; write-rows u; delete-rows v"},
+	{"postgres", "\\set ON_ERROR_STOP on\nSELECT pg_catalog.set_config('search_path', '', false);\nSET standard_conforming_strings = on;\nSET search_path TO a, \"B\";\nDROP TABLE t", "drop-table a,B t"},
+	{"postgres", "CREATE TABLE n (a int)\nDROP TABLE t", "create-table n; drop-table t"},
+	{"postgres", "CREATE OR REPLACE VIEW v AS SELECT replace(a, 'secret', '') FROM t", "replace-table v"},
+
+	{"mysql", "# DROP TABLE x\nALTER TABLE `d`.`t` MODIFY COLUMN a BIGINT UNSIGNED NOT NULL AFTER b, CHANGE c d ENUM('secret', 'x'), DROP INDEX i, DROP PRIMARY KEY, DROP `e`, ALGORITHM=INPLACE",
+		"retype-column d.t a bigint unsigned; retype-column d.t c enum; rename-column d.t c d; alter-table d.t; alter-table d.t; drop-column d.t e; alter-table d.t"},
+	{"mariadb", "USE shop; RENAME TABLE a TO b, c TO d; ALTER TABLE e RENAME f; ALTER TABLE g DROP PARTITION p1, p2", "rename-table shop a b; rename-table shop c d; rename-table shop e f; delete-rows shop g"},
+	{"mysql", `ALTER TABLE t ADD (a INT, b TEXT COMMENT "secret\"; DROP TABLE u"), MODIFY c SET('secret')`, "add-column t a; add-column t b; retype-column t c set"},
+	{"snowflake", "USE SCHEMA db.s; ALTER TABLE t DROP COLUMN a, b; // note\nALTER TABLE t ALTER (c SET DATA TYPE NUMBER(10), d COMMENT 'secret')",
+		"drop-column db s t a; drop-column db s t b; retype-column db s t c number(10); alter-table db s t"},
+	{"snowflake", "CREATE OR REPLACE TRANSIENT TABLE t CLONE u; ALTER TABLE a SWAP WITH b; TRUNCATE TABLE IF EXISTS c", "replace-table t; replace-table a; replace-table b; truncate-table c"},
+	{"bigquery", "ALTER TABLE `my-project.d.t` ADD COLUMN s STRUCT<a INT64, b ARRAY<STRING>>, DROP COLUMN IF EXISTS c; DROP TABLE my-project.d.u; ALTER TABLE d.t SET OPTIONS (description = '''secret'; x''')",
+		"add-column my-project.d.t s; drop-column my-project.d.t c; drop-table my-project.d.u; alter-table d.t"},
+	{"mssql", "SET ANSI_NULLS ON\nGO\nALTER TABLE [dbo].[My T] ALTER COLUMN [a] [nvarchar](max) NOT NULL\nGO\nIF OBJECT_ID(N'u', N'U') IS NOT NULL DROP TABLE u\nBEGIN TRAN\nALTER TABLE t DROP CONSTRAINT c, COLUMN d, e\nCOMMIT",
+		"retype-column dbo.My T a nvarchar(max); drop-table u; alter-table t; drop-column t d; drop-column t e"},
+	{"mssql", "EXEC sp_rename N'[dbo].[t].[a]', N'b', 'COLUMN'; EXECUTE sys.sp_rename @newname = 'v', @objname = 'dbo.u'", "rename-column dbo.t a b; rename-table dbo.u v"},
+	{"mssql", "IF COL_LENGTH('t', 'a') IS NOT NULL\nBEGIN\n  ALTER TABLE t DROP COLUMN a\nEND\nELSE\n  PRINT 'secret'", "drop-column t a"},
+	{"oracle", "ALTER TABLE t MODIFY (a VARCHAR2(10 CHAR), b NOT NULL);\nALTER TABLE t DROP (c, d) CASCADE CONSTRAINTS\n/\nDROP TABLE u PURGE", "retype-column t a varchar2(10); alter-table t; drop-column t c; drop-column t d; drop-table u"},
+	{"", "ALTER TABLE [t] DROP COLUMN `a`", "drop-column t a"},
+}
+
+// Nothing may pass for harmless that could change a table.
+var doubtful = [][2]string{
+	{"postgres", `DO $$ BEGIN EXECUTE 'DROP TABLE secret'; END $$`},
+	{"postgres", `SELECT drop_old_things('secret')`},
+	{"postgres", `CALL tidy()`},
+	{"postgres", `CREATE FUNCTION f() RETURNS int AS 'DROP TABLE secret; SELECT 1' LANGUAGE sql`},
+	{"postgres", `DROP SCHEMA s CASCADE`},
+	{"postgres", `DROP TYPE m CASCADE`},
+	{"postgres", `ALTER SCHEMA a RENAME TO b`},
+	{"postgres", `ALTER TABLE {{ table }} ADD a int`},
+	{"postgres", `ALTER TABLE ${schema}.t ADD a int`},
+	{"postgres", `ALTER TABLE :name ADD a int`},
+	{"postgres", `ALTER TABLE t_{n} ADD a int`},
+	{"postgres", `COMMENT ON TABLE t IS 'secret; DROP TABLE u`},
+	{"postgres", `/* DROP TABLE u`},
+	{"postgres", "-- note\rDROP TABLE u;"},
+	{"postgres", "SELECT 'DROP TABLE secret' \\gexec"},
+	{"postgres", "\\i other.sql"},
+	{"postgres", "\\echo a \\\\ DROP TABLE t"},
+	{"postgres", `SET standard_conforming_strings = off`},
+	{"postgres", `SELECT set_config('search_path', 'other', false)`},
+	{"postgres", `CREATE TABLE n (a int; DROP INDEX i`},
+	{"postgres", `ALTER TABLE t FROBNICATE`},
+	{"postgres", `ALTER TABLE t DROP COLUMN`},
+	{"postgres", `ALTER TABLE t DROP COLUMN 'secret'`},
+	{"postgres", `EXPLAIN ANALYZE DELETE FROM t`},
+	{"mysql", `/*!50000 DROP TABLE t */`},
+	{"mysql", `SELECT 1 AS $a$; DROP TABLE t; SELECT 1 AS $a$`},
+	{"mysql", `SET @s = 'DROP TABLE secret'; PREPARE p FROM @s`},
+	{"mssql", `EXEC('DROP TABLE secret')`},
+	{"mssql", `CREATE TABLE n (a int) DROP TABLE t`},
+	{"mssql", `ALTER TABLE t ADD a int DELETE u`},
+	{"mssql", `PRINT 'secret' TRUNCATE TABLE t`},
+	{"mssql", `GRANT SELECT ON t TO r DROP TABLE u`},
+	{"mssql", `ALTER SCHEMA a TRANSFER b.t`},
+	{"snowflake", `EXECUTE IMMEDIATE $$ DROP TABLE secret $$`},
+	{"snowflake", `DROP TABLE IDENTIFIER('secret')`},
+	{"snowflake", `CREATE OR REPLACE SCHEMA s`},
+	{"bigquery", `IF true THEN LOAD DATA OVERWRITE d.t FROM FILES (uris = ['secret']); END IF`},
+	{"", `COMMENT ON TABLE t IS 'secret\'; DROP TABLE u; -- '`},
+	{"", "\x00\x01\x02"},
+}
+
+func TestScripts(t *testing.T) {
+	for _, script := range scripts {
+		assert.Equal(t, script[2], spell(ddl.Read(script[1], script[0])), script[1])
+	}
+}
+
+func TestWhatCannotBeReadIsReported(t *testing.T) {
+	for _, script := range doubtful {
+		changes := ddl.Read(script[1], script[0])
+		assert.Contains(t, spell(changes), "unreadable", script[1])
+		assert.NotContains(t, fmt.Sprint(changes), "secret")
+	}
+}
+
+func TestDoubtHidesNoOtherStatement(t *testing.T) {
+	changes := ddl.Read("DO $$\n$$;\n\nALTER TABLE {{ t }} ADD a int;\n-- note\nDROP TABLE u", "postgres")
+	assert.Equal(t, "unreadable; unreadable; drop-table u", spell(changes))
+	assert.Equal(t, []int{1, 4, 6}, []int{changes[0].Line, changes[1].Line, changes[2].Line})
+}
+
+func TestDownSections(t *testing.T) {
+	for text, want := range map[string]string{
+		"-- +goose Up\n-- +goose StatementBegin\nDROP TABLE a;\n-- +goose StatementEnd\n-- +goose Down\nDROP TABLE b;": "drop-table a",
+		"-- migrate:up transaction:false\nDROP TABLE a;\n-- migrate:down\nDROP TABLE b;\n-- migrate:up\nDROP TABLE c;": "drop-table a; drop-table c",
+		"-- +goose Down\nDROP TABLE b;":                                                                                    "drop-table b",
+		"-- +migrate Up\nCOMMENT ON TABLE a IS '\n-- +migrate Down\n'; DROP TABLE b;":                                      "unreadable",
+		"-- +goose Up\nDROP TABLE a; -- +goose Down\nDROP TABLE b;\n-- +goose Downstream users were told\nDROP TABLE c;\n": "drop-table a; drop-table b; drop-table c",
+	} {
+		up, _ := ddl.WithoutDown(text)
+		assert.Equal(t, want, spell(ddl.Read(up, "postgres")), text)
+		assert.Equal(t, strings.Count(text, "\n"), strings.Count(up, "\n"))
+	}
+}
+
+func TestEncodings(t *testing.T) {
+	for _, file := range []string{"\xef\xbb\xbf-- é\r\n", "\xff\xfe-\x00-\x00 \x00\xe9\x00\r\x00\n\x00", "-- \xe9\n"} {
+		assert.Equal(t, "-- é\n", ddl.Text([]byte(file)))
+	}
+}
+
+func TestConvert(t *testing.T) {
+	for want, cases := range map[ddl.Conversion][]string{
+		ddl.Widening: {
+			"postgres INTEGER>bigint", "postgres int4>numeric", "postgres INTEGER()>numeric(12,2)", "postgres NUMERIC(12, 2)>numeric(14,3)", "postgres int>double precision",
+			"postgres VARCHAR(length=80)>character varying(80)", "postgres varchar(5)>text", "postgres DATE>timestamp", "postgres int[]>bigint[]", "postgres mood>mood",
+			"postgres TIMESTAMP(timezone=True)>timestamptz", "snowflake NUMBER(38,0)>int", "mysql TINYINT(1)>boolean", "mssql VARCHAR(10)>nvarchar(max)", "bigquery INT64>bignumeric",
+		},
+		ddl.Narrowing: {
+			"postgres BIGINT>int", "postgres NUMERIC(12, 2)>numeric(12,4)", "postgres NUMERIC(12, 2)>bigint", "postgres TEXT>varchar(10)", "postgres VARCHAR>varchar(500)",
+			"postgres TIMESTAMP>date", "postgres TIMESTAMP>timestamptz", "postgres numeric>real", "postgres json>jsonb", "postgres text>uuid", "mysql INT>int unsigned",
+			"mysql DECIMAL(12,2)>decimal", "mssql VARCHAR(10)>varchar", "mssql NVARCHAR(10)>varchar(10)", "mysql ENUM('a','b')>enum('a')", "mysql LONGTEXT>text",
+		},
+		ddl.Mismatch:  {"postgres NUMERIC(12, 2)>date", "postgres int>text", "postgres text>boolean", "postgres int>int[]", "postgres money>float8", "postgres bytea>jsonb"},
+		ddl.Undecided: {"postgres text>mood", "postgres mood>text"},
+	} {
+		for _, each := range cases {
+			platform, types, _ := strings.Cut(each, " ")
+			from, to, _ := strings.Cut(types, ">")
+			assert.Equal(t, want, ddl.Convert(from, "", ddl.ParseType(to), platform, false), each)
+		}
+	}
+	assert.Equal(t, ddl.Mismatch, ddl.Convert("numeric", "", ddl.ParseType("real"), "postgres", true))
+	assert.Equal(t, ddl.Mismatch, ddl.Convert("Nullable(Decimal)", "Number", ddl.ParseType("date"), "clickhouse", false))
+}
+
+// FuzzRead holds that nothing before a DROP makes it vanish without a doubt being raised.
+func FuzzRead(f *testing.F) {
+	for _, script := range scripts {
+		f.Add(script[1], script[0])
+	}
+	for _, script := range doubtful {
+		f.Add(script[1], script[0])
+	}
+	f.Fuzz(func(t *testing.T, script, platform string) {
+		text := ddl.Text([]byte(script))
+		for _, c := range ddl.Read(text, platform) {
+			if c.Line < 1 || c.Line > strings.Count(text, "\n")+1 || c.Operation == ddl.RetypeColumn && c.Type == nil {
+				t.Fatalf("malformed: %+v", c)
+			}
+			if c.Type != nil {
+				ddl.Convert(text, "", c.Type, platform, true)
+			}
+		}
+		ddl.WithoutDown(text)
+		if !slices.ContainsFunc(ddl.Read(text+"\n;\nDROP TABLE canary;", platform), func(c ddl.Change) bool {
+			return c.Operation == ddl.Unreadable || c.Operation == ddl.DropTable && c.Table[0] == "canary"
+		}) {
+			t.Fatal("the DROP was passed over")
+		}
+	})
+}

@@ -1,0 +1,291 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
+)
+
+// A cursor is the tokens that are still to be read.
+type cursor []sqlscan.Token
+
+// is reports whether the token at i is one of some words or symbols, which are
+// separated by "|".
+func (c cursor) is(i int, choices string) bool {
+	if i < 0 || i >= len(c) || c[i].Kind != sqlscan.Word && c[i].Kind != sqlscan.Symbol {
+		return false
+	}
+	for choice := range strings.SplitSeq(choices, "|") {
+		if len(choice) == len(c[i].Text) && strings.EqualFold(choice, c[i].Text) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c cursor) starts(phrase ...string) bool {
+	for i, choices := range phrase {
+		if !c.is(i, choices) {
+			return false
+		}
+	}
+	return true
+}
+
+// take moves past a phrase if all of it comes next.
+func (c *cursor) take(phrase ...string) bool {
+	found := c.starts(phrase...)
+	if found {
+		*c = (*c)[len(phrase):]
+	}
+	return found
+}
+
+// skip moves past any number of the given words.
+func (c *cursor) skip(choices string) {
+	for c.is(0, choices) {
+		*c = (*c)[1:]
+	}
+}
+
+// find returns where a phrase first starts outside parentheses, or -1.
+func (c cursor) find(phrase ...string) int {
+	depth := 0
+	for i := range c {
+		if depth <= 0 && c[i:].starts(phrase...) {
+			return i
+		}
+		depth += c.nesting(i)
+	}
+	return -1
+}
+
+// past moves past the first phrase outside parentheses, if there is one.
+func (c *cursor) past(phrase ...string) bool {
+	i := c.find(phrase...)
+	if i >= 0 {
+		*c = (*c)[i+len(phrase):]
+	}
+	return i >= 0
+}
+
+func (c cursor) nesting(i int) int {
+	switch {
+	case c.is(i, "(|["):
+		return 1
+	case c.is(i, ")|]"):
+		return -1
+	}
+	return 0
+}
+
+// group moves past parentheses, and returns what is in them.
+func (c *cursor) group() (inside cursor, ok bool) {
+	if !c.is(0, "(") {
+		return nil, false
+	}
+	end := (*c)[1:].find(")") + 1
+	if end == 0 {
+		return nil, false
+	}
+	inside, *c = (*c)[1:end], (*c)[end+1:]
+	return inside, true
+}
+
+// list splits at the commas outside parentheses, and outside STRUCT<a INT, b INT>.
+func (c cursor) list() (items []cursor) {
+	from, depth, angles := 0, 0, 0
+	for i, t := range c {
+		depth += c.nesting(i)
+		switch {
+		case c.is(i, "<") && c.is(i-1, "struct|array|map|range"):
+			angles++
+		case angles > 0 && t.Kind == sqlscan.Symbol && strings.Trim(t.Text, ">") == "":
+			angles = max(angles-len(t.Text), 0)
+		case depth == 0 && angles == 0 && c.is(i, ","):
+			items, from = append(items, c[from:i]), i+1
+		}
+	}
+	return append(items, c[from:])
+}
+
+func (c cursor) mentions(choices string) bool {
+	for i := range c {
+		if c.is(i, choices) {
+			return true
+		}
+	}
+	return false
+}
+
+type reader struct {
+	text, platform string
+	changes        []Change
+	// line is the number of the line that offset is on.
+	line, offset int
+
+	database string
+	schemas  []string
+	// branched is set from the first IF on, since its reach is not followed.
+	branched bool
+}
+
+// split cuts a script into statements. SQL Server needs no semicolons, so a line
+// that can only start a statement starts one.
+func (r *reader) split(all cursor) (statements []cursor) {
+	from, depth := 0, 0
+	cut := func(end, next int) {
+		if end > from {
+			statements = append(statements, all[from:end])
+		}
+		from, depth = next, 0
+	}
+	for i, t := range all {
+		switch {
+		case all.is(i, ";"), depth == 0 && r.endsBatch(all, i):
+			cut(i, i+1)
+		case t.Kind == sqlscan.Command:
+			cut(i+1, i+1) // \gexec and its like belong to the statement before them
+		case depth == 0 && i > from && r.startsLine(all, i) && r.opens(all[i:], all[from:i]):
+			cut(i, i)
+		}
+		depth += all.nesting(i)
+	}
+	cut(len(all), len(all))
+	return statements
+}
+
+// endsBatch reports a line with only SQL Server's GO, or Oracle's slash.
+func (r *reader) endsBatch(all cursor, i int) bool {
+	marked := all.is(i, "go") && (r.platform == "" || r.platform == "mssql") || all.is(i, "/") && r.platform == "oracle"
+	return marked && r.startsLine(all, i) && r.startsLine(all, i+1)
+}
+
+func (r *reader) startsLine(all cursor, i int) bool {
+	return i == 0 || i >= len(all) || strings.Contains(r.text[min(all[i-1].End, all[i].Start):all[i].Start], "\n")
+}
+
+func (r *reader) opens(c, before cursor) bool {
+	if before.is(0, "grant|revoke|deny") && before.is(len(before)-1, "grant|revoke|deny|,") {
+		return false
+	}
+	if c.starts("alter|drop|truncate", "table|view") || c.starts("create") || c.starts("exec") || c.starts("begin|commit", "tran|transaction") {
+		return true
+	}
+	return r.platform == "mssql" && (c.is(0, "if|begin|commit|print|use|declare") || c.is(0, "end|else") && !before.mentions("case") ||
+		c.is(0, "insert|update|delete") && !before.is(0, "merge|with") && !before.is(len(before)-1, "on|for|after|of|,"))
+}
+
+// read adds the changes of a statement. Where only a part can be read, that part
+// is kept, so that the doubt cannot hide it.
+func (r *reader) read(c cursor) {
+	if start := c[0].Start; start > r.offset {
+		r.line, r.offset = r.line+strings.Count(r.text[r.offset:start], "\n"), start
+	}
+	why := ""
+	switch {
+	case slices.ContainsFunc(c, func(t sqlscan.Token) bool { return t.Kind == sqlscan.Doubt }):
+		why = "it holds a template, or quoting or a comment that is not closed or that systems read differently"
+	case len(c) == 1 && c[0].Kind == sqlscan.Command && harmlessCommand.MatchString(c[0].Text):
+	case c[len(c)-1].Kind == sqlscan.Command:
+		why = "it is a command for the client, which can run other SQL"
+	case !c.balanced():
+		why = "its parentheses do not match"
+	default:
+		why = r.statement(c)
+	}
+	if why != "" {
+		r.changes = append(r.changes, Change{Operation: Unreadable, Line: r.line, Why: why})
+	}
+}
+
+func (c cursor) balanced() bool {
+	depth := 0
+	for i := range c {
+		if depth += c.nesting(i); depth < 0 {
+			return false
+		}
+	}
+	return depth == 0
+}
+
+func (r *reader) add(change Change) {
+	change.Line, change.Database, change.Schemas = r.line, r.database, r.schemas
+	change.Conditional = change.Conditional || r.branched
+	r.changes = append(r.changes, change)
+}
+
+// identifier reads one part of a name.
+func (r *reader) identifier(c *cursor) (string, bool) {
+	if len(*c) == 0 || (*c)[0].Kind != sqlscan.Word && (*c)[0].Kind != sqlscan.QuotedName {
+		return "", false
+	}
+	t := (*c)[0]
+	*c = (*c)[1:]
+	if t.Kind == sqlscan.Word && (r.platform == "postgres" || r.platform == "") {
+		return strings.Map(lowerASCII, t.Text), true
+	}
+	return t.Text, true
+}
+
+func lowerASCII(r rune) rune {
+	if r >= 'A' && r <= 'Z' {
+		return r + 'a' - 'A'
+	}
+	return r
+}
+
+// name reads a dotted name, or returns nil.
+func (r *reader) name(c *cursor) (parts []string) {
+	const maxParts = 8
+	for len(parts) < maxParts {
+		backquoted := len(*c) > 0 && r.text[(*c)[0].Start] == '`'
+		part, ok := r.identifier(c)
+		// BigQuery's projects have dashes, and need no quotes.
+		for ok && r.platform == "bigquery" && c.is(0, "-") && len(*c) > 1 && ((*c)[1].Kind == sqlscan.Word || (*c)[1].Kind == sqlscan.Number) {
+			part, *c = part+"-"+(*c)[1].Text, (*c)[2:]
+		}
+		switch {
+		case !ok:
+			return nil
+		case backquoted && r.platform != "mysql":
+			parts = append(parts, strings.Split(part, ".")...)
+		default:
+			parts = append(parts, part)
+		}
+		if !c.take(".") {
+			return parts
+		}
+		if c.take(".") { // database..table
+			parts = append(parts, "")
+		}
+	}
+	return nil
+}
+
+// column reads the name of a column, or the path to a nested one.
+func (r *reader) column(c *cursor) string { return strings.Join(r.name(c), ".") }
+
+// text returns what a plain literal says.
+func (c *cursor) text() (string, bool) {
+	if len(*c) == 0 || (*c)[0].Kind != sqlscan.Literal {
+		return "", false
+	}
+	quoted := strings.TrimLeft((*c)[0].Text, "nN")
+	if len(quoted) < 2 || quoted[0] != '\'' || strings.Contains(quoted, `\`) {
+		return "", false
+	}
+	*c = (*c)[1:]
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], "''", "'"), true
+}
+
+// nameIn reads a name that is given as a literal.
+func (r *reader) nameIn(c *cursor) []string {
+	text, _ := c.text()
+	inner, tokens := reader{text: text, platform: r.platform}, cursor(sqlscan.Tokens(text, r.platform))
+	if name := inner.name(&tokens); len(tokens) == 0 {
+		return name
+	}
+	return nil
+}

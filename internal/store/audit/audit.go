@@ -1,0 +1,176 @@
+// Package audit checks everything that a ledger stores against its signed log,
+// while others go on writing to it.
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/trust"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// Options say how to audit.
+type Options struct {
+	// Policy is read after the ledger, so that it has any key that signed there.
+	Policy func() (*trust.Policy, error)
+	// Since, if set, is a kept checkpoint that the log must extend.
+	Since *receipt.Checkpoint
+	// Gentle takes a quarter of one core at most, where otherwise all are used.
+	Gentle bool
+	// Progress, if set, is told of each number of receipts that were checked.
+	Progress func(int)
+}
+
+// A Problem is one thing that is wrong. Its codes are listed in docs/ledger.md.
+type Problem struct{ Code, Detail string }
+
+func (p Problem) String() string { return p.Detail + " [" + p.Code + "]" }
+
+// Findings are counted in full, and the first few are described.
+type Findings struct {
+	Count int64
+	First []Problem
+}
+
+const maxDescribed = 50
+
+func (f *Findings) add(code, format string, args ...any) {
+	if f.Count++; len(f.First) < maxDescribed {
+		f.First = append(f.First, Problem{code, fmt.Sprintf(format, args...)})
+	}
+}
+
+// A Report is the result of an audit that ran to its end.
+type Report struct {
+	// Receipts is the size of the log that was audited, of which some were Pruned.
+	Receipts, Pruned int64
+	// Problems are differences between the ledger and its log or policy.
+	Problems Findings
+	// Revoked are receipts that are as they were logged, but fall with a revoked
+	// key. Nothing can mend them, so they are kept apart from what needs mending.
+	Revoked Findings
+}
+
+// Err returns nil if there is no problem, and otherwise describes the first.
+func (r *Report) Err() error {
+	if r.Problems.Count == 0 {
+		return nil
+	}
+	return fmt.Errorf("the ledger differs from its log: %s (problems in all: %d); run counterfoil doctor", r.Problems.First[0], r.Problems.Count)
+}
+
+type auditor struct {
+	Report
+	Options
+	ctx    context.Context
+	ledger *ledger.Ledger
+	policy *trust.Policy
+	// inLog is the policy without the rules that depend on a position.
+	inLog *trust.Policy
+
+	log   *logCheck
+	index *indexCheck
+	// withheld are the receipts that lack items, and recorded those that a record
+	// of pruning names.
+	withheld, recorded ledger.PositionSet
+	resumed            time.Time
+}
+
+// Run audits a ledger. The error says that the audit could not be finished.
+func Run(ctx context.Context, l *ledger.Ledger, options Options) (*Report, error) {
+	a := &auditor{Options: options, ctx: ctx, ledger: l, resumed: time.Now()}
+	head, err := l.StoredHead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if head == nil {
+		a.Problems.add("bad-head", "the head of the log has been deleted")
+		return &a.Report, nil
+	}
+	if err := a.readPolicy(); err != nil {
+		return nil, err
+	}
+	signed := a.checkHead(head)
+	a.log, a.index = newLogCheck(a, head, signed), newIndexCheck(a.Receipts)
+	for _, step := range []func() error{a.checkRows, a.log.finish, a.readIndex, a.excuseNewPrunings, a.checkStrays} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	a.index.report(&a.Problems)
+	for seq := range a.withheld.All() {
+		if a.recorded.Has(seq) {
+			a.Pruned++
+		} else {
+			a.Problems.add("unlogged-prune", "the receipt at position %d lacks items, and no receipt in the log says that it was pruned", seq)
+		}
+	}
+	return &a.Report, nil
+}
+
+func (a *auditor) readPolicy() (err error) {
+	if a.policy, err = a.Policy(); err == nil {
+		a.inLog = withoutPins(a.policy)
+	}
+	return err
+}
+
+// checkHead settles how many positions there must be, and returns the signed
+// checkpoint if there is one that can be trusted.
+func (a *auditor) checkHead(head *ledger.StoredHead) *receipt.Checkpoint {
+	if head.Size == 0 && len(head.Checkpoint) == 0 {
+		return nil
+	}
+	signed, err := verify.Checkpoint(head.Checkpoint, a.policy)
+	if broken, ok := errors.AsType[*receipt.Error](err); ok {
+		a.Problems.add(broken.Code, "the head of the log cannot be trusted: %s", broken.Detail)
+		a.Receipts = max(0, min(head.Size, head.Rows, maxUnsigned))
+		return nil
+	}
+	if a.Receipts = signed.Size; head.Size != signed.Size {
+		a.Problems.add("bad-head", "the head of the log gives the size %d, and its signed checkpoint %d", head.Size, signed.Size)
+	}
+	for _, log := range a.policy.Logs {
+		if _, err := verify.Checkpoint(head.Checkpoint, &trust.Policy{Logs: []trust.Log{log}}); err == nil &&
+			(log.Status != trust.StatusRevoked || log.TrustedThrough != nil && signed.Size <= log.TrustedThrough.Size) {
+			return &signed
+		}
+	}
+	a.Problems.add("log-key-revoked", "the head of the log was signed by a revoked log key, beyond its pin")
+	return &signed
+}
+
+// maxUnsigned bounds the memory that a size which no one signed can claim.
+const maxUnsigned = 1 << 30
+
+func (a *auditor) checkStrays() error {
+	strays, err := a.ledger.Strays(a.ctx)
+	if strays.Rows > 0 {
+		a.Problems.add("row-inserted", "rows stand outside the log: %d, the first at position %d", strays.Rows, strays.FirstRow)
+	}
+	if strays.IndexRows > 0 {
+		a.Problems.add("bad-index", "index rows point outside the log: %d", strays.IndexRows)
+	}
+	if strays.Nodes > 0 {
+		a.Problems.add("bad-node", "stored hashes lie outside the tree: %d", strays.Nodes)
+	}
+	return err
+}
+
+// rest makes a gentle audit idle three times as long as it has just worked, so
+// it also slows down when the machine or the database is busy.
+func (a *auditor) rest() error {
+	if a.Gentle {
+		select {
+		case <-a.ctx.Done():
+		case <-time.After(3 * time.Since(a.resumed)):
+		}
+		a.resumed = time.Now()
+	}
+	return a.ctx.Err()
+}

@@ -1,0 +1,107 @@
+// Package keyadmin changes a home's keys and trust policy while other processes
+// use them. After every single write the home is one that can sign.
+package keyadmin
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/trust"
+)
+
+// An Admin holds the lock on a home's policy until it is closed.
+type Admin struct {
+	// Policy is the home's, with any edits that have not been saved.
+	Policy *trust.Policy
+	// Progress, if set, is told of each receipt that is read.
+	Progress func(int)
+
+	config *config.Config
+	lock   *flock.Flock
+}
+
+// Open waits for any other change to the home's keys to end.
+func Open(ctx context.Context, config *config.Config) (*Admin, error) {
+	// Homes that share a policy through links share its lock.
+	path, err := filepath.EvalSymlinks(config.Trust)
+	if err != nil {
+		return nil, err
+	}
+	a := &Admin{config: config, lock: flock.New(path+".lock", flock.SetPermissions(0o600))}
+	if _, err := a.lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, explainWrite(config.Trust, err)
+	}
+	if a.Policy, err = config.ReadPolicy(); err != nil {
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+// Close gives up the lock.
+func (a *Admin) Close() { a.lock.Close() }
+
+func explainWrite(path string, err error) error {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		return fmt.Errorf("cannot change %s, because its folder is read-only here; run this where the keys and the policy are kept, "+
+			"then deploy them as docs/keys.md says", path)
+	}
+	return err
+}
+
+// Save writes the policy.
+func (a *Admin) Save() error {
+	data, err := a.Policy.Marshal()
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(a.config.Trust)
+	if err != nil {
+		return err
+	}
+	return explainWrite(a.config.Trust, atomicfile.Write(a.config.Trust, data, info.Mode().Perm()))
+}
+
+// readTime is ample for a process that has read the policy to read the keys too.
+const readTime = 200 * time.Millisecond
+
+// installKey puts a new private key at path once accept has put it in the policy.
+func (a *Admin) installKey(path string, accept func(ed25519.PrivateKey) error) error {
+	key, text, err := keyfile.NewSigner()
+	if err != nil {
+		return err
+	}
+	// The key is written first, so that a folder which refuses it changes nothing.
+	file, err := atomicfile.Create(path, 0o600)
+	if err != nil {
+		return explainWrite(path, err)
+	}
+	defer file.Discard()
+	if _, err := file.Write(text); err != nil {
+		return err
+	}
+	if err := accept(key); err != nil {
+		return err
+	}
+	if err := a.Save(); err != nil {
+		return err
+	}
+	time.Sleep(readTime)
+	return explainWrite(path, file.Commit())
+}
+
+// awaitReload returns when every process has the current keys, and has had time
+// to commit what it signed with those before.
+func awaitReload() { time.Sleep(2 * config.KeyReload) }

@@ -1,0 +1,172 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math/bits"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
+	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// A PositionSet holds positions of the log at one bit each.
+type PositionSet struct {
+	words []uint64
+	count int64
+}
+
+// Add adds a position that is not negative, and reports whether it is new.
+func (s *PositionSet) Add(seq int64) bool {
+	if s.Has(seq) {
+		return false
+	}
+	if short := int(seq/64) + 1 - len(s.words); short > 0 {
+		s.words = append(s.words, make([]uint64, short)...)
+	}
+	s.words[seq/64] |= 1 << (seq % 64)
+	s.count++
+	return true
+}
+
+// Has reports whether the set holds a position.
+func (s *PositionSet) Has(seq int64) bool {
+	return seq/64 < int64(len(s.words)) && s.words[seq/64]&(1<<(seq%64)) != 0
+}
+
+// Len returns the number of positions.
+func (s *PositionSet) Len() int64 { return s.count }
+
+// All yields the positions in ascending order.
+func (s *PositionSet) All() iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for i, word := range s.words {
+			for ; word != 0; word &= word - 1 {
+				if !yield(int64(i)*64 + int64(bits.TrailingZeros64(word))) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// PositionsOf returns the position of each of the whole ids that is below a size.
+func (l *Ledger) PositionsOf(ctx context.Context, size int64, ids ...string) (map[string]int64, error) {
+	found := make(map[string]int64, len(ids))
+	var id []byte
+	var seq int64
+	err := l.read(ctx).eachIn(`SELECT id, seq FROM receipts WHERE id IN (*)`, keysOf(ids, func(id string) any { return rawID(id) }), func() error {
+		if seq >= 0 && seq < size {
+			found[formatID(id)] = seq
+		}
+		return nil
+	}, &id, &seq)
+	return found, err
+}
+
+// RecordsAt yields those of the positions that have a row, in order.
+func (l *Ledger) RecordsAt(ctx context.Context, positions *PositionSet) iter.Seq2[*Record, error] {
+	return func(yield func(*Record, error) bool) {
+		var wanted []any
+		flush := func() bool {
+			for len(wanted) > 0 {
+				var page []*Record
+				err := in(`SELECT `+recordColumns+` FROM receipts r WHERE r.seq IN (*) ORDER BY r.seq`, wanted, func(query string, keys []any) (err error) {
+					page, err = readRecords(l.read(ctx), query, keys, pageBytes)
+					return err
+				})
+				if errors.Is(err, errPageFull) {
+					for len(wanted) > 0 && wanted[0].(int64) <= page[len(page)-1].Seq {
+						wanted = wanted[1:]
+					}
+				} else if wanted = nil; err != nil {
+					yield(nil, err)
+					return false
+				}
+				for _, record := range page {
+					if !yield(record, nil) {
+						return false
+					}
+				}
+			}
+			return true
+		}
+		for seq := range positions.All() {
+			if wanted = append(wanted, seq); len(wanted) == maxBatch && !flush() {
+				return
+			}
+		}
+		flush()
+	}
+}
+
+// RootAt returns the tree hash that the log had at a size.
+func (l *Ledger) RootAt(ctx context.Context, size int64) ([32]byte, error) {
+	var prefix tree.Tree
+	for start, n := range tree.Stubs(0, size) {
+		hash, err := l.RangeHash(ctx, start, n)
+		if err != nil {
+			return hash, err
+		}
+		prefix.Append(hash, n)
+	}
+	return prefix.Root(), nil
+}
+
+// ErrForked means that the log is not a continuation of an earlier head.
+var ErrForked = errors.New("the ledger does not extend that checkpoint")
+
+// Extends fails with [ErrForked] unless the log once had this size and root.
+func (l *Ledger) Extends(ctx context.Context, size int64, root [32]byte) error {
+	current, err := l.Size(ctx)
+	if err != nil {
+		return err
+	}
+	if current < size {
+		return fmt.Errorf("%w: it has %d receipts and the checkpoint %d, so it was rolled back or restored from an old backup", ErrForked, current, size)
+	}
+	ours, err := l.RootAt(ctx, size)
+	if err == nil && ours != root {
+		return fmt.Errorf("%w: its first %d receipts are others, so history has forked", ErrForked, size)
+	}
+	return err
+}
+
+// SignAgain has the notary sign the head as it is, after a change of log key.
+func (l *Ledger) SignAgain(ctx context.Context, notary Notary) error {
+	return l.sequenced(ctx, notary, func(s *sequencer) error {
+		if s.head.size == 0 {
+			return nil
+		}
+		return s.extend(nil)
+	})
+}
+
+// EachParsed parses records on every core, and visits them in order.
+func EachParsed(records iter.Seq2[*Record, error], visit func(seq int64, r *receipt.Receipt) error) error {
+	type parsed struct {
+		seq     int64
+		receipt *receipt.Receipt
+		err     error
+	}
+	queue := ordered.New(func(record *Record) parsed {
+		r, err := record.Parse()
+		return parsed{record.Seq, r, err}
+	}, func(p parsed) error {
+		if p.err != nil {
+			return p.err
+		}
+		return visit(p.seq, p.receipt)
+	})
+	for record, err := range records {
+		if err == nil {
+			err = queue.Add(record, len(record.Body))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return queue.Flush()
+}

@@ -1,0 +1,141 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// A term is something that receipts can be found by.
+type term struct {
+	kind termKind
+	text string
+}
+
+// These are stored: add to the end only.
+type termKind uint8
+
+const (
+	termAgent termKind = iota + 1
+	termRef
+	termGap
+	termAmends
+	termKindOf
+	termAsset
+	// termTable is in lower case, and stands for each ending of a dotted name.
+	termTable
+	termFlags
+	termSupersedes
+	// termUnresolved is the key of a dependency that has no URN.
+	termUnresolved
+	// termOpaque is the start of a run that may have hidden dependencies.
+	termOpaque
+	// termReplaces is anyTerm, on each receipt that amends or supersedes another.
+	termReplaces
+)
+
+const anyTerm = "*"
+
+// maxTerm keeps a term within what PostgreSQL can index.
+const maxTerm = 1024
+
+func newTerm(kind termKind, text string) term {
+	if kind == termTable {
+		text = strings.ToLower(text)
+	}
+	return term{kind, strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), maxTerm)], "\x00", ""), "")}
+}
+
+func termsOf(r *receipt.Receipt) []term {
+	terms := make([]term, 0, 12)
+	add := func(kind termKind, texts ...string) {
+		for _, text := range texts {
+			if text != "" {
+				terms = append(terms, newTerm(kind, text))
+			}
+		}
+	}
+	header := r.Header()
+	add(termAgent, header.Agent, strictjson.Value(header.Extra["actor"]).Text())
+	add(termRef, header.Refs...)
+	add(termGap, header.Gaps...)
+	add(termAmends, header.Amends...)
+	add(termFlags, strictjson.Value(header.Extra["accepts"]).Text())
+	add(termSupersedes, superseded(&header)...)
+	if len(header.Amends) > 0 || len(superseded(&header)) > 0 {
+		add(termReplaces, anyTerm)
+	}
+	if header.Kind != dbom.KindRun {
+		add(termKindOf, header.Kind)
+	}
+	opaque := materiality.Opaque(r)
+	for _, item := range r.Items() {
+		if header.Kind == dbom.KindCampaign && item.Type == "finding" {
+			add(termFlags, strictjson.Value(item.Extra["receipt"]).Text())
+		}
+		if item.Type == dbom.TypeAgent {
+			add(termAgent, item.Name)
+		}
+		opaque = opaque || materiality.Nameless(&item)
+		add(termAsset, item.URN)
+		add(termUnresolved, materiality.NameKey(&item))
+		for name := item.Table; name != ""; _, name, _ = strings.Cut(name, ".") {
+			add(termTable, name)
+		}
+	}
+	if opaque && header.Kind == dbom.KindRun {
+		add(termOpaque, timeTerm(header.Started))
+	}
+	slices.SortFunc(terms, func(a, b term) int { return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.text, b.text)) })
+	return slices.Compact(terms)
+}
+
+// superseded returns the receipts that an outcome says no longer stand.
+func superseded(h *dbom.Header) []string {
+	if h.Kind != dbom.KindOutcome {
+		return nil
+	}
+	member := strictjson.Value(h.Extra["supersedes"])
+	if member.IsString() {
+		return []string{member.Text()}
+	}
+	ids, _ := member.Texts()
+	return ids
+}
+
+// BearingOn returns, for each of ids that has any, the receipts that amend it,
+// supersede it, accept it or hold a finding about it, in the order of the log.
+func (l *Ledger) BearingOn(ctx context.Context, ids ...string) (map[string][]string, error) {
+	return citing(l.read(ctx), ids, termAmends, termFlags, termSupersedes)
+}
+
+// ReplacedBy is BearingOn without the findings.
+func (l *Ledger) ReplacedBy(ctx context.Context, ids ...string) (map[string][]string, error) {
+	return citing(l.read(ctx), ids, termAmends, termSupersedes)
+}
+
+// amendments returns, for each of ids that has any, the receipts that amend it.
+func amendments(s session, ids []string) (map[string][]string, error) {
+	return citing(s, ids, termAmends)
+}
+
+func citing(s session, ids []string, kinds ...termKind) (map[string][]string, error) {
+	found := map[string][]string{}
+	var cited string
+	var by []byte
+	args := keysOf(kinds, func(kind termKind) any { return int(kind) })
+	err := in(`SELECT t.term, r.id FROM terms t JOIN receipts r ON r.seq = t.seq WHERE t.kind IN `+placeholders(len(kinds))+` AND t.term IN (*) ORDER BY t.seq`,
+		keysOf(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) any { return id }), func(query string, keys []any) error {
+			return s.each(query, slices.Concat(args, keys), func() error {
+				found[cited] = append(found[cited], formatID(by))
+				return nil
+			}, &cited, &by)
+		})
+	return found, err
+}

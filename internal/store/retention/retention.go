@@ -1,0 +1,126 @@
+// Package retention expires the items of receipts, and logs that it did.
+package retention
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strconv"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// The reasons that a record gives for pruning a receipt.
+const (
+	ByAge     = "age"
+	ByRequest = "request"
+)
+
+// pruned is the status of a record, and the state in each of its findings.
+const pruned = "pruned"
+
+// One transaction prunes no more than this, so that other writers get their turn.
+const batchReceipts, batchBytes = 512, 16 << 20
+
+// Check says why a receipt may never be pruned, if it may not.
+func Check(r *receipt.Receipt) error {
+	if kind := r.Header().Kind; kind != dbom.KindRun && kind != dbom.KindVerdict {
+		return fmt.Errorf("%s is of the kind %s, which says whether other receipts stand; only runs and verdicts are pruned", r.ID(), kind)
+	}
+	return nil
+}
+
+// Named returns the ids of the receipts that r records the pruning of.
+func Named(r *receipt.Receipt) (ids []string) {
+	if h := r.Header(); h.Kind != dbom.KindOutcome || h.Status != pruned {
+		return nil
+	}
+	for _, item := range r.Items() {
+		if item.Type == "finding" && item.State == pruned {
+			ids = append(ids, strictjson.Value(item.Extra["receipt"]).Text())
+		}
+	}
+	return ids
+}
+
+// A Pruner prunes receipts in batches, each of which is all or nothing.
+type Pruner struct {
+	Ledger *ledger.Ledger
+	// Keyring is nil for a dry run.
+	Keyring *config.Keyring
+	Reason  string
+	// Unpublish owes DataHub the removal of each receipt's Document.
+	Unpublish bool
+	// Done is told of each batch, and of its record unless this is a dry run.
+	Done func(batch []ledger.Pruning, record string) error
+}
+
+// Prune prunes those of the records that may be pruned and still show an item.
+func (p *Pruner) Prune(ctx context.Context, records iter.Seq2[*ledger.Record, error]) error {
+	var batch []ledger.Pruning
+	size := 0
+	flush := func() (err error) {
+		var record string
+		if len(batch) == 0 {
+			return nil
+		}
+		if p.Keyring != nil {
+			if record, err = p.commit(ctx, batch); err != nil {
+				return err
+			}
+		}
+		err, batch, size = p.Done(batch, record), nil, 0
+		return err
+	}
+	err := ledger.EachParsed(records, func(seq int64, r *receipt.Receipt) error {
+		if prunable := Check(r) == nil; !prunable || r.Shown() == 0 {
+			return nil
+		}
+		bare, err := r.Disclose()
+		if err != nil {
+			return err
+		}
+		batch, size = append(batch, ledger.Pruning{Seq: seq, Whole: r, Pruned: bare}), size+len(r.Bytes())
+		if len(batch) < batchReceipts && size < batchBytes {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}
+
+func (p *Pruner) commit(ctx context.Context, batch []ledger.Pruning) (record string, err error) {
+	keys, err := p.Keyring.Keys()
+	if err != nil {
+		return "", err
+	}
+	now := time.Now().UTC()
+	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindOutcome, Status: pruned, Started: now, Ended: now}}
+	var work ledger.Work
+	for _, each := range batch {
+		doc.Items = append(doc.Items, dbom.Item{Type: "finding", State: pruned, Extra: map[string][]byte{
+			"receipt": []byte(strconv.Quote(each.Whole.ID())), "reason": []byte(strconv.Quote(p.Reason)),
+		}})
+		if p.Unpublish {
+			work.Owed = append(work.Owed, ledger.Job{Kind: "unpublish", Name: each.Whole.ID(), Due: now})
+		}
+	}
+	sealed, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
+	if err != nil {
+		return "", err
+	}
+	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission))
+	if err != nil {
+		return "", fmt.Errorf("cannot record the pruning: %w", err)
+	}
+	return sealed.ID(), p.Ledger.Prune(ctx, keys, batch, entry, work)
+}

@@ -1,0 +1,183 @@
+package transfer
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/trust"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// A Refusal says that a bundle was understood, and is not accepted.
+type Refusal struct{ error }
+
+// An Import is a bundle that has been verified. Its whole receipts wait in a
+// temporary file, so a bad bundle never holds up the ledger's writers, and what
+// is admitted is what was verified. It must be closed.
+type Import struct {
+	// Whole receipts can be admitted, and Partial ones, which lack items, cannot.
+	Whole, Partial int64
+
+	origin string
+	source *trust.Policy
+	// latest has the last time that each issuer's receipts claim.
+	latest map[string]time.Time
+	spool  *os.File
+}
+
+// Verify reads a bundle, which must be valid under the policy of its source.
+func Verify(ctx context.Context, bundle io.Reader, source *trust.Policy) (*Import, error) {
+	spool, err := os.CreateTemp("", "counterfoil-import-")
+	if err != nil {
+		return nil, fmt.Errorf("%w; set TMPDIR to a folder with room for the bundle", err)
+	}
+	_ = os.Remove(spool.Name()) // Where this works, not even a crash leaves the file.
+	im := &Import{source: source, latest: map[string]time.Time{}, spool: spool}
+	if err := im.read(ctx, bundle); err != nil {
+		im.Close()
+		return nil, err
+	}
+	return im, nil
+}
+
+// Close removes the temporary file.
+func (im *Import) Close() {
+	im.spool.Close()
+	os.Remove(im.spool.Name())
+}
+
+func (im *Import) read(ctx context.Context, bundle io.Reader) error {
+	out := bufio.NewWriterSize(im.spool, 64<<10)
+	var firstBad string
+	result, err := verify.Bundle(ctx, bundle, im.source, verify.BundleOptions{}, func(e verify.Entry) error {
+		switch r := e.InLog.Receipt; {
+		case firstBad != "":
+		case r == nil:
+			firstBad = fmt.Sprintf("\nOn line %d, %v", e.Line, e.InLog.Err())
+		case r.Shown() < r.Header().Size:
+			im.Partial++
+		default:
+			im.Whole++
+			if h := r.Header(); !h.Ended.Before(im.latest[h.Issuer]) {
+				im.latest[h.Issuer] = h.Ended
+			}
+			_, _ = out.Write(r.Bytes()) // The error sticks.
+			return out.WriteByte('\n')
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if result.Verdict == verify.Valid {
+		im.origin = result.Checkpoint.Origin
+		return out.Flush()
+	}
+	switch result.Reasons[0].Code {
+	case "malformed-bundle":
+		return fmt.Errorf("this is not a bundle: %s; import reads what counterfoil export writes", result.Reasons[0].Detail)
+	case "unknown-log":
+		return Refusal{errors.New("the bundle is untrusted: unknown-log: it comes from a log that the policy does not list; name its issuer's policy with --trust")}
+	}
+	return Refusal{fmt.Errorf("%w%s", result.Err(), firstBad)}
+}
+
+// Adopt makes a policy accept the issuers of the bundle's receipts, and returns
+// the entries that it added or changed. They are retired as of their last
+// receipt, so that they cannot co-sign or approve anything here. A revoked key is
+// never adopted, since its pin means nothing in another log.
+func (im *Import) Adopt(policy *trust.Policy) (adopted []trust.Signer) {
+	for _, signer := range im.source.Keys {
+		latest, issued := im.latest[signer.Key.String()]
+		if !issued || signer.Status == trust.StatusRevoked {
+			continue
+		}
+		signer.Name, signer.Status = im.origin+"/"+signer.Name, trust.StatusRetired
+		signer.NotAfter = latest.Truncate(time.Second).Add(time.Second)
+		switch ours := policy.Signer(signer.Key); {
+		case ours == nil:
+			policy.Keys, adopted = append(policy.Keys, signer), append(adopted, signer)
+		case ours.Name == signer.Name && ours.Status == trust.StatusRetired && ours.NotAfter.Before(signer.NotAfter):
+			ours.NotAfter, adopted = signer.NotAfter, append(adopted, signer)
+		}
+	}
+	return adopted
+}
+
+// A NotAccepted error says that the home's policy does not accept a receipt.
+type NotAccepted struct{ error }
+
+// Admit appends the receipts that the ledger lacks, all or none. The policy must
+// accept each, as whoever verifies this ledger's exports will use it. If
+// beforeCommit fails, none is added.
+func (im *Import) Admit(ctx context.Context, l *ledger.Ledger, notary ledger.Notary, policy *trust.Policy, progress func(int), beforeCommit func() error) (added int, err error) {
+	if _, err := im.spool.Seek(0, io.SeekStart); err != nil {
+		return 0, err
+	}
+	admission := *policy
+	admission.RequireLog = false
+	err = l.AppendAll(ctx, notary, func(add func(...*ledger.Entry) (int, error)) error {
+		var batch []*ledger.Entry
+		size := 0
+		flush := func() error {
+			n, err := add(batch...)
+			progress(len(batch))
+			added, batch, size = added+n, batch[:0], 0
+			return err
+		}
+		err := im.eachEntry(ctx, &admission, func(entry *ledger.Entry) error {
+			if batch, size = append(batch, entry), size+len(entry.Receipt().Bytes()); len(batch) < 512 && size < 8<<20 {
+				return nil
+			}
+			return flush()
+		})
+		if err == nil {
+			err = flush()
+		}
+		if err != nil {
+			return err
+		}
+		return beforeCommit()
+	})
+	return added, err
+}
+
+func (im *Import) eachEntry(ctx context.Context, policy *trust.Policy, visit func(*ledger.Entry) error) error {
+	type judged struct {
+		entry *ledger.Entry
+		err   error
+	}
+	queue := ordered.New(func(line []byte) judged {
+		result := verify.Receipt(line, policy)
+		entry, err := ledger.NewEntry(result)
+		if err != nil {
+			err = NotAccepted{fmt.Errorf("this home's policy does not accept %s: %w", result.ID, err)}
+		}
+		return judged{entry, err}
+	}, func(j judged) error {
+		if j.err != nil {
+			return j.err
+		}
+		return visit(j.entry)
+	})
+	lines := bufio.NewScanner(im.spool)
+	lines.Buffer(make([]byte, 256<<10), receipt.MaxBytes+2)
+	for lines.Scan() && ctx.Err() == nil {
+		if err := queue.Add(slices.Clone(lines.Bytes()), len(lines.Bytes())); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(lines.Err(), ctx.Err()); err != nil {
+		return err
+	}
+	return queue.Flush()
+}
