@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
@@ -75,7 +75,7 @@ func (o *Opening) Marshal() ([]byte, error) {
 
 // ParseOpening reads an opening in any layout. Its error is an [*Error].
 func ParseOpening(data []byte) (*Opening, error) {
-	v, malformed := strictjson.Canonical(textenc.Decode(data))
+	v, malformed := strictjson.Canonical(textfile.Decode(data))
 	if malformed != nil {
 		return nil, errorf("malformed-opening", "%s", malformed.Detail)
 	}

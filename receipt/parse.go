@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
 )
@@ -15,7 +15,7 @@ import (
 // nothing about trust. Its error is an [*Error]. The receipt keeps no reference
 // to data.
 func Parse(data []byte) (*Receipt, error) {
-	data = textenc.Decode(data)
+	data = textfile.Decode(data)
 	if len(data) > MaxBytes {
 		return nil, errTooLarge()
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/mod/sumdb/note"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
@@ -37,7 +37,7 @@ func ParsePolicy(data []byte) (*Policy, error) {
 }
 
 func parsePolicy(data []byte) (*Policy, error) {
-	value, malformed := strictjson.Canonical(textenc.Decode(data))
+	value, malformed := strictjson.Canonical(textfile.Decode(data))
 	if malformed != nil {
 		return nil, malformed
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -71,7 +71,7 @@ func (b *BundleResult) Final(e Entry) Result {
 // The error is that of reading, of ctx or of each. A bundle that fails
 // verification is not an error: see [BundleResult.Err].
 func Bundle(ctx context.Context, r io.Reader, policy *trust.Policy, options BundleOptions, each func(Entry) error) (*BundleResult, error) {
-	lines := strictjson.NewSplitter(textenc.NewReader(r), receipt.MaxBytes)
+	lines := strictjson.NewSplitter(textfile.NewReader(r), receipt.MaxBytes)
 	// Lines are cut on one core, so the usual ones must be quick to cut.
 	lines.LinePrefix = `{"header":{"`
 	first, _, err := lines.Next()

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -19,7 +19,7 @@ import (
 func Checkpoint(data []byte, policy *trust.Policy) (receipt.Checkpoint, error) {
 	// It may have been pasted from a terminal or a mail.
 	var text []byte
-	for line := range bytes.Lines(bytes.TrimSpace(textenc.Decode(data))) {
+	for line := range bytes.Lines(bytes.TrimSpace(textfile.Decode(data))) {
 		text = append(append(text, bytes.TrimSpace(line)...), '\n')
 	}
 	checkpoint, err := receipt.ParseCheckpoint(text)

@@ -13,8 +13,8 @@ const module = "github.com/counterfoil-dev/counterfoil/"
 // What an auditor has to trust is kept to the standard library, without its
 // network and database code, and to these.
 var allowed = []string{
-	"github.com/go-json-experiment/json", "golang.org/x/mod/sumdb/note",
-	module + "internal/format/strictjson", module + "internal/base/textenc", module + "internal/format/tree", module + "internal/base/ordered",
+	"github.com/go-json-experiment/json", "golang.org/x/mod/sumdb/note", "golang.org/x/text",
+	module + "internal/format/strictjson", module + "internal/base/textfile", module + "internal/format/tree", module + "internal/base/ordered",
 }
 
 func TestImportBoundary(t *testing.T) {

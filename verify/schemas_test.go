@@ -9,7 +9,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/verify"
@@ -20,7 +20,7 @@ func TestSchemasAgreeWithTheVectors(t *testing.T) {
 	compiler.AssertFormat()
 	fits := func(schema string, data []byte) error {
 		return compiler.MustCompile(testenv.Path("docs", "schemas", schema+".schema.json")).
-			Validate(rt.Must(jsonschema.UnmarshalJSON(bytes.NewReader(textenc.Decode(data)))))
+			Validate(rt.Must(jsonschema.UnmarshalJSON(bytes.NewReader(textfile.Decode(data)))))
 	}
 	vectors := testenv.Path("testdata", "vectors")
 	load := func(name string) []byte { return rt.Must(os.ReadFile(filepath.Join(vectors, name))) }

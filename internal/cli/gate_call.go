@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
@@ -38,7 +38,9 @@ Exit status: 0 if the call may go ahead, 1 if it is held or denied.`,
 			if err != nil {
 				return fmt.Errorf("cannot read the arguments: %w", err)
 			}
-			call.Arguments = textenc.Decode(data)
+			if call.Arguments, err = textfile.Text(data); err != nil {
+				return fmt.Errorf("cannot read the arguments: %w", err)
+			}
 		} else if info, err := os.Stat(*arguments); err == nil && !info.IsDir() {
 			return errors.New("--args takes JSON, and not a file's name; for a file, use --args - < FILE")
 		}

@@ -21,7 +21,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 )
 
@@ -214,7 +214,7 @@ func (c *Config) readFile() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot read the settings: %w", err)
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(textenc.Decode(data)))
+	decoder := yaml.NewDecoder(bytes.NewReader(textfile.Decode(data)))
 	decoder.KnownFields(true)
 	if err = decoder.Decode(c); err == nil {
 		var rest any
@@ -266,7 +266,7 @@ func (d *DataHub) readClientFile() {
 	var file struct {
 		GMS struct{ Server, Token string }
 	}
-	if err != nil || yaml.Unmarshal(textenc.Decode(data), &file) != nil {
+	if err != nil || yaml.Unmarshal(textfile.Decode(data), &file) != nil {
 		return
 	}
 	d.URL = cmp.Or(d.URL, file.GMS.Server)
@@ -314,5 +314,5 @@ func secret(value, file string) (string, error) {
 		return value, nil
 	}
 	data, err := os.ReadFile(file)
-	return string(bytes.TrimSpace(textenc.Decode(data))), err
+	return string(bytes.TrimSpace(textfile.Decode(data))), err
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 )
 
 const assertionRun = "assertionRunEvent"
@@ -41,7 +40,7 @@ func (c *Catalog) FailingAssertions(ctx context.Context, asset string) (failing 
 	if err != nil {
 		return nil, err
 	}
-	entities, err := c.source.entities(ctx, sorted.Set(leads))
+	entities, err := c.source.entities(ctx, union(leads))
 	for _, entity := range entities {
 		if entity.exists() && entity.failing {
 			failing = append(failing, entity.URN)

@@ -11,7 +11,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 )
 
 // An Asset is an entity of any type: a dataset, a job, a model, a tag.
@@ -95,7 +94,7 @@ func (a Asset) withOwnFields() *Asset {
 func (l Labels) empty() bool { return len(l.Tags) == 0 && len(l.Terms) == 0 }
 
 func (l *Labels) add(more Labels) {
-	l.Tags, l.Terms = sorted.Set(l.Tags, more.Tags), sorted.Set(l.Terms, more.Terms)
+	l.Tags, l.Terms = union(l.Tags, more.Tags), union(l.Terms, more.Terms)
 }
 
 // describing names the aspects that hold an entity's name, description and
@@ -174,7 +173,7 @@ func (l labelled) labels() Labels {
 	for _, term := range l.GlossaryTerms.Terms {
 		terms = append(terms, term.URN)
 	}
-	return Labels{sorted.Set(tags), sorted.Set(terms)}
+	return Labels{union(tags), union(terms)}
 }
 
 func timeOf(milliseconds int64) time.Time {

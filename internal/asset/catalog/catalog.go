@@ -14,7 +14,6 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 )
 
 // A Catalog answers questions about assets. It is safe for concurrent use.
@@ -152,9 +151,9 @@ func (c *Catalog) linked(ctx context.Context, entity string, role aspect.Role, n
 		return nil, err
 	}
 	if own[0] == nil {
-		return sorted.Set(linked), nil
+		return union(linked), nil
 	}
-	return sorted.Set(linked, named(own[0])), nil
+	return union(linked, named(own[0])), nil
 }
 
 // Incidents returns an asset's active incidents, in order of URN.
@@ -184,7 +183,7 @@ func (c *Catalog) Datasets(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sorted.Set(datasets), nil
+	return union(datasets), nil
 }
 
 // Forget drops what is cached about entities that are known to have changed.
@@ -193,4 +192,11 @@ func (c *Catalog) Forget(urns ...string) {
 		c.source.forget(entity)
 	}
 	c.generation.Add(1)
+}
+
+// union returns all that is in the lists, sorted and without repeats.
+func union(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }

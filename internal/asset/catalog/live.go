@@ -8,7 +8,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 )
 
 const (
@@ -124,7 +123,7 @@ func (s *liveSource) readHolders(ctx context.Context, end edgeEnd) ([]string, er
 	for _, kind := range kinds {
 		names = append(names, kind.Name)
 	}
-	edges, err := s.client.AllIncoming(ctx, end.target, sorted.Set(names)...)
+	edges, err := s.client.AllIncoming(ctx, end.target, union(names)...)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 )
 
 // A matcher holds the rules by which a table's name fits a dataset's.
@@ -110,7 +109,7 @@ func (m matcher) guesses() []string {
 			}
 		}
 	}
-	return sorted.Set(guesses)
+	return union(guesses)
 }
 
 // choose narrows datasets that fit and exist to those that the evidence cannot

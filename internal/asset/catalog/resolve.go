@@ -10,7 +10,6 @@ import (
 	"unique"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 )
 
 const (
@@ -118,7 +117,7 @@ func (r *Resolver) resolve(ctx context.Context, q question) (Resolution, error) 
 		if err != nil {
 			return Resolution{}, err
 		}
-		leads = sorted.Set(leads, all.byTable[lastPart(urn.Encode(name))])
+		leads = union(leads, all.byTable[lastPart(urn.Encode(name))])
 	}
 	confirmed, err := r.confirm(ctx, slices.DeleteFunc(leads, func(lead string) bool { return !m.match(lead).fits }))
 	return resolutionOf(m.choose(confirmed)), err

@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
 // A Node is a value with its place. The zero Node is one that was left out.
@@ -24,9 +24,13 @@ type Node struct {
 
 // Parse reads the one document in data. JSON is YAML too.
 func Parse(file string, data []byte) (Node, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(textenc.Decode(data)))
+	text, err := textfile.Text(data)
+	if err != nil {
+		return Node{}, fmt.Errorf("%s: %w", file, err)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var document, second yaml.Node
-	err := decoder.Decode(&document)
+	err = decoder.Decode(&document)
 	if errors.Is(err, io.EOF) {
 		return Node{}, fmt.Errorf("%s: the file is empty", file)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -119,7 +119,7 @@ func (r *run) verifyFile(ctx context.Context, path string) error {
 }
 
 func (r *run) verifyStream(ctx context.Context, name string, in io.Reader) error {
-	pieces := strictjson.NewSplitter(textenc.NewReader(inputReader{in}), receipt.MaxBytes)
+	pieces := strictjson.NewSplitter(textfile.NewReader(inputReader{in}), receipt.MaxBytes)
 	data, line, err := pieces.Next()
 	if errors.Is(err, io.EOF) {
 		return inputError{errors.New("it is empty, so there is no receipt to verify [no-receipts]"), true}

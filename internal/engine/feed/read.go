@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/mcl"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -56,7 +56,7 @@ var errTooMany = errors.New("too many events")
 
 func readEvents(in io.Reader, limit int) (*Delivery, error) {
 	r := reader{Delivery: new(Delivery), limit: limit}
-	splitter := strictjson.NewSplitter(textenc.NewReader(in), maxValue)
+	splitter := strictjson.NewSplitter(textfile.NewReader(in), maxValue)
 	for {
 		piece, line, err := splitter.Next()
 		if errors.Is(err, io.EOF) {

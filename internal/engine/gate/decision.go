@@ -5,11 +5,7 @@
 // records each decision as a receipt.
 package gate
 
-import (
-	"slices"
-
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
-)
+import "slices"
 
 // The kinds of request. Each has facts and packs of its own.
 const (
@@ -135,5 +131,5 @@ func union(set, more []string) []string {
 	if len(more) == 0 {
 		return set
 	}
-	return sorted.Set(set, more)
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(set, more))))
 }

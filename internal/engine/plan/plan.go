@@ -16,7 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
@@ -166,7 +166,11 @@ func (p *Plan) scope(steps []int) ([]int, error) {
 // ParseFile reads a plan in any layout. An unknown member is an error, since an
 // approver would not be shown it.
 func ParseFile(data []byte) (*File, error) {
-	canonical, bad := strictjson.Canonical(textenc.Decode(data))
+	text, err := textfile.Text(data)
+	if err != nil {
+		return nil, fmt.Errorf("this is not a plan: %w", err)
+	}
+	canonical, bad := strictjson.Canonical(text)
 	if bad != nil {
 		return nil, fmt.Errorf("this is not a plan: %w", bad)
 	}

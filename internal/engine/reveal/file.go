@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -13,7 +13,7 @@ import (
 // ReadReceipt returns the one intact receipt in a file, which may be a bundle. It
 // does not say whether the receipt's signers deserve trust.
 func ReadReceipt(file io.Reader) (found *receipt.Receipt, err error) {
-	pieces := strictjson.NewSplitter(textenc.NewReader(file), receipt.MaxBytes)
+	pieces := strictjson.NewSplitter(textfile.NewReader(file), receipt.MaxBytes)
 	for {
 		piece, line, err := pieces.Next()
 		switch {

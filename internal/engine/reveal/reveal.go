@@ -16,7 +16,7 @@ import (
 	"github.com/gowebpki/jcs"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
@@ -235,7 +235,7 @@ func spellings(data []byte) []spelling {
 		name string
 		undo func([]byte) []byte
 	}{
-		{"a byte-order mark or UTF-16", textenc.Decode},
+		{"a byte-order mark or UTF-16", textfile.Decode},
 		{"a final newline", func(b []byte) []byte {
 			if cut, ok := bytes.CutSuffix(b, []byte("\n")); ok {
 				return bytes.TrimSuffix(cut, []byte("\r"))

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -40,13 +40,13 @@ var policyShape = object{
 
 // IsPolicy reports whether data is meant to be a GlassBox policy.
 func IsPolicy(data []byte) bool {
-	v, _ := strictjson.Canonical(textenc.Decode(data))
+	v, _ := strictjson.Canonical(textfile.Decode(data))
 	return v.Get("schema_version") != nil && v.Get("dbom_trust") == nil
 }
 
 // ParsePolicy reads a GlassBox policy.
 func ParsePolicy(data []byte) (*Policy, error) {
-	v, malformed := strictjson.Canonical(textenc.Decode(data))
+	v, malformed := strictjson.Canonical(textfile.Decode(data))
 	if malformed != nil {
 		return nil, fmt.Errorf("GlassBox trust policy: %w", malformed)
 	}

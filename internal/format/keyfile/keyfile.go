@@ -13,7 +13,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
 // The files in a folder of keys.
@@ -67,7 +67,7 @@ func read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return textenc.Decode(data), nil
+	return textfile.Decode(data), nil
 }
 
 // NewSigner returns a new Ed25519 key, and the text of its file.

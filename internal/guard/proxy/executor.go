@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
@@ -202,8 +202,10 @@ func (h *Holds) Execute(ctx context.Context, f *plan.File, step plan.Step, _ boo
 	} else if h.DataHub != "" {
 		var touched []string
 		for _, hit := range c.Grounds.Hits {
-			touched = sorted.With(touched, hit.Target)
+			touched = append(touched, hit.Target)
 		}
+		slices.Sort(touched)
+		touched = slices.Compact(touched)
 		result.Owed = func(string) []ledger.Job { return agentJobs(f.Plan.Requester, touched) }
 	}
 	return result, nil

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/redact"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
@@ -28,7 +27,8 @@ type guard struct {
 
 func (g guard) with(other guard) guard {
 	g.active, g.open = g.active || other.active, g.open || other.open
-	g.keys, g.targets = sorted.Set(g.keys, other.keys), sorted.Set(g.targets, other.targets)
+	g.keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.keys, other.keys))))
+	g.targets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.targets, other.targets))))
 	return g
 }
 
@@ -96,7 +96,7 @@ func (p *Proxy) rulesFor(g guard, message []byte) redact.Rules {
 			others = append(others, gate.Target{URN: name})
 		}
 	}
-	columns, err := p.Gate.SensitiveColumns(ctx, sorted.Set(g.targets, named)...)
+	columns, err := p.Gate.SensitiveColumns(ctx, slices.Concat(g.targets, named)...)
 	if err == nil && !g.open && len(others) > 0 {
 		err = p.Gate.Describe(ctx, others)
 	}

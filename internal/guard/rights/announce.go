@@ -12,7 +12,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/webhook"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
@@ -69,7 +68,8 @@ func (c *Courier) announce(ctx context.Context, o *Outcome) error {
 			message.Assets = append(message.Assets, listed)
 		}
 	}
-	message.Owners = sorted.Set(message.Owners)
+	slices.Sort(message.Owners)
+	message.Owners = slices.Compact(message.Owners)
 	text := fmt.Sprintf("Rights event %s on %s: %s (%s).\n", writeback.CodeSpan(o.EventID), writeback.CodeSpan(message.Source), o.Status, o.Tally())
 	if len(message.Owners) > 0 {
 		text += "Owners: " + writeback.CodeSpan(strings.Join(message.Owners, ", ")) + "\n"

@@ -22,7 +22,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
@@ -107,7 +107,11 @@ func ReadEvent(in io.Reader) (*Event, error) {
 	if len(data) > maxEventBytes {
 		return nil, errors.New("an event has at most 1 MiB")
 	}
-	root, err := parseDocument(textenc.Decode(data))
+	text, err := textfile.Text(data)
+	if err != nil {
+		return nil, err
+	}
+	root, err := parseDocument(text)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 )
 
 // maxDescendants keeps a verdict and an outcome within the limits of a receipt.
@@ -124,7 +123,9 @@ func (g *graph) checkUpstreams(ctx context.Context, whole *catalog.Catalog, e *E
 		})
 	}
 	_ = reading.Wait() // Each error is kept beside its entity.
-	known, err := whole.Exists(ctx, sorted.Set(append(upstreams, reach.Order)...)...)
+	named := slices.Concat(append(upstreams, reach.Order)...)
+	slices.Sort(named)
+	known, err := whole.Exists(ctx, slices.Compact(named)...)
 	if err != nil {
 		return nil, err
 	}

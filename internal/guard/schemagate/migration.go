@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
@@ -25,7 +24,7 @@ func (a *assessment) migration() (changes []migrate.Change, datasets []string, e
 		if why != "" {
 			return nil, nil, fmt.Errorf("on line %d, %s", f.Line, why)
 		}
-		changes, datasets = append(changes, change), sorted.With(datasets, f.dataset)
+		changes, datasets = append(changes, change), including(datasets, f.dataset)
 	}
 	if changes == nil {
 		return nil, nil, errors.New("nothing in the file is a breaking change")

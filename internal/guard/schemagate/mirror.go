@@ -10,7 +10,6 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
@@ -35,7 +34,7 @@ func (g *Gate) mirror(ctx context.Context, proposal string) error {
 	}
 	var assets []string
 	for _, change := range by.Changes {
-		assets = sorted.With(assets, change.Dataset)
+		assets = including(assets, change.Dataset)
 	}
 	// DataHub would create an asset that an incident names.
 	exists, err := g.DataHub.Exists(ctx, assets...)

@@ -2,10 +2,10 @@ package schemagate
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
@@ -54,10 +54,10 @@ func (a *assessment) params(platform, sql string) params {
 			continue
 		}
 		if len(hit.Tags) > 0 {
-			p.Tags[hit.Target] = sorted.With(p.Tags[hit.Target], hit.Tags...)
+			p.Tags[hit.Target] = including(p.Tags[hit.Target], hit.Tags...)
 		}
 		if hit.Incident {
-			p.Contained = sorted.With(p.Contained, hit.Target)
+			p.Contained = including(p.Contained, hit.Target)
 		}
 	}
 	for i, f := range a.findings {
@@ -84,4 +84,9 @@ func (p *params) phase(action string) (migrate.Phase, error) {
 		return m.Expand, nil
 	}
 	return m.Contract, nil
+}
+
+// including adds names to a sorted list without repeats, which a plan's digest needs.
+func including(list []string, names ...string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(list, names))))
 }

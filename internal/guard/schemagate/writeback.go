@@ -8,7 +8,6 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
-	"github.com/counterfoil-dev/counterfoil/internal/base/sorted"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
@@ -40,7 +39,7 @@ func (g *Gate) owed(a *assessment, r *review, proposal, verdict string) (work le
 	for _, hit := range a.decision.Hits {
 		for _, tag := range hit.Tags {
 			if hit.Verdict != gate.Review && hit.Target != "" {
-				names = sorted.With(names, tag+" "+hit.Target)
+				names = including(names, tag+" "+hit.Target)
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
@@ -68,7 +68,7 @@ type Change struct {
 
 // Text decodes a file, so that it is the same whichever system saved it.
 func Text(file []byte) string {
-	text := textenc.Decode(file)
+	text := textfile.Decode(file)
 	if !utf8.Valid(text) {
 		text, _ = charmap.ISO8859_1.NewDecoder().Bytes(text) // Every byte has a meaning in it.
 	}

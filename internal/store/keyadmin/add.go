@@ -21,7 +21,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -40,7 +40,7 @@ func ReadPublicKey(text string) (trust.Key, error) {
 		return trust.Key{}, fmt.Errorf("that is neither a key nor a file that can be read (%w); %s", errors.Unwrap(err), forms)
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(textenc.NewReader(file), 64<<10))
+	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), 64<<10))
 	if err != nil {
 		return trust.Key{}, err
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/base/textenc"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
 // A Change says what a [Proposal] does to its aspect.
@@ -52,7 +52,11 @@ func ReadFile(path string, apply func(Proposal) error) error {
 	if err != nil {
 		return err
 	}
-	if err := read(textenc.Decode(data), apply); err != nil {
+	text, err := textfile.Text(data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if err := read(text, apply); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
