@@ -111,7 +111,8 @@ func checkReceipt(t *testing.T, r *receipt.Receipt, model, keys string) {
 		"model " + model + " ok 300+20",
 		"output",
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("got the items\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }

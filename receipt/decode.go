@@ -183,7 +183,8 @@ func decode(field any, v strictjson.Value) bool {
 func decodeCommitment(v strictjson.Value) (commitment dbom.Commitment) {
 	c := strictjson.NewCursor(v)
 	if v.IsObject() && nextIs(&c, `"commitment"`) && c.Value().Hex(commitment.Sum[:]) && nextIs(&c, `"encoding"`) {
-		if commitment.Encoding = c.Value().Text(); !commitment.IsZero() && !c.Next() {
+		commitment.Encoding = c.Value().Text()
+		if !commitment.IsZero() && !c.Next() {
 			return commitment
 		}
 	}

@@ -57,10 +57,12 @@ func (r *Receipt) parseInOnePass() *Error {
 	if !r.data.IsObject() || !nextIs(&c, `"header"`) {
 		return errOutline()
 	}
-	if r.headerJSON = c.Value(); !nextIs(&c, `"id"`) {
+	r.headerJSON = c.Value()
+	if !nextIs(&c, `"id"`) {
 		return errOutline()
 	}
-	if r.id = c.Value().Text(); r.id != idOf(r.headerJSON) {
+	r.id = c.Value().Text()
+	if r.id != idOf(r.headerJSON) {
 		return errorf("id-mismatch", "the id is not the hash of the header, so one of them was changed")
 	}
 	if err := r.parseHeader(); err != nil {

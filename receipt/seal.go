@@ -42,8 +42,12 @@ func Seal(doc *dbom.Document, issuer crypto.Signer, cosigners ...crypto.Signer) 
 	itemsEnd := len(buf)
 
 	h := &doc.Header
-	h.Issuer, h.Size, h.Root = key.String(), len(doc.Items), hex.EncodeToString(root[:])
-	h.Gaps, h.Refs, h.Amends = sortedSet(h.Gaps), sortedSet(h.Refs), sortedSet(h.Amends)
+	h.Issuer = key.String()
+	h.Size = len(doc.Items)
+	h.Root = hex.EncodeToString(root[:])
+	h.Gaps = sortedSet(h.Gaps)
+	h.Refs = sortedSet(h.Refs)
+	h.Amends = sortedSet(h.Amends)
 	if err = checkExtra(h.Extra); err == nil {
 		buf, err = h.AppendCanonical(buf)
 	}
@@ -88,9 +92,10 @@ func appendItems(buf []byte, items []dbom.Item) ([]byte, tree.Hash, error) {
 		}
 		start := len(buf)
 		err := completeItem(&items[i])
-		if err == nil {
-			buf, err = items[i].AppendCanonical(buf)
+		if err != nil {
+			return nil, tree.Hash{}, fmt.Errorf("item %d: %w", i, err)
 		}
+		buf, err = items[i].AppendCanonical(buf)
 		if err != nil {
 			return nil, tree.Hash{}, fmt.Errorf("item %d: %w", i, err)
 		}

@@ -73,10 +73,13 @@ func (a *assembler) add(ctx context.Context, now time.Time, facts []otlp.Fact, r
 	var ended []*heldTrace
 	for i := range facts {
 		t := a.touch(facts[i].TraceID())
-		t.facts, t.changed, t.tried = append(t.facts, facts[i]), now, time.Time{}
+		t.facts = append(t.facts, facts[i])
+		t.changed = now
+		t.tried = time.Time{}
 		a.spans++
 		if found := roots[t.id]; found > t.root {
-			if t.root = found; found == traceRoot {
+			t.root = found
+			if found == traceRoot {
 				ended = append(ended, t)
 			}
 		}
@@ -103,9 +106,12 @@ func (a *assembler) touch(id pcommon.TraceID) *heldTrace {
 	}
 	if t, ok = a.settled.Peek(id); ok {
 		a.settled.Remove(id)
-	} else if t = (&heldTrace{id: id}); a.cut.Remove(id) {
-		t.facts = []otlp.Fact{otlp.Unreadable(id)}
-		a.spans++
+	} else {
+		t = (&heldTrace{id: id})
+		if a.cut.Remove(id) {
+			t.facts = []otlp.Fact{otlp.Unreadable(id)}
+			a.spans++
+		}
 	}
 	a.pending.Add(id, t)
 	return t
@@ -122,7 +128,8 @@ func (a *assembler) forget(t *heldTrace) {
 func (a *assembler) sweep(ctx context.Context, now time.Time) error {
 	var errs []error
 	for _, t := range a.pending.Values() {
-		idle, due := now.Sub(t.changed), t.tried.IsZero() || t.failed && now.Sub(t.tried) >= a.QuietPeriod
+		idle := now.Sub(t.changed)
+		due := t.tried.IsZero() || t.failed && now.Sub(t.tried) >= a.QuietPeriod
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -170,7 +177,8 @@ func (a *assembler) seal(ctx context.Context, now time.Time, t *heldTrace, force
 	var errs []error
 	t.tried, t.failed, t.unfinished = now, false, t.root == noRoot
 	for _, run := range otlp.Group(t.facts) {
-		if t.unfinished = t.unfinished || run.Waiting(); run.Waiting() && !force {
+		t.unfinished = t.unfinished || run.Waiting()
+		if run.Waiting() && !force {
 			continue
 		}
 		if err := a.sealRun(ctx, t, run); err != nil {

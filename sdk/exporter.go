@@ -104,7 +104,8 @@ func (e *Exporter) Shutdown(ctx context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	held := e.held
-	if e.held = nil; held == nil {
+	e.held = nil
+	if held == nil {
 		return nil
 	}
 	return held.drain(ctx)

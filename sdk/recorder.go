@@ -173,7 +173,8 @@ func schemaDigest(schema string) string {
 type warning struct{ notBefore atomic.Int64 }
 
 func (r *Recorder) warn(ctx context.Context, w *warning, message string, args ...any) {
-	now, notBefore := time.Now(), w.notBefore.Load()
+	now := time.Now()
+	notBefore := w.notBefore.Load()
 	if now.UnixNano() >= notBefore && w.notBefore.CompareAndSwap(notBefore, now.Add(time.Minute).UnixNano()) {
 		cmp.Or(r.Logger, slog.Default()).WarnContext(ctx, "counterfoil: "+message, args...)
 	}

@@ -29,7 +29,8 @@ func (s *standing) follow(run *otlp.Run) (known bool, amends []int, err error) {
 	var fingerprints [][]byte
 	for _, i := range s.index.Sharing(run.Fingerprint()) {
 		if !s.receipts[i].amended {
-			related, fingerprints = append(related, i), append(fingerprints, s.receipts[i].fingerprint)
+			related = append(related, i)
+			fingerprints = append(fingerprints, s.receipts[i].fingerprint)
 		}
 	}
 	same, restated, err := run.Follow(fingerprints)

@@ -175,9 +175,11 @@ func (s *Step) addEvents(evidence []Evidence, err error) {
 	place := func(e event, database Database, fitsOwn bool) {
 		to := own
 		if !fitsOwn || len(own.events) == eventsPerSpan {
-			if to = open[database]; to == nil || len(to.events) == eventsPerSpan {
+			to = open[database]
+			if to == nil || len(to.events) == eventsPerSpan {
 				to = &sheet{database: database}
-				open[database], others = to, append(others, to)
+				open[database] = to
+				others = append(others, to)
 			}
 		}
 		to.events = append(to.events, e)

@@ -41,7 +41,8 @@ func isAttested(h *dbom.Header) bool {
 func readApproval(h *dbom.Header, approver string) (a approval) {
 	member := func(name string) strictjson.Value { return h.Extra[name] }
 	if isAttested(h) {
-		if approver = member("approver").Text(); !member("approver").IsString() || approver == "" {
+		approver = member("approver").Text()
+		if !member("approver").IsString() || approver == "" {
 			return a
 		}
 	}

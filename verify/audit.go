@@ -77,7 +77,8 @@ func (a *audit) begin(first []byte) bool {
 		a.fail(Invalid, "malformed-checkpoint", "%v", err)
 		return false
 	}
-	switch a.log, err = signingLog(signed, a.policy); {
+	a.log, err = signingLog(signed, a.policy)
+	switch {
 	case err != nil && reasonOf(err).Code == "unknown-log":
 		a.fail(Untrusted, "unknown-log", "%v", err)
 	case err != nil:
@@ -144,7 +145,8 @@ func (a *audit) count(r *receipt.Receipt, entry *Entry) {
 	}
 	a.approvals.add(&entry.InLog)
 	notices(r, func(id string, notice Notice) {
-		if a.notices++; a.notices <= maxNotices && len(id) == len(r.ID()) {
+		a.notices++
+		if a.notices <= maxNotices && len(id) == len(r.ID()) {
 			later[id] = append(later[id], notice)
 		}
 	})
@@ -171,7 +173,8 @@ func (a *audit) append(hash tree.Hash, n int64, lineNumber int) {
 	if a.lost {
 		return
 	}
-	if a.lost = n > a.Checkpoint.Size-a.leaves.Size(); a.lost {
+	a.lost = n > a.Checkpoint.Size-a.leaves.Size()
+	if a.lost {
 		a.fail(Invalid, "bundle-too-long", "by line %d there are more entries than the checkpoint's %d: something was inserted or added", lineNumber, a.Checkpoint.Size)
 		return
 	}

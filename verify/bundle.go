@@ -91,9 +91,10 @@ func Bundle(ctx context.Context, r io.Reader, policy *trust.Policy, options Bund
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if err == nil {
-			err = queue.Add(line{number: number, data: data}, len(data))
+		if err != nil {
+			return nil, err
 		}
+		err = queue.Add(line{number: number, data: data}, len(data))
 		if err != nil {
 			return nil, err
 		}

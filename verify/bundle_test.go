@@ -50,7 +50,8 @@ func TestAnySelectionVerifiesAgainstTlog(t *testing.T) {
 		data := log.Bundle(among(shown), kept.Size, 1000)
 		var positions []int
 		result := audit(data, verify.BundleOptions{Since: &kept}, func(e verify.Entry) error {
-			if positions = append(positions, int(e.Position)); e.InLog.Receipt.ID() != log.Receipts[e.Position].ID() {
+			positions = append(positions, int(e.Position))
+			if e.InLog.Receipt.ID() != log.Receipts[e.Position].ID() {
 				t.Fatalf("another receipt is at %d", e.Position)
 			}
 			return nil

@@ -23,9 +23,10 @@ func Checkpoint(data []byte, policy *trust.Policy) (receipt.Checkpoint, error) {
 		text = append(append(text, bytes.TrimSpace(line)...), '\n')
 	}
 	checkpoint, err := receipt.ParseCheckpoint(text)
-	if err == nil {
-		_, err = signingLog(text, policy)
+	if err != nil {
+		return receipt.Checkpoint{}, err
 	}
+	_, err = signingLog(text, policy)
 	if err != nil {
 		return receipt.Checkpoint{}, err
 	}

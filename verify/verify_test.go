@@ -120,7 +120,8 @@ func variants(value any, yield func(string)) {
 	for i, part := range parts {
 		replace(i, i+1)
 		replace(i, i, part)
-		if first := prefixes[i]; open == "{" {
+		first := prefixes[i]
+		if open == "{" {
 			caseVaried := strings.ToUpper(first[:2]) + part[2:]
 			replace(i, i+1, caseVaried)
 			replace(i, i, caseVaried)

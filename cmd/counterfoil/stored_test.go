@@ -30,7 +30,8 @@ func TestReleasedLedgersOpenWhole(t *testing.T) {
 			checkAnswers(t, h, readText(t, filepath.Join(release, "answers.txt")))
 			h.Fails(t, 0, "the ledger agrees with its signed log", "doctor")
 			bundle := filepath.Join(t.TempDir(), "bundle.jsonl")
-			if h.OK(t, "export", "--out", bundle); readText(t, bundle) != readText(t, filepath.Join(release, "bundle.jsonl")) {
+			h.OK(t, "export", "--out", bundle)
+			if readText(t, bundle) != readText(t, filepath.Join(release, "bundle.jsonl")) {
 				t.Error("the export has changed")
 			}
 			h.OK(t, "verify", "--opening", filepath.Join(h.Dir, "reason.json"), bundle)

@@ -93,9 +93,10 @@ func load(place string) (m model, err error) {
 		return m, err
 	}
 	data, err := os.ReadFile(place)
-	if err == nil {
-		err = json.Unmarshal(data, &m)
+	if err != nil {
+		return m, err
 	}
+	err = json.Unmarshal(data, &m)
 	return m, err
 }
 
@@ -116,9 +117,10 @@ func train(ctx context.Context, database, version string) error {
 
 func promote(version string) error {
 	data, err := os.ReadFile(file(version))
-	if err == nil {
-		err = os.WriteFile(file(served)+".new", data, 0o644)
+	if err != nil {
+		return err
 	}
+	err = os.WriteFile(file(served)+".new", data, 0o644)
 	if err != nil {
 		return err
 	}

@@ -54,9 +54,10 @@ func propose(ctx context.Context, gate *mcp.ClientSession, sql string) (a answer
 		return a, fmt.Errorf("the gate could not tell: %s", said)
 	}
 	structured, err := json.Marshal(result.StructuredContent)
-	if err == nil {
-		err = json.Unmarshal(structured, &a)
+	if err != nil {
+		return a, err
 	}
+	err = json.Unmarshal(structured, &a)
 	return a, err
 }
 
@@ -66,9 +67,10 @@ func run(ctx context.Context, args []string) error {
 	}
 	var chores []chore
 	data, err := os.ReadFile(args[0])
-	if err == nil {
-		err = json.Unmarshal(data, &chores)
+	if err != nil {
+		return fmt.Errorf("cannot read the chores: %w", err)
 	}
+	err = json.Unmarshal(data, &chores)
 	if err != nil {
 		return fmt.Errorf("cannot read the chores: %w", err)
 	}

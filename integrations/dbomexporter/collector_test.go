@@ -60,7 +60,8 @@ func startCollector(t *testing.T, h *clitest.Home, quiet time.Duration) *collect
 	must(t, free.Close())
 	must(t, c.cmd.Start())
 	t.Cleanup(func() {
-		if c.kill(); t.Failed() {
+		c.kill()
+		if t.Failed() {
 			t.Log(c.logs())
 		}
 	})

@@ -125,7 +125,8 @@ func sameAsCompile(t *testing.T, h *clitest.Home, requests ...ptrace.Traces) {
 	}
 	got := h.IDs(t, "list", "--limit", "1000")
 	slices.Sort(got)
-	if slices.Sort(want); len(want) == 0 || !slices.Equal(got, want) {
+	slices.Sort(want)
+	if len(want) == 0 || !slices.Equal(got, want) {
 		t.Errorf("the exporter gave %q, and compile %q", got, want)
 	}
 }
@@ -164,7 +165,8 @@ func run(trace byte) (request ptrace.Traces, tool ptrace.Span) {
 	for i, operation := range [][2]string{{"invoke_agent", "gen_ai.agent.name"}, {"execute_tool", "gen_ai.tool.name"}, {"chat", "gen_ai.request.model"}} {
 		span := spans.AppendEmpty()
 		span.SetTraceID(pcommon.TraceID{trace})
-		if span.SetSpanID(pcommon.SpanID{byte(i + 1)}); i > 0 {
+		span.SetSpanID(pcommon.SpanID{byte(i + 1)})
+		if i > 0 {
 			span.SetParentSpanID(pcommon.SpanID{1})
 		}
 		span.SetName(operation[0])

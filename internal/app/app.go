@@ -94,12 +94,14 @@ func (a *App) Writer(ctx context.Context) (*ledger.Ledger, *config.Keys, error) 
 		return nil, nil, err
 	}
 	l, err := a.Ledger(ctx)
-	if err == nil {
-		err = l.BindCommitmentKey(ctx, config.CommitmentCheck(keys.Commitment))
+	if err != nil {
+		return l, keys, err
 	}
-	if err == nil {
-		err = l.CheckHead(ctx, keys)
+	err = l.BindCommitmentKey(ctx, config.CommitmentCheck(keys.Commitment))
+	if err != nil {
+		return l, keys, err
 	}
+	err = l.CheckHead(ctx, keys)
 	return l, keys, err
 }
 

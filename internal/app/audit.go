@@ -25,9 +25,10 @@ func (a *App) addAudit(_ context.Context, s *Service) error {
 		case <-time.After(time.Until(ready)):
 		}
 		report, err := audit.Run(ctx, l, audit.Options{Policy: a.Config.ReadPolicy, Gentle: true})
-		if err == nil {
-			err = audit.Keep(ctx, l, report)
+		if err != nil {
+			return err
 		}
+		err = audit.Keep(ctx, l, report)
 		if err != nil {
 			return err
 		}

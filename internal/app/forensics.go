@@ -12,10 +12,11 @@ func init() { stages = append(stages, (*App).addReads) }
 
 func (a *App) addReads(ctx context.Context, s *Service) error {
 	reads, err := a.Forensics(ctx)
-	if err == nil {
-		maps.Copy(s.Routes, api.Routes(reads, s.log))
+	if err != nil {
+		return err
 	}
-	return err
+	maps.Copy(s.Routes, api.Routes(reads, s.log))
+	return nil
 }
 
 // Forensics returns the read service. It needs no private key.

@@ -52,7 +52,8 @@ func (a *App) assessChanges(ctx context.Context, s *Service) error {
 	if err != nil {
 		return err
 	}
-	engine.Log, s.workers = s.log, append(s.workers, engine.Run)
+	engine.Log = s.log
+	s.workers = append(s.workers, engine.Run)
 	s.Gauges = append(s.Gauges, Gauge{"changes_pending", "Sets of changes that are stored and not yet assessed.", func() float64 {
 		pending, _, _ := impact.Pending(ctx, engine.Ledger)
 		return float64(pending)

@@ -37,9 +37,10 @@ rights plan leaves anything uncontained, 2 if it could not go on.`,
 			}
 			for _, path := range approvals {
 				signed, err := os.ReadFile(path)
-				if err == nil {
-					_, err = desk.Admit(ctx, args[0], signed)
+				if err != nil {
+					return e.refused(err)
 				}
+				_, err = desk.Admit(ctx, args[0], signed)
 				if err != nil {
 					return e.refused(err)
 				}

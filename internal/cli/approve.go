@@ -145,9 +145,10 @@ func sign(e *env, file *plan.File, options decisionOptions) ([]byte, error) {
 		if path == "" {
 			path = shortID(decision.ID()) + ".opening.json"
 		}
-		if err == nil {
-			err = atomicfile.Write(path, append(proof, '\n'), 0o600)
+		if err != nil {
+			return nil, err
 		}
+		err = atomicfile.Write(path, append(proof, '\n'), 0o600)
 		if err != nil {
 			return nil, err
 		}

@@ -62,7 +62,8 @@ func auditNow(ctx context.Context, c *checkup) {
 		}
 	}
 	describe(c.warn, report.Revoked)
-	if describe(c.fail, report.Problems); report.Problems.Count > 0 {
+	describe(c.fail, report.Problems)
+	if report.Problems.Count > 0 {
 		c.fail(check, "the ledger is not what its log and policy say; docs/ledger.md explains each code, and how to restore")
 		return
 	}

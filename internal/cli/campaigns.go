@@ -107,9 +107,10 @@ func printCampaign(e *env, c *impact.Campaign) error {
 
 func showCampaign(ctx context.Context, e *env, service *query.Service, id string, all bool) error {
 	c, err := service.Campaign(ctx, id)
-	if err == nil {
-		err = printCampaign(e, c)
+	if err != nil {
+		return err
 	}
+	err = printCampaign(e, c)
 	if err != nil {
 		return err
 	}
@@ -120,7 +121,8 @@ func showCampaign(ctx context.Context, e *env, service *query.Service, id string
 }
 
 func listCampaigns(ctx context.Context, e *env, service *query.Service, chosen query.CampaignSearch) error {
-	rows, last := e.listing("ID", "OCCURRED", "QUARANTINED", "OWED", "CHANGE", "ASSET"), ""
+	rows := e.listing("ID", "OCCURRED", "QUARANTINED", "OWED", "CHANGE", "ASSET")
+	last := ""
 	more, err := service.EachCampaign(ctx, chosen, func(c *impact.Campaign) error {
 		var owed []string
 		for _, debt := range c.Owed {

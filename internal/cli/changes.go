@@ -178,10 +178,11 @@ func unreadableCommand(e *env) *cobra.Command {
 			}
 			if dismiss {
 				n, err := l.DismissUnreadableEvents(ctx)
-				if err == nil {
-					e.notef("Deleted %s.", count(n, "event"))
+				if err != nil {
+					return err
 				}
-				return err
+				e.notef("Deleted %s.", count(n, "event"))
+				return nil
 			}
 			n, err := l.UnreadableEventCount(ctx)
 			if err != nil {

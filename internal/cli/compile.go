@@ -81,9 +81,10 @@ func compile(ctx context.Context, e *env, options compileOptions, paths []string
 		}
 		return report.outcome(outcome, file)
 	})
-	if err == nil {
-		err = sink.commit()
+	if err != nil {
+		return err
 	}
+	err = sink.commit()
 	if err != nil {
 		return err
 	}
@@ -131,7 +132,8 @@ func findInputs(paths []string, out string, report *compileReport) []input {
 		}
 	}
 	for _, path := range paths {
-		if report.named[path] = true; path == "-" {
+		report.named[path] = true
+		if path == "-" {
 			inputs = append(inputs, input{path, -1})
 		} else {
 			visit(path, nil)

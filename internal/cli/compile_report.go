@@ -44,7 +44,8 @@ func newCompileReport(e *env, options compileOptions) *compileReport {
 }
 
 func (r *compileReport) startProgress(total int64, what string, options ...progressbar.Option) {
-	if r.clearProgress(); isTerminal(r.stderr) {
+	r.clearProgress()
+	if isTerminal(r.stderr) {
 		r.bar = progressbar.NewOptions64(total, append(options,
 			progressbar.OptionSetWriter(r.stderr), progressbar.OptionSetDescription(what), progressbar.OptionShowCount(),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(20),
@@ -55,7 +56,8 @@ func (r *compileReport) startProgress(total int64, what string, options ...progr
 func (r *compileReport) startReading(inputs []input) {
 	total := int64(1)
 	for _, in := range inputs {
-		if total += in.size; in.size < 0 {
+		total += in.size
+		if in.size < 0 {
 			total = -1
 			break
 		}
@@ -88,7 +90,8 @@ func (r *compileReport) counting(input io.Reader) io.Reader {
 
 // note prints the first few of a kind, whose count it raises.
 func (r *compileReport) note(counter *int, format string, args ...any) {
-	if *counter++; *counter <= notesListed {
+	*counter++
+	if *counter <= notesListed {
 		r.clearProgress()
 		r.notef(format, args...)
 	}
@@ -127,8 +130,11 @@ func (r *compileReport) outcome(o ingest.Outcome, file string) error {
 	header := o.Receipt.Header()
 	if o.Known != "" {
 		r.known++
-	} else if r.made++; len(header.Amends) > 0 {
-		r.amending++
+	} else {
+		r.made++
+		if len(header.Amends) > 0 {
+			r.amending++
+		}
 	}
 	switch shown := r.made + r.known; {
 	case r.options.out == "-":

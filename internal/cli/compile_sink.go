@@ -63,7 +63,8 @@ func holdsReceipts(path string) bool {
 
 // write returns the file that holds the receipt, if any does.
 func (s *sink) write(r *receipt.Receipt) (path string, err error) {
-	switch s.written++; {
+	s.written++
+	switch {
 	case s.out == "":
 		return "", nil
 	case s.lines == nil:

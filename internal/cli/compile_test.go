@@ -41,7 +41,8 @@ func TestNothingRawIsWritten(t *testing.T) {
 		var said string
 		for _, args := range [][]string{{"compile", folder.Dir, "--out", out}, {"verify", out}, {"list"}} {
 			result := h.Run(args...)
-			if said += result.Stdout + result.Stderr; result.Status != 0 {
+			said += result.Stdout + result.Stderr
+			if result.Status != 0 {
 				t.Fatalf("%v: %+v", args, result)
 			}
 		}

@@ -64,7 +64,8 @@ func itemTree(r *receipt.Receipt) []*branch {
 		if item.Type == dbom.TypeAgent || item.Type == dbom.TypeTool || item.Type == dbom.TypeRetrieval || item.Type == dbom.TypeModel {
 			owners[item.SpanID] = len(items)
 		}
-		items, branches = append(items, item), append(branches, &branch{text: fmt.Sprintf("[%d] %s", index, describeItem(&item))})
+		items = append(items, item)
+		branches = append(branches, &branch{text: fmt.Sprintf("[%d] %s", index, describeItem(&item))})
 	}
 	parents := make([]int, len(items))
 	for i := range items {
@@ -72,7 +73,8 @@ func itemTree(r *receipt.Receipt) []*branch {
 		if !ok || parent == i {
 			parent, ok = owners[items[i].Parent]
 		}
-		if parents[i] = parent; !ok || items[i].Type == dbom.TypeOutput {
+		parents[i] = parent
+		if !ok || items[i].Type == dbom.TypeOutput {
 			parents[i] = -1
 		}
 	}

@@ -138,13 +138,15 @@ Exit status: 1 if the receipt does not commit to what was given.`,
 			return err
 		}
 		line, err := opening.Marshal()
-		if err == nil {
-			err = e.writeOutputBytes(o.out, 0o600, append(line, '\n'))
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			e.notef("Opened %s of item %d. Whoever gets the opening can read the value, of %s.", safe(opening.Member), opening.Item, count(len(opening.Value), "byte"))
+		err = e.writeOutputBytes(o.out, 0o600, append(line, '\n'))
+		if err != nil {
+			return err
 		}
-		return err
+		e.notef("Opened %s of item %d. Whoever gets the opening can read the value, of %s.", safe(opening.Member), opening.Item, count(len(opening.Value), "byte"))
+		return nil
 	})
 	cmd.Flags().IntVar(&o.item, "item", 0, "the item's `number`, as counterfoil show gives it")
 	cmd.Flags().StringVar(&o.member, "member", "", "the commitment's `name`, such as input, output, text or value")

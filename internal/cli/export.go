@@ -85,7 +85,8 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 		}
 		return export.WriteBundle(ctx, w, policy, progress.add)
 	})
-	if progress.clear(); err != nil {
+	progress.clear()
+	if err != nil {
 		return err
 	}
 	if e.json && o.out != "-" {

@@ -50,10 +50,11 @@ type verdictReport struct {
 // explain asks the model, which must come after the verdict is recorded.
 func (e *env) explain(ctx context.Context, report *verdictReport, findings []string) error {
 	explainer, err := e.app.Explainer()
-	if err == nil {
-		report.Explanation = explainer.Explain(ctx, report.Decision, findings)
+	if err != nil {
+		return err
 	}
-	return err
+	report.Explanation = explainer.Explain(ctx, report.Decision, findings)
+	return nil
 }
 
 // printVerdict writes the report as text. Findings start as [gate.Decision.Reasons].

@@ -61,7 +61,8 @@ func judgeCall(ctx context.Context, e *env, call gate.Call, explain bool) error 
 	if j.Trouble != nil {
 		e.notef("Judged without some facts: %s", safe(j.Trouble.Error()))
 	}
-	report, findings := &verdictReport{Decision: j.Decision, Shadow: g.Shadow}, j.Decision.Reasons(j.Request)
+	report := &verdictReport{Decision: j.Decision, Shadow: g.Shadow}
+	findings := j.Decision.Reasons(j.Request)
 	if report.Receipt, err = g.Record(ctx, j.Request, j.Decision, gate.Details{Content: call.Arguments}); err == nil && explain {
 		err = e.explain(ctx, report, findings)
 	}

@@ -30,9 +30,10 @@ func gateRulesCommand(e *env) *cobra.Command {
 		}
 		if source != "" {
 			text, err := gate.BuiltIn(source)
-			if err == nil {
-				_, err = e.stdout.Write(text)
+			if err != nil {
+				return err
 			}
+			_, err = e.stdout.Write(text)
 			return err
 		}
 		policy, err := gate.Load(e.app.Config.Gate.Packs...)

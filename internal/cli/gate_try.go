@@ -61,7 +61,8 @@ func runCases(ctx context.Context, e *env, g *gate.Gate, paths []string) (failed
 		if err != nil {
 			return 0, err
 		}
-		passed, name := c.Met(j.Decision), cmp.Or(c.Name, c.Place)
+		passed := c.Met(j.Decision)
+		name := cmp.Or(c.Name, c.Place)
 		if !passed {
 			failed++
 		}
@@ -120,8 +121,10 @@ func replayVerdicts(ctx context.Context, e *env, policy *gate.Policy, filter led
 			pruned++
 			continue
 		}
-		if judged++; err == nil && replay.Changed {
-			changed, err = changed+1, printReplay(e, record.ID, replay)
+		judged++
+		if err == nil && replay.Changed {
+			changed = changed + 1
+			err = printReplay(e, record.ID, replay)
 		}
 		if err != nil {
 			return 0, err

@@ -78,7 +78,8 @@ func importBundle(ctx context.Context, e *env, path, source string, addKeys bool
 	}
 	policy, adopted := keys.Policy, []trust.Signer(nil)
 	if addKeys {
-		policy, adopted = admin.Policy, im.Adopt(admin.Policy)
+		policy = admin.Policy
+		adopted = im.Adopt(admin.Policy)
 	}
 	progress := e.startMeter("Importing", im.Whole)
 	added, err := im.Admit(ctx, l, keys, policy, progress.add, func() error {
@@ -87,7 +88,8 @@ func importBundle(ctx context.Context, e *env, path, source string, addKeys bool
 		}
 		return admin.Save()
 	})
-	if progress.clear(); err != nil {
+	progress.clear()
+	if err != nil {
 		return err
 	}
 	for _, signer := range adopted {

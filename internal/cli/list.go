@@ -63,7 +63,8 @@ func listCommand(e *env) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if filter.Limit = limit; !cmd.Flags().Changed("limit") && !e.json {
+		filter.Limit = limit
+		if !cmd.Flags().Changed("limit") && !e.json {
 			filter.Limit = defaultPage
 		}
 		return list(ctx, e, service, filter, before)
@@ -75,10 +76,12 @@ func listCommand(e *env) *cobra.Command {
 }
 
 func list(ctx context.Context, e *env, service *query.Service, filter ledger.Filter, before string) error {
-	rows, last := e.listing("ID", "STARTED", "KIND", "AGENT", "STATUS", "GAPS"), ""
+	rows := e.listing("ID", "STARTED", "KIND", "AGENT", "STATUS", "GAPS")
+	last := ""
 	more, err := service.EachReceipt(ctx, filter, before, func(s status.Summary) error {
 		outcome := cmp.Or(s.Status, "-")
-		if last = shortID(s.ID); s.AmendedBy != nil {
+		last = shortID(s.ID)
+		if s.AmendedBy != nil {
 			outcome = "amended"
 		}
 		return rows.add(s, last, formatTime(s.Started), safe(s.Kind), safe(cmp.Or(s.Agent, "-")), safe(outcome), safe(cmp.Or(strings.Join(s.Gaps, ","), "-")))
@@ -116,7 +119,8 @@ func (l *listing) add(value any, cells ...string) error {
 		fmt.Fprintln(l.table, strings.Join(l.heading, "\t"))
 	}
 	fmt.Fprintln(l.table, strings.Join(cells, "\t"))
-	if l.rows++; l.rows%stretch == 0 {
+	l.rows++
+	if l.rows%stretch == 0 {
 		return l.table.Flush()
 	}
 	return nil

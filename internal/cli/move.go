@@ -55,7 +55,8 @@ keys/ and trust.json apart from it.`,
 			defer file.Discard()
 			progress, copied := e.startMeter("Copying", size), 0
 			err = l.CopyTo(ctx, file.Name(), func(n int) { copied += n; progress.add(n) })
-			if progress.clear(); err != nil {
+			progress.clear()
+			if err != nil {
 				return err
 			}
 			if err := file.Commit(); err != nil {
@@ -116,12 +117,14 @@ func moveLedger(ctx context.Context, e *env, to string) error {
 		if err != nil {
 			return fmt.Errorf("the copy could not be audited, so ledger.db stays in use; drop the target and try again: %w", err)
 		}
-		if size = report.Receipts; report.Err() != nil {
+		size = report.Receipts
+		if report.Err() != nil {
 			return e.refuse(fmt.Errorf("the copy fails its audit, so ledger.db stays in use; drop the target: %w", report.Err()))
 		}
 		return nil
 	})
-	if progress.clear(); err != nil {
+	progress.clear()
+	if err != nil {
 		return err
 	}
 	if e.json {

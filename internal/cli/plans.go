@@ -207,9 +207,10 @@ func listPlans(ctx context.Context, e *env, limit int) error {
 	for _, r := range records {
 		if e.json {
 			progress, err := desk.Progress(ctx, r)
-			if err == nil {
-				err = e.printPlan(r, progress)
+			if err != nil {
+				return err
 			}
+			err = e.printPlan(r, progress)
 			if err != nil {
 				return err
 			}

@@ -44,7 +44,8 @@ server is a command, or with --upstream a URL.`,
 		} else {
 			server, err = proxy.Command(args)
 		}
-		if settings := &e.app.Config.Proxy; err == nil && cmd.Flags().Changed("rate-limit") {
+		settings := &e.app.Config.Proxy
+		if err == nil && cmd.Flags().Changed("rate-limit") {
 			settings.RateLimit = rateLimit
 			err = settings.Validate()
 		}

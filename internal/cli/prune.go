@@ -98,9 +98,10 @@ func namedForPruning(ctx context.Context, e *env, l *ledger.Ledger, ids []string
 	var related []string
 	for _, id := range ids {
 		_, record, r, err := e.findReceipt(ctx, id)
-		if err == nil {
-			err = retention.Check(r)
+		if err != nil {
+			return nil, err
 		}
+		err = retention.Check(r)
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +109,8 @@ func namedForPruning(ctx context.Context, e *env, l *ledger.Ledger, ids []string
 		if err != nil {
 			return nil, err
 		}
-		if named[r.ID()] = true; r.Shown() == 0 {
+		named[r.ID()] = true
+		if r.Shown() == 0 {
 			e.notef("%s has no item left to prune.", shortID(r.ID()))
 		} else if record.Seq >= 0 {
 			positions.Add(record.Seq)
@@ -130,7 +132,8 @@ func printPruned(e *env, batch []ledger.Pruning, record string) error {
 		return nil
 	}
 	for _, p := range batch {
-		if h := p.Whole.Header(); !e.json {
+		h := p.Whole.Header()
+		if !e.json {
 			e.printf("%s  %s", shortID(p.Whole.ID()), headline(h))
 		} else if err := e.printJSON(struct {
 			ID     string `json:"id"`

@@ -59,10 +59,11 @@ func printPayloads(ctx context.Context, e *env, p *publish.Publisher, recheck bo
 		n++
 		return writeLine(e.stdout, payload)
 	})
-	if err == nil {
-		e.notef("Would publish %s (%s). Nothing was changed.", count(n, "receipt"), describePublishing(p.Settings))
+	if err != nil {
+		return err
 	}
-	return err
+	e.notef("Would publish %s (%s). Nothing was changed.", count(n, "receipt"), describePublishing(p.Settings))
+	return nil
 }
 
 func describePublishing(settings config.Publish) string {
@@ -119,7 +120,8 @@ func (r *publishReport) outcome(o publish.Outcome) {
 		Error string        `json:"error,omitempty"`
 	}{ID: o.ID, Job: o.Kind, State: o.State, URN: datahub.DocumentURN(o.ID)}
 	if o.Err != nil {
-		line.Error, r.shown[[2]string{o.Kind, o.ID}] = o.Err.Error(), true
+		line.Error = o.Err.Error()
+		r.shown[[2]string{o.Kind, o.ID}] = true
 	}
 	if r.json {
 		if err := r.printJSON(line); err != nil {

@@ -137,13 +137,15 @@ func planRecovery(ctx context.Context, e *env, o *recoverOptions) error {
 		return err
 	}
 	r, err := desk.Propose(ctx, file, o.dryRun)
-	if err == nil {
-		err = e.printPlan(r, nil)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		e.noteNext(r, o.dryRun)
+	err = e.printPlan(r, nil)
+	if err != nil {
+		return err
 	}
-	return err
+	e.noteNext(r, o.dryRun)
+	return nil
 }
 
 // noteNext says what to do with a plan that has just been made.

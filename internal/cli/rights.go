@@ -98,10 +98,12 @@ func planRights(ctx context.Context, e *env, event *rights.Event, options rights
 	var escalated, manual, irreversible int
 	for _, d := range a.Decisions {
 		line := rightsDecisionJSON{Decision: d, Reason: a.Reason(d), Paths: a.Paths(d), EffectiveAt: event.EffectiveAt, Plan: r.ID, Receipt: verdict}
-		if line.Manual, line.Irreversible = x.Limits(d); preview {
+		line.Manual, line.Irreversible = x.Limits(d)
+		if preview {
 			line.Preview = x.Preview(ctx, d)
 		}
-		if manual, irreversible = manual+len(line.Manual), irreversible+len(line.Irreversible); d.Actions[0] == rights.Escalate {
+		manual, irreversible = manual+len(line.Manual), irreversible+len(line.Irreversible)
+		if d.Actions[0] == rights.Escalate {
 			escalated++
 		}
 		if err := e.printRightsDecision(&line); err != nil {
@@ -182,16 +184,19 @@ func planUndo(ctx context.Context, e *env, id, requester string, dryRun bool) er
 		return err
 	}
 	file, err := x.PlanUndo(ctx, r, requester)
-	if err == nil {
-		r, err = desk.Propose(ctx, file, dryRun)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = e.printPlan(r, nil)
+	r, err = desk.Propose(ctx, file, dryRun)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		e.noteNext(r, dryRun)
+	err = e.printPlan(r, nil)
+	if err != nil {
+		return err
 	}
-	return err
+	e.noteNext(r, dryRun)
+	return nil
 }
 
 func findPlan(ctx context.Context, e *env, id string) (*plan.Desk, *plan.Record, error) {
@@ -250,7 +255,8 @@ func concludeRights(ctx context.Context, e *env, desk *plan.Desk, r *plan.Record
 		}
 	}
 	say("%s: %s; outcome %s", o.Status, o.Tally(), shortID(o.ID))
-	if e.notef("The evidence: counterfoil rights report %s", shortID(r.ID)); !o.Complete() {
+	e.notef("The evidence: counterfoil rights report %s", shortID(r.ID))
+	if !o.Complete() {
 		return answerNo
 	}
 	return nil

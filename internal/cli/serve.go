@@ -44,7 +44,8 @@ spans beyond loopback; see counterfoil token create.`,
 			})
 		}),
 	}
-	flags, defaults := cmd.Flags(), config.Defaults().Serve
+	flags := cmd.Flags()
+	defaults := config.Defaults().Serve
 	flags.String("otlp-http", defaults.OTLPHTTP, "`address` for OTLP over HTTP")
 	flags.String("otlp-grpc", defaults.OTLPGRPC, "`address` for OTLP over gRPC")
 	flags.String("listen", defaults.Listen, "`address` for the console, the API, health checks and metrics")

@@ -29,7 +29,8 @@ func verifyCommand(e *env) *cobra.Command {
 				return run(cmd.Context(), paths)
 			}
 			return e.action(func(ctx context.Context, paths []string) error {
-				if options.Trust = e.app.Config.Trust; !e.app.Config.Exists() {
+				options.Trust = e.app.Config.Trust
+				if !e.app.Config.Exists() {
 					return fmt.Errorf("there is no trust policy at %s; get the issuer's trust.json and name it with --trust", options.Trust)
 				}
 				return run(ctx, paths)

@@ -30,7 +30,8 @@ import (
 // they leave out is taken from the session's last listing. An effect never is,
 // because a server's annotations are only its own claim.
 func Client(recorder *sdk.Recorder, tools ...sdk.Tool) mcp.Middleware {
-	s, listed := newSide(recorder, trace.SpanKindClient, tools), newListings()
+	s := newSide(recorder, trace.SpanKindClient, tools)
+	listed := newListings()
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if r, ok := request.(*mcp.ClientRequest[mcp.Params]); ok {

@@ -120,9 +120,10 @@ func (c *Client) withCurrentToken() (*Client, error) {
 	}
 	current := &Client{config: c.config, http: c.http}
 	token, err := c.config.TokenSource()
-	if err == nil {
-		current.config.Token, err = cleanToken(token)
+	if err != nil {
+		return current, err
 	}
+	current.config.Token, err = cleanToken(token)
 	return current, err
 }
 

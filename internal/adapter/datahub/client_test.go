@@ -52,7 +52,8 @@ func TestNewRefusesBadSettingsWithoutQuotingSecrets(t *testing.T) {
 		"negative":       {URL: url, Attempts: -1},
 	} {
 		_, err := datahub.New(config)
-		if wantError(t, err, text); strings.Contains(fmt.Sprint(err), "hunter2") {
+		wantError(t, err, text)
+		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%v quotes the secret", err)
 		}
 	}
@@ -88,7 +89,8 @@ func TestStrangeAnswersAreErrorsAndNeverAbsence(t *testing.T) {
 		},
 	} {
 		_, err := clientBehind(t, datahub.Config{Token: token}, handler).Exists(t.Context(), standin.Orders)
-		if wantError(t, err, text); !datahub.Retryable(err) || strings.Contains(err.Error(), token) {
+		wantError(t, err, text)
+		if !datahub.Retryable(err) || strings.Contains(err.Error(), token) {
 			t.Errorf("%v is permanent, or holds the token", err)
 		}
 	}

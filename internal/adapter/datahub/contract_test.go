@@ -74,7 +74,8 @@ func (c *contract) await(what string, done func(*catalog.Catalog) bool) {
 func TestContractReadingInventsNothing(t *testing.T) {
 	c := newContract(t)
 	server, err := c.client.Check(t.Context())
-	if c.check(err); !server.Documents {
+	c.check(err)
+	if !server.Documents {
 		t.Errorf("%+v has no Documents", server)
 	}
 	present, absent := c.dataset("present"), c.dataset("absent")
@@ -83,12 +84,14 @@ func TestContractReadingInventsNothing(t *testing.T) {
 		t.Errorf("patching what is absent: %v", err)
 	}
 	exists, err := c.client.Exists(t.Context(), present, absent)
-	if c.check(err); !exists[present] || exists[absent] {
+	c.check(err)
+	if !exists[present] || exists[absent] {
 		t.Error(exists)
 	}
 	c.check(c.write(present, "status", `{"removed":true}`, ""))
 	exists, err = c.client.Exists(t.Context(), present)
-	if c.check(err); exists[present] {
+	c.check(err)
+	if exists[present] {
 		t.Error("a soft-deleted dataset exists")
 	}
 }
@@ -114,7 +117,8 @@ func TestContractAPatchKeepsOtherTags(t *testing.T) {
 		Add:  map[string][]byte{"/tags/urn:li:tag:ours/": []byte(`{"tag":"urn:li:tag:ours"}`)}, Remove: []string{"/tags/urn:li:tag:old"},
 	}))
 	assets, err := catalog.Live(c.client, time.Minute).Assets(t.Context(), orders)
-	if c.check(err); !slices.Equal(assets[orders].Labels.Tags, []string{"urn:li:tag:ours", "urn:li:tag:theirs"}) {
+	c.check(err)
+	if !slices.Equal(assets[orders].Labels.Tags, []string{"urn:li:tag:ours", "urn:li:tag:theirs"}) {
 		t.Error(assets[orders].Labels)
 	}
 }

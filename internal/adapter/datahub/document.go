@@ -46,7 +46,8 @@ type document struct {
 }
 
 func newDocument(r *receipt.Receipt, options PublishOptions) *document {
-	header, contents := r.Header(), summarize(r)
+	header := r.Header()
+	contents := summarize(r)
 	d := &document{
 		urn:        DocumentURN(r.ID()),
 		text:       markdown(r, contents),
@@ -155,9 +156,11 @@ func (d *document) fillIn(info *documentInfo, exists map[string]bool) (changed b
 		i := slices.Index(info.RelatedAssets, relatedAsset{asset})
 		switch {
 		case exists[asset] && i < 0:
-			info.RelatedAssets, changed = append(info.RelatedAssets, relatedAsset{asset}), true
+			info.RelatedAssets = append(info.RelatedAssets, relatedAsset{asset})
+			changed = true
 		case !exists[asset] && i >= 0:
-			info.RelatedAssets, changed = slices.Delete(info.RelatedAssets, i, i+1), true
+			info.RelatedAssets = slices.Delete(info.RelatedAssets, i, i+1)
+			changed = true
 		}
 	}
 	return changed

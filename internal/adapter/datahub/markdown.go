@@ -47,7 +47,8 @@ func summarize(r *receipt.Receipt) summary {
 			use := entry(s.assets, cmp.Or(item.URN, item.Table, item.Name))
 			use.hasURN = use.hasURN || item.URN != ""
 			use.partial = use.partial || item.ColumnCoverage != "complete"
-			use.states, use.roles = append(use.states, item.State), append(use.roles, item.Role)
+			use.states = append(use.states, item.State)
+			use.roles = append(use.roles, item.Role)
 			use.columns = append(use.columns, item.Columns...)
 		} else if group := byType[item.Type]; group != nil {
 			count := entry(group, cmp.Or(item.Name, item.ResponseModel))

@@ -213,8 +213,11 @@ func TestFaultsNeverPassForSuccessAndEnd(t *testing.T) {
 			results := publish(t, newClient(t, config), receipts)
 			if test.want == datahub.Published {
 				wantAll(t, results, datahub.Published)
-			} else if wantAll(t, results, datahub.FailedForNow); !strings.Contains(results[0].Err.Error(), test.cause) {
-				t.Errorf("the cause is %q, want one with %q", results[0].Err, test.cause)
+			} else {
+				wantAll(t, results, datahub.FailedForNow)
+				if !strings.Contains(results[0].Err.Error(), test.cause) {
+					t.Errorf("the cause is %q, want one with %q", results[0].Err, test.cause)
+				}
 			}
 			server.Heal()
 			server.Set(standin.Switches{})
@@ -246,7 +249,8 @@ func TestKilledBetweenWriteAndReadBack(t *testing.T) {
 	server := standin.New(t, standin.ExampleCatalog())
 	readingBack, written := make(chan bool, 1), false
 	server.Fail(standin.Fault{Times: 1, Match: func(r standin.Request) bool {
-		if written = written || r.Write; written && !r.Write {
+		written = written || r.Write
+		if written && !r.Write {
 			readingBack <- true
 			return true
 		}

@@ -27,7 +27,8 @@ func TestSignature(t *testing.T) {
 			body, _ := io.ReadAll(r.Body)
 			mac := hmac.New(sha256.New, []byte(key))
 			mac.Write([]byte("message-1." + r.Header.Get("webhook-timestamp") + "." + string(body)))
-			if got = r.Header.Get("webhook-id") + r.Header.Get("webhook-signature"); key != "" {
+			got = r.Header.Get("webhook-id") + r.Header.Get("webhook-signature")
+			if key != "" {
 				want = "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 			}
 		}))

@@ -149,7 +149,8 @@ func (c *Config) settings() map[string]any {
 // that are not settings are ignored.
 func Load(dir string, flags map[string]string) (*Config, error) {
 	c := Defaults()
-	if c.Dir = cmp.Or(dir, os.Getenv("COUNTERFOIL_HOME")); c.Dir == "" {
+	c.Dir = cmp.Or(dir, os.Getenv("COUNTERFOIL_HOME"))
+	if c.Dir == "" {
 		user, err := os.UserHomeDir()
 		if err != nil {
 			return nil, fmt.Errorf("%w; name a folder with --home or COUNTERFOIL_HOME", err)

@@ -107,7 +107,8 @@ func TestRacingToCreateGivesOneUsableHome(t *testing.T) {
 			}
 		})
 	}
-	if racing.Wait(); winners.Load() != 1 {
+	racing.Wait()
+	if winners.Load() != 1 {
 		t.Errorf("%d callers say that they created it", winners.Load())
 	}
 }

@@ -109,7 +109,8 @@ func (k *Keys) readSigners(c *Config) error {
 		if err != nil {
 			return fmt.Errorf("%s does not accept %s: %w; see counterfoil key list", c.Trust, path, err)
 		}
-		if names[k.Policy.Signer(key).Name] = true; k.Issuer == nil {
+		names[k.Policy.Signer(key).Name] = true
+		if k.Issuer == nil {
 			k.Issuer, k.issuer = signer, k.Policy.Signer(key)
 		} else {
 			k.Cosigners = append(k.Cosigners, signer)
@@ -179,7 +180,8 @@ func (r *Keyring) Keys() (*Keys, error) {
 	if time.Since(r.read) >= KeyReload || r.err != nil {
 		r.read = time.Now()
 		if r.keys, r.err = r.config.ReadKeys(); r.err == nil && CommitmentCheck(r.keys.Commitment) != r.check {
-			r.keys, r.err = nil, fmt.Errorf("the commitment key in %s has changed; put the original back", r.config.Keys)
+			r.keys = nil
+			r.err = fmt.Errorf("the commitment key in %s has changed; put the original back", r.config.Keys)
 		}
 	}
 	return r.keys, r.err

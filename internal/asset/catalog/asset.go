@@ -94,7 +94,8 @@ func (a Asset) withOwnFields() *Asset {
 func (l Labels) empty() bool { return len(l.Tags) == 0 && len(l.Terms) == 0 }
 
 func (l *Labels) add(more Labels) {
-	l.Tags, l.Terms = union(l.Tags, more.Tags), union(l.Terms, more.Terms)
+	l.Tags = union(l.Tags, more.Tags)
+	l.Terms = union(l.Terms, more.Terms)
 }
 
 // describing names the aspects that hold an entity's name, description and

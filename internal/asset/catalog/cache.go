@@ -102,7 +102,8 @@ func (c *cache[K, V]) find(keys []K, found []entry[V]) {
 			if next == nil {
 				next = &loading[V]{done: make(chan struct{})}
 			}
-			e, missing = entry[V]{next, len(missing)}, append(missing, key)
+			e = entry[V]{next, len(missing)}
+			missing = append(missing, key)
 			c.entries.Add(key, e)
 		}
 		found[i] = e

@@ -86,7 +86,8 @@ func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset
 		for i, field := range entity.fields() {
 			// A field's own entity can be named by either form of its path.
 			for _, path := range slices.Compact([]string{field.RawPath, field.Path}) {
-				fieldURNs, places = append(fieldURNs, urn.SchemaField(entity.URN, path)), append(places, place{entity.URN, i})
+				fieldURNs = append(fieldURNs, urn.SchemaField(entity.URN, path))
+				places = append(places, place{entity.URN, i})
 			}
 		}
 	}
@@ -96,9 +97,11 @@ func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset
 	}
 	copied := map[string]bool{}
 	for i, field := range fields {
-		if at := places[i]; field.exists() && !field.Labels.empty() {
+		at := places[i]
+		if field.exists() && !field.Labels.empty() {
 			if !copied[at.asset] {
-				assets[at.asset], copied[at.asset] = assets[at.asset].withOwnFields(), true
+				assets[at.asset] = assets[at.asset].withOwnFields()
+				copied[at.asset] = true
 			}
 			assets[at.asset].Schema.Fields[at.field].Labels.add(field.Labels)
 		}

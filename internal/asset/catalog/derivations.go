@@ -23,7 +23,9 @@ func (d derivations) entities(ctx context.Context, urns []string) ([]*Asset, err
 			continue
 		}
 		own := *entity
-		if own.removed, own.targets = false, maps.Clone(own.targets); own.targets != nil {
+		own.removed = false
+		own.targets = maps.Clone(own.targets)
+		if own.targets != nil {
 			own.targets[aspect.Downstream] = slices.Concat(own.targets[aspect.Downstream], own.targets[aspect.Deployed])
 		}
 		entities[i] = &own

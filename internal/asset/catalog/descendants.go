@@ -54,7 +54,8 @@ func (c *Catalog) Descendants(ctx context.Context, root string, hops, entities i
 					followed = false
 					continue
 				case isNew:
-					r.Order, r.Hops[child] = append(r.Order, child), hop
+					r.Order = append(r.Order, child)
+					r.Hops[child] = hop
 				}
 				r.Parents[child] = append(r.Parents[child], parent)
 			}
@@ -73,7 +74,8 @@ func (c *Catalog) downstreamOfEach(ctx context.Context, entities []string) ([][]
 	reading.SetLimit(concurrentReads)
 	for i, entity := range entities {
 		reading.Go(func() error {
-			if errs[i] = ctx.Err(); errs[i] == nil {
+			errs[i] = ctx.Err()
+			if errs[i] == nil {
 				children[i], errs[i] = c.Downstream(ctx, entity)
 			}
 			return nil

@@ -53,7 +53,8 @@ func (m matcher) match(name string) match {
 	case m.Environment != "" && m.Environment != dataset.Environment:
 		return match{}
 	}
-	want, have := m.fullName(p), strings.Split(dataset.Name, ".")
+	want := m.fullName(p)
+	have := strings.Split(dataset.Name, ".")
 	if m.Instance != "" && m.Instance != noInstance {
 		instance := strings.Split(urn.Encode(m.Instance), ".")
 		if len(have) <= len(instance) || !slices.EqualFunc(have[:len(instance)], instance, strings.EqualFold) {

@@ -79,7 +79,8 @@ func readSchema(d *decoder) *Schema {
 		}
 		schema.Fields = append(schema.Fields, field)
 	}
-	schema.Columns, schema.Digest = columnsOf(schema.Fields), digestOf(schema.Fields)
+	schema.Columns = columnsOf(schema.Fields)
+	schema.Digest = digestOf(schema.Fields)
 	schema.applyEdits(d)
 	return schema
 }
@@ -128,7 +129,8 @@ func columnsOf(fields []Field) []string {
 			}
 		}
 		if !listed[column] {
-			columns, listed[column] = append(columns, column), true
+			columns = append(columns, column)
+			listed[column] = true
 		}
 	}
 	return columns

@@ -66,7 +66,8 @@ func TestGlassBoxCases(t *testing.T) {
 	for _, c := range fixtures.Cases {
 		d := c.Dependency
 		item := dbom.Item{Type: dbom.TypeDependency, URN: d.Entity, Via: "recorded", State: strings.ToLower(d.State), Role: strings.ToLower(d.Role)}
-		if item.Columns = strings.Fields(d.column()); c.Lineage.Coverage == "COMPLETE" && !c.Lineage.Wildcard {
+		item.Columns = strings.Fields(d.column())
+		if c.Lineage.Coverage == "COMPLETE" && !c.Lineage.Wildcard {
 			item.ColumnCoverage = "complete"
 		}
 		if d.ObservedAt.IsZero() {

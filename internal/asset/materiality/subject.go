@@ -154,7 +154,8 @@ func lastPart(name string) string { return strings.ToLower(name[strings.LastInde
 
 // sameEnding compares the parts that two dotted names both have, from the right.
 func sameEnding(a, b string) bool {
-	as, bs := strings.Split(a, "."), strings.Split(b, ".")
+	as := strings.Split(a, ".")
+	bs := strings.Split(b, ".")
 	for i := 1; i <= min(len(as), len(bs)); i++ {
 		// database..table leaves the schema open.
 		if part := as[len(as)-i]; part != "" && !strings.EqualFold(part, bs[len(bs)-i]) {

@@ -117,7 +117,8 @@ func splitKey(key string) ([]string, error) {
 			case c == ')':
 				depth--
 			case c == ',' && depth == 0:
-				parts, start = append(parts, inner[start:i]), i+1
+				parts = append(parts, inner[start:i])
+				start = i + 1
 			}
 		}
 		if !closed || depth != 0 {

@@ -60,7 +60,9 @@ func (q *Queue[Task, Result]) Flush() error {
 
 func (q *Queue[Task, Result]) start() {
 	b := q.filling
-	q.filling, q.running, q.bytes = nil, append(q.running, b), q.bytes+b.bytes
+	q.filling = nil
+	q.running = append(q.running, b)
+	q.bytes = q.bytes + b.bytes
 	go func() {
 		defer close(b.done)
 		b.results = make([]Result, len(b.tasks))

@@ -74,7 +74,9 @@ func (s *Sorter) flush() (err error) {
 		return err
 	}
 	end, err := s.file.Seek(0, io.SeekCurrent)
-	s.ends, s.data, s.entries = append(s.ends, end), s.data[:0], s.entries[:0]
+	s.ends = append(s.ends, end)
+	s.data = s.data[:0]
+	s.entries = s.entries[:0]
 	return err
 }
 
@@ -161,7 +163,8 @@ func (r *run) advance() (more bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
-	r.key, r.length = Key(head[:]), binary.BigEndian.Uint32(head[len(Key{}):])
+	r.key = Key(head[:])
+	r.length = binary.BigEndian.Uint32(head[len(Key{}):])
 	return true, nil
 }
 

@@ -27,7 +27,8 @@ func TestGroupsByKeyInAndOutOfMemory(t *testing.T) {
 		var last []byte
 		err := sorter.Each(func(key Key, got []byte) error {
 			slices.Sort(got)
-			if slices.Sort(want[key]); !bytes.Equal(got, want[key]) || bytes.Compare(key[:], last) <= 0 {
+			slices.Sort(want[key])
+			if !bytes.Equal(got, want[key]) || bytes.Compare(key[:], last) <= 0 {
 				t.Errorf("limit %d: key %x is out of order or has other records", limit, key)
 			}
 			last = key[:]

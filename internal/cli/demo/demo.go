@@ -49,7 +49,8 @@ func Run(ctx context.Context, command Command, out io.Writer, options Options) e
 	hidden, restore := isolate()
 	defer restore()
 	s := &stage{ctx: ctx, command: command, out: out, styled: options.Styled}
-	done, again := filepath.Join(root, "done"), filepath.Join(root, "again")
+	done := filepath.Join(root, "done")
+	again := filepath.Join(root, "again")
 	if err := s.prepare(done, again); err != nil {
 		return err
 	}

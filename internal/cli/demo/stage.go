@@ -113,7 +113,8 @@ func (s *stage) run(status int, pattern string, args ...string) {
 	_, output := s.quietly(status, args...)
 	wanted := regexp.MustCompile(pattern)
 	for line := range strings.Lines(dataset.ReplaceAllStringFunc(longID.ReplaceAllString(output, "$1"), query.ShortName)) {
-		if line = strings.TrimRight(line, " \n"); line != "" && wanted.MatchString(line) {
+		line = strings.TrimRight(line, " \n")
+		if line != "" && wanted.MatchString(line) {
 			s.wrap("    "+line, strings.Repeat(" ", 6+len(line)-len(strings.TrimLeft(line, " "))))
 		}
 	}

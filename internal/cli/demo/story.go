@@ -71,7 +71,8 @@ func openConsole(s *stage, campaign string) {
 	s.say("Two decisions are still in quarantine, and a plan to let them stand waits for your review. Open the link, and stop with Ctrl-C.")
 	s.run(0, nothing, "recover", campaign, "--accept", "Discounts do not depend on names.", "--requester", "data-team")
 	args := []string{"serve", "--listen", "localhost:0", "--otlp-http", "off", "--otlp-grpc", "off", "--log-level", "warn"}
-	if s.show(commandLine(args)); s.err == nil {
+	s.show(commandLine(args))
+	if s.err == nil {
 		if status := s.command(s.ctx, args, strings.NewReader(""), s.out, s.out); status != 0 {
 			s.err = fmt.Errorf("serve ended with exit status %d", status)
 		}

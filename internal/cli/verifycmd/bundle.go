@@ -24,7 +24,8 @@ func (r *run) verifyBundle(ctx context.Context, name string, in io.Reader) error
 	defer held.spool.close()
 	kept := map[int64]*receipt.Receipt{}
 	bundle, err := verify.Bundle(ctx, in, r.policy, r.demands, func(e verify.Entry) error {
-		if r.queued++; r.queued <= maxDescribed || r.isOpened(e.InLog.ID) {
+		r.queued++
+		if r.queued <= maxDescribed || r.isOpened(e.InLog.ID) {
 			kept[e.Position] = e.InLog.Receipt
 		}
 		return held.put(e)
@@ -35,7 +36,8 @@ func (r *run) verifyBundle(ctx context.Context, name string, in io.Reader) error
 	err = held.replay(func(e verify.Entry, g gist) error {
 		o := &outcome{subject: ofReceipt, file: name, line: e.Line, Result: bundle.Final(e), later: bundle.Later[e.InLog.ID]}
 		if o.Verdict == verify.Valid {
-			if o.gist, o.Receipt = g, kept[e.Position]; o.Receipt != nil {
+			o.gist, o.Receipt = g, kept[e.Position]
+			if o.Receipt != nil {
 				o.document = documentOf(o.Receipt)
 			}
 			if e.Position < bundle.Vouched {

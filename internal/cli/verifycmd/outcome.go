@@ -125,7 +125,8 @@ func (r *run) judgeGlassBox(data []byte, o *outcome) {
 	if foreign == nil {
 		return
 	}
-	if o.Result = foreign.Verify(r.glassbox, r.now); o.Verdict != verify.Invalid {
+	o.Result = foreign.Verify(r.glassbox, r.now)
+	if o.Verdict != verify.Invalid {
 		o.document = foreign.Summary()
 		o.gist = gist{Kind: dbom.KindRun, Agent: o.document.Header.Agent, Shown: o.document.Header.Size, Size: o.document.Header.Size}
 	}

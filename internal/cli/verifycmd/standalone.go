@@ -35,7 +35,8 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		if used := len(args) - len(rest); used > 0 && args[used-1] == "--" {
 			paths = len(rest)
 		}
-		options.Paths, args = append(options.Paths, rest[:paths]...), rest[paths:]
+		options.Paths = append(options.Paths, rest[:paths]...)
+		args = rest[paths:]
 	}
 	if info, ok := debug.ReadBuildInfo(); ok && *version {
 		fmt.Fprintln(stdout, "counterfoil-verify", info.Main.Version)

@@ -74,7 +74,8 @@ func subjectOf(h *dbom.Header) string {
 	if h.Kind == dbom.KindRun {
 		return "a run of " + cmp.Or(clip(h.Agent), "an unnamed agent")
 	}
-	plan, verdict := member(h.Extra, "plan"), member(h.Extra, "verdict")
+	plan := member(h.Extra, "plan")
+	verdict := member(h.Extra, "verdict")
 	if digest, ok := strings.CutPrefix(plan, "plan:sha256:"); ok && len(digest) > shortDigits {
 		plan = "plan " + digest[:shortDigits]
 	}
@@ -176,7 +177,8 @@ func listed(label string, texts []string) (rows []row) {
 	counts := map[string]int{}
 	var distinct []string
 	for _, text := range texts {
-		if counts[text]++; counts[text] == 1 {
+		counts[text]++
+		if counts[text] == 1 {
 			distinct = append(distinct, text)
 		}
 	}
@@ -195,7 +197,8 @@ func listed(label string, texts []string) (rows []row) {
 func clip(text string) string {
 	runes := 0
 	for i := range text {
-		if runes++; runes > maxNameRunes {
+		runes++
+		if runes > maxNameRunes {
 			return text[:i] + "…"
 		}
 	}

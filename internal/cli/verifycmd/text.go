@@ -43,7 +43,8 @@ func (t *textReport) add(o *outcome) error {
 		return nil
 	}
 	t.count(o)
-	if t.waiting = append(t.waiting, o); t.receipts > maxDescribed {
+	t.waiting = append(t.waiting, o)
+	if t.receipts > maxDescribed {
 		for _, o := range t.waiting {
 			t.brief(o)
 		}
@@ -54,7 +55,8 @@ func (t *textReport) add(o *outcome) error {
 }
 
 func (t *textReport) count(o *outcome) {
-	if t.receipts++; t.verdicts == nil {
+	t.receipts++
+	if t.verdicts == nil {
 		t.verdicts, t.reasons, t.open = map[verify.Verdict]int{}, map[string]int{}, map[string]int{}
 	}
 	t.verdicts[o.Verdict]++
@@ -129,7 +131,8 @@ func tally(label string, counts map[string]int) (rows []row) {
 func (t *textReport) brief(o *outcome) {
 	rows := slices.Concat(reasonRows("Fails", o.Reasons), reasonRows("Note", o.Notes), laterRows(o))
 	if len(rows) == 0 {
-		if t.plain++; t.plain <= maxValidLines {
+		t.plain++
+		if t.plain <= maxValidLines {
 			what := cmp.Or(o.gist.Headline, o.gist.Agent, o.gist.Kind)
 			if o.gist.Attested != nil {
 				what += ", attested by the server for " + o.gist.Attested.Approver
@@ -143,7 +146,8 @@ func (t *textReport) brief(o *outcome) {
 	if o.Verdict == verify.Valid && t.flagged >= maxFlagged/2 {
 		counter, limit = &t.plain, maxValidLines
 	}
-	if *counter++; *counter <= limit {
+	*counter++
+	if *counter <= limit {
 		t.heading(o)
 		t.rows(append([]row{{"File", place(o)}}, rows...))
 	}

@@ -201,7 +201,8 @@ func TestVectorsAreFrozen(t *testing.T) {
 			for _, v := range vectorsIn(t, dir) {
 				used[v.Policy], used[v.Input], used[v.Since], used[v.Opening] = true, true, true, true
 			}
-			if delete(used, ""); !maps.Equal(used, listed) {
+			delete(used, "")
+			if !maps.Equal(used, listed) {
 				t.Errorf("the manifest uses %d files and SHA256SUMS lists %d; they must be the same", len(used), len(listed))
 			}
 		})

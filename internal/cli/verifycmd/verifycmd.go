@@ -157,10 +157,11 @@ func (r *run) load(options Options) error {
 	for _, path := range options.Openings {
 		err := loadFile("--opening", path, 2*receipt.MaxBytes, func(data []byte) error {
 			parsed, err := receipt.ParseOpening(data)
-			if err == nil {
-				r.openings = append(r.openings, &opening{parsed, path, verify.Opening(parsed, verify.Result{})})
+			if err != nil {
+				return err
 			}
-			return err
+			r.openings = append(r.openings, &opening{parsed, path, verify.Opening(parsed, verify.Result{})})
+			return nil
 		})
 		if err != nil {
 			return err

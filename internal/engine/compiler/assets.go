@@ -36,7 +36,8 @@ func assetAt(s string) (asset, int) {
 	n := 0
 	switch entity {
 	case "dataset", "mlModel", "mlModelGroup":
-		if n = platformKeyLength(body); n > 0 {
+		n = platformKeyLength(body)
+		if n > 0 {
 			n += len(s) - len(body)
 		}
 	case "schemaField":

@@ -47,7 +47,8 @@ func DecodeFacts(facts []Fact, data []byte) ([]Fact, error) {
 			return facts, fmt.Errorf("a stored fact has version %d, which needs a newer Counterfoil", version)
 		}
 		f := Fact{detail: noDetail}
-		if c.fact(&f); c.err == nil {
+		c.fact(&f)
+		if c.err == nil {
 			facts = append(facts, f)
 		}
 	}
@@ -140,7 +141,8 @@ func (c *coder) query(q *query) {
 func (c *coder) column(column *sqlscan.Column, tables int) {
 	indexes := func(list *[]int) {
 		for i := range sized(c, list) {
-			if number(c, &(*list)[i]); (*list)[i] < 0 || (*list)[i] >= tables {
+			number(c, &(*list)[i])
+			if (*list)[i] < 0 || (*list)[i] >= tables {
 				c.err = errDamagedFact
 			}
 		}
@@ -159,7 +161,8 @@ func (c *coder) name(n *name) {
 }
 
 func (c *coder) commitment(m *dbom.Commitment) {
-	if c.texts(&m.Encoding); !m.IsZero() {
+	c.texts(&m.Encoding)
+	if !m.IsZero() {
 		c.fixed(m.Sum[:])
 	}
 }
@@ -188,7 +191,8 @@ func number[T ~int | ~int64 | ~uint8 | ~uint32](c *coder, n *T) {
 		return
 	}
 	value, width := binary.Uvarint([]byte(c.in[:min(len(c.in), binary.MaxVarintLen64)]))
-	if *n = T(value); width <= 0 {
+	*n = T(value)
+	if width <= 0 {
 		width = -1
 	}
 	c.take(width)
@@ -201,7 +205,8 @@ func (c *coder) flags(flags ...*bool) {
 			bits |= 1 << i
 		}
 	}
-	if number(c, &bits); c.reading {
+	number(c, &bits)
+	if c.reading {
 		for i, flag := range flags {
 			*flag = bits&(1<<i) != 0
 		}
@@ -211,7 +216,8 @@ func (c *coder) flags(flags ...*bool) {
 func (c *coder) texts(texts ...*string) {
 	for _, text := range texts {
 		n := len(*text)
-		if number(c, &n); c.reading {
+		number(c, &n)
+		if c.reading {
 			*text = c.take(n)
 		} else {
 			c.buf = append(c.buf, *text...)
@@ -228,7 +234,8 @@ func (c *coder) list(list *[]string) {
 // sized codes the length of a list, and makes room for it when reading.
 func sized[T any](c *coder, list *[]T) int {
 	n := len(*list)
-	if number(c, &n); !c.reading || n == 0 {
+	number(c, &n)
+	if !c.reading || n == 0 {
 		return n
 	}
 	if n < 0 || n > len(c.in) {

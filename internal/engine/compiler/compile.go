@@ -131,7 +131,8 @@ func (k *compilation) surveyEvidence(n *node) {
 	}
 	for _, dep := range n.dependencies {
 		if user := k.user(n, &dep); user != n {
-			user.cited, user.explained = append(user.cited, dep), true
+			user.cited = append(user.cited, dep)
+			user.explained = true
 		} else {
 			n.explained = true
 		}
@@ -216,7 +217,9 @@ func (n *node) hexID() string {
 func (k *compilation) addCall(n *node, itemType string, called name) *dbom.Item {
 	item := k.add(n, itemType)
 	item.Name, item.NameCommitment = called.text, called.committed
-	item.Started, item.Ended, item.Status = time.Unix(0, n.start).UTC(), time.Unix(0, n.end).UTC(), n.outcome.String()
+	item.Started = time.Unix(0, n.start).UTC()
+	item.Ended = time.Unix(0, n.end).UTC()
+	item.Status = n.outcome.String()
 	if itemType == dbom.TypeAgent {
 		return item
 	}
@@ -294,7 +297,8 @@ func (k *compilation) addOutput(inOrder []*node) error {
 	from := k.run.root
 	succeeded := from == nil && k.gaps&gapMissingParent == 0 || from != nil && from.status == statusOK
 	if from == nil || from.output.IsZero() && from.text.IsZero() {
-		if from = lastAnswer(inOrder); !succeeded {
+		from = lastAnswer(inOrder)
+		if !succeeded {
 			return nil
 		}
 	}

@@ -12,7 +12,8 @@ func (k *compilation) nameAgents() (items int) {
 		if up := n.up; up != nil && up.survivor().run == k.run {
 			up = up.survivor()
 			n.aside = up.aside || up.judges && up != root || up.kind == kindTool && !isHandoff(up.name.text)
-			if n.owner = up.owner; up.kind == kindTool || !up.agentName.isZero() {
+			n.owner = up.owner
+			if up.kind == kindTool || !up.agentName.isZero() {
 				n.owner = up
 			}
 		} else if root != nil && n != root && !root.agentName.isZero() {

@@ -79,7 +79,9 @@ func (k *compilation) addDependencies(n *node) {
 	for _, source := range configured.Reads {
 		dep := dependency{table: source, via: viaConfig, role: roleInput, state: stateDeclared}
 		if found, ok := parseAsset(source); ok {
-			dep.table, dep.urn, dep.columns = "", found.urn, found.columns()
+			dep.table = ""
+			dep.urn = found.urn
+			dep.columns = found.columns()
 		}
 		u.addStated(&dep)
 	}
@@ -145,12 +147,14 @@ func (u *uses) addQuery(q query) {
 		if ran := u.ran[q.text]; ran != nil && (n.goodQuery || n.failedQuery || overlap(ran.Fact, n.Fact)) {
 			return // the database's own span is the better witness
 		}
-		if via = viaToolSQL; n.failedQuery {
+		via = viaToolSQL
+		if n.failedQuery {
 			outcome = statusError
 		}
 	}
 	silentlyCut := q.length != 0 && q.length == u.cutAt
-	if q.Cut = q.Cut || silentlyCut; q.Cut {
+	q.Cut = q.Cut || silentlyCut
+	if q.Cut {
 		u.gaps |= gapTruncatedSQL
 	}
 	if q.Unreadable {
@@ -184,7 +188,8 @@ func (u *uses) addQuery(q query) {
 			item.Role = roleTarget
 		}
 		if len(assets[i].Columns) > 0 {
-			if item.Columns, item.ColumnCoverage = usage[i].Columns, coveragePartial; usage[i].Complete {
+			item.Columns, item.ColumnCoverage = usage[i].Columns, coveragePartial
+			if usage[i].Complete {
 				item.ColumnCoverage = coverageComplete
 			}
 		}

@@ -30,7 +30,8 @@ func TestCorpusMatchesItsLabels(t *testing.T) {
 				if tools[item.Name] == nil {
 					tools[item.Name] = &corpus.ToolLabel{Name: item.Name}
 				}
-				if tools[item.Name].Calls++; item.Status == dbom.StatusError {
+				tools[item.Name].Calls++
+				if item.Status == dbom.StatusError {
 					tools[item.Name].Failed++
 				}
 			}
@@ -126,7 +127,8 @@ func TestCorpusGapsAndModelCalls(t *testing.T) {
 		}
 		for _, doc := range compileFacts(t, reduce(folder.Requests(t)...)) {
 			models := len(slices.DeleteFunc(doc.Items, func(item dbom.Item) bool { return item.Type != dbom.TypeModel }))
-			if got := fmt.Sprint(models, doc.Header.Gaps); models > 0 {
+			got := fmt.Sprint(models, doc.Header.Gaps)
+			if models > 0 {
 				if got != want[folder.Name] {
 					t.Errorf("got %s, want %s", got, want[folder.Name])
 				}

@@ -20,7 +20,8 @@ func readADK(s *span, d *draft) {
 		d.claim(kindPlain)
 	case s.has(adkToolArguments, adkToolResponse):
 		d.claim(kindTool)
-		arguments, response := s.value(adkToolArguments), adkContent(s, adkToolResponse)
+		arguments := s.value(adkToolArguments)
+		response := adkContent(s, adkToolResponse)
 		// "{}" is a real argument list only if content is being captured.
 		if !response.present() {
 			arguments = adkContent(s, adkToolArguments)

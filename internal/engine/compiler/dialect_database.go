@@ -67,7 +67,8 @@ func readDatabase(s *span, d *draft) {
 	case statement == "" && collections == nil && !s.has(dbProcedure) && usesNoData(s, operation):
 	default:
 		d.claimCall(kindQuery)
-		d.statement, d.isSQL = statement, slices.Contains(sqlSystems, system)
+		d.statement = statement
+		d.isSQL = slices.Contains(sqlSystems, system)
 		if collections == nil {
 			readSummary(s.text(dbSummary), d)
 		}
@@ -80,7 +81,8 @@ func readDatabase(s *span, d *draft) {
 // usesNoData reports whether a span with no query only tends a connection. A
 // Collector can have removed the text of one that did more.
 func usesNoData(s *span, operation string) bool {
-	if operation = cmp.Or(operation, strings.ToLower(s.text(dbSummary))); operation != "" {
+	operation = cmp.Or(operation, strings.ToLower(s.text(dbSummary)))
+	if operation != "" {
 		return slices.Contains(housekeeping, operation)
 	}
 	name := strings.ToLower(s.Name)

@@ -79,7 +79,8 @@ func readDBOMDependency(attributes otlpwire.Attributes, d *draft) {
 		shared.via = viaResult // how the SDK passes on a URN that a result only showed
 	}
 	for _, column := range get("columns").texts() {
-		if column = label(column); column == "" {
+		column = label(column)
+		if column == "" {
 			d.gaps |= gapInvalidAttribute
 			shared.complete = false
 			continue
@@ -89,7 +90,9 @@ func readDBOMDependency(attributes otlpwire.Attributes, d *draft) {
 	before := len(d.dependencies)
 	add := func(urn, table, source string, columns []string) {
 		dep := draftDependency{dependency: shared, sourceName: source}
-		dep.urn, dep.table, dep.columns = urn, table, slices.Concat(shared.columns, columns)
+		dep.urn = urn
+		dep.table = table
+		dep.columns = slices.Concat(shared.columns, columns)
 		d.dependencies = append(d.dependencies, dep)
 	}
 	for _, urn := range get("urn").texts() {

@@ -147,7 +147,8 @@ func (d *draft) failIf(failed bool) {
 func (d *draft) dependOn(source, via, role string) {
 	dep := draftDependency{dependency: dependency{via: via, role: role, state: stateObserved}}
 	if asset, ok := parseAsset(source); ok {
-		dep.urn, dep.columns = asset.urn, asset.columns()
+		dep.urn = asset.urn
+		dep.columns = asset.columns()
 	} else {
 		dep.sourceName = source
 	}

@@ -180,7 +180,8 @@ func sameTarget(a, b *Fact) bool {
 
 // sameModel allows for a provider before the name and a date after it.
 func sameModel(short, long string) bool {
-	short, long = short[strings.LastIndexByte(short, '/')+1:], long[strings.LastIndexByte(long, '/')+1:]
+	short = short[strings.LastIndexByte(short, '/')+1:]
+	long = long[strings.LastIndexByte(long, '/')+1:]
 	if len(short) > len(long) {
 		short, long = long, short
 	}
@@ -215,8 +216,10 @@ func (n *node) absorb(other *node) {
 	d.inputTokens = cmp.Or(first.inputTokens, second.inputTokens)
 	d.outputTokens = cmp.Or(first.outputTokens, second.outputTokens)
 	d.call = cmp.Or(first.call, second.call)
-	d.effect, d.schema = cmp.Or(first.effect, second.effect), cmp.Or(first.schema, second.schema)
-	d.platform, d.database = cmp.Or(first.platform, second.platform), cmp.Or(first.database, second.database)
+	d.effect = cmp.Or(first.effect, second.effect)
+	d.schema = cmp.Or(first.schema, second.schema)
+	d.platform = cmp.Or(first.platform, second.platform)
+	d.database = cmp.Or(first.database, second.database)
 	d.readsNothing = first.readsNothing || second.readsNothing
 	shared := first == n.own
 	d.offered = extend(first.offered, second.offered, shared)

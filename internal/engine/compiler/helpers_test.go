@@ -137,7 +137,8 @@ func (s span) with(pairs ...any) span {
 		merged[name] = value
 	}
 	for pair := range slices.Chunk(pairs, 2) {
-		if merged[pair[0].(string)] = pair[1]; pair[1] == nil {
+		merged[pair[0].(string)] = pair[1]
+		if pair[1] == nil {
 			delete(merged, pair[0].(string))
 		}
 	}

@@ -85,7 +85,8 @@ func (r *Run) compare(ours, theirs []byte) (shared, own int, err error) {
 			if sameRules && !bytes.Equal(ours[:fingerprint.Entry], theirs[:fingerprint.Entry]) {
 				return 0, 0, &ContradictionError{r.tree.id, r.id, fmt.Sprintf("span %s differs from the one that is already sealed", id)}
 			}
-			if shared++; r.tree.find(id).survivor().run == r {
+			shared++
+			if r.tree.find(id).survivor().run == r {
 				own++
 			}
 		}

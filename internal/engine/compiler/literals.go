@@ -95,7 +95,8 @@ func unescape(s string) string {
 		} else if r, width := codePoint(rest); width > 0 {
 			s = rest[width:]
 			if low, width := codePoint(after(s, `\`)); width > 0 && utf16.IsSurrogate(r) {
-				r, s = utf16.DecodeRune(r, low), s[1+width:]
+				r = utf16.DecodeRune(r, low)
+				s = s[1+width:]
 			}
 			out = utf8.AppendRune(out, r)
 		} else {

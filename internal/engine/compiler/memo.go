@@ -45,7 +45,8 @@ func (r *recent[V]) get(input string, compute func(string) V) V {
 	if ok {
 		return result
 	}
-	if result = compute(input); len(input) <= maxGuess {
+	result = compute(input)
+	if len(input) <= maxGuess {
 		if *r == nil || len(*r) == 1024 {
 			*r = recent[V]{}
 		}

@@ -75,7 +75,8 @@ type source struct {
 func (r *reducer) reduceAll(request []byte) (facts []Fact, rejected int, err error) {
 	r.facts, r.rejected = make([]Fact, 0, len(request)/1024+1), 0
 	if !r.reader.Read(string(request), r) {
-		r.facts, err = nil, errors.New("the request is not OTLP protobuf")
+		r.facts = nil
+		err = errors.New("the request is not OTLP protobuf")
 	}
 	facts = r.facts
 	// A pooled reducer must not keep a request, or its content, alive.
@@ -234,7 +235,8 @@ func (r *reducer) reduceDetail() {
 	case d.name != "":
 		f.name = r.name(d.name)
 	case isIdentifier(d.guess) && (d.kind.isCall() || !isClassName(d.guess)):
-		f.name, f.guessed = r.name(d.guess), true
+		f.name = r.name(d.guess)
+		f.guessed = true
 	case d.guess != "" && d.kind.isCall():
 		f.name.committed = r.commitText(d.guess, dbom.LabelText)
 	}
@@ -345,7 +347,9 @@ func (r *reducer) commitScratch(encoding, role string) dbom.Commitment {
 func (c *Compiler) Open(traces ptrace.Traces, commitment dbom.Commitment) (nonce [32]byte, value []byte, ok bool) {
 	r := reducer{Compiler: c, committed: func(found dbom.Commitment, n [32]byte, v []byte) {
 		if found == commitment {
-			nonce, value, ok = n, slices.Clone(v), true
+			nonce = n
+			value = slices.Clone(v)
+			ok = true
 		}
 	}}
 	_, _, _ = r.reduceAll(marshal(traces)) // Only what it commits to matters.

@@ -25,8 +25,11 @@ func (r *reducer) reduceDependencies() {
 		if dep.urn == "" {
 			if dep.table != "" && printable(dep.table, maxName) {
 				dep.table = strings.Clone(dep.table)
-			} else if dep.table, dep.source = "", r.name(dep.table+found.sourceName); dep.source.text == "" {
-				f.gaps |= gapUnnamedDependency
+			} else {
+				dep.table, dep.source = "", r.name(dep.table+found.sourceName)
+				if dep.source.text == "" {
+					f.gaps |= gapUnnamedDependency
+				}
 			}
 		}
 		f.dependencies = append(f.dependencies, dep)
@@ -87,7 +90,8 @@ func (r *reducer) readStatement(in literal, isSQL bool) {
 	// Names are slices of the statement, which must not stay in memory with them.
 	for i := range q.Tables {
 		table := &q.Tables[i]
-		if table.Name = label(table.Name); table.Name == "" {
+		table.Name = label(table.Name)
+		if table.Name == "" {
 			f.gaps |= gapUnnamedDependency
 		}
 	}

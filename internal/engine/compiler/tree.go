@@ -149,7 +149,8 @@ func (t *tree) order() {
 			n.visit = onPath
 			t.topDown = append(t.topDown, n)
 			if n.up != nil && n.up.visit == onPath {
-				n.up, n.problem = nil, fmt.Sprintf("span %s is its own ancestor", n.span)
+				n.up = nil
+				n.problem = fmt.Sprintf("span %s is its own ancestor", n.span)
 			}
 		}
 		path := t.topDown[from:]

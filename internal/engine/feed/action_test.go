@@ -72,7 +72,8 @@ func start(t *testing.T, cmd *exec.Cmd) *process {
 	}()
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
-		if <-p.exited; t.Failed() {
+		<-p.exited
+		if t.Failed() {
 			text := p.log()
 			t.Logf("the end of the log of %s:\n%s", filepath.Base(cmd.Path), text[max(0, len(text)-3000):])
 		}

@@ -58,7 +58,8 @@ func Compare(oldPath, newPath string, at time.Time) (*Delivery, error) {
 			if o.Source == "" {
 				o.Source, o.At = change.Compared, at
 			}
-			d.observations, d.touched = append(d.observations, o), append(d.touched, entity)
+			d.observations = append(d.observations, o)
+			d.touched = append(d.touched, entity)
 		}
 	}
 	return d, nil

@@ -139,12 +139,17 @@ func (f *follower) failed(ctx context.Context, cause error) {
 		}
 	}
 	// A page may have been too large to come in time.
-	f.failures, f.limit, f.next = f.failures+1, max(f.limit/4, 1), time.Now().Add(pause)
+	f.failures = f.failures + 1
+	f.limit = max(f.limit/4, 1)
+	f.next = time.Now().Add(pause)
 	if f.failures&(f.failures-1) == 0 {
 		f.Log.Warn("cannot follow DataHub's changes", "feed", f.name, "failures", f.failures, "error", cause)
 	}
 	// If the ledger is what failed, the feed's time stands still, which shows too.
-	_ = f.Store.amend(ctx, f.name, func(feed *ledger.Feed) { feed.Continuous, feed.Failure = true, cause.Error() })
+	_ = f.Store.amend(ctx, f.name, func(feed *ledger.Feed) {
+		feed.Continuous = true
+		feed.Failure = cause.Error()
+	})
 }
 
 // step stores one page, and reports whether more is waiting.
@@ -172,7 +177,8 @@ func (f *follower) step(ctx context.Context, started time.Time) (behind bool, er
 		_ = d.add(event, "") // It is kept.
 	}
 	// The latest event of a full page says nothing of the topic's other partitions.
-	if behind = len(events) >= query.Limit; behind {
+	behind = len(events) >= query.Limit
+	if behind {
 		d.until = time.Time{}
 	} else {
 		d.until = started
@@ -194,10 +200,11 @@ func (f *follower) step(ctx context.Context, started time.Time) (behind bool, er
 	if errors.Is(err, errUndo) {
 		return false, nil
 	}
-	if err == nil {
-		logDelivery(f.Log, f.name, d, sets)
+	if err != nil {
+		return behind, err
 	}
-	return behind, err
+	logDelivery(f.Log, f.name, d, sets)
+	return behind, nil
 }
 
 func logDelivery(log *slog.Logger, feed string, d *Delivery, sets []ledger.ChangeSet) {

@@ -77,7 +77,8 @@ func readEvents(in io.Reader, limit int) (*Delivery, error) {
 		if string(bytes.TrimSpace(piece)) == "," {
 			continue // Elements that were copied out of an array.
 		}
-		if r.take(piece, 0); r.Events > limit {
+		r.take(piece, 0)
+		if r.Events > limit {
 			return nil, errTooMany
 		}
 	}
@@ -121,7 +122,8 @@ func (r *reader) take(value jsontext.Value, depth int) {
 		return
 	case kind == '{' && json.Unmarshal(value, &wrapper, lenient) == nil && wrapper.Entity == nil:
 		if wrapper.EventType != "" && wrapper.Event != nil {
-			if r.recognised = true; wrapper.EventType != "MetadataChangeLogEvent_v1" {
+			r.recognised = true
+			if wrapper.EventType != "MetadataChangeLogEvent_v1" {
 				return
 			}
 		}

@@ -94,7 +94,8 @@ func TestPost(t *testing.T) {
 		t.Helper()
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/changes", strings.NewReader(body))
 		r.Header.Set("Content-Encoding", encoding)
-		if handler.ServeHTTP(w, r); w.Code != status || !strings.Contains(w.Body.String(), saying) {
+		handler.ServeHTTP(w, r)
+		if w.Code != status || !strings.Contains(w.Body.String(), saying) {
 			t.Errorf("%.40q: got %d %s", body, w.Code, w.Body)
 		}
 	}

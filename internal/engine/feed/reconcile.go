@@ -71,12 +71,15 @@ func (r *Reconciler) Run(ctx context.Context) (sets []ledger.ChangeSet, err erro
 		for batch := range slices.Chunk(entities, entitiesPerRead) {
 			found, failure := r.read(ctx, batch, false)
 			// One entity that the token may not read must not hide all that follow.
-			if sets, err = append(sets, found...), cmp.Or(err, failure); outage(failure) {
+			sets = append(sets, found...)
+			err = cmp.Or(err, failure)
+			if outage(failure) {
 				return
 			}
 		}
 	}
-	if readAll(assets); !outage(err) {
+	readAll(assets)
+	if !outage(err) {
 		causes, failure := r.causesOf(ctx, assets)
 		err = cmp.Or(err, failure)
 		readAll(causes)
@@ -109,7 +112,8 @@ func (r *Reconciler) causesOf(ctx context.Context, assets []string) ([]string, e
 			continue
 		}
 		edges, err := r.Client.Incoming(ctx, asset, "IncidentOn", "Asserts")
-		if refused = cmp.Or(refused, err); outage(err) {
+		refused = cmp.Or(refused, err)
+		if outage(err) {
 			return nil, err
 		}
 		for _, edge := range edges {
@@ -203,7 +207,8 @@ func (d *Delivery) addReading(entity string, held datahub.Entity, known map[stri
 		matters := true
 		switch stored, present := held.Aspects[name]; {
 		case name == mcl.AssertionAspect:
-			if matters = present; present {
+			matters = present
+			if present {
 				o, matters, err = mcl.Run(entity, stored.Value)
 			}
 		case present:

@@ -89,16 +89,18 @@ func (s *Store) commit(ctx context.Context, name string, d *Delivery, first func
 	s.forget(d.touched)
 	err = s.Ledger.UpdateChanges(ctx, name, func(tx *ledger.ChangeTx) error {
 		feed, err := tx.Feed()
-		if err == nil {
-			err = first(&feed)
+		if err != nil {
+			return err
 		}
+		err = first(&feed)
 		if err != nil {
 			return err
 		}
 		if sets, err = observe(tx, d.observations); err != nil {
 			return err
 		}
-		if feed.Failure = ""; d.until.After(feed.SeenUntil) {
+		feed.Failure = ""
+		if d.until.After(feed.SeenUntil) {
 			feed.SeenUntil = earlier(d.until, time.Now())
 		}
 		if err := tx.Keep(d.Unreadable...); err != nil {
@@ -152,7 +154,8 @@ func (s *Store) ForgetChanged(ctx context.Context) {
 			for _, set := range sets {
 				s.forget([]string{set.Asset()})
 			}
-			if next += int64(len(sets)); len(sets) == page {
+			next += int64(len(sets))
+			if len(sets) == page {
 				continue
 			}
 		}

@@ -115,7 +115,8 @@ func TestAnOvertakenFailureLastsUntilTheRecovery(t *testing.T) {
 	apply(t, store, server.Events()...)
 	put(server, assertion, "assertionRunEvent", run(start, "FAILURE"))
 	sets := apply(t, store, server.Events()...)
-	if wantSets(t, sets, "assertion-failed", "end assertion-failed"); !t.Failed() && sets[1].OccurredAt().Sub(sets[0].OccurredAt()) != time.Minute {
+	wantSets(t, sets, "assertion-failed", "end assertion-failed")
+	if !t.Failed() && sets[1].OccurredAt().Sub(sets[0].OccurredAt()) != time.Minute {
 		t.Errorf("it lasted from %v to %v", sets[0].OccurredAt(), sets[1].OccurredAt())
 	}
 	wantSets(t, apply(t, store, server.Events()...))

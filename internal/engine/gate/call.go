@@ -76,7 +76,8 @@ func (g *Gate) JudgeCall(ctx context.Context, call Call) (*Judgement, error) {
 	request.Facts["catalog.readable"] = j.Trouble == nil
 	if !writes {
 		// Most rules about reads need no lineage.
-		if j.Decision = g.Policy.Evaluate(request); !slices.Contains(j.Decision.Gaps, GapUnknownFact) {
+		j.Decision = g.Policy.Evaluate(request)
+		if !slices.Contains(j.Decision.Gaps, GapUnknownFact) {
 			return j, nil
 		}
 	}
@@ -99,7 +100,8 @@ func (p *Policy) request(call Call) (*Request, error) {
 	}
 	t, listed := p.tools[call.Tool]
 	if !listed {
-		if t.Effect = Write; call.ReadOnly {
+		t.Effect = Write
+		if call.ReadOnly {
 			t.Effect = Read
 		}
 	}
@@ -113,7 +115,8 @@ func (p *Policy) request(call Call) (*Request, error) {
 	seen := map[[2]string]bool{}
 	for _, target := range t.targets(arguments) {
 		if key := [2]string{target.URN, target.Column}; !seen[key] {
-			seen[key], r.Targets = true, append(r.Targets, target)
+			seen[key] = true
+			r.Targets = append(r.Targets, target)
 		}
 	}
 	if len(r.Targets) > maxTargets {

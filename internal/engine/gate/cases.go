@@ -112,9 +112,10 @@ func parseCase(at yamlfile.Node) (*Case, error) {
 	}
 	return c, facts.Each("facts", func(name string, key, value yamlfile.Node) error {
 		fact, err := find(key, name)
-		if err == nil {
-			c.facts[name], err = fact.read(func(out any) error { return value.Decode(name, out) })
+		if err != nil {
+			return err
 		}
+		c.facts[name], err = fact.read(func(out any) error { return value.Decode(name, out) })
 		return err
 	})
 }

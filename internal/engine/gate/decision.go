@@ -122,7 +122,9 @@ const (
 )
 
 func (e *Effects) add(more Effects) {
-	e.Redact, e.Tags, e.Gaps = union(e.Redact, more.Redact), union(e.Tags, more.Tags), union(e.Gaps, more.Gaps)
+	e.Redact = union(e.Redact, more.Redact)
+	e.Tags = union(e.Tags, more.Tags)
+	e.Gaps = union(e.Gaps, more.Gaps)
 	e.Incident, e.Justify, e.Approvers = e.Incident || more.Incident, e.Justify || more.Justify, max(e.Approvers, more.Approvers)
 }
 

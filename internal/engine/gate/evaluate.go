@@ -45,9 +45,11 @@ func (r *Request) targets() []Target {
 }
 
 func (d *Decision) add(hit *Hit) {
-	d.Verdict, d.Severity = higher(verdicts, d.Verdict, hit.Verdict), higher(severities, d.Severity, hit.Severity)
+	d.Verdict = higher(verdicts, d.Verdict, hit.Verdict)
+	d.Severity = higher(severities, d.Severity, hit.Severity)
 	d.Effects.add(hit.Effects)
-	if d.Hits = append(d.Hits, *hit); !slices.Contains(d.Rules, hit.Rule) {
+	d.Hits = append(d.Hits, *hit)
+	if !slices.Contains(d.Rules, hit.Rule) {
 		d.Rules = append(d.Rules, hit.Rule)
 	}
 }
@@ -58,7 +60,9 @@ func (p *Policy) firstMatch(rules []*Rule, facts scope) *Hit {
 		switch holds, unknown := r.test(facts); holds {
 		case yes:
 			hit := r.hit()
-			hit.Message, hit.Next, hit.Steps = r.message.render(facts), r.next.render(facts), r.Steps
+			hit.Message = r.message.render(facts)
+			hit.Next = r.next.render(facts)
+			hit.Steps = r.Steps
 			return hit
 		case undecidable:
 			return p.undecided(rules[i:], unknown, facts)
@@ -75,7 +79,8 @@ func (p *Policy) undecided(rules []*Rule, unknown []string, facts scope) *Hit {
 	for _, r := range rules[1:] {
 		holds, _ := r.test(facts)
 		if holds != no {
-			hit.Verdict, hit.Severity = higher(verdicts, hit.Verdict, r.Verdict), higher(severities, hit.Severity, r.Severity)
+			hit.Verdict = higher(verdicts, hit.Verdict, r.Verdict)
+			hit.Severity = higher(severities, hit.Severity, r.Severity)
 			hit.add(r.Effects)
 		}
 		if holds == yes {

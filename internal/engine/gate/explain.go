@@ -73,7 +73,8 @@ func (e *Explainer) ask(ctx context.Context, findings string) (string, error) {
 	if err != nil {
 		return "", errors.New("gate.explain.url is not usable")
 	}
-	if request.Header.Set("Content-Type", "application/json"); e.Key != "" {
+	request.Header.Set("Content-Type", "application/json")
+	if e.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+e.Key)
 	}
 	response, err := http.DefaultClient.Do(request)

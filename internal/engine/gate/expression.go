@@ -61,7 +61,8 @@ func (f Fact) celType() *cel.Type {
 func (f Fact) Type() string { return f.celType().String() }
 
 func functions() []cel.EnvOption {
-	list, hops := cel.ListType(cel.StringType), cel.MapType(cel.StringType, cel.IntType)
+	list := cel.ListType(cel.StringType)
+	hops := cel.MapType(cel.StringType, cel.IntType)
 	return []cel.EnvOption{
 		cel.Function("hasAny", cel.MemberOverload("list_hasAny", []*cel.Type{list, list}, cel.BoolType,
 			cel.BinaryBinding(func(names, wanted ref.Val) ref.Val { return types.Bool(len(among(texts(names), texts(wanted))) > 0) }))),
@@ -173,7 +174,8 @@ type template struct {
 func compileTemplate(kind, text string, at yamlfile.Node) (t template, err error) {
 	for text = strings.TrimSpace(text); ; {
 		literal, rest, found := strings.Cut(text, "{{")
-		if t.literals = append(t.literals, literal); !found {
+		t.literals = append(t.literals, literal)
+		if !found {
 			return t, nil
 		}
 		source, after, closed := strings.Cut(rest, "}}")
@@ -184,14 +186,16 @@ func compileTemplate(kind, text string, at yamlfile.Node) (t template, err error
 		if err != nil {
 			return t, err
 		}
-		t.values, text = append(t.values, value), after
+		t.values = append(t.values, value)
+		text = after
 	}
 }
 
 func (t template) render(facts scope) string {
 	var b strings.Builder
 	for i, literal := range t.literals {
-		if b.WriteString(literal); i == len(t.values) {
+		b.WriteString(literal)
+		if i == len(t.values) {
 			break
 		}
 		if value, _, err := t.values[i].program.Eval(facts); err != nil {

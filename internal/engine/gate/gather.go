@@ -107,7 +107,8 @@ func (n names) of(lists ...[]string) []string {
 		if urn.Type(entity) == "tag" && (strings.HasPrefix(id, "counterfoil-") || strings.HasPrefix(id, "license-revocation-")) {
 			continue
 		}
-		if all = union(all, []string{id}); n[entity] != nil && n[entity].Name != "" {
+		all = union(all, []string{id})
+		if n[entity] != nil && n[entity].Name != "" {
 			all = union(all, []string{n[entity].Name})
 		}
 	}
@@ -126,12 +127,15 @@ func describe(asset *catalog.Asset, column string, n names) Facts {
 	for _, owner := range asset.Owners {
 		owners = union(owners, []string{owner.URN})
 	}
-	path, hasColumn := strings.ToLower(urn.ParseFieldPath(column).V1), false
+	path := strings.ToLower(urn.ParseFieldPath(column).V1)
+	hasColumn := false
 	for _, field := range fields(asset) {
 		labels := n.of(field.Labels.Tags, field.Labels.Terms)
 		// A label on a part of a column is one on the column.
-		if ofColumns = union(ofColumns, labels); column != "" && strings.HasPrefix(strings.ToLower(field.Path)+".", path+".") {
-			ofColumn, hasColumn = union(ofColumn, labels), true
+		ofColumns = union(ofColumns, labels)
+		if column != "" && strings.HasPrefix(strings.ToLower(field.Path)+".", path+".") {
+			ofColumn = union(ofColumn, labels)
+			hasColumn = true
 		}
 	}
 	properties := asset.Properties
@@ -183,7 +187,8 @@ func (g *Gate) Survey(ctx context.Context, target *Target) *catalog.Reach {
 	for _, entity := range reach.Order {
 		// The proxy registers agents as readers, which must not make the next write riskier.
 		if entityType := urn.Type(entity); entityType != "aiAgent" {
-			if total++; reach.Hops[entity] == 1 {
+			total++
+			if reach.Hops[entity] == 1 {
 				direct++
 			}
 			if nearest[entityType] == 0 {

@@ -118,7 +118,9 @@ func (p *Policy) add(added *pack) error {
 		r.ExceptDomains = union(r.ExceptDomains, added.domains)
 		return len(added.domains) == 0
 	})
-	p.rules, p.packs, p.sensitive = append(p.rules, added.rules...), append(p.packs, added.name), union(p.sensitive, added.sensitive)
+	p.rules = append(p.rules, added.rules...)
+	p.packs = append(p.packs, added.name)
+	p.sensitive = union(p.sensitive, added.sensitive)
 	maps.Copy(p.tools, added.tools)
 	for name, fallback := range added.fallbacks {
 		group := groupName{added.kind, name}
@@ -158,7 +160,8 @@ func apart(earlier, later *Rule) bool {
 func (p *Policy) gatherGroups() {
 	place := map[*Rule]int{}
 	for i, r := range p.rules {
-		if place[r] = i; r.Group != "" {
+		place[r] = i
+		if r.Group != "" {
 			place[r] = slices.IndexFunc(p.rules, func(first *Rule) bool { return first.Kind == r.Kind && first.Group == r.Group })
 		}
 	}
@@ -175,7 +178,8 @@ func (p *Policy) digest(kind string) string {
 	}{Fallbacks: map[string]Verdict{}, Sensitive: p.sensitive}
 	for _, r := range p.Rules(kind) {
 		r.Message, r.Next = "", ""
-		covered.Rules, covered.Fallbacks[r.Group] = append(covered.Rules, r), p.fallbacks[groupName{kind, r.Group}]
+		covered.Rules = append(covered.Rules, r)
+		covered.Fallbacks[r.Group] = p.fallbacks[groupName{kind, r.Group}]
 	}
 	if kind == KindCall {
 		covered.Tools = p.tools

@@ -87,9 +87,10 @@ func (g *Gate) Record(ctx context.Context, request *Request, d *Decision, detail
 		return "", err
 	}
 	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission))
-	if err == nil {
-		_, err = g.Ledger.Append(ctx, keys, entry)
+	if err != nil {
+		return sealed.ID(), err
 	}
+	_, err = g.Ledger.Append(ctx, keys, entry)
 	return sealed.ID(), err
 }
 
@@ -99,7 +100,8 @@ func (g *Gate) document(r *Request, d *Decision, details Details, key *dbom.Comm
 		Verdict: d.Verdict, Severity: d.Severity, Rules: d.Rules, Policy: d.Policy, Score: details.Score, Plan: details.Plan, Shadow: g.Shadow,
 	})}}
 	if details.Trace != [16]byte{} {
-		doc.Header.TraceID, doc.Header.SpanID = hex.EncodeToString(details.Trace[:]), hex.EncodeToString(details.Span[:])
+		doc.Header.TraceID = hex.EncodeToString(details.Trace[:])
+		doc.Header.SpanID = hex.EncodeToString(details.Span[:])
 	}
 	vocabulary := Vocabulary(r.Kind)
 	asked := dbom.Item{Type: itemRequest, Extra: plan.Members(map[string]any{"facts": recordable(r.Facts, vocabulary)})}

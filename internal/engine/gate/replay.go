@@ -54,7 +54,8 @@ func (p *Policy) Replay(r *receipt.Receipt) (*Replay, error) {
 			if len(item.Columns) > 0 {
 				target.Column = item.Columns[0]
 			}
-			request.Targets, before = append(request.Targets, target), append(before, outcome{})
+			request.Targets = append(request.Targets, target)
+			before = append(before, outcome{})
 			for _, hit := range members.Hits {
 				before[len(before)-1].add(hit.Verdict, hit.Steps)
 			}

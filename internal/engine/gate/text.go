@@ -19,7 +19,8 @@ func (d *Decision) Reasons(request *Request) (lines []string) {
 		}
 		indent := ""
 		if target := targets[hits[0].Index]; target.URN != "" {
-			lines, indent = append(lines, strings.TrimSpace(target.URN+" "+target.Column)), "  "
+			lines = append(lines, strings.TrimSpace(target.URN+" "+target.Column))
+			indent = "  "
 			for _, evidence := range Evidence(target) {
 				lines = append(lines, indent+evidence)
 			}
@@ -80,7 +81,8 @@ func listed(names []string) string { return cmp.Or(strings.Join(names, ", "), "n
 func distances(nearest map[string]int) string {
 	types := slices.SortedFunc(maps.Keys(nearest), func(a, b string) int { return cmp.Or(cmp.Compare(nearest[a], nearest[b]), cmp.Compare(a, b)) })
 	for i, entityType := range types {
-		if types[i] = fmt.Sprintf("%s at %d hops", entityType, nearest[entityType]); nearest[entityType] == 1 {
+		types[i] = fmt.Sprintf("%s at %d hops", entityType, nearest[entityType])
+		if nearest[entityType] == 1 {
 			types[i] = entityType + " at 1 hop"
 		}
 	}

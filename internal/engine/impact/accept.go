@@ -43,9 +43,10 @@ func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
 		if errors.Is(err, ErrNotFound) {
 			continue // The outcome was imported from another ledger.
 		}
-		if err == nil {
-			err = (&pass{Engine: e, c: c}).accept(ctx, outcomes[id])
+		if err != nil {
+			return err
 		}
+		err = (&pass{Engine: e, c: c}).accept(ctx, outcomes[id])
 		if err != nil {
 			return err
 		}
@@ -71,7 +72,9 @@ func (p *pass) accept(ctx context.Context, outcomes map[string]string) error {
 				p.c.tally(&f, -1)
 				f.Quarantined, f.AcceptedIn = false, outcomes[f.Receipt]
 				p.c.tally(&f, 1)
-				p.seqs, p.findings, p.quarantineChanged = append(p.seqs, seq), append(p.findings, f), true
+				p.seqs = append(p.seqs, seq)
+				p.findings = append(p.findings, f)
+				p.quarantineChanged = true
 			}
 		}
 		if p.findings != nil {

@@ -58,7 +58,8 @@ func askPostgreSQL(t *testing.T) (schema []column, truths []truth) {
 	run("SET synchronous_commit = off;" + corpus("schema.sql"))
 	schema = columns(`SELECT table_name::text, column_name::text FROM information_schema.columns WHERE table_schema = 'public'`)
 	for query := range strings.Lines(corpus("queries.sql")) {
-		if query = strings.TrimSpace(query); query == "" || strings.HasPrefix(query, "--") {
+		query = strings.TrimSpace(query)
+		if query == "" || strings.HasPrefix(query, "--") {
 			continue
 		}
 		run("DROP VIEW IF EXISTS probe; CREATE VIEW probe AS SELECT 1 FROM (" + query + "\n) AS q")
@@ -117,7 +118,8 @@ func catalogOf(schema []column, withColumns bool) []byte {
 type ratio struct{ hits, of int }
 
 func (r *ratio) add(hit bool) {
-	if r.of++; hit {
+	r.of++
+	if hit {
 		r.hits++
 	}
 }

@@ -53,10 +53,10 @@ func (e *Engine) announce(ctx context.Context, c *campaign, _ int64) error {
 	}
 	a.Text = webhook.EscapeText(text + "See `counterfoil campaigns " + hashid.Short(c.ID) + "`")
 	body, err := json.Marshal(a)
-	if err == nil {
-		err = e.Webhook.Send(ctx, c.ID, body)
+	if err != nil {
+		return err
 	}
-	return err
+	return e.Webhook.Send(ctx, c.ID, body)
 }
 
 // owners gives none if the catalog cannot be read: the news matters more.
@@ -86,7 +86,9 @@ func (s *Summary) Describe(quote func(string) string) string {
 			if each.Kind != kind {
 				continue
 			}
-			if found, ended = true, !each.Until.IsZero(); each.Field != "" {
+			found = true
+			ended = !each.Until.IsZero()
+			if each.Field != "" {
 				fields = append(fields, quote(each.Field))
 			}
 		}

@@ -108,7 +108,8 @@ func TestPassingCauses(t *testing.T) {
 				w := newWorld(t, database)
 				before, during, after := w.add(w.run(-1, orders)), w.add(w.run(1, orders)), w.add(w.run(3, orders))
 				lifted := ""
-				if w.apply(order[0]); !order[0].Ended {
+				w.apply(order[0])
+				if !order[0].Ended {
 					w.expect(before, "stale", "stale!")
 					w.expect(after, "stale", "stale!")
 					lifted = "unaffected"
@@ -193,7 +194,8 @@ func TestLineage(t *testing.T) {
 	id := w.add(w.run(-1, mart))
 	w.Fails(t, 1, "upstream-changed", "impact", events, "--change", "field-removed", "--field", "rebate")
 	w.apply(retyped(events, "rebate"))
-	if w.expect(id, "at-risk", "at-risk!"); !slices.Equal(w.status(id).Findings[0].Path, []string{events, orders, mart}) {
+	w.expect(id, "at-risk", "at-risk!")
+	if !slices.Equal(w.status(id).Findings[0].Path, []string{events, orders, mart}) {
 		t.Errorf("got %+v", w.status(id).Findings)
 	}
 	w.configure(listen(t, w.hook), "  lineage_hops: 1")
@@ -234,7 +236,8 @@ func TestLargeCampaignsAreSplitAndResumed(t *testing.T) {
 	const flagged, hidden = 5200, 1100
 	var docs []*dbom.Document
 	for i := range flagged + hidden {
-		if docs = append(docs, w.run(-1, orders, "id")); i >= flagged {
+		docs = append(docs, w.run(-1, orders, "id"))
+		if i >= flagged {
 			docs[i] = opaque(w.run(-1, customers))
 		}
 	}

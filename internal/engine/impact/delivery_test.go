@@ -124,7 +124,8 @@ func (k *trap) before(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		switch k.left -= 2; k.left {
+		k.left -= 2
+		switch k.left {
 		case -1:
 			next.ServeHTTP(httptest.NewRecorder(), r)
 			fallthrough

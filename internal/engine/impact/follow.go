@@ -191,9 +191,10 @@ func (e *Engine) applyEnds(ctx context.Context, asset string, at time.Time) erro
 		}
 		var seqs []int64
 		err = c.eachStored(ctx, e.Ledger, func(row ledger.Finding) error { seqs = append(seqs, row.Run); return nil })
-		if err == nil {
-			err = (&pass{Engine: e, c: c, restate: true}).run(ctx, seqs)
+		if err != nil {
+			return err
 		}
+		err = (&pass{Engine: e, c: c, restate: true}).run(ctx, seqs)
 		if err != nil {
 			return err
 		}
@@ -249,9 +250,10 @@ func (e *Engine) assessLate(ctx context.Context, from, size int64) error {
 			w.Horizon = last
 		}
 		seqs, err := c.candidates(ctx, e.Ledger, w)
-		if err == nil {
-			err = (&pass{Engine: e, c: c, through: size}).run(ctx, seqs)
+		if err != nil {
+			return err
 		}
+		err = (&pass{Engine: e, c: c, through: size}).run(ctx, seqs)
 		if err != nil {
 			return err
 		}
@@ -275,7 +277,8 @@ func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
 	}
 	for _, seq := range slices.Sorted(maps.Keys(runs)) {
 		c, err := loadOne(ctx, e.Ledger, seq)
-		if slices.Sort(runs[seq]); c != nil {
+		slices.Sort(runs[seq])
+		if c != nil {
 			err = (&pass{Engine: e, c: c}).run(ctx, runs[seq])
 		}
 		if err != nil {

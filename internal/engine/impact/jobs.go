@@ -68,7 +68,8 @@ func (e *Engine) attempt(ctx context.Context, kind jobKind, job ledger.Job) (fai
 		return nil, err
 	}
 	e.touch(seq)
-	switch failure = kind.do(ctx, c, part); {
+	failure = kind.do(ctx, c, part)
+	switch {
 	case failure == nil:
 		return nil, nil
 	case ctx.Err() != nil, errors.Is(failure, ledger.ErrOvertaken):

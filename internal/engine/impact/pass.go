@@ -53,7 +53,8 @@ func (p *pass) run(ctx context.Context, seqs []int64) error {
 			return err
 		}
 		err = c.assessAt(ctx, p.Ledger, page, func(seq int64, run *receipt.Receipt, f Finding) error {
-			if p.note(seq, run, f, stored[seq]); len(p.findings) < partFindings && p.bytes < partBytes {
+			p.note(seq, run, f, stored[seq])
+			if len(p.findings) < partFindings && p.bytes < partBytes {
 				return nil
 			}
 			if p.through > 0 {
@@ -78,7 +79,8 @@ func (p *pass) run(ctx context.Context, seqs []int64) error {
 }
 
 func (p *pass) note(seq int64, run *receipt.Receipt, f Finding, stored []Finding) {
-	header, cleared := run.Header(), len(stored) == 0 || stored[0].State == materiality.Unaffected
+	header := run.Header()
+	cleared := len(stored) == 0 || stored[0].State == materiality.Unaffected
 	switch {
 	case cleared && f.State == materiality.Unaffected:
 		if seq >= p.c.Assessed {
@@ -97,7 +99,8 @@ func (p *pass) note(seq int64, run *receipt.Receipt, f Finding, stored []Finding
 	}
 	p.c.tally(&f, 1)
 	p.quarantineChanged = p.quarantineChanged || f.Quarantined
-	p.seqs, p.findings = append(p.seqs, seq), append(p.findings, f)
+	p.seqs = append(p.seqs, seq)
+	p.findings = append(p.findings, f)
 	p.bytes += len(f.Used) + len(f.Field)
 	for _, step := range f.Path {
 		p.bytes += len(step)
@@ -133,7 +136,8 @@ func (p *pass) commit(ctx context.Context, last bool) error {
 		owe(jobQuarantine)
 	}
 	if last && p.unannounced() {
-		if c.Announced = true; p.Webhook != nil {
+		c.Announced = true
+		if p.Webhook != nil {
 			owe(jobNotification)
 		}
 	}
@@ -163,9 +167,10 @@ func (p *pass) seal(keys *config.Keys, step *ledger.CampaignStep, last bool) err
 	}
 	fitKeys(&doc.Header, keys)
 	part, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
-	if err == nil {
-		step.Part, err = ledger.NewEntry(verify.Receipt(part.Bytes(), keys.Admission))
+	if err != nil {
+		return err
 	}
+	step.Part, err = ledger.NewEntry(verify.Receipt(part.Bytes(), keys.Admission))
 	if err != nil {
 		return err
 	}

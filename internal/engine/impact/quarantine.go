@@ -36,9 +36,10 @@ func (e *Engine) markDocuments(ctx context.Context, c *campaign, part int64) err
 			return err
 		}
 		unpublished, err := e.publish(ctx, records, standings)
-		if err == nil {
-			err = e.mark(ctx, records, standings)
+		if err != nil {
+			return err
 		}
+		err = e.mark(ctx, records, standings)
 		if err != nil {
 			return err
 		}
@@ -93,7 +94,8 @@ func (e *Engine) mark(ctx context.Context, records []*ledger.Record, standings m
 			properties = map[string]string{}
 		}
 		for name, value := range standing.properties() {
-			if properties[propertyPrefix+name] = value; value == "" {
+			properties[propertyPrefix+name] = value
+			if value == "" {
 				delete(properties, propertyPrefix+name)
 			}
 		}

@@ -153,7 +153,8 @@ type Standing struct {
 }
 
 func (s *Standing) add(f Finding) {
-	s.Findings, s.Quarantined = append(s.Findings, f), s.Quarantined || f.Quarantined
+	s.Findings = append(s.Findings, f)
+	s.Quarantined = s.Quarantined || f.Quarantined
 	if f.State.Outranks(s.State) {
 		s.State = f.State
 	}

@@ -35,7 +35,9 @@ const (
 
 func newCampaign(settings Settings, changes []materiality.Change, at time.Time) *campaign {
 	c := new(campaign)
-	c.Asset, c.Changes, c.Quarantine = changes[0].Asset, changes, append([]materiality.State{}, settings.Quarantine...)
+	c.Asset = changes[0].Asset
+	c.Changes = changes
+	c.Quarantine = append([]materiality.State{}, settings.Quarantine...)
 	if settings.LookBack > 0 {
 		c.Since = at.Add(-settings.LookBack).UTC()
 	}
@@ -132,9 +134,10 @@ func (c *campaign) assessRecords(ctx context.Context, l *ledger.Ledger, records 
 	}
 	for _, record := range records {
 		run, err := record.Parse()
-		if err == nil {
-			err = visit(record.Seq, run, c.assess(run, replaced[record.ID] != nil))
+		if err != nil {
+			return err
 		}
+		err = visit(record.Seq, run, c.assess(run, replaced[record.ID] != nil))
 		if err != nil {
 			return err
 		}
@@ -145,9 +148,10 @@ func (c *campaign) assessRecords(ctx context.Context, l *ledger.Ledger, records 
 func (c *campaign) assessAt(ctx context.Context, l *ledger.Ledger, seqs []int64, visit visitor) error {
 	for page := range slices.Chunk(seqs, pageSize) {
 		records, err := l.RunsAt(ctx, page)
-		if err == nil {
-			err = c.assessRecords(ctx, l, records, visit)
+		if err != nil {
+			return err
 		}
+		err = c.assessRecords(ctx, l, records, visit)
 		if err != nil {
 			return err
 		}

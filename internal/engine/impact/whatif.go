@@ -45,7 +45,8 @@ func WhatIf(ctx context.Context, l *ledger.Ledger, source *catalog.Catalog, sett
 		return nil, err
 	}
 	count := func(_ int64, _ *receipt.Receipt, f Finding) error {
-		if c.tally(&f, 1); f.State == materiality.Unaffected && !q.All {
+		c.tally(&f, 1)
+		if f.State == materiality.Unaffected && !q.All {
 			return nil
 		}
 		return yield(f)
@@ -54,12 +55,14 @@ func WhatIf(ctx context.Context, l *ledger.Ledger, source *catalog.Catalog, sett
 		return &c.Summary, c.assessAll(ctx, l, size, count)
 	}
 	seqs, err := c.candidates(ctx, l, c.window(0, size))
-	if err == nil {
-		err = c.assessAt(ctx, l, seqs, count)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		seqs, err = c.countOpaque(ctx, l, size, seqs)
+	err = c.assessAt(ctx, l, seqs, count)
+	if err != nil {
+		return nil, err
 	}
+	seqs, err = c.countOpaque(ctx, l, size, seqs)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +72,8 @@ func WhatIf(ctx context.Context, l *ledger.Ledger, source *catalog.Catalog, sett
 func (q Question) campaign(settings Settings) (*campaign, error) {
 	supposed := make([]change.Change, len(q.Changes))
 	for i, each := range q.Changes {
-		if supposed[i] = each; each.OccurredAt.IsZero() {
+		supposed[i] = each
+		if each.OccurredAt.IsZero() {
 			supposed[i].OccurredAt = materiality.Forever
 		}
 	}
@@ -94,7 +98,8 @@ func (c *campaign) assessAll(ctx context.Context, l *ledger.Ledger, size int64, 
 		if err != nil {
 			return err
 		}
-		if page = append(page, record); len(page) == pageSize {
+		page = append(page, record)
+		if len(page) == pageSize {
 			if err := c.assessRecords(ctx, l, page, visit); err != nil {
 				return err
 			}

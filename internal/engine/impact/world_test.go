@@ -59,7 +59,8 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	body, _ := io.ReadAll(request.Body)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if id := request.Header.Get("Webhook-Id"); r.down || request.Header.Get("Webhook-Signature") == "" {
+	id := request.Header.Get("Webhook-Id")
+	if r.down || request.Header.Get("Webhook-Signature") == "" {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	} else {
 		r.messages[id] = append(r.messages[id], string(body))

@@ -89,7 +89,8 @@ func (c *Catalog) pause(ref compiler.Reference, cause error) {
 }
 
 func (c *Catalog) resolve(ctx context.Context, ref compiler.Reference) (asset compiler.Asset, ambiguous bool, err error) {
-	if asset.URN = ref.URN; asset.URN == "" {
+	asset.URN = ref.URN
+	if asset.URN == "" {
 		found, err := c.Resolver.Resolve(ctx, catalog.Table{Name: ref.Table, System: ref.Platform, Database: ref.Database, Environment: ref.Environment})
 		if err != nil || found.Outcome != catalog.Resolved {
 			return compiler.Asset{}, found.Outcome == catalog.Ambiguous, err

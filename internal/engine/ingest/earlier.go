@@ -41,7 +41,8 @@ func (e *earlierRuns) follow(run *compiler.Run) (known string, amends []string, 
 	var ids []string
 	var fingerprints [][]byte
 	for _, i := range e.index.Sharing(run.Fingerprint()) {
-		ids, fingerprints = append(ids, e.sealed[i].ID), append(fingerprints, e.sealed[i].Fingerprint)
+		ids = append(ids, e.sealed[i].ID)
+		fingerprints = append(fingerprints, e.sealed[i].Fingerprint)
 	}
 	same, restated, err := run.Follow(fingerprints)
 	switch {

@@ -81,7 +81,8 @@ func (f *Files) reduce(p piece) piece {
 	if p.err == nil {
 		request, damage := p.chunk.Request()
 		facts, rejected, err := f.sealer.Compiler.ReduceProto(request)
-		p.chunk, p.err = tracefile.Chunk{}, cmp.Or(damage, err)
+		p.chunk = tracefile.Chunk{}
+		p.err = cmp.Or(damage, err)
 		p.arrivals, p.spans = arrivalsOf(facts)
 		p.rejected = rejected
 	}
@@ -146,7 +147,8 @@ func (f *Files) eachRound(ctx context.Context, strict bool, rounds chan<- *round
 	}
 	err := f.facts.Each(func(trace spill.Key, facts []byte) error {
 		next.tasks = append(next.tasks, &task{trace: trace, facts: [][]byte{facts}, strict: strict})
-		if size += len(facts); size < roundBytes && len(next.tasks) < roundTraces {
+		size += len(facts)
+		if size < roundBytes && len(next.tasks) < roundTraces {
 			return nil
 		}
 		return send()
@@ -176,7 +178,8 @@ func (s *Sealer) sealRound(ctx context.Context, r *round) {
 			}
 		}
 	}
-	if r.err = err; err == nil {
+	r.err = err
+	if err == nil {
 		s.sealAll(ctx, keys, r.tasks)
 	}
 }
@@ -226,7 +229,8 @@ func (f *Files) report(ctx context.Context, r *round, emit func(Outcome) error) 
 		}
 	}
 	for _, t := range r.tasks {
-		if f.Traces++; len(t.outcomes) == 0 {
+		f.Traces++
+		if len(t.outcomes) == 0 {
 			f.Idle++
 		}
 		for _, outcome := range t.outcomes {
@@ -235,7 +239,8 @@ func (f *Files) report(ctx context.Context, r *round, emit func(Outcome) error) 
 					return err
 				}
 				if err := outcome.checkGaps(outcome.Receipt.Header().Gaps, t.strict); err != nil {
-					outcome.Receipt, outcome.Refusal = nil, err.Error()
+					outcome.Receipt = nil
+					outcome.Refusal = err.Error()
 				}
 			}
 			if err := emit(outcome); err != nil {

@@ -110,11 +110,12 @@ func (l *Live) Store(ctx context.Context, r Reduced) (err error) {
 			err = ctx.Err()
 		}
 	}
-	if err == nil {
-		l.Counts.Spans.Add(int64(r.spans))
-		l.Counts.RejectedSpans.Add(int64(r.Rejected))
+	if err != nil {
+		return err
 	}
-	return err
+	l.Counts.Spans.Add(int64(r.spans))
+	l.Counts.RejectedSpans.Add(int64(r.Rejected))
+	return nil
 }
 
 // A groupCommit lets many requests share one wait for the disk.

@@ -176,7 +176,8 @@ func TestBadTracesBlockNoOther(t *testing.T) {
 		r.send("", corpus.Named(r, "vercel-ai5-basic").Requests(r)...)
 		r.after(timing.Quiet, 1)
 		refusals, err := r.sealer.Ledger.Refusals(r.Context(), nil, 10)
-		if r.check(err); len(refusals) != 2 {
+		r.check(err)
+		if len(refusals) != 2 {
 			r.Errorf("got %+v", refusals)
 		}
 		if backlog, _ := r.sealer.Ledger.Backlog(r.Context(), r.clock.Add(time.Hour), 10); backlog != 0 {

@@ -19,7 +19,8 @@ func (s *Sealer) Prepare(ctx context.Context, facts []compiler.Fact) (entries []
 	for _, arrival := range arrivals {
 		r.tasks = append(r.tasks, &task{trace: arrival.Trace, facts: [][]byte{arrival.Facts}})
 	}
-	if s.sealRound(ctx, r); r.err != nil {
+	s.sealRound(ctx, r)
+	if r.err != nil {
 		return nil, nil, r.err
 	}
 	for _, t := range r.tasks {

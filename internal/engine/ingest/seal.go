@@ -41,8 +41,10 @@ func arrivalsOf(facts []compiler.Fact) (arrivals []ledger.Arrival, spans int) {
 			at, index[fact.TraceID()] = len(arrivals), len(arrivals)
 			arrivals = append(arrivals, ledger.Arrival{Trace: fact.TraceID()})
 		}
-		if stretch, _ = fact.AppendBinary(stretch); i+1 == len(facts) || facts[i+1].TraceID() != fact.TraceID() {
-			arrivals[at].Facts, stretch = append(arrivals[at].Facts, stretch...), stretch[:0]
+		stretch, _ = fact.AppendBinary(stretch)
+		if i+1 == len(facts) || facts[i+1].TraceID() != fact.TraceID() {
+			arrivals[at].Facts = append(arrivals[at].Facts, stretch...)
+			stretch = stretch[:0]
 		}
 		arrivals[at].Refs = append(arrivals[at].Refs, fact.Refs()...)
 		if fact.IsSpan() {
@@ -133,7 +135,8 @@ var errHeld = errors.New("held back")
 
 func (s *Sealer) sealRun(ctx context.Context, keys *config.Keys, t *task, run *compiler.Run, earlier *earlierRuns, outcome *Outcome) error {
 	known, amends, err := earlier.follow(run)
-	if outcome.Known = known; known != "" || err != nil {
+	outcome.Known = known
+	if known != "" || err != nil {
 		return err
 	}
 	if t.holdUnfinished && run.Waiting() {
@@ -171,7 +174,8 @@ func (s *Sealer) sealRun(ctx context.Context, keys *config.Keys, t *task, run *c
 
 // checkGaps notes a run's gaps, and refuses it for them in strict mode.
 func (o *Outcome) checkGaps(gaps []string, strict bool) error {
-	if o.Gaps = gaps; strict && len(gaps) > 0 {
+	o.Gaps = gaps
+	if strict && len(gaps) > 0 {
 		return errors.New("--strict allows no gap, and it has " + strings.Join(gaps, ", "))
 	}
 	return nil

@@ -133,7 +133,8 @@ func (l *Live) tasks(loaded []*ledger.WaitingTrace, now time.Time) (list taskLis
 
 // settle says what the ledger is to do with a trace that has been looked at.
 func (l *Live) settle(w *ledger.WaitingTrace, t *task, now time.Time) {
-	w.Entries, w.Since = t.entries(w.Tokens), now
+	w.Entries = t.entries(w.Tokens)
+	w.Since = now
 	for _, outcome := range t.outcomes {
 		if outcome.Refusal != "" {
 			w.Refusals = append(w.Refusals, ledger.Refusal{Trace: w.ID, Span: outcome.Span, Reason: outcome.Refusal, At: now})
@@ -150,7 +151,8 @@ func (l *Live) report(traces []*ledger.WaitingTrace) {
 	for _, t := range traces {
 		for _, entry := range t.Entries {
 			header := entry.Receipt().Header()
-			if l.Counts.Sealed.Add(1); len(header.Amends) > 0 {
+			l.Counts.Sealed.Add(1)
+			if len(header.Amends) > 0 {
 				l.Counts.Amendments.Add(1)
 			}
 			l.log.Debug("sealed", "receipt", entry.Receipt().ID(), "agent", header.Agent, "trace_id", header.TraceID, "gaps", header.Gaps)

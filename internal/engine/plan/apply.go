@@ -217,10 +217,11 @@ func (d *Desk) attempt(ctx context.Context, r *Record, executor Executor, progre
 // conclude ends a step.
 func (d *Desk) conclude(ctx context.Context, r *Record, state *Progress, result *Result) error {
 	sealed, err := d.commitOutcome(ctx, r, ledger.PlanChange{}, state.Number, result, r.outcome(state.Number, result))
-	if err == nil {
-		state.Status, state.Outcome = result.Status, sealed
+	if err != nil {
+		return err
 	}
-	return err
+	state.Status, state.Outcome = result.Status, sealed
+	return nil
 }
 
 // commitOutcome seals an outcome and commits it with a change and all that the step made.
@@ -238,7 +239,8 @@ func (d *Desk) commitOutcome(ctx context.Context, r *Record, change ledger.PlanC
 		return nil, err
 	}
 	change.Step = &ledger.PlanStep{Number: n, Status: result.Status, Outcome: sealed.ID()}
-	change.Entries, change.Standing = append(slices.Clip(result.Entries), entry), result.Standing
+	change.Entries = append(slices.Clip(result.Entries), entry)
+	change.Standing = result.Standing
 	if result.Owed != nil {
 		change.Work.Owed = result.Owed(sealed.ID())
 	}

@@ -79,7 +79,8 @@ func (m *Memory) recall(digits string) *File {
 // read returns plans as the ledger's Plans does, or one without its body and the
 // file that is kept for it.
 func (d *Desk) read(ctx context.Context, digits string, limit int) (rows []ledger.Plan, kept *File, err error) {
-	if kept = d.Memory.recall(digits); kept == nil {
+	kept = d.Memory.recall(digits)
+	if kept == nil {
 		rows, err = d.Ledger.Plans(ctx, digits, limit)
 	} else {
 		rows, err = d.Ledger.PlanHead(ctx, digits)
@@ -97,14 +98,16 @@ func (m *Memory) parse(row *ledger.Plan) (*File, error) {
 	if err != nil || m == nil || len(row.Body) < largePlan {
 		return f, err
 	}
-	if f.Plan.id = f.Plan.ID(); digest(f.Plan.id) != row.Digest {
+	f.Plan.id = f.Plan.ID()
+	if digest(f.Plan.id) != row.Digest {
 		return f, nil
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.kept = slices.Insert(m.kept, 0, remembered{f, len(row.Body)})
 	for i, size := 1, len(row.Body); i < len(m.kept); i++ {
-		if size += m.kept[i].size; size > memoryBytes {
+		size += m.kept[i].size
+		if size > memoryBytes {
 			m.kept = slices.Delete(m.kept, i, len(m.kept))
 		}
 	}

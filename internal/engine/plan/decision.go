@@ -66,7 +66,8 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 		return nil, nil, errors.New("an approval must expire at a later time")
 	}
 	d := Decision{Plan: p.ID(), Decision: Reject, Scope: []int{}, Expires: now.Add(terms.Lifetime).UTC(), Requester: p.Requester, Approver: terms.Approver}
-	if d.Attested = terms.Attested; d.Approver == "" && d.Attested == "" {
+	d.Attested = terms.Attested
+	if d.Approver == "" && d.Attested == "" {
 		d.Approver = key.String()
 	}
 	if !terms.Reject {
@@ -76,7 +77,9 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 		if d.Scope, err = p.scope(terms.Steps); err != nil {
 			return nil, nil, err
 		}
-		if d.Decision, d.Hazards = Approve, p.hazards(d.Scope); len(d.Hazards) > 0 && !terms.AcceptHazards {
+		d.Decision = Approve
+		d.Hazards = p.hazards(d.Scope)
+		if len(d.Hazards) > 0 && !terms.AcceptHazards {
 			return nil, nil, Refusef("hazard-not-approved", "the plan risks %s; to approve it as such, add --allow-effects", strings.Join(d.Hazards, " and "))
 		}
 	}
@@ -139,7 +142,8 @@ func judge(data []byte, p *Plan, policy *trust.Policy) (*approval, verify.Result
 		return nil, result, Refusef("approval-not-valid", "%s is not an approval or a rejection", result.ID)
 	}
 	if header.Extra["attested"] != nil {
-		if a.by = a.Approver; a.Attested == "" || strings.TrimSpace(a.by) == "" {
+		a.by = a.Approver
+		if a.Attested == "" || strings.TrimSpace(a.by) == "" {
 			return nil, result, Refusef("approval-not-valid", "%s is attested, and does not say who decided and how they signed in", result.ID)
 		}
 	}

@@ -94,7 +94,8 @@ func (d *Desk) Propose(ctx context.Context, f *File, dryRun bool) (*Record, erro
 	if err := f.Plan.validate(); err != nil {
 		return nil, fmt.Errorf("the plan cannot be used: %w", err)
 	}
-	if f.Plan.Serial = 1; dryRun {
+	f.Plan.Serial = 1
+	if dryRun {
 		return &Record{File: f, ID: f.Plan.ID()}, nil
 	}
 	for ; ; f.Plan.Serial++ {
@@ -136,7 +137,8 @@ func (d *Desk) List(ctx context.Context, digits string, limit int) ([]*Record, e
 	records := make([]*Record, len(rows))
 	for i, row := range rows {
 		r := &Record{ID: idPrefix + row.Digest, Created: row.Created, revision: row.Revision}
-		if r.File = kept; kept == nil {
+		r.File = kept
+		if kept == nil {
 			r.File, err = d.Memory.parse(&row)
 		}
 		if err == nil {
@@ -192,13 +194,15 @@ func (d *Desk) weigh(ctx context.Context, r *Record) error {
 	}
 	grant, err := tally(&r.Plan, approvals, max(r.Plan.Approvers, d.Approvers), at)
 	shortfall, _ := errors.AsType[*Refusal](err)
-	switch r.grant = grant; {
+	r.grant = grant
+	switch {
 	case r.Obstacle != nil && r.Obstacle.Code == "rejected":
 		r.State = Rejected
 	case r.Obstacle != nil:
 		r.State = Superseded
 	case r.Run != nil && r.Run.Finished:
-		r.State, r.Obstacle = Finished, Refusef("approval-used", "the plan has run, and an approval is used once; make a new plan")
+		r.State = Finished
+		r.Obstacle = Refusef("approval-used", "the plan has run, and an approval is used once; make a new plan")
 	case r.Run != nil:
 		r.State, r.Obstacle = Running, shortfall
 	case shortfall == nil:
@@ -271,7 +275,8 @@ func (d *Desk) commit(ctx context.Context, r *Record, change ledger.PlanChange) 
 	if err != nil {
 		return err
 	}
-	change.Digest, change.Revision = digest(r.ID), r.revision
+	change.Digest = digest(r.ID)
+	change.Revision = r.revision
 	if err = d.Ledger.ChangePlan(ctx, keys, &change); err == nil {
 		r.revision++
 	}
@@ -317,7 +322,8 @@ func (d *Desk) ProgressOf(ctx context.Context, r *Record, first, last int) ([]Pr
 			continue
 		}
 		p := &progress[line.Number-1]
-		if p.Status = line.Status; outcomes[line.Outcome] != nil {
+		p.Status = line.Status
+		if outcomes[line.Outcome] != nil {
 			if p.Outcome, err = outcomes[line.Outcome].Parse(); err != nil {
 				return nil, err
 			}

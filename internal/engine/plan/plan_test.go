@@ -40,7 +40,8 @@ func (s *script) Evaluate(_ context.Context, _ *plan.File, step plan.Step) error
 func (s *script) Execute(_ context.Context, _ *plan.File, step plan.Step, again bool) (*plan.Result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.executed = append(s.executed, step.Subject); again {
+	s.executed = append(s.executed, step.Subject)
+	if again {
 		s.executed = append(s.executed, "(again)")
 	}
 	return &plan.Result{Status: "done"}, s.execute[step.Subject]

@@ -50,7 +50,8 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 		s.requireRawFree(t, response.Body)
 		operation := "/paths/" + strings.ReplaceAll(route, "/", "~1") + "/" + strings.ToLower(method)
 		described, pointer := gjson.Get(description, "paths").Map()[route].Get(strings.ToLower(method)+".responses."+status), operation+"/responses/"+status
-		if asked[route] = true; !described.Exists() {
+		asked[route] = true
+		if !described.Exists() {
 			require.Greater(t, response.Status, 399, "%s does not describe %s", route, status)
 			pointer = "/components/responses/Refusal"
 		} else if !described.Get("content").Exists() {

@@ -50,7 +50,8 @@ func (s *Service) Campaigns(ctx context.Context, q CampaignSearch) (*Campaigns, 
 	}
 	found := &Campaigns{append([]impact.Campaign{}, list[:min(len(list), limit)]...), Page{ScanComplete: true}}
 	if len(list) > limit {
-		found.Truncated, found.Next = true, hexDigits(list[limit-1].ID)
+		found.Truncated = true
+		found.Next = hexDigits(list[limit-1].ID)
 	}
 	return found, nil
 }
@@ -165,7 +166,8 @@ func (s *Service) readFindings(ctx context.Context, campaign int64, state materi
 	rows, err := s.Ledger.FindingsInState(ctx, campaign, string(state), before, limit)
 	findings = slices.Grow(findings, len(rows))[:len(rows)]
 	for i, row := range rows {
-		if runs = append(runs, row.Run); json.Unmarshal(row.Body, &findings[i]) != nil {
+		runs = append(runs, row.Run)
+		if json.Unmarshal(row.Body, &findings[i]) != nil {
 			return nil, nil, fmt.Errorf("the finding about position %d is damaged; restore the ledger from a backup", row.Run)
 		}
 	}

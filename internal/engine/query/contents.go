@@ -95,7 +95,8 @@ func contentsOf(r *receipt.Receipt, from, limit int) Contents {
 		meaning, remedy := dbom.DescribeGap(code)
 		c.GapDetails = append(c.GapDetails, Gap{code, meaning, remedy})
 	}
-	opaque, parents := materiality.Opaque(r), map[string]string{}
+	opaque := materiality.Opaque(r)
+	parents := map[string]string{}
 	for index, item := range r.Items() {
 		if header.Kind != dbom.KindRun && len(c.Others) == limit {
 			break
@@ -103,7 +104,8 @@ func contentsOf(r *receipt.Receipt, from, limit int) Contents {
 		opaque = opaque || materiality.Nameless(&item)
 		switch item.Type {
 		case dbom.TypeAgent, dbom.TypeModel, dbom.TypeTool, dbom.TypeRetrieval:
-			if parents[item.SpanID] = item.Parent; index >= from && len(c.Calls) < limit {
+			parents[item.SpanID] = item.Parent
+			if index >= from && len(c.Calls) < limit {
 				c.Calls = append(c.Calls, callOf(index, &item))
 			}
 		case dbom.TypeDependency:
@@ -129,7 +131,8 @@ func contentsOf(r *receipt.Receipt, from, limit int) Contents {
 	}
 	c.Omitted = r.Shown() - len(c.Calls) - len(c.Dependencies) - len(c.Others)
 	if header.Kind == dbom.KindRun {
-		if c.Coverage = "complete"; opaque {
+		c.Coverage = "complete"
+		if opaque {
 			c.Coverage = "incomplete"
 		}
 	}

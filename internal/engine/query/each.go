@@ -29,7 +29,8 @@ func (s *Service) EachReceipt(ctx context.Context, f ledger.Filter, before strin
 		batch = batch[:0]
 		return err
 	}
-	if f.Newest = true; f.Limit > 0 {
+	f.Newest = true
+	if f.Limit > 0 {
 		f.Limit++ // The extra one shows whether there is another page.
 	}
 	read := 0
@@ -37,10 +38,12 @@ func (s *Service) EachReceipt(ctx context.Context, f ledger.Filter, before strin
 		if err != nil {
 			return false, err
 		}
-		if read++; read == f.Limit {
+		read++
+		if read == f.Limit {
 			return true, flush()
 		}
-		if batch = append(batch, record); len(batch) == summaryBatch {
+		batch = append(batch, record)
+		if len(batch) == summaryBatch {
 			if err := flush(); err != nil {
 				return false, err
 			}
@@ -53,7 +56,8 @@ func (s *Service) EachReceipt(ctx context.Context, f ledger.Filter, before strin
 // whether the Limit left any out. It may be of any size, and zero is none.
 func (s *Service) EachCampaign(ctx context.Context, q CampaignSearch, yield func(*impact.Campaign) error) (more bool, err error) {
 	for wanted, given := q.Limit, 0; ; {
-		if q.Limit = MaxLimit; wanted > 0 {
+		q.Limit = MaxLimit
+		if wanted > 0 {
 			q.Limit = wanted - given
 		}
 		page, err := s.Campaigns(ctx, q)
@@ -65,7 +69,8 @@ func (s *Service) EachCampaign(ctx context.Context, q CampaignSearch, yield func
 				return false, err
 			}
 		}
-		if q.Cursor, given = page.Next, given+len(page.Campaigns); !page.Truncated || given == wanted {
+		q.Cursor, given = page.Next, given+len(page.Campaigns)
+		if !page.Truncated || given == wanted {
 			return page.Truncated, nil
 		}
 	}

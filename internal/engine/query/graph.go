@@ -94,7 +94,9 @@ func (s *Service) sample(ctx context.Context, id string) (c *impact.Campaign, fi
 	if err != nil {
 		return nil, nil, false, err
 	}
-	complete, states, budget := true, worstFirst[:len(worstFirst)-1], s.bound(findingBudget)
+	complete = true
+	states := worstFirst[:len(worstFirst)-1]
+	budget := s.bound(findingBudget)
 	for i, state := range states {
 		// Each later state keeps a share, so that a flood in one hides no other.
 		limit := budget - len(findings) - (len(states)-1-i)*budget/8
@@ -102,7 +104,8 @@ func (s *Service) sample(ctx context.Context, id string) (c *impact.Campaign, fi
 		if err != nil {
 			return nil, nil, false, err
 		}
-		findings, complete = append(findings, some[:min(len(some), limit)]...), complete && len(some) <= limit
+		findings = append(findings, some[:min(len(some), limit)]...)
+		complete = complete && len(some) <= limit
 	}
 	return c, findings, complete, nil
 }
@@ -119,9 +122,11 @@ func groupFindings(findings []impact.Finding) (groups []*group) {
 		g := byKey[key]
 		if g == nil {
 			g = &group{first: f}
-			byKey[key], groups = g, append(groups, g)
+			byKey[key] = g
+			groups = append(groups, g)
 		}
-		if g.count, g.mixed = g.count+1, g.mixed || f.Reason != g.first.Reason; f.Quarantined {
+		g.count, g.mixed = g.count+1, g.mixed || f.Reason != g.first.Reason
+		if f.Quarantined {
 			g.quarantined++
 		}
 	}
@@ -144,7 +149,9 @@ func draw(c *impact.Summary, findings []impact.Finding) []Node {
 	rest := map[materiality.State]int{
 		materiality.Stale: c.Counts.Stale, materiality.AtRisk: c.Counts.AtRisk, materiality.Unknown: c.Counts.Unknown, materiality.Superseded: c.Counts.Superseded,
 	}
-	groups, drawn, inState := groupFindings(findings), 0, map[materiality.State]int{}
+	groups := groupFindings(findings)
+	drawn := 0
+	inState := map[materiality.State]int{}
 	for _, g := range groups {
 		f := g.first
 		// The last places are kept for the states that have none yet.
@@ -210,15 +217,18 @@ func (d *drawing) path(path []string) (node int, fits bool) {
 
 // add counts the node's runs in every node above it.
 func (d *drawing) add(parent int, node Node) int {
-	if node.ID = fmt.Sprint("n", len(d.nodes)); parent >= 0 {
+	node.ID = fmt.Sprint("n", len(d.nodes))
+	if parent >= 0 {
 		node.Parent, node.Depth = d.nodes[parent].ID, d.nodes[parent].Depth+1
 	}
 	for above := parent; above >= 0 && node.Count > 0; above = d.parents[above] {
 		n := &d.nodes[above]
-		if n.Count += node.Count; n.State == "" || slices.Index(worstFirst, node.State) < slices.Index(worstFirst, n.State) {
+		n.Count += node.Count
+		if n.State == "" || slices.Index(worstFirst, node.State) < slices.Index(worstFirst, n.State) {
 			n.State = node.State
 		}
 	}
-	d.nodes, d.parents = append(d.nodes, node), append(d.parents, parent)
+	d.nodes = append(d.nodes, node)
+	d.parents = append(d.parents, parent)
 	return len(d.nodes) - 1
 }

@@ -29,7 +29,8 @@ func (s *Service) Health(ctx context.Context, ask bool) (h *Health, err error) {
 		return h, err
 	}
 	owed, err := s.Publisher.Owed(ctx, maxShown)
-	if h.Owed = &owed; err != nil || !ask {
+	h.Owed = &owed
+	if err != nil || !ask {
 		return h, err
 	}
 	asking, cancel := context.WithTimeout(ctx, patientReadBack)

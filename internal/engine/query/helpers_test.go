@@ -95,7 +95,8 @@ func every[T any](t *testing.T, limit int, ask func(query.Paging) ([]T, query.Pa
 		require.LessOrEqual(t, len(some), limit)
 		require.Equal(t, page.Next != "", page.Truncated)
 		require.Less(t, pages, 2000, "the cursor does not advance")
-		if all, paging.Cursor = append(all, some...), page.Next; !page.ScanComplete {
+		all, paging.Cursor = append(all, some...), page.Next
+		if !page.ScanComplete {
 			incomplete++
 		}
 		if !page.Truncated {

@@ -76,7 +76,8 @@ func (s *story) checkTools(t *testing.T, calls []toolCall, results []string) {
 		s.requireRawFree(t, result.Raw)
 		require.Equal(t, call.error != "", result.Get("isError").Bool(), "%s: %s", call.Name, result.Raw)
 		answer, text := result.Get("structuredContent"), result.Get("content.0.text").Str
-		if require.Contains(t, text, call.error); call.error == "" {
+		require.Contains(t, text, call.error)
+		if call.error == "" {
 			require.JSONEq(t, answer.Raw, text)
 			require.Equal(t, "false", answer.Get("raw_content_returned").Raw)
 		}

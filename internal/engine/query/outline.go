@@ -68,7 +68,8 @@ func outline(c *impact.Summary, findings []impact.Finding) []Node {
 	var direct, downstream []*impact.Finding
 	drawn := map[materiality.State]int{}
 	for i := range findings {
-		if drawn[findings[i].State]++; len(findings[i].Path) < 2 {
+		drawn[findings[i].State]++
+		if len(findings[i].Path) < 2 {
 			direct = append(direct, &findings[i])
 		} else {
 			downstream = append(downstream, &findings[i])
@@ -89,7 +90,8 @@ func outline(c *impact.Summary, findings []impact.Finding) []Node {
 		d.addAgents(d.add(0, node), branch.findings, maxBranchAgents)
 	}
 	for _, rest := range bare[1:] {
-		if rest.Count -= drawn[rest.State]; rest.Count > 0 {
+		rest.Count -= drawn[rest.State]
+		if rest.Count > 0 {
 			d.add(0, rest)
 		}
 	}
@@ -117,7 +119,10 @@ func (d *drawing) addAgents(parent int, findings []*impact.Finding, most int) {
 }
 
 func (d *drawing) addGroup(parent int, node Node, findings []*impact.Finding) {
-	node.Kind, node.State, node.Count, node.Asset = NodeGroup, findings[0].State, len(findings), usedAsset(findings[0])
+	node.Kind = NodeGroup
+	node.State = findings[0].State
+	node.Count = len(findings)
+	node.Asset = usedAsset(findings[0])
 	for _, f := range findings {
 		if f.Quarantined {
 			node.Quarantined++

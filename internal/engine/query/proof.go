@@ -198,7 +198,8 @@ func (s *Service) publication(ctx context.Context, record *ledger.Record, patien
 	asking, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	exists, outage := s.Publisher.Client.Exists(asking, p.Document)
-	if p.ReadBack = outage == nil; job != nil {
+	p.ReadBack = outage == nil
+	if job != nil {
 		p.Attempts, p.Cause = job.Attempts, job.Cause
 	}
 	switch {
@@ -207,9 +208,11 @@ func (s *Service) publication(ctx context.Context, record *ledger.Record, patien
 	case job == nil && exists[p.Document]:
 		p.State = PublicationPublished
 	case job != nil || record.Seq >= size-owed.Unread:
-		p.State, p.Cause = PublicationPending, cmp.Or(append([]string{p.Cause}, owed.Outages...)...)
+		p.State = PublicationPending
+		p.Cause = cmp.Or(append([]string{p.Cause}, owed.Outages...)...)
 	case outage != nil:
-		p.State, p.Cause = PublicationUnconfirmed, outage.Error()
+		p.State = PublicationUnconfirmed
+		p.Cause = outage.Error()
 	default:
 		p.State = PublicationAbsent
 	}

@@ -104,7 +104,8 @@ func (p *Page) continueAt(numbers ...int64) {
 	for i, n := range numbers {
 		parts[i] = strconv.FormatInt(n, 36)
 	}
-	p.Truncated, p.Next = true, strings.Join(parts, "_")
+	p.Truncated = true
+	p.Next = strings.Join(parts, "_")
 }
 
 // A Proof says what stands behind an answer.

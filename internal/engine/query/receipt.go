@@ -74,13 +74,18 @@ func (s *Service) Receipt(ctx context.Context, id string) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.Verification = *verification; r == nil {
+	d.Verification = *verification
+	if r == nil {
 		d.Publication.State = PublicationUnconfirmed
 		return d, nil
 	}
 	header := r.Header()
-	d.Summary, d.Contents = summaryOf(record, gjson.GetBytes(record.Body, "header")), contentsOf(r, 0, maxItems)
-	d.Issuer, d.Service, d.Environment, d.Members = header.Issuer, header.Service, header.Environment, readable(header.Extra)
+	d.Summary = summaryOf(record, gjson.GetBytes(record.Body, "header"))
+	d.Contents = contentsOf(r, 0, maxItems)
+	d.Issuer = header.Issuer
+	d.Service = header.Service
+	d.Environment = header.Environment
+	d.Members = readable(header.Extra)
 	if d.Changes, err = s.changes(ctx); err != nil {
 		return nil, err
 	}
@@ -105,7 +110,8 @@ func readable(members map[string][]byte) map[string]string {
 	}
 	texts := make(map[string]string, len(members))
 	for name, member := range members {
-		if texts[name] = string(member); strictjson.Value(member).IsString() {
+		texts[name] = string(member)
+		if strictjson.Value(member).IsString() {
 			texts[name] = strictjson.Value(member).Text()
 		}
 	}
@@ -125,7 +131,8 @@ func (s *Service) addSuccessors(ctx context.Context, d *Receipt) error {
 	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return records[id] == nil }) {
 		header := gjson.GetBytes(records[id].Body, "header")
 		if header.Get("kind").Str != dbom.KindOutcome {
-			d.AmendedBy, d.Successors = append(d.AmendedBy, id), append(d.Successors, Successor{Relation: "amends", Receipt: id})
+			d.AmendedBy = append(d.AmendedBy, id)
+			d.Successors = append(d.Successors, Successor{Relation: "amends", Receipt: id})
 			continue
 		}
 		successor := Successor{"supersedes", header.Get("successor").Str, id, header.Get("plan").Str}

@@ -102,7 +102,8 @@ func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 		}
 	}
 	// One more than the page shows whether another follows.
-	if b.Limit = limit + 1; q.State.Affected() {
+	b.Limit = limit + 1
+	if q.State.Affected() {
 		b.Finding = string(q.State)
 	}
 	if q.State != "" {
@@ -123,7 +124,8 @@ func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 // search for them stopped, if short of the end.
 func (s *Service) fill(ctx context.Context, found *Receipts, places []ledger.Place, floor *ledger.Place, limit int, keep func(*Summary) bool) error {
 	var last ledger.Place
-	bytes, reads := s.bound(byteBudget), s.bound(readBudget)
+	bytes := s.bound(byteBudget)
+	reads := s.bound(readBudget)
 	for len(places) > 0 && bytes > 0 && reads > 0 {
 		batch := places[:min(len(places), DefaultLimit+1)]
 		records, err := s.Ledger.Skim(ctx, positionsOf(batch), headBytes, bytes)
@@ -147,7 +149,8 @@ func (s *Service) fill(ctx context.Context, found *Receipts, places []ledger.Pla
 			}
 			at := slices.IndexFunc(places, func(p ledger.Place) bool { return p.Seq == records[i].Seq })
 			last, places, bytes = places[at], places[at+1:], bytes-len(records[i].Body)
-			if reads--; len(summaries[i].Gaps) > 0 {
+			reads--
+			if len(summaries[i].Gaps) > 0 {
 				reads -= gapCost - 1
 			}
 		}
@@ -235,7 +238,8 @@ func (s *Service) summarize(ctx context.Context, records []*ledger.Record) ([]Su
 			}
 			header = gjson.GetBytes(whole.Body, "header")
 		}
-		if summaries[i] = summaryOf(record, header); summaries[i].Kind == dbom.KindRun {
+		summaries[i] = summaryOf(record, header)
+		if summaries[i].Kind == dbom.KindRun {
 			runs = append(runs, record)
 		}
 	}

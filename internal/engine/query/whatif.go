@@ -99,7 +99,8 @@ func (s *Service) suppose(ctx context.Context, q Supposition) (*assessment, erro
 		return nil, err
 	}
 	w := &WhatIf{Findings: []impact.Finding{}, Page: Page{ScanComplete: true}}
-	w.Asset, w.Quarantine = changes[0].Asset, append([]materiality.State{}, s.Settings.Quarantine...)
+	w.Asset = changes[0].Asset
+	w.Quarantine = append([]materiality.State{}, s.Settings.Quarantine...)
 	for _, each := range changes {
 		w.Changes = append(w.Changes, materiality.Change{Change: each})
 	}
@@ -181,7 +182,9 @@ func (s *Service) WhatIf(ctx context.Context, q Supposition, paging Paging) (*Wh
 	if !materiality.Material(a.Changes[0].Kind) {
 		return a.WhatIf, nil
 	}
-	w, runs, bytes := ledger.Window{Since: a.Since, Horizon: a.subject.Horizon()}, s.bound(assessBudget), s.bound(2*byteBudget)
+	w := ledger.Window{Since: a.Since, Horizon: a.subject.Horizon()}
+	runs := s.bound(assessBudget)
+	bytes := s.bound(2 * byteBudget)
 	for ; part <= scanOpaque; part, at = part+1, ledger.End {
 		places, err := s.candidates(ctx, a, w, part, at, runs+1)
 		if err != nil {
@@ -189,7 +192,8 @@ func (s *Service) WhatIf(ctx context.Context, q Supposition, paging Paging) (*Wh
 		}
 		for len(places) > 0 {
 			if runs == 0 || bytes <= 0 {
-				if a.ScanComplete, a.Counts.MoreUnknown = false, part == scanOpaque; !a.Truncated {
+				a.ScanComplete, a.Counts.MoreUnknown = false, part == scanOpaque
+				if !a.Truncated {
 					a.continueAt(part, at.Started, at.Seq)
 				}
 				return a.WhatIf, nil
@@ -203,7 +207,8 @@ func (s *Service) WhatIf(ctx context.Context, q Supposition, paging Paging) (*Wh
 				// An opaque run that used the asset is met twice, and counts once.
 				blind := f.Reason == materiality.HiddenDependency || f.Reason == materiality.ItemsWithheld
 				if f.Receipt != "" && blind == (part == scanOpaque) && !f.Started.Before(w.Since) && !f.Started.After(w.Horizon) {
-					switch a.count(&f); {
+					a.count(&f)
+					switch {
 					case f.State == materiality.Unaffected:
 					case len(a.Findings) < limit:
 						a.Findings = append(a.Findings, f)
@@ -239,7 +244,8 @@ func (s *Service) assessAt(ctx context.Context, a *assessment, places []ledger.P
 	}
 	ids := make([]string, len(records))
 	for i, record := range records {
-		if ids[i] = record.ID; record.Seq != places[i].Seq {
+		ids[i] = record.ID
+		if record.Seq != places[i].Seq {
 			return nil, 0, errRowsMissing
 		}
 	}
@@ -249,7 +255,8 @@ func (s *Service) assessAt(ctx context.Context, a *assessment, places []ledger.P
 	}
 	findings = make([]impact.Finding, len(records))
 	for i, record := range records {
-		if size += len(record.Body); len(record.Body) > 0 {
+		size += len(record.Body)
+		if len(record.Body) > 0 {
 			run, err := record.Parse()
 			if err != nil {
 				return nil, 0, err
@@ -266,7 +273,8 @@ func (s *Service) lineage(ctx context.Context, c change.Change) (sources map[str
 	if s.Settings.LineageHops == 0 || !materiality.Travels(c.Kind) {
 		return nil, nil
 	}
-	reach, sources := s.Catalog.Descendants(ctx, c.Asset, s.Settings.LineageHops, maxDownstream), map[string]string{}
+	reach := s.Catalog.Descendants(ctx, c.Asset, s.Settings.LineageHops, maxDownstream)
+	sources = map[string]string{}
 	for _, entity := range reach.Order {
 		sources[entity] = reach.Parents[entity][0]
 	}

@@ -109,7 +109,8 @@ func (x *Executor) compare(old, next *receipt.Receipt, spans []ptrace.Traces) *c
 	result := &comparison{Answer: unknown}
 	if was, is := itemsOf(old, dbom.TypeOutput), itemsOf(next, dbom.TypeOutput); len(was) > 0 && len(is) > 0 {
 		// The recorded output also holds ids and times, so the plain answer comes first.
-		if result.Answer = c.value(&was[0].Item, was[0].Text, is[0].Text, dbom.LabelText); was[0].Text.IsZero() && is[0].Text.IsZero() {
+		result.Answer = c.value(&was[0].Item, was[0].Text, is[0].Text, dbom.LabelText)
+		if was[0].Text.IsZero() && is[0].Text.IsZero() {
 			result.Answer = c.value(&was[0].Item, was[0].Value, is[0].Value, dbom.LabelOutput)
 		}
 	}
@@ -124,7 +125,8 @@ func (x *Executor) compare(old, next *receipt.Receipt, spans []ptrace.Traces) *c
 			continue
 		}
 		is := unpaired[i]
-		result.Calls, unpaired = append(result.Calls, c.call(&was, &is)), slices.Delete(unpaired, i, i+1)
+		result.Calls = append(result.Calls, c.call(&was, &is))
+		unpaired = slices.Delete(unpaired, i, i+1)
 	}
 	state := added
 	if old.Shown() < old.Header().Size {

@@ -34,7 +34,8 @@ func (s *shop) killWhen(plan, what string, holds func() bool) {
 	w := s.startWorker(plan)
 	servetest.Eventually(s, what, holds)
 	rt.Must(0, w.Process.Kill())
-	if _ = w.Wait(); w.ProcessState.Exited() {
+	_ = w.Wait()
+	if w.ProcessState.Exited() {
 		s.Fatalf("the worker ended before %s: %s", what, &w.printed)
 	}
 }
@@ -119,7 +120,8 @@ func TestKilledAroundEveryStep(t *testing.T) {
 		asked := s.asked.Load()
 		s.Home.Run("apply", plan)
 		s.Fails(t, 1, "approval-used", "apply", plan)
-		if s.expectClosure(plan, runs); s.asked.Load() != asked {
+		s.expectClosure(plan, runs)
+		if s.asked.Load() != asked {
 			t.Error("a finished step ran again")
 		}
 	})
@@ -138,7 +140,8 @@ func TestTwoWorkersCloseOnce(t *testing.T) {
 			t.Errorf("a worker said %s", &w.printed)
 		}
 	}
-	if s.expectClosure(plan, runs); succeeded != 1 || s.asked.Load() != 4 {
+	s.expectClosure(plan, runs)
+	if succeeded != 1 || s.asked.Load() != 4 {
 		t.Errorf("%d workers succeeded, and the model was asked %d times", succeeded, s.asked.Load())
 	}
 }

@@ -115,7 +115,8 @@ func (m *team) expect(id string, want standing) {
 	m.Helper()
 	result := m.Home.Run("status", "--json", id)
 	got := clitest.Lines[standing](m, result.Stdout)[0]
-	if got.Exit = result.Status; got != want {
+	got.Exit = result.Status
+	if got != want {
 		m.Fatalf("status: got %+v, want %+v", got, want)
 	}
 }

@@ -49,7 +49,8 @@ func (x *Executor) Plan(ctx context.Context, f *plan.File, request Request) (not
 		step, err := x.planStep(ctx, f, id, campaign, request, replay)
 		switch {
 		case isRefusal(err):
-			if notes = append(notes, fmt.Sprintf("Left out %s: %v", id, err)); first == nil {
+			notes = append(notes, fmt.Sprintf("Left out %s: %v", id, err))
+			if first == nil {
 				first = err
 			}
 		case err != nil:
@@ -101,7 +102,8 @@ func (x *Executor) planStep(ctx context.Context, f *plan.File, id, campaign stri
 	if len(p.Campaigns) == 0 || campaign != "" && !slices.Contains(p.Campaigns, campaign) {
 		return step, plan.Refusef("not-quarantined", "%s is %s and not in quarantine, so there is nothing to recover", id, old.standing.State)
 	}
-	switch step.Subject = id; {
+	step.Subject = id
+	switch {
 	case replay != nil:
 		step.Action = actionReplay
 		p.Replay, step.Hazards, err = replay.plan(f, x.Key, old.Receipt)
@@ -109,7 +111,8 @@ func (x *Executor) planStep(ctx context.Context, f *plan.File, id, campaign stri
 		step.Action = actionLink
 		p.Successor, p.Comparison, err = x.planLink(ctx, old, request)
 	default:
-		step.Action, p.Reason = actionAccept, f.Hold(x.Key, request.Accept)
+		step.Action = actionAccept
+		p.Reason = f.Hold(x.Key, request.Accept)
 		if campaign != "" {
 			p.Campaigns = []string{campaign}
 		}
@@ -120,9 +123,10 @@ func (x *Executor) planStep(ctx context.Context, f *plan.File, id, campaign stri
 
 func (x *Executor) planLink(ctx context.Context, old *run, request Request) (string, *comparison, error) {
 	next, err := x.find(ctx, request.Link)
-	if err == nil {
-		err = old.canSucceed(next)
+	if err != nil {
+		return "", nil, err
 	}
+	err = old.canSucceed(next)
 	if err != nil {
 		return "", nil, err
 	}

@@ -108,7 +108,8 @@ func (x *Executor) replay(ctx context.Context, f *plan.File, step plan.Step, p *
 	if report.Ended != sandbox.Exited || report.ExitCode != 0 {
 		err = plan.Refusef("replay-failed", "the agent ended as %s with status %d; apply --show-output shows what it prints", report.Ended, report.ExitCode)
 	}
-	if s, _ := p.setup(f); err == nil {
+	s, _ := p.setup(f)
+	if err == nil {
 		err = x.checkInputs(s, old.Receipt) // They could have changed before they were copied.
 	}
 	result := &plan.Result{Status: plan.Failed}
@@ -120,7 +121,8 @@ func (x *Executor) replay(ctx context.Context, f *plan.File, step plan.Step, p *
 		result = supersede(step.Subject, next.ID(), x.compare(old.Receipt, next, spans))
 	}
 	// Whatever ran gets its receipts, whether or not it can succeed anything.
-	result.Entries, result.Items = entries, append(result.Items, attestation(report))
+	result.Entries = entries
+	result.Items = append(result.Items, attestation(report))
 	return result, nil
 }
 
@@ -156,9 +158,10 @@ func (x *Executor) successor(ctx context.Context, old *run, spans []ptrace.Trace
 		return nil, nil, plan.Refusef("replay-failed", "the agent's spans claim a time at which it was not running")
 	}
 	next, err := x.assessNew(ctx, candidates[0])
-	if err == nil {
-		err = old.canSucceed(next)
+	if err != nil {
+		return entries, candidates[0], err
 	}
+	err = old.canSucceed(next)
 	return entries, candidates[0], err
 }
 

@@ -32,7 +32,8 @@ func TestFromTraceToResolvedIncident(t *testing.T) {
 		}
 		s.Fails(t, 1, "no-approval", "apply", plan)
 		s.OK(t, "approve", plan, "--key", s.approver)
-		if s.OK(t, "apply", plan, "--dry-run"); s.asked.Load() != 1 {
+		s.OK(t, "apply", plan, "--dry-run")
+		if s.asked.Load() != 1 {
 			t.Fatal("the agent ran before it was meant to")
 		}
 		done := s.plan("apply", plan).Steps[0]
@@ -99,7 +100,8 @@ func TestReplayRefusals(t *testing.T) {
 	// With no relay, the agent cannot reach the model at its real address.
 	plan = s.approved(run, "--image", "oci:"+s.image, "--inputs", s.inputs(),
 		"--env", "DATABASE_URL="+s.url.String(), "--env", "OPENAI_BASE_URL=http://"+s.model+"/v1")
-	if s.Fails(t, 1, "replay-failed", "apply", plan); s.asked.Load() != 1 {
+	s.Fails(t, 1, "replay-failed", "apply", plan)
+	if s.asked.Load() != 1 {
 		t.Error("the agent reached a listener that the plan does not name")
 	}
 	s.expectReceipts("outcome", 1)

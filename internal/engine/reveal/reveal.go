@@ -43,7 +43,8 @@ type member struct {
 func commitments(item *dbom.Item) []member {
 	members := []member{{"text", item.Text}, {"value", item.Value}, {"input", item.Input}, {"output", item.Output}, {"name_commitment", item.NameCommitment}}
 	for _, name := range slices.Sorted(maps.Keys(item.Extra)) {
-		value, m := strictjson.Value(item.Extra[name]), member{name: name}
+		value := strictjson.Value(item.Extra[name])
+		m := member{name: name}
 		if value.Has("commitment", "encoding") && value.Get("commitment").Hex(m.Sum[:]) {
 			m.Encoding = value.Get("encoding").Text()
 			members = append(members, m)

@@ -36,7 +36,8 @@ func TestEveryCommitmentOpensFromItsTraceAndItsValue(t *testing.T) {
 					args := []string{"open", file, "--item", strconv.Itoa(index), "--member", member}
 					fromTrace := h.OK(t, append(args, folder.Dir)...)
 					value := rt.Must(receipt.ParseOpening([]byte(fromTrace))).Value
-					if total++; h.OK(t, append(args, "--value", lt.File(t, string(value)))...) != fromTrace {
+					total++
+					if h.OK(t, append(args, "--value", lt.File(t, string(value)))...) != fromTrace {
 						t.Errorf("%s: %s of item %d opens in two ways", folder.Name, member, index)
 					}
 				}
@@ -95,7 +96,8 @@ func TestCommitmentsThatOthersMade(t *testing.T) {
 	for member, value := range map[string]string{"output": "two\r\nlines\r\n", "input": `{"b": 2, "a": 1}`} {
 		h.Fails(t, 1, "--nonce", "open", id, "--item", "0", "--value", lt.File(t, value))
 		opening := h.Out(t, "open", id, "--item", "0", "--value", lt.File(t, value), "--nonce", hex.EncodeToString(nonce[:]))
-		if h.OK(t, "verify", h.Out(t, "export"), "--opening", opening); opened(opening).Member != member {
+		h.OK(t, "verify", h.Out(t, "export"), "--opening", opening)
+		if opened(opening).Member != member {
 			t.Errorf("opened %s, want %s", opened(opening).Member, member)
 		}
 	}

@@ -89,7 +89,9 @@ func (o observation) attestMounts(a *attestation, root string) {
 }
 
 func (o observation) attestLimits(a *attestation, limits Limits) {
-	memory, processes, cpu := o.cgroup.memoryLimit(), o.cgroup.processLimit(), o.cgroup.cpuLimit()
+	memory := o.cgroup.memoryLimit()
+	processes := o.cgroup.processLimit()
+	cpu := o.cgroup.cpuLimit()
 	a.require("memory", fmt.Sprint(memory), memory > 0 && memory <= limits.Memory, "limited")
 	// A kernel that cannot count swap is fine on a host that has none: /proc/swaps is then just its heading.
 	swaps := readText(o.proc, "swaps")

@@ -85,7 +85,8 @@ func startKeeper(after cleanup, agentOutput, lock *os.File) (*keeper, error) {
 	if err := k.process.Start(); err != nil {
 		return nil, err
 	}
-	k.input, k.orders = input, gob.NewEncoder(input)
+	k.input = input
+	k.orders = gob.NewEncoder(input)
 	go func() {
 		for decoder := gob.NewDecoder(replies); ; {
 			var next answer

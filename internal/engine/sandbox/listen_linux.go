@@ -22,7 +22,8 @@ func listenInside(pid int, ports []int) (map[int]net.Listener, error) {
 	listeners := map[int]net.Listener{}
 	for i, socket := range sockets {
 		listener, listenErr := listenOn(socket, ports[i])
-		if err = errors.Join(err, listenErr); listenErr == nil {
+		err = errors.Join(err, listenErr)
+		if listenErr == nil {
 			listeners[ports[i]] = listener
 		}
 	}

@@ -75,7 +75,8 @@ func (m mount) has(flag string) bool { return slices.Contains(m.flags, flag) }
 func parseMounts(mountinfo string) (mounts []mount) {
 	for line := range strings.Lines(mountinfo) {
 		before, after, _ := strings.Cut(line, " - ")
-		own, shared := strings.Fields(before), strings.Fields(after)
+		own := strings.Fields(before)
+		shared := strings.Fields(after)
 		if len(own) >= 6 && len(shared) >= 2 {
 			mounts = append(mounts, mount{own[3], own[4], shared[0], strings.Split(own[5], ","), strings.Split(shared[len(shared)-1], ",")})
 		}
@@ -136,7 +137,8 @@ func (c cgroup) processLimit() int64 { return number(readText(c.pids, "pids.max"
 func (c cgroup) cpuLimit() float64 {
 	quota, period, v2 := strings.Cut(readText(c.cpu, "cpu.max"), " ")
 	if !v2 {
-		quota, period = readText(c.cpu, "cpu.cfs_quota_us"), readText(c.cpu, "cpu.cfs_period_us")
+		quota = readText(c.cpu, "cpu.cfs_quota_us")
+		period = readText(c.cpu, "cpu.cfs_period_us")
 	}
 	if number(quota) <= 0 || number(period) <= 0 {
 		return 0

@@ -118,7 +118,8 @@ var errUnreadable = errors.New("the agent's spans were cut short, or compressed 
 
 // read returns the request's message, charging the budget as it is decompressed.
 func (r *receiver) read(request *http.Request) ([]byte, error) {
-	body, encoding := io.Reader(request.Body), request.Header.Get("Content-Encoding")
+	body := io.Reader(request.Body)
+	encoding := request.Header.Get("Content-Encoding")
 	if request.URL.Path == grpcRoute {
 		var prefix [grpcPrefix]byte
 		if _, err := io.ReadFull(body, prefix[:]); err != nil {

@@ -193,7 +193,8 @@ func (c *container) supervise() error {
 			if exit.Failure != "" && c.ctx.Err() == nil {
 				return errors.New(exit.Failure)
 			}
-			if c.report.ExitCode = exit.ExitCode; exit.Failure != "" {
+			c.report.ExitCode = exit.ExitCode
+			if exit.Failure != "" {
 				c.report.ExitCode = 128 + 9 // We killed it as it was starting.
 			}
 			return nil

@@ -27,7 +27,8 @@ func (e engine) imageID(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot find the image %q: %w", name, err)
 	}
-	if id = "sha256:" + strings.TrimPrefix(id, "sha256:"); !digestForm.MatchString(id) {
+	id = "sha256:" + strings.TrimPrefix(id, "sha256:")
+	if !digestForm.MatchString(id) {
 		return "", fmt.Errorf("%s did not give the id of the image %q", e.command, name)
 	}
 	return id, nil

@@ -57,9 +57,10 @@ func (r *rootFS) addLayer(ctx context.Context, blob io.Reader) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil {
-			err = r.addEntry(header, archive)
+		if err != nil {
+			return err
 		}
+		err = r.addEntry(header, archive)
 		if err != nil {
 			return err
 		}
@@ -98,7 +99,8 @@ func (r *rootFS) addEntry(header *tar.Header, content io.Reader) error {
 	if err != nil || path == r.dir || header.Typeflag == tar.TypeXGlobalHeader {
 		return err
 	}
-	folder, name := filepath.Dir(path), filepath.Base(path)
+	folder := filepath.Dir(path)
+	name := filepath.Base(path)
 	if name == opaqueWhiteout {
 		return r.hideChildren(folder)
 	}

@@ -72,7 +72,8 @@ func (s *search) judge(records []*ledger.Record) error {
 		if standing == nil {
 			continue
 		}
-		if a.Receipts[i].State = standing.State; standing.State == materiality.Superseded {
+		a.Receipts[i].State = standing.State
+		if standing.State == materiality.Superseded {
 			if a.Receipts[i].Successor, err = s.successorOf(a.Receipts[i].ID); err != nil {
 				return err
 			}
@@ -81,7 +82,8 @@ func (s *search) judge(records []*ledger.Record) error {
 		if a.State == "" || a.State == materiality.Superseded || standing.State != materiality.Superseded && standing.State.Outranks(a.State) {
 			a.State = standing.State
 		}
-		a.Quarantined, a.Findings = a.Quarantined || standing.Quarantined, append(a.Findings, standing.Findings...)
+		a.Quarantined = a.Quarantined || standing.Quarantined
+		a.Findings = append(a.Findings, standing.Findings...)
 	}
 	impact.SortFindings(a.Findings)
 	a.Accepted = slices.ContainsFunc(a.Findings, func(f impact.Finding) bool { return f.AcceptedIn != "" }) &&

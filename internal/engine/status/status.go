@@ -231,8 +231,10 @@ func (s *search) follow(records []*ledger.Record) error {
 		}
 		var later []string
 		for i, summary := range summaries {
-			if later = append(later, summary.AmendedBy...); summary.AmendedBy == nil {
-				a.Receipts, standing = append(a.Receipts, summary), append(standing, records[i])
+			later = append(later, summary.AmendedBy...)
+			if summary.AmendedBy == nil {
+				a.Receipts = append(a.Receipts, summary)
+				standing = append(standing, records[i])
 			}
 		}
 		found, err := s.ledger.Get(s.ctx, slices.DeleteFunc(later, func(id string) bool { return seen[id] })...)

@@ -67,7 +67,8 @@ func (r *Receipt) Verify(policy *Policy, now time.Time) verify.Result {
 	}
 	if int64(len(result.Signers)) < policy.minimum {
 		short := reason("too-few-signatures", "the policy asks for %d trusted signatures, and it has %d", policy.minimum, len(result.Signers))
-		result.Reasons, result.Notes = append([]verify.Reason{*short}, result.Notes...), nil
+		result.Reasons = append([]verify.Reason{*short}, result.Notes...)
+		result.Notes = nil
 		return result
 	}
 	result.Verdict = verify.Valid
@@ -113,7 +114,8 @@ func (r *Receipt) checkIntact() *verify.Reason {
 }
 
 func (r *Receipt) payloadDigest() [sha256.Size]byte {
-	payload, separator := make([]byte, 0, len(r.json)), byte('{')
+	payload := make([]byte, 0, len(r.json))
+	separator := byte('{')
 	for name, value := range r.json.Members() {
 		if string(name) != `"receipt_id"` && string(name) != `"integrity"` {
 			payload = append(append(append(append(payload, separator), name...), ':'), value...)

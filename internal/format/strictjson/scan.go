@@ -59,7 +59,8 @@ func scanObject(data []byte, i, depth int) int {
 	}
 	var previous []byte
 	for {
-		if i++; i >= len(data) || data[i] != '"' {
+		i++
+		if i >= len(data) || data[i] != '"' {
 			return giveUp
 		}
 		end := plainEnd(data, i+1)
@@ -72,7 +73,8 @@ func scanObject(data []byte, i, depth int) int {
 			return giveUp
 		}
 		previous = name
-		if i = scanValue(data, end+2, depth); i == giveUp || i >= len(data) {
+		i = scanValue(data, end+2, depth)
+		if i == giveUp || i >= len(data) {
 			return giveUp
 		}
 		if data[i] == '}' {
@@ -101,7 +103,8 @@ func scanArray(data []byte, i, depth int) int {
 		return i + 2
 	}
 	for {
-		if i = scanValue(data, i+1, depth); i == giveUp || i >= len(data) {
+		i = scanValue(data, i+1, depth)
+		if i == giveUp || i >= len(data) {
 			return giveUp
 		}
 		if data[i] == ']' {

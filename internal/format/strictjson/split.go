@@ -38,7 +38,8 @@ func (s *Splitter) Next() (piece []byte, line int, err error) {
 	for {
 		if s.skipping {
 			end, found := nextObjectLine(s.pending, 0)
-			if s.skipping = !found && !s.eof; s.skipping {
+			s.skipping = !found && !s.eof
+			if s.skipping {
 				end = max(0, end-1) // the last byte may be the newline
 			}
 			s.take(end)
@@ -86,7 +87,8 @@ func (s *Splitter) fill() error {
 	for len(s.pending) < have+want {
 		n, err := s.in.Read(s.pending[len(s.pending):cap(s.pending)])
 		s.pending = s.pending[:len(s.pending)+n]
-		if s.eof = errors.Is(err, io.EOF); s.eof {
+		s.eof = errors.Is(err, io.EOF)
+		if s.eof {
 			break
 		} else if err != nil {
 			return err
@@ -127,7 +129,8 @@ func (s *Splitter) pieceEnd() (end int, found bool) {
 		case '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, true
 			}
 		}

@@ -68,7 +68,8 @@ func (t *tidier) array(i, depth int) int {
 	if depth > MaxDepth {
 		return giveUp
 	}
-	if i = t.punctuation(i, '['); !t.is(i, ']') {
+	i = t.punctuation(i, '[')
+	if !t.is(i, ']') {
 		for i = t.value(i, depth); t.is(i, ','); {
 			i = t.value(t.punctuation(i, ','), depth)
 		}
@@ -81,7 +82,8 @@ func (t *tidier) object(i, depth int) int {
 		return giveUp
 	}
 	first := len(t.members)
-	if i = t.punctuation(i, '{'); !t.is(i, '}') {
+	i = t.punctuation(i, '{')
+	if !t.is(i, '}') {
 		for i = t.member(i, depth); t.is(i, ','); {
 			i = t.member(t.punctuation(i, ','), depth)
 		}

@@ -169,7 +169,8 @@ func (c *Cursor) Value() Value {
 			depth--
 		}
 		// A value inside an object or array is always followed by something.
-		if i++; depth == 0 && (c.data[i] == ',' || c.data[i] == '}' || c.data[i] == ']') {
+		i++
+		if depth == 0 && (c.data[i] == ',' || c.data[i] == '}' || c.data[i] == ']') {
 			c.at = i
 			return c.data[start:i:i]
 		}

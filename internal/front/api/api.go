@@ -117,7 +117,8 @@ func (e *endpoint) handler(log *slog.Logger) http.HandlerFunc {
 			answer = failure{err.Error()}
 			w.WriteHeader(http.StatusNotFound)
 		default:
-			if answer = (failure{"the ledger could not answer, and the server's log says why"}); r.Context().Err() == nil {
+			answer = (failure{"the ledger could not answer, and the server's log says why"})
+			if r.Context().Err() == nil {
 				log.Error("cannot answer", "route", e.path, "error", err)
 			}
 			w.Header().Set("Retry-After", "1")

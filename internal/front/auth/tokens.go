@@ -80,7 +80,8 @@ func refuse(token ledger.Token, writes bool) *Denial {
 // find reads the ledger again before it calls a token unknown, so a new one works at once.
 func (t *Tokens) find(ctx context.Context, secret string) (token ledger.Token, known bool, err error) {
 	// The set is taken first, so that it is never newer than the question.
-	hash, set := ledger.HashToken(secret), t.current.Load()
+	hash := ledger.HashToken(secret)
+	set := t.current.Load()
 	asked := time.Now()
 	if token, known = set.byHash[hash]; known && asked.Sub(set.asOf) < t.fresh {
 		return token, true, nil

@@ -44,7 +44,8 @@ func (r *runs) start(id string, run func(context.Context) (failure string)) <-ch
 			failure := run(r.ctx)
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			if delete(r.active, id); failure != "" {
+			delete(r.active, id)
+			if failure != "" {
 				r.failures[id] = failure
 			}
 		}()

@@ -64,7 +64,9 @@ func (c *Console) whatIf(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 	}
 	view.Answer, err = c.read.WhatIf(r.Context(), question, query.Paging{Cursor: r.Form.Get("cursor"), Limit: 100})
 	if query.IsBadInput(err) {
-		p.status, view.Answer, view.Problem = http.StatusBadRequest, nil, sentence(err.Error())
+		p.status = http.StatusBadRequest
+		view.Answer = nil
+		view.Problem = sentence(err.Error())
 		return p, nil
 	} else if err == nil {
 		view.Radius = layOut(view.Answer.Outline(), &view.Answer.Summary)

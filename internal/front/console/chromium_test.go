@@ -131,7 +131,8 @@ func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
 	run(b, chromedp.SendKeys(chromedp.CSS("textarea[name=accept]"), "The column was only widened."))
 	b.leave(chromedp.KeyEvent(kb.Tab + kb.Enter))
 	b.expect("#steps", "accept", "because: The column was only widened.")
-	if b.expect("#decide", "someone else must approve"); b.text("#approve") != "" {
+	b.expect("#decide", "someone else must approve")
+	if b.text("#approve") != "" {
 		t.Error("the requester is offered to approve")
 	}
 	b.click(".me button")

@@ -40,7 +40,8 @@ func (c *Console) hasToken(r *http.Request, name string) (bool, error) {
 }
 
 func (c *Console) createToken(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	name, readOnly := strings.TrimSpace(r.PostForm.Get("name")), r.PostForm.Has("read_only")
+	name := strings.TrimSpace(r.PostForm.Get("name"))
+	readOnly := r.PostForm.Has("read_only")
 	if err := ledger.CheckTokenName(name); err != nil {
 		return nil, badRequest(sentence(err.Error()))
 	}

@@ -107,7 +107,9 @@ func (c *Console) decide(r *http.Request, terms plan.Terms) (*page, error) {
 		return nil, &problem{http.StatusForbidden, "The console cannot sign: " + err.Error() + "."}
 	}
 	person := signin.From(r.Context())
-	terms.Approver, terms.Attested, terms.Reason = person.Name, person.Via, typed(r, "reason")
+	terms.Approver = person.Name
+	terms.Attested = person.Via
+	terms.Reason = typed(r, "reason")
 	decision, opening, err := plan.Decide(&record.Plan, terms, key, time.Now())
 	if err != nil {
 		return nil, err

@@ -53,7 +53,8 @@ var wholeID = regexp.MustCompile(`\b(?:dbom|campaign|plan):sha256:[0-9a-f]{64}\b
 func linked(text string) (segments []segment) {
 	from := 0
 	for _, match := range wholeID.FindAllStringIndex(text, -1) {
-		segments, from = append(segments, segment{text[from:match[0]], text[match[0]:match[1]]}), match[1]
+		segments = append(segments, segment{text[from:match[0]], text[match[0]:match[1]]})
+		from = match[1]
 	}
 	return append(segments, segment{Text: text[from:]})
 }

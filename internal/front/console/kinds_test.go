@@ -81,7 +81,8 @@ func TestAHeldCallIsShownOnlyToAnApproverWhoAsks(t *testing.T) {
 	}
 	want(t, approver.post(pageOf(id)+"/approve"), http.StatusSeeOther)
 	approver.apply(id)
-	if approver.expectNoCanary(pageOf(id)); calls.Load() != 1 {
+	approver.expectNoCanary(pageOf(id))
+	if calls.Load() != 1 {
 		t.Errorf("the call was made %d times", calls.Load())
 	}
 }

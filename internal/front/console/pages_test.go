@@ -115,7 +115,8 @@ func (p person) countAcross(path, pattern string) (matches, pages int) {
 			seen[match] = true
 		}
 		next := nextPage.FindStringSubmatch(r.Body)
-		if pages++; next == nil {
+		pages++
+		if next == nil {
 			return len(seen), pages
 		}
 		path = html.UnescapeString(next[1])
@@ -184,7 +185,8 @@ func TestACrowdedBlastRadiusIsMerged(t *testing.T) {
 	for branch := range 4 {
 		expected += fmt.Sprintf("|near%d|and 1 further down|reports|At risk|2", branch)
 	}
-	if expected += "|3 more branches|of lineage|reports|At risk|6"; strings.Join(drawn, "|") != expected {
+	expected += "|3 more branches|of lineage|reports|At risk|6"
+	if strings.Join(drawn, "|") != expected {
 		t.Errorf("the boxes say\n%s, want\n%s", strings.Join(drawn, "|"), expected)
 	}
 }

@@ -166,7 +166,8 @@ func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
 		view.Unsigned = sentence(err.Error())
 	}
 	if c.holdsContent(record) {
-		if view.Concealed = r.Method != http.MethodPost; !view.Concealed {
+		view.Concealed = r.Method != http.MethodPost
+		if !view.Concealed {
 			c.log.Info("a plan's held text was shown", "plan", record.ID, "to", signin.From(r.Context()).Name)
 		}
 	}
@@ -191,7 +192,8 @@ func (c *Console) describeSteps(r *http.Request, view *planView, first int) erro
 		view.Later = last + 1
 	}
 	for i, step := range steps {
-		if view.Hazards = append(view.Hazards, step.Hazards...); progress[i].Status != "" {
+		view.Hazards = append(view.Hazards, step.Hazards...)
+		if progress[i].Status != "" {
 			view.Ended[progress[i].Status]++
 		}
 	}

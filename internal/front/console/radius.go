@@ -81,11 +81,14 @@ func layOut(g *query.Graph, s *impact.Summary) *radius {
 		if parent := byID[node.Parent]; parent != nil {
 			parent.Children = append(parent.Children, b)
 		}
-		if byID[node.ID], d.Boxes = b, append(d.Boxes, b); node.Kind == query.NodeAsset {
+		byID[node.ID] = b
+		d.Boxes = append(d.Boxes, b)
+		if node.Kind == query.NodeAsset {
 			hops = max(hops, node.Depth)
 		}
 	}
-	if d.widths = roomy; hops > 2 {
+	d.widths = roomy
+	if hops > 2 {
 		d.widths = tight
 	}
 	boxes := d.root + hops*d.asset + d.leaf
@@ -96,8 +99,10 @@ func layOut(g *query.Graph, s *impact.Summary) *radius {
 		d.Headings = append(d.Headings, heading{d.root + d.gap, "Downstream"})
 	}
 	root := d.Boxes[0]
-	if root.Column = root.Detail; len(s.Changes) == 1 {
-		root.Column, root.Subtitle = s.Changes[0].Field, strings.ToLower(words(s.Changes[0].Kind))
+	root.Column = root.Detail
+	if len(s.Changes) == 1 {
+		root.Column = s.Changes[0].Field
+		root.Subtitle = strings.ToLower(words(s.Changes[0].Kind))
 	}
 	d.place(root)
 	d.Height = max(d.Height-rowHeight+boxHeight, root.Y+root.Height) + 2
@@ -125,7 +130,8 @@ func (d *radius) place(b *box) {
 		d.place(child)
 	}
 	if b.Depth == 0 {
-		if b.Width = d.root; b.Column != "" {
+		b.Width = d.root
+		if b.Column != "" {
 			b.Height = rootHeight
 		}
 	} else {
@@ -138,7 +144,8 @@ func (d *radius) place(b *box) {
 // within the first gap.
 func (b *box) connect(total, gap int) {
 	// One decision of three is not a flood, so few decisions get thin lines.
-	widest, together := min(22, 3+2*math.Log2(float64(max(total, 1)))), 0.0
+	widest := min(22, 3+2*math.Log2(float64(max(total, 1))))
+	together := 0.0
 	for _, child := range b.Children {
 		child.Thickness = math.Round(10*max(1.5, widest*math.Sqrt(float64(child.Count)/float64(max(total, 1))))) / 10
 		if child.Kind == query.NodeRest {
@@ -166,13 +173,17 @@ func (b *box) describe(campaign string, atLeast bool) {
 		if b.Asset != "" {
 			b.Link = to("/receipts", "asset", b.Asset)
 		}
-		if subtitle = cmp.Or(b.Detail, subtitle); b.Skipped > 0 {
+		subtitle = cmp.Or(b.Detail, subtitle)
+		if b.Skipped > 0 {
 			subtitle = "after " + number(b.Skipped) + " not drawn"
 		}
 	case query.NodeDecision:
-		b.Link, subtitle = href(b.Receipt), words(b.State)+" · "+hashid.Short(b.Receipt)
+		b.Link = href(b.Receipt)
+		subtitle = words(b.State) + " · " + hashid.Short(b.Receipt)
 	default:
-		if b.Total, subtitle = number(b.Count), words(b.State); campaign != "" {
+		b.Total = number(b.Count)
+		subtitle = words(b.State)
+		if campaign != "" {
 			b.Link = to(href(campaign), "state", string(b.State), "agent", b.Agent, "used", b.Asset) + "#findings"
 		}
 	}
@@ -180,16 +191,20 @@ func (b *box) describe(campaign string, atLeast bool) {
 		b.Total += "+"
 	}
 	if b.Quarantined > 0 && campaign != "" {
-		if subtitle += " · "; b.Quarantined < b.Count {
+		subtitle += " · "
+		if b.Quarantined < b.Count {
 			subtitle += number(b.Quarantined) + " "
 		}
 		subtitle += "in quarantine"
 	}
 	b.Tip = strings.TrimSuffix(title+": "+b.Detail, ": ")
-	if b.TextWidth = b.Width - 28; b.IsLeaf() {
+	b.TextWidth = b.Width - 28
+	if b.IsLeaf() {
 		b.TextWidth -= 14 + 11*len(b.Total)
 	}
-	b.Title, b.Subtitle, b.Column = fit(title, b.TextWidth), fit(subtitle, b.TextWidth*6/5), fit(b.Column, b.TextWidth-20)
+	b.Title = fit(title, b.TextWidth)
+	b.Subtitle = fit(subtitle, b.TextWidth*6/5)
+	b.Column = fit(b.Column, b.TextWidth-20)
 }
 
 // fit cuts the middle out of text that is too wide, since names often differ
@@ -205,9 +220,11 @@ func fit(text string, pixels int) string {
 	head, tail, room := 0, len(letters), float64(pixels)
 	for head < tail {
 		if head <= len(letters)-tail {
-			room, head = room-width(letters[head]), head+1
+			room = room - width(letters[head])
+			head = head + 1
 		} else {
-			room, tail = room-width(letters[tail-1]), tail-1
+			room = room - width(letters[tail-1])
+			tail = tail - 1
 		}
 		if room < 0 {
 			return string(letters[:max(head-2, 0)]) + "…" + string(letters[tail:])

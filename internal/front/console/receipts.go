@@ -43,7 +43,8 @@ func timeline(d *query.Receipt) (bars []bar) {
 	const thinnest = 0.6
 	for _, call := range d.Calls {
 		b := bar{Call: call}
-		if from := min(share(call.Started), 100-thinnest); !call.Started.IsZero() {
+		from := min(share(call.Started), 100-thinnest)
+		if !call.Started.IsZero() {
 			b.X, b.Width = fmt.Sprintf("%.2f%%", from), fmt.Sprintf("%.2f%%", max(share(call.Ended)-from, thinnest))
 		}
 		bars = append(bars, b)
@@ -64,8 +65,9 @@ func (c *Console) receipt(_ http.ResponseWriter, r *http.Request) (*page, error)
 
 func (c *Console) downloadReceipt(w http.ResponseWriter, r *http.Request) (*page, error) {
 	id, data, err := c.read.Bytes(r.Context(), r.PathValue("id"))
-	if err == nil {
-		download(w, hashid.Short(id)+".dbom.json", "application/json", data)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	download(w, hashid.Short(id)+".dbom.json", "application/json", data)
+	return nil, nil
 }

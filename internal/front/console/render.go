@@ -155,7 +155,10 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, p *page) {
 		w.WriteHeader(http.StatusSeeOther)
 		return
 	}
-	p.Person, p.Query, p.DataHub, p.path = signin.From(r.Context()), r.URL.Query(), c.dataHub, r.URL.Path
+	p.Person = signin.From(r.Context())
+	p.Query = r.URL.Query()
+	p.DataHub = c.dataHub
+	p.path = r.URL.Path
 	var body bytes.Buffer
 	if err := templates()[p.template].Execute(&body, p); err != nil {
 		c.log.Error("a page cannot be drawn", "route", r.Pattern, "error", err)

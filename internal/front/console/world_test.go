@@ -166,7 +166,8 @@ func (p person) crawl(from ...string) map[string]string {
 			continue
 		}
 		r := p.get(queue[0])
-		if pages[queue[0]] = r.Body; r.Status != http.StatusOK {
+		pages[queue[0]] = r.Body
+		if r.Status != http.StatusOK {
 			p.t.Errorf("%s gives %d: %s", queue[0], r.Status, textOf(r))
 		}
 		if strings.HasPrefix(r.Header.Get("Content-Type"), "text/html") {

@@ -27,7 +27,8 @@ func (s *Server) ServeHTTPAt(ctx context.Context, address string, requireToken b
 	if err != nil {
 		return fmt.Errorf("--listen: %.80q is not an address such as localhost:8471", address)
 	}
-	if requireToken = requireToken || !resolved.IP.IsLoopback(); requireToken {
+	requireToken = requireToken || !resolved.IP.IsLoopback()
+	if requireToken {
 		if usable, err := s.tokens().AnyUsable(ctx, false); err != nil {
 			return err
 		} else if !usable {

@@ -80,7 +80,8 @@ func (b *buffer) grow(size int) error {
 }
 
 func recycle(data []byte) {
-	if data = data[:0]; cap(data) > 0 && cap(data) <= smallBody {
+	data = data[:0]
+	if cap(data) > 0 && cap(data) <= smallBody {
 		pools[bits.Len(uint(cap(data)))].Put(&data)
 	}
 }
@@ -101,7 +102,8 @@ func (b *buffer) fill(r io.Reader, limit int) error {
 			}
 		}
 		n, err := r.Read(b.data[len(b.data):min(cap(b.data), limit)])
-		if b.data = b.data[:len(b.data)+n]; errors.Is(err, io.EOF) {
+		b.data = b.data[:len(b.data)+n]
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -69,7 +69,8 @@ func (tr *trial) keepSending() {
 				if err == nil && r.Status == http.StatusOK {
 					break
 				}
-				if tr.repeated.Add(1); err == nil && r.Status != http.StatusServiceUnavailable {
+				tr.repeated.Add(1)
+				if err == nil && r.Status != http.StatusServiceUnavailable {
 					tr.t.Errorf("an exporter would drop spans after %d %q", r.Status, r.Body)
 					return
 				}
@@ -121,7 +122,8 @@ func (tr *trial) judge() {
 	var head receipt.Checkpoint
 	rootAt := treeOf(receipts)
 	for _, signed := range tr.checkpoints {
-		if head = must(verify.Checkpoint(signed, policy)); head.Size > int64(len(receipts)) || rootAt(head.Size) != head.Root {
+		head = must(verify.Checkpoint(signed, policy))
+		if head.Size > int64(len(receipts)) || rootAt(head.Size) != head.Root {
 			t.Errorf("the log does not extend its checkpoint at %d", head.Size)
 		}
 	}

@@ -42,7 +42,8 @@ func fillUp(t *testing.T, s *servetest.Server, makeRoom func()) {
 	var acknowledged [][]byte
 	body := newBody()
 	for ; s.Post(t, body).Status == http.StatusOK; body = newBody() {
-		if acknowledged = append(acknowledged, body); len(acknowledged) > 10_000 {
+		acknowledged = append(acknowledged, body)
+		if len(acknowledged) > 10_000 {
 			t.Fatal("the disk never filled")
 		}
 	}

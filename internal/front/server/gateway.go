@@ -112,7 +112,8 @@ func (g *gateway) servePage(w http.ResponseWriter, r *http.Request, needs signin
 		return
 	}
 	person, p := g.who(r)
-	switch r = r.WithContext(signin.With(r.Context(), person)); {
+	r = r.WithContext(signin.With(r.Context(), person))
+	switch {
 	case p != nil:
 		g.logProblem(r, p)
 		g.console.Refuse(w, r, p.http, "The ledger is unavailable, and the server's log says why. Try again shortly.")
@@ -142,7 +143,8 @@ var crossOrigin http.CrossOriginProtection
 // checkSite keeps other sites' pages from using a session, directly or by
 // pointing a name of theirs at this server.
 func (g *gateway) checkSite(r *http.Request) *problem {
-	host, public := strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), ".")), g.door.Public()
+	host := strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), "."))
+	public := g.door.Public()
 	if !auth.IsLocal(host) && (public == nil || host != public.Hostname()) {
 		return forbidden.because("the Host header does not name this server; use localhost or the address in console.url, or send a token")
 	}

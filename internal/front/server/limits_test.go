@@ -126,7 +126,8 @@ func FuzzGRPCFraming(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, stream []byte, gzip bool) {
 		request := must(http.NewRequest(http.MethodPost, s.OTLPHTTP+exportMethod, bytes.NewReader(stream)))
-		if request.Header.Set("Content-Type", "application/grpc"); gzip {
+		request.Header.Set("Content-Type", "application/grpc")
+		if gzip {
 			request.Header.Set("Grpc-Encoding", "gzip")
 		}
 		response, err := transport.RoundTrip(request)

@@ -53,7 +53,8 @@ func listenOnLocalhost(port string) ([]net.Listener, error) {
 			return []net.Listener{v4}, nil
 		}
 		// Whoever has the port on ::1 would get some of our clients' spans.
-		if v4.Close(); port != "0" || attempt == 10 {
+		v4.Close()
+		if port != "0" || attempt == 10 {
 			return nil, err
 		}
 	}

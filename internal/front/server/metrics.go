@@ -25,7 +25,8 @@ type metrics struct {
 func newMetrics(s *server) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	ours, counts := promauto.With(prometheus.WrapRegistererWithPrefix(metricPrefix, registry)), &s.live.Counts
+	ours := promauto.With(prometheus.WrapRegistererWithPrefix(metricPrefix, registry))
+	counts := &s.live.Counts
 	counter := func(name, help string, count *atomic.Int64) {
 		ours.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(count.Load()) })
 	}

@@ -136,7 +136,8 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := s.Post(t, c.body, c.header, c.value)
-			if wantRefusal(t, r, c.code, c.saying); r.Header.Get("Content-Type") != c.answers {
+			wantRefusal(t, r, c.code, c.saying)
+			if r.Header.Get("Content-Type") != c.answers {
 				t.Errorf("it answers in %s", r.Header.Get("Content-Type"))
 			}
 		})
@@ -160,7 +161,8 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 	if held := metric(t, s, "request_memory_bytes"); held != 0 {
 		t.Errorf("%v bytes are still held", held)
 	}
-	if s.Stop(t); strings.Contains(s.Logs(), corpus.Canary) || !strings.Contains(s.Logs(), "too_large") {
+	s.Stop(t)
+	if strings.Contains(s.Logs(), corpus.Canary) || !strings.Contains(s.Logs(), "too_large") {
 		t.Error("the log should give the reasons, and nothing of the requests")
 	}
 }

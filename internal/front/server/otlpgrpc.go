@@ -50,7 +50,8 @@ func (grpcTransport) read(r *http.Request, body *pacedBody, into *buffer) (decom
 	if _, err := io.ReadFull(body, prefix[:]); err != nil {
 		return nil, body.explain(err)
 	}
-	compressed, size := prefix[0], binary.BigEndian.Uint32(prefix[1:])
+	compressed := prefix[0]
+	size := binary.BigEndian.Uint32(prefix[1:])
 	decompress := decompressors[r.Header.Get("Grpc-Encoding")]
 	switch {
 	case compressed > 1, compressed == 1 && decompress == nil:

@@ -53,7 +53,8 @@ func ledgerFailed(cause error) *problem {
 func (s *server) logProblem(r *http.Request, p *problem) {
 	level, attributes := slog.LevelWarn, []any{"result", p.name, "reason", p.message, "client", r.RemoteAddr}
 	if p.cause != nil && r.Context().Err() == nil {
-		level, attributes = slog.LevelError, append(attributes, "error", p.cause)
+		level = slog.LevelError
+		attributes = append(attributes, "error", p.cause)
 	}
 	s.complain(level, p.name, "request refused", attributes...)
 }
@@ -69,7 +70,8 @@ func writeProblem(w http.ResponseWriter, r *http.Request, p *problem, contentTyp
 	case p.kind == unauthenticated:
 		header.Set("WWW-Authenticate", `Bearer realm="counterfoil"`)
 	}
-	control, mayBeSending := http.NewResponseController(w), r.ProtoMajor == 1 && r.ContentLength != 0
+	control := http.NewResponseController(w)
+	mayBeSending := r.ProtoMajor == 1 && r.ContentLength != 0
 	if mayBeSending {
 		header.Set("Connection", "close")
 		_ = control.EnableFullDuplex()

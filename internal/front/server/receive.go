@@ -34,7 +34,9 @@ func (s *server) otlpHandler(e *endpoint) http.Handler {
 		if s.probe(w, r) {
 			return
 		}
-		started, t, result := time.Now(), transportOf(r), "accepted"
+		started := time.Now()
+		t := transportOf(r)
+		result := "accepted"
 		if rejected, p := s.receive(e, t, w, r); p != nil {
 			result = p.name
 			s.logProblem(r, p)
@@ -106,9 +108,10 @@ func (s *server) reduce(t transport, w http.ResponseWriter, r *http.Request, tok
 	}
 	s.metrics.bytes.Add(float64(len(message.data)))
 	request, err := t.protobuf(message.data)
-	if err == nil {
-		facts, err = s.live.ReduceProto(request, token)
+	if err != nil {
+		return facts, malformed.because(describeDecoding(err))
 	}
+	facts, err = s.live.ReduceProto(request, token)
 	if err != nil {
 		return facts, malformed.because(describeDecoding(err))
 	}

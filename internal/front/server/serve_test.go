@@ -158,7 +158,8 @@ func TestStatusFollowsARun(t *testing.T) {
 	if sealed, spans := metric(t, s, "receipts_sealed_total"), metric(t, s, "spans_accepted_total"); sealed != 2 || int(spans) != len(rest)+1 {
 		t.Errorf("the metrics count %v receipts and %v spans", sealed, spans)
 	}
-	if s.Stop(t); strings.Contains(s.Logs(), corpus.Canary) {
+	s.Stop(t)
+	if strings.Contains(s.Logs(), corpus.Canary) {
 		t.Error("the log quotes a query")
 	}
 }

@@ -90,7 +90,8 @@ func (s *server) link() string {
 	if s.tls != nil {
 		scheme = "https://"
 	}
-	if _, port, _ := net.SplitHostPort(address); strings.EqualFold(s.api[0].host, "localhost") {
+	_, port, _ := net.SplitHostPort(address)
+	if strings.EqualFold(s.api[0].host, "localhost") {
 		address = "localhost:" + port
 	}
 	return scheme + address + s.door.Link()

@@ -54,7 +54,8 @@ func (t *turn) keep() {
 }
 
 func (t *turn) end() {
-	if t.keep(); t.release != nil {
+	t.keep()
+	if t.release != nil {
 		t.release()
 	}
 }

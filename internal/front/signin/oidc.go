@@ -68,7 +68,9 @@ func (d *Door) Begin(w http.ResponseWriter, r *http.Request, next string) (strin
 	if err != nil {
 		return "", err
 	}
-	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
+	state := rand.Text()
+	nonce := rand.Text()
+	verifier := oauth2.GenerateVerifier()
 	attempt := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {LocalPath(next)}}
 	d.setCookie(w, r, attemptCookie, attempt.Encode(), attemptLifetime)
 	return config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), nil

@@ -93,10 +93,13 @@ func New(settings config.Console, l *ledger.Ledger, loopback bool) (*Door, error
 		if _, err := o.ClientSecret(); err != nil {
 			return nil, fmt.Errorf("cannot read console.oidc.client_secret_file: %w", err)
 		}
-		d.provider, d.via = newProvider(o), o.Issuer
+		d.provider = newProvider(o)
+		d.via = o.Issuer
 		d.terms = fmt.Sprintf("%q", []any{o.Issuer, o.ClientID, o.NameClaim, o.RolesClaim, o.Viewers, o.Approvers, o.Admins})
 	case loopback:
-		d.key, d.via, d.terms = rand.Text(), "link", "link"
+		d.key = rand.Text()
+		d.via = "link"
+		d.terms = "link"
 	}
 	return d, nil
 }
@@ -126,10 +129,11 @@ func (d *Door) Admit(w http.ResponseWriter, r *http.Request, key string) error {
 func (d *Door) start(w http.ResponseWriter, r *http.Request, name string, role Role) error {
 	secret := rand.Text() + rand.Text()
 	err := d.ledger.AddSignIn(r.Context(), ledger.SignIn{Hash: d.hash(secret), Name: name, Role: role.String(), Expires: time.Now().Add(d.lifetime)})
-	if err == nil {
-		d.setCookie(w, r, sessionCookie, secret, d.lifetime)
+	if err != nil {
+		return err
 	}
-	return err
+	d.setCookie(w, r, sessionCookie, secret, d.lifetime)
+	return nil
 }
 
 func (d *Door) hash(secret string) [sha256.Size]byte {

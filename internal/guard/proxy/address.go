@@ -46,7 +46,8 @@ func Remote(location, tokenFile string) (address wire.Address, err error) {
 	case parsed.User != nil:
 		return address, errors.New("--upstream must not hold credentials, since approvers see it; use --upstream-token-file")
 	}
-	if address.URL = location; tokenFile == "" {
+	address.URL = location
+	if tokenFile == "" {
 		return address, nil
 	}
 	if _, err := config.ReadToken(tokenFile); err != nil {

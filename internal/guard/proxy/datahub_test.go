@@ -32,7 +32,8 @@ func TestThroughTheProxyToDataHubsOwnServer(t *testing.T) {
 		return cmd
 	}
 	t.Cleanup(func() {
-		if text := log.String(); t.Failed() {
+		text := log.String()
+		if t.Failed() {
 			t.Log(text[max(0, len(text)-8000):])
 		}
 	})

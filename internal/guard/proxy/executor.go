@@ -122,12 +122,16 @@ func (*Holds) Describe(f *plan.File, step plan.Step) ([]string, error) {
 		return nil, err
 	}
 	lines := []string{fmt.Sprintf("Call the tool %s once, for %s", c.Tool, f.Plan.Requester)}
-	if address := c.server.Address; err != nil {
+	address := c.server.Address
+	if err != nil {
 		lines = append(lines, "Its arguments are no longer kept, so it cannot run any more")
-	} else if lines = append(lines, "with "+string(c.arguments)); address.URL != "" {
-		lines = append(lines, "on the server at "+address.URL)
 	} else {
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("on the server %s, run in %s %s", wire.Marshal(address.Command), address.Dir, strings.Join(address.Env, " "))))
+		lines = append(lines, "with "+string(c.arguments))
+		if address.URL != "" {
+			lines = append(lines, "on the server at "+address.URL)
+		} else {
+			lines = append(lines, strings.TrimSpace(fmt.Sprintf("on the server %s, run in %s %s", wire.Marshal(address.Command), address.Dir, strings.Join(address.Env, " "))))
+		}
 	}
 	for _, hit := range c.Grounds.Hits {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s [%s] %s", hit.Verdict, hit.Rule, hit.Target)))
@@ -218,7 +222,8 @@ func (h *Holds) send(ctx context.Context, row *ledger.HeldCall, held *secrets, c
 		return err
 	}
 	defer s.close()
-	row.State, row.Expires = ledger.CallSent, time.Now().Add(max(h.Keep, callPatience+repeatWindow))
+	row.State = ledger.CallSent
+	row.Expires = time.Now().Add(max(h.Keep, callPatience+repeatWindow))
 	if ours, err := h.Ledger.MoveHeldCall(ctx, row, ledger.CallWaiting); err != nil {
 		return err
 	} else if !ours {
@@ -244,14 +249,16 @@ func (h *Holds) connect(ctx context.Context, c heldCall, parent string) (s *sess
 	ready := make(chan struct{})
 	s = newSession(h.Dialer.Log, func(m *wire.Message) {
 		// No one is there to answer a server's questions.
-		if <-ready; m.Method == "ping" && m.IsRequest() {
+		<-ready
+		if m.Method == "ping" && m.IsRequest() {
 			_ = s.server.Send(s.ended, wire.Success(m.ID, struct{}{}))
 		} else if m.IsRequest() {
 			_ = s.server.Send(s.ended, wire.Failure(m.ID, wire.NoSuchMethod, "an approved call runs with no client"))
 		}
 	})
 	s.server, err = h.Dialer.Dial(c.server.Address, s)
-	if close(ready); err != nil {
+	close(ready)
+	if err != nil {
 		return nil, nil, err
 	}
 	var tools toolbox
@@ -272,7 +279,8 @@ func (h *Holds) connect(ctx context.Context, c heldCall, parent string) (s *sess
 	if parent != "" {
 		params["_meta"] = map[string]any{"traceparent": parent}
 	}
-	if request = ownRequest(wire.CallTool, c.Protocol, params); c.Protocol != "" {
+	request = ownRequest(wire.CallTool, c.Protocol, params)
+	if c.Protocol != "" {
 		request.MirrorArguments(tools.inputSchema(c.Tool))
 	}
 	return s, request, nil

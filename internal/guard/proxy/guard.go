@@ -40,7 +40,8 @@ func (p *Proxy) guardFor(v *verdict) guard {
 	for _, target := range v.Request.Targets {
 		// The server may make more of a name than the catalog did.
 		exists, _ := gate.Get[bool](target.Facts, "asset.exists")
-		g.targets, g.open = append(g.targets, target.URN), g.open || !exists
+		g.targets = append(g.targets, target.URN)
+		g.open = g.open || !exists
 	}
 	return g
 }
@@ -85,7 +86,8 @@ func assetsIn(message []byte) []string {
 
 // rulesFor adds what the catalog says of the assets that a reply turns out to name.
 func (p *Proxy) rulesFor(g guard, message []byte) redact.Rules {
-	ctx, anyKeys := context.Background(), p.Gate.Policy.RedactKeys()
+	ctx := context.Background()
+	anyKeys := p.Gate.Policy.RedactKeys()
 	if len(anyKeys) == 0 {
 		return redact.Rules{}
 	}
@@ -121,7 +123,8 @@ func (p *Proxy) scrub(g guard, m *wire.Message) *wire.Message {
 	}
 	scrubbed, count, err := p.rulesFor(g, m.Raw).Message(m.Raw, func(structured []byte) bool { return p.tools.fits(g.tool, structured) })
 	if err != nil {
-		if p.Log.Warn("withheld a message of the server's", "cause", err, "receipt", g.receipt); m.Method != "" {
+		p.Log.Warn("withheld a message of the server's", "cause", err, "receipt", g.receipt)
+		if m.Method != "" {
 			return nil
 		}
 		return wire.Failure(m.ID, wire.InternalError, "the server answered, and Counterfoil withheld the reply: "+err.Error())

@@ -265,7 +265,8 @@ func (w *world) run(args ...string) *running {
 		out.Close()
 		in.Close()
 		r.status()
-		if stdin.Close(); w.Failed() {
+		stdin.Close()
+		if w.Failed() {
 			w.Log(log)
 		}
 	})

@@ -71,7 +71,8 @@ func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent 
 			return r, nil
 		}
 		// The plan no longer fits, and must never run beside what replaces it.
-		row.State, row.Expires = ledger.CallEnded, time.Unix(0, 0)
+		row.State = ledger.CallEnded
+		row.Expires = time.Unix(0, 0)
 		ended, err := l.MoveHeldCall(ctx, row, ledger.CallWaiting)
 		if ended {
 			err = p.Desk.Supersede(ctx, r.ID, plan.Refusef("plan-changed", "the agent repeated the call, and it was judged differently"))
@@ -177,7 +178,8 @@ func (p *Proxy) apply(ctx context.Context, id string) error {
 
 // watch runs the calls to this server that have been approved.
 func (p *Proxy) watch(ctx context.Context) {
-	due, server := map[string]time.Time{}, p.Holds.digest(p.Server)
+	due := map[string]time.Time{}
+	server := p.Holds.digest(p.Server)
 	for wait.For(ctx, time.Second) {
 		decided, err := p.Desk.Ledger.DecidedCalls(ctx, server)
 		if err = errors.Join(err, p.Desk.Ledger.ExpireHeldCalls(ctx)); err != nil && ctx.Err() == nil {
@@ -185,7 +187,8 @@ func (p *Proxy) watch(ctx context.Context) {
 		}
 		next := make(map[string]time.Time, len(decided))
 		for _, id := range decided {
-			if next[id] = due[id]; next[id].IsZero() {
+			next[id] = due[id]
+			if next[id].IsZero() {
 				next[id] = time.Now().Add(headStart)
 			} else if time.Now().After(next[id]) && ctx.Err() == nil {
 				next[id] = time.Now().Add(p.attend(ctx, id))

@@ -91,7 +91,8 @@ func (f *front) post(w http.ResponseWriter, r *http.Request, id, actor string) *
 	}
 	keep := !initializes
 	defer func() { f.give(l, keep) }()
-	messages, gone := make(chan *wire.Message, 16), r.Context().Done()
+	messages := make(chan *wire.Message, 16)
+	gone := r.Context().Done()
 	fault = l.handle(m, func(m *wire.Message) {
 		select {
 		case messages <- m:
@@ -161,7 +162,8 @@ func (f *front) answer(w http.ResponseWriter, r *http.Request, l *link, request 
 		if !streaming {
 			openEvents(w)
 		}
-		if streaming = true; !sendEvent(w, m) {
+		streaming = true
+		if !sendEvent(w, m) {
 			return nil
 		} else if m.Method == "" {
 			return m

@@ -90,7 +90,9 @@ func (l *link) setAside(m *wire.Message) {
 func (f *front) give(l *link, keep bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if l.users, l.used = l.users-1, time.Now(); !keep {
+	l.users = l.users - 1
+	l.used = time.Now()
+	if !keep {
 		f.drop(l)
 	}
 }

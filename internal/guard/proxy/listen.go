@@ -36,7 +36,8 @@ func (p *Proxy) Listen(ctx context.Context, address string, serve config.Serve) 
 		if err != nil {
 			return fmt.Errorf("cannot use the TLS certificate: %w", err)
 		}
-		scheme, listener = "https", tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}})
+		scheme = "https"
+		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}})
 	} else if !loopback {
 		p.Log.Warn("tokens and calls cross the network unencrypted; set --tls-cert and --tls-key, or put a TLS proxy in front")
 	}

@@ -99,7 +99,8 @@ func (o *Outbox) owe(ctx context.Context, j *gate.Judgement, planID string) erro
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if time.Since(o.since) > remembered {
-		o.queued, o.since = map[string]bool{}, time.Now()
+		o.queued = map[string]bool{}
+		o.since = time.Now()
 	}
 	jobs = slices.DeleteFunc(jobs, func(job ledger.Job) bool {
 		known := o.queued[job.Name]
@@ -198,7 +199,8 @@ func (o *Outbox) register(ctx context.Context, m mark) error {
 		return err
 	}
 	for _, result := range o.Client.RegisterAgents(ctx, []*receipt.Receipt{run}) {
-		if err = result.Err; m.Asset != "" {
+		err = result.Err
+		if m.Asset != "" {
 			break
 		}
 		for i := 0; i < len(o.Owners) && err == nil; i++ {

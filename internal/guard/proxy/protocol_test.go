@@ -206,7 +206,8 @@ func TestPitfall8EveryPageIsReadBeforeAHintCounts(t *testing.T) {
 	peers := make(chan *peer, 100)
 	lists := func(hint bool) {
 		w.on("tools/list", func(p *peer, m gjson.Result) {
-			if peers <- p; m.Get("params.cursor").Raw == `""` {
+			peers <- p
+			if m.Get("params.cursor").Raw == `""` {
 				p.answer(m, fmt.Sprintf(`{"tools":[{"name":"twice"},{"name":"peek","annotations":{"readOnlyHint":%t}},`+
 					`{"name":"remove_tags","annotations":{"readOnlyHint":true}}]}`, hint))
 			} else {

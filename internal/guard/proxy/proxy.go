@@ -116,7 +116,8 @@ func (s *session) read(frames *wire.Reader, send sink) error {
 		if fault == nil {
 			continue
 		}
-		if s.log.Warn("refused a message", "cause", fault.Reason); !fault.Quiet {
+		s.log.Warn("refused a message", "cause", fault.Reason)
+		if !fault.Quiet {
 			send(s.refusalOf(fault))
 		}
 	}

@@ -180,11 +180,13 @@ func (s *session) forward(x *exchange, g guard) {
 func (s *session) abandon(key string) (x *exchange, sent bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if x = s.pending[key]; x == nil || x.answered || !x.abandoned.IsZero() {
+	x = s.pending[key]
+	if x == nil || x.answered || !x.abandoned.IsZero() {
 		return nil, false
 	}
 	close(x.cancelled)
-	if x.abandoned = time.Now(); !x.sent {
+	x.abandoned = time.Now()
+	if !x.sent {
 		x.answered = true
 		delete(s.pending, key)
 	} else if x.guard.writes {
@@ -222,7 +224,9 @@ func (s *session) finish(x *exchange, response *wire.Message) {
 func (s *session) settle(ctx context.Context) error {
 	for {
 		s.mu.Lock()
-		busy, changed, failed := len(s.live()) > 0, s.changed, s.failed
+		busy := len(s.live()) > 0
+		changed := s.changed
+		failed := s.failed
 		s.mu.Unlock()
 		if failed {
 			return context.Cause(s.ended)

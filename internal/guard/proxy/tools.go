@@ -64,7 +64,8 @@ func (t *toolbox) complete(ctx context.Context, s *session, version string) {
 	t.listing.Lock()
 	defer t.listing.Unlock()
 	t.mu.Lock()
-	fresh, changes := time.Since(t.listed) < listFresh, t.changes
+	fresh := time.Since(t.listed) < listFresh
+	changes := t.changes
 	t.mu.Unlock()
 	if fresh {
 		return
@@ -72,10 +73,12 @@ func (t *toolbox) complete(ctx context.Context, s *session, version string) {
 	readers, err := t.list(ctx, s, version)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.readers = nil; err != nil {
+	t.readers = nil
+	if err != nil {
 		s.log.Warn("cannot list the server's tools", "error", err)
 	} else if changes == t.changes {
-		t.readers, t.listed = readers, time.Now()
+		t.readers = readers
+		t.listed = time.Now()
 	}
 }
 

@@ -64,7 +64,8 @@ func (c *Courier) announce(ctx context.Context, o *Outcome) error {
 				listed.Owners = append(listed.Owners, owner.URN)
 			}
 		}
-		if message.Owners = append(message.Owners, listed.Owners...); i < maxAnnounced {
+		message.Owners = append(message.Owners, listed.Owners...)
+		if i < maxAnnounced {
 			message.Assets = append(message.Assets, listed)
 		}
 	}
@@ -76,10 +77,10 @@ func (c *Courier) announce(ctx context.Context, o *Outcome) error {
 	}
 	message.Text = webhook.EscapeText(fmt.Sprintf("%sSee `counterfoil rights report %s`. %s", text, hashid.Short(o.Plan), Disclaimer))
 	body, err := json.Marshal(message)
-	if err == nil {
-		err = c.Webhook.Send(ctx, o.ID, body)
+	if err != nil {
+		return err
 	}
-	return err
+	return c.Webhook.Send(ctx, o.ID, body)
 }
 
 // Tally counts the assets other than the source by status.

@@ -130,7 +130,8 @@ func (x *Executor) Assess(ctx context.Context, e *Event) (*Assessment, error) {
 	if a.branches, err = x.allowedBranches(ctx, e); err != nil {
 		return nil, fmt.Errorf("cannot read the replacement's lineage: %w", err)
 	}
-	if a.verdict = (&gate.Decision{Verdict: gate.Allow, Severity: "info", Rules: []string{}, Policy: x.Gate.Policy.Digest(gate.KindRights)}); len(g.nodes) > 0 {
+	a.verdict = (&gate.Decision{Verdict: gate.Allow, Severity: "info", Rules: []string{}, Policy: x.Gate.Policy.Digest(gate.KindRights)})
+	if len(g.nodes) > 0 {
 		a.verdict = x.Gate.Policy.Evaluate(a.request)
 	}
 	hits := make([][]gate.Hit, len(g.nodes))

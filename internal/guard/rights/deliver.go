@@ -55,7 +55,8 @@ func (c *Courier) Deliver(ctx context.Context) (owed []string, err error) {
 	}
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		causes, err := c.work(ctx, kind, kinds[kind])
-		if owed = append(owed, causes...); err != nil {
+		owed = append(owed, causes...)
+		if err != nil {
 			return owed, err
 		}
 	}
@@ -83,8 +84,10 @@ func (c *Courier) work(ctx context.Context, kind string, do func(context.Context
 		}
 		work := ledger.Work{Done: []ledger.Job{job}}
 		if failure != nil && !errors.Is(failure, errPruned) {
-			job.Attempts, job.Cause = job.Attempts+1, failure.Error()
-			work, owed = ledger.Work{Owed: []ledger.Job{job}}, append(owed, fmt.Sprintf("%s of %s: %v", kind, id, failure))
+			job.Attempts = job.Attempts + 1
+			job.Cause = failure.Error()
+			work = ledger.Work{Owed: []ledger.Job{job}}
+			owed = append(owed, fmt.Sprintf("%s of %s: %v", kind, id, failure))
 		}
 		if err := c.Ledger.Record(ctx, work); err != nil {
 			return owed, err
@@ -109,7 +112,8 @@ func (c *Courier) outcome(ctx context.Context, id string) (*Outcome, error) {
 func (o *Outcome) concerned() (assets []*AssetOutcome, urns []string) {
 	for _, a := range o.Assets {
 		if a.Status != Allowed && a.Status != Held {
-			assets, urns = append(assets, a), append(urns, a.URN)
+			assets = append(assets, a)
+			urns = append(urns, a.URN)
 		}
 	}
 	return assets, urns

@@ -276,12 +276,14 @@ func (o *object) set(name string, required bool, spell func(string) string) []st
 		elements = node.Content
 	}
 	for _, element := range elements {
-		if element = resolved(element); element.Kind != yaml.ScalarNode || element.Tag == "!!null" || len(element.Value) > maxNameBytes {
+		element = resolved(element)
+		if element.Kind != yaml.ScalarNode || element.Tag == "!!null" || len(element.Value) > maxNameBytes {
 			o.fault(name, "must be a list of names")
 			return nil
 		}
 		for value := range strings.SplitSeq(element.Value, ",") {
-			if value = spell(strings.TrimSpace(value)); value != "" {
+			value = spell(strings.TrimSpace(value))
+			if value != "" {
 				values = append(values, value)
 			}
 		}
@@ -302,7 +304,8 @@ func (o *object) license(name string) License {
 			o.fault("permitted_purposes", "has %.40q; use any of %s", purpose, strings.Join(knownPurposes, ", "))
 		}
 	}
-	l.Environments, l.EvidenceRef = o.set("environments", false, environmentName), o.text("evidence_ref", false)
+	l.Environments = o.set("environments", false, environmentName)
+	l.EvidenceRef = o.text("evidence_ref", false)
 	o.finish()
 	return l
 }

@@ -136,10 +136,12 @@ func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, _ 
 		return succeeded(changed), err
 	case actionReinstate:
 		changed, err := x.storeChanges(ctx, x.everywhere(x.record.Run.Started), true)
-		if next := x.row; err == nil {
-			next.Round++
-			_, err = x.Gate.Ledger.AdvanceRightsEvent(ctx, next)
+		next := x.row
+		if err != nil {
+			return succeeded(changed), err
 		}
+		next.Round++
+		_, err = x.Gate.Ledger.AdvanceRightsEvent(ctx, next)
 		return succeeded(changed), err
 	}
 	t, err := readTask(f, step)
@@ -196,7 +198,8 @@ func (x *Executor) act(ctx context.Context, step plan.Step, t *task) (*plan.Resu
 				result.Status = stepApplied
 			}
 			probe := t.probe(ctx, c, r)
-			if result.Items = append(result.Items, probeItem(probe)); !probe.Passed && result.Refusal == nil {
+			result.Items = append(result.Items, probeItem(probe))
+			if !probe.Passed && result.Refusal == nil {
 				result.Refusal = plan.Refusef(VerificationFailed, "the %s probe failed: %s", probe.Connector, explain(probe))
 			}
 		}
@@ -278,7 +281,8 @@ func (x *Executor) apply(ctx context.Context, c connector.Connector, r *connecto
 // has seen that, except on a service, which answers again only once it is gone.
 func (x *Executor) undo(ctx context.Context, c connector.Connector, r *connector.Run, hold ledger.Hold) (e effect, err error) {
 	own, others, err := x.holds(ctx, hold)
-	if e.held = others > 0; err != nil || own == nil {
+	e.held = others > 0
+	if err != nil || own == nil {
 		return e, err
 	}
 	if !e.held {

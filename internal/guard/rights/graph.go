@@ -73,9 +73,11 @@ func (x *Executor) readGraph(ctx context.Context, e *Event) (*graph, error) {
 		if n.hops == 0 {
 			n.missing = append(n.missing, missingPath)
 		} else if assets[entity] == nil {
-			n.missing, n.unresolved = append(n.missing, missingEntity), true
+			n.missing = append(n.missing, missingEntity)
+			n.unresolved = true
 		}
-		g.nodes, byURN[entity] = append(g.nodes, n), n
+		g.nodes = append(g.nodes, n)
+		byURN[entity] = n
 	}
 	known, err := g.checkUpstreams(ctx, whole, e, reach)
 	if err != nil {
@@ -130,8 +132,10 @@ func (g *graph) checkUpstreams(ctx context.Context, whole *catalog.Catalog, e *E
 		return nil, err
 	}
 	for i, n := range g.nodes[:len(reach.Order)] {
-		if g.outage = cmp.Or(g.outage, errs[i]); errs[i] != nil {
-			n.missing, n.unresolved = append(n.missing, missingLineage), true
+		g.outage = cmp.Or(g.outage, errs[i])
+		if errs[i] != nil {
+			n.missing = append(n.missing, missingLineage)
+			n.unresolved = true
 		}
 		others := slices.Clone(n.parents[1:])
 		for _, above := range upstreams[i] {
@@ -140,7 +144,8 @@ func (g *graph) checkUpstreams(ctx context.Context, whole *catalog.Catalog, e *E
 			case above == e.Source || reach.Hops[above] > 0:
 				others = append(others, above)
 			case !known[above]:
-				n.missing, n.unresolved = append(n.missing, missingUpstream+" "+above), true
+				n.missing = append(n.missing, missingUpstream+" "+above)
+				n.unresolved = true
 			}
 		}
 		slices.Sort(others)
@@ -164,12 +169,14 @@ func (g *graph) spreadEvidence(e *Event) {
 		if to.unresolved {
 			return false
 		}
-		to.missing, to.unresolved = append(to.missing, missingAbove), true
+		to.missing = append(to.missing, missingAbove)
+		to.unresolved = true
 		return true
 	}))
 	spread(g.nodes, func(n *node) bool {
 		uses, missing := e.usesLost(&n.profile)
-		if n.doubtful = missing != ""; n.doubtful {
+		n.doubtful = missing != ""
+		if n.doubtful {
 			n.missing = append(n.missing, missing)
 		} else if uses {
 			n.affectedBy = n.urn
@@ -186,7 +193,8 @@ func (g *graph) spreadEvidence(e *Event) {
 		if to.doubtful || to.affectedBy != "" {
 			return false
 		}
-		to.missing, to.doubtful = append(to.missing, missingUseAbove), true
+		to.missing = append(to.missing, missingUseAbove)
+		to.doubtful = true
 		return true
 	}))
 }

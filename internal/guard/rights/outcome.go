@@ -91,7 +91,8 @@ func (a *AssetOutcome) leave(reason string) {
 
 func (a *AssetOutcome) saw(probes ...connector.Probe) {
 	for _, probe := range probes {
-		if a.Probes = append(a.Probes, probe); !probe.Passed {
+		a.Probes = append(a.Probes, probe)
+		if !probe.Passed {
 			a.leave(VerificationFailed)
 		}
 	}
@@ -111,7 +112,8 @@ func (a *AssetOutcome) settle(clean string) {
 func (a *AssetOutcome) note(action string, p plan.Progress) {
 	s := StepResult{Step: p.Number, Action: action, Status: p.Status, Changed: p.Status == stepApplied}
 	if p.Outcome != nil {
-		s.Receipt, s.Cause = p.Outcome.ID(), strictjson.Value(p.Outcome.Header().Extra["cause"]).Text()
+		s.Receipt = p.Outcome.ID()
+		s.Cause = strictjson.Value(p.Outcome.Header().Extra["cause"]).Text()
 	}
 	switch {
 	case p.Outcome == nil:
@@ -166,7 +168,8 @@ func (x *Executor) Finish(ctx context.Context, progress []plan.Progress) (*plan.
 			}
 		}
 	}
-	if source.settle(Contained); x.undoes() {
+	source.settle(Contained)
+	if x.undoes() {
 		source.settle(Undone)
 	}
 	if _, err := x.storeChanges(ctx, remade, true); err != nil {
@@ -188,11 +191,14 @@ func (x *Executor) conclude(ctx context.Context, a *AssetOutcome) error {
 	case d == nil || d.is(NoAction):
 		clean, err = x.probeAllowed(ctx, a)
 	case x.undoes() && len(a.Steps) > 0 && a.Steps[len(a.Steps)-1].Status == stepHeld:
-		clean, err = Held, x.probeSteps(ctx, a)
+		clean = Held
+		err = x.probeSteps(ctx, a)
 	case x.undoes() && x.remains[a.URN] != nil:
-		clean, err = Irreversible, x.probeSteps(ctx, a)
+		clean = Irreversible
+		err = x.probeSteps(ctx, a)
 	case x.undoes():
-		clean, err = Undone, x.probeSteps(ctx, a)
+		clean = Undone
+		err = x.probeSteps(ctx, a)
 	case d.is(Escalate):
 		a.leave(Escalated)
 	default:

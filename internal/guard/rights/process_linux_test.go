@@ -85,7 +85,8 @@ func (w *world) killAt(plan string, n int) bool {
 	w.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		mu.Lock()
 		defer mu.Unlock()
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			_ = worker.Process.Kill()
 		}
 		return false

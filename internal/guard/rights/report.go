@@ -90,7 +90,11 @@ func NewReport(ctx context.Context, desk *plan.Desk, r *plan.Record) (*Report, e
 	for _, a := range assets {
 		row := &AssetReport{URN: a.URN, Status: a.Status, Reasons: a.Reasons, Steps: a.Steps, Probes: a.Probes}
 		if each := d.byURN[a.URN]; each != nil {
-			row.Actions, row.Rule, row.Priority, row.Paths, row.Missing = each.Actions, each.Rule, each.Priority, d.Paths(each), each.Missing
+			row.Actions = each.Actions
+			row.Rule = each.Rule
+			row.Priority = each.Priority
+			row.Paths = d.Paths(each)
+			row.Missing = each.Missing
 		}
 		report.Assets = append(report.Assets, row)
 	}

@@ -207,10 +207,12 @@ func readTask(f *plan.File, step plan.Step) (*task, error) {
 	}
 	var binding config.Binding
 	decoder := yaml.NewDecoder(strings.NewReader(text))
-	if decoder.KnownFields(true); decoder.Decode(&binding) != nil || binding.Validate() != nil {
+	decoder.KnownFields(true)
+	if decoder.Decode(&binding) != nil || binding.Validate() != nil {
 		return nil, errMalformed
 	}
-	if t.connectors = connector.For(binding, t.action); t.undo {
+	t.connectors = connector.For(binding, t.action)
+	if t.undo {
 		t.connectors = slices.DeleteFunc(t.connectors, irreversible)
 	}
 	return t, nil

@@ -78,7 +78,8 @@ type patch struct {
 func (c *Courier) patches(ctx context.Context, o *Outcome, entityType string, assets []*AssetOutcome) (patches []patch, err error) {
 	aspects, describing := []string{tagsAspect}, ""
 	if names := catalog.DescribingAspects(entityType); len(names) > 0 {
-		aspects, describing = append(aspects, names[0]), names[0]
+		aspects = append(aspects, names[0])
+		describing = names[0]
 	}
 	urns := make([]string, len(assets))
 	for i, a := range assets {
@@ -114,7 +115,8 @@ func (c *Courier) patches(ctx context.Context, o *Outcome, entityType string, as
 			continue
 		}
 		tags := writeback.NewTagPatch()
-		wanted, tagged := tagPrefix+a.Status, !slices.Contains(taggedStatuses, a.Status)
+		wanted := tagPrefix + a.Status
+		tagged := !slices.Contains(taggedStatuses, a.Status)
 		for _, t := range held.Tags {
 			if t.Tag == wanted {
 				tagged = true

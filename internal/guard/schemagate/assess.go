@@ -101,12 +101,14 @@ func (a *assessment) locate(ctx context.Context, resolver *catalog.Resolver, p P
 	for _, change := range changes {
 		resolution, datasets := noTable, []string{""}
 		if change.Table != nil {
-			if resolution = ""; a.outage == nil {
+			resolution = ""
+			if a.outage == nil {
 				resolution, datasets, a.outage = names.resolve(ctx, resolver, change)
 			}
 		}
 		// A file of seed data has the same harmless statement by the thousand.
-		if key := [2]string{string(change.Operation), names.key(change, change.Table) + resolution}; slices.Contains(repeatable, change.Operation) {
+		key := [2]string{string(change.Operation), names.key(change, change.Table) + resolution}
+		if slices.Contains(repeatable, change.Operation) {
 			if seen[key] {
 				continue
 			}
@@ -155,7 +157,8 @@ func (n localNames) resolve(ctx context.Context, resolver *catalog.Resolver, cha
 		return "", []string{""}, err
 	}
 	key := n.key(change, change.Table)
-	if local, known := n.tables[key]; table.resolution == absent {
+	local, known := n.tables[key]
+	if table.resolution == absent {
 		switch {
 		case known && (!local.conditional || !slices.Contains(destructive, change.Operation) && change.Operation != ddl.RetypeColumn):
 			table = local
@@ -230,11 +233,13 @@ var moneyWord = regexp.MustCompile(`(?i)amount|price|cost|salary|revenue|balance
 
 func (f *finding) stateRetype(facts gate.Facts, platform string) {
 	conversion := ddl.Undecided
-	if facts["change.new_type"] = f.Type.String(); f.field != nil {
+	facts["change.new_type"] = f.Type.String()
+	if f.field != nil {
 		labels, _ := gate.Get[[]string](facts, "column.labels")
 		money := moneyWord.MatchString(f.Column) || slices.ContainsFunc(labels, moneyWord.MatchString)
 		conversion = ddl.Convert(f.field.NativeType, f.field.Type, f.Type, platform, money)
-		if facts["change.old_type"] = f.field.Type; ddl.ParseType(f.field.NativeType) != nil {
+		facts["change.old_type"] = f.field.Type
+		if ddl.ParseType(f.field.NativeType) != nil {
 			facts["change.old_type"] = ddl.ParseType(f.field.NativeType).String()
 		}
 	}
@@ -268,7 +273,8 @@ func (a *assessment) digest() string {
 			covered = append(covered, factor.Points)
 		}
 		if !surveyed[f.dataset] {
-			covered, surveyed[f.dataset] = append(covered, slices.Sorted(slices.Values(f.survey.consumers))), true
+			covered = append(covered, slices.Sorted(slices.Values(f.survey.consumers)))
+			surveyed[f.dataset] = true
 		}
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(plan.Canonical(covered)))

@@ -34,7 +34,8 @@ func (*Gate) Describe(f *plan.File, step plan.Step) ([]string, error) {
 	for _, change := range p.Changes {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("line %d: %s  %s", change.Line, change.Does, change.Dataset)))
 	}
-	if lines = append(lines, "rules: "+strings.Join(p.Rules, ", ")); p.Score != nil {
+	lines = append(lines, "rules: "+strings.Join(p.Rules, ", "))
+	if p.Score != nil {
 		lines = append(lines, "risk: "+p.risk())
 	}
 	if step.Action == actionOverride {
@@ -49,7 +50,8 @@ func (*Gate) Describe(f *plan.File, step plan.Step) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if lines = append(lines, indent(migrate.Script(phase.Statements))...); phase.Rollback == nil {
+	lines = append(lines, indent(migrate.Script(phase.Statements))...)
+	if phase.Rollback == nil {
 		return append(lines, "There is no rollback."), nil
 	}
 	return slices.Concat(lines, []string{"To roll back:"}, indent(migrate.Script(phase.Rollback))), nil

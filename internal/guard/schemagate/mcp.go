@@ -32,7 +32,8 @@ func (g *Gate) Server(defaults Proposal, version string, owed func(cause string)
 	}, func(ctx context.Context, _ *mcp.CallToolRequest, in proposeInput) (*mcp.CallToolResult, any, error) {
 		p := defaults
 		// An agent runs the text as it is, so a down section is judged too.
-		if p.SQL = ddl.Text([]byte(in.SQL)); in.Platform != "" {
+		p.SQL = ddl.Text([]byte(in.SQL))
+		if in.Platform != "" {
 			p.Platform = in.Platform
 		}
 		report, err := g.Judge(ctx, p)

@@ -24,7 +24,8 @@ func (a *assessment) migration() (changes []migrate.Change, datasets []string, e
 		if why != "" {
 			return nil, nil, fmt.Errorf("on line %d, %s", f.Line, why)
 		}
-		changes, datasets = append(changes, change), including(datasets, f.dataset)
+		changes = append(changes, change)
+		datasets = including(datasets, f.dataset)
 	}
 	if changes == nil {
 		return nil, nil, errors.New("nothing in the file is a breaking change")
@@ -56,7 +57,8 @@ func (f *finding) migratable(mismatch bool) (c migrate.Change, why string) {
 		Column: f.Column, NewName: f.NewColumn, Type: f.Type, Cast: f.Cast,
 	}
 	if n := len(f.NewTable); n > 0 {
-		if c.NewName = f.NewTable[n-1]; n > 1 {
+		c.NewName = f.NewTable[n-1]
+		if n > 1 {
 			c.NewSchema = f.NewTable[n-2]
 		}
 	}

@@ -45,7 +45,8 @@ func (g *Gate) mirror(ctx context.Context, proposal string) error {
 	var wanted map[string][]string
 	var contained []string
 	if state == Pending {
-		wanted, contained = by.Tags, slices.DeleteFunc(slices.Clone(by.Contained), missing)
+		wanted = by.Tags
+		contained = slices.DeleteFunc(slices.Clone(by.Contained), missing)
 	}
 	if err := g.mirrorTags(ctx, proposal, wanted); err != nil {
 		return err
@@ -139,17 +140,20 @@ func (g *Gate) writeDecision(ctx context.Context, o *option, state string, asset
 	if err != nil {
 		return err
 	}
-	text, at := endings[state]+"\n\n"+o.markdown()+"\n", o.Created
+	text := endings[state] + "\n\n" + o.markdown() + "\n"
+	at := o.Created
 	names := slices.Sorted(maps.Keys(reviewers))
 	for _, name := range names {
 		if decision := decisions[reviewers[name]]; decision != nil {
-			if text += fmt.Sprintf("- Decided by %s at %s: `%s`\n", writeback.CodeSpan(name), decision.Recorded.UTC().Format(time.RFC3339), decision.ID); decision.Recorded.After(at) {
+			text += fmt.Sprintf("- Decided by %s at %s: `%s`\n", writeback.CodeSpan(name), decision.Recorded.UTC().Format(time.RFC3339), decision.ID)
+			if decision.Recorded.After(at) {
 				at = decision.Recorded
 			}
 		}
 	}
 	text += fmt.Sprintf("- Plan: `%s`\n- Verdict: `%s`\n\n`counterfoil export ID` hands over each signed receipt.\n", o.ID, o.verdict)
-	stamp, related := writeback.Stamp{Time: at.UnixMilli(), Actor: writeback.Actor}, []map[string]string{}
+	stamp := writeback.Stamp{Time: at.UnixMilli(), Actor: writeback.Actor}
+	related := []map[string]string{}
 	for _, asset := range assets {
 		related = append(related, map[string]string{"asset": asset})
 	}

@@ -50,7 +50,8 @@ func (a *assessment) params(platform, sql string) params {
 	}
 	held := map[int]bool{}
 	for _, hit := range a.decision.Hits {
-		if held[hit.Index] = held[hit.Index] || hit.Verdict.Blocks(); hit.Verdict != gate.Review || hit.Target == "" {
+		held[hit.Index] = held[hit.Index] || hit.Verdict.Blocks()
+		if hit.Verdict != gate.Review || hit.Target == "" {
 			continue
 		}
 		if len(hit.Tags) > 0 {

@@ -72,7 +72,8 @@ var strictness = []gate.Verdict{gate.Allow, gate.Warn, gate.Redact, gate.Review,
 func (a *assessment) report(proposal string) *Report {
 	r := &Report{Decision: a.decision, Proposal: subjectPrefix + proposal, Factors: a.riskiest().factors}
 	if r.Factors != nil {
-		r.Score, r.Band = new(total(r.Factors)), band(total(r.Factors))
+		r.Score = new(total(r.Factors))
+		r.Band = band(total(r.Factors))
 	}
 	if a.outage != nil {
 		r.Outage = a.outage.Error()
@@ -83,7 +84,8 @@ func (a *assessment) report(proposal string) *Report {
 			Breaking: a.breaking(i), Verdict: gate.Allow, Why: f.Why, summary: f.summary(), evidence: gate.Evidence(a.request.Targets[i]),
 		}
 		if f.factors != nil {
-			c.Score, c.Paths = new(total(f.factors)), f.survey.paths
+			c.Score = new(total(f.factors))
+			c.Paths = f.survey.paths
 		}
 		if f.Column != "" && f.field == nil && f.survey.schema != nil && c.Breaking {
 			c.evidence = append(c.evidence, "the catalog's schema has no such column")
@@ -107,7 +109,8 @@ func (r *Report) evidence() (lines []string) {
 			lines[len(lines)-1] += ", because " + c.Why
 		}
 		if c.Dataset != "" && !described[c.Dataset] {
-			described[c.Dataset], lines = true, append(lines, "  "+c.Dataset)
+			described[c.Dataset] = true
+			lines = append(lines, "  "+c.Dataset)
 			for _, line := range c.evidence {
 				lines = append(lines, "  "+line)
 			}

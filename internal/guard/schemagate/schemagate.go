@@ -92,7 +92,8 @@ func (g *Gate) Judge(ctx context.Context, p Proposal) (*Report, error) {
 	}
 	shared := a.params(p.Platform, held.Hold(keys.Commitment, p.SQL))
 	report := a.report(shared.proposal())
-	report.Shadow, report.Decisions = g.Shadow, g.whatIf(ctx, a)
+	report.Shadow = g.Shadow
+	report.Decisions = g.whatIf(ctx, a)
 
 	// No one should approve what was judged in the dark.
 	enforced := !g.Shadow && a.outage == nil

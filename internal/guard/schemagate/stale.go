@@ -49,7 +49,8 @@ func (g *Gate) whatIf(ctx context.Context, a *assessment) Decisions {
 			}
 			return nil
 		})
-		if d.Partial = d.Partial || err != nil || len(summary.Gaps) > 0; err == nil {
+		d.Partial = d.Partial || err != nil || len(summary.Gaps) > 0
+		if err == nil {
 			d.Unknown = max(d.Unknown, summary.Counts.Unknown)
 		}
 	}

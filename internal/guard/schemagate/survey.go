@@ -50,7 +50,8 @@ func (g *Gate) survey(ctx context.Context, described gate.Target) *survey {
 	maps.Copy(s.facts, target.Facts)
 	s.schema, s.err = g.Catalog.Schema(ctx, target.URN)
 	failing, err := g.Catalog.FailingAssertions(ctx, target.URN)
-	if s.err = cmp.Or(s.err, reach.Err, err); err == nil {
+	s.err = cmp.Or(s.err, reach.Err, err)
+	if err == nil {
 		s.failing = new(len(failing))
 	}
 	if target.Facts["asset.incidents"] == nil {

@@ -68,7 +68,8 @@ func (a *alteration) each(c cursor, read func(cursor) string) string {
 	a.again = read
 	items := []cursor{c}
 	if inside, ok := c.group(); ok {
-		if c.skip("cascade|constraints"); len(c) > 0 {
+		c.skip("cascade|constraints")
+		if len(c) > 0 {
 			return whyNotKnown
 		}
 		items = inside.list()
@@ -127,7 +128,8 @@ func (a *alteration) action(c cursor) string {
 		return a.renameTable([]string{schema, a.table.Table[len(a.table.Table)-1]}, c)
 	case c.take("swap", "with"):
 		a.note(ReplaceTable)
-		if a.table.Table = a.name(&c); a.table.Table == nil || len(c) > 0 {
+		a.table.Table = a.name(&c)
+		if a.table.Table == nil || len(c) > 0 {
 			return whyUnknown
 		}
 		a.note(ReplaceTable)
@@ -153,12 +155,15 @@ func (a *alteration) dropColumn(c cursor) string {
 	c.take("column")
 	c.take("if", "exists")
 	change := a.table
-	if change.Operation, change.Column = DropColumn, a.column(&c); change.Column == "" {
+	change.Operation = DropColumn
+	change.Column = a.column(&c)
+	if change.Column == "" {
 		return whyUnknown
 	}
 	change.Cascade = c.is(0, "cascade")
 	a.add(change)
-	if c.skip("cascade|restrict|constraints"); len(c) > 0 {
+	c.skip("cascade|restrict|constraints")
+	if len(c) > 0 {
 		return whyNotKnown
 	}
 	return ""
@@ -169,8 +174,10 @@ func (a *alteration) addColumn(c cursor) string {
 		return a.harmless(c)
 	}
 	change := a.table
-	change.Operation, change.Conditional = AddColumn, c.take("if", "not", "exists")
-	if change.Column = a.column(&c); change.Column == "" {
+	change.Operation = AddColumn
+	change.Conditional = c.take("if", "not", "exists")
+	change.Column = a.column(&c)
+	if change.Column == "" {
 		return whyUnknown
 	}
 	a.add(change)
@@ -190,10 +197,13 @@ func (a *alteration) rename(c cursor) string {
 	c.take("column")
 	c.take("if", "exists")
 	change := a.table
-	if change.Operation, change.Column = RenameColumn, a.column(&c); change.Column == "" || !c.take("to") {
+	change.Operation = RenameColumn
+	change.Column = a.column(&c)
+	if change.Column == "" || !c.take("to") {
 		return whyUnknown
 	}
-	if change.NewColumn = a.column(&c); change.NewColumn == "" || len(c) > 0 {
+	change.NewColumn = a.column(&c)
+	if change.NewColumn == "" || len(c) > 0 {
 		return whyUnknown
 	}
 	a.add(change)
@@ -236,7 +246,8 @@ func (a *alteration) alterColumn(c cursor) string {
 func (a *alteration) changeColumn(c cursor) string {
 	c.take("column")
 	c.take("if", "exists")
-	old, fresh := a.column(&c), a.column(&c)
+	old := a.column(&c)
+	fresh := a.column(&c)
 	if fresh == "" {
 		return whyUnknown
 	}
@@ -251,7 +262,10 @@ func (a *alteration) changeColumn(c cursor) string {
 
 func (a *alteration) retype(column string, c cursor) string {
 	change := a.table
-	if change.Operation, change.Column, change.Type = RetypeColumn, column, a.dataType(&c); change.Type == nil {
+	change.Operation = RetypeColumn
+	change.Column = column
+	change.Type = a.dataType(&c)
+	if change.Type == nil {
 		return whyUnknown
 	}
 	rest := c

@@ -144,7 +144,8 @@ func (s shape) sized(t *Type, platform string, stated bool) shape {
 // and as DataHub's class, with a new one.
 func Convert(native, class string, to *Type, platform string, money bool) Conversion {
 	from := ParseType(native)
-	old, fresh := from.shape(platform, false), to.shape(platform, true)
+	old := from.shape(platform, false)
+	fresh := to.shape(platform, true)
 	if old.family == "" {
 		old.family = classFamilies[class]
 	}

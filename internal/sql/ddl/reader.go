@@ -104,7 +104,8 @@ func (c cursor) list() (items []cursor) {
 		case angles > 0 && t.Kind == sqlscan.Symbol && strings.Trim(t.Text, ">") == "":
 			angles = max(angles-len(t.Text), 0)
 		case depth == 0 && angles == 0 && c.is(i, ","):
-			items, from = append(items, c[from:i]), i+1
+			items = append(items, c[from:i])
+			from = i + 1
 		}
 	}
 	return append(items, c[from:])
@@ -181,7 +182,8 @@ func (r *reader) opens(c, before cursor) bool {
 // is kept, so that the doubt cannot hide it.
 func (r *reader) read(c cursor) {
 	if start := c[0].Start; start > r.offset {
-		r.line, r.offset = r.line+strings.Count(r.text[r.offset:start], "\n"), start
+		r.line = r.line + strings.Count(r.text[r.offset:start], "\n")
+		r.offset = start
 	}
 	why := ""
 	switch {
@@ -203,7 +205,8 @@ func (r *reader) read(c cursor) {
 func (c cursor) balanced() bool {
 	depth := 0
 	for i := range c {
-		if depth += c.nesting(i); depth < 0 {
+		depth += c.nesting(i)
+		if depth < 0 {
 			return false
 		}
 	}
@@ -283,8 +286,10 @@ func (c *cursor) text() (string, bool) {
 // nameIn reads a name that is given as a literal.
 func (r *reader) nameIn(c *cursor) []string {
 	text, _ := c.text()
-	inner, tokens := reader{text: text, platform: r.platform}, cursor(sqlscan.Tokens(text, r.platform))
-	if name := inner.name(&tokens); len(tokens) == 0 {
+	inner := reader{text: text, platform: r.platform}
+	tokens := cursor(sqlscan.Tokens(text, r.platform))
+	name := inner.name(&tokens)
+	if len(tokens) == 0 {
 		return name
 	}
 	return nil

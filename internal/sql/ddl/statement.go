@@ -27,7 +27,8 @@ var (
 
 // statement adds what a statement does, and says why if it cannot read all of it.
 func (r *reader) statement(c cursor) (why string) {
-	if c = r.unwrap(c); len(c) == 0 {
+	c = r.unwrap(c)
+	if len(c) == 0 {
 		return ""
 	}
 	switch whole := c; {
@@ -75,7 +76,8 @@ func (r *reader) unwrap(c cursor) cursor {
 		switch {
 		case c.take("if"):
 			r.branched = true
-			verb, then := c.find(verbs), c.find("then")
+			verb := c.find(verbs)
+			then := c.find("then")
 			switch {
 			case then >= 0 && (verb < 0 || then < verb):
 				c = c[then+1:]
@@ -127,11 +129,13 @@ func (r *reader) tables(c cursor, change Change) string {
 	change.Cascade = c.find("cascade") >= 0
 	for _, item := range c.list() {
 		item.take("only")
-		if change.Table = r.name(&item); change.Table == nil {
+		change.Table = r.name(&item)
+		if change.Table == nil {
 			return whyUnknown
 		}
 		r.add(change)
-		if item.skip("*|cascade|restrict|constraints|purge|restart|continue|identity|sync"); len(item) > 0 {
+		item.skip("*|cascade|restrict|constraints|purge|restart|continue|identity|sync")
+		if len(item) > 0 {
 			return whyNotKnown
 		}
 	}
@@ -163,7 +167,8 @@ func (r *reader) create(c cursor) string {
 	}
 	if object := c.object(); object != "" {
 		change := Change{Operation: CreateTable, Object: object, Conditional: c.take("if", "not", "exists")}
-		if change.Table = r.name(&c); change.Table == nil {
+		change.Table = r.name(&c)
+		if change.Table == nil {
 			return whyUnknown
 		}
 		if replaces {
@@ -242,7 +247,8 @@ func (r *reader) rename(c cursor) string {
 		if change.Table == nil || !item.take("to") {
 			return whyUnknown
 		}
-		if change.NewTable = r.name(&item); change.NewTable == nil || len(item) > 0 {
+		change.NewTable = r.name(&item)
+		if change.NewTable == nil || len(item) > 0 {
 			return whyUnknown
 		}
 		r.add(change)
@@ -275,11 +281,14 @@ func (r *reader) renameByProcedure(c cursor) string {
 		if i >= len(args) {
 			return whyCode
 		}
-		if args[i] = r.nameIn(&item); args[i] == nil || len(item) > 0 {
+		args[i] = r.nameIn(&item)
+		if args[i] == nil || len(item) > 0 {
 			return whyCode
 		}
 	}
-	old, fresh, kind := args[0], args[1], strings.ToLower(strings.Join(args[2], "."))
+	old := args[0]
+	fresh := args[1]
+	kind := strings.ToLower(strings.Join(args[2], "."))
 	switch {
 	case old == nil || len(fresh) != 1:
 		return whyCode
@@ -308,7 +317,8 @@ func (r *reader) rows(c cursor) string {
 	}
 	for _, table := range query.Tables {
 		if table.Written {
-			change.Table, written = r.folded(c, strings.Split(table.Name, ".")), true
+			change.Table = r.folded(c, strings.Split(table.Name, "."))
+			written = true
 			r.add(change)
 		}
 	}

@@ -50,7 +50,8 @@ var keywordArgument = regexp.MustCompile(`\b(length|precision|scale|display_widt
 func ParseType(text string) *Type {
 	zoned := strings.Contains(text, "timezone=True")
 	text = keywordArgument.ReplaceAllString(strings.Replace(text, "timezone=True", "", 1), "")
-	r, c := reader{text: text}, cursor(sqlscan.Tokens(text, "postgres"))
+	r := reader{text: text}
+	c := cursor(sqlscan.Tokens(text, "postgres"))
 	t := r.dataType(&c)
 	if t != nil && zoned {
 		t.Name += " with time zone"
@@ -66,7 +67,8 @@ func (r *reader) dataType(c *cursor) *Type {
 	}
 	t := &Type{Name: name[len(name)-1], Quoted: start[len(start)-len(*c)-1].Kind == sqlscan.QuotedName}
 	if !t.Quoted || r.platform == "mssql" {
-		t.Name, t.Quoted = strings.ToLower(t.Name), false
+		t.Name = strings.ToLower(t.Name)
+		t.Quoted = false
 	}
 	if len(name) == 2 && name[0] != "pg_catalog" {
 		t.Schema = name[0]

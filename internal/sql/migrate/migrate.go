@@ -81,8 +81,10 @@ func Generate(changes []Change) (*Migration, error) {
 }
 
 func (p *Phase) add(next Phase, ready []string) {
-	p.Statements, p.Rollback = append(p.Statements, next.Statements...), slices.Concat(next.Rollback, p.Rollback)
-	p.ready, p.done = append(p.ready, ready...), append(p.done, next.done...)
+	p.Statements = append(p.Statements, next.Statements...)
+	p.Rollback = slices.Concat(next.Rollback, p.Rollback)
+	p.ready = append(p.ready, ready...)
+	p.done = append(p.done, next.done...)
 }
 
 func (c Change) overlaps(other Change) bool {

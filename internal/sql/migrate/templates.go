@@ -33,10 +33,13 @@ func block(declare string, lines ...string) string {
 func drop(c Change) Migration {
 	object := strings.ToUpper(c.Object) + " " + c.table()
 	comment := fmt.Sprintf("obj_description(%s, 'pg_class')", regclass(c.table()))
-	remove, gone := "DROP "+object+" RESTRICT", regclass(c.table())+" IS NULL"
+	remove := "DROP " + object + " RESTRICT"
+	gone := regclass(c.table()) + " IS NULL"
 	if c.Column != "" {
-		object, comment = "COLUMN "+c.table()+"."+identifier(c.Column), c.attribute("col_description(attrelid, attnum)", c.Column)
-		remove, gone = c.alter("DROP COLUMN %s RESTRICT", identifier(c.Column)), "NOT "+gone+" AND NOT "+c.has(c.Column)
+		object = "COLUMN " + c.table() + "." + identifier(c.Column)
+		comment = c.attribute("col_description(attrelid, attnum)", c.Column)
+		remove = c.alter("DROP COLUMN %s RESTRICT", identifier(c.Column))
+		gone = "NOT " + gone + " AND NOT " + c.has(c.Column)
 	}
 	set := func(value string) []string {
 		return []string{block("DECLARE note text := "+comment+";\n", fmt.Sprintf("EXECUTE %s || quote_nullable(%s);", literal("COMMENT ON "+object+" IS "), value))}
@@ -107,7 +110,9 @@ func retype(c Change) Migration {
 	if len(s.name) > maxName {
 		s.name = "new_" + c.mark()
 	}
-	kind, old, fresh := typeSQL(c.Type), identifier(c.Column), identifier(s.name)
+	kind := typeSQL(c.Type)
+	old := identifier(c.Column)
+	fresh := identifier(s.name)
 	value := func(column string) string {
 		// An explicit cast would cut text short without a word, where assignment refuses.
 		if !c.Cast || strings.Contains(kind, "char") || strings.HasPrefix(kind, "bit") {
@@ -128,7 +133,9 @@ func retype(c Change) Migration {
 
 // renameColumn lets either name be read and written.
 func renameColumn(c Change) Migration {
-	s, old, fresh := sibling{c, c.NewName}, identifier(c.Column), identifier(c.NewName)
+	s := sibling{c, c.NewName}
+	old := identifier(c.Column)
+	fresh := identifier(c.NewName)
 	// Not every type has an equality, but each has a text.
 	sync := fmt.Sprintf("BEGIN\n  IF NEW.%[2]s::text IS DISTINCT FROM OLD.%[2]s::text THEN\n    NEW.%[1]s := NEW.%[2]s;\n  ELSE\n    NEW.%[2]s := NEW.%[1]s;\n  END IF;\n  RETURN NEW;\nEND", old, fresh)
 	expand := s.add(c.attribute("format_type(atttypid, atttypmod) || CASE attcollation WHEN 0 THEN '' ELSE ' COLLATE ' || attcollation::regcollation END", c.Column), old, sync)
@@ -145,10 +152,13 @@ func renameColumn(c Change) Migration {
 // renameTable leaves a view under the old name. The view checks its caller's
 // rights, or it would get around row security.
 func renameTable(c Change) Migration {
-	old, fresh := c.table(), qualified(cmp.Or(c.NewSchema, c.Schema), c.NewName)
-	there, back := c.alter("RENAME TO %s", identifier(c.NewName)), "ALTER TABLE "+fresh+" RENAME TO "+identifier(c.Table)
+	old := c.table()
+	fresh := qualified(cmp.Or(c.NewSchema, c.Schema), c.NewName)
+	there := c.alter("RENAME TO %s", identifier(c.NewName))
+	back := "ALTER TABLE " + fresh + " RENAME TO " + identifier(c.Table)
 	if c.NewName == c.Table {
-		there, back = c.alter("SET SCHEMA %s", identifier(c.NewSchema)), "ALTER TABLE "+fresh+" SET SCHEMA "+identifier(c.Schema)
+		there = c.alter("SET SCHEMA %s", identifier(c.NewSchema))
+		back = "ALTER TABLE " + fresh + " SET SCHEMA " + identifier(c.Schema)
 	}
 	view := []string{
 		fmt.Sprintf("CREATE VIEW %s WITH (security_invoker = true) AS SELECT * FROM %s", old, fresh),
@@ -159,7 +169,8 @@ func renameTable(c Change) Migration {
 			grant("g.part || "+literal(" ON "+old)),
 			"END LOOP;"),
 	}
-	dropView, renamed := "DROP VIEW "+old+" RESTRICT", regclass(fresh)+" IS NOT NULL"
+	dropView := "DROP VIEW " + old + " RESTRICT"
+	renamed := regclass(fresh) + " IS NOT NULL"
 	// An unrelated table and view can have the two names, so the view must rest on the table.
 	aliased := fmt.Sprintf("EXISTS (SELECT 1 FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid "+
 		"WHERE r.ev_class = %s AND d.refobjid = %s)", regclass(old), regclass(fresh))

@@ -15,7 +15,8 @@ func readLines(t testing.TB, name string) []string {
 	}
 	var lines []string
 	for line := range strings.Lines(string(data)) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "--") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "--") {
 			lines = append(lines, line)
 		}
 	}

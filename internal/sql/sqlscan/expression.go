@@ -176,7 +176,8 @@ func (p *parser) columnOrCall() {
 			p.refs = append(p.refs, ref)
 			return
 		}
-		if ref.parts++; p.t.kind != word && p.t.kind != quotedName || ref.parts > 2*maxNameParts {
+		ref.parts++
+		if p.t.kind != word && p.t.kind != quotedName || ref.parts > 2*maxNameParts {
 			p.fail()
 			return
 		}
@@ -248,7 +249,8 @@ func (p *parser) infix() bool {
 			if p.inBrackets && p.is(":") {
 				return false
 			}
-			if p.next(); p.t.kind != word && p.t.kind != quotedName && !p.is("*") {
+			p.next()
+			if p.t.kind != word && p.t.kind != quotedName && !p.is("*") {
 				p.fail()
 			}
 			p.next()

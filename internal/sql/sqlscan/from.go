@@ -103,7 +103,8 @@ func (p *parser) joinCondition(before, split int) bool {
 func (p *parser) columnList(r role, scopes ...int) {
 	p.parens(func() {
 		for more := true; more; more = p.accept(",") {
-			if pos := p.pos; p.name() != &haltToken {
+			pos := p.pos
+			if p.name() != &haltToken {
 				for _, s := range scopes {
 					p.refer(pos, s, r)
 				}

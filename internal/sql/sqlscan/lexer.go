@@ -316,7 +316,8 @@ func (l *lexer) braces(start, open int) int {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth > 0 {
+			depth--
+			if depth > 0 {
 				continue
 			}
 			inside := l.text[open:i]

@@ -47,7 +47,9 @@ var parsers = sync.Pool{New: func() any { return new(parser) }}
 
 func newParser(text string, opts Options) *parser {
 	p := parsers.Get().(*parser)
-	p.text, p.dialect, p.cut = text, dialectOf(opts.System), opts.Cut
+	p.text = text
+	p.dialect = dialectOf(opts.System)
+	p.cut = opts.Cut
 	p.tokenize()
 	p.begin()
 	p.steps = min(stepsPerToken*len(p.tokens), maxSteps)
@@ -158,7 +160,8 @@ func (p *parser) ascend() { p.depth-- }
 
 // step spends one unit of the budget for resolving names.
 func (p *parser) step() bool {
-	if p.steps--; p.steps < 0 {
+	p.steps--
+	if p.steps < 0 {
 		p.unreadable = true
 	}
 	return p.steps >= 0

@@ -38,7 +38,8 @@ func (p *parser) with(parent int) {
 	declared := len(p.ctes)
 	for more := true; more; more = p.accept(",") {
 		name, c := p.name(), next
-		if next++; c >= declared {
+		next++
+		if c >= declared {
 			c = p.declareCTE(name)
 			p.ctes[c].defining = !recursive
 		}
@@ -50,7 +51,8 @@ func (p *parser) with(parent int) {
 		p.expect("as")
 		p.accept("not")
 		p.accept("materialized")
-		if body := p.subquery(parent); !listed {
+		body := p.subquery(parent)
+		if !listed {
 			p.scopes[result].output = p.scopes[body].output
 		}
 		p.ctes[c].defining = false
@@ -125,7 +127,8 @@ func (p *parser) setOperations(parent, enclosing int) int {
 
 // queryTerm leaves p.scope at what a following ORDER BY can see.
 func (p *parser) queryTerm(parent int) int {
-	p.scope, p.aliases = p.newScope(scope{parent: parent}), 0
+	p.scope = p.newScope(scope{parent: parent})
+	p.aliases = 0
 	switch p.t.key {
 	case "select":
 		p.selectCore()

@@ -89,7 +89,8 @@ func (l *lexer) endLiteral(start, end int) int {
 // prefixedLiteral reads E'..', N'..', q'[..]' and the like, if the word from
 // start to open is such a prefix.
 func (l *lexer) prefixedLiteral(start, open int) (end int, ok bool) {
-	quote, prefix := l.text[open], strings.ToLower(l.text[start:open])
+	quote := l.text[open]
+	prefix := strings.ToLower(l.text[start:open])
 	switch {
 	case quote == '&':
 		if prefix != "u" || l.byteAt(open+1) != '\'' && l.byteAt(open+1) != '"' {
@@ -144,7 +145,8 @@ func (l *lexer) bracketQuotes(open int) bool {
 		if i == open+1 && (end == i || isDigit(l.text[i])) {
 			return false
 		}
-		if i = end; l.byteAt(i) != ' ' && l.byteAt(i) != '-' {
+		i = end
+		if l.byteAt(i) != ' ' && l.byteAt(i) != '-' {
 			return l.byteAt(i) == ']' || i == len(l.text)
 		}
 	}
@@ -221,7 +223,8 @@ func (l *lexer) blockComment(start int) int {
 	for i := start + 2; i+1 < len(l.text); i++ {
 		switch l.text[i : i+2] {
 		case "*/":
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 2
 			}
 			i++

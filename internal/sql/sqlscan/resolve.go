@@ -199,7 +199,8 @@ func (r *resolver) unqualified(ref reference) {
 		switch {
 		case len(r.candidates) == 0:
 		case c.Tables == nil:
-			c.Tables, c.Optional = r.keepCandidates(), defined
+			c.Tables = r.keepCandidates()
+			c.Optional = defined
 		default:
 			c.Outer = append(c.Outer, r.keepCandidates())
 		}

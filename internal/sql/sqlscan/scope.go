@@ -177,11 +177,13 @@ func (p *parser) sameName(a, b *token) bool {
 	if a.kind == word && b.kind == word && b != &excludedToken && a != &excludedToken {
 		return a.end-a.start == b.end-b.start && strings.EqualFold(p.text[a.start:a.end], p.text[b.start:b.end])
 	}
-	x, y := p.unquoted(a), p.unquoted(b)
+	x := p.unquoted(a)
+	y := p.unquoted(b)
 	if len(x) != len(y) || !strings.EqualFold(x, y) {
 		return false
 	}
-	quotedA, quotedB := p.doubleQuoted(a), p.doubleQuoted(b)
+	quotedA := p.doubleQuoted(a)
+	quotedB := p.doubleQuoted(b)
 	if !quotedA && !quotedB || p.dialect.in(mssql|sqlite) {
 		return true
 	}

@@ -11,7 +11,9 @@ func (p *parser) nextStatement() bool {
 // wholeStatement reads a statement and, after an error, skips the rest of it.
 func (p *parser) wholeStatement() {
 	start := p.pos
-	p.scope, p.aliases, p.cte = p.newScope(scope{}), 0, 0
+	p.scope = p.newScope(scope{})
+	p.aliases = 0
+	p.cte = 0
 	p.statement()
 	if !p.halted() && (p.atStatementEnd() || p.pos > start && p.needsNoSemicolon()) {
 		return
@@ -201,10 +203,13 @@ func (p *parser) copy() {
 	table := 0
 	if p.is("(") {
 		p.subquery(0)
-	} else if table = p.wholeTable(false); p.is("(") {
-		p.mentions[table].Partial = false
-		p.addSource(source{mention: table})
-		p.columnList(assigned, p.scope)
+	} else {
+		table = p.wholeTable(false)
+		if p.is("(") {
+			p.mentions[table].Partial = false
+			p.addSource(source{mention: table})
+			p.columnList(assigned, p.scope)
+		}
 	}
 	if p.accept("from") {
 		p.writes, p.mentions[table].Read, p.mentions[table].Written = true, false, true

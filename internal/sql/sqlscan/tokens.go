@@ -52,7 +52,8 @@ func Tokens(text, system string) (tokens []Token) {
 			l.unreadable, l.cut = false, false
 		}
 		// Only the last token is looked at again, so a script can be of any length.
-		l.tokens, l.opens = append(l.tokens[:0], l.tokens[max(len(l.tokens)-1, 0):]...), l.opens[:0]
+		l.tokens = append(l.tokens[:0], l.tokens[max(len(l.tokens)-1, 0):]...)
+		l.opens = l.opens[:0]
 	}
 	return tokens
 }

@@ -40,7 +40,8 @@ type Findings struct {
 const maxDescribed = 50
 
 func (f *Findings) add(code, format string, args ...any) {
-	if f.Count++; len(f.First) < maxDescribed {
+	f.Count++
+	if len(f.First) < maxDescribed {
 		f.First = append(f.First, Problem{code, fmt.Sprintf(format, args...)})
 	}
 }
@@ -96,7 +97,8 @@ func Run(ctx context.Context, l *ledger.Ledger, options Options) (*Report, error
 		return nil, err
 	}
 	signed := a.checkHead(head)
-	a.log, a.index = newLogCheck(a, head, signed), newIndexCheck(a.Receipts)
+	a.log = newLogCheck(a, head, signed)
+	a.index = newIndexCheck(a.Receipts)
 	for _, step := range []func() error{a.checkRows, a.log.finish, a.readIndex, a.excuseNewPrunings, a.checkStrays} {
 		if err := step(); err != nil {
 			return nil, err
@@ -132,7 +134,8 @@ func (a *auditor) checkHead(head *ledger.StoredHead) *receipt.Checkpoint {
 		a.Receipts = max(0, min(head.Size, head.Rows, maxUnsigned))
 		return nil
 	}
-	if a.Receipts = signed.Size; head.Size != signed.Size {
+	a.Receipts = signed.Size
+	if head.Size != signed.Size {
 		a.Problems.add("bad-head", "the head of the log gives the size %d, and its signed checkpoint %d", head.Size, signed.Size)
 	}
 	for _, log := range a.policy.Logs {

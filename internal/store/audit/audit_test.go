@@ -120,7 +120,8 @@ func TestAuditAllowsForAppendsAndPrunesMeanwhile(t *testing.T) {
 			pages := 0
 			report := rt.Must(audit.Run(t.Context(), h.Ledger, audit.Options{Policy: h.Config.ReadPolicy, Gentle: gentle, Progress: func(int) {
 				// One has been read whole, and the other will be read without its items.
-				if pages++; pages == 1 {
+				pages++
+				if pages == 1 {
 					h.OK(t, "prune", ids[i], ids[500+i])
 					h.Fill(t, 20)
 				}

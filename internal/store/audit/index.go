@@ -58,7 +58,8 @@ func (a *auditor) readIndex() error {
 
 func (c *indexCheck) report(problems *Findings) {
 	for i, sum := range c.sums {
-		if first := int64(i) * c.width; sum != 0 && !c.skipped.Has(int64(i)) {
+		first := int64(i) * c.width
+		if sum != 0 && !c.skipped.Has(int64(i)) {
 			problems.add("bad-index", "the index rows for %s have been edited, so searches give wrong answers", stretch(first, min(c.width, c.size-first)))
 		}
 	}

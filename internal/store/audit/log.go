@@ -126,7 +126,8 @@ func (c *logCheck) finish() error {
 		}
 	default:
 		c.blamePeaks()
-		if c.Problems.merge(c.blameRows); c.blameRows.Count == 0 && c.damaged < 0 {
+		c.Problems.merge(c.blameRows)
+		if c.blameRows.Count == 0 && c.damaged < 0 {
 			c.Problems.add("log-mismatch", swapped, stretch(0, c.size()))
 		}
 	}
@@ -142,7 +143,8 @@ func (c *logCheck) finish() error {
 // blamePeaks narrows a wrong root down by the head's hashes. They reach the last
 // few rows, which have no node, and rows whose nodes were edited with them.
 func (c *logCheck) blamePeaks() {
-	ours, located := c.tree.Hashes(), c.blameRows.Count > 0 || c.damaged >= 0
+	ours := c.tree.Hashes()
+	located := c.blameRows.Count > 0 || c.damaged >= 0
 	if len(ours) != len(c.head.Peaks) {
 		return
 	}

@@ -17,7 +17,8 @@ import (
 // its issuer's pin if that key is revoked.
 func withoutPins(policy *trust.Policy) *trust.Policy {
 	lax := *policy
-	lax.RequireLog, lax.Keys = false, slices.Clone(policy.Keys)
+	lax.RequireLog = false
+	lax.Keys = slices.Clone(policy.Keys)
 	for i := range lax.Keys {
 		if lax.Keys[i].Status == trust.StatusRevoked {
 			lax.Keys[i].Status = trust.StatusRetired // Like a revoked key, it does not count as a co-signer.
@@ -39,11 +40,13 @@ type checkedRow struct {
 
 func (a *auditor) checkRow(row *ledger.StoredRow) checkedRow {
 	c := checkedRow{seq: row.Seq, id: row.ID, result: verify.Receipt(row.Body, a.inLog)}
-	if c.receipt = c.result.Receipt; c.result.Verdict == verify.Untrusted {
+	c.receipt = c.result.Receipt
+	if c.result.Verdict == verify.Untrusted {
 		c.receipt, _ = receipt.Parse(row.Body) // An untrusted receipt is intact.
 	}
 	if c.receipt != nil {
-		c.wrong, c.index = row.WrongColumns(c.receipt), a.index.sum(ledger.IndexRowsOf(c.receipt, row.Seq)...)
+		c.wrong = row.WrongColumns(c.receipt)
+		c.index = a.index.sum(ledger.IndexRowsOf(c.receipt, row.Seq)...)
 	}
 	return c
 }
@@ -68,7 +71,8 @@ func (a *auditor) checkRows() error {
 				return err
 			}
 		}
-		if from = page[len(page)-1].Seq + 1; a.Progress != nil {
+		from = page[len(page)-1].Seq + 1
+		if a.Progress != nil {
 			a.Progress(len(page))
 		}
 		if err := a.rest(); err != nil {
@@ -168,9 +172,10 @@ func (a *auditor) notePruning(result verify.Result) (map[string]int64, error) {
 // pruned meanwhile may have been seen whole and its index rows gone.
 func (a *auditor) excuseNewPrunings() error {
 	for record, err := range a.ledger.Records(a.ctx, ledger.Filter{Kind: dbom.KindOutcome, FromSeq: a.Receipts}) {
-		if err == nil {
-			err = a.readPolicy()
+		if err != nil {
+			return err
 		}
+		err = a.readPolicy()
 		if err != nil {
 			return err
 		}

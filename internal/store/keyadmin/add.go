@@ -31,7 +31,8 @@ import (
 // that or with a public key in PEM.
 func ReadPublicKey(text string) (trust.Key, error) {
 	const forms = `give "ed25519:" and 64 hex digits, or a file with that or with a PUBLIC KEY in PEM`
-	if text = strings.TrimSpace(text); strings.HasPrefix(strings.ToLower(text), "ed25519:") {
+	text = strings.TrimSpace(text)
+	if strings.HasPrefix(strings.ToLower(text), "ed25519:") {
 		return trust.ParseKey(strings.ToLower(text))
 	}
 	file, err := os.Open(text)
@@ -46,7 +47,8 @@ func ReadPublicKey(text string) (trust.Key, error) {
 	}
 	var tidy []byte
 	for line := range bytes.Lines(bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))) {
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 {
 			tidy = append(append(tidy, line...), '\n')
 		}
 	}
@@ -115,11 +117,12 @@ func (a *Admin) AddCosigner(name string) (trust.Key, error) {
 		return trust.Key{}, errors.New("a co-signer's --name is part of a file's name, so use letters, digits and . _ @ - only")
 	}
 	key, err := a.Generate(filepath.Join(a.config.Keys, "cosigner-"+name+".pem"), name, []trust.Role{trust.RoleIssuer})
-	if err == nil {
-		// A higher threshold may follow at once, and no process must then be behind.
-		time.Sleep(config.KeyReload)
+	if err != nil {
+		return key, err
 	}
-	return key, err
+	// A higher threshold may follow at once, and no process must then be behind.
+	time.Sleep(config.KeyReload)
+	return key, nil
 }
 
 // SetThreshold sets min_signatures, and returns how many of the ledger's receipts
@@ -177,7 +180,8 @@ func (a *Admin) scan(ctx context.Context, l *ledger.Ledger, from int64, visit fu
 		return 0, err
 	}
 	return next, ledger.EachParsed(l.Records(ctx, ledger.Filter{FromSeq: from, BeforeSeq: &next}), func(_ int64, r *receipt.Receipt) error {
-		if visit(r); a.Progress != nil {
+		visit(r)
+		if a.Progress != nil {
 			a.Progress(1)
 		}
 		return nil

@@ -96,7 +96,8 @@ func TestRevocationKeepsHistoryAndStopsAThief(t *testing.T) {
 		h.Fails(t, 2, "names several keys", "key", "revoke", "issuer")
 		h.Fails(t, 0, "Now untrusted: 3 receipts", "key", "revoke", change.Key, "--checkpoint", kept)
 		h.Fails(t, 2, "would trust more", "key", "revoke", change.Key[8:16], "--checkpoint", later)
-		if h.OK(t, "key", "revoke", change.Key); keys(t, h)[0].TrustedThrough.Size != 5 {
+		h.OK(t, "key", "revoke", change.Key)
+		if keys(t, h)[0].TrustedThrough.Size != 5 {
 			t.Error("revoking again moved the pin")
 		}
 	})
@@ -184,7 +185,8 @@ func TestAddingKeys(t *testing.T) {
 	for i := range 12 {
 		editors.Go(func() { h.Run("key", "add", rt.Must(trust.KeyOf(rt.Key(strconv.Itoa(i)))).String(), "--name", "many") })
 	}
-	if editors.Wait(); len(keys(t, h)) != 16 {
+	editors.Wait()
+	if len(keys(t, h)) != 16 {
 		t.Errorf("an edit was lost: %+v", keys(t, h))
 	}
 }
@@ -211,7 +213,8 @@ func TestReadOnlyKeysChangeNothing(t *testing.T) {
 	}
 	h.Fails(t, 2, "read-only here", "key", "rotate")
 	rt.Must(0, os.Chmod(h.Dir, 0o700))
-	if h.Fails(t, 2, "read-only here", "key", "rotate"); lt.Read(h.Config.Trust) != before {
+	h.Fails(t, 2, "read-only here", "key", "rotate")
+	if lt.Read(h.Config.Trust) != before {
 		t.Error("the policy was changed")
 	}
 }

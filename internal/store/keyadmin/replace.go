@@ -41,10 +41,11 @@ func (a *Admin) replace(old Entry) (successor string, err error) {
 		a.Policy.Keys = append(a.Policy.Keys, trust.Signer{Key: key, Name: old.Name, Roles: old.Roles, Status: trust.StatusActive})
 		return err
 	})
-	if err == nil {
-		awaitReload()
+	if err != nil {
+		return successor, err
 	}
-	return successor, err
+	awaitReload()
+	return successor, nil
 }
 
 // finish saves the policy, and describes the key as it now is.

@@ -84,16 +84,19 @@ func (l *Ledger) sequenced(ctx context.Context, notary Notary, do func(*sequence
 
 func (l *Ledger) commitSequenced(tx *transaction, notary Notary, do func(*sequencer) error) error {
 	s, err := l.sequence(tx.session, notary)
-	if err == nil {
-		err = do(s)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = tx.commit()
+	err = do(s)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		s.committed()
+	err = tx.commit()
+	if err != nil {
+		return err
 	}
-	return err
+	s.committed()
+	return nil
 }
 
 func (s *sequencer) append(entries []*Entry) (added int, err error) {
@@ -112,7 +115,8 @@ func (s *sequencer) append(entries []*Entry) (added int, err error) {
 			continue
 		}
 		known[e.receipt.ID()] = true
-		seq, header := s.head.size+int64(len(ids)), e.receipt.Header()
+		seq := s.head.size + int64(len(ids))
+		header := e.receipt.Header()
 		ids = append(ids, e.receipt.ID())
 		rows = append(rows, seq, rawID(e.receipt.ID()), unhex(header.TraceID), unhex(header.SpanID), header.Kind,
 			header.Started.UnixMicro(), now, e.Token, e.Fingerprint, e.receipt.Bytes())
@@ -124,12 +128,14 @@ func (s *sequencer) append(entries []*Entry) (added int, err error) {
 		return 0, nil
 	}
 	err = s.tx.insert(`INSERT INTO receipts (seq, id, trace_id, span_id, kind, started, recorded, token, fingerprint, body) VALUES (*)`, rows)
-	if err == nil {
-		err = s.tx.insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, terms)
+	if err != nil {
+		return len(ids), err
 	}
-	if err == nil {
-		err = s.extend(ids)
+	err = s.tx.insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, terms)
+	if err != nil {
+		return len(ids), err
 	}
+	err = s.extend(ids)
 	return len(ids), err
 }
 
@@ -166,7 +172,8 @@ func readHistory(s session, traces []TraceID) (*History, error) {
 		keysOf(traces, traceKey), func() error {
 			run := SealedRun{ID: formatID(id), Fingerprint: fingerprint}
 			copy(run.SpanID[:], span)
-			h.Runs[TraceID(trace)], ids = append(h.Runs[TraceID(trace)], run), append(ids, run.ID)
+			h.Runs[TraceID(trace)] = append(h.Runs[TraceID(trace)], run)
+			ids = append(ids, run.ID)
 			return nil
 		}, &trace, &span, &id, &fingerprint)
 	if err != nil {

@@ -99,12 +99,14 @@ func (c *Claimer) ClaimDue(ctx context.Context, now time.Time, limit int) (*Batc
 		}
 		return nil
 	}, &trace)
-	if b.Full = rows == scanned || len(b.Traces) == limit; err != nil {
+	b.Full = rows == scanned || len(b.Traces) == limit
+	if err != nil {
 		return b, err
 	}
 	contested, err := b.readReminders(byID)
 	b.Traces = slices.DeleteFunc(b.Traces, func(t *WaitingTrace) bool {
-		if c.taken[t.ID] = len(t.reminders); contested[t.ID] {
+		c.taken[t.ID] = len(t.reminders)
+		if contested[t.ID] {
 			delete(c.taken, t.ID)
 		}
 		return contested[t.ID]
@@ -128,7 +130,8 @@ func (b *Batch) readReminders(byID map[TraceID]*WaitingTrace) (contested map[Tra
 	}
 	err = b.session.eachIn(`SELECT id, trace_id, since, latest FROM queue WHERE trace_id IN (*)`+b.ledger.dialect.skipLocked, keys, func() error {
 		t := byID[TraceID(trace)]
-		if t.reminders = append(t.reminders, id); len(t.reminders) == 1 || since < t.Since.UnixMicro() {
+		t.reminders = append(t.reminders, id)
+		if len(t.reminders) == 1 || since < t.Since.UnixMicro() {
 			t.Since = time.UnixMicro(since)
 		}
 		t.arrived(latest)
@@ -177,16 +180,19 @@ func (b *Batch) Load(traces []*WaitingTrace) (loaded []*WaitingTrace, err error)
 	next, total, own := 0, 0, 0
 	err = b.session.eachIn(`SELECT trace_id, received, token, data FROM facts WHERE trace_id IN (*) ORDER BY trace_id`, traceKeys(traces), func() error {
 		for traces[next].ID != TraceID(trace) {
-			if next, own = next+1, 0; total > batchBytes {
+			next, own = next+1, 0
+			if total > batchBytes {
 				return errPageFull
 			}
 		}
 		t := traces[next]
 		total, own = total+len(data), own+len(data)
-		if t.Facts = append(t.Facts, data); own > MaxTraceBytes {
+		t.Facts = append(t.Facts, data)
+		if own > MaxTraceBytes {
 			t.Facts, t.TooLarge = nil, true
 		}
-		if t.arrived(received); token != "" && !slices.Contains(t.Tokens, token) {
+		t.arrived(received)
+		if token != "" && !slices.Contains(t.Tokens, token) {
 			t.Tokens = append(t.Tokens, token)
 		}
 		return nil
@@ -216,7 +222,8 @@ func (b *Batch) Commit(ctx context.Context, notary Notary) (err error) {
 	var order []TraceID
 	for _, t := range b.Traces {
 		if len(t.Entries) > 0 {
-			entries[t.ID], order = t.Entries, append(order, t.ID)
+			entries[t.ID] = t.Entries
+			order = append(order, t.ID)
 		}
 	}
 	if len(order) == 0 {
@@ -241,7 +248,8 @@ func (b *Batch) settle(overtaken map[TraceID]bool) error {
 			t.Entries, t.Refusals = nil, nil
 			continue
 		}
-		if done = append(done, t.reminders...); !t.Again.IsZero() {
+		done = append(done, t.reminders...)
+		if !t.Again.IsZero() {
 			again = append(again, t.ID[:], t.Since.UnixMicro(), t.Latest.UnixMicro(), t.Again.UnixMicro())
 		}
 		for _, r := range t.Refusals {

@@ -67,7 +67,8 @@ func (b *Browse) leads() (leads []lead) {
 // are Limit of them, it has looked at everything from floor on, which is nil if
 // nothing lies below.
 func (l *Ledger) Browse(ctx context.Context, b Browse) (places []Place, floor *Place, err error) {
-	s, leads := l.read(ctx), b.leads()
+	s := l.read(ctx)
+	leads := b.leads()
 	best, reach, err := b.choose(s, leads)
 	if err != nil {
 		return nil, nil, err
@@ -75,14 +76,18 @@ func (l *Ledger) Browse(ctx context.Context, b Browse) (places []Place, floor *P
 	var where []string
 	var args []any
 	and := func(condition string, values ...any) {
-		where, args = append(where, condition), append(args, values...)
+		where = append(where, condition)
+		args = append(args, values...)
 	}
 	// d is the index that leads, and r the receipt's row, which is read last or never.
 	source, seq, row, started := `receipts d`, `d.seq`, `d`, `0`
 	if best >= 0 {
 		d := leads[best]
-		source, seq, leads = d.table+` d`, `d.`+d.seq, slices.Delete(leads, best, best+1)
-		if and(d.where, d.args...); b.timed() || b.Kind == dbom.KindRun {
+		source = d.table + ` d`
+		seq = `d.` + d.seq
+		leads = slices.Delete(leads, best, best+1)
+		and(d.where, d.args...)
+		if b.timed() || b.Kind == dbom.KindRun {
 			source, row = source+` CROSS JOIN receipts r`, `r`
 			and(`r.seq = ` + seq)
 		}
@@ -97,15 +102,20 @@ func (l *Ledger) Browse(ctx context.Context, b Browse) (places []Place, floor *P
 	order := seq + ` DESC`
 	if b.timed() {
 		low, high := b.startRange()
-		if started = `d.started`; best >= 0 {
+		started = `d.started`
+		if best >= 0 {
 			started = `r.started` + unsorted
 		} else if floor, err = startFloor(s, low, high, b.Budget); err != nil {
 			return nil, nil, err
 		}
-		low, order = *cmp.Or(floor, &low), started+` DESC, `+order
+		low = *cmp.Or(floor, &low)
+		order = started + ` DESC, ` + order
 		and(`(`+started+`, `+seq+`) >= (?, ?) AND (`+started+`, `+seq+`) < (?, ?)`, low.Started, low.Seq, high.Started, high.Seq)
-	} else if and(seq+` >= ? AND `+seq+` < ?`, reach, b.Before.Seq); reach >= 0 {
-		floor = &Place{Seq: reach}
+	} else {
+		and(seq+` >= ? AND `+seq+` < ?`, reach, b.Before.Seq)
+		if reach >= 0 {
+			floor = &Place{Seq: reach}
+		}
 	}
 	distinct := ``
 	if b.Finding != "" {
@@ -173,7 +183,8 @@ func (l *Ledger) Skim(ctx context.Context, seqs []int64, head, maxBytes int) (re
 				slices.SortFunc(page, func(a, b *Record) int { return slices.Index(batch, a.Seq) - slices.Index(batch, b.Seq) })
 				for _, record := range page {
 					if maxBytes > 0 {
-						records, maxBytes = append(records, record), maxBytes-len(record.Body)
+						records = append(records, record)
+						maxBytes = maxBytes - len(record.Body)
 					}
 				}
 				return err
@@ -191,9 +202,14 @@ func (l *Ledger) LatestUsers(ctx context.Context, assets, names []string, before
 	const users = `SELECT seq FROM terms WHERE kind = ? AND seq >= ? AND seq < ? AND term `
 	var floor, seq int64
 	read := func(query string, args ...any) (n int, err error) {
-		err = l.read(ctx).each(query, args, func() error { seqs, n = append(seqs, seq), n+1; return nil }, &seq)
+		err = l.read(ctx).each(query, args, func() error {
+			seqs = append(seqs, seq)
+			n = n + 1
+			return nil
+		}, &seq)
 		slices.SortFunc(seqs, func(a, b int64) int { return cmp.Compare(b, a) })
-		if seqs = slices.Compact(seqs); len(seqs) >= limit {
+		seqs = slices.Compact(seqs)
+		if len(seqs) >= limit {
 			seqs, floor = seqs[:limit], seqs[limit-1]
 		}
 		return n, err
@@ -218,7 +234,8 @@ func (l *Ledger) LatestUsers(ctx context.Context, assets, names []string, before
 func (l *Ledger) LatestOpaque(ctx context.Context, w Window, before Place, limit int) (places []Place, err error) {
 	last, seq := timeTerm(w.Horizon), int64(math.MaxInt64)
 	if before.Started <= w.Horizon.UnixMicro() {
-		last, seq = timeTerm(time.UnixMicro(before.Started)), before.Seq
+		last = timeTerm(time.UnixMicro(before.Started))
+		seq = before.Seq
 	}
 	var place Place
 	err = l.read(ctx).each(`SELECT CAST(term AS BIGINT) AS started, seq FROM terms WHERE kind = ? AND term >= ? AND (term, seq) < (?, ?) ORDER BY term DESC, seq DESC LIMIT ?`,

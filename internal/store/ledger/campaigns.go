@@ -92,7 +92,8 @@ func (l *Ledger) Campaigns(ctx context.Context, f CampaignFilter) (found []Campa
 	var args []any
 	and := func(applies bool, condition string, values ...any) {
 		if applies {
-			where, args = append(where, condition), append(args, values...)
+			where = append(where, condition)
+			args = append(args, values...)
 		}
 	}
 	padded := func(digit string) []byte { return unhex((f.Digest + strings.Repeat(digit, 64))[:64]) }

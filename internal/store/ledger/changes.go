@@ -87,7 +87,8 @@ func (l *Ledger) UpdateChanges(ctx context.Context, feed string, do func(*Change
 
 // Add is [Ledger.AddChangeSets] within the transaction.
 func (c *ChangeTx) Add(sets ...change.Set) (added []ChangeSet, err error) {
-	ids, known := keysOf(sets, func(s change.Set) any { return s.ID() }), map[any]bool{}
+	ids := keysOf(sets, func(s change.Set) any { return s.ID() })
+	known := map[any]bool{}
 	var id string
 	if err := c.tx.eachIn(`SELECT id FROM change_sets WHERE id IN (*)`, ids, func() error { known[id] = true; return nil }, &id); err != nil {
 		return nil, err

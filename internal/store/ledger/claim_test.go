@@ -72,7 +72,8 @@ func TestASpanThatComesDuringABatchStaysDue(t *testing.T) {
 
 		batch = h.claim(c, 8, 2, 3)
 		loaded, err := batch.Load(batch.Traces)
-		if h.check(err); len(loaded[0].Facts) != 2 || len(loaded[1].Facts) != 1 {
+		h.check(err)
+		if len(loaded[0].Facts) != 2 || len(loaded[1].Facts) != 1 {
 			t.Errorf("loaded %+v and %+v", loaded[0], loaded[1])
 		}
 	})

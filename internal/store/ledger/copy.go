@@ -34,7 +34,8 @@ func storedTables(sqlite session) (tables []storedTable, err error) {
 
 // copyRows replaces the rows of a table, and reports each receipt to progress.
 func (t storedTable) copyRows(from, to session, progress func(int)) error {
-	name, columns := quoteName(t.name), strings.Join(t.columns, ", ")
+	name := quoteName(t.name)
+	columns := strings.Join(t.columns, ", ")
 	if err := to.exec(`DELETE FROM ` + name); err != nil {
 		return err
 	}
@@ -55,7 +56,8 @@ func (t storedTable) copyRows(from, to session, progress func(int)) error {
 	err := from.each(`SELECT `+columns+` FROM `+name, nil, func() error {
 		for _, value := range row {
 			if data, ok := value.([]byte); ok {
-				if size += len(data); data == nil {
+				size += len(data)
+				if data == nil {
 					value = []byte{} // SQLite's driver gives this for empty, and nil would be NULL.
 				}
 			}
@@ -66,9 +68,10 @@ func (t storedTable) copyRows(from, to session, progress func(int)) error {
 		}
 		return flush()
 	}, dest...)
-	if err == nil {
-		err = flush()
+	if err != nil {
+		return fmt.Errorf("copying the table %s: %w", t.name, err)
 	}
+	err = flush()
 	if err != nil {
 		return fmt.Errorf("copying the table %s: %w", t.name, err)
 	}
@@ -127,12 +130,14 @@ func (l *Ledger) MoveTo(ctx context.Context, target *Ledger, progress func(int),
 			return fmt.Errorf("%s has been moved already, and a second copy would fork the log; see docs/ledger.md for the way back", l.path)
 		}
 		tables, err := storedTables(from)
-		if err == nil {
-			err = target.write(ctx, func(to session) error { return fillTarget(tables, from, to, progress) })
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			err = accept()
+		err = target.write(ctx, func(to session) error { return fillTarget(tables, from, to, progress) })
+		if err != nil {
+			return err
 		}
+		err = accept()
 		if err != nil {
 			return err
 		}

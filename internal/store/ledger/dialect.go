@@ -37,9 +37,11 @@ func (d *dialect) bind(statement string) string {
 	bound := make([]byte, 0, 2*len(statement))
 	for n := int64(1); ; n++ {
 		before, rest, found := strings.Cut(statement, "?")
-		if bound = append(bound, before...); !found {
+		bound = append(bound, before...)
+		if !found {
 			return string(bound)
 		}
-		bound, statement = strconv.AppendInt(append(bound, '$'), n, 10), rest
+		bound = strconv.AppendInt(append(bound, '$'), n, 10)
+		statement = rest
 	}
 }

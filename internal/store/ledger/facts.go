@@ -18,7 +18,8 @@ type Arrival struct {
 
 // AddFacts stores arrivals durably, to be looked at once they have been quiet.
 func (l *Ledger) AddFacts(ctx context.Context, arrivals []Arrival, now time.Time, quiet time.Duration) error {
-	at, due := now.UnixMicro(), now.Add(quiet).UnixMicro()
+	at := now.UnixMicro()
+	due := now.Add(quiet).UnixMicro()
 	facts, queue := make([]any, 0, 4*len(arrivals)), make([]any, 0, 4*len(arrivals))
 	type tracedRef struct {
 		trace []byte
@@ -27,7 +28,8 @@ func (l *Ledger) AddFacts(ctx context.Context, arrivals []Arrival, now time.Time
 	var found []tracedRef
 	for i := range arrivals {
 		a := &arrivals[i]
-		facts, queue = append(facts, a.Trace[:], at, a.Token, a.Facts), append(queue, a.Trace[:], at, at, due)
+		facts = append(facts, a.Trace[:], at, a.Token, a.Facts)
+		queue = append(queue, a.Trace[:], at, at, due)
 		for _, ref := range a.Refs {
 			found = append(found, tracedRef{a.Trace[:], ref})
 		}

@@ -63,7 +63,10 @@ func (l *Ledger) heldCall(ctx context.Context, where string, key []byte) (*HeldC
 	if !found || err != nil {
 		return nil, err
 	}
-	c.ID, c.Plan, c.Server, c.Expires = hex.EncodeToString(id), hex.EncodeToString(plan), hex.EncodeToString(server), time.UnixMicro(expires).UTC()
+	c.ID = hex.EncodeToString(id)
+	c.Plan = hex.EncodeToString(plan)
+	c.Server = hex.EncodeToString(server)
+	c.Expires = time.UnixMicro(expires).UTC()
 	return &c, nil
 }
 
@@ -81,7 +84,8 @@ func (l *Ledger) DecidedCalls(ctx context.Context, server string) (plans []strin
 func (l *Ledger) ExpireHeldCalls(ctx context.Context) error {
 	now := time.Now().UnixMicro()
 	var due bool
-	if _, err := l.read(ctx).row(`SELECT EXISTS (SELECT 1 FROM held_calls WHERE expires <= ?)`, []any{now}, &due); !due {
+	_, err := l.read(ctx).row(`SELECT EXISTS (SELECT 1 FROM held_calls WHERE expires <= ?)`, []any{now}, &due)
+	if !due {
 		return err
 	}
 	return l.write(ctx, func(tx session) error {

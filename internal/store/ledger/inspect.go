@@ -60,7 +60,8 @@ func (l *Ledger) StoredRows(ctx context.Context, from, before int64) (page []*St
 		[]any{from, before, pageRows}, func() error {
 			row := next
 			row.ID, page = formatID(id), append(page, &row)
-			if left -= len(row.Body); left < 0 {
+			left -= len(row.Body)
+			if left < 0 {
 				return errPageFull
 			}
 			return nil

@@ -81,7 +81,8 @@ func (l *Ledger) jobs(ctx context.Context, where string, args ...any) (jobs []Jo
 	var job Job
 	var due, failed int64
 	err = l.read(ctx).each(`SELECT kind, name, due, attempts, failed, cause FROM jobs WHERE `+where, args, func() error {
-		job.Due, job.Failed = time.UnixMicro(due).UTC(), failed != 0
+		job.Due = time.UnixMicro(due).UTC()
+		job.Failed = failed != 0
 		jobs = append(jobs, job)
 		return nil
 	}, &job.Kind, &job.Name, &due, &job.Attempts, &failed, &job.Cause)
@@ -114,7 +115,8 @@ func (l *Ledger) Scheduled(ctx context.Context, name string, interval time.Durat
 		job.Cause = failure.Error()
 	}
 	job.Due = time.Now().Add(interval)
-	if err := l.Record(ctx, Work{Owed: []Job{job}}); failure == nil {
+	err = l.Record(ctx, Work{Owed: []Job{job}})
+	if failure == nil {
 		return err
 	}
 	return failure

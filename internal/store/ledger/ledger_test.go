@@ -139,7 +139,8 @@ func TestRunIsNotSealedOnAStaleHistory(t *testing.T) {
 		_, err = hold(h.T, h.home).Append(h.Context(), h.keys, h.run(1, "quick"))
 		h.check(err)
 		overtaken, err := h.AppendRuns(h.Context(), h.keys, history, map[ledger.TraceID][]*ledger.Entry{first: {h.run(1, "slow")}, second: {h.run(2, "slow")}}, traces)
-		if h.check(err); !overtaken[first] || overtaken[second] || len(h.positions(ledger.Filter{Agent: "slow"})) != 1 {
+		h.check(err)
+		if !overtaken[first] || overtaken[second] || len(h.positions(ledger.Filter{Agent: "slow"})) != 1 {
 			h.Errorf("got %v", overtaken)
 		}
 	})

@@ -98,10 +98,11 @@ func OpenPostgres(ctx context.Context, currentURL func() (string, error)) (*Ledg
 	db := stdlib.OpenDB(*config,
 		stdlib.OptionBeforeConnect(func(_ context.Context, next *pgx.ConnConfig) error {
 			current, err := parse()
-			if err == nil {
-				next.User, next.Password = current.User, current.Password
+			if err != nil {
+				return err
 			}
-			return err
+			next.User, next.Password = current.User, current.Password
+			return nil
 		}),
 		stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 			_, err := conn.Exec(ctx, postgresSession)
@@ -153,17 +154,19 @@ func (l *Ledger) migrate(ctx context.Context) error {
 	for i, file := range files {
 		steps = append(steps, goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
 			script, err := migrations.ReadFile(file)
-			if err == nil {
-				_, err = tx.ExecContext(ctx, l.dialect.types.Replace(string(script)))
+			if err != nil {
+				return err
 			}
+			_, err = tx.ExecContext(ctx, l.dialect.types.Replace(string(script)))
 			return err
 		}}, nil))
 	}
 	provider, err := goose.NewProvider(l.dialect.goose, l.writer, nil,
 		goose.WithGoMigrations(steps...), goose.WithTableName("schema_versions"), goose.WithDisableGlobalRegistry(true))
-	if err == nil {
-		_, err = provider.Up(ctx)
+	if err != nil {
+		return err
 	}
+	_, err = provider.Up(ctx)
 	return err
 }
 

@@ -47,7 +47,8 @@ func (l *Ledger) Plans(ctx context.Context, digits string, limit int) (found []P
 	err = l.read(ctx).each(`SELECT id, created, revision, journal, (SELECT body FROM plan_bodies b WHERE b.id = p.id)
 		FROM (SELECT * FROM plans WHERE id >= ? AND id <= ? ORDER BY created DESC, id LIMIT ?) p ORDER BY created DESC, id`,
 		[]any{low, high, limit}, func() error {
-			p.Digest, p.Created = fmt.Sprintf("%x", id), time.UnixMicro(created).UTC()
+			p.Digest = fmt.Sprintf("%x", id)
+			p.Created = time.UnixMicro(created).UTC()
 			found = append(found, p)
 			return nil
 		}, &id, &created, &p.Revision, &p.Journal, &p.Body)

@@ -31,7 +31,8 @@ func (l *Ledger) PlanHead(ctx context.Context, digest string) ([]Plan, error) {
 	p := Plan{Digest: digest}
 	var created int64
 	found, err := l.read(ctx).row(`SELECT created, revision, journal FROM plans WHERE id = ?`, []any{unhex(digest)}, &created, &p.Revision, &p.Journal)
-	if p.Created = time.UnixMicro(created).UTC(); !found {
+	p.Created = time.UnixMicro(created).UTC()
+	if !found {
 		return nil, err
 	}
 	return []Plan{p}, err

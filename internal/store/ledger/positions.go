@@ -81,9 +81,12 @@ func (l *Ledger) RecordsAt(ctx context.Context, positions *PositionSet) iter.Seq
 					for len(wanted) > 0 && wanted[0].(int64) <= page[len(page)-1].Seq {
 						wanted = wanted[1:]
 					}
-				} else if wanted = nil; err != nil {
-					yield(nil, err)
-					return false
+				} else {
+					wanted = nil
+					if err != nil {
+						yield(nil, err)
+						return false
+					}
 				}
 				for _, record := range page {
 					if !yield(record, nil) {
@@ -94,7 +97,8 @@ func (l *Ledger) RecordsAt(ctx context.Context, positions *PositionSet) iter.Seq
 			return true
 		}
 		for seq := range positions.All() {
-			if wanted = append(wanted, seq); len(wanted) == maxBatch && !flush() {
+			wanted = append(wanted, seq)
+			if len(wanted) == maxBatch && !flush() {
 				return
 			}
 		}
@@ -161,9 +165,10 @@ func EachParsed(records iter.Seq2[*Record, error], visit func(seq int64, r *rece
 		return visit(p.seq, p.receipt)
 	})
 	for record, err := range records {
-		if err == nil {
-			err = queue.Add(record, len(record.Body))
+		if err != nil {
+			return err
 		}
+		err = queue.Add(record, len(record.Body))
 		if err != nil {
 			return err
 		}

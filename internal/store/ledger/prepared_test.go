@@ -27,7 +27,8 @@ func TestStatementsOutlastFailuresAndAFullCache(t *testing.T) {
 		if keep {
 			err = tx.commit()
 		}
-		if tx.rollback(); err != nil {
+		tx.rollback()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

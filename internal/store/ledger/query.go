@@ -88,10 +88,12 @@ func (l *Ledger) Records(ctx context.Context, f Filter) iter.Seq2[*Record, error
 					return
 				}
 			}
-			if left -= len(page); len(page) < rows && !full || f.Limit > 0 && left == 0 {
+			left -= len(page)
+			if len(page) < rows && !full || f.Limit > 0 && left == 0 {
 				return
 			}
-			if last := page[len(page)-1].Seq; f.Newest {
+			last := page[len(page)-1].Seq
+			if f.Newest {
 				before = last
 			} else {
 				from = last + 1
@@ -107,9 +109,11 @@ func readRecords(s session, query string, args []any, maxBytes int) ([]*Record, 
 	var recorded int64
 	err := s.each(query, args, func() error {
 		record := next
-		record.ID, record.Recorded = formatID(id), time.UnixMicro(recorded).UTC()
+		record.ID = formatID(id)
+		record.Recorded = time.UnixMicro(recorded).UTC()
 		page = append(page, &record)
-		if maxBytes -= len(record.Body); maxBytes < 0 {
+		maxBytes -= len(record.Body)
+		if maxBytes < 0 {
 			return errPageFull
 		}
 		return nil
@@ -153,7 +157,8 @@ func (f *Filter) query() (string, []any) {
 	var where []string
 	var args []any
 	and := func(condition string, values ...any) {
-		where, args = append(where, condition), append(args, values...)
+		where = append(where, condition)
+		args = append(args, values...)
 	}
 	kind := f.Kind
 	if kind == dbom.KindRun {
@@ -168,7 +173,8 @@ func (f *Filter) query() (string, []any) {
 		if wanted.text == "" {
 			continue
 		}
-		if wanted = newTerm(wanted.kind, wanted.text); seq == `r.seq` && f.Trace == nil {
+		wanted = newTerm(wanted.kind, wanted.text)
+		if seq == `r.seq` && f.Trace == nil {
 			from, seq = `terms t CROSS JOIN receipts r`, `t.seq`
 			and(`r.seq = t.seq AND t.kind = ? AND t.term = ?`, int(wanted.kind), wanted.text)
 		} else {

@@ -72,7 +72,8 @@ func (l *Ledger) Tokens(ctx context.Context) (tokens []Token, err error) {
 	var readOnly, created, revoked int64
 	err = l.read(ctx).each(`SELECT hash, name, read_only, created, revoked FROM tokens ORDER BY name`, nil, func() error {
 		token := Token{Name: name, ReadOnly: readOnly != 0, Created: time.UnixMicro(created).UTC()}
-		if copy(token.Hash[:], hash); revoked != 0 {
+		copy(token.Hash[:], hash)
+		if revoked != 0 {
 			token.Revoked = time.UnixMicro(revoked).UTC()
 		}
 		tokens = append(tokens, token)

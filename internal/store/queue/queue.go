@@ -61,7 +61,10 @@ func (q Queue) attempt(ctx context.Context, job ledger.Job, result *Result) erro
 		return q.Ledger.Record(ctx, ledger.Work{Done: []ledger.Job{job}})
 	}
 	job.Due = time.Now().Add(min(time.Second<<min(job.Attempts, 10), q.LongestWait))
-	job.Attempts, job.Cause, job.Failed = job.Attempts+1, failure.Error(), q.ForGood(failure)
-	result.Failures, result.Outage = append(result.Failures, failure), !job.Failed
+	job.Attempts = job.Attempts + 1
+	job.Cause = failure.Error()
+	job.Failed = q.ForGood(failure)
+	result.Failures = append(result.Failures, failure)
+	result.Outage = !job.Failed
 	return q.Ledger.Record(ctx, ledger.Work{Owed: []ledger.Job{job}})
 }

@@ -75,7 +75,9 @@ func (p *Pruner) Prune(ctx context.Context, records iter.Seq2[*ledger.Record, er
 				return err
 			}
 		}
-		err, batch, size = p.Done(batch, record), nil, 0
+		err = p.Done(batch, record)
+		batch = nil
+		size = 0
 		return err
 	}
 	err := ledger.EachParsed(records, func(seq int64, r *receipt.Receipt) error {
@@ -86,7 +88,8 @@ func (p *Pruner) Prune(ctx context.Context, records iter.Seq2[*ledger.Record, er
 		if err != nil {
 			return err
 		}
-		batch, size = append(batch, ledger.Pruning{Seq: seq, Whole: r, Pruned: bare}), size+len(r.Bytes())
+		batch = append(batch, ledger.Pruning{Seq: seq, Whole: r, Pruned: bare})
+		size = size + len(r.Bytes())
 		if len(batch) < batchReceipts && size < batchBytes {
 			return nil
 		}

@@ -73,13 +73,15 @@ func TestFreedPagesAreZeroedWithoutARewrite(t *testing.T) {
 		t.Skip("the files cannot be read while they are open")
 	}
 	h := lt.New(t, "")
-	if h.Add(t, h.NextRun(300)); !onDisk(h, "net_total") {
+	h.Add(t, h.NextRun(300))
+	if !onDisk(h, "net_total") {
 		t.Fatal("there is nothing to remove")
 	}
 	p := retention.Pruner{Ledger: h.Ledger, Keyring: rt.Must(h.Config.NewKeyring()), Reason: retention.ByAge,
 		Done: func([]ledger.Pruning, string) error { return nil }}
 	rt.Must(0, p.Prune(t.Context(), h.Ledger.Records(t.Context(), ledger.Filter{})))
-	if h.Exec(t, `PRAGMA wal_checkpoint(TRUNCATE)`); onDisk(h, "net_total") {
+	h.Exec(t, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	if onDisk(h, "net_total") {
 		t.Error("the items linger in free pages")
 	}
 }

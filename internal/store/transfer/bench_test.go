@@ -81,7 +81,8 @@ func BenchmarkAuditorsKit(b *testing.B) {
 		for i := range docs {
 			docs[i] = h.NextRun(*runItems)
 		}
-		if ids := h.Add(b, docs...); filled <= *ledgerSize/2 {
+		ids := h.Add(b, docs...)
+		if filled <= *ledgerSize/2 {
 			middle = ids[0]
 		}
 		filled += len(docs)

@@ -84,7 +84,10 @@ func NewExport(ctx context.Context, l *ledger.Ledger, s Selection, related bool)
 	if err != nil {
 		return nil, err
 	}
-	if e.chosen, e.Receipts, e.Related = &c.all, c.all.Len(), c.all.Len()-c.selected.Len(); e.Receipts == 0 {
+	e.chosen = &c.all
+	e.Receipts = c.all.Len()
+	e.Related = c.all.Len() - c.selected.Len()
+	if e.Receipts == 0 {
 		return nil, ErrNoMatch
 	}
 	return e, nil
@@ -105,9 +108,10 @@ const lookupBatch = 512
 func (c *chooser) choose(s Selection) error {
 	for _, id := range s.IDs {
 		record, err := c.ledger.Find(c.ctx, id)
-		if err == nil {
-			err = c.add(record)
+		if err != nil {
+			return err
 		}
+		err = c.add(record)
 		if err != nil {
 			return err
 		}
@@ -115,9 +119,10 @@ func (c *chooser) choose(s Selection) error {
 	if s.Filter != (ledger.Filter{}) {
 		s.Filter.BeforeSeq = &c.size
 		for record, err := range c.ledger.Records(c.ctx, s.Filter) {
-			if err == nil {
-				err = c.add(record)
+			if err != nil {
+				return err
 			}
+			err = c.add(record)
 			if err != nil {
 				return err
 			}
@@ -130,7 +135,8 @@ func (c *chooser) add(record *ledger.Record) error {
 	if record.Seq < 0 || record.Seq >= c.size {
 		return fmt.Errorf("%s is not in the log as of its checkpoint; try again, or run counterfoil doctor", record.ID)
 	}
-	if c.selected.Add(record.Seq); c.all.Add(record.Seq) && c.related {
+	c.selected.Add(record.Seq)
+	if c.all.Add(record.Seq) && c.related {
 		c.pending = append(c.pending, record.ID)
 	}
 	if len(c.pending) < lookupBatch {
@@ -211,7 +217,8 @@ func (e *Export) each(ctx context.Context, progress func(int), visit func(int64,
 		if e.chosen == nil && seq != e.first+written {
 			return missing()
 		}
-		if written++; r.Shown() < r.Header().Size {
+		written++
+		if r.Shown() < r.Header().Size {
 			e.Pruned++
 		}
 		progress(1)
@@ -228,9 +235,10 @@ func (e *Export) each(ctx context.Context, progress func(int), visit func(int64,
 func (e *Export) WriteBundle(ctx context.Context, w io.Writer, policy *trust.Policy, progress func(int)) error {
 	bundle, err := receipt.NewBundleWriter(w, e.signed, slices.Concat(e.splits, policy.PinnedSizes()),
 		func(start, n int64) ([32]byte, error) { return e.ledger.RangeHash(ctx, start, n) })
-	if err == nil {
-		err = e.each(ctx, progress, bundle.Add)
+	if err != nil {
+		return err
 	}
+	err = e.each(ctx, progress, bundle.Add)
 	if err != nil {
 		return err
 	}

@@ -105,9 +105,11 @@ func (im *Import) Adopt(policy *trust.Policy) (adopted []trust.Signer) {
 		signer.NotAfter = latest.Truncate(time.Second).Add(time.Second)
 		switch ours := policy.Signer(signer.Key); {
 		case ours == nil:
-			policy.Keys, adopted = append(policy.Keys, signer), append(adopted, signer)
+			policy.Keys = append(policy.Keys, signer)
+			adopted = append(adopted, signer)
 		case ours.Name == signer.Name && ours.Status == trust.StatusRetired && ours.NotAfter.Before(signer.NotAfter):
-			ours.NotAfter, adopted = signer.NotAfter, append(adopted, signer)
+			ours.NotAfter = signer.NotAfter
+			adopted = append(adopted, signer)
 		}
 	}
 	return adopted
@@ -135,14 +137,17 @@ func (im *Import) Admit(ctx context.Context, l *ledger.Ledger, notary ledger.Not
 			return err
 		}
 		err := im.eachEntry(ctx, &admission, func(entry *ledger.Entry) error {
-			if batch, size = append(batch, entry), size+len(entry.Receipt().Bytes()); len(batch) < 512 && size < 8<<20 {
+			batch = append(batch, entry)
+			size = size + len(entry.Receipt().Bytes())
+			if len(batch) < 512 && size < 8<<20 {
 				return nil
 			}
 			return flush()
 		})
-		if err == nil {
-			err = flush()
+		if err != nil {
+			return err
 		}
+		err = flush()
 		if err != nil {
 			return err
 		}

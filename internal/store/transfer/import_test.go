@@ -123,7 +123,8 @@ func TestBackupWhileOthersWrite(t *testing.T) {
 		checkpoint, backup := h.OK(t, "checkpoint"), lt.File(t)
 		rt.Must(0, h.Ledger.CopyTo(t.Context(), backup, func(int) { h.Fill(t, 20) }))
 		restored := restore(t, h, backup)
-		if restored.OK(t, "doctor"); restored.OK(t, "checkpoint") != checkpoint {
+		restored.OK(t, "doctor")
+		if restored.OK(t, "checkpoint") != checkpoint {
 			t.Error("the backup is not of one moment")
 		}
 	})

@@ -111,7 +111,8 @@ func (h *Home) SQL(t testing.TB) *sql.DB {
 	t.Helper()
 	driver, name := "pgx", h.Database
 	if name == "" {
-		driver, name = "sqlite", filepath.Join(h.Dir, "ledger.db")+"?_pragma=busy_timeout(30000)"
+		driver = "sqlite"
+		name = filepath.Join(h.Dir, "ledger.db") + "?_pragma=busy_timeout(30000)"
 	}
 	db, err := sql.Open(driver, name)
 	if err != nil {

@@ -115,7 +115,8 @@ func (s *Server) list(c *call) reply {
 }
 
 func (s *Server) relationships(c *call) reply {
-	entity, types := c.PathValue("urn"), c.URL.Query()["relationshipType[]"]
+	entity := c.PathValue("urn")
+	types := c.URL.Query()["relationshipType[]"]
 	incoming := c.URL.Query().Get("direction") == "INCOMING"
 	edges := map[string]object{}
 	for holder, held := range s.graph {

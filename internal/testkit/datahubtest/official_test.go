@@ -42,7 +42,8 @@ func official(t *testing.T, input []byte, args ...string) []string {
 
 func wantSet(t *testing.T, got []string, want ...string) {
 	t.Helper()
-	if got = slices.Compact(slices.Sorted(slices.Values(got))); !slices.Equal(got, want) {
+	got = slices.Compact(slices.Sorted(slices.Values(got)))
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

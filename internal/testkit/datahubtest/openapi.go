@@ -104,7 +104,8 @@ func (s *Server) getEntity(c *call) reply {
 
 func (s *Server) getAspect(c *call) reply {
 	_, stored := s.aspectNamed(c.PathValue("urn"), c.PathValue("aspect"))
-	if stored = stored.at(c.URL.Query().Get("version")); stored == nil {
+	stored = stored.at(c.URL.Query().Get("version"))
+	if stored == nil {
 		return notFound
 	}
 	return s.answerRead(c, renderAspect(c, stored))
@@ -211,7 +212,8 @@ func (s *Server) writeAspect(c *call) reply {
 }
 
 func (s *Server) deleteEntity(c *call) reply {
-	entity, name := c.PathValue("urn"), c.PathValue("aspect")
+	entity := c.PathValue("urn")
+	name := c.PathValue("aspect")
 	if name == "" {
 		name = keyAspect(entity)
 	}

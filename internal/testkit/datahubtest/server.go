@@ -201,7 +201,8 @@ func (s *Server) admit(r Request) *Fault {
 	}
 	for i, fault := range s.faults {
 		if fault.Match == nil || fault.Match(r) {
-			if fault.Times--; fault.Times == 0 {
+			fault.Times--
+			if fault.Times == 0 {
 				s.faults = slices.Delete(s.faults, i, i+1)
 			}
 			return fault

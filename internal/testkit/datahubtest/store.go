@@ -157,7 +157,8 @@ func (s *Server) prepare(p proposal, current object) (object, reply) {
 		return nil, ok(nil)
 	case p.Change == aspect.Patch:
 		// A patch loses its headers, and with them its precondition.
-		p.headers, value = nil, clone(current).(object)
+		p.headers = nil
+		value = clone(current).(object)
 		if aspect.ApplyPatch(p.Name, value, clone(p.Value)) != nil {
 			return nil, internalError
 		}

@@ -105,8 +105,10 @@ func (c *Crowd) catalog() []byte {
 func (c *Crowd) run(n int) *dbom.Document {
 	doc := rt.Run(n, 12)
 	h := &doc.Header
-	h.Agent, h.Started = fmt.Sprint("agent-", n/10%40), Noon.Add(time.Duration(n-c.Runs)*time.Second)
-	if h.Ended = h.Started; n%10 < 7 {
+	h.Agent = fmt.Sprint("agent-", n/10%40)
+	h.Started = Noon.Add(time.Duration(n-c.Runs) * time.Second)
+	h.Ended = h.Started
+	if n%10 < 7 {
 		h.Gaps = nil
 	}
 	asset := Table(fmt.Sprint("other.t", n%500))
@@ -117,8 +119,10 @@ func (c *Crowd) run(n int) *dbom.Document {
 	}
 	for i := range doc.Items {
 		if item := &doc.Items[i]; item.Type == dbom.TypeDependency {
-			if item.Columns = []string{"id"}; i > 2 {
-				item.URN, item.Table = asset, strings.Split(asset, ",")[1]
+			item.Columns = []string{"id"}
+			if i > 2 {
+				item.URN = asset
+				item.Table = strings.Split(asset, ",")[1]
 			}
 		}
 	}

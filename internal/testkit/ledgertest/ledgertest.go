@@ -59,7 +59,8 @@ func (h *Home) AddAs(t testing.TB, keys *config.Keys, issuer crypto.Signer, docs
 	sealing := ordered.New(func(doc *dbom.Document) *ledger.Entry {
 		return rt.Must(ledger.NewEntry(verify.Receipt(rt.Must(receipt.Seal(doc, issuer, keys.Cosigners...)).Bytes(), keys.Admission)))
 	}, func(e *ledger.Entry) error {
-		entries, ids = append(entries, e), append(ids, e.Receipt().ID())
+		entries = append(entries, e)
+		ids = append(ids, e.Receipt().ID())
 		return nil
 	})
 	for _, doc := range docs {

@@ -7,7 +7,8 @@ import (
 
 // BareEd25519 returns the floor of verifying: one check of a 32-byte message.
 func BareEd25519(b *testing.B) func() {
-	public, message := ed25519.PublicKey(Issuer[ed25519.SeedSize:]), make([]byte, 32)
+	public := ed25519.PublicKey(Issuer[ed25519.SeedSize:])
+	message := make([]byte, 32)
 	sig := ed25519.Sign(Issuer, message)
 	return func() {
 		if !ed25519.Verify(public, message, sig) {

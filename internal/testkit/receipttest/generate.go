@@ -62,7 +62,8 @@ var Documents = rapid.Custom(func(t *rapid.T) *dbom.Document {
 	doc := Run(rapid.IntRange(0, 1000).Draw(t, "n"), 0)
 	h := &doc.Header
 	h.Started = times.Draw(t, "started")
-	h.Ended, h.Gaps = h.Started.Add(time.Duration(rapid.Int64Range(0, 1e12).Draw(t, "duration"))), nil
+	h.Ended = h.Started.Add(time.Duration(rapid.Int64Range(0, 1e12).Draw(t, "duration")))
+	h.Gaps = nil
 	sometimes(t, Text, &h.Agent, &h.Service, &h.Environment)
 	sometimes(t, rapid.SliceOfN(Text, 1, 3), &h.Gaps, &h.Refs)
 	sometimes(t, rapid.Just([]string{"gaps"}), &h.Critical)

@@ -63,7 +63,8 @@ func Run(n, items int) *dbom.Document {
 		value := dbom.Commitment{Sum: sum, Encoding: dbom.EncodingText}
 		item := dbom.Item{Salt: hex.EncodeToString(sum[:16]), SpanID: hex.EncodeToString(sum[16:24]), Status: dbom.StatusOK}
 		if i%3 != 2 {
-			item.Started, item.Ended = started.Add(time.Duration(i)*time.Second), started.Add(time.Duration(i+1)*time.Second)
+			item.Started = started.Add(time.Duration(i) * time.Second)
+			item.Ended = started.Add(time.Duration(i+1) * time.Second)
 			item.Parent, item.Input, item.Output = doc.Header.SpanID, value, value
 		}
 		switch i % 3 {
@@ -71,7 +72,10 @@ func Run(n, items int) *dbom.Document {
 			item.Type, item.Name, item.ResponseModel, item.Provider = dbom.TypeModel, "gpt-4o", "gpt-4o-2024-08-06", "openai"
 			item.InputTokens, item.OutputTokens = 1843, 212
 		case 1:
-			item.Type, item.Name, item.Effect, item.Schema = dbom.TypeTool, "run_sql", "read", hex.EncodeToString(sum[:])
+			item.Type = dbom.TypeTool
+			item.Name = "run_sql"
+			item.Effect = "read"
+			item.Schema = hex.EncodeToString(sum[:])
 		case 2:
 			item.Type, item.Table, item.URN = dbom.TypeDependency, "commerce.orders", "urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)"
 			item.State, item.Via, item.Role, item.Columns, item.ColumnCoverage = "observed", "tool-sql", "input", []string{"customer_id", "net_total"}, "complete"

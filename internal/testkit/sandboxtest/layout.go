@@ -31,7 +31,8 @@ func Program(t testing.TB, goPackage string) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "program")
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, goPackage)
-	build.Dir, build.Env = testenv.Path(), append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
+	build.Dir = testenv.Path()
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
 	if printed, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", goPackage, err, printed)
 	}

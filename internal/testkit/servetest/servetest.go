@@ -73,7 +73,8 @@ func StartIn(t testing.TB, home *clitest.Home, args ...string) *Server {
 	ready := make(chan struct{})
 	go s.follow(output, ready)
 	t.Cleanup(func() {
-		if s.Kill(); t.Failed() && !s.replaced {
+		s.Kill()
+		if t.Failed() && !s.replaced {
 			logs := s.Logs()
 			t.Logf("the end of the server's log:\n%s", logs[max(0, len(logs)-4000):])
 		}
@@ -110,7 +111,8 @@ func (s *Server) follow(output io.Reader, ready chan<- struct{}) {
 		}
 		if address := addresses[entry.Listener]; entry.Msg == "listening" && *address == "" {
 			_, port, _ := net.SplitHostPort(entry.Address)
-			if *address = "127.0.0.1:" + port; address != &s.OTLPGRPC {
+			*address = "127.0.0.1:" + port
+			if address != &s.OTLPGRPC {
 				*address = map[bool]string{false: "http://", true: "https://"}[entry.TLS] + *address
 			}
 		} else if entry.Msg == "ready" {
@@ -178,7 +180,8 @@ func Do(t testing.TB, method, url string, body []byte, headers ...string) Respon
 		t.Fatal(err)
 	}
 	for pair := range slices.Chunk(headers, 2) {
-		if request.Header.Set(pair[0], pair[1]); pair[1] == "" {
+		request.Header.Set(pair[0], pair[1])
+		if pair[1] == "" {
 			request.Header.Del(pair[0])
 		}
 	}

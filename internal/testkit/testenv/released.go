@@ -17,7 +17,8 @@ func StillOffers(t *testing.T, list string, today []string) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(released)) {
-		if line = strings.TrimSpace(line); !slices.Contains(today, line) {
+		line = strings.TrimSpace(line)
+		if !slices.Contains(today, line) {
 			t.Errorf("%s was released, and is gone", line)
 		}
 	}

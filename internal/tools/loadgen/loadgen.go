@@ -55,9 +55,10 @@ func Run(ctx context.Context, o Options) (r Result, err error) {
 		return r, errors.New("runs, clients and batch must each be at least 1")
 	}
 	config, err := config.Load(o.Home, map[string]string{"database": o.Database, "datahub": "none"})
-	if err == nil {
-		_, err = config.Create()
+	if err != nil {
+		return r, err
 	}
+	_, err = config.Create()
 	if err != nil {
 		return r, err
 	}
@@ -86,7 +87,9 @@ func Run(ctx context.Context, o Options) (r Result, err error) {
 	if err := group.Wait(); err != nil {
 		return r, err
 	}
-	r.Elapsed, r.PeakMemory, r.PushedBack = time.Since(began), server.peakMemory(), l.pushedBack.Load()
+	r.Elapsed = time.Since(began)
+	r.PeakMemory = server.peakMemory()
+	r.PushedBack = l.pushedBack.Load()
 	server.stop()
 	r.ServerCPU = server.cmd.ProcessState.UserTime() + server.cmd.ProcessState.SystemTime()
 	size, err := prefill(ctx, a, o.Shape, 0)
@@ -130,7 +133,8 @@ func (l *load) post(ctx context.Context, body []byte) error {
 			return err
 		}
 		answer, err := io.ReadAll(response.Body)
-		if response.Body.Close(); response.StatusCode == http.StatusOK {
+		response.Body.Close()
+		if response.StatusCode == http.StatusOK {
 			return err
 		}
 		seconds, err := strconv.Atoi(response.Header.Get("Retry-After"))

@@ -40,9 +40,10 @@ func prefill(ctx context.Context, a *app.App, shape *Shape, size int64) (int64, 
 			return b.err
 		}
 		keys, err := sealer.Keyring.Keys()
-		if err == nil {
-			_, err = sealer.Ledger.Append(ctx, keys, b.entries...)
+		if err != nil {
+			return err
 		}
+		_, err = sealer.Ledger.Append(ctx, keys, b.entries...)
 		return err
 	})
 	for ; stored < size; stored += prefillBatch {
@@ -72,7 +73,8 @@ func sealCopies(sealer *ingest.Sealer, shape *Shape, n int) ([]*ledger.Entry, er
 		var trace ledger.TraceID
 		_, _ = rand.Read(trace[:])
 		doc := *original
-		doc.Header.TraceID, doc.Items = hex.EncodeToString(trace[:]), slices.Clone(doc.Items)
+		doc.Header.TraceID = hex.EncodeToString(trace[:])
+		doc.Items = slices.Clone(doc.Items)
 		sealed, err := receipt.Seal(&doc, keys.Issuer, keys.Cosigners...)
 		if err != nil {
 			return nil, err

@@ -39,9 +39,10 @@ func start(ctx context.Context, o Options) (*process, error) {
 	}
 	p.token = strings.TrimSpace(string(token))
 	output, err := p.cmd.StderrPipe()
-	if err == nil {
-		err = p.cmd.Start()
+	if err != nil {
+		return nil, fmt.Errorf("cannot start the server: %w", err)
 	}
+	err = p.cmd.Start()
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the server: %w", err)
 	}

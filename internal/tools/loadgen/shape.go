@@ -55,7 +55,8 @@ func ReadShape(dir string) (*Shape, error) {
 	}
 	facts, _ := comp.Reduce(s.traces)
 	for _, run := range compiler.Group(facts) {
-		if s.runs++; run.Waiting() {
+		s.runs++
+		if run.Waiting() {
 			return nil, errors.New(dir + " has a run that never ends, which would wait for the time-out; choose another folder")
 		}
 	}
@@ -74,7 +75,8 @@ func (s *Shape) findIDs() {
 	for _, resource := range s.traces.ResourceSpans().All() {
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {
-				trace, id := span.TraceID(), span.SpanID()
+				trace := span.TraceID()
+				id := span.SpanID()
 				ids[string(trace[:])], ids[string(id[:])] = true, true
 			}
 		}

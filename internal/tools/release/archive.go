@@ -46,9 +46,10 @@ func writeZip(w io.Writer, files []file, at time.Time) error {
 		header := &zip.FileHeader{Name: f.name, Method: zip.Deflate, Modified: at}
 		header.SetMode(f.mode)
 		member, err := archive.CreateHeader(header)
-		if err == nil {
-			_, err = member.Write(f.data)
+		if err != nil {
+			return err
 		}
+		_, err = member.Write(f.data)
 		if err != nil {
 			return err
 		}

@@ -31,10 +31,13 @@ func (f *fields) next() bool {
 	// Most fields are short and length-delimited.
 	if len(s) > 1 && uint64(s[0]&0x87) == delimited && s[1] < 0x80 && int(s[1])+2 <= len(s) {
 		end := 2 + int(s[1])
-		f.tag, f.data, f.rest = uint64(s[0]), s[2:end], s[end:]
+		f.tag = uint64(s[0])
+		f.data = s[2:end]
+		f.rest = s[end:]
 		return !f.malformed
 	}
-	switch f.tag = f.varint(); f.tag & 7 {
+	f.tag = f.varint()
+	switch f.tag & 7 {
 	case delimited:
 		f.data = f.take(f.varint())
 	case varint:
@@ -60,7 +63,8 @@ func (f *fields) require(ok bool) {
 
 func (f *fields) varint() (n uint64) {
 	for i := 0; i < len(f.rest) && i < 10; i++ {
-		if n |= uint64(f.rest[i]&0x7f) << (7 * i); f.rest[i] < 0x80 {
+		n |= uint64(f.rest[i]&0x7f) << (7 * i)
+		if f.rest[i] < 0x80 {
 			f.rest = f.rest[i+1:]
 			return n
 		}

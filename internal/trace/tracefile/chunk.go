@@ -139,7 +139,8 @@ func (d *decoder) appendRequests(p piece) {
 	} else {
 		f.proto(s)
 	}
-	if f.flush(); d.failures == before {
+	f.flush()
+	if d.failures == before {
 		d.refuse(p, bad)
 	}
 }
@@ -214,7 +215,8 @@ func (d *decoder) refuse(p piece, bad *fault) bool {
 }
 
 func (d *decoder) fail(at, cause string) {
-	if d.failures++; d.first == nil {
+	d.failures++
+	if d.first == nil {
 		d.first, d.lost = &Error{Place: at, Cause: cause}, traceSet{}
 	}
 }

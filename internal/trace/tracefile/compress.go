@@ -39,12 +39,14 @@ func (f *framer) decompressed(s *source, read func(*source)) {
 	if isGzip(s.peek(4)) {
 		r := gzipReaders.Get().(*gzip.Reader)
 		defer gzipReaders.Put(r)
-		inner.r, inner.err = r, r.Reset(s)
+		inner.r = r
+		inner.err = r.Reset(s)
 	} else {
 		r := zstdReaders.Get().(*zstd.Decoder)
 		defer zstdReaders.Put(r)
 		defer r.Reset(nil) //nolint:errcheck // only lets go of s
-		inner.r, inner.err = r, r.Reset(s)
+		inner.r = r
+		inner.err = r.Reset(s)
 	}
 
 	outer := f.unverified

@@ -19,7 +19,8 @@ const headSize = 4 << 10
 // detect reads an uncompressed stream in whichever form it has.
 func (f *framer) detect(s *source) {
 	head := s.peek(headSize)
-	if f.looks.format = formatOf(head); f.looks.format != "" {
+	f.looks.format = formatOf(head)
+	if f.looks.format != "" {
 		return
 	}
 	switch wide := wideEncoding(head); {

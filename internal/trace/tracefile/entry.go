@@ -46,8 +46,10 @@ func (e *entry) addHeader(m *message, p piece) *failure {
 		return &failure{at: p.at, cause: causeLateHeader, firm: true}
 	}
 	size := max(len(p.data), partOverhead)
-	h.pieces, h.size = append(h.pieces, p), h.size+size
-	if e.heldSize += len(p.data); h.size > MaxRequest {
+	h.pieces = append(h.pieces, p)
+	h.size = h.size + size
+	e.heldSize += len(p.data)
+	if h.size > MaxRequest {
 		return &failure{at: p.at, cause: causeTooLarge, firm: true}
 	}
 	return nil

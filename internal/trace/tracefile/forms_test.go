@@ -58,7 +58,8 @@ func read(t require.TestingT, in io.Reader) result {
 	var chunks []tracefile.Chunk
 	r := tracefile.NewReader(in)
 	for chunk, err := r.Next(); !errors.Is(err, io.EOF); chunk, err = r.Next() {
-		if note(err); err == nil {
+		note(err)
+		if err == nil {
 			chunks = append(chunks, chunk)
 		}
 	}

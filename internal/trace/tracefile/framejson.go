@@ -77,7 +77,8 @@ func (j *jsonFramer) wholeLine() bool {
 		return false
 	}
 	ahead := j.s.peek(end + 64)
-	line, next := bytes.TrimRight(ahead[:end], " \t\r"), trimSpace(ahead[end:])
+	line := bytes.TrimRight(ahead[:end], " \t\r")
+	next := trimSpace(ahead[end:])
 	atEnd := len(next) == 0 && len(ahead) < end+64 && errors.Is(j.s.err, io.EOF)
 	if !bytes.HasPrefix(line, []byte(`{"resourceSpans"`)) || line[len(line)-1] != '}' ||
 		!atEnd && !bytes.HasPrefix(next, []byte("{")) ||
@@ -96,7 +97,8 @@ func (j *jsonFramer) lineEnd() int {
 		if i := bytes.IndexByte(window[searched:], '\n'); i >= 0 {
 			return searched + i
 		}
-		if searched = len(window); searched > wholeLimit || !j.s.fill() {
+		searched = len(window)
+		if searched > wholeLimit || !j.s.fill() {
 			return searched
 		}
 	}
@@ -197,7 +199,8 @@ func (j *jsonFramer) header(m *message, f *field) *failure {
 		return bad
 	}
 	p := j.s.take(n)
-	if p.field = f; f.kind == kindString && string(p.data) == `""` {
+	p.field = f
+	if f.kind == kindString && string(p.data) == `""` {
 		return nil
 	}
 	j.sawFiller(j.s, n)
@@ -300,16 +303,19 @@ func (j *jsonFramer) recover(bad *failure, progressed bool) {
 		resume = n >= 0
 		searched := text[:max(n, 0)]
 		if !resume {
-			if searched, n = text, len(text); n == sourceBuffer {
+			searched, n = text, len(text)
+			if n == sourceBuffer {
 				n -= lookahead
 			}
 		}
 		lost.searchJSON(searched)
-		if hasSpans = hasSpans || mentionsSpans(searched); hasSpans {
+		hasSpans = hasSpans || mentionsSpans(searched)
+		if hasSpans {
 			weight = damageDiscount
 		}
 		j.s.discard(n)
-		if j.filler += n / weight; n == 0 || j.filler > MaxRequest {
+		j.filler += n / weight
+		if n == 0 || j.filler > MaxRequest {
 			break
 		}
 	}

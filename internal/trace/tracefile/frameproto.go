@@ -68,7 +68,8 @@ func (r *recordBody) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := r.s.Read(p[:min(int64(len(p)), r.left)])
-	if r.left -= int64(n); errors.Is(err, io.EOF) {
+	r.left -= int64(n)
+	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
@@ -173,7 +174,8 @@ func (p *protoFramer) wholeEntry(size int) {
 // split reads an entry or a scope field by field.
 func (p *protoFramer) split(f *field, length int64) *failure {
 	if f == resourcesField {
-		p.entry, p.signal = p.newEntry(), signalNone
+		p.entry = p.newEntry()
+		p.signal = signalNone
 	} else {
 		p.entry.openScope(f)
 	}
@@ -214,7 +216,8 @@ func (p *protoFramer) innermost(prefix, size int) {
 func (p *protoFramer) passOver(size int64, bad *failure, lost traceSet) {
 	for !p.stopped && p.filler <= MaxRequest {
 		rest := p.s.peek(int(min(size, sourceBuffer)))
-		if lost.searchProto(rest); len(rest) < sourceBuffer {
+		lost.searchProto(rest)
+		if len(rest) < sourceBuffer {
 			p.s.discard(len(rest))
 			break
 		}
@@ -231,7 +234,8 @@ func (p *protoFramer) passOver(size int64, bad *failure, lost traceSet) {
 // then it is a known field with a damaged tag.
 func (p *protoFramer) unknown(m *message, size int) *failure {
 	inside := traceSet{}
-	if inside.searchProto(p.s.window()[:size]); m == request && len(inside) > 0 {
+	inside.searchProto(p.s.window()[:size])
+	if m == request && len(inside) > 0 {
 		return &failure{at: p.s.at, cause: causeBadProto, firm: true}
 	}
 	p.s.discard(size)

@@ -75,7 +75,8 @@ func (f *framer) run(r io.Reader) {
 }
 
 func (f *framer) send(chunk Chunk, err error) {
-	if f.yielded = true; f.yield != nil && !f.yield(chunk, err) {
+	f.yielded = true
+	if f.yield != nil && !f.yield(chunk, err) {
 		f.yield, f.stopped = nil, true
 	}
 }
@@ -146,7 +147,8 @@ func (f *framer) sawRecord(s *source, size int) {
 
 // sawFiller stops the framer when there has been too much of nothing.
 func (f *framer) sawFiller(s *source, size int) {
-	if f.filler += size; f.filler > MaxRequest && !f.stopped {
+	f.filler += size
+	if f.filler > MaxRequest && !f.stopped {
 		f.report(&failure{at: s.at, cause: causeNoContent, firm: !f.looks.hasContent}, nil)
 		f.stopped = true
 	}

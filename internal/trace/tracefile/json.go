@@ -29,7 +29,8 @@ var lenientJSON = []jsontext.Options{
 }
 
 func (t *transcoder) reset(data []byte) {
-	t.data, t.in = data, *bytes.NewBuffer(data)
+	t.data = data
+	t.in = *bytes.NewBuffer(data)
 	t.dec.Reset(&t.in, lenientJSON...)
 	t.validUTF8 = utf8.Valid(data)
 	t.budget = newBudget(len(data))

@@ -24,7 +24,8 @@ func (t *transcoder) scalar(f *field, raw []byte) (ok bool) {
 		t.out, start = openField(t.out, f.number)
 		switch f.kind {
 		case kindString:
-			t.out, ok = t.appendUnquoted(t.out, raw), true
+			t.out = t.appendUnquoted(t.out, raw)
+			ok = true
 		case kindBytes:
 			t.out, ok = appendBase64(t.out, t.unquote(raw))
 		default:
@@ -41,12 +42,14 @@ func (t *transcoder) scalar(f *field, raw []byte) (ok bool) {
 	var bits uint64
 	switch f.kind {
 	case kindBool:
-		bits, ok = protowire.EncodeBool(raw[0] == 't'), raw[0] == 't' || raw[0] == 'f'
+		bits = protowire.EncodeBool(raw[0] == 't')
+		ok = raw[0] == 't' || raw[0] == 'f'
 	case kindDouble:
 		bits, ok = parseDouble(string(text))
 	case kindEnum:
 		if i := slices.Index(f.enum, string(text)); i >= 0 {
-			bits, ok = uint64(i), true
+			bits = uint64(i)
+			ok = true
 		} else {
 			bits, ok = parseInteger(string(text), -math.MinInt32, math.MaxInt32)
 		}

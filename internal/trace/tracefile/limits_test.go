@@ -112,7 +112,8 @@ func frameAll(in io.Reader) (size int, errs []error, heap int64) {
 		} else if err != nil {
 			errs = append(errs, err)
 		}
-		if size += chunk.Size(); n%100 == 0 {
+		size += chunk.Size()
+		if n%100 == 0 {
 			heap = max(heap, live()-before)
 		}
 	}

@@ -31,7 +31,8 @@ func readField(data []byte) (f wireField) {
 	default:
 		n = protowire.ConsumeFieldValue(f.number, f.typ, data[tag:])
 	}
-	if f.size = tag + n; n < 0 {
+	f.size = tag + n
+	if n < 0 {
 		f.size = n
 	}
 	return f
@@ -80,11 +81,14 @@ func (c *checker) check(m *message, data []byte, base int) *fault {
 		if rest := data[pos:]; len(rest) > 1 && rest[0]&0x87 == 2 && rest[0] > 7 && rest[1] < 0x80 && int(rest[1])+2 <= len(rest) {
 			size := 2 + int(rest[1])
 			w = wireField{protowire.Number(rest[0] >> 3), protowire.BytesType, rest[2:size], size}
-		} else if w = readField(rest); w.size < 0 {
-			if m == request && errors.Is(protowire.ParseError(w.size), io.ErrUnexpectedEOF) {
-				return &fault{base + len(data), causeCutShort}
+		} else {
+			w = readField(rest)
+			if w.size < 0 {
+				if m == request && errors.Is(protowire.ParseError(w.size), io.ErrUnexpectedEOF) {
+					return &fault{base + len(data), causeCutShort}
+				}
+				return &fault{base + pos, causeBadProto}
 			}
-			return &fault{base + pos, causeBadProto}
 		}
 		switch f := m.numbered(w.number); {
 		case f == nil:
@@ -127,7 +131,8 @@ func appendRepaired(dst []byte, m *message, data []byte) []byte {
 		w := readField(data)
 		if f := m.numbered(w.number); f != nil && (f.kind == kindMessage || f.kind == kindString) {
 			var start int
-			if dst, start = openField(dst, w.number); f.kind == kindMessage {
+			dst, start = openField(dst, w.number)
+			if f.kind == kindMessage {
 				dst = appendRepaired(dst, f.message, w.value)
 			} else {
 				dst = appendValidUTF8(dst, w.value)

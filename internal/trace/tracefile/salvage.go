@@ -56,7 +56,8 @@ func (s traceSet) searchProto(data []byte) {
 	traceTag, spanTag := []byte{0x0A, 16}, []byte{0x12, 8}
 	for at := 0; ; at++ {
 		i := bytes.Index(data[at:], traceTag)
-		if at += i; i < 0 || at+18 > len(data) {
+		at += i
+		if i < 0 || at+18 > len(data) {
 			return
 		}
 		after := data[at+18 : min(len(data), at+20)]

@@ -62,13 +62,15 @@ func (j *jsonFramer) sequence(closer byte, ofRequests bool, each func() *failure
 	j.sawFiller(j.s, smallestRecord)
 	c, bad := j.next(ofRequests)
 	for more := c != closer; bad == nil && more; {
-		if bad = each(); bad != nil {
+		bad = each()
+		if bad != nil {
 			break
 		}
 		if c, bad = j.next(false); bad != nil || c == closer {
 			break
 		}
-		if bad = j.expect(','); bad == nil {
+		bad = j.expect(',')
+		if bad == nil {
 			_, bad = j.next(ofRequests)
 		}
 	}
@@ -107,7 +109,8 @@ func (j *jsonFramer) scanValue() (int, *failure) {
 	data := j.s.window()
 	stops := &stopsInValue
 	if c := data[0]; c != '"' && c != '{' && c != '[' {
-		if stops = &endsBareScalar; bytes.IndexByte([]byte("-0123456789tfnNI"), c) < 0 {
+		stops = &endsBareScalar
+		if bytes.IndexByte([]byte("-0123456789tfnNI"), c) < 0 {
 			return 0, j.invalid()
 		}
 	}
@@ -135,7 +138,8 @@ func (j *jsonFramer) scanValue() (int, *failure) {
 		case c == '"' && stops == &stopsInValue:
 			stops = &stopsInString
 		case c == '"':
-			if stops = &stopsInValue; depth == 0 {
+			stops = &stopsInValue
+			if depth == 0 {
 				return i + 1, nil
 			}
 		case c == '\n' && stops == &stopsInString:
@@ -145,15 +149,18 @@ func (j *jsonFramer) scanValue() (int, *failure) {
 				continue
 			}
 			ahead := j.s.peek(i + 1 + lookahead)[i+1:]
-			if data = j.s.window(); beginsOtherValue(data[:i], ahead) {
+			data = j.s.window()
+			if beginsOtherValue(data[:i], ahead) {
 				return fail(i, causeCutShort)
 			}
 		case c == '{', c == '[':
-			if depth++; depth > maxJSONDepth {
+			depth++
+			if depth > maxJSONDepth {
 				return fail(i, causeTooDeep)
 			}
 		default:
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, nil
 			}
 		}
@@ -201,7 +208,8 @@ func resumesAt(line []byte) bool {
 func resumePoint(text []byte, last bool) int {
 	for start := 0; ; {
 		i := bytes.IndexByte(text[start:], '\n')
-		if start += i + 1; i < 0 || !last && start > len(text)-lookahead {
+		start += i + 1
+		if i < 0 || !last && start > len(text)-lookahead {
 			return -1
 		}
 		if resumesAt(text[start:]) {

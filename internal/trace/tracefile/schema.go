@@ -273,11 +273,13 @@ func newBudget(size int) budget {
 
 // enter accounts for one message and returns the cause if it is one too many.
 func (b *budget) enter(m *message) string {
-	if b.bytes -= m.weight; b.bytes < 0 {
+	b.bytes -= m.weight
+	if b.bytes < 0 {
 		return causeTooDense
 	}
 	if m == anyValue {
-		if b.depth++; b.depth > maxValueDepth {
+		b.depth++
+		if b.depth > maxValueDepth {
 			return causeTooDeep
 		}
 	}

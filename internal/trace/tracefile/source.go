@@ -45,17 +45,20 @@ func (s *source) fill() bool {
 	if s.err != nil {
 		return false
 	}
-	if unread := s.window(); len(s.buf) == cap(s.buf) {
+	unread := s.window()
+	if len(s.buf) == cap(s.buf) {
 		if len(unread) > cap(s.buf)/2 {
 			size := max(min(2*cap(s.buf), MaxRequest+wholeLimit), len(unread)+sourceBuffer)
 			s.buf = make([]byte, 0, size)
 		}
-		s.buf, s.pos = append(s.buf[:0], unread...), 0
+		s.buf = append(s.buf[:0], unread...)
+		s.pos = 0
 	}
 	for range 100 {
 		var n int
 		n, s.err = s.r.Read(s.buf[len(s.buf):cap(s.buf)])
-		if s.buf = s.buf[:len(s.buf)+n]; n > 0 || s.err != nil {
+		s.buf = s.buf[:len(s.buf)+n]
+		if n > 0 || s.err != nil {
 			return n > 0
 		}
 	}

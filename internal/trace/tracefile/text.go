@@ -35,7 +35,8 @@ func appendValidUTF8(dst, text []byte) []byte {
 		if size == 1 && len(text) >= 3 && text[0] == 0xED && text[1]&0xE0 == 0xA0 && text[2]&0xC0 == 0x80 {
 			size = 3
 		}
-		dst, text = utf8.AppendRune(dst, r), text[size:]
+		dst = utf8.AppendRune(dst, r)
+		text = text[size:]
 	}
 	return dst
 }

@@ -142,7 +142,8 @@ func (op operation) applyToList(list []any, keys []string, parent string, path [
 	case op.remove && (len(rest) == 0 || i < 0):
 		return slices.DeleteFunc(list, selected), nil
 	case i < 0:
-		i, list = len(list), append(list, map[string]any{keys[0]: selector[0]})
+		i = len(list)
+		list = append(list, map[string]any{keys[0]: selector[0]})
 	}
 	if len(rest) == 0 {
 		list[i] = op.value

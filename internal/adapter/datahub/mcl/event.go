@@ -48,7 +48,8 @@ func Decode(data []byte) (Event, error) {
 		return Event{}, notJSON(data)
 	}
 	record, _ := plain(value).(object)
-	entity, name := text(record["entityUrn"]), text(record["aspectName"])
+	entity := text(record["entityUrn"])
+	name := text(record["aspectName"])
 	action := strings.ToUpper(strings.TrimSpace(text(record["changeType"])))
 	if entity == "" && name == "" && action == "" {
 		return Event{}, ErrNotEvent
@@ -83,7 +84,8 @@ func Decode(data []byte) (Event, error) {
 			event.At = cmp.Or(event.At, timeAt(record, "systemMetadata", "lastObserved"))
 		}
 	}
-	if o.At = cmp.Or(o.At, event.At); o.At.IsZero() {
+	o.At = cmp.Or(o.At, event.At)
+	if o.At.IsZero() {
 		return event, errors.New("created.time is not a time in milliseconds; for catalog files, use changes diff")
 	}
 	event.Observation = o
@@ -150,7 +152,8 @@ func gone(entity string) *change.Observation {
 	if !matters {
 		return nil
 	}
-	if o.Source = change.Logged; o.Before == nil {
+	o.Source = change.Logged
+	if o.Before == nil {
 		o.Source = change.Sampled
 	}
 	return &o

@@ -125,7 +125,8 @@ func reduceMembers(entity, name string, value []byte) (marks []change.Mark, err 
 		return nil, shape(err)
 	}
 	text := func(kind change.Kind, field, text string) {
-		if text = strings.Join(strings.Fields(text), " "); text != "" {
+		text = strings.Join(strings.Fields(text), " ")
+		if text != "" {
 			marks = append(marks, change.Mark{Asset: entity, Kind: kind, Field: field, Digest: change.Digest(text)})
 		}
 	}
@@ -177,7 +178,8 @@ func causeOn(target string, kind change.Kind, cause string) ([]change.Mark, erro
 	mark := change.Mark{Asset: target, Kind: kind, Cause: cause}
 	parsed, err := checkURN(target)
 	if err == nil && parsed.Type == "schemaField" && len(parsed.Parts) == 2 {
-		mark.Asset, mark.Field = parsed.Parts[0], dotted(urn.Display(parsed.Parts[1]))
+		mark.Asset = parsed.Parts[0]
+		mark.Field = dotted(urn.Display(parsed.Parts[1]))
 		_, err = checkURN(mark.Asset)
 	}
 	return []change.Mark{mark}, err
@@ -231,7 +233,8 @@ func reduceRun(assertion string, value []byte) (state change.State, at time.Time
 	default:
 		return state, at, nil
 	}
-	if at = timeOf(run.At); at.IsZero() {
+	at = timeOf(run.At)
+	if at.IsZero() {
 		err = errors.New("timestampMillis is not a time in milliseconds")
 	}
 	return state, at, err

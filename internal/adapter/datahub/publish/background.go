@@ -39,7 +39,8 @@ func (p *Publisher) Run(ctx context.Context, pace Pace, log *slog.Logger) {
 			if err != nil && ctx.Err() == nil {
 				log.Warn("cannot update DataHub; the work waits in the ledger", "job", kind, "error", err)
 			}
-			if hurry = hurry || t.more && err == nil; t.worked || err != nil {
+			hurry = hurry || t.more && err == nil
+			if t.worked || err != nil {
 				wait = pace.Gather
 			}
 		}
@@ -107,7 +108,8 @@ func (p *Publisher) due(ctx context.Context, kind string) (due bool, attempts in
 func (p *Publisher) work(ctx context.Context, kind string) (t turn, err error) {
 	jobs, err := p.Ledger.DueJobs(ctx, kind, time.Now(), datahub.BatchSize)
 	if err == nil {
-		t, err = turn{len(jobs) > 0, len(jobs) == datahub.BatchSize}, p.doJobs(ctx, kind, jobs)
+		t = turn{len(jobs) > 0, len(jobs) == datahub.BatchSize}
+		err = p.doJobs(ctx, kind, jobs)
 	}
 	if err != nil || kind != KindPublish || !p.follows() {
 		return t, err

@@ -80,19 +80,22 @@ func TestColumnsInReceiptsAgreeWithPostgreSQL(t *testing.T) {
 				if item.URN != datasetOf(table) {
 					continue
 				}
-				if found = true; item.ColumnCoverage == "complete" {
+				found = true
+				if item.ColumnCoverage == "complete" {
 					complete++
 					if slices.ContainsFunc(used, func(column string) bool { return column != "" && !slices.Contains(item.Columns, column) }) {
 						t.Errorf("%s: %s is complete with %q, and PostgreSQL has %q", query, table, item.Columns, used)
 					}
 				}
 			}
-			if tables++; !found {
+			tables++
+			if !found {
 				t.Errorf("%s: no dataset for %s in %q", query, table, columns(r))
 			}
 		}
 	}
-	if t.Logf("%d queries, %d of %d tables complete", len(queries), complete, tables); 4*complete < 3*tables {
+	t.Logf("%d queries, %d of %d tables complete", len(queries), complete, tables)
+	if 4*complete < 3*tables {
 		t.Error("too few tables are complete")
 	}
 }

@@ -95,7 +95,8 @@ func (p *Publisher) publish(ctx context.Context, s *step, receipts []*receipt.Re
 		if result.State != datahub.FailedForNow {
 			continue
 		}
-		if room--; isOutage(result.Err) || room < 0 && !wrote {
+		room--
+		if isOutage(result.Err) || room < 0 && !wrote {
 			s.outage = cmp.Or(s.outage, result.Err)
 		}
 	}
@@ -141,7 +142,8 @@ func (p *Publisher) load(ctx context.Context, s *step, jobs []ledger.Job) (recei
 		case err != nil:
 			s.settle(job, datahub.FailedForGood, err)
 		case whole(r):
-			receipts, open = append(receipts, r), append(open, job)
+			receipts = append(receipts, r)
+			open = append(open, job)
 		default:
 			s.work.Done = append(s.work.Done, job)
 		}
@@ -167,7 +169,8 @@ func (p *Publisher) unpublishJobs(ctx context.Context, jobs []ledger.Job) error 
 		if s.outage != nil {
 			return
 		}
-		err, state := p.Client.Unpublish(ctx, names(jobs)...), Removed
+		err := p.Client.Unpublish(ctx, names(jobs)...)
+		state := Removed
 		switch {
 		case err == nil:
 		case isOutage(err):

@@ -85,7 +85,8 @@ func (p *Publisher) drainJobs(ctx context.Context, kind string, skip func(ledger
 	for after, more := "", true; err == nil && more; {
 		err = p.inTurn(ctx, func() error {
 			jobs, err := p.Ledger.Jobs(ctx, kind, after, datahub.BatchSize)
-			if more = len(jobs) == datahub.BatchSize; err != nil || len(jobs) == 0 {
+			more = len(jobs) == datahub.BatchSize
+			if err != nil || len(jobs) == 0 {
 				return err
 			}
 			after = jobs[len(jobs)-1].Name

@@ -36,7 +36,8 @@ func TestFaults(t *testing.T) {
 			s := newSite(t, database)
 			ids := s.add(3, "pricing", standin.Orders)
 			s.write("config.yaml", "datahub: {token: secret}")
-			if s.server.Set(f.Switches); f.Status != 0 || f.Match != nil {
+			s.server.Set(f.Switches)
+			if f.Status != 0 || f.Match != nil {
 				s.server.Fail(f.Fault)
 			}
 			if f.Status == 0 && f.Match != nil {
@@ -68,7 +69,8 @@ func TestAnOutageMakesFewJobs(t *testing.T) {
 		for _, switches := range []standin.Switches{{UnknownAspect: "subTypes"}, {Token: "secret", Denied: []string{standin.EditEntity}}} {
 			s.write("config.yaml", "datahub: {token: secret}")
 			s.server.Set(switches)
-			if s.publish(2); s.jobs() != 0 {
+			s.publish(2)
+			if s.jobs() != 0 {
 				t.Errorf("%+v made %d jobs", switches, s.jobs())
 			}
 		}

@@ -25,9 +25,10 @@ type Owed struct {
 func (p *Publisher) Owed(ctx context.Context, limit int) (owed Owed, err error) {
 	if p.follows() {
 		cursor, _, err := p.cursorName(ctx)
-		if err == nil {
-			owed.Unread, err = p.unread(ctx, cursor)
+		if err != nil {
+			return owed, err
 		}
+		owed.Unread, err = p.unread(ctx, cursor)
 		if err != nil {
 			return owed, err
 		}
@@ -45,7 +46,9 @@ func (p *Publisher) Owed(ctx context.Context, limit int) (owed Owed, err error) 
 		if err != nil {
 			return owed, err
 		}
-		owed.Waiting, owed.Failed, owed.Troubled = owed.Waiting+waiting, owed.Failed+failed, append(owed.Troubled, troubled...)
+		owed.Waiting = owed.Waiting + waiting
+		owed.Failed = owed.Failed + failed
+		owed.Troubled = append(owed.Troubled, troubled...)
 		if pause != nil {
 			owed.Outages = append(owed.Outages, pause.Cause)
 		}
@@ -76,9 +79,10 @@ func (p *Publisher) DryRun(ctx context.Context, recheck bool, emit func(payload 
 		}
 		after = jobs[len(jobs)-1].Name
 		receipts, jobs, err := p.load(ctx, new(step), slices.DeleteFunc(jobs, func(job ledger.Job) bool { return job.Failed && !recheck }))
-		if err == nil {
-			err = p.render(ctx, receipts, emit)
+		if err != nil {
+			return err
 		}
+		err = p.render(ctx, receipts, emit)
 		if err != nil {
 			return err
 		}

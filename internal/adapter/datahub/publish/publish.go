@@ -74,7 +74,8 @@ func (s *step) settle(job ledger.Job, state datahub.State, err error) {
 		return
 	}
 	job.Attempts++
-	job.Failed, job.Cause = state == datahub.FailedForGood, err.Error()
+	job.Failed = state == datahub.FailedForGood
+	job.Cause = err.Error()
 	job.Due = time.Now().Add(backOff(job.Attempts, longestJobWait, err))
 	s.work.Owed = append(s.work.Owed, job)
 }

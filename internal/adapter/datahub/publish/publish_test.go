@@ -94,7 +94,8 @@ func TestSelectionAndItsChanges(t *testing.T) {
 
 		for _, searchable := range []bool{true, false, true} {
 			s.write("config.yaml", fmt.Sprintf("publish: {searchable: %v}", searchable))
-			if s.publish(0); s.shown(pricing[0]) != searchable {
+			s.publish(0)
+			if s.shown(pricing[0]) != searchable {
 				t.Errorf("searchable: %v did not reach an earlier Document", searchable)
 			}
 		}

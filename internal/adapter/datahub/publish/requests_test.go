@@ -22,14 +22,16 @@ func TestTenThousandReceiptsTakeFewRequests(t *testing.T) {
 		// Every batch has news for the agents, and skips receipts with no asset.
 		var docs []*dbom.Document
 		for i := range 10_000 {
-			if docs = append(docs, standin.Run(fmt.Sprint("agent", i%7), 2*i, datasets[i/10])); i%10 == 0 {
+			docs = append(docs, standin.Run(fmt.Sprint("agent", i%7), 2*i, datasets[i/10]))
+			if i%10 == 0 {
 				docs = append(docs, standin.Run("idle", 2*i+1))
 			}
 		}
 		s.append(docs...)
 		s.Fails(t, 0, "Published 10000 receipts", "publish")
 		requests := s.server.Counts().Requests
-		if t.Logf("%d requests", requests); requests > 300 || len(s.server.URNs("document")) != 10_000 || len(s.server.URNs("aiAgent")) != 7 {
+		t.Logf("%d requests", requests)
+		if requests > 300 || len(s.server.URNs("document")) != 10_000 || len(s.server.URNs("aiAgent")) != 7 {
 			t.Errorf("%d Documents and the agents %q", len(s.server.URNs("document")), s.server.URNs("aiAgent"))
 		}
 	})

@@ -104,7 +104,8 @@ func (p *Publisher) scan(ctx context.Context, from, before int64, keep func(*rec
 		if r, err := record.Parse(); err != nil {
 			b.damaged[record.ID] = err
 		} else if whole(r) && keep(r) {
-			b.receipts, size = append(b.receipts, r), size+len(record.Body)
+			b.receipts = append(b.receipts, r)
+			size = size + len(record.Body)
 		}
 		b.next = record.Seq + 1
 		if len(b.receipts) == datahub.BatchSize || size >= maxBatchBytes || b.next-from >= maxScanned {

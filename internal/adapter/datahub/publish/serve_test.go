@@ -53,7 +53,8 @@ func TestKilledBetweenWriteAndReadBack(t *testing.T) {
 				if !strings.Contains(r.Path+string(r.Body), "document") {
 					return false
 				}
-				if written = written || r.Write; written && !r.Write && len(reading) == 0 {
+				written = written || r.Write
+				if written && !r.Write && len(reading) == 0 {
 					reading <- struct{}{}
 				}
 				return written && !r.Write
@@ -80,7 +81,8 @@ func TestKilledBetweenWriteAndReadBack(t *testing.T) {
 			s.Fails(t, 0, "owed: 20 receipts", "doctor")
 			writes := s.server.Counts().Writes
 			s.Fails(t, 0, "already had 20 receipts", "publish")
-			if s.holdsOnce(ids); s.server.Counts().Writes != writes {
+			s.holdsOnce(ids)
+			if s.server.Counts().Writes != writes {
 				t.Error("the Documents were written again")
 			}
 		})

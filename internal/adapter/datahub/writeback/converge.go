@@ -37,7 +37,8 @@ func (o Object) Text(name string) (text string) {
 // Set reports whether the member had another value.
 func (o Object) Set(name string, value any) bool {
 	encoded, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // Only plain values come here.
-	wanted, current := jsontext.Value(encoded), o[name].Clone()
+	wanted := jsontext.Value(encoded)
+	current := o[name].Clone()
 	if wanted.Canonicalize() == nil && current.Canonicalize() == nil && string(wanted) == string(current) {
 		return false
 	}
@@ -69,7 +70,8 @@ func Converge(ctx context.Context, client *datahub.Client, aspect string, urns [
 				if stored.Value, err = json.Marshal(value, json.Deterministic(true)); err != nil {
 					return err
 				}
-				writes, open = append(writes, datahub.Entity{URN: urn, Aspects: map[string]datahub.Aspect{aspect: stored}}), append(open, urn)
+				writes = append(writes, datahub.Entity{URN: urn, Aspects: map[string]datahub.Aspect{aspect: stored}})
+				open = append(open, urn)
 			}
 		}
 		switch {
@@ -83,7 +85,8 @@ func Converge(ctx context.Context, client *datahub.Client, aspect string, urns [
 		urns, failure = open, nil
 		for batch := range slices.Chunk(writes, entitiesPerWrite) {
 			if err := client.Write(ctx, batch...); err != nil {
-				if failure = err; !lostRace(err) {
+				failure = err
+				if !lostRace(err) {
 					break
 				}
 			}

@@ -37,7 +37,8 @@ func SetIncidentStatus(info Object, state, stage, message string) bool {
 // SetTag puts a tag on an asset, or takes it off, by a patch that leaves its
 // other tags alone. An asset that DataHub lacks is passed over, and not created.
 func SetTag(ctx context.Context, client *datahub.Client, asset, name string, on bool) error {
-	tag, patch := urn.New("tag", name), NewTagPatch()
+	tag := urn.New("tag", name)
+	patch := NewTagPatch()
 	if on {
 		patch.Put(tag, "")
 	} else {

@@ -50,19 +50,28 @@ func (s *scrubber) sql(text string) string {
 		case strings.HasPrefix(text, Mask):
 			n = len(Mask)
 		case strings.HasPrefix(text, "--"), strings.HasPrefix(text, "//") && previous != ":", strings.HasPrefix(text, "# "):
-			n, open = through(text, 2, "\n"), text[:2]
+			n = through(text, 2, "\n")
+			open = text[:2]
 			if text[n-1] == '\n' {
 				shut = "\n"
 			}
 		case strings.HasPrefix(text, "/*"):
-			if n, open, shut = through(text, 2, "*/"), "/*", "*/"; strings.Contains(text[2:n], "/*") {
+			n = through(text, 2, "*/")
+			open = "/*"
+			shut = "*/"
+			if strings.Contains(text[2:n], "/*") {
 				n = len(text)
 			}
 		case c == '$' && dollarQuote.MatchString(text):
 			tag := dollarQuote.FindString(text)
-			n, open, shut = through(text, len(tag), tag), "'", "'"
+			n = through(text, len(tag), tag)
+			open = "'"
+			shut = "'"
 		case c == '\'':
-			if n, open, shut = quoted(text), "'", "'"; previous == "q" || previous == "nq" {
+			n = quoted(text)
+			open = "'"
+			shut = "'"
+			if previous == "q" || previous == "nq" {
 				n = len(text)
 			}
 		case c == '"' || c == '`':
@@ -84,11 +93,13 @@ func (s *scrubber) sql(text string) string {
 			}
 		}
 		token := text[:n]
-		if inside := strings.TrimSuffix(strings.TrimPrefix(token, open), shut); open != "" {
+		inside := strings.TrimSuffix(strings.TrimPrefix(token, open), shut)
+		if open != "" {
 			token = open + s.hide(inside) + shut
 		}
 		out.WriteString(token)
-		if text = text[n:]; strings.TrimSpace(token) != "" {
+		text = text[n:]
+		if strings.TrimSpace(token) != "" {
 			previous = strings.ToLower(token)
 			inList = previous == "in" || previous == "values" || inList && previous != "select" && previous != "and" && previous != "or" && previous != "by" && previous != ";"
 		}
@@ -111,7 +122,8 @@ func quoted(text string) int {
 		return len(text) // three quotes open a string in BigQuery
 	}
 	for n := 1; ; n++ {
-		if n = through(text, n, quote); n < len(text) && text[n-2] == '\\' {
+		n = through(text, n, quote)
+		if n < len(text) && text[n-2] == '\\' {
 			return len(text)
 		}
 		if !strings.HasPrefix(text[n:], quote) {

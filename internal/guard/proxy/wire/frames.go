@@ -32,7 +32,8 @@ func (r *Reader) line() (line []byte, err error) {
 	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 		var part []byte
 		part, err = r.in.ReadSlice('\n')
-		if size += len(part); size <= r.limit+len("\r\n") {
+		size += len(part)
+		if size <= r.limit+len("\r\n") {
 			line = append(line, part...)
 		}
 	}

@@ -97,7 +97,8 @@ func (r *remote) do(ctx context.Context, method string, m *Message) (*http.Respo
 	}
 	maps.Copy(request.Header, m.Header)
 	r.mu.Lock()
-	session, version := r.session, cmp.Or(m.Version(), m.Header.Get(VersionHeader), r.version)
+	session := r.session
+	version := cmp.Or(m.Version(), m.Header.Get(VersionHeader), r.version)
 	r.mu.Unlock()
 	headers := map[string]string{"Content-Type": "application/json", "Accept": "application/json, text/event-stream", SessionHeader: session, VersionHeader: version}
 	if version >= stateless {
@@ -155,14 +156,17 @@ func (r *remote) post(ctx context.Context, m *Message) error {
 			// A server that refuses a request unread does not know its id.
 			reply = compose(map[string]any{"id": m.ID, "error": reply.Error})
 		}
-		reply.Status, reply.During = response.StatusCode, Key(m.ID)
+		reply.Status = response.StatusCode
+		reply.During = Key(m.ID)
 		final := reply.Method == "" && Key(reply.ID) == Key(m.ID)
 		if final && m.Method == Initialize && reply.Result != nil {
 			r.mu.Lock()
-			r.session, r.version = response.Header.Get(SessionHeader), ObjectOf(reply.Result).Text("protocolVersion")
+			r.session = response.Header.Get(SessionHeader)
+			r.version = ObjectOf(reply.Result).Text("protocolVersion")
 			r.mu.Unlock()
 		}
-		if r.to.Receive(reply); final {
+		r.to.Receive(reply)
+		if final {
 			return nil
 		}
 	}

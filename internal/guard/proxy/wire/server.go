@@ -65,7 +65,10 @@ func (d *Dialer) Dial(address Address, to Receiver) (Server, error) {
 		return nil, err
 	}
 	cmd := exec.Command(address.Command[0], address.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = address.Dir, slices.Concat(env, address.Env), d.Stderr, time.Second
+	cmd.Dir = address.Dir
+	cmd.Env = slices.Concat(env, address.Env)
+	cmd.Stderr = d.Stderr
+	cmd.WaitDelay = time.Second
 	// Wait would close a pipe of its own with the last reply still in it.
 	output, end, err := os.Pipe()
 	if err != nil {

@@ -109,13 +109,15 @@ func (r *Run) load(value any) error {
 
 func (r *Run) store(value any) error {
 	data, err := json.Marshal(value)
-	if err == nil {
-		err = r.Save(data)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		r.Saved = data
+	err = r.Save(data)
+	if err != nil {
+		return err
 	}
-	return err
+	r.Saved = data
+	return nil
 }
 
 // For returns the connectors that do an action: the team's job if there is one,

@@ -63,7 +63,8 @@ func notPlain(path string) error {
 
 // digest covers the names and contents of all that is at a path.
 func digest(ctx context.Context, root *os.Root, name string) (sum string, files int, err error) {
-	all, top := sha256.New(), filepath.ToSlash(name)
+	all := sha256.New()
+	top := filepath.ToSlash(name)
 	err = fs.WalkDir(root.FS(), top, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || entry.IsDir():
@@ -111,9 +112,10 @@ func (t tree) Preview(ctx context.Context, run *Run) (found string, err error) {
 func (t tree) look(run *Run, do func(root *os.Root, there bool) (Probe, error)) (probe Probe) {
 	err := t.within(run, func(root *os.Root) error {
 		there, err := present(root, t.name())
-		if err == nil {
-			probe, err = do(root, there)
+		if err != nil {
+			return err
 		}
+		probe, err = do(root, there)
 		return err
 	})
 	if err != nil {
@@ -156,7 +158,8 @@ func (m move) Apply(ctx context.Context, run *Run) (changed bool, err error) {
 		return false, err
 	}
 	err = m.within(run, func(root *os.Root) (err error) {
-		switch changed, err = present(root, m.name()); {
+		changed, err = present(root, m.name())
+		switch {
 		case err != nil:
 		case changed:
 			err = m.takeAway(ctx, root, run, slots)
@@ -274,9 +277,10 @@ func (r removal) Apply(ctx context.Context, run *Run) (changed bool, err error) 
 			return err
 		}
 		sum, _, err := digest(ctx, root, r.name())
-		if err == nil {
-			err = run.store(slot{Digest: sum})
+		if err != nil {
+			return err
 		}
+		err = run.store(slot{Digest: sum})
 		if err != nil {
 			return err
 		}

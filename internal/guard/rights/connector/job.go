@@ -39,7 +39,8 @@ func (j job) Describe() (apply, undo string) {
 }
 
 func describeJob(j *config.Job) string {
-	start, probe := fmt.Sprintf("run %q", j.Command), fmt.Sprintf("%q", j.Probe.Command)
+	start := fmt.Sprintf("run %q", j.Command)
+	probe := fmt.Sprintf("%q", j.Probe.Command)
 	if j.Webhook != "" {
 		start = "post to " + j.Webhook
 	}
@@ -97,9 +98,10 @@ func start(ctx context.Context, j *config.Job, run *Run) error {
 		return err
 	}
 	body, err := json.Marshal(run.Task)
-	if err == nil {
-		err = webhook.Send(ctx, run.Key, body)
+	if err != nil {
+		return err
 	}
+	err = webhook.Send(ctx, run.Key, body)
 	if err != nil {
 		return err
 	}

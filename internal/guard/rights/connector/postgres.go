@@ -39,7 +39,8 @@ func (t table) transact(ctx context.Context, run *Run, mode pgx.TxAccessMode, do
 	if err != nil {
 		return fmt.Errorf("cannot read the password: %w", err)
 	}
-	config.Password, config.ConnectTimeout = cmp.Or(password, config.Password), cmp.Or(config.ConnectTimeout, patience)
+	config.Password = cmp.Or(password, config.Password)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, patience)
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return err
@@ -265,7 +266,8 @@ func (s session) give(ctx context.Context, g grant) error {
 	if g.Column != "" {
 		statement += " (" + pgx.Identifier{g.Column}.Sanitize() + ")"
 	}
-	if statement += " ON TABLE " + s.name + " TO " + grantee(g.Role); g.Grantable {
+	statement += " ON TABLE " + s.name + " TO " + grantee(g.Role)
+	if g.Grantable {
 		statement += " WITH GRANT OPTION"
 	}
 	_, err := s.Exec(ctx, statement)
@@ -293,9 +295,10 @@ func (r rows) revoked(ctx context.Context, s session) (string, error) {
 
 func (r rows) count(ctx context.Context, s session) (n int64, err error) {
 	clauses, err := r.revoked(ctx, s)
-	if err == nil {
-		err = s.QueryRow(ctx, "SELECT count(*)"+clauses).Scan(&n)
+	if err != nil {
+		return n, err
 	}
+	err = s.QueryRow(ctx, "SELECT count(*)"+clauses).Scan(&n)
 	return n, err
 }
 

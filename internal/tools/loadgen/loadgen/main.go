@@ -59,8 +59,9 @@ func run() error {
 		}
 	}
 	result, err := loadgen.Run(ctx, o)
-	if err == nil {
-		fmt.Println(result)
+	if err != nil {
+		return err
 	}
-	return err
+	fmt.Println(result)
+	return nil
 }
