@@ -7,7 +7,7 @@
 // [CommitmentKey] opens it.
 //
 // Package otlp compiles documents from traces, package receipt signs them and
-// package verify checks them. The bytes are specified in docs/format.md and
+// package verify checks them. The bytes are specified in docs/reference/format.md and
 // never change within a format version.
 package dbom
 

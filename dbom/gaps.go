@@ -35,7 +35,7 @@ var gaps = map[string][2]string{
 	"invalid-times": {"a span has no start time or ends before it starts",
 		"check the application's clock and any code that sets span times"},
 	"invalid-attribute": {"a dbom.* or glassbox.* attribute has a value that is not allowed",
-		"compare the span's attributes with docs/dialects.md"},
+		"compare the span's attributes with docs/reference/dialects.md"},
 	"unnamed-dependency": {"a dependency has no usable name",
 		"state it with dbom.dependency.urn or dbom.dependency.table"},
 	"ambiguous-table": {"a table matches several assets in the catalog",

@@ -1,4 +1,4 @@
-# A Collector, Counterfoil and PostgreSQL on one machine. See docs/install.md.
+# A Collector, Counterfoil and PostgreSQL on one machine. See docs/operating/install.md.
 name: counterfoil
 
 x-counterfoil: &counterfoil

@@ -1,4 +1,4 @@
-# Three replicas on one PostgreSQL ledger. docs/install.md makes the Secret.
+# Three replicas on one PostgreSQL ledger. docs/operating/install.md makes the Secret.
 apiVersion: v1
 kind: ConfigMap
 metadata:

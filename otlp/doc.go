@@ -11,6 +11,6 @@
 //     seal.
 //
 // The same spans give the same documents whatever their order, batching,
-// encoding or repetition. [Read] decodes trace files. docs/dialects.md lists
+// encoding or repetition. [Read] decodes trace files. docs/reference/dialects.md lists
 // the frameworks and attributes that are understood.
 package otlp

@@ -4,7 +4,7 @@
 // Parsing proves that the parts of a receipt belong together, and nothing about
 // who made it: take a receipt from anywhere else to package verify.
 //
-// The bytes are specified in docs/format.md.
+// The bytes are specified in docs/reference/format.md.
 package receipt
 
 import (
@@ -41,7 +41,7 @@ type Receipt struct {
 
 // An Error says which rule of the format is broken.
 type Error struct {
-	// Code is one of the reason codes in docs/verify.md.
+	// Code is one of the reason codes in docs/reference/verify.md.
 	Code string
 	// Detail says what is wrong and where. It is safe to print.
 	Detail string

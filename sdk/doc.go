@@ -10,5 +10,5 @@
 // process, whether a Recorder or another instrumentation made them.
 //
 // Package mcptrace records calls made through the Model Context Protocol.
-// docs/sdk.md is the guide.
+// docs/guides/sdk.md is the guide.
 package sdk

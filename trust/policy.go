@@ -3,7 +3,7 @@
 //
 // Trust never comes from a receipt. Whoever verifies brings a [Policy], read
 // with [ParsePolicy] from a file that they obtained on their own. Its members
-// are described in docs/verify.md.
+// are described in docs/reference/verify.md.
 package trust
 
 import (

@@ -4,7 +4,7 @@
 // them with the log that proves none was removed. Nothing here reads a clock, a
 // file or the network, so the same inputs always get the same verdict.
 //
-// The order of checks and every reason code are specified in docs/verify.md.
+// The order of checks and every reason code are specified in docs/reference/verify.md.
 package verify
 
 import (

@@ -5,7 +5,7 @@
 //
 //	counterfoil-verify --trust FILE [--complete] [--since CHECKPOINT] [--opening FILE] [--json] PATH...
 //
-// The verdicts and reason codes are described in docs/verify.md.
+// The verdicts and reason codes are described in docs/reference/verify.md.
 package main
 
 import (

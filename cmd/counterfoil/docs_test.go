@@ -37,10 +37,10 @@ func commandsBelow(parent ...string) (commands []string) {
 }
 
 func TestManualListsEveryCommand(t *testing.T) {
-	manual, commands := readText(t, testenv.Path("docs", "cli.md")), commandsBelow()
+	manual, commands := readText(t, testenv.Path("docs", "reference", "cli.md")), commandsBelow()
 	for _, command := range commands {
 		if !regexp.MustCompile("`" + command + "[` ]").MatchString(manual) {
-			t.Errorf("docs/cli.md lacks %s", command)
+			t.Errorf("docs/reference/cli.md lacks %s", command)
 		}
 	}
 	if !slices.Contains(commands, "gate rules") {
@@ -55,7 +55,7 @@ var (
 )
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*.md", "integrations/*/*.md", "testdata/*/*.md", "testdata/vectors/*/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "examples/*.md", "integrations/*/*.md", "testdata/*/*.md", "testdata/vectors/*/*.md"} {
 		pages, _ := filepath.Glob(testenv.Path(pattern))
 		for _, page := range pages {
 			for _, match := range link.FindAllStringSubmatch(readText(t, page), -1) {

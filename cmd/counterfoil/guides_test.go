@@ -18,15 +18,15 @@ import (
 // what those print. A block that cannot run is fenced as console.
 var guides = map[string]string{
 	"README.md":           `run of pricing_agent.*1 receipt: 1 valid.*no receipt was left out`,
-	"docs/auditing.md":    `only grown.*no receipt was left out.*States +a run of pricing_agent.*commits to exactly this value`,
-	"docs/changes.md":     `1 would be quarantined.*1 in quarantine.*used-field-changed.*state: stale, in quarantine`,
-	"docs/gates.md":       `production-consumer.*ok +an edit under a finance dashboard is held`,
-	"docs/keys.md":        `as ci.*revoked`,
-	"docs/ledger.md":      `agrees with its signed log.*Pruned.*Imported`,
-	"docs/proxy.md":       `DENY.*pii-declassification-deny`,
-	"docs/recovery.md":    `1 in quarantine.*approved: .*accepted as it stands`,
-	"docs/rights.md":      `8 descendants.*residual: .*reinstate`,
-	"docs/schema-gate.md": `To override it.*run the same counterfoil gate sql.*Overridden by data-steward`,
+	"docs/guides/auditing.md":    `only grown.*no receipt was left out.*States +a run of pricing_agent.*commits to exactly this value`,
+	"docs/guides/changes.md":     `1 would be quarantined.*1 in quarantine.*used-field-changed.*state: stale, in quarantine`,
+	"docs/guides/gates.md":       `production-consumer.*ok +an edit under a finance dashboard is held`,
+	"docs/operating/keys.md":        `as ci.*revoked`,
+	"docs/operating/ledger.md":      `agrees with its signed log.*Pruned.*Imported`,
+	"docs/guides/proxy.md":       `DENY.*pii-declassification-deny`,
+	"docs/guides/recovery.md":    `1 in quarantine.*approved: .*accepted as it stands`,
+	"docs/guides/rights.md":      `8 descendants.*residual: .*reinstate`,
+	"docs/guides/schema-gate.md": `To override it.*run the same counterfoil gate sql.*Overridden by data-steward`,
 }
 
 func TestGuidesRunAsWritten(t *testing.T) {
@@ -40,7 +40,7 @@ func TestGuidesRunAsWritten(t *testing.T) {
 			text, clone := readText(t, testenv.Path(page)), t.TempDir()
 			if page != "README.md" {
 				require.Contains(t, text, "(cli.md#trying-the-guides)")
-				text = readText(t, testenv.Path("docs", "cli.md")) + text
+				text = readText(t, testenv.Path("docs", "reference", "cli.md")) + text
 			}
 			for _, samples := range []string{"examples", "testdata/catalogs"} {
 				require.NoError(t, os.CopyFS(filepath.Join(clone, samples), os.DirFS(testenv.Path(samples))))

@@ -3,7 +3,7 @@
 // Counterfoil: it emits GenAI spans with their content, over OTLP/HTTP.
 //
 // It reads DATABASE_URL, OPENAI_BASE_URL, OPENAI_API_KEY, MODEL and OpenTelemetry's
-// own variables. docs/sandbox.md shows how to build its image.
+// own variables. docs/operating/sandbox.md shows how to build its image.
 package main
 
 import (

@@ -9,7 +9,7 @@ receivers:
 
 exporters:
   dbom:
-    # All settings are optional; docs/collector.md lists them.
+    # All settings are optional; docs/guides/collector.md lists them.
     home: ${env:COUNTERFOIL_HOME:-}
     # database: ${env:COUNTERFOIL_DATABASE}
 

@@ -3,7 +3,7 @@
 //
 // It acknowledges a request once the raw-free facts of its spans are durable, and
 // gives the receipts that counterfoil serve and counterfoil compile give. See
-// docs/collector.md, and builder.yaml and collector.yaml in this folder.
+// docs/guides/collector.md, and builder.yaml and collector.yaml in this folder.
 package dbomexporter
 
 import (

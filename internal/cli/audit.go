@@ -64,7 +64,7 @@ func auditNow(ctx context.Context, c *checkup) {
 	describe(c.warn, report.Revoked)
 	describe(c.fail, report.Problems)
 	if report.Problems.Count > 0 {
-		c.fail(check, "the ledger is not what its log and policy say; docs/ledger.md explains each code, and how to restore")
+		c.fail(check, "the ledger is not what its log and policy say; docs/operating/ledger.md explains each code, and how to restore")
 		return
 	}
 	c.ok(check, "the ledger agrees with its signed log: %s, %d pruned", count(report.Receipts, "receipt"), report.Pruned)

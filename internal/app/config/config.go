@@ -226,7 +226,7 @@ func (c *Config) readFile() error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		cause := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "", "\n  ", "; ").Replace(err.Error())
 		cause = wrongType.ReplaceAllStringFunc(unknownSetting.ReplaceAllString(cause, "there is no setting $1 here"), expected)
-		return fmt.Errorf("%s: %s; the settings are listed in docs/cli.md", c.ConfigFile(), cause)
+		return fmt.Errorf("%s: %s; the settings are listed in docs/reference/cli.md", c.ConfigFile(), cause)
 	}
 	paths := []*string{&c.DatabaseFile, &c.Keys, &c.Trust, &c.DataHub.TokenFile, &c.DataHub.CAFile, &c.Serve.TLSCert, &c.Serve.TLSKey}
 	paths = append(paths, &c.Console.OIDC.ClientSecretFile, &c.Impact.WebhookSecretFile)

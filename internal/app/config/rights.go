@@ -90,7 +90,7 @@ func (r *Rights) validate() error {
 			err = r.Assets[asset].Validate()
 		}
 		if err != nil {
-			return fmt.Errorf("rights.assets, %.300q: %w; see docs/rights.md", asset, err)
+			return fmt.Errorf("rights.assets, %.300q: %w; see docs/guides/rights.md", asset, err)
 		}
 	}
 	return nil

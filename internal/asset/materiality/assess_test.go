@@ -187,7 +187,7 @@ func TestWithholdingNeverClears(t *testing.T) {
 }
 
 func TestTheManualHasEveryRule(t *testing.T) {
-	manual := string(rt.Must(os.ReadFile(testenv.Path("docs", "changes.md"))))
+	manual := string(rt.Must(os.ReadFile(testenv.Path("docs", "guides", "changes.md"))))
 	tested := map[m.Reason]bool{m.Replaced: true, m.ItemsWithheld: true}
 	for _, c := range ruleCases() {
 		tested[c.want] = true

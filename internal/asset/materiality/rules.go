@@ -1,6 +1,6 @@
 // Package materiality decides what a change to an asset means for one run. It is
 // pure: the same receipt and subject always give the same finding. The table is
-// in docs/changes.md.
+// in docs/guides/changes.md.
 package materiality
 
 // Version names the rule table. It is part of every campaign's id, and goes up

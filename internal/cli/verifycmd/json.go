@@ -13,7 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
-// jsonLine is specified in docs/verify.md.
+// jsonLine is specified in docs/reference/verify.md.
 type jsonLine struct {
 	ID         string         `json:"id"`
 	Verdict    verify.Verdict `json:"verdict"`

@@ -211,7 +211,7 @@ func TestVectorsAreFrozen(t *testing.T) {
 
 // Someone writing another verifier has only the manual and the vectors.
 func TestEveryDocumentedCodeHasAVector(t *testing.T) {
-	manual := string(readFile(t, testenv.Path("docs", "verify.md")))
+	manual := string(readFile(t, testenv.Path("docs", "reference", "verify.md")))
 	manual, _, _ = strings.Cut(manual, "## GlassBox receipts")
 	documented := map[string]bool{}
 	for _, match := range regexp.MustCompile("(?m)^\\| (?:[0-9]+ \\| )?`([a-z]+(?:-[a-z]+)+|unsigned|fork|incomplete|amended|flagged|superseded|accepted)` \\|").FindAllStringSubmatch(manual, -1) {

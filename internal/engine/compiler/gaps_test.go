@@ -9,7 +9,7 @@ import (
 )
 
 func TestEveryGapIsExplained(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/dialects.md")
+	manual, err := os.ReadFile("../../../docs/reference/dialects.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -112,7 +112,7 @@ func TestARefusalCitesItsEvidenceAndANextStep(t *testing.T) {
 	}
 }
 
-func TestDefectAnUnlistedToolIsAWriteThatNeedsReview(t *testing.T) {
+func TestAnUnlistedToolIsAWriteThatNeedsReview(t *testing.T) {
 	t.Parallel()
 	g, deleting := shop(), call("delete_entity", args{"which": args{"urn": table("order_items")}})
 	expect(t, g, deleting, "review [13]")
@@ -124,7 +124,7 @@ func TestDefectAnUnlistedToolIsAWriteThatNeedsReview(t *testing.T) {
 	expect(t, g, listed, "deny [2 10]")
 }
 
-func TestDefectOperandsAreNotTargets(t *testing.T) {
+func TestOperandsAreNotTargets(t *testing.T) {
 	t.Parallel()
 	items := []string{table("order_items")}
 	for _, c := range []gate.Call{
@@ -160,7 +160,7 @@ func TestTargetsAreFoundInEveryFormThatTheServerTakes(t *testing.T) {
 	}
 }
 
-func TestDefectColumnLabelsCount(t *testing.T) {
+func TestColumnLabelsCount(t *testing.T) {
 	t.Parallel()
 	g := shop()
 	expect(t, g, call("list_schema_fields", args{"urn": table("deliveries")}), "redact [1]")
@@ -173,7 +173,7 @@ func TestDefectColumnLabelsCount(t *testing.T) {
 	}
 }
 
-func TestDefectAFailedLookupIsUnknownAndIsNotCached(t *testing.T) {
+func TestAFailedLookupIsUnknownAndIsNotCached(t *testing.T) {
 	t.Parallel()
 	g, hub := liveShop(t)
 	reading := call("get_entities", args{"urns": table("customers")})
@@ -203,7 +203,7 @@ func settles(t *testing.T, g *gate.Gate, c gate.Call, want string) {
 	servetest.Eventually(t, "the verdict is "+want, func() bool { got, _ := judge(t, g, c); return got == want })
 }
 
-func TestDefectLineageDoesNotStopAt200(t *testing.T) {
+func TestLineageDoesNotStopAt200(t *testing.T) {
 	t.Parallel()
 	g, hub := liveShop(t)
 	hub.Set(standin.Switches{MaxPage: 100})

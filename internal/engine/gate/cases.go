@@ -58,7 +58,7 @@ func parseCases(file string, data []byte) (cases []*Case, err error) {
 	}
 	items, err := list.Items("cases")
 	if err == nil && len(items) == 0 {
-		err = root.Errorf("there is no case here; see docs/gates.md")
+		err = root.Errorf("there is no case here; see docs/guides/gates.md")
 	}
 	for _, item := range items {
 		c, err := parseCase(item)

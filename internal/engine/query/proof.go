@@ -33,7 +33,7 @@ type Verification struct {
 	LogSize int64 `json:"log_size"`
 }
 
-// A Reason has a code from docs/verify.md.
+// A Reason has a code from docs/reference/verify.md.
 type Reason struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`

@@ -34,7 +34,7 @@ func (i Image) String() string { return i.Ref + "@" + i.Digest }
 
 // Resolve pins the image that ref names, for this host's processor. It executes
 // nothing from the image. The layers of a local image are checked too; those in a
-// registry are checked when Run fetches them. docs/sandbox.md lists the forms of ref.
+// registry are checked when Run fetches them. docs/operating/sandbox.md lists the forms of ref.
 func Resolve(ctx context.Context, ref string) (Image, error) {
 	from, err := locate(ctx, ref, "")
 	if err != nil {

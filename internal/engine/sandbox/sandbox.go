@@ -2,7 +2,7 @@
 //
 // [Resolve] pins an image, [Check] says whether this host can confine it, and
 // [Run] runs it. The container is created first and started only after the host
-// has read its confinement from the kernel. docs/sandbox.md lists what holds inside.
+// has read its confinement from the kernel. docs/operating/sandbox.md lists what holds inside.
 package sandbox
 
 import (

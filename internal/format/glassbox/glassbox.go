@@ -1,6 +1,6 @@
 // Package glassbox verifies receipts in GlassBox's DBOM 0.1.0 format, so that
 // those issued before a move to Counterfoil can still be checked. Where it is
-// stricter than GlassBox is listed in docs/verify.md.
+// stricter than GlassBox is listed in docs/reference/verify.md.
 package glassbox
 
 import (

@@ -17,7 +17,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
-// openPaths are those of docs/console.md, but for the health checks, which are
+// openPaths are those of docs/guides/console.md, but for the health checks, which are
 // answered before any route.
 var openPaths = []string{"/sign-in", "/sign-in/start", "/sign-in/callback", "/static/{file}", "/v1/forward-auth"}
 

@@ -36,7 +36,7 @@ func (w *world) expire() {
 	require.NoError(w, err)
 }
 
-func TestDefectNothingCanApproveOrApplyAProposal(t *testing.T) {
+func TestAHeldCallIsApprovedAndThenRuns(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		w := newWorld(t, database)

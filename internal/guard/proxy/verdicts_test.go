@@ -19,19 +19,19 @@ import (
 // outage is not tried again at once, so tests need not wait.
 var outage = datahubtest.Fault{Status: http.StatusUnauthorized}
 
-func TestDefectUnlistedToolIsTakenForARead(t *testing.T) {
+func TestAnUnlistedToolIsNotTakenForARead(t *testing.T) {
 	w := parallelWorld(t)
 	w.agent().hold(use(`"name":"delete_entity","arguments":{"urn":"` + dataset("order_items") + `"}`))
 	require.Empty(t, w.got("tools/call"))
 }
 
-func TestDefectOperandsAreTakenForTargets(t *testing.T) {
+func TestOperandsAreNotTakenForTargets(t *testing.T) {
 	w := parallelWorld(t)
 	response := w.agent().call(use(`"name":"add_tags","arguments":{"tag_urns":["urn:li:tag:New"],"entity_urns":["` + dataset("stg_customers") + `"]}`))
 	require.Equal(t, twins(done), response.Get("result").Raw)
 }
 
-func TestDefectRedactionNeverStartsForCallsThatNameNoAsset(t *testing.T) {
+func TestRedactionCoversCallsThatNameNoAsset(t *testing.T) {
 	w := parallelWorld(t)
 	a, found := w.agent(), `{"of":"`+dataset("customers")+`","found":`+personal+`}`
 	require.NotContains(t, a.call(`"name":"search"`).Raw, "ann@example.com")
@@ -47,7 +47,7 @@ func TestDefectRedactionNeverStartsForCallsThatNameNoAsset(t *testing.T) {
 	require.Equal(t, "private", response.Get("result.cacheScope").Str)
 }
 
-func TestDefectRedactionIgnoresTheCatalogsColumnLabels(t *testing.T) {
+func TestRedactionFollowsTheCatalogsColumnLabels(t *testing.T) {
 	w := parallelWorld(t)
 	a, row := w.agent(), `{"door_code":"4711","carrier":"post"}`
 	w.replies(twins(row))
@@ -55,7 +55,7 @@ func TestDefectRedactionIgnoresTheCatalogsColumnLabels(t *testing.T) {
 	require.Equal(t, twins(row), a.call(read("order_items")).Get("result").Raw)
 }
 
-func TestDefectFailedLookupsReadAsAbsentAndAreCached(t *testing.T) {
+func TestFailedLookupsAreUnknownAndNotCached(t *testing.T) {
 	w := parallelWorld(t)
 	a := w.agent()
 	require.Equal(t, twins(done), a.call(describe("order_items", "before")).Get("result").Raw)
@@ -134,7 +134,7 @@ func (w *world) drain() {
 	a.leave()
 }
 
-func TestDefectWriteBackErasesTagsAndLeavesOutProposalsAndOwners(t *testing.T) {
+func TestWriteBackKeepsTagsAndAddsProposalsAndOwners(t *testing.T) {
 	w := parallelWorld(t)
 	w.configure("proxy: {owners: ['urn:li:corpGroup:crm']}")
 	w.hub.Set(datahubtest.Switches{Agents: true})

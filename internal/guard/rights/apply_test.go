@@ -75,7 +75,7 @@ func TestContainmentThatALaterStepUndoesIsCaught(t *testing.T) {
 	equal(t, "the export", w.contain(rights.Residual).left(export), "residual verification_failed")
 }
 
-func TestDefectBrokenAllowedBranchFailsTheRunAndCannotHideBehindEscalated(t *testing.T) {
+func TestBrokenAllowedBranchFailsTheRunAndCannotHideBehindEscalated(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
 	w.answer("/works", http.StatusInternalServerError)
@@ -85,7 +85,7 @@ func TestDefectBrokenAllowedBranchFailsTheRunAndCannotHideBehindEscalated(t *tes
 	equal(t, "branches", []string{r.left(volume), r.left(otherModel)}, "[residual verification_failed residual verification_failed]")
 }
 
-func TestDefectDescendantsOutsideTheBindingsGetADecisionAndStayResidual(t *testing.T) {
+func TestDescendantsOutsideTheBindingsGetADecisionAndStayResidual(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "").containable()
 	delete(w.bindings, export)
@@ -97,7 +97,7 @@ func TestDefectDescendantsOutsideTheBindingsGetADecisionAndStayResidual(t *testi
 	equal(t, "the file is there", w.exists("files/reviews.csv"), true)
 }
 
-func TestDefectR031AndR042HaveConnectors(t *testing.T) {
+func TestEveryActionOfTheRulesHasAConnector(t *testing.T) {
 	t.Parallel()
 	w, cache := newWorld(t, ""), dataset("cache")
 	w.write("catalog.json", table(source, "")+table(cache, "artifact_class=cache purposes=retrieval", source)+
@@ -162,7 +162,7 @@ func TestChangedEventGraphBindingOrPolicyVoidsTheApproval(t *testing.T) {
 	}
 }
 
-func TestDefectEffectiveAtIsEvaluated(t *testing.T) {
+func TestEffectiveAtIsEvaluated(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
 	w.write("event.yaml", edited(t, "event.yaml", "2026-01-01", "2999-01-01"))
@@ -233,7 +233,7 @@ func TestCorrectionThatRestoresTheRightsReleasesNothingByItself(t *testing.T) {
 	equal(t, "after the undo", w.serviceStatus(), http.StatusOK)
 }
 
-func TestDefectOldReportDoesNotProbeTodaysState(t *testing.T) {
+func TestOldReportDoesNotProbeTodaysState(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "").containable()
 	plan := w.contain(rights.Contained).Plan

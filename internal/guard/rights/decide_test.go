@@ -110,7 +110,7 @@ func TestPurposesAreReadInAnySpelling(t *testing.T) {
 	}
 }
 
-func TestDefectMissingPurposesEscalate(t *testing.T) {
+func TestMissingPurposesEscalate(t *testing.T) {
 	t.Parallel()
 	equal(t, "decisions", decide(t, event(t),
 		table(dataset("none"), "artifact_class=dataset", source), table(dataset("empty"), plain+"[]", source),
@@ -122,7 +122,7 @@ func TestDefectMissingPurposesEscalate(t *testing.T) {
 	})
 }
 
-func TestDefectEnvironmentsAreEvaluated(t *testing.T) {
+func TestEnvironmentsAreEvaluated(t *testing.T) {
 	t.Parallel()
 	dev := func(name string) string { return strings.Replace(dataset(name), "PROD", "DEV", 1) }
 	feature := aspect("urn:li:mlFeature:(reviews,nowhere)", "mlFeatureProperties", map[string]any{"sources": []string{source}, "customProperties": map[string]string{"purposes": "analytics"}})

@@ -131,7 +131,7 @@ func ReadEvent(in io.Reader) (*Event, error) {
 		o.fault("prior.permitted_purposes", "is empty, so nothing could be found to be lost")
 	}
 	if faults != nil {
-		return nil, fmt.Errorf("%s; an event's members are listed in docs/rights.md", strings.Join(faults[:min(len(faults), 20)], "; "))
+		return nil, fmt.Errorf("%s; an event's members are listed in docs/guides/rights.md", strings.Join(faults[:min(len(faults), 20)], "; "))
 	}
 	return e, nil
 }

@@ -20,7 +20,7 @@ func event(t testing.TB, pairs ...string) *rights.Event {
 	return e
 }
 
-func TestDefectEventDigestDoesNotDependOnSetOrderOrSpelling(t *testing.T) {
+func TestEventDigestDoesNotDependOnSetOrderOrSpelling(t *testing.T) {
 	t.Parallel()
 	want := event(t).Digest()
 	for _, pair := range [][]string{

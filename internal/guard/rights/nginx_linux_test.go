@@ -38,7 +38,7 @@ func TestTheManualsNginxRecipePassesOnARefusalAndFailsClosed(t *testing.T) {
 
 // behindNginx guards a service with the recipe, and returns what gets the status of a request to it.
 func behindNginx(t *testing.T, service, counterfoil, urn string) func() int {
-	recipe := regexp.MustCompile("(?s)```nginx\n(.*?)```").FindSubmatch(rt.Must(os.ReadFile(testenv.Path("docs", "rights.md"))))[1]
+	recipe := regexp.MustCompile("(?s)```nginx\n(.*?)```").FindSubmatch(rt.Must(os.ReadFile(testenv.Path("docs", "guides", "rights.md"))))[1]
 	locations := strings.NewReplacer("http://127.0.0.1:8000", service, "http://127.0.0.1:8470", counterfoil, "URN", url.QueryEscape(urn)).Replace(string(recipe))
 	dir := rt.Must(os.MkdirTemp("", "nginx")) // t.TempDir is too long for a socket.
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })

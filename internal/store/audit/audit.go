@@ -26,7 +26,7 @@ type Options struct {
 	Progress func(int)
 }
 
-// A Problem is one thing that is wrong. Its codes are listed in docs/ledger.md.
+// A Problem is one thing that is wrong. Its codes are listed in docs/operating/ledger.md.
 type Problem struct{ Code, Detail string }
 
 func (p Problem) String() string { return p.Detail + " [" + p.Code + "]" }

@@ -56,7 +56,7 @@ func (a *Admin) Close() { a.lock.Close() }
 func explainWrite(path string, err error) error {
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 		return fmt.Errorf("cannot change %s, because its folder is read-only here; run this where the keys and the policy are kept, "+
-			"then deploy them as docs/keys.md says", path)
+			"then deploy them as docs/operating/keys.md says", path)
 	}
 	return err
 }

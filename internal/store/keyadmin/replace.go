@@ -92,7 +92,7 @@ func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace t
 		return nil, err
 	}
 	if c.Untrusted > 0 {
-		return nil, fmt.Errorf("a retired key does not count as a co-signer, so %d in the ledger would become untrusted; docs/keys.md says how to replace one", c.Untrusted)
+		return nil, fmt.Errorf("a retired key does not count as a co-signer, so %d in the ledger would become untrusted; docs/operating/keys.md says how to replace one", c.Untrusted)
 	}
 	if c.Replacement, err = a.replace(old); err != nil {
 		return nil, err

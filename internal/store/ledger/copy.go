@@ -127,7 +127,7 @@ func (l *Ledger) MoveTo(ctx context.Context, target *Ledger, progress func(int),
 			return err
 		}
 		if moved {
-			return fmt.Errorf("%s has been moved already, and a second copy would fork the log; see docs/ledger.md for the way back", l.path)
+			return fmt.Errorf("%s has been moved already, and a second copy would fork the log; see docs/operating/ledger.md for the way back", l.path)
 		}
 		tables, err := storedTables(from)
 		if err != nil {

@@ -3,7 +3,7 @@
 //
 // A [Reader] detects the form of its input and cuts it into chunks in bounded
 // memory. Decoding a [Chunk] is the costly step, and can run on every core.
-// The same spans come out identical from every form. docs/trace-files.md lists
+// The same spans come out identical from every form. docs/guides/trace-files.md lists
 // the forms and the limits.
 package tracefile
 

@@ -59,7 +59,7 @@ var structures = map[string]string{
 	`{"full_name":"Ann Example","note":"Call Ann Example.","a@example.com":true}`: `{"full_name":"#","note":"Call #.","#":true}`,
 }
 
-func TestDefectRedactionMissesArrays(t *testing.T) { check(t, rules, structures) }
+func TestRedactionReachesIntoArrays(t *testing.T) { check(t, rules, structures) }
 
 var queries = map[string]string{
 	`SELECT email FROM c WHERE full_name = 'O''Neil' AND n IN (12, 3.5) LIMIT 10`: `SELECT email FROM c WHERE full_name = '#' AND n IN (0, 0) LIMIT 10`,
@@ -73,7 +73,7 @@ var queries = map[string]string{
 	`SELECT '''Ann''' FROM c`:                                                     `SELECT '#'`,
 }
 
-func TestDefectRedactionMissesLiteralsInSQL(t *testing.T) { check(t, rules, queries) }
+func TestRedactionCoversLiteralsInSQL(t *testing.T) { check(t, rules, queries) }
 
 var texts = map[string]string{
 	`bad address: {"at":{"no":1},"street":"x}"} here`:      `bad address: # here`,
