@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -62,7 +63,7 @@ func judge(r *receipt.Receipt, policy *trust.Policy, position int64) Result {
 	if position == notLogged {
 		result.NotChecked = append(result.NotChecked, logNotChecked)
 	}
-	if position == notLogged && len(citedApprovals(&h)) > 0 {
+	if position == notLogged && len(citedApprovals(statement.ReadOutcome(h))) > 0 {
 		result.NotChecked = append(result.NotChecked, approvalsNotChecked)
 	}
 	result.NotChecked = append(result.NotChecked, laterNotChecked)
@@ -76,7 +77,7 @@ func issuerOf(r *receipt.Receipt) trust.Key {
 
 func refuseIssuer(issuer *trust.Signer, h *dbom.Header, position int64) (refusal Reason, refused bool) {
 	role := trust.RoleIssuer
-	if isAttested(h) {
+	if statement.ReadApproval(*h).IsAttested() {
 		role = trust.RoleAttester
 	} else if h.Kind == dbom.KindApproval {
 		role = trust.RoleApprover

@@ -2,7 +2,7 @@ package verify
 
 import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -28,21 +28,17 @@ func notices(r *receipt.Receipt, yield func(id string, notice Notice)) {
 			yield(id, Notice{Code: "amended", By: r.ID()})
 		}
 	case dbom.KindOutcome:
-		supersedes := strictjson.Value(h.Extra["supersedes"])
-		ids, _ := supersedes.Texts()
-		if supersedes.IsString() {
-			ids = []string{supersedes.Text()}
-		}
-		for _, id := range ids {
+		outcome := statement.ReadOutcome(h)
+		for _, id := range outcome.Supersedes {
 			yield(id, Notice{Code: "superseded", By: r.ID()})
 		}
-		if id := strictjson.Value(h.Extra["accepts"]).Text(); id != "" {
-			yield(id, Notice{Code: "accepted", By: r.ID()})
+		if outcome.Accepts != "" {
+			yield(outcome.Accepts, Notice{Code: "accepted", By: r.ID()})
 		}
 	case dbom.KindCampaign:
 		for _, item := range r.Items() {
-			if id := strictjson.Value(item.Extra["receipt"]).Text(); item.Type == "finding" && id != "" && item.State != "unaffected" {
-				yield(id, Notice{Code: "flagged", By: r.ID(), State: item.State})
+			if f, ok := statement.ReadFinding(item); ok && f.State != "unaffected" {
+				yield(f.Receipt, Notice{Code: "flagged", By: r.ID(), State: item.State})
 			}
 		}
 	}

@@ -17,12 +17,12 @@ import (
 // guides are the pages whose sh blocks must run as a reader pastes them, with
 // what those print. A block that cannot run is fenced as console.
 var guides = map[string]string{
-	"README.md":           `run of pricing_agent.*1 receipt: 1 valid.*no receipt was left out`,
+	"README.md":                  `run of pricing_agent.*1 receipt: 1 valid.*no receipt was left out`,
 	"docs/guides/auditing.md":    `only grown.*no receipt was left out.*States +a run of pricing_agent.*commits to exactly this value`,
 	"docs/guides/changes.md":     `1 would be quarantined.*1 in quarantine.*used-field-changed.*state: stale, in quarantine`,
 	"docs/guides/gates.md":       `production-consumer.*ok +an edit under a finance dashboard is held`,
-	"docs/operating/keys.md":        `as ci.*revoked`,
-	"docs/operating/ledger.md":      `agrees with its signed log.*Pruned.*Imported`,
+	"docs/operating/keys.md":     `as ci.*revoked`,
+	"docs/operating/ledger.md":   `agrees with its signed log.*Pruned.*Imported`,
 	"docs/guides/proxy.md":       `DENY.*pii-declassification-deny`,
 	"docs/guides/recovery.md":    `1 in quarantine.*approved: .*accepted as it stands`,
 	"docs/guides/rights.md":      `8 descendants.*residual: .*reinstate`,

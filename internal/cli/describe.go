@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -21,8 +21,8 @@ func describe(r *receipt.Receipt) string {
 	if h.TraceID != "" {
 		fmt.Fprintf(&b, "trace %s, span %s\n", safe(h.TraceID), safe(h.SpanID))
 	}
-	if h.Kind == dbom.KindApproval && h.Extra["attested"] != nil {
-		fmt.Fprintf(&b, "attested by the server for %s, who was signed in\n", safe(strictjson.Value(h.Extra["approver"]).Text()))
+	if a := statement.ReadApproval(h); a.IsAttested() {
+		fmt.Fprintf(&b, "attested by the server for %s, who was signed in\n", safe(a.Approver))
 	}
 	for _, id := range h.Amends {
 		fmt.Fprintf(&b, "amends %s\n", safe(id))

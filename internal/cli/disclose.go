@@ -14,7 +14,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/reveal"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -26,7 +26,7 @@ func (e *env) receiptOrFile(ctx context.Context, name string) (*receipt.Receipt,
 			return nil, err
 		}
 		_, _, r, err := e.findReceipt(ctx, name)
-		if errors.As(err, new(ledger.IDError)) {
+		if errors.As(err, new(hashid.Error)) {
 			err = fmt.Errorf("%w, or name a file", err)
 		}
 		return r, err

@@ -13,7 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 )
 
 func plansCommand(e *env) *cobra.Command {
@@ -101,8 +101,9 @@ func newStepJSON(p *plan.Plan, progress plan.Progress) stepJSON {
 	step := p.Steps[progress.Number-1]
 	s := stepJSON{Step: progress.Number, Action: step.Action, Subject: step.Subject, Hazards: step.Hazards, Status: progress.Status}
 	if outcome := progress.Outcome; outcome != nil {
-		text := func(name string) string { return strictjson.Value(outcome.Header().Extra[name]).Text() }
-		s.Outcome, s.Successor, s.Answer, s.Cause = outcome.ID(), text("successor"), text("answer"), text("cause")
+		stated := statement.ReadOutcome(outcome.Header())
+		s.Outcome = outcome.ID()
+		s.Successor, s.Answer, s.Cause = stated.Successor, stated.Answer, stated.Cause
 	}
 	return s
 }
@@ -124,7 +125,7 @@ func newPlanJSON(r *plan.Record, progress []plan.Progress) (*planJSON, error) {
 		Created: r.Created, Obstacle: r.Obstacle,
 	}
 	for _, d := range r.Decisions {
-		p.Decisions = append(p.Decisions, decisionJSON{d.ID, d.By, d.Decision.Decision, d.Scope, d.Expires, d.Attested})
+		p.Decisions = append(p.Decisions, decisionJSON{d.ID, d.By, d.Decision, d.Scope, d.Expires, d.Attested})
 	}
 	for i := range r.Plan.Steps {
 		state := plan.Progress{Number: i + 1}
@@ -175,7 +176,7 @@ func (p *planJSON) text() string {
 		if d.Attested != "" {
 			d.By += " (attested by the server)"
 		}
-		if d.Decision == plan.Reject {
+		if d.Decision == statement.Reject {
 			fmt.Fprintf(&b, "rejected by %s, in %s\n", safe(d.By), shortID(d.ID))
 		} else {
 			fmt.Fprintf(&b, "approved by %s for %d of %s until %s, in %s\n", safe(d.By), len(d.Scope), count(len(p.Steps), "step"), formatTime(d.Expires), shortID(d.ID))

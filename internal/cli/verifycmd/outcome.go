@@ -5,7 +5,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/format/glassbox"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
@@ -61,8 +61,8 @@ func gistOf(r *receipt.Receipt) gist {
 	if h.Kind != dbom.KindRun {
 		g.Headline = headline(&h)
 	}
-	if signIn := strictjson.Value(h.Extra["attested"]); h.Kind == dbom.KindApproval && signIn != nil {
-		g.Attested = &attestation{strictjson.Value(h.Extra["approver"]).Text(), signIn.Text()}
+	if a := statement.ReadApproval(h); a.IsAttested() {
+		g.Attested = &attestation{a.Approver, a.Attested}
 	}
 	return g
 }

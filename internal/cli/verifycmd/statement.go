@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 )
 
 const (
@@ -23,8 +23,8 @@ type row struct {
 	label, text string
 }
 
-// statement says in plain words what a document states.
-func statement(doc *dbom.Document) []row {
+// summaryRows says in plain words what a document states.
+func summaryRows(doc *dbom.Document) []row {
 	h := &doc.Header
 	rows := []row{{"States", headline(h)}}
 	if !h.Started.IsZero() {
@@ -65,46 +65,43 @@ func statement(doc *dbom.Document) []row {
 }
 
 func headline(h *dbom.Header) string {
-	return withDetails(subjectOf(h), labelled("status", h.Status), labelled("cause", member(h.Extra, "cause")),
+	return withDetails(subjectOf(h), labelled("status", h.Status), labelled("cause", clip(statement.ReadOutcome(*h).Cause)),
 		labelled("service", h.Service), labelled("environment", h.Environment))
 }
 
 // subjectOf falls back on the bare kind where the members that it knows are missing.
 func subjectOf(h *dbom.Header) string {
-	if h.Kind == dbom.KindRun {
-		return "a run of " + cmp.Or(clip(h.Agent), "an unnamed agent")
-	}
-	plan := member(h.Extra, "plan")
-	verdict := member(h.Extra, "verdict")
+	verdict := statement.ReadVerdict(*h)
+	campaign := statement.ReadCampaign(*h)
+	approval := statement.ReadApproval(*h)
+	outcome := statement.ReadOutcome(*h)
+	plan := clip(cmp.Or(approval.Plan, outcome.Plan))
 	if digest, ok := strings.CutPrefix(plan, "plan:sha256:"); ok && len(digest) > shortDigits {
 		plan = "plan " + digest[:shortDigits]
 	}
-	switch decision := member(h.Extra, "decision"); {
-	case h.Kind == dbom.KindVerdict && member(h.Extra, "request") == "rights":
+	switch {
+	case h.Kind == dbom.KindRun:
+		return "a run of " + cmp.Or(clip(h.Agent), "an unnamed agent")
+	case verdict.Request == "rights":
 		return "a verdict on a rights event"
-	case h.Kind == dbom.KindVerdict && verdict != "":
-		text := fmt.Sprintf("the verdict %s on %s", verdict, cmp.Or(member(h.Extra, "operation"), "a request"))
-		if string(h.Extra["shadow"]) == "true" {
+	case verdict.Verdict != "":
+		text := fmt.Sprintf("the verdict %s on %s", clip(verdict.Verdict), cmp.Or(clip(verdict.Operation), "a request"))
+		if verdict.Shadow {
 			text += ", not enforced"
 		}
 		return text
-	case h.Kind == dbom.KindCampaign && member(h.Extra, "asset") != "":
-		return "a campaign about " + member(h.Extra, "asset")
-	case h.Kind == dbom.KindApproval && plan != "" && decision == "approve":
+	case campaign.Asset != "":
+		return "a campaign about " + clip(campaign.Asset)
+	case plan != "" && approval.Decision == statement.Approve:
 		return "an approval of " + plan
-	case h.Kind == dbom.KindApproval && plan != "" && decision == "reject":
+	case plan != "" && approval.Decision == statement.Reject:
 		return "a rejection of " + plan
-	case h.Kind == dbom.KindOutcome && plan != "" && h.Extra["step"] != nil:
-		return fmt.Sprintf("the outcome of step %s of %s", clip(string(h.Extra["step"])), plan)
-	case h.Kind == dbom.KindOutcome && plan != "":
+	case plan != "" && outcome.Step != nil:
+		return fmt.Sprintf("the outcome of step %d of %s", *outcome.Step, plan)
+	case outcome.Plan != "":
 		return "the outcome of " + plan
 	}
 	return "a receipt of kind " + clip(h.Kind)
-}
-
-// member returns the text of a member, or nothing if it is not a string.
-func member(members map[string][]byte, name string) string {
-	return clip(strictjson.Value(members[name]).Text())
 }
 
 func describeItem(item *dbom.Item, h *dbom.Header) (label, text string) {
@@ -136,9 +133,10 @@ func describeItem(item *dbom.Item, h *dbom.Header) (label, text string) {
 	case "target":
 		return "Data", clip(item.URN)
 	case "finding":
-		return "Findings", withDetails(member(item.Extra, "receipt"), item.State, member(item.Extra, "reason"))
+		f, _ := statement.ReadFinding(*item)
+		return "Findings", withDetails(clip(f.Receipt), f.State, clip(f.Reason))
 	case "step":
-		return "Steps", withDetails(strings.TrimSpace(name+" "+member(item.Extra, "subject")), status)
+		return "Steps", withDetails(strings.TrimSpace(name+" "+clip(statement.ReadStep(*item).Subject)), status)
 	case "request":
 		return "", ""
 	case dbom.TypeOutput:

@@ -213,7 +213,7 @@ func receiptRows(o *outcome) []row {
 	}
 	var rows []row
 	if o.document != nil {
-		rows = statement(o.document)
+		rows = summaryRows(o.document)
 	}
 	signers := make([]string, len(o.Signers))
 	for i, name := range o.Signers {

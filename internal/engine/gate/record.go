@@ -14,7 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
@@ -48,28 +48,6 @@ type Details struct {
 	Span  [8]byte
 }
 
-// verdictHeader is what the header of a verdict's receipt adds to any other.
-type verdictHeader struct {
-	Request   string   `json:"request"`
-	Actor     string   `json:"actor"`
-	Operation string   `json:"operation"`
-	Effect    string   `json:"effect"`
-	Verdict   Verdict  `json:"verdict"`
-	Severity  string   `json:"severity"`
-	Rules     []string `json:"rules"`
-	Policy    string   `json:"policy"`
-	Score     *int     `json:"score,omitzero"`
-	Plan      string   `json:"plan,omitempty"`
-	Shadow    bool     `json:"shadow,omitzero"`
-}
-
-type recordedHit struct {
-	Rule    string   `json:"rule"`
-	Verdict Verdict  `json:"verdict"`
-	Steps   []string `json:"steps,omitempty"`
-	Unknown []string `json:"unknown,omitempty"`
-}
-
 // The types of item in a verdict's receipt.
 const (
 	itemRequest = "request"
@@ -95,25 +73,25 @@ func (g *Gate) Record(ctx context.Context, request *Request, d *Decision, detail
 }
 
 func (g *Gate) document(r *Request, d *Decision, details Details, key *dbom.CommitmentKey, now time.Time) *dbom.Document {
-	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindVerdict, Started: now, Ended: now, Gaps: d.Gaps, Extra: plan.Members(verdictHeader{
+	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindVerdict, Started: now, Ended: now, Gaps: d.Gaps, Extra: statement.Members(statement.Verdict{
 		Request: r.Kind, Actor: asName(r.Actor), Operation: asName(r.Operation), Effect: r.Effect,
-		Verdict: d.Verdict, Severity: d.Severity, Rules: d.Rules, Policy: d.Policy, Score: details.Score, Plan: details.Plan, Shadow: g.Shadow,
+		Verdict: string(d.Verdict), Severity: d.Severity, Rules: d.Rules, Policy: d.Policy, Score: details.Score, Plan: details.Plan, Shadow: g.Shadow,
 	})}}
 	if details.Trace != [16]byte{} {
 		doc.Header.TraceID = hex.EncodeToString(details.Trace[:])
 		doc.Header.SpanID = hex.EncodeToString(details.Span[:])
 	}
 	vocabulary := Vocabulary(r.Kind)
-	asked := dbom.Item{Type: itemRequest, Extra: plan.Members(map[string]any{"facts": recordable(r.Facts, vocabulary)})}
+	asked := dbom.Item{Type: itemRequest, Extra: statement.Members(map[string]any{"facts": recordable(r.Facts, vocabulary)})}
 	if len(details.Content) > 0 {
 		digest := sha256.Sum256(details.Content)
 		asked.Input = dbom.Commit(key.Nonce(details.Trace, details.Span, digest, dbom.LabelInput), digest, dbom.EncodingText)
 	}
 	doc.Items = append(doc.Items, asked)
 	targets := r.targets()
-	hits := make([][]recordedHit, len(targets))
+	hits := make([][]statement.Hit, len(targets))
 	for _, hit := range d.Hits {
-		hits[hit.Index] = append(hits[hit.Index], recordedHit{hit.Rule, hit.Verdict, hit.Steps, hit.Unknown})
+		hits[hit.Index] = append(hits[hit.Index], statement.Hit{Rule: hit.Rule, Verdict: string(hit.Verdict), Steps: hit.Steps, Unknown: hit.Unknown})
 	}
 	for i, target := range targets {
 		item := dbom.Item{Type: itemTarget, URN: asName(target.URN)}
@@ -121,7 +99,7 @@ func (g *Gate) document(r *Request, d *Decision, details Details, key *dbom.Comm
 		if confirmed, _ := Get[bool](target.Facts, "column.exists"); confirmed {
 			item.Columns = []string{asName(target.Column)}
 		}
-		item.Extra = plan.Members(map[string]any{"facts": recordable(target.Facts, vocabulary), "hits": hits[i]})
+		item.Extra = statement.Members(map[string]any{"facts": recordable(target.Facts, vocabulary), "hits": hits[i]})
 		doc.Items = append(doc.Items, item)
 	}
 	return doc

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -30,19 +30,16 @@ func (p *Policy) Replay(r *receipt.Receipt) (*Replay, error) {
 	if r.Shown() < r.Header().Size {
 		return nil, ErrWithheld
 	}
-	var header verdictHeader
-	if err := plan.ReadMembers(r.Header().Extra, &header); err != nil || !slices.Contains(kinds, header.Request) {
+	header := statement.ReadVerdict(r.Header())
+	if header.Malformed != nil || !slices.Contains(kinds, header.Request) {
 		return nil, fmt.Errorf("%s is not a verdict that this version can replay", r.ID())
 	}
 	request := &Request{Kind: header.Request, Actor: header.Actor, Operation: header.Operation, Effect: header.Effect}
 	vocabulary := Vocabulary(request.Kind)
 	var before []outcome
 	for _, item := range r.Items() {
-		var members struct {
-			Facts map[string]jsontext.Value `json:"facts"`
-			Hits  []recordedHit             `json:"hits"`
-		}
-		if err := plan.ReadMembers(item.Extra, &members); err != nil {
+		members := statement.ReadEvidence(item)
+		if members.Malformed != nil {
 			return nil, fmt.Errorf("%s has a malformed item", r.ID())
 		}
 		facts := readFacts(members.Facts, vocabulary)
@@ -57,17 +54,17 @@ func (p *Policy) Replay(r *receipt.Receipt) (*Replay, error) {
 			request.Targets = append(request.Targets, target)
 			before = append(before, outcome{})
 			for _, hit := range members.Hits {
-				before[len(before)-1].add(hit.Verdict, hit.Steps)
+				before[len(before)-1].add(Verdict(hit.Verdict), hit.Steps)
 			}
 		}
 	}
 	if len(request.Targets) == 0 {
 		before = []outcome{{}}
 	}
-	replay := &Replay{Judgement: Judgement{Request: request, Decision: p.Evaluate(request)}, Was: header.Verdict, WasRules: header.Rules}
+	replay := &Replay{Judgement: Judgement{Request: request, Decision: p.Evaluate(request)}, Was: Verdict(header.Verdict), WasRules: header.Rules}
 	after := make([]outcome, len(before))
 	for _, hit := range replay.Decision.Hits {
-		after[hit.Index].add(hit.Verdict, hit.Steps)
+		after[hit.Index].add(Verdict(hit.Verdict), hit.Steps)
 	}
 	replay.Changed = !slices.Equal(before, after)
 	return replay, nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -27,14 +27,13 @@ func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
 		if err != nil {
 			return err
 		}
-		header := outcome.Header()
-		campaigns, _ := strictjson.Value(header.Extra["campaigns"]).Texts()
-		for _, id := range campaigns {
-			if header.Status == Accepted {
+		stated := statement.ReadOutcome(outcome.Header())
+		for _, id := range stated.Campaigns {
+			if stated.Status == Accepted {
 				if outcomes[id] == nil {
 					outcomes[id] = map[string]string{}
 				}
-				outcomes[id][strictjson.Value(header.Extra["accepts"]).Text()] = record.ID
+				outcomes[id][stated.Accepts] = record.ID
 			}
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -51,15 +52,7 @@ func (s *Summary) Affected() bool { return s.Counts.Stale+s.Counts.AtRisk+s.Quar
 
 // Counts are runs by state. Unaffected and Superseded cover only those that were
 // looked at, which are the ones that used the asset or something downstream.
-type Counts struct {
-	Stale      int `json:"stale"`
-	AtRisk     int `json:"at-risk"`
-	Unknown    int `json:"unknown"`
-	Unaffected int `json:"unaffected"`
-	Superseded int `json:"superseded"`
-	// MoreUnknown is set if counting stopped before the last opaque run.
-	MoreUnknown bool `json:"more_unknown,omitzero"`
-}
+type Counts statement.Counts
 
 func (s *Summary) tally(f *Finding, n int) {
 	if f.Quarantined {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
@@ -157,10 +156,7 @@ func (p *pass) commit(ctx context.Context, last bool) error {
 
 func (p *pass) seal(keys *config.Keys, step *ledger.CampaignStep, last bool) error {
 	c := p.c
-	doc, err := c.document(p.findings, c.Parts == 0 || p.restate && last)
-	if err != nil {
-		return err
-	}
+	doc := c.document(p.findings, c.Parts == 0 || p.restate && last)
 	for i := range doc.Items {
 		salt := keys.Commitment.Tag("finding salt", fmt.Sprint(c.ID, " ", c.Parts, " ", p.findings[i].Receipt))
 		doc.Items[i].Salt = hex.EncodeToString(salt[:16])
@@ -188,58 +184,6 @@ func (p *pass) seal(keys *config.Keys, step *ledger.CampaignStep, last bool) err
 	c.LatestReceipt = part.ID()
 	c.Parts++
 	return nil
-}
-
-// document is the campaign's next part. No clock has a say in it.
-func (c *campaign) document(findings []Finding, withTerms bool) (*dbom.Document, error) {
-	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindCampaign, Started: c.OccurredAt(), Ended: c.OccurredAt(), Gaps: slices.Clone(c.Gaps)}}
-	for _, each := range c.Changes {
-		doc.Header.Ended = slices.MaxFunc([]time.Time{doc.Header.Ended, each.OccurredAt, each.Until}, time.Time.Compare)
-	}
-	header := map[string]any{
-		"campaign": c.ID, "change_set": c.ChangeSet, "rules": c.Rules, "asset": c.Asset, "part": c.Parts,
-		"log_size": c.Assessed, "quarantine": c.Quarantine, "counts": c.Counts,
-	}
-	if withTerms {
-		header["changes"] = c.Changes
-	}
-	if c.Parts > 0 {
-		header["previous"] = c.LatestReceipt
-	}
-	if !c.Since.IsZero() {
-		header["since"] = c.Since
-	}
-	var err error
-	if doc.Header.Extra, err = members(header); err != nil {
-		return nil, err
-	}
-	for i := range findings {
-		extra, err := members(struct {
-			Receipt string `json:"receipt"`
-			*materiality.Finding
-			AcceptedIn string `json:"accepted_in,omitempty"`
-		}{findings[i].Receipt, &findings[i].Finding, findings[i].AcceptedIn})
-		if err != nil {
-			return nil, err
-		}
-		delete(extra, "state")
-		doc.Items = append(doc.Items, dbom.Item{Type: "finding", State: string(findings[i].State), Extra: extra})
-	}
-	return doc, nil
-}
-
-// members returns those of the object that a value is in JSON.
-func members(value any) (map[string][]byte, error) {
-	data, err := json.Marshal(value)
-	var object map[string]jsontext.Value
-	if err == nil {
-		err = json.Unmarshal(data, &object)
-	}
-	extra := make(map[string][]byte, len(object))
-	for name, member := range object {
-		extra[name] = member
-	}
-	return extra, err
 }
 
 // fitKeys moves a part's times into the window in which its keys may sign, since

@@ -11,7 +11,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -68,10 +68,9 @@ func Find(ctx context.Context, l *ledger.Ledger, id string) (*Campaign, error) {
 }
 
 func find(ctx context.Context, l *ledger.Ledger, id string) (*campaign, error) {
-	id = strings.ToLower(strings.TrimSpace(id))
-	digits := hashid.Digits(id)
-	if len(digits) < 4 || len(digits) > 64 || strings.Trim(digits, "0123456789abcdef") != "" {
-		return nil, fmt.Errorf("%.80q is not a campaign's id; give at least its first 4 hex digits", id)
+	digits, err := hashid.Parse(id, "campaign")
+	if err != nil {
+		return nil, err
 	}
 	found, err := load(ctx, l, ledger.CampaignFilter{Digest: digits, Limit: 2})
 	if err == nil && len(found) == 0 {
@@ -83,7 +82,7 @@ func find(ctx context.Context, l *ledger.Ledger, id string) (*campaign, error) {
 	case len(found) == 0:
 		return nil, fmt.Errorf("%s: %w", digits, ErrNotFound)
 	case len(found) > 1:
-		return nil, fmt.Errorf("%s starts the ids of several campaigns; give more digits", digits)
+		return nil, hashid.Error(digits + " starts the ids of several campaigns; give more digits")
 	}
 	return found[0], nil
 }
@@ -100,7 +99,7 @@ func findByPart(ctx context.Context, l *ledger.Ledger, digits string) ([]*campai
 	if err != nil {
 		return nil, err
 	}
-	digest, ok := strings.CutPrefix(strictjson.Value(part.Header().Extra["campaign"]).Text(), idPrefix)
+	digest, ok := strings.CutPrefix(statement.ReadCampaign(part.Header()).ID, idPrefix)
 	if !ok || len(digest) != 64 {
 		return nil, nil
 	}

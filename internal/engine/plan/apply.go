@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
@@ -41,9 +39,9 @@ type Result struct {
 	Status string
 	// Refusal says why the status is Failed or Skipped.
 	Refusal *Refusal
-	// Members and Items are added to the outcome's header and items.
-	Members map[string][]byte
-	Items   []dbom.Item
+	// Settlement and Items are added to the outcome's header and items.
+	Settlement statement.Settlement
+	Items      []dbom.Item
 	// Entries are committed with the outcome, before it.
 	Entries []*ledger.Entry
 	// Standing is a receipt that nothing may have replaced by then.
@@ -250,24 +248,12 @@ func (d *Desk) commitOutcome(ctx context.Context, r *Record, change ledger.PlanC
 // outcome starts at the start of the run, which is when its approvals held.
 func (r *Record) outcome(n int, result *Result) *dbom.Document {
 	step := r.Plan.Steps[n-1]
-	header := struct {
-		Plan      string   `json:"plan"`
-		Approvals []string `json:"approvals"`
-		Step      int      `json:"step"`
-		Hazards   []string `json:"hazards,omitempty"`
-		Cause     string   `json:"cause,omitempty"`
-	}{Plan: r.ID, Approvals: r.Run.Approvals, Step: n, Hazards: step.Hazards}
+	stated := statement.Outcome{
+		Status: result.Status, Started: r.Run.Started, Plan: r.ID, Approvals: r.Run.Approvals, Step: &n, Hazards: step.Hazards, Settlement: result.Settlement,
+	}
 	if result.Refusal != nil {
-		header.Cause = result.Refusal.Code
+		stated.Cause = result.Refusal.Code
 	}
-	extra := Members(header)
-	maps.Copy(extra, result.Members)
-	stated := dbom.Item{Type: "step", Name: step.Action, Extra: Members(struct {
-		Subject string         `json:"subject"`
-		Params  jsontext.Value `json:"params"`
-	}{step.Subject, step.Params})}
-	return &dbom.Document{
-		Header: dbom.Header{Kind: dbom.KindOutcome, Status: result.Status, Started: r.Run.Started, Ended: r.Run.now(), Extra: extra},
-		Items:  append([]dbom.Item{stated}, result.Items...),
-	}
+	done := statement.Step{Action: step.Action, Subject: step.Subject, Params: step.Params}
+	return &dbom.Document{Header: stated.Header(r.Run.now()), Items: append([]dbom.Item{done.Item()}, result.Items...)}
 }

@@ -9,36 +9,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
-// The values of an approval's decision.
-const (
-	Approve = "approve"
-	Reject  = "reject"
-)
-
-// A Decision is what an approver says about a plan.
-type Decision struct {
-	Plan     string `json:"plan"`
-	Decision string `json:"decision"`
-	// Scope lists the steps that are approved, and Hazards what they may risk.
-	Scope     []int     `json:"scope"`
-	Hazards   []string  `json:"hazards,omitempty"`
-	Expires   time.Time `json:"expires"`
-	Requester string    `json:"requester"`
-	// Approver is a claim. What counts is the policy's name for the signing key,
-	// unless the decision is attested.
-	Approver string `json:"approver"`
-	// Attested says how Approver signed in to the server that signed for them.
-	Attested string `json:"attested,omitempty"`
+// A Review is an approval or a rejection that the policy accepts.
+type Review struct {
+	statement.Approval
+	// ID is that of its receipt, and By the person whom it counts for.
+	ID, By string
 }
 
 // Terms are an approver's choices.
@@ -65,7 +47,7 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 	if terms.Lifetime <= 0 {
 		return nil, nil, errors.New("an approval must expire at a later time")
 	}
-	d := Decision{Plan: p.ID(), Decision: Reject, Scope: []int{}, Expires: now.Add(terms.Lifetime).UTC(), Requester: p.Requester, Approver: terms.Approver}
+	d := statement.Approval{Plan: p.ID(), Decision: statement.Reject, Scope: []int{}, Expires: now.Add(terms.Lifetime).UTC(), Requester: p.Requester, Approver: terms.Approver}
 	d.Attested = terms.Attested
 	if d.Approver == "" && d.Attested == "" {
 		d.Approver = key.String()
@@ -77,13 +59,13 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 		if d.Scope, err = p.scope(terms.Steps); err != nil {
 			return nil, nil, err
 		}
-		d.Decision = Approve
+		d.Decision = statement.Approve
 		d.Hazards = p.hazards(d.Scope)
 		if len(d.Hazards) > 0 && !terms.AcceptHazards {
 			return nil, nil, Refusef("hazard-not-approved", "the plan risks %s; to approve it as such, add --allow-effects", strings.Join(d.Hazards, " and "))
 		}
 	}
-	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindApproval, Started: now, Ended: now, Extra: Members(d)}}
+	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindApproval, Started: now, Ended: now, Extra: statement.Members(d)}}
 	if d.Attested != "" {
 		doc.Header.Critical = []string{"attested"}
 	}
@@ -100,34 +82,8 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 	return sealed, opening, err
 }
 
-// Members turns a struct into the extra members of a header or an item.
-func Members(value any) map[string][]byte {
-	extra := map[string][]byte{}
-	for name, member := range strictjson.Value(Canonical(value)).Members() {
-		extra[name.Text()] = member
-	}
-	return extra
-}
-
-// ReadMembers is the reverse of Members.
-func ReadMembers(extra map[string][]byte, value any) error {
-	object := make(map[string]jsontext.Value, len(extra))
-	for name, member := range extra {
-		object[name] = member
-	}
-	return json.Unmarshal(Canonical(object), value)
-}
-
-// An approval is a decision that the policy accepts.
-type approval struct {
-	Decision
-	id string
-	// by is the policy's name for the signer, or the person whom an attester names.
-	by string
-}
-
 // judge checks a decision on a plan under the policy as it is now.
-func judge(data []byte, p *Plan, policy *trust.Policy) (*approval, verify.Result, error) {
+func judge(data []byte, p *Plan, policy *trust.Policy) (*Review, verify.Result, error) {
 	result := verify.Receipt(data, policy)
 	if slices.ContainsFunc(result.Reasons, func(r verify.Reason) bool { return r.Code == "wrong-role" }) {
 		return nil, result, Refusef("wrong-role", "the key that signed the decision does not have the role approver, or attester for an attested one; see counterfoil key list")
@@ -136,16 +92,13 @@ func judge(data []byte, p *Plan, policy *trust.Policy) (*approval, verify.Result
 		return nil, result, Refusef("approval-not-valid", "%v", err)
 	}
 	header := result.Receipt.Header()
-	a := &approval{id: result.ID, by: result.Signers[0]}
-	err := ReadMembers(header.Extra, &a.Decision)
-	if header.Kind != dbom.KindApproval || err != nil || a.Decision.Decision != Approve && a.Decision.Decision != Reject {
-		return nil, result, Refusef("approval-not-valid", "%s is not an approval or a rejection", result.ID)
+	stated := statement.ReadApproval(header)
+	a := &Review{Approval: stated, ID: result.ID, By: stated.By(result.Signers[0])}
+	if a.IsAttested() && (a.Attested == "" || strings.TrimSpace(a.By) == "") {
+		return nil, result, Refusef("approval-not-valid", "%s is attested, and does not say who decided and how they signed in", result.ID)
 	}
-	if header.Extra["attested"] != nil {
-		a.by = a.Approver
-		if a.Attested == "" || strings.TrimSpace(a.by) == "" {
-			return nil, result, Refusef("approval-not-valid", "%s is attested, and does not say who decided and how they signed in", result.ID)
-		}
+	if a.Malformed != nil || a.Decision != statement.Approve && a.Decision != statement.Reject {
+		return nil, result, Refusef("approval-not-valid", "%s is not an approval or a rejection", result.ID)
 	}
 	key, _ := trust.ParseKey(header.Issuer) // A valid receipt has a valid key.
 	switch {
@@ -154,9 +107,9 @@ func judge(data []byte, p *Plan, policy *trust.Policy) (*approval, verify.Result
 		return nil, result, Refusef("approval-not-valid", "the key of %q is no longer active", result.Signers[0])
 	case a.Plan != p.ID():
 		return nil, result, Refusef("plan-changed", "the decision is about %s, which is not this plan", a.Plan)
-	case a.Decision.Decision == Approve && p.Justify && !givesReason(result.Receipt):
+	case a.Decision == statement.Approve && p.Justify && !givesReason(result.Receipt):
 		return nil, result, reasonRequired()
-	case a.Decision.Decision == Approve && p.RequestedBy(a.by):
+	case a.Decision == statement.Approve && p.RequestedBy(a.By):
 		return nil, result, Refusef("self-approval", "%s requested this plan, and so cannot approve it", p.Requester)
 	}
 	return a, result, nil
@@ -176,11 +129,7 @@ func givesReason(decision *receipt.Receipt) bool {
 }
 
 // RequestedBy reports whether a person is the requester, who cannot approve.
-func (p *Plan) RequestedBy(name string) bool { return samePerson(name, p.Requester) }
-
-func samePerson(a, b string) bool {
-	return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b))
-}
+func (p *Plan) RequestedBy(name string) bool { return statement.SamePerson(name, p.Requester) }
 
 // A grant is what the approvals of a plan add up to.
 type grant struct {
@@ -190,11 +139,11 @@ type grant struct {
 }
 
 // tally takes each person's latest approval, and refuses unless there are enough.
-func tally(p *Plan, approvals []*approval, needed int, now time.Time) (*grant, error) {
-	var live []*approval
-	var expired *approval
+func tally(p *Plan, approvals []*Review, needed int, now time.Time) (*grant, error) {
+	var live []*Review
+	var expired *Review
 	for _, a := range approvals {
-		live = slices.DeleteFunc(live, func(other *approval) bool { return samePerson(other.by, a.by) })
+		live = slices.DeleteFunc(live, func(other *Review) bool { return statement.SamePerson(other.By, a.By) })
 		if now.Before(a.Expires) {
 			live = append(live, a)
 		} else {
@@ -203,26 +152,20 @@ func tally(p *Plan, approvals []*approval, needed int, now time.Time) (*grant, e
 	}
 	switch {
 	case len(live) >= needed:
-	case expired != nil && !slices.ContainsFunc(live, func(a *approval) bool { return samePerson(a.by, expired.by) }):
-		return nil, Refusef("approval-expired", "the approval by %s expired at %s; it can be given again", expired.by, expired.Expires.Format(time.RFC3339))
+	case expired != nil && !slices.ContainsFunc(live, func(a *Review) bool { return statement.SamePerson(a.By, expired.By) }):
+		return nil, Refusef("approval-expired", "the approval by %s expired at %s; it can be given again", expired.By, expired.Expires.Format(time.RFC3339))
 	case len(live) == 0:
 		return nil, Refusef("no-approval", "no one has approved the plan; an approver runs counterfoil approve")
 	default:
 		return nil, Refusef("too-few-approvers", "the plan needs %d approvers and has %d", needed, len(live))
 	}
 	g := new(grant)
-	covering := make([]int, len(p.Steps)+1)
 	for _, a := range live {
-		g.approvals = append(g.approvals, a.id)
-		for _, n := range slices.Compact(slices.Sorted(slices.Values(a.Scope))) {
-			if n >= 1 && n <= len(p.Steps) && !slices.ContainsFunc(p.Steps[n-1].Hazards, func(h string) bool { return !slices.Contains(a.Hazards, h) }) {
-				covering[n]++
-			}
-		}
+		g.approvals = append(g.approvals, a.ID)
 	}
-	for n, count := range covering {
-		if count == len(live) {
-			g.steps = append(g.steps, n)
+	for i, step := range p.Steps {
+		if !slices.ContainsFunc(live, func(a *Review) bool { return !a.CoversStep(i+1, step.Hazards) }) {
+			g.steps = append(g.steps, i+1)
 		}
 	}
 	slices.Sort(g.approvals)

@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -71,18 +73,12 @@ type Record struct {
 	// Obstacle says why the plan cannot start now. It is nil if it is Approved.
 	Obstacle *Refusal
 	// Decisions are those that the policy accepts today.
-	Decisions []Decided
+	Decisions []Review
 	Run       *Run
 
 	journal  journal
 	revision int64
 	grant    *grant
-}
-
-// Decided is a decision with its receipt's id and the person whom it counts for.
-type Decided struct {
-	Decision
-	ID, By string
 }
 
 func digest(id string) string { return strings.TrimPrefix(id, idPrefix) }
@@ -112,9 +108,9 @@ func (d *Desk) Propose(ctx context.Context, f *File, dryRun bool) (*Record, erro
 
 // Find returns the plan with an id, which may be shortened.
 func (d *Desk) Find(ctx context.Context, id string) (*Record, error) {
-	digits := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(id)), "plan:"), "sha256:")
-	if len(digits) < 4 || len(digits) > 64 || strings.Trim(digits, "0123456789abcdef") != "" {
-		return nil, fmt.Errorf("%.80q is not a plan's id; give at least its first 4 hex digits", id)
+	digits, err := hashid.Parse(id, "plan")
+	if err != nil {
+		return nil, err
 	}
 	found, err := d.List(ctx, digits, 2)
 	switch {
@@ -172,14 +168,14 @@ func (d *Desk) weigh(ctx context.Context, r *Record) error {
 	if err != nil {
 		return err
 	}
-	var approvals []*approval
+	var approvals []*Review
 	for _, id := range r.journal.Decisions {
 		if stored[id] == nil {
 			continue
 		}
 		if a, _, err := judge(stored[id].Body, &r.Plan, keys.Admission); err == nil {
-			r.Decisions = append(r.Decisions, Decided{a.Decision, a.id, a.by})
-			if a.Decision.Decision == Approve {
+			r.Decisions = append(r.Decisions, *a)
+			if a.Decision == statement.Approve {
 				approvals = append(approvals, a)
 			}
 		}
@@ -237,21 +233,21 @@ func (d *Desk) admit(ctx context.Context, r *Record, signed []byte) error {
 	}
 	a, result, err := judge(signed, &r.Plan, keys.Admission)
 	switch {
-	case err != nil || slices.Contains(r.journal.Decisions, a.id):
+	case err != nil || slices.Contains(r.journal.Decisions, a.ID):
 		return err
 	case r.Run != nil:
 		return Refusef("approval-used", "the plan started at %s under the approvals that it had then, and no later decision changes that",
 			r.Run.Started.Format(time.RFC3339))
 	case r.State == Rejected || r.State == Superseded:
 		return r.Obstacle
-	case a.Decision.Decision == Reject:
-		r.journal.Closed = Refusef("rejected", "%s rejected the plan; to ask again, make a new one", a.by)
+	case a.Decision == statement.Reject:
+		r.journal.Closed = Refusef("rejected", "%s rejected the plan; to ask again, make a new one", a.By)
 	}
 	entry, err := ledger.NewEntry(result)
 	if err != nil {
 		return err
 	}
-	r.journal.Decisions = append(r.journal.Decisions, a.id)
+	r.journal.Decisions = append(r.journal.Decisions, a.ID)
 	return d.commit(ctx, r, ledger.PlanChange{Journal: Canonical(r.journal), Entries: []*ledger.Entry{entry}})
 }
 

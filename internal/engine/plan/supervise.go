@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -36,7 +37,7 @@ func (d *Desk) finish(ctx context.Context, r *Record, executor Executor, progres
 		return err
 	}
 	_, err = d.commitOutcome(ctx, r, change, wholeRun, result, &dbom.Document{
-		Header: dbom.Header{Kind: dbom.KindOutcome, Status: result.Status, Started: r.Run.Started, Ended: r.Run.now(), Extra: Members(map[string]string{"plan": r.ID})},
+		Header: statement.Outcome{Status: result.Status, Started: r.Run.Started, Plan: r.ID}.Header(r.Run.now()),
 		Items:  result.Items,
 	})
 	return err

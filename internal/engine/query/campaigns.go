@@ -11,6 +11,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -51,30 +52,19 @@ func (s *Service) Campaigns(ctx context.Context, q CampaignSearch) (*Campaigns, 
 	found := &Campaigns{append([]impact.Campaign{}, list[:min(len(list), limit)]...), Page{ScanComplete: true}}
 	if len(list) > limit {
 		found.Truncated = true
-		found.Next = hexDigits(list[limit-1].ID)
+		found.Next = hashid.Digits(list[limit-1].ID)
 	}
 	return found, nil
 }
 
 // Campaign returns a campaign by its id or that of one of its receipts.
 func (s *Service) Campaign(ctx context.Context, id string) (*impact.Campaign, error) {
-	digits := hexDigits(id)
-	if digits == "" {
-		return nil, BadInput("%.80q is not a campaign's id; give at least its first 4 hex digits", id)
-	}
-	c, err := impact.Find(ctx, s.Ledger, digits)
-	if err != nil {
-		if rows, _ := s.Ledger.Campaigns(ctx, ledger.CampaignFilter{Digest: digits, Limit: 2}); len(rows) > 1 {
-			err = InputError{err}
-		}
-		return nil, err
-	}
-	return c, nil
+	return impact.Find(ctx, s.Ledger, id)
 }
 
 // position returns the key of a campaign's findings.
 func (s *Service) position(ctx context.Context, c *impact.Campaign) (int64, error) {
-	rows, err := s.Ledger.Campaigns(ctx, ledger.CampaignFilter{Digest: hexDigits(c.ID)})
+	rows, err := s.Ledger.Campaigns(ctx, ledger.CampaignFilter{Digest: hashid.Digits(c.ID)})
 	if len(rows) == 0 {
 		return 0, cmp.Or(err, impact.ErrNotFound)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -111,8 +111,7 @@ func (s *Service) verify(ctx context.Context, record *ledger.Record) (*Verificat
 }
 
 func (s *Service) writeBundle(ctx context.Context, w *bytes.Buffer, policy *trust.Policy, seq int64, r *receipt.Receipt) error {
-	ids, _ := strictjson.Value(r.Header().Extra["approvals"]).Texts()
-	cited, err := s.Ledger.Get(ctx, ids...)
+	cited, err := s.Ledger.Get(ctx, statement.ReadOutcome(r.Header()).Approvals...)
 	if err != nil {
 		return err
 	}

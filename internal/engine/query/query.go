@@ -45,7 +45,7 @@ func BadInput(format string, args ...any) error { return InputError{fmt.Errorf(f
 
 // IsBadInput reports whether the question was at fault.
 func IsBadInput(err error) bool {
-	return errors.As(err, new(InputError)) || errors.As(err, new(ledger.IDError))
+	return errors.As(err, new(InputError)) || errors.As(err, new(hashid.Error))
 }
 
 // IsNotFound reports whether an id names nothing.
@@ -120,16 +120,6 @@ const (
 	// Failed: the receipt was checked for this answer, and is invalid or untrusted.
 	Failed Proof = "failed"
 )
-
-// hexDigits returns the digits of a whole or shortened id, or "" for other text.
-func hexDigits(id string) string {
-	id = strings.ToLower(strings.TrimSpace(id))
-	digits := hashid.Digits(id)
-	if len(digits) < 4 || len(digits) > 64 || strings.Trim(digits, "0123456789abcdef") != "" {
-		return ""
-	}
-	return digits
-}
 
 // checkNames refuses text that no name can be, and that PostgreSQL would refuse.
 func checkNames(texts ...string) error {

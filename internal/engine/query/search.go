@@ -16,6 +16,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -202,7 +203,7 @@ func (s *Service) interpret(ctx context.Context, text string, b *ledger.Browse) 
 		}})
 	}
 	// A name such as "face" is also the start of some id in any large ledger.
-	digits := hexDigits(text)
+	digits, _ := hashid.Parse(text, "")
 	byID := reading{"id", func(b *ledger.Browse) bool { b.Digits = digits; return digits != "" }}
 	readings = append(readings,
 		reading{"agent", func(b *ledger.Browse) bool { return set(&b.Agent, text) }},

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -46,7 +46,7 @@ func (c *comparison) items() []dbom.Item {
 	for i, call := range c.Calls {
 		items[i] = dbom.Item{Type: "comparison", Name: call.Name}
 		call.Name = ""
-		items[i].Extra = plan.Members(call)
+		items[i].Extra = statement.Members(call)
 	}
 	return items
 }

@@ -10,7 +10,6 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -21,6 +20,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -201,7 +201,7 @@ func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, ag
 	}
 	if err == nil && x.Publish && result.Refusal == nil {
 		result.Owed = func(outcome string) (jobs []ledger.Job) {
-			for _, id := range []string{successorOf(result), outcome} {
+			for _, id := range []string{result.Settlement.Successor, outcome} {
 				if id != "" {
 					jobs = append(jobs, ledger.Job{Kind: publish.KindPublish, Name: id, Due: time.Now()})
 				}
@@ -212,10 +212,6 @@ func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, ag
 	return result, err
 }
 
-func successorOf(result *plan.Result) string {
-	return strings.Trim(string(result.Members["successor"]), `"`)
-}
-
 func accept(f *plan.File, subject string, p params) (*plan.Result, error) {
 	_, reason, err := f.Text(p.Reason)
 	if err != nil {
@@ -223,8 +219,8 @@ func accept(f *plan.File, subject string, p params) (*plan.Result, error) {
 	}
 	return &plan.Result{
 		Status: impact.Accepted, Standing: subject,
-		Members: plan.Members(map[string]any{"accepts": subject, "campaigns": p.Campaigns}),
-		Items:   []dbom.Item{{Type: "reason", Text: reason}},
+		Settlement: statement.Settlement{Accepts: subject, Campaigns: p.Campaigns},
+		Items:      []dbom.Item{{Type: "reason", Text: reason}},
 	}, nil
 }
 
@@ -234,8 +230,8 @@ func supersede(subject, successor string, c *comparison) *plan.Result {
 	}
 	return &plan.Result{
 		Status: string(materiality.Superseded), Standing: subject,
-		Members: plan.Members(map[string]string{"supersedes": subject, "successor": successor, "answer": c.Answer}),
-		Items:   c.items(),
+		Settlement: statement.Settlement{Supersedes: statement.IDs{subject}, Successor: successor, Answer: c.Answer},
+		Items:      c.items(),
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/sandbox"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -171,7 +172,7 @@ func attestation(report sandbox.Report) dbom.Item {
 	for port, n := range report.Connections {
 		connections[fmt.Sprint(port)] = n
 	}
-	return dbom.Item{Type: "isolation", Name: report.Runtime, Extra: plan.Members(map[string]any{
+	return dbom.Item{Type: "isolation", Name: report.Runtime, Extra: statement.Members(map[string]any{
 		"exit": report.Ended, "exit_code": report.ExitCode, "observed": report.Isolation, "connections": connections,
 	})}
 }

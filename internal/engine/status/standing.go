@@ -7,7 +7,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -104,7 +104,7 @@ func (s *search) successorOf(id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return strictjson.Value(outcome.Header().Extra["successor"]).Text(), nil
+	return statement.ReadOutcome(outcome.Header()).Successor, nil
 }
 
 // Stands reports whether nothing is known against the answer's receipts.

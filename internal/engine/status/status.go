@@ -14,7 +14,8 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -105,7 +106,8 @@ func Summarize(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 			Position: record.Seq, Token: record.Token, AmendedBy: amendedBy[record.ID],
 		}
 		if h.Kind == dbom.KindVerdict {
-			summaries[i].Agent, summaries[i].Status = strictjson.Value(h.Extra["actor"]).Text(), strictjson.Value(h.Extra["verdict"]).Text()
+			verdict := statement.ReadVerdict(h)
+			summaries[i].Agent, summaries[i].Status = verdict.Actor, verdict.Verdict
 		}
 	}
 	return summaries, nil
@@ -164,7 +166,7 @@ type search struct {
 
 func (s *search) byID(id string) error {
 	record, err := s.ledger.Find(s.ctx, id)
-	if malformed := ledger.IDError(""); errors.As(err, &malformed) {
+	if malformed := hashid.Error(""); errors.As(err, &malformed) {
 		return QueryError{err}
 	}
 	if errors.Is(err, ledger.ErrNotFound) {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -12,7 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
 )
 
@@ -53,12 +54,8 @@ type plansView struct {
 	Next  string
 }
 
-func isDigest(text string, least int) bool {
-	return len(text) >= least && len(text) <= 64 && strings.Trim(text, "0123456789abcdef") == ""
-}
-
 func (c *Console) browsePlans(r *http.Request, open bool, after string, limit int) (*plansView, error) {
-	if after != "" && !isDigest(after, 64) {
+	if after != "" && !hashid.Whole(after) {
 		return nil, badRequest("That is not a page of the queue. Start again at the first.")
 	}
 	records, next, err := c.desk.Browse(r.Context(), open, after, limit)
@@ -76,8 +73,8 @@ func (c *Console) plans(_ http.ResponseWriter, r *http.Request) (*page, error) {
 
 // findPlan returns the plan that the path names by at least some digits.
 func (c *Console) findPlan(r *http.Request, least int) (*plan.Record, error) {
-	id := hashid.Digits(r.PathValue("id"))
-	if !isDigest(id, least) {
+	id, err := hashid.Parse(r.PathValue("id"), "plan")
+	if err != nil || len(id) < least {
 		return nil, badRequest("That is not a plan's id. Choose a plan from the review queue.")
 	}
 	found, err := c.desk.List(r.Context(), id, 2)
@@ -206,12 +203,9 @@ func (c *Console) describeSteps(r *http.Request, view *planView, first int) erro
 			step.Unreadable = sentence(err.Error())
 		}
 		if p.Outcome != nil {
-			step.Result = map[string]string{"outcome": p.Outcome.ID()}
-			for _, name := range []string{"cause", "successor", "answer"} {
-				if text := strictjson.Value(p.Outcome.Header().Extra[name]).Text(); text != "" {
-					step.Result[name] = text
-				}
-			}
+			stated := statement.ReadOutcome(p.Outcome.Header())
+			step.Result = map[string]string{"outcome": p.Outcome.ID(), "cause": stated.Cause, "successor": stated.Successor, "answer": stated.Answer}
+			maps.DeleteFunc(step.Result, func(_, text string) bool { return text == "" })
 		}
 		view.Steps = append(view.Steps, step)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -113,7 +113,7 @@ func (a *AssetOutcome) note(action string, p plan.Progress) {
 	s := StepResult{Step: p.Number, Action: action, Status: p.Status, Changed: p.Status == stepApplied}
 	if p.Outcome != nil {
 		s.Receipt = p.Outcome.ID()
-		s.Cause = strictjson.Value(p.Outcome.Header().Extra["cause"]).Text()
+		s.Cause = statement.ReadOutcome(p.Outcome.Header()).Cause
 	}
 	switch {
 	case p.Outcome == nil:
@@ -267,7 +267,7 @@ const (
 )
 
 func outcomeItem(name string, a *AssetOutcome, params any) dbom.Item {
-	return dbom.Item{Type: "step", Name: name, Status: a.Status, Extra: plan.Members(map[string]any{"subject": a.URN, "params": params})}
+	return statement.Step{Action: name, Status: a.Status, Subject: a.URN, Params: plan.Canonical(params)}.Item()
 }
 
 var errPruned = errors.New("its items have been pruned")
@@ -275,17 +275,18 @@ var errPruned = errors.New("its items have been pruned")
 // ReadOutcome reads the receipt that ended a rights plan.
 func ReadOutcome(r *receipt.Receipt) (*Outcome, error) {
 	h := r.Header()
-	o := &Outcome{ID: r.ID(), Plan: strictjson.Value(h.Extra["plan"]).Text(), Status: h.Status, Ended: h.Ended}
+	o := &Outcome{ID: r.ID(), Plan: statement.ReadOutcome(h).Plan, Status: h.Status, Ended: h.Ended}
 	if r.Shown() < h.Size {
 		return nil, fmt.Errorf("the outcome %s is %s, and %w", o.ID, o.Status, errPruned)
 	}
 	for _, item := range r.Items() {
+		step := statement.ReadStep(item)
 		var params any = &o.summary
 		if item.Name == itemAsset {
-			o.Assets = append(o.Assets, &AssetOutcome{URN: strictjson.Value(item.Extra["subject"]).Text(), Status: item.Status})
+			o.Assets = append(o.Assets, &AssetOutcome{URN: step.Subject, Status: item.Status})
 			params = o.Assets[len(o.Assets)-1]
 		}
-		if json.Unmarshal(item.Extra["params"], params) != nil {
+		if json.Unmarshal(step.Params, params) != nil {
 			o.Assets = nil
 			break
 		}

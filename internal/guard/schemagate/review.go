@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
@@ -55,7 +54,7 @@ func (o *option) approved() bool {
 		return o != nil && o.State == plan.Approved
 	}
 	return !slices.ContainsFunc(o.Run.Approvals, func(id string) bool {
-		return !slices.ContainsFunc(o.Decisions, func(d plan.Decided) bool { return d.ID == id && time.Now().Before(d.Expires) })
+		return !slices.ContainsFunc(o.Decisions, func(d plan.Review) bool { return d.ID == id && time.Now().Before(d.Expires) })
 	})
 }
 
@@ -190,8 +189,4 @@ func (r *review) ties(proposal, verdict string) (ties []ledger.ProposalPlan) {
 		}
 	}
 	return ties
-}
-
-func isDigest(text string) bool {
-	return len(text) == 64 && strings.Trim(text, "0123456789abcdef") == ""
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -67,8 +68,8 @@ func TestOverride(t *testing.T) {
 func (c *clinic) signed(id string) string {
 	key, err := keyfile.ReadSigner(c.reviewer)
 	require.NoError(c, err)
-	decision := plan.Decision{Plan: id, Decision: plan.Approve, Scope: []int{1}, Expires: time.Now().Add(time.Hour), Requester: "ci", Approver: "dba"}
-	sealed, err := receipt.Seal(&dbom.Document{Header: dbom.Header{Kind: dbom.KindApproval, Started: time.Now(), Ended: time.Now(), Extra: plan.Members(decision)}}, key)
+	decision := plan.Decision{Plan: id, Decision: statement.Approve, Scope: []int{1}, Expires: time.Now().Add(time.Hour), Requester: "ci", Approver: "dba"}
+	sealed, err := receipt.Seal(&dbom.Document{Header: dbom.Header{Kind: dbom.KindApproval, Started: time.Now(), Ended: time.Now(), Extra: statement.Members(decision)}}, key)
 	require.NoError(c, err)
 	return ledgertest.File(c, string(sealed.Bytes()))
 }

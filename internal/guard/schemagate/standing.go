@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
 )
 
@@ -67,7 +69,7 @@ func (r *review) standing() (s Standing, err error) {
 func (o *option) reviewers() map[string]string {
 	found := map[string]string{}
 	for _, d := range o.Decisions {
-		if (d.Decision.Decision == plan.Reject) == (o.State == plan.Rejected) {
+		if (d.Decision == statement.Reject) == (o.State == plan.Rejected) {
 			found[d.By] = d.ID
 		}
 	}
@@ -77,7 +79,7 @@ func (o *option) reviewers() map[string]string {
 // Standing returns where the review of a proposal is, as of its last verdict.
 func (g *Gate) Standing(ctx context.Context, proposal string) (Standing, error) {
 	digest := strings.TrimPrefix(proposal, subjectPrefix)
-	if !isDigest(digest) {
+	if !hashid.Whole(digest) {
 		return Standing{}, fmt.Errorf("that is not a proposal's id, which is %s and 64 hex digits", subjectPrefix)
 	}
 	r, err := g.review(ctx, digest)

@@ -1,6 +1,7 @@
 package schemagate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/store/queue"
 )
@@ -121,8 +122,8 @@ func (g *Gate) proposalOf(ctx context.Context, record *ledger.Record) (string, e
 	if err != nil {
 		return "", err
 	}
-	id := hashid.Digits(strictjson.Value(parsed.Header().Extra["plan"]).Text())
-	if !isDigest(id) {
+	id := hashid.Digits(cmp.Or(statement.ReadApproval(parsed.Header()).Plan, statement.ReadOutcome(parsed.Header()).Plan))
+	if !hashid.Whole(id) {
 		return "", nil
 	}
 	plans, err := g.Desk.List(ctx, id, 1)

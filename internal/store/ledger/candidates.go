@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 )
 
 // A Window bounds runs by when they started, both ends included, and by their
@@ -107,7 +109,7 @@ func (l *Ledger) Replaced(ctx context.Context, fromSeq, beforeSeq int64) (seqs [
 				return nil, err
 			}
 			header := parsed.Header()
-			for _, id := range slices.Concat(header.Amends, superseded(&header)) {
+			for _, id := range slices.Concat(header.Amends, statement.ReadOutcome(header).Supersedes) {
 				ids = append(ids, rawID(id))
 			}
 		}

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"iter"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -195,30 +195,22 @@ func (f *Filter) query() (string, []any) {
 // ErrNotFound means that no receipt has an id.
 var ErrNotFound = errors.New("no such receipt in the ledger")
 
-// An IDError says why some text does not name one receipt.
-type IDError string
-
-func (e IDError) Error() string { return string(e) }
-
 // Find returns the receipt with an id, which may be shortened like a git hash.
 func (l *Ledger) Find(ctx context.Context, id string) (*Record, error) {
-	digits := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(id)), "dbom:"), "sha256:")
-	if len(digits) < 4 || len(digits) > 64 || strings.Trim(digits, "0123456789abcdef") != "" {
-		return nil, IDError(fmt.Sprintf("%.80q is not a receipt's id; give at least its first 4 hex digits", id))
+	digits, err := hashid.Parse(id, "receipt")
+	if err != nil {
+		return nil, err
 	}
-	bound := func(digit string) []byte {
-		raw, _ := hex.DecodeString(digits + strings.Repeat(digit, 64-len(digits)))
-		return raw
-	}
+	low, high := hexRange(digits)
 	found, err := readRecords(l.read(ctx), `SELECT `+recordColumns+` FROM receipts r WHERE r.id >= ? AND r.id <= ? ORDER BY r.id LIMIT 2`,
-		[]any{bound("0"), bound("f")}, math.MaxInt)
+		[]any{low, high}, math.MaxInt)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
 		return nil, fmt.Errorf("%s: %w; see counterfoil list", digits, ErrNotFound)
 	case len(found) > 1:
-		return nil, IDError(fmt.Sprintf("%s starts several ids, such as %s and %s; give more digits", digits, found[0].ID, found[1].ID))
+		return nil, hashid.Error(fmt.Sprintf("%s starts several ids, such as %s and %s; give more digits", digits, found[0].ID, found[1].ID))
 	}
 	return found[0], nil
 }

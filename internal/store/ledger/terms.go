@@ -8,7 +8,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -62,13 +62,14 @@ func termsOf(r *receipt.Receipt) []term {
 		}
 	}
 	header := r.Header()
-	add(termAgent, header.Agent, strictjson.Value(header.Extra["actor"]).Text())
+	outcome := statement.ReadOutcome(header)
+	add(termAgent, header.Agent, statement.ReadVerdict(header).Actor)
 	add(termRef, header.Refs...)
 	add(termGap, header.Gaps...)
 	add(termAmends, header.Amends...)
-	add(termFlags, strictjson.Value(header.Extra["accepts"]).Text())
-	add(termSupersedes, superseded(&header)...)
-	if len(header.Amends) > 0 || len(superseded(&header)) > 0 {
+	add(termFlags, outcome.Accepts)
+	add(termSupersedes, outcome.Supersedes...)
+	if len(header.Amends) > 0 || len(outcome.Supersedes) > 0 {
 		add(termReplaces, anyTerm)
 	}
 	if header.Kind != dbom.KindRun {
@@ -76,8 +77,8 @@ func termsOf(r *receipt.Receipt) []term {
 	}
 	opaque := materiality.Opaque(r)
 	for _, item := range r.Items() {
-		if header.Kind == dbom.KindCampaign && item.Type == "finding" {
-			add(termFlags, strictjson.Value(item.Extra["receipt"]).Text())
+		if f, ok := statement.ReadFinding(item); ok && header.Kind == dbom.KindCampaign {
+			add(termFlags, f.Receipt)
 		}
 		if item.Type == dbom.TypeAgent {
 			add(termAgent, item.Name)
@@ -94,19 +95,6 @@ func termsOf(r *receipt.Receipt) []term {
 	}
 	slices.SortFunc(terms, func(a, b term) int { return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.text, b.text)) })
 	return slices.Compact(terms)
-}
-
-// superseded returns the receipts that an outcome says no longer stand.
-func superseded(h *dbom.Header) []string {
-	if h.Kind != dbom.KindOutcome {
-		return nil
-	}
-	member := strictjson.Value(h.Extra["supersedes"])
-	if member.IsString() {
-		return []string{member.Text()}
-	}
-	ids, _ := member.Texts()
-	return ids
 }
 
 // BearingOn returns, for each of ids that has any, the receipts that amend it,

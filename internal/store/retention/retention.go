@@ -5,12 +5,11 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"strconv"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
@@ -42,8 +41,8 @@ func Named(r *receipt.Receipt) (ids []string) {
 		return nil
 	}
 	for _, item := range r.Items() {
-		if item.Type == "finding" && item.State == pruned {
-			ids = append(ids, strictjson.Value(item.Extra["receipt"]).Text())
+		if f, ok := statement.ReadFinding(item); ok && f.State == pruned {
+			ids = append(ids, f.Receipt)
 		}
 	}
 	return ids
@@ -110,9 +109,7 @@ func (p *Pruner) commit(ctx context.Context, batch []ledger.Pruning) (record str
 	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindOutcome, Status: pruned, Started: now, Ended: now}}
 	var work ledger.Work
 	for _, each := range batch {
-		doc.Items = append(doc.Items, dbom.Item{Type: "finding", State: pruned, Extra: map[string][]byte{
-			"receipt": []byte(strconv.Quote(each.Whole.ID())), "reason": []byte(strconv.Quote(p.Reason)),
-		}})
+		doc.Items = append(doc.Items, statement.Finding{Receipt: each.Whole.ID(), State: pruned, Reason: p.Reason}.Item())
 		if p.Unpublish {
 			work.Owed = append(work.Owed, ledger.Job{Kind: "unpublish", Name: each.Whole.ID(), Due: now})
 		}

@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -185,9 +185,8 @@ func (c *chooser) addCited() error {
 			if err != nil {
 				return err
 			}
-			members := outcome.Header().Extra
-			cited, _ := strictjson.Value(members["approvals"]).Texts()
-			if err := c.addRelated(append(cited, strictjson.Value(members["successor"]).Text())); err != nil {
+			stated := statement.ReadOutcome(outcome.Header())
+			if err := c.addRelated(append(stated.Approvals, stated.Successor)); err != nil {
 				return err
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -71,7 +72,7 @@ func whole(r *receipt.Receipt) bool { return r.Shown() == r.Header().Size }
 // eligible is the part of the selection that needs no catalog.
 func (p *Publisher) eligible(r *receipt.Receipt) bool {
 	// Planning for a rights event changes nothing outside the ledger.
-	if h := r.Header(); h.Kind == dbom.KindVerdict && string(h.Extra["request"]) == `"rights"` {
+	if statement.ReadVerdict(r.Header()).Request == "rights" {
 		return false
 	}
 	agents := p.Settings.Agents

@@ -1,0 +1,38 @@
+package impact
+
+import (
+	"slices"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+)
+
+// document is the campaign's next part. It depends on no clock.
+func (c *campaign) document(findings []Finding, withChanges bool) *dbom.Document {
+	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindCampaign, Started: c.OccurredAt(), Ended: c.OccurredAt(), Gaps: slices.Clone(c.Gaps)}}
+	stated := statement.Campaign{
+		ID: c.ID, ChangeSet: c.ChangeSet, Rules: c.Rules, Asset: c.Asset, Since: c.Since,
+		Part: c.Parts, Previous: c.LatestReceipt, LogSize: c.Assessed, Counts: statement.Counts(c.Counts),
+	}
+	for _, state := range c.Quarantine {
+		stated.Quarantine = append(stated.Quarantine, string(state))
+	}
+	for _, each := range c.Changes {
+		doc.Header.Ended = slices.MaxFunc([]time.Time{doc.Header.Ended, each.OccurredAt, each.Until}, time.Time.Compare)
+		if withChanges {
+			stated.Changes = append(stated.Changes, statement.Change{
+				Asset: each.Asset, Kind: string(each.Kind), Field: each.Field, RenamedTo: each.RenamedTo, OccurredAt: each.OccurredAt,
+				Before: each.Before, After: each.After, Cause: each.Cause, Until: each.Until,
+			})
+		}
+	}
+	doc.Header.Extra = statement.Members(stated)
+	for _, f := range findings {
+		doc.Items = append(doc.Items, statement.Finding{
+			Receipt: f.Receipt, State: string(f.State), Reason: string(f.Reason), Change: string(f.Change), Field: f.Field,
+			Dependency: f.Item, Used: f.Used, Path: f.Path, Gaps: f.Gaps, AcceptedIn: f.AcceptedIn,
+		}.Item())
+	}
+	return doc
+}

@@ -1,0 +1,107 @@
+package statement
+
+import (
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+)
+
+// A Campaign is one part of the assessment of a set of changes.
+type Campaign struct {
+	// ID is the same in every part.
+	ID        string `json:"campaign"`
+	ChangeSet string `json:"change_set"`
+	// Rules is the version of the rule table.
+	Rules int    `json:"rules"`
+	Asset string `json:"asset"`
+	// Changes are in the first part, and in a later one if they have changed.
+	Changes []Change `json:"changes,omitempty"`
+	// Since is the time before which runs were not assessed, if any.
+	Since time.Time `json:"since,omitzero"`
+	// Quarantine lists the states that quarantine.
+	Quarantine []string `json:"quarantine"`
+	// Part counts from 0, and Previous is the receipt of the part before.
+	Part     int64  `json:"part"`
+	Previous string `json:"previous,omitempty"`
+	// LogSize is the position below which every run has been assessed.
+	LogSize int64  `json:"log_size"`
+	Counts  Counts `json:"counts"`
+
+	Malformed []string `json:"-"`
+}
+
+// A Change is one thing that happened to a campaign's asset.
+type Change struct {
+	Asset      string    `json:"asset"`
+	Kind       string    `json:"kind"`
+	Field      string    `json:"field,omitempty"`
+	RenamedTo  string    `json:"renamed_to,omitempty"`
+	OccurredAt time.Time `json:"occurred_at"`
+	Before     string    `json:"before,omitempty"`
+	After      string    `json:"after,omitempty"`
+	// Cause is set for a condition that can end, and Until once it has.
+	Cause string    `json:"cause,omitempty"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Counts are a campaign's runs by state.
+type Counts struct {
+	Stale      int `json:"stale"`
+	AtRisk     int `json:"at-risk"`
+	Unknown    int `json:"unknown"`
+	Unaffected int `json:"unaffected"`
+	Superseded int `json:"superseded"`
+	// MoreUnknown is set if counting stopped before the last opaque run.
+	MoreUnknown bool `json:"more_unknown,omitzero"`
+}
+
+// ReadCampaign reads the header of a campaign's part.
+func ReadCampaign(h dbom.Header) Campaign {
+	r := readerOf(&h, dbom.KindCampaign)
+	c := Campaign{
+		ID: r.text("campaign"), ChangeSet: r.text("change_set"), Rules: decode[int](r, "rules"), Asset: r.text("asset"),
+		Changes: decode[[]Change](r, "changes"), Since: r.time("since"), Quarantine: r.texts("quarantine"),
+		Part: decode[int64](r, "part"), Previous: r.text("previous"), LogSize: decode[int64](r, "log_size"), Counts: decode[Counts](r, "counts"),
+	}
+	c.Malformed = r.malformed
+	return c
+}
+
+const typeFinding = "finding"
+
+// A Finding is what a campaign, or a record of pruning, says about one receipt.
+type Finding struct {
+	Receipt string `json:"receipt"`
+	State   string `json:"-"`
+	Reason  string `json:"reason"`
+	// Change and Field say which change decided.
+	Change string `json:"change,omitempty"`
+	Field  string `json:"field,omitempty"`
+	// Dependency is the index of the run's item that decided, and Used its URN or name.
+	Dependency *int   `json:"item,omitzero"`
+	Used       string `json:"used,omitempty"`
+	// Path is the lineage from the changed asset to the one that was used.
+	Path []string `json:"path,omitempty"`
+	// Gaps are those of the run that can hide a dependency.
+	Gaps []string `json:"gaps,omitempty"`
+	// AcceptedIn is the outcome that released the run from quarantine.
+	AcceptedIn string `json:"accepted_in,omitempty"`
+}
+
+// Item returns the finding as an item of a document.
+func (f Finding) Item() dbom.Item {
+	return dbom.Item{Type: typeFinding, State: f.State, Extra: Members(f)}
+}
+
+// ReadFinding reads an item, and reports whether it is a finding about a receipt.
+func ReadFinding(item dbom.Item) (f Finding, ok bool) {
+	if item.Type != typeFinding {
+		return f, false
+	}
+	r := &reader{members: item.Extra}
+	f = Finding{
+		Receipt: r.text("receipt"), State: item.State, Reason: r.text("reason"), Change: r.text("change"), Field: r.text("field"),
+		Dependency: r.number("item"), Used: r.text("used"), Path: r.texts("path"), Gaps: r.texts("gaps"), AcceptedIn: r.text("accepted_in"),
+	}
+	return f, f.Receipt != ""
+}
