@@ -63,14 +63,14 @@ func (c *Config) Validate() error {
 
 // load lays the section over the home's settings.
 func (c *Config) load() (*config.Config, error) {
-	given := map[string]string{}
+	var given []string
 	if c.Database != "" {
-		given["database"] = string(c.Database)
+		given = append(given, "--database="+string(c.Database))
 	}
 	for name, d := range map[string]time.Duration{"quiet-period": c.QuietPeriod, "run-timeout": c.RunTimeout, "amend-window": c.AmendWindow} {
 		if d != 0 {
-			given[name] = d.String()
+			given = append(given, "--"+name+"="+d.String())
 		}
 	}
-	return config.Load(c.Home, given)
+	return config.Load(c.Home, given...)
 }

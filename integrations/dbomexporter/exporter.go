@@ -10,14 +10,11 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap/exp/zapslog"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/app/pipeline"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // busyPause is about how long sealing needs to make room.
@@ -28,9 +25,9 @@ type ledgerExporter struct {
 	log    *slog.Logger
 
 	// These are set by start.
-	app    *app.App
-	ledger *ledger.Ledger
-	live   *ingest.Live
+	pipeline *pipeline.Pipeline
+
+	live *ingest.Live
 	// stop and stopped are nil unless the workers run.
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -47,16 +44,14 @@ func (e *ledgerExporter) start(ctx context.Context, _ component.Host) error {
 	if err != nil {
 		return err
 	}
-	e.app = &app.App{Config: settings, Created: func() {
+	e.pipeline = &pipeline.Pipeline{Config: settings, Created: func() {
 		e.log.Warn("created a home with new keys; back them up", "home", settings.Dir, "keys", settings.Keys)
 	}}
-	live, err := e.app.Live(ctx, e.log)
+	live, err := e.pipeline.Live(ctx, e.log)
 	if err != nil {
 		return err
 	}
-	if e.ledger, err = e.app.Ledger(ctx); err != nil {
-		return err
-	}
+
 	if e.config.Workers {
 		if err := e.startWorkers(ctx, live); err != nil {
 			return err
@@ -69,7 +64,7 @@ func (e *ledgerExporter) start(ctx context.Context, _ component.Host) error {
 }
 
 func (e *ledgerExporter) startWorkers(ctx context.Context, live *ingest.Live) error {
-	service, err := e.app.Service(ctx, live, e.log)
+	workers, err := e.pipeline.Workers(ctx, live, e.log)
 	if err != nil {
 		return err
 	}
@@ -78,7 +73,7 @@ func (e *ledgerExporter) startWorkers(ctx context.Context, live *ingest.Live) er
 	e.stopped = make(chan struct{})
 	go func() {
 		defer close(e.stopped)
-		service.Run(ctx)
+		workers.Run(ctx)
 	}()
 	return nil
 }
@@ -105,8 +100,8 @@ func (e *ledgerExporter) shutdown(ctx context.Context) (err error) {
 			err = ctx.Err()
 		}
 	}
-	if e.app != nil {
-		err = errors.Join(err, e.app.Close())
+	if e.pipeline != nil {
+		err = errors.Join(err, e.pipeline.Close())
 	}
 	return err
 }
@@ -123,7 +118,7 @@ func (e *ledgerExporter) consume(ctx context.Context, traces ptrace.Traces) erro
 	}
 	for _, d := range damage {
 		// The mark goes first, so that no run is sealed without its gap.
-		if err := e.markUnreadable(ctx, d.Traces); err != nil {
+		if err := e.live.MarkUnreadable(ctx, d.Traces); err != nil {
 			return err
 		}
 		e.log.Warn("left out spans that cannot be read; their runs get a gap", "cause", d.Cause, "traces", len(d.Traces))
@@ -140,14 +135,4 @@ func (e *ledgerExporter) consume(ctx context.Context, traces ptrace.Traces) erro
 		e.log.Warn("left out spans with no trace id or span id", "spans", rejected)
 	}
 	return nil
-}
-
-func (e *ledgerExporter) markUnreadable(ctx context.Context, traces []pcommon.TraceID) error {
-	arrivals := make([]ledger.Arrival, len(traces))
-	for i, trace := range traces {
-		mark := compiler.Unreadable(trace)
-		arrivals[i].Trace = trace
-		arrivals[i].Facts, _ = mark.AppendBinary(nil)
-	}
-	return e.ledger.AddFacts(ctx, arrivals, time.Now(), e.app.Config.Serve.QuietPeriod)
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
-const patience = browsertest.Patience
+const timeout = browsertest.Timeout
 
 // tab is verifier.html, opened as a file.
 type tab struct {
@@ -94,7 +94,7 @@ func (p tab) choose(paths ...string) {
 // expect waits until the element shows each of the texts.
 func (p tab) expect(selector string, texts ...string) {
 	p.t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	for _, text := range texts {
 		for {
 			shown := eval[string](p, `[...document.querySelectorAll(%s)].filter((e) => e.checkVisibility()).map((e) => e.innerText).join('\n')`, selector)

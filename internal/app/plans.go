@@ -8,30 +8,33 @@ import (
 	"path/filepath"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
 
-// DescribeStep says what a step will do. It needs no home.
-func DescribeStep(f *plan.File, step plan.Step) ([]string, error) {
-	if f.Plan.Kind == proxy.Kind {
-		return new(proxy.Holds).Describe(f, step)
-	}
-	if f.Plan.Kind == rights.Kind {
-		return new(rights.Executor).Describe(f, step)
-	}
-	if f.Plan.Kind == schemagate.Kind {
-		return new(schemagate.Gate).Describe(f, step)
-	}
-	if f.Plan.Kind != recovery.Kind {
-		return nil, fmt.Errorf("this Counterfoil does not know plans of the kind %.40q; upgrade it", f.Plan.Kind)
-	}
-	return new(recovery.Executor).Describe(f, step)
+// describers can say what the steps of each kind of plan do, and need no home.
+var describers = map[string]plan.Executor{
+	recovery.Kind: new(recovery.Executor), rights.Kind: new(rights.Executor), proxy.Kind: new(proxy.Holds), schemagate.Kind: new(schemagate.Gate),
 }
+
+// DescribeStep says what a step will do.
+func DescribeStep(f *plan.File, step plan.Step) ([]string, error) {
+	return plan.Describe(describers, f, step)
+}
+
+// unusable stands in for an executor whose settings are wrong. Its plans can be read
+// and decided on, and only running them fails.
+type unusable struct {
+	plan.Executor
+	cause error
+}
+
+func (u unusable) Begin(context.Context, *plan.Record) (plan.Supervisor, error)  { return nil, u.cause }
+func (u unusable) Finish(context.Context, []plan.Progress) (*plan.Result, error) { return nil, u.cause }
 
 // Recovery returns what plans and executes the ways out of quarantine. A
 // replayed agent's output goes to debug, which may be nil.
@@ -52,17 +55,13 @@ func (a *App) Recovery(ctx context.Context, debug io.Writer) (*recovery.Executor
 	state := filepath.Join(cache, "counterfoil", "replay")
 	return &recovery.Executor{
 		Sealer: sealer, Key: keys.Commitment, StateDir: state, Debug: debug,
-		Publish: a.Config.DataHub.URL != "" && a.Config.Publish.Receipts != config.PublishNone,
+		Publish: a.Config.DataHub.URL != "" && a.Config.Publish.Receipts != publish.None,
 	}, nil
 }
 
-// Desk returns the one approval path.
-func (a *App) Desk(ctx context.Context, debug io.Writer) (*plan.Desk, error) {
+// Plans returns the one approval path.
+func (a *App) Plans(ctx context.Context, debug io.Writer) (*plan.Service, error) {
 	executor, err := a.Recovery(ctx, debug)
-	if err != nil {
-		return nil, err
-	}
-	changes, err := a.SchemaGate(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -70,52 +69,58 @@ func (a *App) Desk(ctx context.Context, debug io.Writer) (*plan.Desk, error) {
 	if err != nil {
 		return nil, err
 	}
-	containment, err := a.Rights(ctx, debug)
-	if err != nil {
-		return nil, err
+	executors := map[string]plan.Executor{recovery.Kind: executor, proxy.Kind: holds}
+	if executors[schemagate.Kind], err = a.SchemaGate(ctx); err != nil {
+		executors[schemagate.Kind] = unusable{describers[schemagate.Kind], err}
 	}
-	return &plan.Desk{
-		Ledger: a.ledger, Keyring: a.keyring, Approvers: a.Config.Approvers,
-		Executors: map[string]plan.Executor{recovery.Kind: executor, rights.Kind: containment, proxy.Kind: holds, schemagate.Kind: changes},
-	}, nil
+	if executors[rights.Kind], err = a.Rights(ctx, debug); err != nil {
+		executors[rights.Kind] = unusable{describers[rights.Kind], err}
+	}
+	engine, unavailable := a.Campaigns(ctx)
+	assess := func(ctx context.Context) error {
+		if unavailable != nil {
+			return unavailable
+		}
+		return engine.Assess(ctx)
+	}
+	return &plan.Service{Ledger: holds.Ledger, Keyring: executor.Sealer.Keyring, Approvers: a.Config.Approvers, Executors: executors, Assess: assess}, nil
 }
 
 // CatchUp does once what the workers of serve would: it publishes, assesses what
-// is new, and writes back. It returns the causes of what is still owed.
-func (a *App) CatchUp(ctx context.Context) (owed []string, err error) {
+// is new, and writes back. It returns the causes of what is still pending.
+func (a *App) CatchUp(ctx context.Context) (pending []string, err error) {
 	if a.Config.DataHub.URL != "" {
 		publisher, err := a.Publisher(ctx)
 		if err != nil {
 			return nil, err
 		}
 		publisher.Report = func(o publish.Outcome) {
-			if o.Err != nil && len(owed) < 5 {
-				owed = append(owed, fmt.Sprintf("%s: %v", o.ID, o.Err))
+			if o.Err != nil && len(pending) < 5 {
+				pending = append(pending, fmt.Sprintf("%s: %v", o.ID, o.Err))
 			}
 		}
 		if err := publisher.Drain(ctx, false, func(int64, int64) {}); err != nil {
-			owed = append(owed, err.Error())
+			pending = append(pending, err.Error())
 		}
 	}
-	undelivered, err := a.deliverRights(ctx)
+	queues, err := a.planQueues(ctx)
 	if err != nil {
 		return nil, err
 	}
-	owed = append(owed, undelivered...)
-	reviews, err := a.MirrorReviews(ctx)
+	causes, err := jobs.DrainAll(ctx, queues...)
 	if err != nil {
 		return nil, err
 	}
-	owed = append(owed, reviews...)
+	pending = append(pending, causes...)
 	engine, err := a.Campaigns(ctx)
 	if err != nil {
 		return nil, err
 	}
 	campaigns, err := engine.Drain(ctx)
 	for _, campaign := range campaigns {
-		for _, debt := range campaign.Owed {
-			owed = append(owed, fmt.Sprintf("%s: %s", campaign.ID, debt.Cause))
+		for _, job := range campaign.Pending {
+			pending = append(pending, fmt.Sprintf("%s: %s", campaign.ID, job.Cause))
 		}
 	}
-	return owed, err
+	return pending, err
 }

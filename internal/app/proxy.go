@@ -6,18 +6,18 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
+	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
+	"github.com/counterfoil-dev/counterfoil/internal/front/listen"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
-
-func init() { stages = append(stages, (*App).proxyStage) }
 
 // holds returns the executor of held calls. A server's standard error goes to
 // debug, which may be nil.
@@ -28,7 +28,7 @@ func (a *App) holds(ctx context.Context, debug io.Writer) (*proxy.Holds, error) 
 	}
 	return &proxy.Holds{
 		Ledger: l, Key: keys.Commitment, Gate: sync.OnceValues(a.Judge), DataHub: a.dataHubURL(), Keep: a.Config.Proxy.Hold,
-		Dialer: &wire.Dialer{Env: a.serverEnv, Token: config.ReadToken, Stderr: debug, Log: slog.New(slog.DiscardHandler)},
+		Dialer: &wire.Dialer{Env: a.serverEnv, Token: func(file string) (string, error) { return textfile.Secret("", file) }, Stderr: debug, Log: slog.New(slog.DiscardHandler)},
 	}, nil
 }
 
@@ -55,8 +55,12 @@ func (a *App) serverEnv() ([]string, error) {
 
 func (a *App) outbox(ctx context.Context) (o *proxy.Outbox, err error) {
 	o = &proxy.Outbox{Owners: a.Config.Proxy.Owners}
-	if o.Client, err = a.DataHub(); err == nil {
-		o.Ledger, err = a.Ledger(ctx)
+	if o.Ledger, err = a.Ledger(ctx); err != nil {
+		return nil, err
+	}
+	writer, err := a.gateWriter(ctx)
+	if writer != nil {
+		o.Marker = writer
 	}
 	return o, err
 }
@@ -70,22 +74,29 @@ func (a *App) Proxy(ctx context.Context, server wire.Address, stderr io.Writer, 
 	if p.Gate, err = a.Gate(ctx); err != nil {
 		return nil, err
 	}
-	if p.Desk, err = a.Desk(ctx, stderr); err != nil {
+	if p.Plans, err = a.Plans(ctx, stderr); err != nil {
 		return nil, err
 	}
-	p.Holds = p.Desk.Executors[proxy.Kind].(*proxy.Holds)
+	p.Holds = p.Plans.Executors[proxy.Kind].(*proxy.Holds)
 	p.Holds.Dialer.Log = log
 	p.Outbox, err = a.outbox(ctx)
 	return p, err
 }
 
-// proxyStage does what a proxy that has ended left undone.
-func (a *App) proxyStage(ctx context.Context, s *Service) error {
-	outbox, err := a.outbox(ctx)
+// ServeProxy serves a proxy at an address until ctx ends.
+func (a *App) ServeProxy(ctx context.Context, p *proxy.Proxy, address string) error {
+	// No token is remembered, so that a revocation holds at once.
+	guard := &auth.Guard{Tokens: auth.NewTokens(p.Plans.Ledger, 0), Log: p.Log, Scope: auth.Write}
+	listener, url, err := listen.Guarded(ctx, address, a.Config.Serve.Settings, guard)
 	if err != nil {
 		return err
 	}
-	s.workers = append(s.workers, func(ctx context.Context) { outbox.Run(ctx, s.log) })
-	a.schedule(s, "expire-held-calls", time.Minute, outbox.Ledger.ExpireHeldCalls)
-	return nil
+	p.Log.Info("listening", "url", url+proxy.Endpoint, "token_needed", guard.NeedsToken)
+	return p.Serve(ctx, listener, func(r *http.Request) (string, *proxy.Denial) {
+		token, d := guard.Admit(r)
+		if d != nil {
+			return "", &proxy.Denial{Status: d.Status, Reason: d.Reason}
+		}
+		return token, nil
+	})
 }

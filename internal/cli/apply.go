@@ -31,7 +31,7 @@ rights plan leaves anything uncontained, 2 if it could not go on.`,
 			if showOutput {
 				debug = e.stderr
 			}
-			desk, err := e.app.Desk(ctx, debug)
+			service, err := e.app.Plans(ctx, debug)
 			if err != nil {
 				return err
 			}
@@ -40,12 +40,12 @@ rights plan leaves anything uncontained, 2 if it could not go on.`,
 				if err != nil {
 					return e.refused(err)
 				}
-				_, err = desk.Admit(ctx, args[0], signed)
+				_, err = service.Admit(ctx, args[0], signed)
 				if err != nil {
 					return e.refused(err)
 				}
 			}
-			return e.refused(apply(ctx, e, desk, args[0], options))
+			return e.refused(apply(ctx, e, service, args[0], options))
 		}),
 	}
 	cmd.Flags().IntSliceVar(&options.Steps, "step", nil, "run only the steps with these `numbers`; the others then need a new plan")
@@ -57,14 +57,13 @@ rights plan leaves anything uncontained, 2 if it could not go on.`,
 	return cmd
 }
 
-func apply(ctx context.Context, e *env, desk *plan.Desk, id string, options plan.Options) error {
-	r, err := desk.Find(ctx, id)
+func apply(ctx context.Context, e *env, service *plan.Service, id string, options plan.Options) error {
+	r, err := service.Find(ctx, id)
 	if err != nil {
 		return err
 	}
-	// Evaluating again must see every change that has come. This also completes
-	// the closure of a run that was cut short after its last step.
-	if !options.DryRun {
+	// A run that was cut short after its last step has not told DataHub yet.
+	if r.State == plan.Finished && !options.DryRun {
 		if _, err := e.app.CatchUp(ctx); err != nil {
 			return err
 		}
@@ -78,7 +77,7 @@ func apply(ctx context.Context, e *env, desk *plan.Desk, id string, options plan
 			e.notef("Step %d: %s", step.Step, safe(refusal.Error()))
 		}
 	}
-	steps, err := desk.Apply(ctx, r.ID, options)
+	steps, err := service.Apply(ctx, r.ID, options)
 	if err != nil {
 		return err
 	}
@@ -89,7 +88,7 @@ func apply(ctx context.Context, e *env, desk *plan.Desk, id string, options plan
 		e.notef("Dry run: %s would run, and nothing was executed.", count(len(steps), "step"))
 		return e.printPlan(r, nil)
 	}
-	return concludePlan(ctx, e, desk, r.ID)
+	return concludePlan(ctx, e, service, r.ID)
 }
 
 // subjectName shortens a receipt's id, or the URN of an asset.
@@ -101,24 +100,24 @@ func subjectName(subject string) string {
 }
 
 // concludePlan tells DataHub of the outcomes, and returns the exit status.
-func concludePlan(ctx context.Context, e *env, desk *plan.Desk, id string) error {
-	owed, err := e.app.CatchUp(ctx)
+func concludePlan(ctx context.Context, e *env, service *plan.Service, id string) error {
+	pending, err := e.app.CatchUp(ctx)
 	if err != nil {
 		return err
 	}
-	for _, cause := range owed {
-		e.notef("Still owed, and left to counterfoil serve or the next apply: %s", safe(cause))
+	for _, cause := range pending {
+		e.notef("Still pending, and left to counterfoil serve or the next apply: %s", safe(cause))
 	}
-	r, err := desk.Find(ctx, id)
+	r, err := service.Find(ctx, id)
 	if err != nil {
 		return err
 	}
-	progress, err := desk.Progress(ctx, r)
+	progress, err := service.Progress(ctx, r)
 	if err == nil && e.json {
 		err = e.printPlan(r, progress)
 	}
 	if err == nil && r.Plan.Kind == rights.Kind {
-		return concludeRights(ctx, e, desk, r)
+		return concludeRights(ctx, e, service, r)
 	}
 	for _, step := range progress {
 		if err == nil && (step.Status == plan.Failed || step.Status == plan.Skipped) {

@@ -78,17 +78,17 @@ func decide(ctx context.Context, e *env, arg string, options decisionOptions) er
 	if err != nil {
 		return err
 	}
-	var desk *plan.Desk
+	var service *plan.Service
 	if file == nil || options.out == "" {
 		if !e.app.Config.Exists() {
 			return fmt.Errorf("there is no home in %s; away from the ledger, give the plan's file and --out", e.app.Config.Dir)
 		}
-		if desk, err = e.app.Desk(ctx, nil); err != nil {
+		if service, err = e.app.Plans(ctx, nil); err != nil {
 			return err
 		}
 	}
 	if file == nil {
-		r, err := desk.Find(ctx, arg)
+		r, err := service.Find(ctx, arg)
 		if err != nil {
 			return err
 		}
@@ -111,7 +111,7 @@ func decide(ctx context.Context, e *env, arg string, options decisionOptions) er
 		}
 		return err
 	}
-	return enterDecision(ctx, e, desk, arg, signed)
+	return enterDecision(ctx, e, service, arg, signed)
 }
 
 // sign shows the plan, and signs nothing that it cannot show.
@@ -157,8 +157,8 @@ func sign(e *env, file *plan.File, options decisionOptions) ([]byte, error) {
 	return decision.Bytes(), nil
 }
 
-func enterDecision(ctx context.Context, e *env, desk *plan.Desk, id string, signed []byte) error {
-	r, err := desk.Admit(ctx, id, signed)
+func enterDecision(ctx context.Context, e *env, service *plan.Service, id string, signed []byte) error {
+	r, err := service.Admit(ctx, id, signed)
 	if err != nil {
 		return err
 	}

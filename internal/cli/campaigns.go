@@ -23,14 +23,14 @@ the campaign is followed by its findings.
 
 counterfoil serve keeps campaigns up to date. Without it, --drain assesses the
 changes and runs that have come since, and sends what DataHub and the webhook
-are owed; it exits with 1 if a campaign that it worked on affects a decision.`,
+are pending; it exits with 1 if a campaign that it worked on affects a decision.`,
 		Args: takes(0, 1, "the id of at most one campaign"),
 	}
 	cmd.RunE = e.action(func(ctx context.Context, args []string) error {
 		if drain {
 			return drainCampaigns(ctx, e)
 		}
-		service, err := e.app.LedgerForensics(ctx)
+		service, err := e.app.LedgerQuery(ctx)
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func printCampaigns(e *env, campaigns []impact.Campaign) (status error) {
 		switch c := &campaigns[i]; {
 		case c.Affected():
 			status = answerNo
-		case status == nil && c.Owed != nil:
+		case status == nil && c.Pending != nil:
 			status = couldNotTell
 		}
 	}
@@ -84,9 +84,9 @@ func printCampaigns(e *env, campaigns []impact.Campaign) (status error) {
 }
 
 func printCampaign(e *env, c *impact.Campaign) error {
-	for _, debt := range c.Owed {
-		defer e.notef("Campaign %s still owes its %s: %s. counterfoil serve or counterfoil campaigns --drain tries again.",
-			shortID(c.ID), debt.Kind, safe(cmp.Or(debt.Cause, "not tried yet")))
+	for _, job := range c.Pending {
+		defer e.notef("Campaign %s has pending its %s: %s. counterfoil serve or counterfoil campaigns --drain tries again.",
+			shortID(c.ID), job.Kind, safe(cmp.Or(job.Cause, "not tried yet")))
 	}
 	if e.json {
 		return e.printJSON(c)
@@ -124,12 +124,12 @@ func listCampaigns(ctx context.Context, e *env, service *query.Service, chosen q
 	rows := e.listing("ID", "OCCURRED", "QUARANTINED", "OWED", "CHANGE", "ASSET")
 	last := ""
 	more, err := service.EachCampaign(ctx, chosen, func(c *impact.Campaign) error {
-		var owed []string
-		for _, debt := range c.Owed {
-			owed = append(owed, debt.Kind)
+		var pending []string
+		for _, job := range c.Pending {
+			pending = append(pending, job.Kind)
 		}
 		last = shortID(c.ID)
-		return rows.add(c, last, formatTime(c.OccurredAt()), fmt.Sprint(c.Quarantined), cmp.Or(strings.Join(owed, ","), "-"), c.Describe(safe), safe(c.Asset))
+		return rows.add(c, last, formatTime(c.OccurredAt()), fmt.Sprint(c.Quarantined), cmp.Or(strings.Join(pending, ","), "-"), c.Describe(safe), safe(c.Asset))
 	})
 	if err = cmp.Or(err, rows.table.Flush()); err != nil {
 		return err

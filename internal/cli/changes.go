@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/events"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 func changesCommand(e *env) *cobra.Command {
@@ -74,7 +74,7 @@ func readEventFile(in io.Reader, path string) (*feed.Delivery, error) {
 		defer file.Close()
 		in = file
 	}
-	d, err := feed.ReadFile(in)
+	d, err := events.ReadFile(in)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -95,7 +95,7 @@ NEW lacks has been deleted.` + changesExitStatus,
 			if time.Until(at.Time) > time.Minute {
 				return errors.New("--at is in the future; give the time at which the data changed, in UTC")
 			}
-			d, err := feed.Compare(args[0], args[1], cmp.Or(at.Time, time.Now()))
+			d, err := events.Compare(args[0], args[1], cmp.Or(at.Time, time.Now()))
 			if err != nil {
 				return err
 			}
@@ -123,8 +123,8 @@ event has brought and runs their campaigns. serve does this on a schedule.` + ch
 			if err != nil {
 				return err
 			}
-			reconciler := feed.Reconciler{Store: &feed.Store{Ledger: l}, Client: client, Log: slog.New(slog.DiscardHandler)}
-			return e.runCampaigns(ctx, func() ([]ledger.ChangeSet, error) { return reconciler.Run(ctx) })
+			reconciler := events.Reconciler{Store: &feed.Store{Ledger: l}, Client: client, Log: slog.New(slog.DiscardHandler)}
+			return e.runCampaigns(ctx, func() ([]feed.StoredSet, error) { return reconciler.Run(ctx) })
 		}),
 	}
 }
@@ -143,11 +143,11 @@ func (e *env) deliver(ctx context.Context, name string, d *feed.Delivery, dryRun
 		e.notef("Would store %s of changes.", count(len(sets), "new set"))
 		return printSets(e, sets)
 	}
-	return e.runCampaigns(ctx, func() ([]ledger.ChangeSet, error) { return store.Apply(ctx, name, d) })
+	return e.runCampaigns(ctx, func() ([]feed.StoredSet, error) { return store.Apply(ctx, name, d) })
 }
 
 // runCampaigns stores sets, and assesses them with any that an earlier command left.
-func (e *env) runCampaigns(ctx context.Context, store func() ([]ledger.ChangeSet, error)) error {
+func (e *env) runCampaigns(ctx context.Context, store func() ([]feed.StoredSet, error)) error {
 	engine, err := e.app.Campaigns(ctx)
 	if err != nil {
 		return err
@@ -177,19 +177,19 @@ func unreadableCommand(e *env) *cobra.Command {
 				return err
 			}
 			if dismiss {
-				n, err := l.DismissUnreadableEvents(ctx)
+				n, err := feed.DismissUnreadableEvents(ctx, l)
 				if err != nil {
 					return err
 				}
 				e.notef("Deleted %s.", count(n, "event"))
 				return nil
 			}
-			n, err := l.UnreadableEventCount(ctx)
+			n, err := feed.UnreadableEventCount(ctx, l)
 			if err != nil {
 				return err
 			}
 			e.notef("Kept: %s.", count(n, "unreadable event"))
-			return l.UnreadableEvents(ctx, rowLimit(limit), func(event ledger.UnreadableEvent) error {
+			return feed.UnreadableEvents(ctx, l, rowLimit(limit), func(event feed.UnreadableEvent) error {
 				switch {
 				case raw && isTerminal(e.stdout):
 					e.printf("%s", safe(string(event.Body)))

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/events"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // rowLimit takes 0 to mean all.
@@ -34,7 +34,7 @@ func listChangesCommand(e *env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			sets, err := l.LatestChangeSets(ctx, asset, rowLimit(limit))
+			sets, err := feed.LatestSets(ctx, l, asset, rowLimit(limit))
 			if err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ func listChangesCommand(e *env) *cobra.Command {
 	return cmd
 }
 
-func printSets(e *env, sets []ledger.ChangeSet) error {
+func printSets(e *env, sets []feed.StoredSet) error {
 	for _, set := range sets {
 		if e.json {
 			err := e.printJSON(struct {
@@ -93,7 +93,7 @@ func feedsCommand(e *env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			feeds, err := l.Feeds(ctx)
+			feeds, err := feed.States(ctx, l)
 			if err != nil {
 				return err
 			}
@@ -102,7 +102,7 @@ func feedsCommand(e *env) *cobra.Command {
 	}
 }
 
-func printFeeds(e *env, feeds []ledger.Feed) error {
+func printFeeds(e *env, feeds []feed.State) error {
 	table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
 	if len(feeds) == 0 {
 		e.notef("No feed has been tried. Run counterfoil serve with a DataHub, or counterfoil changes apply.")
@@ -127,7 +127,7 @@ func printFeeds(e *env, feeds []ledger.Feed) error {
 	return table.Flush()
 }
 
-func feedTime(f ledger.Feed) string {
+func feedTime(f feed.State) string {
 	if f.SeenUntil.IsZero() {
 		return "never"
 	}
@@ -138,7 +138,7 @@ func checkFeeds(ctx context.Context, c *checkup) {
 	const check = "changes"
 	if client, _ := c.app.DataHub(); client != nil && c.app.Config.Changes.Poll { // Another check reports a bad URL.
 		// Receipts and the other feeds work without it.
-		if err := feed.CanPoll(ctx, client); err != nil {
+		if err := events.CanPoll(ctx, client); err != nil {
 			c.warn(check, "%v; or set changes.poll to false and run the DataHub Action", err)
 		} else {
 			c.ok(check, "DataHub's events can be polled")
@@ -147,10 +147,10 @@ func checkFeeds(ctx context.Context, c *checkup) {
 	if c.ledger == nil {
 		return
 	}
-	feeds, err := c.ledger.Feeds(ctx)
+	feeds, err := feed.States(ctx, c.ledger)
 	var unreadable int64
 	if err == nil {
-		unreadable, err = c.ledger.UnreadableEventCount(ctx)
+		unreadable, err = feed.UnreadableEventCount(ctx, c.ledger)
 	}
 	if err != nil {
 		c.unreachable(check, err)

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/base/settings"
 )
 
 // An exitStatus ends a command that has already said why. Any other error is
@@ -107,9 +108,7 @@ input, outage).`,
 	flags := root.PersistentFlags()
 	flags.StringVar(&e.home, "home", "", "`folder` with the settings, keys and ledger (default ~/.counterfoil)")
 	flags.BoolVar(&e.json, "json", false, "print one JSON object a line")
-	flags.String("database", "", "PostgreSQL `URL` of the ledger, in place of SQLite")
-	flags.StringArray("catalog", nil, "DataHub metadata `file` to look assets up in; can be repeated")
-	flags.String("datahub", "", "`URL` of DataHub's metadata service, or none")
+	settingFlags(flags, "database", "catalog", "datahub")
 	for _, group := range commandGroups {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, build := range group.commands {
@@ -161,34 +160,40 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 
 const settingAnnotation = "setting"
 
-// standsFor makes a flag override the setting of another name.
-func standsFor(flags *pflag.FlagSet, flag, setting string) {
-	flags.Lookup(flag).Annotations = map[string][]string{settingAnnotation: {setting}}
+// settingFlags adds the flags of some settings. As name=setting, a flag gets a shorter name.
+func settingFlags(flags *pflag.FlagSet, names ...string) {
+	all := settings.Flags(app.Defaults())
+	for _, name := range names {
+		name, setting, _ := strings.Cut(name, "=")
+		flag := *all.Lookup(cmp.Or(setting, name))
+		flag.Annotations = map[string][]string{settingAnnotation: {flag.Name}}
+		flag.Name = name
+		flags.AddFlag(&flag)
+	}
 }
 
-// action wraps a command's work in the loading of the settings, which its flags
-// override where their names match.
+// action wraps a command's work in the loading of the settings, which its flags override.
 func (e *env) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		given := map[string]string{}
+	return func(cmd *cobra.Command, args []string) (err error) {
+		var given []string
 		cmd.Flags().Visit(func(f *pflag.Flag) {
-			name := f.Name
-			if setting := f.Annotations[settingAnnotation]; setting != nil {
-				name = setting[0]
-			}
-			given[name] = f.Value.String()
+			values := []string{f.Value.String()}
 			if list, ok := f.Value.(pflag.SliceValue); ok {
-				given[name] = strings.Join(list.GetSlice(), string(os.PathListSeparator))
+				values = list.GetSlice()
+			}
+			for _, setting := range f.Annotations[settingAnnotation] {
+				for _, value := range values {
+					given = append(given, "--"+setting+"="+value)
+				}
 			}
 		})
-		config, err := config.Load(e.home, given)
-		if err != nil {
+		if e.app, err = app.Open(e.home, given...); err != nil {
 			return err
 		}
-		e.app = &app.App{Config: config, Created: func() {
-			e.notef("Created a home in %s, with new keys. Back up %s.", config.Dir, config.Keys)
-		}}
 		defer e.app.Close()
+		e.app.Created = func() {
+			e.notef("Created a home in %s, with new keys. Back up %s.", e.app.Config.Dir, e.app.Config.Keys)
+		}
 		return work(cmd.Context(), args)
 	}
 }

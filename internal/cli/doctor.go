@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -20,7 +21,7 @@ import (
 type checkup struct {
 	*env
 	// keys and ledger are nil if they could not be opened.
-	keys   *config.Keys
+	keys   *keyring.Keys
 	ledger *ledger.Ledger
 	status exitStatus
 	doctorOptions
@@ -137,12 +138,12 @@ func (c *checkup) checkLedger(ctx context.Context) {
 		store = "PostgreSQL"
 	}
 	c.ok("ledger", "%s in %s", count(size, "receipt"), store)
-	if overdue, err := l.Backlog(ctx, time.Now().Add(-time.Minute), 1); err != nil {
+	if overdue, err := ingest.Backlog(ctx, l, time.Now().Add(-time.Minute), 1); err != nil {
 		c.unreachable("sealing", err)
 	} else if overdue > 0 {
 		c.warn("sealing", "spans have been due for over a minute; start counterfoil serve, or read its log")
 	}
-	refusals, err := l.Refusals(ctx, nil, 5)
+	refusals, err := ingest.Refusals(ctx, l, nil, 5)
 	if err != nil {
 		c.unreachable("sealing", err)
 	}

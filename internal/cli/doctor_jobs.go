@@ -7,6 +7,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
 
 // owedWork lists the kinds of job other than publication's, which has its own check.
@@ -23,7 +24,7 @@ var owedWork = []struct {
 	{[]string{proxy.JobKind}, "serve or counterfoil proxy", "a later call of the same kind queues the work again", true},
 }
 
-// checkJobs says nothing of a kind of job that is not owed.
+// checkJobs says nothing of a kind of job that is not pending.
 func checkJobs(ctx context.Context, c *checkup) {
 	const check, causesShown = "jobs", 3
 	if c.ledger == nil {
@@ -35,18 +36,18 @@ func checkJobs(ctx context.Context, c *checkup) {
 			sayFailed = c.warn
 		}
 		for _, kind := range work.kinds {
-			waiting, failed, err := c.ledger.TallyJobs(ctx, kind)
+			waiting, failed, err := jobs.Tally(ctx, c.ledger, kind)
 			if err != nil {
 				c.unreachable(check, err)
 				return
 			}
 			if waiting > 0 {
-				c.warn(check, "owed: %s; %s does that", count(waiting, kind+" job"), work.worker)
+				c.warn(check, "pending: %s; %s does that", count(waiting, kind+" job"), work.worker)
 			}
 			if failed > 0 {
 				sayFailed(check, "%s failed for good; remove the cause, then %s", count(failed, kind+" job"), work.retry)
 			}
-			troubled, err := c.ledger.TroubledJobs(ctx, kind, causesShown)
+			troubled, err := jobs.Troubled(ctx, c.ledger, kind, causesShown)
 			if err != nil {
 				c.unreachable(check, err)
 				return

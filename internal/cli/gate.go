@@ -21,16 +21,10 @@ func gateCommand(e *env) *cobra.Command {
 }
 
 // packFlag is for every command that reads the policy.
-func packFlag(flags *pflag.FlagSet) {
-	flags.StringArray("pack", nil, "`file` or folder of rules to lay over the built-in ones; can be repeated")
-	standsFor(flags, "pack", "gate-packs")
-}
+func packFlag(flags *pflag.FlagSet) { settingFlags(flags, "pack=gate-packs") }
 
 // shadowFlag is for every command that enforces verdicts.
-func shadowFlag(flags *pflag.FlagSet) {
-	flags.Bool("shadow", false, "record the verdict, and enforce nothing")
-	standsFor(flags, "shadow", "gate-shadow")
-}
+func shadowFlag(flags *pflag.FlagSet) { settingFlags(flags, "shadow=gate-shadow") }
 
 func explainFlag(flags *pflag.FlagSet) *bool {
 	return flags.Bool("explain", false, "add an explanation by the model in gate.explain; it cannot change the verdict")

@@ -134,18 +134,18 @@ func (e *env) printChange(ctx context.Context, report *schemagate.Report, markdo
 	return nil
 }
 
-// mirrorReviews changes no exit status, since the work stays owed.
+// mirrorReviews changes no exit status, since the work stays pending.
 func (e *env) mirrorReviews(ctx context.Context) {
-	owed, err := e.app.MirrorReviews(ctx)
+	pending, err := e.app.MirrorReviews(ctx)
 	if err != nil {
-		owed = append(owed, err.Error())
+		pending = append(pending, err.Error())
 	}
-	for _, cause := range owed {
-		e.noteOwed(cause)
+	for _, cause := range pending {
+		e.notePending(cause)
 	}
 }
 
-func (e *env) noteOwed(cause string) {
+func (e *env) notePending(cause string) {
 	e.notef("DataHub has not been told yet, which is left to counterfoil serve or the next run: %s", safe(cause))
 }
 
@@ -165,7 +165,7 @@ func gateMCPCommand(e *env) *cobra.Command {
 				io.Writer
 				io.Closer
 			}{e.stdout, io.NopCloser(nil)}
-			err = g.Server(defaults, version(), e.noteOwed).Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(e.stdin), Writer: out})
+			err = g.Server(defaults, version(), e.notePending).Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(e.stdin), Writer: out})
 			if ctx.Err() != nil || errors.Is(err, io.EOF) {
 				return nil //nolint:nilerr // A signal or the client's leaving is how it ends.
 			}

@@ -14,7 +14,7 @@ import (
 )
 
 func impactCommand(e *env) *cobra.Command {
-	var supposed query.Supposition
+	var supposed query.WhatIfRequest
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "impact URN --change KIND [--field NAME] [--all]",
@@ -44,12 +44,12 @@ Exit status: 0 no decision is known to be affected, 1 some are.`,
 	cmd.Flags().StringVar(&supposed.Kind, "change", "", "the `kind` of change")
 	cmd.Flags().StringArrayVar(&supposed.Fields, "field", nil, "the `name` of the column that changes; can be repeated")
 	cmd.Flags().BoolVar(&all, "all", false, "read and list every run, the unaffected and all the unknown ones too")
-	cmd.Flags().Duration("look-back", 0, "leave out runs older than this `duration`")
+	settingFlags(cmd.Flags(), "look-back")
 	return cmd
 }
 
-func whatIf(ctx context.Context, e *env, supposed query.Supposition, all bool) error {
-	service, err := e.app.Forensics(ctx)
+func whatIf(ctx context.Context, e *env, supposed query.WhatIfRequest, all bool) error {
+	service, err := e.app.Query(ctx)
 	if err != nil {
 		return err
 	}
@@ -69,8 +69,8 @@ func whatIf(ctx context.Context, e *env, supposed query.Supposition, all bool) e
 	}
 	noteGaps(e, summary.Gaps)
 	// A slip in the URN or the column would otherwise pass for an all-clear.
-	for _, doubt := range summary.Doubts {
-		e.notef("Note: %s.", safe(doubt))
+	for _, warning := range summary.Warnings {
+		e.notef("Note: %s.", safe(warning))
 	}
 	if summary.Affected() {
 		return answerNo

@@ -32,7 +32,7 @@ make this one accept its issuers for those receipts.`,
 		Args: takes(1, 1, "one bundle, or - for standard input"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			// Here --trust is the bundle's policy, and does not replace the home's.
-			own, err := config.Load(e.home, nil)
+			own, err := config.Load(e.home)
 			if err != nil {
 				return err
 			}
@@ -58,7 +58,7 @@ func importBundle(ctx context.Context, e *env, path, source string, addKeys bool
 	if err != nil {
 		return err
 	}
-	defer reserveHeap()()
+	defer collectLess()()
 	im, err := verifyImport(ctx, e, path, cmp.Or(source, e.app.Config.Trust))
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func importBundle(ctx context.Context, e *env, path, source string, addKeys bool
 	defer im.Close()
 	var admin *keyadmin.Admin
 	if addKeys {
-		if admin, err = keyadmin.Open(ctx, e.app.Config); err != nil {
+		if admin, err = keyadmin.Open(ctx, &e.app.Config.Files); err != nil {
 			return err
 		}
 		defer admin.Close()

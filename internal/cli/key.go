@@ -28,7 +28,7 @@ func (e *env) editingKeys(work func(context.Context, *keyadmin.Admin, []string) 
 		if _, err := e.homePolicy(); err != nil {
 			return err
 		}
-		admin, err := keyadmin.Open(ctx, e.app.Config)
+		admin, err := keyadmin.Open(ctx, &e.app.Config.Files)
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func keyListCommand(e *env) *cobra.Command {
 				fmt.Fprintln(table, "KEY\tNAME\tROLES\tSTATUS\tPRIVATE KEY")
 				defer e.notef("A receipt needs %s.", count(policy.MinSignatures, "signature"))
 			}
-			for _, key := range keyadmin.List(e.app.Config, policy) {
+			for _, key := range keyadmin.List(&e.app.Config.Files, policy) {
 				if !e.json {
 					roles := strings.Trim(fmt.Sprint(key.Roles), "[]")
 					fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", key.Short(), safe(key.Name), roles, keyStanding(key), safe(cmp.Or(key.File, "-")))
@@ -169,7 +169,7 @@ retired. If the key may have been stolen, use key revoke.`,
 			if err != nil {
 				return err
 			}
-			change, err := withMeteredLedger(ctx, e, admin, func(l *ledger.Ledger) (*keyadmin.Change, error) {
+			change, err := withMeteredLedger(ctx, e, admin, func(l *ledger.Ledger) (*keyadmin.Replacement, error) {
 				return admin.Rotate(ctx, l, old, grace)
 			})
 			if err != nil {
@@ -203,7 +203,7 @@ checkpoint that was kept from before the theft.`,
 			if err != nil {
 				return err
 			}
-			change, err := withMeteredLedger(ctx, e, admin, func(l *ledger.Ledger) (*keyadmin.Change, error) {
+			change, err := withMeteredLedger(ctx, e, admin, func(l *ledger.Ledger) (*keyadmin.Replacement, error) {
 				return admin.Revoke(ctx, l, old, kept)
 			})
 			if change == nil {
@@ -216,7 +216,7 @@ checkpoint that was kept from before the theft.`,
 	return cmd
 }
 
-func printKeyChange(e *env, change *keyadmin.Change) error {
+func printKeyChange(e *env, change *keyadmin.Replacement) error {
 	if change.Untrusted > 0 {
 		e.notef("Now untrusted: %s in the ledger. counterfoil doctor names them.", count(change.Untrusted, "receipt"))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -35,7 +35,7 @@ func (s *selection) register(flags *pflag.FlagSet) {
 
 func (s *selection) resolve(e *env) (ledger.Filter, error) {
 	s.search.From, s.search.Until = s.from.Time, s.until.Time
-	filter, err := s.search.Filter(e.app.Config)
+	filter, err := s.search.Filter(&e.app.Config.Files)
 	if query.IsBadInput(err) {
 		err = fmt.Errorf("--trace: %w", err)
 	}
@@ -55,7 +55,7 @@ func listCommand(e *env) *cobra.Command {
 		Args:    noArguments,
 	}
 	cmd.RunE = e.action(func(ctx context.Context, _ []string) error {
-		service, err := e.app.LedgerForensics(ctx)
+		service, err := e.app.LedgerQuery(ctx)
 		if err != nil {
 			return err
 		}

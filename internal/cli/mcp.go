@@ -24,7 +24,7 @@ Beyond loopback clients need a token; see counterfoil token create --read-only.`
 			if err != nil {
 				return err
 			}
-			service, err := e.app.Forensics(ctx)
+			service, err := e.app.Query(ctx)
 			if err != nil {
 				return err
 			}
@@ -39,6 +39,6 @@ Beyond loopback clients need a token; see counterfoil token create --read-only.`
 		}),
 	}
 	cmd.Flags().StringVar(&address, "listen", "", "`address` for Streamable HTTP, such as localhost:8471")
-	cmd.Flags().Bool("require-token", false, "with --listen, ask for a token on loopback too")
+	settingFlags(cmd.Flags(), "require-token")
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -90,7 +91,7 @@ that the log cannot fork. Stop serve first.`,
 			// The settings may name the target already.
 			e.app.Config.Database, e.app.Config.DatabaseFile = "", ""
 			err := moveLedger(ctx, e, to)
-			if errors.Is(err, ledger.ErrNotEmpty) {
+			if errors.Is(err, db.ErrNotEmpty) {
 				return e.refuse(err)
 			}
 			return err
@@ -105,7 +106,7 @@ func moveLedger(ctx context.Context, e *env, to string) error {
 	if err != nil {
 		return err
 	}
-	target, err := ledger.OpenPostgres(ctx, func() (string, error) { return to, nil })
+	target, err := db.OpenPostgres(ctx, func() (string, error) { return to, nil })
 	if err != nil {
 		return err
 	}
@@ -113,7 +114,7 @@ func moveLedger(ctx context.Context, e *env, to string) error {
 	progress := e.startMeter("Copying", size)
 	err = source.MoveTo(ctx, target, progress.add, func() error {
 		progress.clear()
-		report, err := e.auditLedger(ctx, target, nil)
+		report, err := e.auditLedger(ctx, &ledger.Ledger{DB: target}, nil)
 		if err != nil {
 			return fmt.Errorf("the copy could not be audited, so ledger.db stays in use; drop the target and try again: %w", err)
 		}

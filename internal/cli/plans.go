@@ -37,11 +37,11 @@ shows every step.`,
 			} else if file != nil {
 				return e.printPlan(&plan.Record{File: file}, nil)
 			}
-			desk, err := e.app.Desk(ctx, nil)
+			service, err := e.app.Plans(ctx, nil)
 			if err != nil {
 				return err
 			}
-			r, err := desk.Find(ctx, args[0])
+			r, err := service.Find(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -51,7 +51,7 @@ shows every step.`,
 				}
 				return err
 			}
-			progress, err := desk.Progress(ctx, r)
+			progress, err := service.Progress(ctx, r)
 			if err != nil {
 				return err
 			}
@@ -189,11 +189,11 @@ func (p *planJSON) text() string {
 }
 
 func listPlans(ctx context.Context, e *env, limit int) error {
-	desk, err := e.app.Desk(ctx, nil)
+	service, err := e.app.Plans(ctx, nil)
 	if err != nil {
 		return err
 	}
-	records, err := desk.List(ctx, "", max(limit, 1))
+	records, err := service.List(ctx, "", max(limit, 1))
 	if err != nil {
 		return err
 	}
@@ -207,7 +207,7 @@ func listPlans(ctx context.Context, e *env, limit int) error {
 	}
 	for _, r := range records {
 		if e.json {
-			progress, err := desk.Progress(ctx, r)
+			progress, err := service.Progress(ctx, r)
 			if err != nil {
 				return err
 			}

@@ -12,14 +12,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
 func proxyCommand(e *env) *cobra.Command {
 	var listen, upstream, tokenFile string
-	var rateLimit int
+
 	cmd := &cobra.Command{
 		Use:   "proxy [flags] (-- COMMAND... | --upstream URL)",
 		Short: "Judge every tool call between an agent and DataHub's MCP server",
@@ -44,11 +43,6 @@ server is a command, or with --upstream a URL.`,
 		} else {
 			server, err = proxy.Command(args)
 		}
-		settings := &e.app.Config.Proxy
-		if err == nil && cmd.Flags().Changed("rate-limit") {
-			settings.RateLimit = rateLimit
-			err = settings.Validate()
-		}
 		if err != nil {
 			return err
 		}
@@ -60,22 +54,14 @@ server is a command, or with --upstream a URL.`,
 	flags.StringVar(&listen, "listen", "", "serve streamable HTTP on an `address`; beyond loopback, clients need a token")
 	flags.StringVar(&upstream, "upstream", "", "`URL` of a server on streamable HTTP")
 	flags.StringVar(&tokenFile, "upstream-token-file", "", "`file` with the bearer token for --upstream")
-	flags.Bool("trusted", false, "believe the server's readOnlyHint for tools that no pack lists")
-	standsFor(flags, "trusted", "proxy-trusted")
-	flags.IntVar(&rateLimit, "rate-limit", 0, "the most `calls` a minute for each agent; 0 for no limit")
-	flags.Bool("require-token", false, "ask for a token on loopback too")
-	flags.String("tls-cert", "", "PEM `file` with the certificate chain, for --listen")
-	flags.String("tls-key", "", "PEM `file` with the certificate's key")
+	settingFlags(flags, "trusted=proxy-trusted", "rate-limit=proxy-rate-limit", "require-token", "tls-cert", "tls-key")
 	agentFlag(flags)
 	packFlag(flags)
 	shadowFlag(flags)
 	return cmd
 }
 
-func agentFlag(flags *pflag.FlagSet) {
-	flags.String("actor", config.Defaults().Proxy.Actor, "the agent's `name`, where no token gives one")
-	standsFor(flags, "actor", "proxy-actor")
-}
+func agentFlag(flags *pflag.FlagSet) { settingFlags(flags, "actor=proxy-actor") }
 
 func runProxy(ctx context.Context, e *env, server wire.Address, listen string) error {
 	stderr := e.stderr
@@ -91,7 +77,7 @@ func runProxy(ctx context.Context, e *env, server wire.Address, listen string) e
 		return err
 	}
 	if listen != "" {
-		return p.Listen(ctx, listen, e.app.Config.Serve)
+		return e.app.ServeProxy(ctx, p, listen)
 	}
 	// A client that has gone must not end us in the middle of an approved call.
 	broken := make(chan os.Signal, 1)

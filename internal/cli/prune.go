@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/store/retention"
 )
@@ -47,13 +49,13 @@ func pruneReceipts(ctx context.Context, e *env, o *pruneOptions, ids []string) e
 	if err != nil {
 		return err
 	}
-	p := &retention.Pruner{Ledger: l, Reason: retention.ByAge}
+	p := &retention.Pruner{Ledger: l, Reason: retention.ByAge, Erase: ingest.ForgetFacts}
 	if !o.dryRun {
 		if _, _, err := e.app.Writer(ctx); err != nil {
 			return err
 		}
 		p.Keyring, _ = e.app.Keyring() // Writer has read it.
-		if p.Unpublish, err = l.HasCursor(ctx, "publish "); err != nil {
+		if p.Unpublish, err = jobs.HasCursor(ctx, l, "publish "); err != nil {
 			return err
 		}
 		p.Unpublish = p.Unpublish || e.app.Config.DataHub.URL != ""

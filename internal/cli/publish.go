@@ -12,22 +12,21 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
 
 func publishCommand(e *env) *cobra.Command {
 	var dryRun, recheck bool
 	cmd := &cobra.Command{
 		Use:   "publish",
-		Short: "Write the receipts that are owed to DataHub, and read them back",
-		Long: `Writes a Document to DataHub for each receipt that is owed, and removes those of
+		Short: "Write the receipts that are pending for DataHub, and read them back",
+		Long: `Writes a Document to DataHub for each receipt that is pending, and removes those of
 pruned receipts. A receipt counts as published once its values have been read
 back. serve does the same in the background.
 
 Exit status: 0 if nothing is left, 1 if something has failed for good, 2 if
-something is still owed and can be tried again.`,
+something is still pending and can be tried again.`,
 		Example: `  counterfoil publish --datahub http://localhost:8080
   counterfoil publish --dry-run --catalog catalog.json`,
 		Args: noArguments,
@@ -49,7 +48,7 @@ something is still owed and can be tried again.`,
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the payloads, one a line, and change nothing")
 	cmd.Flags().BoolVar(&recheck, "recheck", false, "reread all that was published, repair it, and retry what failed for good")
-	cmd.Flags().String("publish", "", "`which` receipts: confirmed (the default), all, quarantined or none")
+	settingFlags(cmd.Flags(), "publish")
 	return cmd
 }
 
@@ -66,10 +65,10 @@ func printPayloads(ctx context.Context, e *env, p *publish.Publisher, recheck bo
 	return nil
 }
 
-func describePublishing(settings config.Publish) string {
+func describePublishing(settings publish.Settings) string {
 	text := map[string]string{
-		config.PublishConfirmed: "those with an asset that the catalog confirms", config.PublishAll: "all",
-		config.PublishQuarantined: "quarantined ones only", config.PublishNone: "none",
+		publish.Confirmed: "those with an asset that the catalog confirms", publish.All: "all",
+		publish.Quarantined: "quarantined ones only", publish.None: "none",
 	}[settings.Receipts]
 	if len(settings.Agents) > 0 {
 		text += ", by " + safe(strings.Join(settings.Agents, " or "))
@@ -78,7 +77,7 @@ func describePublishing(settings config.Publish) string {
 }
 
 var jobVerbs = map[string]string{
-	publish.KindPublish: "publish", publish.KindUnpublish: "remove the Document of", publish.KindAgent: "register the agent of",
+	jobs.Publish: "publish", jobs.Unpublish: "remove the Document of", publish.KindAgent: "register the agent of",
 }
 
 // A publishReport tells the user how a drain goes.
@@ -136,11 +135,11 @@ func (r *publishReport) outcome(o publish.Outcome) {
 // finish sums up, with the failures of earlier runs, and returns the exit status.
 func (r *publishReport) finish(ctx context.Context, p *publish.Publisher, outage error) error {
 	r.clearProgress()
-	owed, err := p.Owed(ctx, datahub.BatchSize)
+	pending, err := p.Backlog(ctx, datahub.BatchSize)
 	if err != nil {
 		return errors.Join(outage, err)
 	}
-	for _, job := range owed.Troubled {
+	for _, job := range pending.Troubled {
 		if job.Failed && !r.shown[[2]string{job.Kind, job.Name}] {
 			r.outcome(publish.Outcome{Kind: job.Kind, ID: job.Name, State: datahub.FailedForGood, Err: errors.New(job.Cause)})
 		}
@@ -156,23 +155,23 @@ func (r *publishReport) finish(ctx context.Context, p *publish.Publisher, outage
 	if n := r.states[publish.Removed]; n > 0 {
 		sumUp("DataHub no longer has a Document for %s.", count(n, "pruned receipt"))
 	}
-	if owed.Failed > 0 {
-		r.notef("Failed for good: %s. Remove the cause, then run counterfoil publish --recheck.", count(owed.Failed, "job"))
+	if pending.Failed > 0 {
+		r.notef("Failed for good: %s. Remove the cause, then run counterfoil publish --recheck.", count(pending.Failed, "job"))
 	}
 	switch {
 	case outage != nil || r.states[datahub.FailedForNow] > 0:
-		r.notef("Still owed: %s. Nothing is lost; run counterfoil publish again.", describeOwed(owed))
+		r.notef("Still pending: %s. Nothing is lost; run counterfoil publish again.", describeBacklog(pending))
 		return cmp.Or[error](outage, couldNotTell)
 	case r.printErr != nil:
 		return r.printErr
-	case owed.Failed > 0:
+	case pending.Failed > 0:
 		return answerNo
 	}
 	return nil
 }
 
-func describeOwed(owed publish.Owed) string {
-	return count(owed.Unread, "receipt") + " to look at and " + count(owed.Waiting, "waiting job")
+func describeBacklog(pending jobs.Backlog) string {
+	return count(pending.Unread, "receipt") + " to look at and " + count(pending.Waiting, "waiting job")
 }
 
 func checkCatalog(ctx context.Context, c *checkup) {
@@ -214,7 +213,7 @@ func checkDataHub(ctx context.Context, c *checkup) {
 	server, err := client.Check(ctx)
 	// A server that is only a catalog needs neither Documents nor the right to write.
 	cannotPublish := c.fail
-	if c.app.Config.Publish.Receipts == config.PublishNone {
+	if c.app.Config.Publish.Receipts == publish.None {
 		cannotPublish = c.warn
 	}
 	switch {
@@ -241,27 +240,27 @@ func checkPublication(ctx context.Context, c *checkup) {
 	if c.ledger == nil || config.DataHub.URL == "" {
 		return
 	}
-	owed, err := (&publish.Publisher{Ledger: c.ledger, URL: config.DataHub.URL, Settings: config.Publish}).Owed(ctx, 5)
+	pending, err := (&publish.Publisher{Ledger: c.ledger, URL: config.DataHub.URL, Settings: config.Publish}).Backlog(ctx, 5)
 	switch {
 	case err != nil:
 		c.unreachable("publish", err)
-	case owed.Unread+owed.Waiting > 0:
-		c.warn("publish", "owed: %s; serve or counterfoil publish does that", describeOwed(owed))
+	case pending.Unread+pending.Waiting > 0:
+		c.warn("publish", "pending: %s; serve or counterfoil publish does that", describeBacklog(pending))
 	default:
 		c.ok("publish", "nothing is waiting (%s)", describePublishing(config.Publish))
 	}
-	for _, cause := range owed.Outages {
+	for _, cause := range pending.Outages {
 		c.warn("publish", "the last attempt failed: %s", safe(cause))
 	}
-	if owed.Failed > 0 {
-		c.fail("publish", "%s failed for good; remove the cause, then run counterfoil publish --recheck", count(owed.Failed, "job"))
+	if pending.Failed > 0 {
+		c.fail("publish", "%s failed for good; remove the cause, then run counterfoil publish --recheck", count(pending.Failed, "job"))
 	}
-	for _, job := range owed.Troubled {
+	for _, job := range pending.Troubled {
 		c.troubledJob(job)
 	}
 }
 
-func (c *checkup) troubledJob(job ledger.Job) {
+func (c *checkup) troubledJob(job jobs.Job) {
 	say := c.warn
 	if job.Failed {
 		say = c.fail

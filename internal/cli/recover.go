@@ -132,11 +132,11 @@ func planRecovery(ctx context.Context, e *env, o *recoverOptions) error {
 	for _, note := range notes {
 		e.notef("%s", safe(note))
 	}
-	desk, err := e.app.Desk(ctx, nil)
+	service, err := e.app.Plans(ctx, nil)
 	if err != nil {
 		return err
 	}
-	r, err := desk.Propose(ctx, file, o.dryRun)
+	r, err := service.Propose(ctx, file, o.dryRun)
 	if err != nil {
 		return err
 	}

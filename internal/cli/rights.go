@@ -83,15 +83,15 @@ func planRights(ctx context.Context, e *env, event *rights.Event, options rights
 	if err != nil {
 		return err
 	}
-	past, err := a.PastDecisions(ctx, x.Gate.Ledger, e.app.ImpactSettings())
+	past, err := a.PastDecisions(ctx, x.Gate.Ledger, e.app.Config.Impact)
 	if err != nil {
 		return err
 	}
-	desk, err := e.app.Desk(ctx, nil)
+	service, err := e.app.Plans(ctx, nil)
 	if err != nil {
 		return err
 	}
-	r, verdict, err := x.Propose(ctx, desk, a, options)
+	r, verdict, err := x.Propose(ctx, service, a, options)
 	if err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func rightsUndoCommand(e *env) *cobra.Command {
 }
 
 func planUndo(ctx context.Context, e *env, id, requester string, dryRun bool) error {
-	desk, r, err := findPlan(ctx, e, id)
+	service, r, err := findPlan(ctx, e, id)
 	if err != nil {
 		return err
 	}
@@ -187,7 +187,7 @@ func planUndo(ctx context.Context, e *env, id, requester string, dryRun bool) er
 	if err != nil {
 		return err
 	}
-	r, err = desk.Propose(ctx, file, dryRun)
+	r, err = service.Propose(ctx, file, dryRun)
 	if err != nil {
 		return err
 	}
@@ -199,13 +199,13 @@ func planUndo(ctx context.Context, e *env, id, requester string, dryRun bool) er
 	return nil
 }
 
-func findPlan(ctx context.Context, e *env, id string) (*plan.Desk, *plan.Record, error) {
-	desk, err := e.app.Desk(ctx, nil)
+func findPlan(ctx context.Context, e *env, id string) (*plan.Service, *plan.Record, error) {
+	service, err := e.app.Plans(ctx, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	r, err := desk.Find(ctx, id)
-	return desk, r, err
+	r, err := service.Find(ctx, id)
+	return service, r, err
 }
 
 func rightsReportCommand(e *env) *cobra.Command {
@@ -215,11 +215,11 @@ func rightsReportCommand(e *env) *cobra.Command {
 		Long:  "Prints the decisions, steps and probes of a plan as they were stored. It probes nothing.",
 		Args:  takes(1, 1, "the id of one plan"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
-			desk, r, err := findPlan(ctx, e, args[0])
+			service, r, err := findPlan(ctx, e, args[0])
 			if err != nil {
 				return err
 			}
-			report, err := rights.NewReport(ctx, desk, r)
+			report, err := rights.NewReport(ctx, service, r)
 			if err != nil {
 				return err
 			}
@@ -236,8 +236,8 @@ func rightsReportCommand(e *env) *cobra.Command {
 }
 
 // concludeRights says what a run came to, and is "no" unless nothing is left.
-func concludeRights(ctx context.Context, e *env, desk *plan.Desk, r *plan.Record) error {
-	sealed, err := desk.Outcome(ctx, r)
+func concludeRights(ctx context.Context, e *env, service *plan.Service, r *plan.Record) error {
+	sealed, err := service.Outcome(ctx, r)
 	if sealed == nil {
 		return err
 	}

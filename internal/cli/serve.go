@@ -33,8 +33,12 @@ spans beyond loopback; see counterfoil token create.`,
 			e.app.Created = func() {
 				log.Info("created a home with new keys; back them up", "home", config.Dir, "keys", config.Keys)
 			}
-			defer reserveHeap()()
-			return server.Run(ctx, e.app, log, func(link string) {
+			defer collectLess()()
+			parts, err := e.app.Server(ctx, log)
+			if err != nil {
+				return err
+			}
+			return server.Run(ctx, parts, log, func(link string) {
 				// The link is a secret, so it stays out of the log.
 				if e.json {
 					_ = e.printJSON(map[string]string{"console": link})
@@ -44,20 +48,8 @@ spans beyond loopback; see counterfoil token create.`,
 			})
 		}),
 	}
-	flags := cmd.Flags()
-	defaults := config.Defaults().Serve
-	flags.String("otlp-http", defaults.OTLPHTTP, "`address` for OTLP over HTTP")
-	flags.String("otlp-grpc", defaults.OTLPGRPC, "`address` for OTLP over gRPC")
-	flags.String("listen", defaults.Listen, "`address` for the console, the API, health checks and metrics")
-	flags.Duration("quiet-period", defaults.QuietPeriod, "how long a trace must have had no span before its ended runs are sealed")
-	flags.Duration("run-timeout", defaults.RunTimeout, "how long after its last span a run that has not ended is sealed, with a gap")
-	flags.Duration("amend-window", defaults.AmendWindow, "how long after a trace's last span a late one still makes an amendment")
-	flags.Duration("audit-interval", defaults.AuditInterval, "how often what was published to DataHub is read back; 0 for never")
-	flags.String("tls-cert", "", "PEM `file` with the certificate chain, for every address")
-	flags.String("tls-key", "", "PEM `file` with the certificate's key")
-	flags.Bool("require-token", false, "ask senders of spans for a token on loopback too")
-	flags.String("log-format", defaults.LogFormat, "text or json")
-	flags.String("log-level", defaults.LogLevel, "debug, info, warn or error")
+	settingFlags(cmd.Flags(), "otlp-http", "otlp-grpc", "listen", "quiet-period", "run-timeout", "amend-window", "audit-interval",
+		"tls-cert", "tls-key", "require-token", "log-format", "log-level")
 	return cmd
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 )
 
 func statusCommand(e *env) *cobra.Command {
@@ -27,7 +27,7 @@ quarantined, superseded or refused; 2 pending or not found.`,
 			if len(args) > 0 {
 				query.ID = args[0]
 			}
-			service, err := e.app.LedgerForensics(ctx)
+			service, err := e.app.LedgerQuery(ctx)
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -27,7 +28,7 @@ func tokenCommand(e *env) *cobra.Command {
 		Short: "Make a token and print it, once",
 		Args:  takes(1, 1, "a name for the token, such as that of the service that will use it"),
 		RunE: withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
-			secret, err := l.CreateToken(ctx, args[0], readOnly)
+			secret, err := auth.CreateToken(ctx, l, args[0], readOnly)
 			if err != nil {
 				return err
 			}
@@ -46,7 +47,7 @@ func tokenCommand(e *env) *cobra.Command {
 		Short: "List the tokens",
 		Args:  noArguments,
 		RunE: withLedger(func(ctx context.Context, l *ledger.Ledger, _ []string) error {
-			tokens, err := l.Tokens(ctx)
+			tokens, err := auth.ListTokens(ctx, l)
 			if err != nil {
 				return err
 			}
@@ -58,7 +59,7 @@ func tokenCommand(e *env) *cobra.Command {
 		Short: "End a token; running servers refuse it within a second",
 		Args:  takes(1, 1, "the name of one token"),
 		RunE: withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
-			if err := l.RevokeToken(ctx, args[0]); err != nil {
+			if err := auth.RevokeToken(ctx, l, args[0]); err != nil {
 				return err
 			}
 			e.notef("Revoked %s.", args[0])
@@ -68,7 +69,7 @@ func tokenCommand(e *env) *cobra.Command {
 	return parent("token", "Manage the tokens that clients of serve use", create, list, revoke)
 }
 
-func printTokens(e *env, tokens []ledger.Token) error {
+func printTokens(e *env, tokens []auth.Token) error {
 	if len(tokens) == 0 {
 		e.notef("There are no tokens. Make one with counterfoil token create NAME.")
 		return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
@@ -45,7 +46,19 @@ type upstream struct {
 // only ever adds. It returns one result for each agent, and none where the
 // server has no aiAgent.
 func (c *Client) RegisterAgents(ctx context.Context, receipts []*receipt.Receipt) []Result {
-	agents := agentsOf(receipts)
+	return c.register(ctx, agentsOf(receipts))
+}
+
+// RegisterAgent is [Client.RegisterAgents] for one agent that no run describes.
+func (c *Client) RegisterAgent(ctx context.Context, name string, datasets []string) []Result {
+	a := &agent{plain(name, maxNameRunes), stampAt(time.Now()), map[string]bool{}}
+	for _, dataset := range datasets {
+		a.datasets[dataset] = true
+	}
+	return c.register(ctx, map[string]*agent{name: a})
+}
+
+func (c *Client) register(ctx context.Context, agents map[string]*agent) []Result {
 	if len(agents) == 0 {
 		return nil
 	}

@@ -18,8 +18,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v7"
 	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 )
 
 const (
@@ -151,16 +152,14 @@ func (c *Client) do(ctx context.Context, r request, out any) error {
 		held.RetryAfter = time.Until(t.until)
 		return &held
 	}
-	delays := backoff.NewExponentialBackOff()
-	delays.InitialInterval, delays.Multiplier, delays.MaxInterval = c.config.RetryDelay, 2, maxRetryWait
-	delays.Reset()
+	backoff := retry.Backoff{First: c.config.RetryDelay, Longest: maxRetryWait}
 	for attempt := 1; ; attempt++ {
 		failure := c.send(ctx, r, body, out)
 		if failure == nil {
 			return nil
 		}
 		again := failure.transient() && !r.noRetry && attempt < c.config.Attempts && failure.RetryAfter <= maxRetryWait
-		if !again || !sleep(ctx, cmp.Or(failure.RetryAfter, delays.NextBackOff())) {
+		if !again || !sleep(ctx, cmp.Or(failure.RetryAfter, backoff.Delay(attempt, nil))) {
 			if failure.RetryAfter > 0 {
 				c.throttled.Store(&throttle{*failure, time.Now().Add(failure.RetryAfter)})
 			}
@@ -175,12 +174,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < d {
 		return false
 	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+	return retry.After(ctx, d)
 }
 
 func (c *Client) send(ctx context.Context, r request, body []byte, out any) *Error {

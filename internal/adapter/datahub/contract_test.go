@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -64,7 +65,7 @@ func (c *contract) read(entity, aspect string) datahub.Aspect {
 // await allows for the indexes and the event log, which lag.
 func (c *contract) await(what string, done func(*catalog.Catalog) bool) {
 	c.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(catalog.Live(c.client, time.Minute)); time.Sleep(time.Second) {
+	for deadline := time.Now().Add(3 * time.Minute); !done(metadata.Live(c.client, time.Minute)); time.Sleep(time.Second) {
 		if time.Now().After(deadline) {
 			c.Fatalf("never saw %s", what)
 		}
@@ -116,7 +117,7 @@ func TestContractAPatchKeepsOtherTags(t *testing.T) {
 		Keys: map[string][]string{"tags": {"tag", "attribution␟source"}},
 		Add:  map[string][]byte{"/tags/urn:li:tag:ours/": []byte(`{"tag":"urn:li:tag:ours"}`)}, Remove: []string{"/tags/urn:li:tag:old"},
 	}))
-	assets, err := catalog.Live(c.client, time.Minute).Assets(t.Context(), orders)
+	assets, err := metadata.Live(c.client, time.Minute).Assets(t.Context(), orders)
 	c.check(err)
 	if !slices.Equal(assets[orders].Labels.Tags, []string{"urn:li:tag:ours", "urn:li:tag:theirs"}) {
 		t.Error(assets[orders].Labels)

@@ -38,6 +38,12 @@ func (e *Error) Error() string { return e.text }
 // Unwrap returns the network's or the context's error, if there was one.
 func (e *Error) Unwrap() error { return e.cause }
 
+// Permanent reports whether DataHub refused the request itself.
+func (e *Error) Permanent() bool { return e.permanent }
+
+// Throttle returns RetryAfter.
+func (e *Error) Throttle() time.Duration { return e.RetryAfter }
+
 // Retryable reports whether the call that returned err can succeed later with
 // the same arguments: after an outage, or once a token, a privilege or the URL
 // has been put right. It is false when the arguments themselves were refused.

@@ -1,4 +1,4 @@
-# Counterfoil's settings. All are optional, and docs/reference/cli.md lists them.
+# Counterfoil's settings. All are optional, and docs/reference/settings.md lists them.
 # Flags and COUNTERFOIL_* variables take precedence.
 
 # What tools read and do, where their spans do not show it:

@@ -1,6 +1,5 @@
-// Package catalog reads what DataHub knows about assets, alike from a live
-// server ([Live]) and from its metadata files ([Load]), and resolves the names
-// of tables to datasets ([Resolver]).
+// Package catalog answers questions about assets from any [Source], and resolves the
+// names of tables to datasets ([Resolver]).
 //
 // Everywhere, an error means "could not read", and never "absent". What the
 // catalog returns is shared with its cache and must not be modified.
@@ -12,41 +11,44 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
 // A Catalog answers questions about assets. It is safe for concurrent use.
 type Catalog struct {
-	source source
+	source Source
 	// ttl is how long an answer stays good.
 	ttl time.Duration
 	// generation changes when answers derived from the source may be out of date.
 	generation atomic.Uint64
 }
 
-// A source holds the facts from which a Catalog derives every answer, so that
+// New returns the catalog of a source, whose answers stay good for ttl.
+func New(source Source, ttl time.Duration) *Catalog { return &Catalog{source: source, ttl: ttl} }
+
+// A Source holds the facts from which a Catalog derives every answer, so that
 // two sources cannot differ in their rules.
-type source interface {
-	// entities returns an element for each URN: nil if it never existed, and
+type Source interface {
+	// Entities returns an element for each URN: nil if it never existed, and
 	// otherwise what its own aspects say.
-	entities(ctx context.Context, urns []string) ([]*Asset, error)
-	// holders returns the entities with an edge in which target has the role.
-	holders(ctx context.Context, target string, role aspect.Role) ([]string, error)
-	// datasets may lag, and list one that is gone.
-	datasets(ctx context.Context) ([]string, error)
-	forget(urn string)
+	Entities(ctx context.Context, urns []string) ([]*Asset, error)
+	// Holders returns the entities with an edge in which target has the role.
+	Holders(ctx context.Context, target string, role Role) ([]string, error)
+	// Datasets may lag, and list one that is gone.
+	Datasets(ctx context.Context) ([]string, error)
+	// Forget drops what is cached about an entity.
+	Forget(urn string)
 }
 
 // Exists reports which of urns are in the catalog and not soft-deleted.
 func (c *Catalog) Exists(ctx context.Context, urns ...string) (map[string]bool, error) {
-	entities, err := c.source.entities(ctx, urns)
+	entities, err := c.source.Entities(ctx, urns)
 	if err != nil {
 		return nil, err
 	}
 	exists := make(map[string]bool, len(urns))
 	for _, entity := range entities {
-		if entity.exists() {
+		if entity.Exists() {
 			exists[entity.URN] = true
 		}
 	}
@@ -57,8 +59,8 @@ func (c *Catalog) Exists(ctx context.Context, urns ...string) (map[string]bool, 
 // catalog has no schema for it. Its fields lack the labels of their schemaField
 // entities, which [Catalog.Assets] adds at the cost of another read.
 func (c *Catalog) Schema(ctx context.Context, dataset string) (*Schema, error) {
-	entities, err := c.source.entities(ctx, []string{dataset})
-	if err != nil || !entities[0].exists() {
+	entities, err := c.source.Entities(ctx, []string{dataset})
+	if err != nil || !entities[0].Exists() {
 		return nil, err
 	}
 	return entities[0].Schema, nil
@@ -67,7 +69,7 @@ func (c *Catalog) Schema(ctx context.Context, dataset string) (*Schema, error) {
 // Assets returns entities of any type by URN, and leaves out those that are
 // absent or soft-deleted.
 func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset, error) {
-	entities, err := c.source.entities(ctx, urns)
+	entities, err := c.source.Entities(ctx, urns)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +81,7 @@ func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset
 	var fieldURNs []string
 	var places []place
 	for _, entity := range entities {
-		if !entity.exists() || assets[entity.URN] != nil {
+		if !entity.Exists() || assets[entity.URN] != nil {
 			continue
 		}
 		assets[entity.URN] = entity
@@ -91,19 +93,19 @@ func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset
 			}
 		}
 	}
-	fields, err := c.source.entities(ctx, fieldURNs)
+	fields, err := c.source.Entities(ctx, fieldURNs)
 	if err != nil {
 		return nil, err
 	}
 	copied := map[string]bool{}
 	for i, field := range fields {
 		at := places[i]
-		if field.exists() && !field.Labels.empty() {
+		if field.Exists() && !field.Labels.empty() {
 			if !copied[at.asset] {
 				assets[at.asset] = assets[at.asset].withOwnFields()
 				copied[at.asset] = true
 			}
-			assets[at.asset].Schema.Fields[at.field].Labels.add(field.Labels)
+			assets[at.asset].Schema.Fields[at.field].Labels.Add(field.Labels)
 		}
 	}
 	return assets, nil
@@ -114,28 +116,28 @@ func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset
 // those that an edge names and the catalog lacks. The entity itself may be
 // soft-deleted, since that is when its neighbours matter most.
 func (c *Catalog) Upstream(ctx context.Context, entity string) ([]string, error) {
-	return c.neighbours(ctx, entity, aspect.Upstream, aspect.Downstream)
+	return c.neighbours(ctx, entity, Upstream, Downstream)
 }
 
 // Downstream is like [Catalog.Upstream] in the other direction. A server finds
 // most of these edges in an index that lags by seconds, and knows nothing of an
 // absent entity, so an empty answer is weak evidence.
 func (c *Catalog) Downstream(ctx context.Context, entity string) ([]string, error) {
-	return c.neighbours(ctx, entity, aspect.Downstream, aspect.Upstream)
+	return c.neighbours(ctx, entity, Downstream, Upstream)
 }
 
-func (c *Catalog) neighbours(ctx context.Context, entity string, theirRole, ownRole aspect.Role) ([]string, error) {
-	neighbours, err := c.linked(ctx, entity, ownRole, func(own *Asset) []string { return own.targets[theirRole] })
+func (c *Catalog) neighbours(ctx context.Context, entity string, theirRole, ownRole Role) ([]string, error) {
+	neighbours, err := c.linked(ctx, entity, ownRole, func(own *Asset) []string { return own.Targets[theirRole] })
 	if err != nil {
 		return nil, err
 	}
-	entities, err := c.source.entities(ctx, neighbours)
+	entities, err := c.source.Entities(ctx, neighbours)
 	if err != nil {
 		return nil, err
 	}
 	var kept []string
 	for i, neighbour := range entities {
-		if neighbour == nil || !neighbour.removed {
+		if neighbour == nil || !neighbour.Removed {
 			kept = append(kept, neighbours[i])
 		}
 	}
@@ -144,12 +146,12 @@ func (c *Catalog) neighbours(ctx context.Context, entity string, theirRole, ownR
 
 // linked joins the entities whose edges give entity a role with those that its
 // own aspects name.
-func (c *Catalog) linked(ctx context.Context, entity string, role aspect.Role, named func(*Asset) []string) ([]string, error) {
-	own, err := c.source.entities(ctx, []string{entity})
+func (c *Catalog) linked(ctx context.Context, entity string, role Role, named func(*Asset) []string) ([]string, error) {
+	own, err := c.source.Entities(ctx, []string{entity})
 	if err != nil {
 		return nil, err
 	}
-	linked, err := c.source.holders(ctx, entity, role)
+	linked, err := c.source.Holders(ctx, entity, role)
 	if err != nil {
 		return nil, err
 	}
@@ -162,18 +164,18 @@ func (c *Catalog) linked(ctx context.Context, entity string, role aspect.Role, n
 // Incidents returns an asset's active incidents, in order of URN.
 func (c *Catalog) Incidents(ctx context.Context, asset string) ([]Incident, error) {
 	// The graph and the asset's summary both lag, so each is only a lead.
-	leads, err := c.linked(ctx, asset, aspect.Subject, func(own *Asset) []string { return own.summarized })
+	leads, err := c.linked(ctx, asset, Subject, func(own *Asset) []string { return own.Summarized })
 	if err != nil {
 		return nil, err
 	}
-	entities, err := c.source.entities(ctx, leads)
+	entities, err := c.source.Entities(ctx, leads)
 	if err != nil {
 		return nil, err
 	}
 	var incidents []Incident
 	for _, entity := range entities {
-		if entity != nil && entity.activeIncident != nil && slices.Contains(entity.targets[aspect.Subject], asset) {
-			incidents = append(incidents, *entity.activeIncident)
+		if entity != nil && entity.ActiveIncident != nil && slices.Contains(entity.Targets[Subject], asset) {
+			incidents = append(incidents, *entity.ActiveIncident)
 		}
 	}
 	return incidents, nil
@@ -182,7 +184,7 @@ func (c *Catalog) Incidents(ctx context.Context, asset string) ([]Incident, erro
 // Datasets returns the sorted URNs of all datasets. From a server it is slow,
 // uncached and can be minutes behind.
 func (c *Catalog) Datasets(ctx context.Context) ([]string, error) {
-	datasets, err := c.source.datasets(ctx)
+	datasets, err := c.source.Datasets(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +194,7 @@ func (c *Catalog) Datasets(ctx context.Context) ([]string, error) {
 // Forget drops what is cached about entities that are known to have changed.
 func (c *Catalog) Forget(urns ...string) {
 	for _, entity := range urns {
-		c.source.forget(entity)
+		c.source.Forget(entity)
 	}
 	c.generation.Add(1)
 }
@@ -202,4 +204,19 @@ func union(lists ...[]string) []string {
 	all := slices.Concat(lists...)
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// FailingAssertions returns the sorted URNs of an asset's assertions whose latest run failed.
+func (c *Catalog) FailingAssertions(ctx context.Context, asset string) (failing []string, err error) {
+	leads, err := c.source.Holders(ctx, asset, Subject)
+	if err != nil {
+		return nil, err
+	}
+	entities, err := c.source.Entities(ctx, union(leads))
+	for _, entity := range entities {
+		if entity.Exists() && entity.Failing {
+			failing = append(failing, entity.URN)
+		}
+	}
+	return failing, err
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 )
 
 // Derivations returns a view of the catalog for finding all that was built from
@@ -13,20 +11,20 @@ import (
 // are downstream of the model.
 func (c *Catalog) Derivations() *Catalog { return &Catalog{source: derivations{c.source}, ttl: c.ttl} }
 
-type derivations struct{ source }
+type derivations struct{ Source }
 
-func (d derivations) entities(ctx context.Context, urns []string) ([]*Asset, error) {
-	found, err := d.source.entities(ctx, urns)
+func (d derivations) Entities(ctx context.Context, urns []string) ([]*Asset, error) {
+	found, err := d.Source.Entities(ctx, urns)
 	entities := slices.Clone(found)
 	for i, entity := range found {
-		if entity == nil || !entity.removed && entity.targets[aspect.Deployed] == nil {
+		if entity == nil || !entity.Removed && entity.Targets[Deployed] == nil {
 			continue
 		}
 		own := *entity
-		own.removed = false
-		own.targets = maps.Clone(own.targets)
-		if own.targets != nil {
-			own.targets[aspect.Downstream] = slices.Concat(own.targets[aspect.Downstream], own.targets[aspect.Deployed])
+		own.Removed = false
+		own.Targets = maps.Clone(own.Targets)
+		if own.Targets != nil {
+			own.Targets[Downstream] = slices.Concat(own.Targets[Downstream], own.Targets[Deployed])
 		}
 		entities[i] = &own
 	}

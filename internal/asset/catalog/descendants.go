@@ -8,6 +8,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// concurrentReads bounds the questions that one walk has open.
+const concurrentReads = 8
+
 // A Reach is what lies downstream of an entity.
 type Reach struct {
 	Root string

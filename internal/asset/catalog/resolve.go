@@ -10,6 +10,7 @@ import (
 	"unique"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/cache"
 )
 
 const (
@@ -57,8 +58,8 @@ type Resolution struct {
 type Resolver struct {
 	catalog  *Catalog
 	settings Settings
-	answers  *cache[question, Resolution]
-	listings *cache[struct{}, *listing]
+	answers  *cache.Cache[question, Resolution]
+	listings *cache.Cache[struct{}, *listing]
 	latest   atomic.Pointer[listing]
 	// generation is the catalog's at the last question.
 	generation atomic.Uint64
@@ -82,9 +83,9 @@ func NewResolver(catalog *Catalog, settings Settings) (*Resolver, error) {
 		return nil, err
 	}
 	r := &Resolver{catalog: catalog, settings: settings}
-	r.answers = newCache(cachedTables, catalog.ttl, oneByOne(r.resolve))
-	r.listings = newCache(1, listingTTLs*catalog.ttl, oneByOne(r.list))
-	r.listings.timeout = listingTimeout
+	r.answers = cache.New(cachedTables, catalog.ttl, cache.OneByOne(r.resolve))
+	r.listings = cache.New(1, listingTTLs*catalog.ttl, cache.OneByOne(r.list))
+	r.listings.Timeout = listingTimeout
 	return r, nil
 }
 
@@ -97,10 +98,10 @@ func (r *Resolver) Resolve(ctx context.Context, table Table) (Resolution, error)
 	}
 	generation := r.catalog.generation.Load()
 	if r.generation.Swap(generation) != generation {
-		r.answers.forgetAll() // Nobody will ask for them again.
+		r.answers.ForgetAll() // Nobody will ask for them again.
 	}
 	// The copy keeps the cache from holding on to all of the run that the names are part of.
-	return r.answers.get(ctx, question{unique.Make(table).Value(), generation})
+	return r.answers.Get(ctx, question{unique.Make(table).Value(), generation})
 }
 
 func (r *Resolver) resolve(ctx context.Context, q question) (Resolution, error) {
@@ -142,15 +143,15 @@ func resolutionOf(datasets []string) Resolution {
 // listing goes on with the last list while a new one is read, which can take
 // minutes, unless that list is long out of date.
 func (r *Resolver) listing(ctx context.Context) (*listing, error) {
-	if latest := r.latest.Load(); latest != nil && time.Since(latest.read) < 3*r.listings.ttl {
-		r.listings.prefetch(struct{}{})
+	if latest := r.latest.Load(); latest != nil && time.Since(latest.read) < 3*listingTTLs*r.catalog.ttl {
+		r.listings.Prefetch(struct{}{})
 		return latest, nil
 	}
-	return r.listings.get(ctx, struct{}{})
+	return r.listings.Get(ctx, struct{}{})
 }
 
 func (r *Resolver) list(ctx context.Context, _ struct{}) (*listing, error) {
-	datasets, err := r.catalog.source.datasets(ctx)
+	datasets, err := r.catalog.source.Datasets(ctx)
 	if err != nil {
 		return nil, err
 	}

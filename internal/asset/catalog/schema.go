@@ -1,15 +1,12 @@
 package catalog
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
 // A Schema is a dataset's fields as the catalog has them.
@@ -26,6 +23,11 @@ type Schema struct {
 	Changed time.Time
 }
 
+// NewSchema returns the schema that has some fields.
+func NewSchema(fields []Field, changed time.Time) *Schema {
+	return &Schema{Columns: columnsOf(fields), Fields: fields, Digest: digestOf(fields), Changed: changed}
+}
+
 // A Field is a column, or a part of one.
 type Field struct {
 	// Path is dotted and holds no types. RawPath is as the catalog spells it.
@@ -38,79 +40,6 @@ type Field struct {
 	Nullable         bool
 	Description      string
 	Labels           Labels
-}
-
-type storedField struct {
-	FieldPath      string `json:"fieldPath"`
-	NativeDataType string `json:"nativeDataType"`
-	Type           struct {
-		Union map[string]struct{} `json:"type"`
-	} `json:"type"`
-	Nullable    bool     `json:"nullable"`
-	Description string   `json:"description"`
-	Labelled    labelled `json:",embed"`
-}
-
-func readSchema(d *decoder) *Schema {
-	var metadata struct {
-		Fields       []storedField `json:"fields"`
-		LastModified stamp         `json:"lastModified"`
-	}
-	if !d.decode("schemaMetadata", &metadata) || len(metadata.Fields) == 0 {
-		return nil
-	}
-	schema := &Schema{Changed: timeOf(metadata.LastModified.Time)}
-	// Connectors seldom set lastModified. The first version is when DataHub
-	// learnt of the table, and says nothing of a change.
-	if stored := d.entity.Aspects["schemaMetadata"]; stored.Version != "" && stored.Version != "1" && stored.Modified.After(schema.Changed) {
-		schema.Changed = stored.Modified
-	}
-	for _, stored := range metadata.Fields {
-		if stored.FieldPath == "" {
-			d.err = fmt.Errorf("a field in schemaMetadata of %s has no fieldPath", d.entity.URN)
-		}
-		path := urn.ParseFieldPath(stored.FieldPath)
-		field := Field{
-			Path: path.V1, RawPath: stored.FieldPath, Key: path.Key, NativeType: stored.NativeDataType,
-			Nullable: stored.Nullable, Description: stored.Description, Labels: stored.Labelled.labels(),
-		}
-		for class := range stored.Type.Union {
-			field.Type = max(field.Type, strings.TrimSuffix(strings.TrimPrefix(class, "com.linkedin.schema."), "Type"))
-		}
-		schema.Fields = append(schema.Fields, field)
-	}
-	schema.Columns = columnsOf(schema.Fields)
-	schema.Digest = digestOf(schema.Fields)
-	schema.applyEdits(d)
-	return schema
-}
-
-// applyEdits adds what people attached to fields. An edit may have been made
-// when the path had another version, type or case, and a label must not be lost
-// to that.
-func (s *Schema) applyEdits(d *decoder) {
-	var editable struct {
-		Fields []storedField `json:"editableSchemaFieldInfo"`
-	}
-	if !d.decode("editableSchemaMetadata", &editable) {
-		return
-	}
-	exact, folded := map[string][]int{}, map[string][]int{}
-	for i, field := range s.Fields {
-		exact[field.Path] = append(exact[field.Path], i)
-		folded[strings.ToLower(field.Path)] = append(folded[strings.ToLower(field.Path)], i)
-	}
-	for _, edit := range editable.Fields {
-		path := urn.ParseFieldPath(edit.FieldPath).V1
-		matches := exact[path]
-		if matches == nil {
-			matches = folded[strings.ToLower(path)]
-		}
-		for _, i := range matches {
-			s.Fields[i].Labels.add(edit.Labelled.labels())
-			s.Fields[i].Description = cmp.Or(edit.Description, s.Fields[i].Description)
-		}
-	}
 }
 
 // columnsOf takes a dotted path to be nested only if its parent is a field too,

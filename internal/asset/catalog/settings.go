@@ -14,31 +14,21 @@ import (
 type Settings struct {
 	// Location applies to every database, except that its Platform is only for
 	// SQL that names no database system.
-	Location `yaml:",inline"`
-	// Systems overrides Location by the value of db.system.name.
-	Systems map[string]Location `yaml:"systems,omitempty"`
-	// Environments maps a run's deployment environment to DataHub's.
-	Environments map[string]string `yaml:"environments,omitempty"`
-	// Tables maps names, as SQL spells them or with the database in front, to
-	// the URNs of datasets.
-	Tables map[string]string `yaml:"tables,omitempty"`
-	// ExactNames never lists the catalog's datasets, and so finds only those
-	// whose whole name follows from the span and these settings.
-	ExactNames bool `yaml:"exact_names,omitempty"`
-	// CacheTTL is for [Live].
-	CacheTTL time.Duration `yaml:"cache_ttl,omitempty"`
+	Location     `yaml:",inline"`
+	Systems      map[string]Location `yaml:"systems,omitempty" help:"the five settings above, by the value of db.system.name"`
+	Environments map[string]string   `yaml:"environments,omitempty" help:"DataHub's environment for each deployment environment of a run"`
+	Tables       map[string]string   `yaml:"tables,omitempty" help:"the URN of each table, by its name as SQL spells it or with the database in front"`
+	ExactNames   bool                `yaml:"exact_names,omitempty" help:"never list the catalog's datasets, and so find only those whose whole name is known"`
+	CacheTTL     time.Duration       `yaml:"cache_ttl,omitempty" help:"how long a server's answers are kept; 1m unless given"`
 }
 
 // A Location says where in the catalog a database's tables are.
 type Location struct {
-	Platform string `yaml:"platform,omitempty"`
-	// Instance is the platform instance, or "none" for datasets without one.
-	Instance string `yaml:"instance,omitempty"`
-	// Environment is DataHub's, such as PROD.
-	Environment string `yaml:"environment,omitempty"`
-	// Database and Schema apply when neither the SQL nor the span gives them.
-	Database string `yaml:"database,omitempty"`
-	Schema   string `yaml:"schema,omitempty"`
+	Platform    string `yaml:"platform,omitempty" help:"the platform of SQL that names no database system"`
+	Instance    string `yaml:"instance,omitempty" help:"the platform instance, or none for datasets without one"`
+	Environment string `yaml:"environment,omitempty" help:"DataHub's environment, such as PROD"`
+	Database    string `yaml:"database,omitempty" help:"the database, where neither the SQL nor the span gives one"`
+	Schema      string `yaml:"schema,omitempty" help:"the schema, where neither the SQL nor the span gives one"`
 }
 
 const noInstance = "none"

@@ -7,6 +7,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -34,20 +35,6 @@ func (f *Finding) Quarantines(states []State) bool {
 	return f.Reason != OnlyShown && slices.Contains(states, f.State)
 }
 
-// harmlessGaps leave every dependency of a run in view. Any other may hide one,
-// a code from a later version included.
-var harmlessGaps = []string{"ambiguous-table", "catalog-unavailable", "content-not-captured", "invalid-times", "no-agent-span", "sampled"}
-
-// Opaque reports whether a run has withheld items, or a gap that can hide a
-// dependency. No change within its time leaves such a run unaffected.
-func Opaque(run *receipt.Receipt) bool { return blindSpot(run, nil).Reason != "" }
-
-// Nameless reports whether an item is a dependency that could be on anything,
-// which makes its run opaque too.
-func Nameless(item *dbom.Item) bool {
-	return item.Type == dbom.TypeDependency && item.URN == "" && nameOf(item) == ""
-}
-
 // A dependency is an item with its index.
 type dependency struct {
 	dbom.Item
@@ -60,16 +47,12 @@ func blindSpot(run *receipt.Receipt, dependencies []dependency) Finding {
 		return Because(ItemsWithheld)
 	}
 	found := Because(HiddenDependency)
-	for _, gap := range header.Gaps {
-		if !slices.Contains(harmlessGaps, gap) {
-			found.Gaps = append(found.Gaps, gap)
-		}
-	}
+	found.Gaps = usage.HidingGaps(header.Gaps)
 	if found.Gaps != nil {
 		return found
 	}
 	for i := range dependencies {
-		if Nameless(&dependencies[i].Item) {
+		if usage.Nameless(&dependencies[i].Item) {
 			found.Item = new(dependencies[i].index)
 			return found
 		}
@@ -85,7 +68,7 @@ func (s *Subject) Assess(run *receipt.Receipt, replaced bool) Finding {
 	}
 	header := run.Header()
 	var worst Finding
-	var reaching []*Change
+	var reaching []*Cause
 	for i := range s.changes {
 		c := &s.changes[i]
 		if excuse := c.excuse(&header); excuse == "" {
@@ -112,7 +95,7 @@ func (s *Subject) Assess(run *receipt.Receipt, replaced bool) Finding {
 	return worst
 }
 
-func (s *Subject) worstUse(dependencies []dependency, changes []*Change) (worst Finding) {
+func (s *Subject) worstUse(dependencies []dependency, changes []*Cause) (worst Finding) {
 	for i := range dependencies {
 		item, index := &dependencies[i].Item, dependencies[i].index
 		for _, asset := range s.matches(item) {
@@ -124,7 +107,7 @@ func (s *Subject) worstUse(dependencies []dependency, changes []*Change) (worst 
 				if !reason.State().Outranks(worst.State) {
 					continue
 				}
-				worst = Finding{State: reason.State(), Reason: reason, Change: c.Kind, Field: c.Field, Item: new(index), Used: cmp.Or(item.URN, nameOf(item))}
+				worst = Finding{State: reason.State(), Reason: reason, Change: c.Kind, Field: c.Field, Item: new(index), Used: cmp.Or(item.URN, usage.Name(item))}
 				if asset != s.asset {
 					worst.Path = s.path(asset)
 				}
@@ -143,7 +126,7 @@ const (
 )
 
 // upstreamRule is for a dependency that is downstream of the change.
-func upstreamRule(item *dbom.Item, c *Change) Reason {
+func upstreamRule(item *dbom.Item, c *Cause) Reason {
 	switch {
 	case !Travels(c.Kind):
 		return ""
@@ -157,7 +140,7 @@ func upstreamRule(item *dbom.Item, c *Change) Reason {
 
 // directRule is for a dependency on the changed asset. The first row that
 // applies decides.
-func directRule(all []dependency, item *dbom.Item, c *Change) Reason {
+func directRule(all []dependency, item *dbom.Item, c *Cause) Reason {
 	unlisted := c.Field != "" && !lists(item, c.Field)
 	complete := item.ColumnCoverage == "complete"
 	needsRole := c.Kind == change.DefinitionChanged || c.Kind == change.FreshnessIncident
@@ -215,7 +198,7 @@ func isMention(all []dependency, item *dbom.Item) bool {
 
 // mayBeMisread catches a run that was compiled once its column was gone from the
 // catalog. A name in its SQL may then have been put down to another table.
-func mayBeMisread(all []dependency, item *dbom.Item, c *Change) bool {
+func mayBeMisread(all []dependency, item *dbom.Item, c *Cause) bool {
 	gone := c.Kind == change.FieldRemoved || c.Kind == change.FieldRenamed
 	if !gone || item.Schema == "" || c.Before == "" || item.Schema == c.Before || item.Via == "recorded" {
 		return false

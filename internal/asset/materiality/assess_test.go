@@ -58,17 +58,17 @@ func table(name string) dbom.Item {
 	return read("", nil, via("db-span"), func(i *dbom.Item) { i.Table = name })
 }
 
-func changed(kind change.Kind, field string) m.Change {
-	return m.Change{Change: change.Change{Asset: orders, Kind: kind, Field: field, OccurredAt: noon, Before: "old", After: "new"}}
+func changed(kind change.Kind, field string) m.Cause {
+	return m.Cause{Change: change.Change{Asset: orders, Kind: kind, Field: field, OccurredAt: noon, Before: "old", After: "new"}}
 }
 
-func subject(changes ...m.Change) *m.Subject {
+func subject(changes ...m.Cause) *m.Subject {
 	return m.NewSubject(orders, changes, map[string]string{job: orders, mart: job})
 }
 
 type ruleCase struct {
 	name   string
-	change m.Change
+	change m.Cause
 	// offset is the run's start from the change; zero means an hour before it.
 	offset time.Duration
 	items  []dbom.Item

@@ -9,13 +9,14 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 )
 
 // Forever is later than any run.
 var Forever = time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
 
-// A Change is a change with what is known of its end.
-type Change struct {
+// A Cause is a change with what is known of its end.
+type Cause struct {
 	change.Change
 	// Until is when a passing cause ended, if it has.
 	Until time.Time `json:"until,omitzero"`
@@ -27,7 +28,7 @@ func Material(kind change.Kind) bool {
 }
 
 // lasts reports whether the change is a condition, which taints later runs too.
-func (c *Change) lasts() bool {
+func (c *Cause) lasts() bool {
 	switch c.Kind {
 	case change.Deprecated, change.AssertionFailed, change.FreshnessIncident, change.DocumentSuperseded, change.RightsRevoked:
 		return true
@@ -36,7 +37,7 @@ func (c *Change) lasts() bool {
 }
 
 // horizon returns the latest start of a run that the change can affect.
-func (c *Change) horizon() time.Time {
+func (c *Cause) horizon() time.Time {
 	switch {
 	case !c.Until.IsZero():
 		return c.Until
@@ -47,7 +48,7 @@ func (c *Change) horizon() time.Time {
 }
 
 // excuse returns why the change cannot affect a run, whatever it used, or "".
-func (c *Change) excuse(run *dbom.Header) Reason {
+func (c *Cause) excuse(run *dbom.Header) Reason {
 	switch {
 	case !Material(c.Kind):
 		return NotMaterial
@@ -67,18 +68,18 @@ func Travels(kind change.Kind) bool { return Material(kind) && kind != change.Fi
 // A Subject is what runs are assessed against.
 type Subject struct {
 	asset   string
-	changes []Change
+	changes []Cause
 	sources map[string]string
 	byName  map[string][]string
 }
 
 // NewSubject takes changes to one asset. Sources maps each entity downstream of
 // it to the next one on a path back to it.
-func NewSubject(asset string, changes []Change, sources map[string]string) *Subject {
+func NewSubject(asset string, changes []Cause, sources map[string]string) *Subject {
 	s := &Subject{asset, changes, sources, map[string][]string{}}
 	for _, entity := range s.Assets() {
 		if dataset, ok := urn.ParseDataset(entity); ok {
-			s.byName[lastPart(dataset.Name)] = append(s.byName[lastPart(dataset.Name)], entity)
+			s.byName[usage.Key(dataset.Name)] = append(s.byName[usage.Key(dataset.Name)], entity)
 		}
 	}
 	return s
@@ -104,7 +105,7 @@ func (s *Subject) Horizon() (latest time.Time) {
 
 // Reaches reports whether a run with this header can be affected.
 func (s *Subject) Reaches(run *dbom.Header) bool {
-	return slices.ContainsFunc(s.changes, func(c Change) bool { return c.excuse(run) == "" })
+	return slices.ContainsFunc(s.changes, func(c Cause) bool { return c.excuse(run) == "" })
 }
 
 // path leads from the changed asset to one downstream of it.
@@ -126,31 +127,13 @@ func (s *Subject) matches(item *dbom.Item) (assets []string) {
 		}
 		return nil
 	}
-	for _, entity := range s.byName[NameKey(item)] {
-		if dataset, _ := urn.ParseDataset(entity); sameEnding(urn.Encode(nameOf(item)), dataset.Name) {
+	for _, entity := range s.byName[usage.NameKey(item)] {
+		if dataset, _ := urn.ParseDataset(entity); sameEnding(urn.Encode(usage.Name(item)), dataset.Name) {
 			assets = append(assets, entity)
 		}
 	}
 	return assets
 }
-
-func nameOf(item *dbom.Item) string {
-	if item.Table != "" {
-		return item.Table
-	}
-	return item.Name
-}
-
-// NameKey returns what to index an unresolved dependency by, and "" for any
-// other item.
-func NameKey(item *dbom.Item) string {
-	if item.Type != dbom.TypeDependency || item.URN != "" {
-		return ""
-	}
-	return lastPart(urn.Encode(nameOf(item)))
-}
-
-func lastPart(name string) string { return strings.ToLower(name[strings.LastIndexByte(name, '.')+1:]) }
 
 // sameEnding compares the parts that two dotted names both have, from the right.
 func sameEnding(a, b string) bool {

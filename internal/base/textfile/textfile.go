@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -34,4 +35,14 @@ func Text(data []byte) ([]byte, error) {
 		}
 	}
 	return text, nil
+}
+
+// Secret returns value, or else what a file holds, or "" if neither is given. Callers
+// ask each time that they need it, so that a rotated secret takes effect.
+func Secret(value, file string) (string, error) {
+	if value != "" || file == "" {
+		return value, nil
+	}
+	data, err := os.ReadFile(file)
+	return string(bytes.TrimSpace(Decode(data))), err
 }

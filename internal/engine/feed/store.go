@@ -1,16 +1,17 @@
-// Package feed brings changes into the ledger: by polling DataHub, by POST, from
-// event files, from two catalog files, and by rereading what receipts depend on.
+// Package feed brings changes into the ledger.
 //
-// Each feed only makes observations. What they amount to is decided against the
+// A feed only makes observations. What they amount to is decided against the
 // ledger's tracks, in the transaction that also stores the feed's cursor, so a
 // change counts once however often and by whichever ways it comes.
 package feed
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
-	"github.com/counterfoil-dev/counterfoil/internal/base/wait"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -36,22 +37,23 @@ const (
 type Delivery struct {
 	// Events counts the events in it, the unreadable ones too.
 	Events     int
-	Unreadable []ledger.UnreadableEvent
+	Unreadable []UnreadableEvent
 
-	observations []change.Observation
-	touched      []string
-	// until is the time up to which the feed has now been seen, if that is known.
-	until time.Time
+	Observations []change.Observation
+	// Touched are the entities that a cached catalog must read again.
+	Touched []string
+	// Until is the time up to which the feed has now been seen, if that is known.
+	Until time.Time
 }
 
 // Join adds another delivery to this one.
 func (d *Delivery) Join(other *Delivery) {
 	d.Events += other.Events
 	d.Unreadable = append(d.Unreadable, other.Unreadable...)
-	d.observations = append(d.observations, other.observations...)
-	d.touched = append(d.touched, other.touched...)
-	if other.until.After(d.until) {
-		d.until = other.until
+	d.Observations = append(d.Observations, other.Observations...)
+	d.Touched = append(d.Touched, other.Touched...)
+	if other.Until.After(d.Until) {
+		d.Until = other.Until
 	}
 }
 
@@ -62,33 +64,36 @@ type Store struct {
 	Catalog *catalog.Catalog
 }
 
-// errUndo rolls a transaction back, and is no failure.
-var errUndo = errors.New("undone")
+// ErrTooMany means that a delivery has more events than its reader was allowed.
+var ErrTooMany = errors.New("too many events")
+
+// ErrUndo rolls a transaction back, and is no failure.
+var ErrUndo = errors.New("undone")
 
 // Apply stores a delivery, all or nothing, and returns the sets that are new.
-func (s *Store) Apply(ctx context.Context, feed string, d *Delivery) ([]ledger.ChangeSet, error) {
-	return s.commit(ctx, feed, d, func(*ledger.Feed) error { return nil })
+func (s *Store) Apply(ctx context.Context, feed string, d *Delivery) ([]StoredSet, error) {
+	return s.Commit(ctx, feed, d, func(*State) error { return nil })
 }
 
 // Try returns what [Store.Apply] would, and stores nothing.
-func (s *Store) Try(ctx context.Context, feed string, d *Delivery) (sets []ledger.ChangeSet, err error) {
-	err = s.Ledger.UpdateChanges(ctx, feed, func(tx *ledger.ChangeTx) error {
-		sets, err = observe(tx, d.observations)
-		return cmp.Or(err, errUndo)
+func (s *Store) Try(ctx context.Context, feed string, d *Delivery) (sets []StoredSet, err error) {
+	err = Update(ctx, s.Ledger, feed, func(tx *Tx) error {
+		sets, err = observe(tx, d.Observations)
+		return cmp.Or(err, ErrUndo)
 	})
-	if !errors.Is(err, errUndo) {
+	if !errors.Is(err, ErrUndo) {
 		return nil, err
 	}
 	return sets, nil
 }
 
-// commit is Apply with a step that can change the feed's state
-// once no other writer can, or give up by returning errUndo.
-func (s *Store) commit(ctx context.Context, name string, d *Delivery, first func(*ledger.Feed) error) (sets []ledger.ChangeSet, err error) {
+// Commit is Apply with a step that can change the feed's state
+// once no other writer can, or give up by returning ErrUndo.
+func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func(*State) error) (sets []StoredSet, err error) {
 	// Before the commit, so that whoever acts on a set reads the catalog afresh.
-	s.forget(d.touched)
-	err = s.Ledger.UpdateChanges(ctx, name, func(tx *ledger.ChangeTx) error {
-		feed, err := tx.Feed()
+	s.forget(d.Touched)
+	err = Update(ctx, s.Ledger, name, func(tx *Tx) error {
+		feed, err := tx.State()
 		if err != nil {
 			return err
 		}
@@ -96,17 +101,17 @@ func (s *Store) commit(ctx context.Context, name string, d *Delivery, first func
 		if err != nil {
 			return err
 		}
-		if sets, err = observe(tx, d.observations); err != nil {
+		if sets, err = observe(tx, d.Observations); err != nil {
 			return err
 		}
 		feed.Failure = ""
-		if d.until.After(feed.SeenUntil) {
-			feed.SeenUntil = earlier(d.until, time.Now())
+		if d.Until.After(feed.SeenUntil) {
+			feed.SeenUntil = earlier(d.Until, time.Now())
 		}
 		if err := tx.Keep(d.Unreadable...); err != nil {
 			return err
 		}
-		return tx.SetFeed(feed)
+		return tx.SetState(feed)
 	})
 	if err != nil {
 		return nil, err
@@ -121,15 +126,15 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// amend changes what is known of a feed, and brings no changes.
-func (s *Store) amend(ctx context.Context, name string, edit func(*ledger.Feed)) error {
-	return s.Ledger.UpdateChanges(ctx, name, func(tx *ledger.ChangeTx) error {
-		feed, err := tx.Feed()
+// Amend changes what is known of a feed, and brings no changes.
+func (s *Store) Amend(ctx context.Context, name string, edit func(*State)) error {
+	return Update(ctx, s.Ledger, name, func(tx *Tx) error {
+		feed, err := tx.State()
 		if err != nil {
 			return err
 		}
 		edit(&feed)
-		return tx.SetFeed(feed)
+		return tx.SetState(feed)
 	})
 }
 
@@ -147,10 +152,10 @@ func (s *Store) ForgetChanged(ctx context.Context) {
 	for {
 		// After a failure the next turn tries again, and the cache expires anyway.
 		if next < 0 {
-			if size, err := s.Ledger.ChangeSetCount(ctx); err == nil {
+			if size, err := SetCount(ctx, s.Ledger); err == nil {
 				next = size
 			}
-		} else if sets, err := s.Ledger.ChangeSets(ctx, next, page); err == nil {
+		} else if sets, err := Sets(ctx, s.Ledger, next, page); err == nil {
 			for _, set := range sets {
 				s.forget([]string{set.Asset()})
 			}
@@ -159,7 +164,7 @@ func (s *Store) ForgetChanged(ctx context.Context) {
 				continue
 			}
 		}
-		if !wait.For(ctx, 500*time.Millisecond) {
+		if !retry.After(ctx, 500*time.Millisecond) {
 			return
 		}
 	}
@@ -174,7 +179,8 @@ func entitiesOf(observations []change.Observation) []string {
 	return slices.Compact(entities)
 }
 
-func parseTrack(entity string, body []byte) (*change.Track, error) {
+// ParseTrack reads what [Tracks] hold of an aspect. No body is a new track.
+func ParseTrack(entity string, body []byte) (*change.Track, error) {
 	track := new(change.Track)
 	if body == nil {
 		return track, nil
@@ -186,7 +192,7 @@ func parseTrack(entity string, body []byte) (*change.Track, error) {
 }
 
 // observe moves the tracks on and stores the sets that this gives.
-func observe(tx *ledger.ChangeTx, observations []change.Observation) ([]ledger.ChangeSet, error) {
+func observe(tx *Tx, observations []change.Observation) ([]StoredSet, error) {
 	stored, err := tx.Tracks(entitiesOf(observations))
 	if err != nil {
 		return nil, err
@@ -200,7 +206,7 @@ func observe(tx *ledger.ChangeTx, observations []change.Observation) ([]ledger.C
 			tracks[entity] = map[string]*change.Track{}
 		}
 		if tracks[entity][aspect] == nil {
-			tracks[entity][aspect], err = parseTrack(entity, stored[entity][aspect])
+			tracks[entity][aspect], err = ParseTrack(entity, stored[entity][aspect])
 		}
 		return tracks[entity][aspect], err
 	}
@@ -216,7 +222,7 @@ func observe(tx *ledger.ChangeTx, observations []change.Observation) ([]ledger.C
 		}
 		sets = append(sets, found...)
 	}
-	changed := ledger.Tracks{}
+	changed := Tracks{}
 	for entity, aspects := range tracks {
 		for aspect, track := range aspects {
 			body, err := json.Marshal(track)
@@ -232,4 +238,38 @@ func observe(tx *ledger.ChangeTx, observations []change.Observation) ([]ledger.C
 		return nil, err
 	}
 	return tx.Add(sets...)
+}
+
+// Log says what a delivery has brought.
+func (d *Delivery) Log(log *slog.Logger, feed string, sets []StoredSet) {
+	for _, set := range sets {
+		log.Info("an asset changed", "feed", feed, "asset", set.Asset(), "changes", len(set.Changes), "set", set.ID())
+	}
+	if len(d.Unreadable) > 0 {
+		log.Warn("skipped events that cannot be read; see counterfoil changes unreadable",
+			"feed", feed, "events", len(d.Unreadable), "first", d.Unreadable[0].Reason)
+	}
+}
+
+// ApplyReading stores a delivery that was read from the catalog while the ledger had
+// the given tracks.
+func (s *Store) ApplyReading(ctx context.Context, d *Delivery, known Tracks) (sets []StoredSet, err error) {
+	err = Update(ctx, s.Ledger, Reconcile, func(tx *Tx) error {
+		current, err := tx.Tracks(entitiesOf(d.Observations))
+		if err != nil {
+			return err
+		}
+		// An event that has come in the meantime may be newer than the reading.
+		sets, err = observe(tx, slices.DeleteFunc(d.Observations, func(o change.Observation) bool {
+			return !bytes.Equal(current[o.Entity][o.Aspect], known[o.Entity][o.Aspect])
+		}))
+		for _, set := range sets {
+			s.forget([]string{set.Asset()})
+		}
+		return cmp.Or(err, tx.Keep(d.Unreadable...))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return sets, nil
 }

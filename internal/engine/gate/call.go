@@ -81,7 +81,7 @@ func (g *Gate) JudgeCall(ctx context.Context, call Call) (*Judgement, error) {
 			return j, nil
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, g.patience())
+	ctx, cancel := context.WithTimeout(ctx, g.timeout())
 	defer cancel()
 	for i := range request.Targets {
 		if reach := g.Survey(ctx, &request.Targets[i]); reach != nil && j.Trouble == nil {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	standin "github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
@@ -40,11 +40,11 @@ func tagging(tool, name string, columns ...string) gate.Call {
 	return call(tool, args{"entity_urns": []string{table(name)}, "tag_urns": []string{"urn:li:tag:NotInTheCatalog"}, "column_paths": columns})
 }
 
-func shop() *gate.Gate { return &gate.Gate{Policy: builtIn, Catalog: rt.Must(catalog.Load(shopFile))} }
+func shop() *gate.Gate { return &gate.Gate{Policy: builtIn, Catalog: rt.Must(metadata.Load(shopFile))} }
 
 func liveShop(t *testing.T) (*gate.Gate, *standin.Server) {
 	hub := standin.New(t, shopFile)
-	return &gate.Gate{Policy: builtIn, Catalog: catalog.Live(hub.Client(), time.Hour), Patience: time.Minute}, hub
+	return &gate.Gate{Policy: builtIn, Catalog: metadata.Live(hub.Client(), time.Hour), Timeout: time.Minute}, hub
 }
 
 // judge gives the verdict with the numbers of the rules in the built-in pack.

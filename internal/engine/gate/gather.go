@@ -61,7 +61,7 @@ func (g *Gate) Describe(ctx context.Context, targets []Target) error {
 	if g.Catalog == nil {
 		return errNoCatalog
 	}
-	ctx, cancel := context.WithTimeout(ctx, g.patience())
+	ctx, cancel := context.WithTimeout(ctx, g.timeout())
 	defer cancel()
 	assets, err := g.Catalog.Assets(ctx, urns...)
 	if err != nil {
@@ -154,7 +154,7 @@ func (g *Gate) SensitiveColumns(ctx context.Context, urns ...string) (paths []st
 	if g.Catalog == nil {
 		return nil, errNoCatalog
 	}
-	ctx, cancel := context.WithTimeout(ctx, g.patience())
+	ctx, cancel := context.WithTimeout(ctx, g.timeout())
 	defer cancel()
 	assets, err := g.Catalog.Assets(ctx, slices.DeleteFunc(slices.Clone(urns), func(s string) bool { return !urn.Valid(s) })...)
 	if err != nil {
@@ -177,7 +177,7 @@ func (g *Gate) Survey(ctx context.Context, target *Target) *catalog.Reach {
 	if exists, _ := Get[bool](target.Facts, "asset.exists"); !exists {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, g.patience())
+	ctx, cancel := context.WithTimeout(ctx, g.timeout())
 	defer cancel()
 	if incidents, err := g.Catalog.Incidents(ctx, target.URN); err == nil {
 		target.Facts["asset.incidents"] = len(slices.DeleteFunc(incidents, func(i catalog.Incident) bool { return strings.HasPrefix(i.Type, "COUNTERFOIL") }))

@@ -12,12 +12,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/receipt"
-	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
 // A Gate joins a policy to a catalog and a ledger. It is safe for concurrent use.
@@ -25,16 +23,16 @@ type Gate struct {
 	Policy *Policy
 	// Catalog may be nil, and then nothing is known about any asset.
 	Catalog *catalog.Catalog
-	// Patience bounds each stage of reading the catalog.
-	Patience time.Duration
+	// Timeout bounds each stage of reading the catalog.
+	Timeout time.Duration
 	// Ledger and Keyring are needed only to record.
 	Ledger  *ledger.Ledger
-	Keyring *config.Keyring
+	Keyring *keyring.Keyring
 	// Shadow marks the receipts. Its caller must then block, hold and change nothing.
 	Shadow bool
 }
 
-func (g *Gate) patience() time.Duration { return cmp.Or(g.Patience, 10*time.Second) }
+func (g *Gate) timeout() time.Duration { return cmp.Or(g.Timeout, 10*time.Second) }
 
 // Details are what a verdict's receipt holds besides the request and the decision.
 type Details struct {
@@ -60,16 +58,12 @@ func (g *Gate) Record(ctx context.Context, request *Request, d *Decision, detail
 	if err != nil {
 		return "", err
 	}
-	sealed, err := receipt.Seal(g.document(request, d, details, keys.Commitment, time.Now()), keys.Issuer, keys.Cosigners...)
+	entry, err := keys.Seal(ctx, g.document(request, d, details, keys.Commitment, time.Now()))
 	if err != nil {
 		return "", err
 	}
-	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission))
-	if err != nil {
-		return sealed.ID(), err
-	}
 	_, err = g.Ledger.Append(ctx, keys, entry)
-	return sealed.ID(), err
+	return entry.Receipt().ID(), err
 }
 
 func (g *Gate) document(r *Request, d *Decision, details Details, key *dbom.CommitmentKey, now time.Time) *dbom.Document {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
@@ -25,7 +24,7 @@ const canary = "CANARY-4417"
 
 // record judges calls on the shop and returns their receipts' ids.
 func record(t *testing.T, h *clitest.Home, details gate.Details, calls ...gate.Call) (ids []string) {
-	a := &app.App{Config: rt.Must(config.Load(h.Dir, map[string]string{"catalog": shopFile, "datahub": "none"}))}
+	a := rt.Must(app.Open(h.Dir, "--catalog="+shopFile, "--datahub=none"))
 	defer a.Close()
 	g := rt.Must(a.Gate(t.Context()))
 	for _, c := range calls {

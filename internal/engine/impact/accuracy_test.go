@@ -219,7 +219,7 @@ func TestNoLateRunIsClearedOfADroppedColumn(t *testing.T) {
 				return asset, nil
 			}))
 			removal := change.Change{Asset: dataset("public", dropped.Table), Kind: change.FieldRemoved, Field: dropped.Name, OccurredAt: noon, Before: "before"}
-			subject := materiality.NewSubject(removal.Asset, []materiality.Change{{Change: removal}}, nil)
+			subject := materiality.NewSubject(removal.Asset, []materiality.Cause{{Change: removal}}, nil)
 			if f := subject.Assess(rt.Must(receipt.Seal(doc, rt.Issuer)), false); !f.State.Affected() {
 				t.Errorf("%s is %s after dropping %v", q.query, f.State, dropped)
 			}

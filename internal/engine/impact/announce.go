@@ -2,6 +2,7 @@ package impact
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,32 +10,32 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/webhook"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/markup"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
 const (
 	maxAnnounced = 100
-	// ownerPatience bounds how long the catalog can hold up a notification.
-	ownerPatience = 5 * time.Second
+	// ownerTimeout bounds how long the catalog can hold up a notification.
+	ownerTimeout = 5 * time.Second
 )
 
 type announcement struct {
 	Type string `json:"type"`
 	// Text is what Slack shows.
-	Text        string               `json:"text"`
-	Campaign    string               `json:"campaign"`
-	Receipt     string               `json:"receipt"`
-	Asset       string               `json:"asset"`
-	Changes     []materiality.Change `json:"changes"`
-	MoreChanges int                  `json:"more_changes,omitzero"`
-	Counts      Counts               `json:"counts"`
-	Quarantined int                  `json:"quarantined"`
-	Incident    string               `json:"incident,omitempty"`
-	Owners      []string             `json:"owners"`
+	Text        string              `json:"text"`
+	Campaign    string              `json:"campaign"`
+	Receipt     string              `json:"receipt"`
+	Asset       string              `json:"asset"`
+	Changes     []materiality.Cause `json:"changes"`
+	MoreChanges int                 `json:"more_changes,omitzero"`
+	Counts      Counts              `json:"counts"`
+	Quarantined int                 `json:"quarantined"`
+	Incident    string              `json:"incident,omitempty"`
+	Owners      []string            `json:"owners"`
 }
 
 // announce tells the webhook of a campaign. Its id keeps a repeat recognisable.
@@ -44,19 +45,19 @@ func (e *Engine) announce(ctx context.Context, c *campaign, _ int64) error {
 		Type: "campaign.opened", Campaign: c.ID, Receipt: c.Receipt, Asset: c.Asset, Changes: c.Changes[:listed],
 		MoreChanges: len(c.Changes) - listed, Counts: c.Counts, Quarantined: c.Quarantined, Owners: e.owners(ctx, c.Asset),
 	}
-	if e.DataHub != nil {
+	if e.Marker != nil {
 		a.Incident = IncidentURN(c.Asset)
 	}
-	text := fmt.Sprintf("Agent decisions in quarantine: %d (%s).\n%s: %s\n", c.Quarantined, c.Counts, writeback.CodeSpan(c.Asset), c.Describe(writeback.CodeSpan))
+	text := fmt.Sprintf("Agent decisions in quarantine: %d (%s).\n%s: %s\n", c.Quarantined, c.Counts, markup.CodeSpan(c.Asset), c.Describe(markup.CodeSpan))
 	if len(a.Owners) > 0 {
-		text += "Owners: " + writeback.CodeSpan(strings.Join(a.Owners, ", ")) + "\n"
+		text += "Owners: " + markup.CodeSpan(strings.Join(a.Owners, ", ")) + "\n"
 	}
-	a.Text = webhook.EscapeText(text + "See `counterfoil campaigns " + hashid.Short(c.ID) + "`")
+	a.Text = markup.EscapeSlack(text + "See `counterfoil campaigns " + hashid.Short(c.ID) + "`")
 	body, err := json.Marshal(a)
 	if err != nil {
 		return err
 	}
-	return e.Webhook.Send(ctx, c.ID, body)
+	return e.Notifier.Send(ctx, c.ID, body)
 }
 
 // owners gives none if the catalog cannot be read: the news matters more.
@@ -64,7 +65,7 @@ func (e *Engine) owners(ctx context.Context, asset string) (owners []string) {
 	if e.Catalog == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, ownerPatience)
+	ctx, cancel := context.WithTimeout(ctx, ownerTimeout)
 	defer cancel()
 	if assets, _ := e.Catalog.Assets(ctx, asset); assets[asset] != nil {
 		for _, owner := range assets[asset].Owners {
@@ -113,4 +114,17 @@ func (c Counts) String() string {
 		unknown = "over " + unknown
 	}
 	return fmt.Sprintf("%d stale, %d at-risk, %s unknown", c.Stale, c.AtRisk, unknown)
+}
+
+// incidentTypes are the types of entity that DataHub lets an incident be about.
+var incidentTypes = []string{"dataset", "chart", "dashboard", "dataFlow", "dataJob"}
+
+// IncidentURN returns the one incident that an asset can have of ours, or "" if
+// DataHub has no incidents for its type.
+func IncidentURN(asset string) string {
+	if !slices.Contains(incidentTypes, urn.Type(asset)) {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(asset))
+	return urn.New("incident", fmt.Sprintf("counterfoil.%x", sum[:16]))
 }

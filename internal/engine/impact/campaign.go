@@ -34,8 +34,8 @@ const (
 
 // A Summary is the outcome of assessing changes to one asset, real or supposed.
 type Summary struct {
-	Asset   string               `json:"asset"`
-	Changes []materiality.Change `json:"changes"`
+	Asset   string              `json:"asset"`
+	Changes []materiality.Cause `json:"changes"`
 	// Since is the start of the look-back window, if there is one.
 	Since time.Time `json:"since,omitzero"`
 	// Downstream counts the entities that lineage led to.
@@ -82,8 +82,11 @@ type Campaign struct {
 	Receipt       string `json:"receipt"`
 	LatestReceipt string `json:"latest_receipt"`
 	Parts         int64  `json:"parts"`
-	// Owed is what has yet to be confirmed outside the ledger.
-	Owed []Debt `json:"owed,omitempty"`
+	// Pending is what has yet to be confirmed outside the ledger.
+	Pending []PendingJob `json:"owed,omitempty"`
+
+	// seq is the position of its set of changes.
+	seq int64
 }
 
 // OccurredAt returns the time of the earliest change.
@@ -121,8 +124,8 @@ type campaign struct {
 	// without having ended.
 	Renewed map[int]time.Time `json:"renewed,omitempty"`
 
-	seq, revision int64
-	subject       *materiality.Subject
+	revision int64
+	subject  *materiality.Subject
 }
 
 // rules returns the subject. Whoever changes what it is made of resets it.
@@ -133,22 +136,22 @@ func (c *campaign) rules() *materiality.Subject {
 	return c.subject
 }
 
-func (c *campaign) row() (ledger.Campaign, error) {
+func (c *campaign) row() (campaignRow, error) {
 	body, err := json.Marshal(c)
-	return ledger.Campaign{
+	return campaignRow{
 		Seq: c.seq, Digest: strings.TrimPrefix(c.ID, idPrefix), Asset: c.Asset, Horizon: c.rules().Horizon(),
 		Quarantined: int64(c.Quarantined), Revision: c.revision, Body: body,
 	}, err
 }
 
-func load(ctx context.Context, l *ledger.Ledger, filter ledger.CampaignFilter) ([]*campaign, error) {
-	rows, err := l.Campaigns(ctx, filter)
+func load(ctx context.Context, l *ledger.Ledger, filter campaignFilter) ([]*campaign, error) {
+	rows, err := readCampaigns(ctx, l, filter)
 	if err != nil {
 		return nil, err
 	}
 	campaigns := make([]*campaign, len(rows))
 	for i, row := range rows {
-		campaigns[i] = &campaign{seq: row.Seq, revision: row.Revision}
+		campaigns[i] = &campaign{Campaign: Campaign{seq: row.Seq}, revision: row.Revision}
 		if err := json.Unmarshal(row.Body, campaigns[i]); err != nil || len(campaigns[i].Changes) == 0 {
 			return nil, fmt.Errorf("the row of campaign %d is damaged; restore the ledger from a backup", row.Seq)
 		}
@@ -158,14 +161,14 @@ func load(ctx context.Context, l *ledger.Ledger, filter ledger.CampaignFilter) (
 
 // loadOne returns nil if the set of changes at seq has no campaign.
 func loadOne(ctx context.Context, l *ledger.Ledger, seq int64) (*campaign, error) {
-	campaigns, err := load(ctx, l, ledger.CampaignFilter{Seq: &seq})
+	campaigns, err := load(ctx, l, campaignFilter{Seq: &seq})
 	if len(campaigns) == 0 {
 		return nil, err
 	}
 	return campaigns[0], nil
 }
 
-func decodeFinding(row ledger.Finding) (f Finding, err error) {
+func decodeFinding(row findingRow) (f Finding, err error) {
 	if json.Unmarshal(row.Body, &f) != nil {
 		err = fmt.Errorf("a finding of campaign %d is damaged; restore the ledger from a backup", row.Campaign)
 	}
@@ -174,7 +177,7 @@ func decodeFinding(row ledger.Finding) (f Finding, err error) {
 
 // findingsAbout returns the findings of one campaign, or of all, by position.
 func findingsAbout(ctx context.Context, l *ledger.Ledger, campaign *int64, runs []int64) (map[int64][]Finding, error) {
-	rows, err := l.FindingsAbout(ctx, campaign, runs)
+	rows, err := findingRows(ctx, l, campaign, runs)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -30,7 +31,7 @@ func TestAChangeQuarantinesWhatUsedIt(t *testing.T) {
 			t.Errorf("before the drain: %+v", changes)
 		}
 		c := w.apply()[0]
-		if c.Counts != (impact.Counts{Stale: 1, Unknown: 1, Unaffected: 1}) || c.Quarantined != 1 || c.Owed != nil {
+		if c.Counts != (impact.Counts{Stale: 1, Unknown: 1, Unaffected: 1}) || c.Quarantined != 1 || c.Pending != nil {
 			t.Errorf("got %+v", c)
 		}
 		w.expect(used, "stale", "stale!")
@@ -171,7 +172,7 @@ func TestPruningClearsNothing(t *testing.T) {
 		record := rt.Must(w.ledger.Find(t.Context(), id))
 		whole := rt.Must(record.Parse())
 		pruning := ledger.Pruning{Seq: record.Seq, Whole: whole, Pruned: rt.Must(whole.Disclose())}
-		check(t, w.ledger.Prune(t.Context(), w.keys, []ledger.Pruning{pruning}, w.entry(w.run(9, events)), ledger.Work{}))
+		check(t, w.ledger.Prune(t.Context(), w.keys, []ledger.Pruning{pruning}, w.entry(w.run(9, events)), func(db.Session) error { return nil }))
 	}
 	w.apply(failing(2, true))
 	w.expect(flagged, "stale", "stale!")
@@ -250,7 +251,7 @@ func TestLargeCampaignsAreSplitAndResumed(t *testing.T) {
 	}
 	rt.Must(db.Exec(`DROP TRIGGER crash`))
 	c := w.apply()[0]
-	if c.Parts != 2 || c.Counts != (impact.Counts{Stale: flagged, Unknown: 1000, MoreUnknown: true}) || c.Owed != nil {
+	if c.Parts != 2 || c.Counts != (impact.Counts{Stale: flagged, Unknown: 1000, MoreUnknown: true}) || c.Pending != nil {
 		t.Errorf("got %+v", c)
 	}
 	seen := map[string]bool{}
@@ -313,9 +314,8 @@ func TestAStepOnAnOldRevisionIsRefused(t *testing.T) {
 		w := newWorld(t, database)
 		id := w.add(w.run(-1, orders, "id"))
 		c := w.apply(retyped(orders, "id"))[0]
-		step := &ledger.CampaignStep{Campaign: ledger.Campaign{Digest: strings.TrimPrefix(c.ID, "campaign:sha256:"), Body: []byte("{}")}}
-		if err := w.ledger.AdvanceCampaign(t.Context(), w.keys, step); !errors.Is(err, ledger.ErrOvertaken) {
-			t.Fatalf("got %v", err)
+		if !impact.RefusesFirstRevision(t.Context(), w.ledger, w.keys, c.ID) {
+			t.Fatal("the step was not refused")
 		}
 		w.expect(id, "stale", "stale!")
 	})

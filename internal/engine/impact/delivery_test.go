@@ -21,9 +21,9 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 )
 
-func owed(c impact.Campaign) (kinds []string) {
-	for _, debt := range c.Owed {
-		kinds = append(kinds, debt.Kind)
+func pending(c impact.Campaign) (kinds []string) {
+	for _, job := range c.Pending {
+		kinds = append(kinds, job.Kind)
 	}
 	return kinds
 }
@@ -33,7 +33,7 @@ func TestWorkWaitsOutAnOutage(t *testing.T) {
 	direct, below := w.add(w.run(-1, events, "rebate")), w.add(w.run(-1, orders))
 	w.hub.Fail(datahubtest.Fault{Status: http.StatusServiceUnavailable})
 	w.hook.setDown(true)
-	if c := w.apply(retyped(events, "rebate"))[0]; !slices.Equal(owed(c), []string{"lineage", "incident", "quarantine", "notification"}) || len(c.Gaps) != 1 {
+	if c := w.apply(retyped(events, "rebate"))[0]; !slices.Equal(pending(c), []string{"lineage", "incident", "quarantine", "notification"}) || len(c.Gaps) != 1 {
 		t.Errorf("got %+v", c)
 	}
 	w.expect(direct, "stale", "")
@@ -42,7 +42,7 @@ func TestWorkWaitsOutAnOutage(t *testing.T) {
 	w.expectOutside(1)
 
 	w.hub.Heal()
-	if c := w.apply()[0]; c.Owed != nil || c.Gaps != nil || c.Counts != (impact.Counts{Stale: 1, AtRisk: 1}) {
+	if c := w.apply()[0]; c.Pending != nil || c.Gaps != nil || c.Counts != (impact.Counts{Stale: 1, AtRisk: 1}) {
 		t.Errorf("got %+v", c)
 	}
 	w.expect(direct, "stale", "stale!")
@@ -54,12 +54,12 @@ func TestOnlyAReadConfirms(t *testing.T) {
 	w := newWorld(t, "")
 	id := w.add(w.run(-1, orders, "id"))
 	w.hub.Set(datahubtest.Switches{UnknownField: "customType"})
-	if c := w.apply(retyped(orders, "id"))[0]; !slices.Equal(owed(c), []string{"incident"}) || !strings.Contains(c.Owed[0].Cause, "did not read back") {
+	if c := w.apply(retyped(orders, "id"))[0]; !slices.Equal(pending(c), []string{"incident"}) || !strings.Contains(c.Pending[0].Cause, "did not read back") {
 		t.Errorf("a dropped field gave %+v", c)
 	}
 	w.hub.Set(datahubtest.Switches{ShuffleKeys: true})
 	w.hub.Fail(datahubtest.Fault{Match: datahubtest.Writes, Status: http.StatusInternalServerError, After: true})
-	if c := w.apply()[0]; c.Owed != nil {
+	if c := w.apply()[0]; c.Pending != nil {
 		t.Errorf("a stored write that was answered with 500 gave %+v", c)
 	}
 	w.expect(id, "stale", "stale!")
@@ -100,7 +100,7 @@ func TestNoIncidentInventsAnAsset(t *testing.T) {
 	w := newWorld(t, "")
 	for _, asset := range []string{"urn:li:dataset:(urn:li:dataPlatform:postgres,gone,PROD)", "urn:li:glossaryTerm:Revenue"} {
 		id := w.add(w.run(-1, asset))
-		if c := w.apply(change.Change{Asset: asset, Kind: change.AssetRemoved, OccurredAt: noon})[0]; c.Owed != nil || slices.Contains(w.hub.URNs(""), asset) {
+		if c := w.apply(change.Change{Asset: asset, Kind: change.AssetRemoved, OccurredAt: noon})[0]; c.Pending != nil || slices.Contains(w.hub.URNs(""), asset) {
 			t.Errorf("got %+v", c)
 		}
 		w.expect(id, "stale", "stale!")
@@ -167,7 +167,7 @@ func TestKillAtEachOutsideWrite(t *testing.T) {
 					w.expect(id, "stale", "stale!")
 				}
 				all := w.campaigns()
-				if messages, _, _ := w.hook.received(); len(all) != 1 || all[0].Parts != 1 || all[0].Owed != nil || messages != 1 || len(w.incidents()) != 1 {
+				if messages, _, _ := w.hook.received(); len(all) != 1 || all[0].Parts != 1 || all[0].Pending != nil || messages != 1 || len(w.incidents()) != 1 {
 					t.Errorf("%d message ids and incidents %q from %+v", messages, w.incidents(), all)
 				}
 			})

@@ -7,13 +7,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/webhook"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/base/wait"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -35,21 +35,19 @@ const (
 // An Engine turns stored changes into campaigns. Any number may share a ledger.
 type Engine struct {
 	Ledger   *ledger.Ledger
-	Keyring  *config.Keyring
+	Keyring  *keyring.Keyring
 	Settings Settings
-	// Catalog, DataHub and Webhook may each be nil.
-	Catalog *catalog.Catalog
-	DataHub *datahub.Client
-	Webhook *webhook.Webhook
-	// Publish, unless it is nil, lets a quarantine create its run's Document.
-	Publish *datahub.PublishOptions
+	// Catalog, Marker and Notifier are nil if none is configured.
+	Catalog  *catalog.Catalog
+	Marker   Marker
+	Notifier Notifier
 	// Log may be nil.
 	Log *slog.Logger
 
 	// touched holds, during a drain, the campaigns to report.
 	touched map[int64]bool
 	// catalogDownUntil spares each of many changes the wait for one outage.
-	catalogDownUntil time.Time
+	catalogDownUntil atomic.Int64
 }
 
 func (e *Engine) log() *slog.Logger {
@@ -71,8 +69,8 @@ func (e *Engine) sealed(c *campaign) {
 }
 
 // Drain assesses all stored changes and late runs, then tries once all that is
-// owed outside the ledger. It returns the campaigns that it worked on, oldest
-// first. What could not be delivered is not an error: it stays in their Owed.
+// pending outside the ledger. It returns the campaigns that it worked on, oldest
+// first. What could not be delivered is not an error: it stays in their Pending.
 //
 // It must not be called while the same Engine runs or drains.
 func (e *Engine) Drain(ctx context.Context) ([]Campaign, error) {
@@ -80,81 +78,69 @@ func (e *Engine) Drain(ctx context.Context) ([]Campaign, error) {
 	defer func() { e.touched = nil }()
 	// Another worker may get to the pending sets while this one waits its turn.
 	pending, first, err := Pending(ctx, e.Ledger)
+	if err != nil {
+		return nil, err
+	}
 	for i := range pending {
 		e.touch(first.Seq + i)
 	}
-	if err == nil {
-		err = e.inTurn(ctx, e.Ledger.Lock, assessLock, func() error { return e.assess(ctx, true, true) })
+	if err := e.Assess(ctx); err != nil {
+		return nil, err
 	}
-	for _, kind := range e.deliveries() {
-		if err == nil {
-			err = e.inTurn(ctx, e.Ledger.Lock, kind.name, func() error { return e.work(ctx, kind, true) })
-		}
-	}
-	if err != nil {
+	if _, err := jobs.DrainAll(ctx, e.queues()...); err != nil {
 		return nil, err
 	}
 	var campaigns []*campaign
 	for _, seq := range slices.Sorted(maps.Keys(e.touched)) {
-		found, err := load(ctx, e.Ledger, ledger.CampaignFilter{Seq: &seq})
+		found, err := load(ctx, e.Ledger, campaignFilter{Seq: &seq})
 		if err != nil {
 			return nil, err
 		}
 		campaigns = append(campaigns, found...)
 	}
-	return withDebts(ctx, e.Ledger, campaigns)
+	return withPendingJobs(ctx, e.Ledger, campaigns)
+}
+
+// Assess takes all stored changes and late runs into the campaigns, and delivers nothing.
+func (e *Engine) Assess(ctx context.Context) error {
+	unlock, err := e.Ledger.Lock(ctx, assessLock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return untilSettled(func() error { return e.assess(ctx, true) })
 }
 
 // Run works until ctx ends. Each kind of delivery has a loop of its own, so that
 // an outage holds up neither the findings nor the other kinds.
 func (e *Engine) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	for _, kind := range e.deliveries() {
-		loops.Go(func() {
-			e.repeat(ctx, func() error {
-				if due, err := e.Ledger.DueJobs(ctx, kind.name, time.Now(), 1); len(due) == 0 {
-					return err
-				}
-				return e.inTurn(ctx, e.Ledger.TryLock, kind.name, func() error { return e.work(ctx, kind, false) })
-			})
-		})
+	defer loops.Wait()
+	for _, q := range e.queues() {
+		loops.Go(func() { jobs.Run(ctx, jobs.Pace{Poll: pollInterval}, e.log(), q) })
 	}
 	var followed time.Time
-	e.repeat(ctx, func() error {
+	retry.Backoff{First: errorPause, Longest: errorPause}.Loop(ctx, pollInterval, func(ctx context.Context) (bool, error) {
 		follow := time.Since(followed) >= followInterval
 		if follow {
 			followed = time.Now()
 		} else if pending, _, err := Pending(ctx, e.Ledger); pending == 0 {
-			return err
+			return false, err
 		}
-		return e.inTurn(ctx, e.Ledger.TryLock, assessLock, func() error { return e.assess(ctx, follow, false) })
-	})
-	loops.Wait()
+		unlock, err := e.Ledger.TryLock(ctx, assessLock)
+		if unlock == nil {
+			return false, err
+		}
+		defer unlock()
+		return false, untilSettled(func() error { return e.assess(ctx, follow) })
+	}, func(err error) { e.log().Error("cannot work on campaigns", "error", err) })
 }
 
-func (e *Engine) repeat(ctx context.Context, step func() error) {
+// untilSettled starts do again whenever another process proves to have been quicker,
+// which can happen because a lock can be lost.
+func untilSettled(do func() error) error {
 	for {
-		pause := pollInterval
-		if err := step(); err != nil && ctx.Err() == nil {
-			e.log().Error("cannot work on campaigns", "error", err)
-			pause = errorPause
-		}
-		if !wait.For(ctx, pause) {
-			return
-		}
-	}
-}
-
-// inTurn runs do under a lock, unless lock gives none. A lock can be lost, so do
-// starts again if another process proves to have been quicker.
-func (e *Engine) inTurn(ctx context.Context, lock func(context.Context, string) (func(), error), name string, do func() error) error {
-	unlock, err := lock(ctx, name)
-	if unlock == nil {
-		return err
-	}
-	defer unlock()
-	for {
-		if err := do(); !errors.Is(err, ledger.ErrOvertaken) {
+		if err := do(); !errors.Is(err, errOvertaken) {
 			return err
 		}
 	}
@@ -162,15 +148,12 @@ func (e *Engine) inTurn(ctx context.Context, lock func(context.Context, string) 
 
 // assess takes new changes first: following the log relies on every campaign
 // having had its first pass.
-func (e *Engine) assess(ctx context.Context, follow, retryNow bool) error {
+func (e *Engine) assess(ctx context.Context, follow bool) error {
 	if err := e.skipHistory(ctx); err != nil {
 		return err
 	}
 	if err := e.takeChanges(ctx); err != nil || !follow {
 		return err
 	}
-	if err := e.followLog(ctx); err != nil || e.Catalog == nil {
-		return err
-	}
-	return e.work(ctx, jobKind{jobLineage, e.retryLineage}, retryNow)
+	return e.followLog(ctx)
 }

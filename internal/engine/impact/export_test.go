@@ -1,9 +1,20 @@
 package impact
 
-import "context"
+import (
+	"context"
+	"errors"
+
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
 
 // AssessUnlocked is a worker's turn under a lock that others hold too.
 func (e *Engine) AssessUnlocked(ctx context.Context) error {
-	lost := func(context.Context, string) (func(), error) { return func() {}, nil }
-	return e.inTurn(ctx, lost, assessLock, func() error { return e.assess(ctx, true, true) })
+	return untilSettled(func() error { return e.assess(ctx, true) })
+}
+
+// RefusesFirstRevision makes the first step of the first campaign again.
+func RefusesFirstRevision(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner, id string) bool {
+	step := &campaignStep{Row: campaignRow{Digest: hashid.Digits(id), Body: []byte("{}")}}
+	return errors.Is(advance(ctx, l, signer, step), errOvertaken)
 }

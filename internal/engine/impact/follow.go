@@ -10,13 +10,15 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // skipHistory moves the log's cursor to its end while there is no campaign that a
 // receipt could be late for.
 func (e *Engine) skipHistory(ctx context.Context) error {
-	from, err := e.Ledger.Cursor(ctx, logCursor)
+	from, err := jobs.Cursor(ctx, e.Ledger, logCursor)
 	if err != nil {
 		return err
 	}
@@ -25,28 +27,28 @@ func (e *Engine) skipHistory(ctx context.Context) error {
 	if err != nil || size == from {
 		return err
 	}
-	if some, err := e.Ledger.Campaigns(ctx, ledger.CampaignFilter{Limit: 1}); len(some) > 0 || err != nil {
+	if some, err := readCampaigns(ctx, e.Ledger, campaignFilter{Limit: 1}); len(some) > 0 || err != nil {
 		return err
 	}
-	return e.Ledger.Record(ctx, ledger.Work{Cursor: logCursor, Seq: size})
+	return jobs.Record(ctx, e.Ledger, jobs.Work{Cursor: logCursor, Seq: size})
 }
 
 // takeChanges gives each new set of changes its campaign.
 func (e *Engine) takeChanges(ctx context.Context) error {
 	for {
-		from, err := e.Ledger.Cursor(ctx, changeCursor)
+		from, err := jobs.Cursor(ctx, e.Ledger, changeCursor)
 		if err != nil {
 			return err
 		}
-		sets, err := e.Ledger.ChangeSets(ctx, from, pageSize)
+		sets, err := feed.Sets(ctx, e.Ledger, from, pageSize)
 		if len(sets) == 0 {
 			return err
 		}
 		for i, set := range sets {
-			done := ledger.Work{Cursor: changeCursor, Seq: set.Seq + 1}
+			done := jobs.Work{Cursor: changeCursor, Seq: set.Seq + 1}
 			recorded, err := e.takeSet(ctx, set, done)
 			if err == nil && !recorded && i == len(sets)-1 {
-				err = e.Ledger.Record(ctx, done)
+				err = jobs.Record(ctx, e.Ledger, done)
 			}
 			if err != nil {
 				return err
@@ -56,7 +58,7 @@ func (e *Engine) takeChanges(ctx context.Context) error {
 }
 
 // takeSet can be repeated. It records done if the set has a campaign.
-func (e *Engine) takeSet(ctx context.Context, set ledger.ChangeSet, done ledger.Work) (recorded bool, err error) {
+func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work) (recorded bool, err error) {
 	c, err := loadOne(ctx, e.Ledger, set.Seq)
 	if err == nil && c == nil {
 		c, err = e.open(ctx, set)
@@ -66,13 +68,13 @@ func (e *Engine) takeSet(ctx context.Context, set ledger.ChangeSet, done ledger.
 		return false, err
 	}
 	if slices.Contains(c.Gaps, GapLineageUnavailable) {
-		done.Owed = []ledger.Job{{Kind: jobLineage, Name: jobName(c.seq, 0), Due: time.Now(), Cause: "the catalog could not be read"}}
+		done.Pending = []jobs.Job{{Kind: jobLineage, Name: jobName(c.seq, 0), Due: time.Now(), Cause: "the catalog could not be read"}}
 	}
 	return true, e.assessRest(ctx, c, done)
 }
 
 // assessRest takes a campaign to the end of the log, and seals where it stands.
-func (e *Engine) assessRest(ctx context.Context, c *campaign, done ledger.Work) error {
+func (e *Engine) assessRest(ctx context.Context, c *campaign, done jobs.Work) error {
 	size, err := e.Ledger.Size(ctx)
 	if err != nil {
 		return err
@@ -86,11 +88,11 @@ func (e *Engine) assessRest(ctx context.Context, c *campaign, done ledger.Work) 
 
 // open applies the ends in a set, and returns a campaign for what is new and
 // material in it, or nil.
-func (e *Engine) open(ctx context.Context, set ledger.ChangeSet) (*campaign, error) {
-	var changes []materiality.Change
+func (e *Engine) open(ctx context.Context, set feed.StoredSet) (*campaign, error) {
+	var changes []materiality.Cause
 	for _, each := range set.Changes {
 		if each.Ended {
-			if err := e.Ledger.AddCauseEnd(ctx, causeKey(each), each.OccurredAt); err != nil {
+			if err := addCauseEnd(ctx, e.Ledger, causeKey(each), each.OccurredAt); err != nil {
 				return nil, err
 			}
 		}
@@ -107,7 +109,7 @@ func (e *Engine) open(ctx context.Context, set ledger.ChangeSet) (*campaign, err
 		if renewed, err := e.renew(ctx, each); err != nil {
 			return nil, err
 		} else if !renewed {
-			changes = append(changes, materiality.Change{Change: each})
+			changes = append(changes, materiality.Cause{Change: each})
 		}
 	}
 	if changes == nil {
@@ -118,10 +120,10 @@ func (e *Engine) open(ctx context.Context, set ledger.ChangeSet) (*campaign, err
 	if _, err := c.learnEnds(ctx, e.Ledger); err != nil {
 		return nil, err
 	}
-	if time.Now().Before(e.catalogDownUntil) {
+	if time.Now().UnixMilli() < e.catalogDownUntil.Load() {
 		c.Gaps = []string{GapLineageUnavailable}
 	} else if err := c.walkLineage(ctx, e.Catalog, e.Settings.LineageHops); err != nil {
-		e.catalogDownUntil = time.Now().Add(errorPause)
+		e.catalogDownUntil.Store(time.Now().Add(errorPause).UnixMilli())
 	}
 	return c, nil
 }
@@ -138,7 +140,7 @@ func (e *Engine) renew(ctx context.Context, again change.Change) (bool, error) {
 	if again.Cause == "" {
 		return false, nil
 	}
-	campaigns, err := load(ctx, e.Ledger, ledger.CampaignFilter{Asset: again.Asset, Reaching: materiality.Forever})
+	campaigns, err := load(ctx, e.Ledger, campaignFilter{Asset: again.Asset, Reaching: materiality.Forever})
 	for _, c := range campaigns {
 		for i, each := range c.Changes {
 			if !each.Until.IsZero() || each.OccurredAt.After(again.OccurredAt) || !slices.Equal(causeKey(each.Change), causeKey(again)) {
@@ -164,7 +166,7 @@ func (c *campaign) learnEnds(ctx context.Context, l *ledger.Ledger) (news bool, 
 		if each.Cause == "" {
 			continue
 		}
-		until, err := l.CauseEnd(ctx, causeKey(each.Change), slices.MaxFunc([]time.Time{each.OccurredAt, c.Renewed[i]}, time.Time.Compare))
+		until, err := causeEnd(ctx, l, causeKey(each.Change), slices.MaxFunc([]time.Time{each.OccurredAt, c.Renewed[i]}, time.Time.Compare))
 		if err != nil {
 			return false, err
 		}
@@ -177,7 +179,7 @@ func (c *campaign) learnEnds(ctx context.Context, l *ledger.Ledger) (news bool, 
 
 // applyEnds lifts the findings about runs that were not made while a cause lasted.
 func (e *Engine) applyEnds(ctx context.Context, asset string, at time.Time) error {
-	campaigns, err := load(ctx, e.Ledger, ledger.CampaignFilter{Asset: asset, Reaching: at})
+	campaigns, err := load(ctx, e.Ledger, campaignFilter{Asset: asset, Reaching: at})
 	if err != nil {
 		return err
 	}
@@ -190,7 +192,7 @@ func (e *Engine) applyEnds(ctx context.Context, asset string, at time.Time) erro
 			continue
 		}
 		var seqs []int64
-		err = c.eachStored(ctx, e.Ledger, func(row ledger.Finding) error { seqs = append(seqs, row.Run); return nil })
+		err = c.eachStored(ctx, e.Ledger, func(row findingRow) error { seqs = append(seqs, row.Run); return nil })
 		if err != nil {
 			return err
 		}
@@ -205,7 +207,7 @@ func (e *Engine) applyEnds(ctx context.Context, asset string, at time.Time) erro
 // followLog assesses the receipts that came after their campaigns. A run that
 // started after every campaign's horizon, as nearly all do, is never read.
 func (e *Engine) followLog(ctx context.Context) error {
-	from, err := e.Ledger.Cursor(ctx, logCursor)
+	from, err := jobs.Cursor(ctx, e.Ledger, logCursor)
 	if err != nil {
 		return err
 	}
@@ -222,7 +224,7 @@ func (e *Engine) followLog(ctx context.Context) error {
 	if err := e.settleAccepted(ctx, from, size); err != nil {
 		return err
 	}
-	return e.Ledger.Record(ctx, ledger.Work{Cursor: logCursor, Seq: size})
+	return jobs.Record(ctx, e.Ledger, jobs.Work{Cursor: logCursor, Seq: size})
 }
 
 // maxScanned is the stretch of the log beyond which it is cheaper to ask the index
@@ -237,7 +239,7 @@ func (e *Engine) assessLate(ctx context.Context, from, size int64) error {
 			return err
 		}
 	}
-	campaigns, err := load(ctx, e.Ledger, ledger.CampaignFilter{Reaching: first})
+	campaigns, err := load(ctx, e.Ledger, campaignFilter{Reaching: first})
 	if err != nil {
 		return err
 	}
@@ -267,7 +269,7 @@ func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
 	if err != nil {
 		return err
 	}
-	rows, err := e.Ledger.FindingsAbout(ctx, nil, replaced)
+	rows, err := findingRows(ctx, e.Ledger, nil, replaced)
 	if err != nil {
 		return err
 	}
@@ -294,5 +296,5 @@ func (e *Engine) retryLineage(ctx context.Context, c *campaign, _ int64) error {
 		return err
 	}
 	c.Assessed, c.Counts.Unaffected = 0, 0
-	return e.assessRest(ctx, c, ledger.Work{})
+	return e.assessRest(ctx, c, jobs.Work{})
 }

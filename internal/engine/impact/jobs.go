@@ -1,15 +1,16 @@
 package impact
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/internal/store/queue"
 )
 
 // The kinds of job, each with a lock of the same name. A job only names a part
@@ -22,65 +23,101 @@ const (
 	jobNotification = "notification"
 )
 
-// JobKinds are the kinds of job that a campaign can owe.
+// JobKinds are the kinds of job that a campaign can have pending.
 var JobKinds = []string{jobLineage, jobIncident, jobQuarantine, jobNotification}
-
-// maxRetryDelay is the longest wait between two attempts at a job.
-const maxRetryDelay = time.Minute
 
 // jobName sorts alike in every collation, by campaign and then by part.
 func jobName(campaign, part int64) string { return fmt.Sprintf("%012d%012d", campaign, part) }
 
-type jobKind struct {
-	name string
-	do   func(ctx context.Context, c *campaign, part int64) error
+// A Marker shows quarantine in a catalog. A failure that concerns only what it was given
+// is [retry.Permanent].
+type Marker interface {
+	// MarkAsset is given the campaigns that hold runs in quarantine for an asset, the newest first.
+	MarkAsset(ctx context.Context, asset string, open []Campaign) error
+	MarkRuns(ctx context.Context, runs []*ledger.Record, standings map[string]*Standing) error
 }
 
-// deliveries are the kinds of job that write outside the ledger.
-func (e *Engine) deliveries() (kinds []jobKind) {
-	if e.DataHub != nil {
-		kinds = append(kinds, jobKind{jobIncident, e.writeIncident}, jobKind{jobQuarantine, e.markDocuments})
-	}
-	if e.Webhook != nil {
-		kinds = append(kinds, jobKind{jobNotification, e.announce})
-	}
-	return kinds
+// A Notifier delivers a JSON message. Its receiver can tell a repeat by the id.
+type Notifier interface {
+	Send(ctx context.Context, id string, body []byte) error
 }
 
-// work makes the jobs of a kind that are due, or all of them, until one meets an
-// outage. It returns only the ledger's errors.
-func (e *Engine) work(ctx context.Context, kind jobKind, all bool) error {
-	_, err := queue.Queue{
-		Ledger: e.Ledger, Kind: kind.name, ForGood: writeback.IsRefusal, LongestWait: maxRetryDelay,
-		Do: func(ctx context.Context, job ledger.Job) (failure, err error) { return e.attempt(ctx, kind, job) },
-	}.Drain(ctx, all)
-	return err
+// queues returns those that the engine has a use for.
+func (e *Engine) queues() (queues []*jobs.Queue) {
+	add := func(kind, lock string, do func(ctx context.Context, c *campaign, part int64) error) {
+		queues = append(queues, &jobs.Queue{
+			Ledger: e.Ledger, Kind: kind, Lock: lock, Backoff: retry.Backoff{First: time.Second, Longest: time.Minute},
+			Do: func(ctx context.Context, job jobs.Job) error {
+				return untilSettled(func() error { return e.attempt(ctx, job, do) })
+			},
+		})
+	}
+	if e.Catalog != nil {
+		add(jobLineage, assessLock, e.retryLineage)
+	}
+	if e.Marker != nil {
+		add(jobIncident, jobIncident, e.markAsset)
+		add(jobQuarantine, jobQuarantine, e.markRuns)
+	}
+	if e.Notifier != nil {
+		add(jobNotification, jobNotification, e.announce)
+	}
+	return queues
 }
 
 // attempt counts a job that names no campaign as done.
-func (e *Engine) attempt(ctx context.Context, kind jobKind, job ledger.Job) (failure, err error) {
+func (e *Engine) attempt(ctx context.Context, job jobs.Job, do func(context.Context, *campaign, int64) error) error {
 	var seq, part int64
-	var c *campaign
-	if _, malformed := fmt.Sscanf(job.Name, "%12d%12d", &seq, &part); malformed == nil {
-		c, err = loadOne(ctx, e.Ledger, seq)
+	if n, _ := fmt.Sscanf(job.Name, "%12d%12d", &seq, &part); n < 2 {
+		return nil
 	}
+	c, err := loadOne(ctx, e.Ledger, seq)
 	if c == nil {
-		return nil, err
+		return err
 	}
 	e.touch(seq)
-	failure = kind.do(ctx, c, part)
-	switch {
-	case failure == nil:
-		return nil, nil
-	case ctx.Err() != nil, errors.Is(failure, ledger.ErrOvertaken):
-		return nil, failure
-	}
-	e.log().Warn("a campaign's job failed", "job", kind.name, "campaign", c.ID, "attempt", job.Attempts+1, "error", failure)
-	return failure, nil
+	return do(ctx, c, part)
 }
 
-// A Debt is a kind of work that a campaign still owes.
-type Debt struct {
+func (e *Engine) markAsset(ctx context.Context, c *campaign, _ int64) error {
+	open, err := Campaigns(ctx, e.Ledger, Selection{Asset: c.Asset, Open: true})
+	if err != nil {
+		return err
+	}
+	return e.Marker.MarkAsset(ctx, c.Asset, open)
+}
+
+// markRuns shows all that any campaign says about the runs of a part.
+func (e *Engine) markRuns(ctx context.Context, c *campaign, part int64) error {
+	rows, err := findingsOfPart(ctx, e.Ledger, c.seq, part)
+	if err != nil {
+		return err
+	}
+	var refused error
+	for batch := range slices.Chunk(rows, jobs.BatchSize) {
+		seqs := make([]int64, len(batch))
+		for i, row := range batch {
+			seqs[i] = row.Run
+		}
+		records, err := e.Ledger.RunsAt(ctx, seqs)
+		if err != nil {
+			return err
+		}
+		standings, err := Standings(ctx, e.Ledger, records)
+		if err != nil {
+			return err
+		}
+		err = e.Marker.MarkRuns(ctx, records, standings)
+		if err != nil && !retry.IsPermanent(err) {
+			return err
+		}
+		refused = cmp.Or(refused, err)
+	}
+	return refused
+}
+
+// A PendingJob is a kind of work that a campaign has pending.
+type PendingJob struct {
 	// Kind is lineage, incident, quarantine or notification.
 	Kind     string `json:"kind"`
 	Attempts int    `json:"attempts"`
@@ -89,16 +126,16 @@ type Debt struct {
 	Cause   string `json:"cause,omitempty"`
 }
 
-func (c *campaign) debts(ctx context.Context, l *ledger.Ledger) (debts []Debt, err error) {
+func (c *campaign) pendingJobs(ctx context.Context, l *ledger.Ledger) (pending []PendingJob, err error) {
 	prefix := jobName(c.seq, 0)[:12]
 	for _, kind := range JobKinds {
-		jobs, err := l.Jobs(ctx, kind, prefix, 1)
+		batch, err := jobs.List(ctx, l, kind, prefix, 1)
 		if err != nil {
 			return nil, err
 		}
-		if len(jobs) > 0 && strings.HasPrefix(jobs[0].Name, prefix) {
-			debts = append(debts, Debt{kind, jobs[0].Attempts, jobs[0].Failed, jobs[0].Cause})
+		if len(batch) > 0 && strings.HasPrefix(batch[0].Name, prefix) {
+			pending = append(pending, PendingJob{kind, batch[0].Attempts, batch[0].Failed, batch[0].Cause})
 		}
 	}
-	return debts, nil
+	return pending, nil
 }

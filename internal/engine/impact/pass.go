@@ -11,12 +11,11 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
-	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
 // A part holds so many findings, and about so many bytes of names. Both are far
@@ -34,7 +33,7 @@ type pass struct {
 	// restate seals the campaign's terms even if no finding is new.
 	restate bool
 	// work is committed with the last part.
-	work ledger.Work
+	work jobs.Work
 
 	seqs     []int64
 	findings []Finding
@@ -115,9 +114,9 @@ func (p *pass) commit(ctx context.Context, last bool) error {
 	if err != nil {
 		return err
 	}
-	c, step := p.c, new(ledger.CampaignStep)
-	owe := func(kind string) {
-		step.Work.Owed = append(step.Work.Owed, ledger.Job{Kind: kind, Name: jobName(c.seq, c.Parts-1), Due: time.Now()})
+	c, step := p.c, new(campaignStep)
+	enqueue := func(kind string) {
+		step.Work.Pending = append(step.Work.Pending, jobs.Job{Kind: kind, Name: jobName(c.seq, c.Parts-1), Due: time.Now()})
 	}
 	if last {
 		step.Work = p.work
@@ -126,24 +125,24 @@ func (p *pass) commit(ctx context.Context, last bool) error {
 		c.Unfinished = !last
 	}
 	if p.findings != nil || p.restate && last {
-		if err := p.seal(keys, step, last); err != nil {
+		if err := p.seal(ctx, keys, step, last); err != nil {
 			return fmt.Errorf("cannot seal %s: %w", c.ID, err)
 		}
 	}
-	if p.quarantineChanged && p.DataHub != nil {
-		owe(jobIncident)
-		owe(jobQuarantine)
+	if p.quarantineChanged && p.Marker != nil {
+		enqueue(jobIncident)
+		enqueue(jobQuarantine)
 	}
 	if last && p.unannounced() {
 		c.Announced = true
-		if p.Webhook != nil {
-			owe(jobNotification)
+		if p.Notifier != nil {
+			enqueue(jobNotification)
 		}
 	}
-	if step.Campaign, err = c.row(); err != nil {
+	if step.Row, err = c.row(); err != nil {
 		return err
 	}
-	if err := p.Ledger.AdvanceCampaign(ctx, keys, step); err != nil {
+	if err := advance(ctx, p.Ledger, keys, step); err != nil {
 		return err
 	}
 	c.revision++
@@ -154,7 +153,7 @@ func (p *pass) commit(ctx context.Context, last bool) error {
 	return nil
 }
 
-func (p *pass) seal(keys *config.Keys, step *ledger.CampaignStep, last bool) error {
+func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep, last bool) error {
 	c := p.c
 	doc := c.document(p.findings, c.Parts == 0 || p.restate && last)
 	for i := range doc.Items {
@@ -162,21 +161,19 @@ func (p *pass) seal(keys *config.Keys, step *ledger.CampaignStep, last bool) err
 		doc.Items[i].Salt = hex.EncodeToString(salt[:16])
 	}
 	fitKeys(&doc.Header, keys)
-	part, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
+	entry, err := keys.Seal(ctx, doc)
 	if err != nil {
 		return err
 	}
-	step.Part, err = ledger.NewEntry(verify.Receipt(part.Bytes(), keys.Admission))
-	if err != nil {
-		return err
-	}
+	step.Part = entry
+	part := entry.Receipt()
 	for i := range p.findings {
 		p.findings[i].SealedIn = part.ID()
 		body, err := json.Marshal(&p.findings[i])
 		if err != nil {
 			return err
 		}
-		step.Findings = append(step.Findings, ledger.Finding{Campaign: c.seq, Run: p.seqs[i], Part: c.Parts, State: string(p.findings[i].State), Body: body})
+		step.Findings = append(step.Findings, findingRow{Campaign: c.seq, Run: p.seqs[i], Part: c.Parts, State: string(p.findings[i].State), Body: body})
 	}
 	if c.Parts == 0 {
 		c.Receipt = part.ID()
@@ -188,7 +185,7 @@ func (p *pass) seal(keys *config.Keys, step *ledger.CampaignStep, last bool) err
 
 // fitKeys moves a part's times into the window in which its keys may sign, since
 // a change can be older than a rotated key.
-func fitKeys(header *dbom.Header, keys *config.Keys) {
+func fitKeys(header *dbom.Header, keys *keyring.Keys) {
 	for _, signer := range append([]crypto.Signer{keys.Issuer}, keys.Cosigners...) {
 		key, _ := trust.KeyOf(signer) // The keyring has checked them.
 		switch window := keys.Policy.Signer(key); {

@@ -10,8 +10,11 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -31,7 +34,7 @@ type Selection struct {
 
 // Campaigns returns campaigns, the newest first.
 func Campaigns(ctx context.Context, l *ledger.Ledger, s Selection) ([]Campaign, error) {
-	filter := ledger.CampaignFilter{Asset: s.Asset, Quarantining: s.Open, Limit: s.Limit}
+	filter := campaignFilter{Asset: s.Asset, Quarantining: s.Open, Limit: s.Limit}
 	if s.Before != "" {
 		c, err := find(ctx, l, s.Before)
 		if err != nil {
@@ -43,12 +46,12 @@ func Campaigns(ctx context.Context, l *ledger.Ledger, s Selection) ([]Campaign, 
 	if err != nil {
 		return nil, err
 	}
-	return withDebts(ctx, l, campaigns)
+	return withPendingJobs(ctx, l, campaigns)
 }
 
-func withDebts(ctx context.Context, l *ledger.Ledger, campaigns []*campaign) (described []Campaign, err error) {
+func withPendingJobs(ctx context.Context, l *ledger.Ledger, campaigns []*campaign) (described []Campaign, err error) {
 	for _, c := range campaigns {
-		if c.Owed, err = c.debts(ctx, l); err != nil {
+		if c.Pending, err = c.pendingJobs(ctx, l); err != nil {
 			return nil, err
 		}
 		described = append(described, c.Campaign)
@@ -63,7 +66,7 @@ func Find(ctx context.Context, l *ledger.Ledger, id string) (*Campaign, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Owed, err = c.debts(ctx, l)
+	c.Pending, err = c.pendingJobs(ctx, l)
 	return &c.Campaign, err
 }
 
@@ -72,7 +75,7 @@ func find(ctx context.Context, l *ledger.Ledger, id string) (*campaign, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := load(ctx, l, ledger.CampaignFilter{Digest: digits, Limit: 2})
+	found, err := load(ctx, l, campaignFilter{Digest: digits, Limit: 2})
 	if err == nil && len(found) == 0 {
 		found, err = findByPart(ctx, l, digits)
 	}
@@ -103,7 +106,7 @@ func findByPart(ctx context.Context, l *ledger.Ledger, digits string) ([]*campai
 	if !ok || len(digest) != 64 {
 		return nil, nil
 	}
-	return load(ctx, l, ledger.CampaignFilter{Digest: digest})
+	return load(ctx, l, campaignFilter{Digest: digest})
 }
 
 // Findings yields a campaign's sealed findings in the order of the log. With
@@ -113,7 +116,7 @@ func Findings(ctx context.Context, l *ledger.Ledger, id string, all bool, yield 
 	if err != nil {
 		return err
 	}
-	err = c.eachStored(ctx, l, func(row ledger.Finding) error {
+	err = c.eachStored(ctx, l, func(row findingRow) error {
 		f, err := decodeFinding(row)
 		if err != nil {
 			return err
@@ -128,9 +131,9 @@ func Findings(ctx context.Context, l *ledger.Ledger, id string, all bool, yield 
 	})
 }
 
-func (c *campaign) eachStored(ctx context.Context, l *ledger.Ledger, visit func(ledger.Finding) error) error {
+func (c *campaign) eachStored(ctx context.Context, l *ledger.Ledger, visit func(findingRow) error) error {
 	for from := int64(0); ; {
-		rows, err := l.Findings(ctx, c.seq, from, pageSize)
+		rows, err := findingsFrom(ctx, l, c.seq, from, pageSize)
 		if len(rows) == 0 || err != nil {
 			return err
 		}
@@ -176,7 +179,7 @@ func SortFindings(findings []Finding) {
 // worker has come to yet is assessed on the spot, so it never passes for clean.
 func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) (map[string]*Standing, error) {
 	// The cursor is read first, so that the findings cover all that it has passed.
-	followed, err := l.Cursor(ctx, logCursor)
+	followed, err := jobs.Cursor(ctx, l, logCursor)
 	if err != nil {
 		return nil, err
 	}
@@ -189,7 +192,7 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 		return nil, err
 	}
 	// Most runs are newer than every campaign's reach, and need no query of their own.
-	horizon, err := l.LatestHorizon(ctx)
+	horizon, err := latestHorizon(ctx, l)
 	if err != nil {
 		return nil, err
 	}
@@ -225,12 +228,9 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 // addUnsealed adds the findings that are not stored: all those of a late run, and
 // the latest for an opaque one, which would have one in every campaign.
 func (s *Standing) addUnsealed(ctx context.Context, l *ledger.Ledger, run *receipt.Receipt, late bool) error {
-	opaque := materiality.Opaque(run)
-	for _, item := range run.Items() {
-		opaque = opaque || materiality.Nameless(&item)
-	}
+	opaque := usage.Opaque(run)
 	started := run.Header().Started
-	filter := ledger.CampaignFilter{Reaching: started}
+	filter := campaignFilter{Reaching: started}
 	if !late {
 		filter.Limit = 16
 	}
@@ -263,15 +263,38 @@ func (s *Standing) addUnsealed(ctx context.Context, l *ledger.Ledger, run *recei
 
 // Pending returns how many sets of changes are stored and not yet assessed, and
 // the first of them.
-func Pending(ctx context.Context, l *ledger.Ledger) (n int64, first *ledger.ChangeSet, err error) {
-	from, err := l.Cursor(ctx, changeCursor)
+func Pending(ctx context.Context, l *ledger.Ledger) (n int64, first *feed.StoredSet, err error) {
+	from, err := jobs.Cursor(ctx, l, changeCursor)
 	if err != nil {
 		return 0, nil, err
 	}
-	sets, err := l.ChangeSets(ctx, from, 1)
+	sets, err := feed.Sets(ctx, l, from, 1)
 	if len(sets) == 0 {
 		return 0, nil, err
 	}
-	size, err := l.ChangeSetCount(ctx)
+	size, err := feed.SetCount(ctx, l)
 	return size - from, &sets[0], err
+}
+
+// RunsFound lists, for a search, the runs that some campaign has found in a state.
+func RunsFound(state materiality.State) *ledger.List {
+	return &ledger.List{Table: `findings`, Seq: `run`, Where: `d.state = ?`, Args: []any{string(state)}}
+}
+
+// FindingsInState returns up to limit of a campaign's findings that have a state and
+// are about runs before a position, the newest first, with those runs' positions.
+func FindingsInState(ctx context.Context, l *ledger.Ledger, c *Campaign, state materiality.State, before int64, limit int) (runs []int64, findings []Finding, err error) {
+	rows, err := readFindings(ctx, l, nil, selectFindings+`campaign = ? AND state = ? AND run < ? ORDER BY run DESC LIMIT ?`, c.seq, string(state), before, limit)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, row := range rows {
+		f, err := decodeFinding(row)
+		if err != nil {
+			return nil, nil, err
+		}
+		runs = append(runs, row.Run)
+		findings = append(findings, f)
+	}
+	return runs, findings, nil
 }

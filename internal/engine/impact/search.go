@@ -13,31 +13,23 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-// Settings say how far an assessment looks, and what follows from it.
-type Settings struct {
-	// LookBack leaves out runs that started so long before a change. Zero leaves
-	// out none.
-	LookBack time.Duration
-	// Quarantine lists the states that quarantine. With none, nothing is written
-	// outside the ledger.
-	Quarantine  []materiality.State
-	LineageHops int
-}
-
 const (
 	pageSize = 256
 	// maxCounted bounds the count of opaque runs, which grows with the ledger.
 	maxCounted    = 1000
 	maxDownstream = 20_000
-	// lineagePatience bounds how long lineage can hold up the direct findings.
-	lineagePatience = time.Minute
+	// lineageTimeout bounds how long lineage can hold up the direct findings.
+	lineageTimeout = time.Minute
 )
 
-func newCampaign(settings Settings, changes []materiality.Change, at time.Time) *campaign {
+func newCampaign(settings Settings, changes []materiality.Cause, at time.Time) *campaign {
 	c := new(campaign)
 	c.Asset = changes[0].Asset
 	c.Changes = changes
-	c.Quarantine = append([]materiality.State{}, settings.Quarantine...)
+	c.Quarantine = []materiality.State{}
+	if !settings.Shadow {
+		c.Quarantine = append(c.Quarantine, settings.Quarantine...)
+	}
 	if settings.LookBack > 0 {
 		c.Since = at.Add(-settings.LookBack).UTC()
 	}
@@ -49,13 +41,13 @@ func newCampaign(settings Settings, changes []materiality.Change, at time.Time) 
 func (c *campaign) walkLineage(ctx context.Context, source *catalog.Catalog, hops int) error {
 	c.Sources, c.Gaps, c.subject = map[string]string{}, nil, nil
 	defer func() { c.Downstream = len(c.Sources) }()
-	travels := func(each materiality.Change) bool {
+	travels := func(each materiality.Cause) bool {
 		return materiality.Travels(each.Kind) && !strings.HasPrefix(each.Cause, change.CauseRights)
 	}
 	if source == nil || hops == 0 || !slices.ContainsFunc(c.Changes, travels) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, lineagePatience)
+	ctx, cancel := context.WithTimeout(ctx, lineageTimeout)
 	defer cancel()
 	source.Forget(c.Asset)
 	reach := source.Descendants(ctx, c.Asset, hops, maxDownstream)
@@ -71,7 +63,7 @@ func (c *campaign) walkLineage(ctx context.Context, source *catalog.Catalog, hop
 		return nil
 	}
 	// Deleting an asset for good can take its lineage with it.
-	if len(c.Sources) == 0 && slices.ContainsFunc(c.Changes, func(each materiality.Change) bool { return each.Kind == change.AssetRemoved }) {
+	if len(c.Sources) == 0 && slices.ContainsFunc(c.Changes, func(each materiality.Cause) bool { return each.Kind == change.AssetRemoved }) {
 		exists, err := source.Exists(ctx, c.Asset)
 		if err != nil || !exists[c.Asset] {
 			c.Gaps = []string{GapLineageIncomplete}
@@ -164,7 +156,7 @@ func (c *campaign) assessAt(ctx context.Context, l *ledger.Ledger, seqs []int64,
 // It stops when visit returns false.
 func (c *campaign) eachOpaque(ctx context.Context, l *ledger.Ledger, beforeSeq int64, seen []int64, visit func([]int64) (bool, error)) error {
 	w := c.window(0, beforeSeq)
-	if allEnded := !slices.ContainsFunc(c.Changes, func(each materiality.Change) bool { return each.Until.IsZero() }); allEnded {
+	if allEnded := !slices.ContainsFunc(c.Changes, func(each materiality.Cause) bool { return each.Until.IsZero() }); allEnded {
 		w.Since = c.OccurredAt()
 	}
 	for page, err := range l.OpaqueRuns(ctx, w) {
@@ -193,7 +185,7 @@ func (c *campaign) eachOpaque(ctx context.Context, l *ledger.Ledger, beforeSeq i
 // countOpaque puts into the counts up to maxCounted of the runs that
 // [campaign.eachOpaque] visits, and returns their positions.
 func (c *campaign) countOpaque(ctx context.Context, l *ledger.Ledger, beforeSeq int64, seen []int64) (seqs []int64, err error) {
-	if slices.ContainsFunc(c.Changes, func(each materiality.Change) bool { return materiality.Material(each.Kind) }) {
+	if slices.ContainsFunc(c.Changes, func(each materiality.Cause) bool { return materiality.Material(each.Kind) }) {
 		err = c.eachOpaque(ctx, l, beforeSeq, seen, func(page []int64) (bool, error) {
 			seqs = append(seqs, page...)
 			return len(seqs) <= maxCounted, nil

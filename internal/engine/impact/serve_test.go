@@ -51,12 +51,12 @@ func (w *world) awaitFeed(id string) {
 	servetest.Eventually(w.t, "a feed works", func() bool { return w.status(id).Changes.SeenUntil != nil })
 }
 
-// settled waits for so many campaigns with nothing owed, and returns the newest.
+// settled waits for so many campaigns with nothing pending, and returns the newest.
 func (w *world) settled(n int) impact.Campaign {
 	w.t.Helper()
 	servetest.Eventually(w.t, fmt.Sprint(n, " campaigns owe nothing"), func() bool {
 		all := w.campaigns()
-		return len(all) == n && !slices.ContainsFunc(all, func(c impact.Campaign) bool { return c.Owed != nil })
+		return len(all) == n && !slices.ContainsFunc(all, func(c impact.Campaign) bool { return c.Pending != nil })
 	})
 	return w.campaigns()[0]
 }

@@ -28,18 +28,47 @@ type Question struct {
 	Downstream []string
 }
 
-// WhatIf assesses supposed changes, and changes nothing. The catalog may be nil.
-func WhatIf(ctx context.Context, l *ledger.Ledger, source *catalog.Catalog, settings Settings, q Question, yield func(Finding) error) (*Summary, error) {
+// An Assessment judges runs by supposed changes. Nothing of it is stored.
+type Assessment struct {
+	*Summary
+	c *campaign
+}
+
+// Suppose walks the lineage of supposed changes. The catalog may be nil. If it cannot be
+// read, the assessment has a gap, and the outage says why.
+func Suppose(ctx context.Context, source *catalog.Catalog, settings Settings, q Question) (a *Assessment, outage, err error) {
 	c, err := q.campaign(settings)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := c.walkLineage(ctx, source, settings.LineageHops); err != nil {
-		return nil, fmt.Errorf("cannot read lineage: %w; to go without it, add --datahub none", err)
-	}
+	outage = c.walkLineage(ctx, source, settings.LineageHops)
 	for _, asset := range q.Downstream {
 		c.Sources[asset] = c.Asset
 	}
+	return &Assessment{&c.Summary, c}, outage, nil
+}
+
+// Subject returns what the changes can reach.
+func (a *Assessment) Subject() *materiality.Subject { return a.c.rules() }
+
+// Assess returns the finding about a run.
+func (a *Assessment) Assess(run *receipt.Receipt, replaced bool) Finding {
+	return a.c.assess(run, replaced)
+}
+
+// Count adds a finding to the summary.
+func (a *Assessment) Count(f *Finding) { a.tally(f, 1) }
+
+// WhatIf assesses supposed changes, and changes nothing. The catalog may be nil.
+func WhatIf(ctx context.Context, l *ledger.Ledger, source *catalog.Catalog, settings Settings, q Question, yield func(Finding) error) (*Summary, error) {
+	a, outage, err := Suppose(ctx, source, settings, q)
+	if err != nil {
+		return nil, err
+	}
+	if outage != nil {
+		return nil, fmt.Errorf("cannot read lineage: %w; to go without it, add --datahub none", outage)
+	}
+	c := a.c
 	size, err := l.Size(ctx)
 	if err != nil {
 		return nil, err
@@ -81,7 +110,7 @@ func (q Question) campaign(settings Settings) (*campaign, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes := make([]materiality.Change, len(set.Changes))
+	changes := make([]materiality.Cause, len(set.Changes))
 	for i, each := range set.Changes {
 		changes[i].Change = each
 	}
@@ -109,8 +138,8 @@ func (c *campaign) assessAll(ctx context.Context, l *ledger.Ledger, size int64, 
 	return c.assessRecords(ctx, l, page, visit)
 }
 
-// Doubts names what supposed changes refer to and the catalog does not have.
-func Doubts(ctx context.Context, source *catalog.Catalog, changes []change.Change) (doubts []string) {
+// Warnings names what supposed changes refer to and the catalog does not have.
+func Warnings(ctx context.Context, source *catalog.Catalog, changes []change.Change) (warnings []string) {
 	asset := changes[0].Asset
 	if exists, err := source.Exists(ctx, asset); err == nil && !exists[asset] {
 		return []string{"the catalog has no " + asset}
@@ -119,8 +148,8 @@ func Doubts(ctx context.Context, source *catalog.Catalog, changes []change.Chang
 	for _, each := range changes {
 		named := func(f catalog.Field) bool { return strings.EqualFold(f.Path, each.Field) }
 		if schema != nil && each.Field != "" && each.Kind != change.FieldAdded && !slices.ContainsFunc(schema.Fields, named) {
-			doubts = append(doubts, "the catalog's schema has no field "+each.Field)
+			warnings = append(warnings, "the catalog's schema has no field "+each.Field)
 		}
 	}
-	return doubts
+	return warnings
 }

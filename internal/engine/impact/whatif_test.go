@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
@@ -64,11 +64,11 @@ func TestStatusShowsADeadFeed(t *testing.T) {
 	w := newWorld(t, "")
 	id := w.add(w.run(-1, customers))
 	w.Fails(t, 0, "none seen yet", "status", id)
-	for name, feed := range map[string]ledger.Feed{
+	for name, state := range map[string]feed.State{
 		"poll": {Continuous: true, SeenUntil: noon.Add(time.Hour), Failure: "no answer"}, "file": {SeenUntil: noon.Add(9 * time.Hour)},
 		"poll-timeseries": {Continuous: true, SeenUntil: noon.Add(8 * time.Hour)},
 	} {
-		check(t, w.ledger.UpdateChanges(t.Context(), name, func(tx *ledger.ChangeTx) error { return tx.SetFeed(feed) }))
+		check(t, feed.Update(t.Context(), w.ledger, name, func(tx *feed.Tx) error { return tx.SetState(state) }))
 	}
 	w.Fails(t, 0, "seen until 2026-03-01 13:00:00Z\n  the feed poll is failing: no answer", "status", id)
 	w.store(retyped(orders, "id"))

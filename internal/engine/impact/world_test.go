@@ -15,12 +15,15 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
@@ -44,7 +47,7 @@ type world struct {
 	hub    *datahubtest.Server
 	hook   *receiver
 	ledger *ledger.Ledger
-	keys   *config.Keys
+	keys   *keyring.Keys
 	runs   int
 }
 
@@ -115,7 +118,7 @@ func (w *world) configure(webhook string, settings ...string) {
 }
 
 func (w *world) app() *app.App {
-	a := &app.App{Config: rt.Must(config.Load(w.Dir, map[string]string{"database": w.Database, "datahub": "none"}))}
+	a := rt.Must(app.Open(w.Dir, "--database="+w.Database, "--datahub=none"))
 	w.t.Cleanup(func() { a.Close() })
 	return a
 }
@@ -124,8 +127,13 @@ func (w *world) app() *app.App {
 func (w *world) engine() *impact.Engine {
 	e := rt.Must(w.app().Campaigns(w.t.Context()))
 	if w.DataHub != "" {
-		e.DataHub = w.hub.Client()
-		e.Catalog = catalog.Live(e.DataHub, 0)
+		client := w.hub.Client()
+		marker := &writeback.Marker{Client: client}
+		if settings := w.app().Config.Publish; settings.Receipts != publish.None {
+			marker.Publish = &datahub.PublishOptions{Searchable: settings.Searchable}
+		}
+		e.Marker = marker
+		e.Catalog = metadata.Live(client, 0)
 	}
 	return e
 }
@@ -171,7 +179,7 @@ func failing(hours float64, ended bool) change.Change {
 }
 
 func (w *world) store(changes ...change.Change) {
-	rt.Must(w.ledger.AddChangeSets(w.t.Context(), "test", rt.Must(change.NewSet(changes...))))
+	rt.Must(feed.AddSets(w.t.Context(), w.ledger, "test", rt.Must(change.NewSet(changes...))))
 }
 
 // apply stores one set, if there are changes, and drains.

@@ -16,9 +16,9 @@ import (
 type Catalog struct {
 	Source   *catalog.Catalog
 	Resolver *catalog.Resolver
-	// Patience bounds the lookups of one run. After a failure no lookup waits,
+	// Timeout bounds the lookups of one run. After a failure no lookup waits,
 	// until the catalog answers again or none has failed for the length of Pause.
-	Patience, Pause time.Duration
+	Timeout, Pause time.Duration
 	// Failed, if set, hears of each failure that starts a pause.
 	Failed func(error)
 
@@ -37,7 +37,7 @@ func (c *Catalog) lookUp(ctx context.Context, failed *bool) compiler.Catalog {
 	if c == nil {
 		return nil
 	}
-	deadline := time.Now().Add(c.Patience)
+	deadline := time.Now().Add(c.Timeout)
 	return func(ref compiler.Reference) (compiler.Asset, error) {
 		paused := c.paused(ctx)
 		ctx, cancel := context.WithDeadline(ctx, deadline)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/base/spill"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
@@ -29,7 +28,7 @@ type piece struct {
 	file            string
 	chunk           tracefile.Chunk
 	err             error
-	arrivals        []ledger.Arrival
+	arrivals        []arrival
 	spans, rejected int
 }
 
@@ -87,11 +86,7 @@ func (f *Files) reduce(p piece) piece {
 		p.rejected = rejected
 	}
 	if damage := (*tracefile.Error)(nil); errors.As(p.err, &damage) {
-		for _, trace := range damage.Traces {
-			mark := compiler.Unreadable(trace)
-			stored, _ := mark.AppendBinary(nil)
-			p.arrivals = append(p.arrivals, ledger.Arrival{Trace: trace, Facts: stored})
-		}
+		p.arrivals = append(p.arrivals, unreadable(damage.Traces)...)
 	}
 	return p
 }
@@ -172,7 +167,7 @@ func (r *round) traces() []ledger.TraceID {
 func (s *Sealer) sealRound(ctx context.Context, r *round) {
 	keys, err := s.Keyring.Keys()
 	if err == nil && s.Ledger != nil {
-		if r.history, err = s.Ledger.History(ctx, r.traces()); err == nil {
+		if r.history, err = ledger.ReadHistory(s.Ledger.Read(ctx), r.traces()); err == nil {
 			for _, t := range r.tasks {
 				t.sealed, t.outcomes = r.history.Runs[t.trace], nil
 			}
@@ -197,7 +192,11 @@ func (f *Files) commit(ctx context.Context, r *round) error {
 		if err != nil || len(entries) == 0 {
 			return err
 		}
-		overtaken, err := f.sealer.Ledger.AppendRuns(ctx, keys, r.history, entries, r.traces())
+		var overtaken map[ledger.TraceID]bool
+		err = f.sealer.Ledger.Update(ctx, keys, func(tx *ledger.Tx) error {
+			overtaken, err = tx.AppendRuns(r.history, entries, r.traces())
+			return err
+		})
 		if err != nil || len(overtaken) == 0 {
 			return err
 		}

@@ -8,22 +8,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
-// Timing says when the runs of a trace are sealed.
+// Timing says how long runs wait.
 type Timing struct {
-	// Quiet is how long a trace must have had no span.
-	Quiet time.Duration
-	// Timeout is how long after its trace's last span an unfinished run waits.
-	Timeout time.Duration
-	// AmendWindow is how long after that span a trace's facts are kept.
-	AmendWindow time.Duration
+	Quiet       time.Duration `yaml:"quiet_period" flag:"quiet-period" help:"how long a trace must have had no span before its ended runs are sealed"`
+	Timeout     time.Duration `yaml:"run_timeout" flag:"run-timeout" help:"how long after its last span a run that has not ended is sealed, with a gap"`
+	AmendWindow time.Duration `yaml:"amend_window" flag:"amend-window" help:"how long after a trace's last span a late one still makes an amendment"`
 	// CatalogWait is how long an outage of the catalog may delay a run.
-	CatalogWait time.Duration
+	CatalogWait time.Duration `yaml:"-"`
 }
 
 // Live takes spans as they are sent. They wait in the ledger as facts, so any
@@ -37,7 +34,7 @@ type Live struct {
 	}
 
 	sealer  *Sealer
-	claimer *ledger.Claimer
+	claimer *claimer
 	timing  Timing
 	log     *slog.Logger
 	now     func() time.Time
@@ -50,7 +47,7 @@ type Live struct {
 
 // NewLive returns a receiver. Nothing is sealed unless some process calls Run.
 func (s *Sealer) NewLive(timing Timing, log *slog.Logger) *Live {
-	return &Live{sealer: s, claimer: s.Ledger.NewClaimer(), timing: timing, log: log, now: time.Now}
+	return &Live{sealer: s, claimer: newClaimer(s.Ledger), timing: timing, log: log, now: time.Now}
 }
 
 // ErrBusy means that sealing has fallen behind, and senders should slow down.
@@ -77,7 +74,7 @@ func (l *Live) Accept(ctx context.Context, traces ptrace.Traces, token string) (
 type Reduced struct {
 	Rejected, Bytes int
 
-	arrivals []ledger.Arrival
+	arrivals []arrival
 	spans    int
 }
 
@@ -120,12 +117,12 @@ func (l *Live) Store(ctx context.Context, r Reduced) (err error) {
 
 // A groupCommit lets many requests share one wait for the disk.
 type groupCommit struct {
-	arrivals []ledger.Arrival
+	arrivals []arrival
 	done     chan struct{}
 	err      error
 }
 
-func (l *Live) join(arrivals []ledger.Arrival) *groupCommit {
+func (l *Live) join(arrivals []arrival) *groupCommit {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.next == nil {
@@ -146,6 +143,20 @@ func (l *Live) write() {
 	// No one request's deadline may end the write for the others.
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
-	commit.err = l.sealer.Ledger.AddFacts(ctx, commit.arrivals, l.now(), l.timing.Quiet)
+	commit.err = addFacts(ctx, l.sealer.Ledger, commit.arrivals, l.now(), l.timing.Quiet)
 	close(commit.done)
+}
+
+// MarkUnreadable gives the runs of traces the gap that says that spans were lost.
+func (l *Live) MarkUnreadable(ctx context.Context, traces []pcommon.TraceID) error {
+	return l.Store(ctx, Reduced{arrivals: unreadable(traces)})
+}
+
+func unreadable(traces []pcommon.TraceID) (arrivals []arrival) {
+	for _, trace := range traces {
+		mark := compiler.Unreadable(trace)
+		stored, _ := mark.AppendBinary(nil) // It never fails.
+		arrivals = append(arrivals, arrival{Trace: trace, Facts: stored})
+	}
+	return arrivals
 }

@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,8 +12,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -29,19 +30,13 @@ type rig struct {
 }
 
 func newSealer(t testing.TB, database string) *Sealer {
-	config := rt.Must(config.Load(t.TempDir(), nil))
-	rt.Must(config.Create())
-	s := &Sealer{
-		Keyring:  rt.Must(config.NewKeyring()),
-		Compiler: rt.Must(compiler.New(rt.Must(config.ReadCommitmentKey()), compiler.Settings{})),
+	dir := t.TempDir()
+	files := &keyring.Files{Keys: dir, Trust: filepath.Join(dir, "trust.json")}
+	rt.Must(files.Create())
+	return &Sealer{
+		Keyring: rt.Must(files.NewKeyring()), Ledger: dbtest.Ledger(t, dir, database),
+		Compiler: rt.Must(compiler.New(rt.Must(files.ReadCommitmentKey()), compiler.Settings{})),
 	}
-	if database == "" {
-		s.Ledger = rt.Must(ledger.OpenSQLite(t.Context(), config.LedgerFile()))
-	} else {
-		s.Ledger = rt.Must(ledger.OpenPostgres(t.Context(), func() (string, error) { return database, nil }))
-	}
-	t.Cleanup(func() { s.Ledger.Close() })
-	return s
 }
 
 func eachRig(t *testing.T, test func(*rig)) {
@@ -111,11 +106,11 @@ func TestRunWaitsForItsRootAndForQuiet(t *testing.T) {
 			r.Errorf("got gaps %v and tokens %q", headers[0].Gaps, records[0].Token)
 		}
 		trace := ledger.TraceID(corpus.Span(root).TraceID())
-		if seen, queued, err := r.sealer.Ledger.Progress(r.Context(), trace); !seen || queued || err != nil {
+		if seen, queued, err := Progress(r.Context(), r.sealer.Ledger, trace); !seen || queued || err != nil {
 			r.Errorf("after sealing: seen %v, queued %v, %v", seen, queued, err)
 		}
 		r.after(timing.AmendWindow, 1)
-		if seen, _, _ := r.sealer.Ledger.Progress(r.Context(), trace); seen {
+		if seen, _, _ := Progress(r.Context(), r.sealer.Ledger, trace); seen {
 			r.Error("the facts outlived the amendment window")
 		}
 		r.send("a", children[:3]...)
@@ -172,15 +167,15 @@ func TestBadTracesBlockNoOther(t *testing.T) {
 		twin := corpus.Split(children[2])[0]
 		corpus.Span(twin).SetName("another")
 		r.send("", append(children, root, twin)...)
-		r.check(r.sealer.Ledger.AddFacts(r.Context(), []ledger.Arrival{{Trace: ledger.TraceID{1}, Facts: []byte{1, 2, 3}}}, r.clock, 0))
+		r.check(addFacts(r.Context(), r.sealer.Ledger, []arrival{{Trace: ledger.TraceID{1}, Facts: []byte{1, 2, 3}}}, r.clock, 0))
 		r.send("", corpus.Named(r, "vercel-ai5-basic").Requests(r)...)
 		r.after(timing.Quiet, 1)
-		refusals, err := r.sealer.Ledger.Refusals(r.Context(), nil, 10)
+		refusals, err := Refusals(r.Context(), r.sealer.Ledger, nil, 10)
 		r.check(err)
 		if len(refusals) != 2 {
 			r.Errorf("got %+v", refusals)
 		}
-		if backlog, _ := r.sealer.Ledger.Backlog(r.Context(), r.clock.Add(time.Hour), 10); backlog != 0 {
+		if backlog, _ := Backlog(r.Context(), r.sealer.Ledger, r.clock.Add(time.Hour), 10); backlog != 0 {
 			r.Errorf("%d refused traces are still queued", backlog)
 		}
 	})

@@ -13,24 +13,23 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
-	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
 // A Sealer has what it takes to make receipts.
 type Sealer struct {
 	Compiler *compiler.Compiler
-	Keyring  *config.Keyring
+	Keyring  *keyring.Keyring
 	// Catalog and Ledger may be nil, though Live needs a ledger.
 	Catalog *Catalog
 	Ledger  *ledger.Ledger
 }
 
 // arrivalsOf gives one arrival for each trace, and counts the spans.
-func arrivalsOf(facts []compiler.Fact) (arrivals []ledger.Arrival, spans int) {
+func arrivalsOf(facts []compiler.Fact) (arrivals []arrival, spans int) {
 	index := map[ledger.TraceID]int{}
 	// The spans of a trace tend to come together, so its bytes seldom have to grow.
 	var stretch []byte
@@ -39,7 +38,7 @@ func arrivalsOf(facts []compiler.Fact) (arrivals []ledger.Arrival, spans int) {
 		at, ok := index[fact.TraceID()]
 		if !ok {
 			at, index[fact.TraceID()] = len(arrivals), len(arrivals)
-			arrivals = append(arrivals, ledger.Arrival{Trace: fact.TraceID()})
+			arrivals = append(arrivals, arrival{Trace: fact.TraceID()})
 		}
 		stretch, _ = fact.AppendBinary(stretch)
 		if i+1 == len(facts) || facts[i+1].TraceID() != fact.TraceID() {
@@ -83,7 +82,7 @@ type task struct {
 }
 
 // sealAll works through tasks on every core.
-func (s *Sealer) sealAll(ctx context.Context, keys *config.Keys, tasks []*task) {
+func (s *Sealer) sealAll(ctx context.Context, keys *keyring.Keys, tasks []*task) {
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(tasks)) {
@@ -98,7 +97,7 @@ func (s *Sealer) sealAll(ctx context.Context, keys *config.Keys, tasks []*task) 
 	workers.Wait()
 }
 
-func (s *Sealer) sealTrace(ctx context.Context, keys *config.Keys, t *task) {
+func (s *Sealer) sealTrace(ctx context.Context, keys *keyring.Keys, t *task) {
 	refuseAll := func(reason string) { t.outcomes = []Outcome{{Trace: t.trace, Refusal: reason}} }
 	defer func() {
 		// A trace that trips over a bug would otherwise stop every sealer, for good.
@@ -133,7 +132,7 @@ func (s *Sealer) sealTrace(ctx context.Context, keys *config.Keys, t *task) {
 
 var errHeld = errors.New("held back")
 
-func (s *Sealer) sealRun(ctx context.Context, keys *config.Keys, t *task, run *compiler.Run, earlier *earlierRuns, outcome *Outcome) error {
+func (s *Sealer) sealRun(ctx context.Context, keys *keyring.Keys, t *task, run *compiler.Run, earlier *earlierRuns, outcome *Outcome) error {
 	known, amends, err := earlier.follow(run)
 	outcome.Known = known
 	if known != "" || err != nil {
@@ -156,19 +155,17 @@ func (s *Sealer) sealRun(ctx context.Context, keys *config.Keys, t *task, run *c
 		return err
 	}
 	doc.Header.Amends = amends
-	sealed, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
+	if s.Ledger == nil {
+		outcome.Receipt, err = keys.Sign(doc)
+		return err
+	}
+	// A batch that has begun is finished, so that no run is refused for an interruption.
+	outcome.entry, err = keys.Seal(context.WithoutCancel(ctx), doc)
 	if err != nil {
 		return err
 	}
-	if s.Ledger != nil {
-		if outcome.entry, err = ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission)); err != nil {
-			return err
-		}
-		outcome.entry.Fingerprint = run.Fingerprint()
-	} else if !keys.Covers(doc.Header.Ended) {
-		return errors.New("it ended outside the window in which the trust policy accepts the signing key")
-	}
-	outcome.Receipt = sealed
+	outcome.entry.Fingerprint = run.Fingerprint()
+	outcome.Receipt = outcome.entry.Receipt()
 	return nil
 }
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 )
 
 const (
@@ -32,25 +32,10 @@ func (l *Live) Run(ctx context.Context) {
 
 func (l *Live) keepSealing(ctx context.Context) {
 	tick := min(max(l.timing.Quiet/10, 20*time.Millisecond), 250*time.Millisecond)
-	for failures := 0; ctx.Err() == nil; {
-		more, err := l.SealDue(ctx)
-		pause := tick
-		switch {
-		case err != nil && ctx.Err() == nil:
-			l.Counts.SealFailures.Add(1)
-			pause, failures = min(100*time.Millisecond<<min(failures, 6), 5*time.Second), failures+1
-			l.log.Error("cannot seal; the runs wait in the ledger", "error", err, "retry_in", pause.String())
-		case more:
-			failures = 0
-			continue
-		default:
-			failures = 0
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
+	retry.Backoff{First: 100 * time.Millisecond, Longest: 5 * time.Second}.Loop(ctx, tick, l.SealDue, func(err error) {
+		l.Counts.SealFailures.Add(1)
+		l.log.Error("cannot seal; the runs wait in the ledger", "error", err)
+	})
 }
 
 // SealDue handles one batch of traces, and reports whether more are due.
@@ -67,7 +52,7 @@ func (l *Live) SealDue(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	var ready []*ledger.WaitingTrace
+	var ready []*waitingTrace
 	for _, t := range batch.Traces {
 		if !l.postpone(t, now) {
 			ready = append(ready, t)
@@ -86,14 +71,14 @@ func (l *Live) SealDue(ctx context.Context) (more bool, err error) {
 	}
 	l.report(batch.Traces)
 	if batch.Full {
-		backlog, err = l.sealer.Ledger.Backlog(ctx, l.now(), maxBacklog)
+		backlog, err = Backlog(ctx, l.sealer.Ledger, l.now(), maxBacklog)
 	}
 	return batch.Full, err
 }
 
 // postpone puts off a trace that is still getting spans. One that never goes
 // quiet is looked at once in each time-out, so that its finished runs are sealed.
-func (l *Live) postpone(t *ledger.WaitingTrace, now time.Time) bool {
+func (l *Live) postpone(t *waitingTrace, now time.Time) bool {
 	quietAt := t.Latest.Add(l.timing.Quiet)
 	if !quietAt.After(now) || now.Sub(t.Since) >= max(l.timing.Timeout, l.timing.Quiet) && t.Since.Before(t.Latest) {
 		return false
@@ -104,16 +89,16 @@ func (l *Live) postpone(t *ledger.WaitingTrace, now time.Time) bool {
 
 type taskList struct {
 	all     []*task
-	waiting []*ledger.WaitingTrace
+	waiting []*waitingTrace
 }
 
-func (l *Live) tasks(loaded []*ledger.WaitingTrace, now time.Time) (list taskList) {
+func (l *Live) tasks(loaded []*waitingTrace, now time.Time) (list taskList) {
 	for _, t := range loaded {
 		switch {
 		case l.postpone(t, now): // Another replica had the reminder of a later span.
 		case t.TooLarge:
-			t.Refusals = []ledger.Refusal{{Trace: t.ID, At: now,
-				Reason: fmt.Sprintf("the trace has over %d MiB of facts; give each run a trace of its own", ledger.MaxTraceBytes>>20)}}
+			t.Refusals = []Refusal{{Trace: t.ID, At: now,
+				Reason: fmt.Sprintf("the trace has over %d MiB of facts; give each run a trace of its own", maxTraceBytes>>20)}}
 		default:
 			idle := now.Sub(t.Latest)
 			holdUnfinished := idle < l.timing.Timeout
@@ -132,12 +117,12 @@ func (l *Live) tasks(loaded []*ledger.WaitingTrace, now time.Time) (list taskLis
 }
 
 // settle says what the ledger is to do with a trace that has been looked at.
-func (l *Live) settle(w *ledger.WaitingTrace, t *task, now time.Time) {
+func (l *Live) settle(w *waitingTrace, t *task, now time.Time) {
 	w.Entries = t.entries(w.Tokens)
 	w.Since = now
 	for _, outcome := range t.outcomes {
 		if outcome.Refusal != "" {
-			w.Refusals = append(w.Refusals, ledger.Refusal{Trace: w.ID, Span: outcome.Span, Reason: outcome.Refusal, At: now})
+			w.Refusals = append(w.Refusals, Refusal{Trace: w.ID, Span: outcome.Span, Reason: outcome.Refusal, At: now})
 		}
 	}
 	if t.unresolved {
@@ -147,7 +132,7 @@ func (l *Live) settle(w *ledger.WaitingTrace, t *task, now time.Time) {
 	}
 }
 
-func (l *Live) report(traces []*ledger.WaitingTrace) {
+func (l *Live) report(traces []*waitingTrace) {
 	for _, t := range traces {
 		for _, entry := range t.Entries {
 			header := entry.Receipt().Header()
@@ -170,9 +155,9 @@ func (l *Live) Expire(ctx context.Context) error {
 	before := l.now().Add(-max(l.timing.AmendWindow, l.timing.Timeout))
 	for more := true; more; {
 		var err error
-		if more, err = l.sealer.Ledger.ExpireFacts(ctx, before); err != nil {
+		if more, err = expireFacts(ctx, l.sealer.Ledger, before); err != nil {
 			return err
 		}
 	}
-	return l.sealer.Ledger.ExpireRefusals(ctx, l.now().Add(-refusalsKept))
+	return expireRefusals(ctx, l.sealer.Ledger, l.now().Add(-refusalsKept))
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
-	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
 // An Executor gives the steps of one kind of plan their meaning. From any of its
@@ -46,8 +46,8 @@ type Result struct {
 	Entries []*ledger.Entry
 	// Standing is a receipt that nothing may have replaced by then.
 	Standing string
-	// Owed gives the jobs that follow from the outcome.
-	Owed func(outcome string) []ledger.Job
+	// Pending gives the jobs that follow from the outcome.
+	Pending func(outcome string) []jobs.Job
 }
 
 // Options narrow an execution.
@@ -62,27 +62,31 @@ type Options struct {
 
 // Apply runs a plan's approved steps, or goes on with a run that was cut short,
 // and returns the numbers of those steps. Any number of processes may call it.
-func (d *Desk) Apply(ctx context.Context, id string, options Options) (steps []int, err error) {
-	r, err := d.Find(ctx, id)
+func (s *Service) Apply(ctx context.Context, id string, options Options) (steps []int, err error) {
+	r, err := s.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
+	if err := s.Assess(ctx); err != nil {
+		return nil, err
+	}
 	// One of a few locks, so that they do not pile up as files.
-	unlock, err := d.Ledger.Lock(ctx, "apply-"+digest(r.ID)[:1])
+	unlock, err := s.Ledger.Lock(ctx, "apply-"+digest(r.ID)[:1])
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	for err = ledger.ErrPlanMoved; errors.Is(err, ledger.ErrPlanMoved); {
-		if r, err = d.Find(ctx, r.ID); err == nil {
-			steps, err = d.apply(ctx, r, options)
+	for err = errMoved; errors.Is(err, errMoved); {
+		if r, err = s.Find(ctx, r.ID); err != nil {
+			return nil, err
 		}
+		steps, err = s.apply(ctx, r, options)
 	}
 	return steps, err
 }
 
-func (d *Desk) apply(ctx context.Context, r *Record, options Options) ([]int, error) {
-	executor := d.Executors[r.Plan.Kind]
+func (s *Service) apply(ctx context.Context, r *Record, options Options) ([]int, error) {
+	executor := s.Executors[r.Plan.Kind]
 	if executor == nil {
 		return nil, fmt.Errorf("this Counterfoil cannot run a plan of the kind %.40q; upgrade it", r.Plan.Kind)
 	}
@@ -103,14 +107,14 @@ func (d *Desk) apply(ctx context.Context, r *Record, options Options) ([]int, er
 		}
 	}
 	if r.Run == nil {
-		if err := d.start(ctx, r, executor, steps, options.DryRun); err != nil {
+		if err := s.start(ctx, r, executor, steps, options.DryRun); err != nil {
 			return nil, err
 		}
 	}
 	if options.DryRun {
 		return steps, nil
 	}
-	progress, err := d.Progress(ctx, r)
+	progress, err := s.Progress(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +122,7 @@ func (d *Desk) apply(ctx context.Context, r *Record, options Options) ([]int, er
 		if status := progress[n-1].Status; status != "" && status != Started {
 			continue
 		}
-		refusal, err := d.runStep(ctx, r, executor, progress, n)
+		refusal, err := s.runStep(ctx, r, executor, progress, n)
 		if err != nil {
 			return nil, fmt.Errorf("step %d: %w; apply the plan again to go on from there", n, err)
 		}
@@ -126,7 +130,7 @@ func (d *Desk) apply(ctx context.Context, r *Record, options Options) ([]int, er
 			options.Ended(progress[n-1], refusal)
 		}
 	}
-	return steps, d.finish(ctx, r, executor, progress)
+	return steps, s.finish(ctx, r, executor, progress)
 }
 
 func (r *Record) permitted(wanted []int) ([]int, error) {
@@ -146,7 +150,7 @@ func (r *Record) permitted(wanted []int) ([]int, error) {
 }
 
 // start evaluates every step again, and then uses the approvals up.
-func (d *Desk) start(ctx context.Context, r *Record, executor Executor, steps []int, dryRun bool) error {
+func (s *Service) start(ctx context.Context, r *Record, executor Executor, steps []int, dryRun bool) error {
 	for _, n := range steps {
 		err := executor.Evaluate(ctx, r.File, r.Plan.Steps[n-1])
 		if changed, ok := errors.AsType[*Refusal](err); ok {
@@ -154,7 +158,7 @@ func (d *Desk) start(ctx context.Context, r *Record, executor Executor, steps []
 			if dryRun {
 				return r.journal.Closed
 			}
-			if err = d.commit(ctx, r, ledger.PlanChange{Journal: Canonical(r.journal)}); err == nil {
+			if err = s.commit(ctx, r, update{Journal: Canonical(r.journal)}); err == nil {
 				err = r.journal.Closed
 			}
 		}
@@ -169,26 +173,26 @@ func (d *Desk) start(ctx context.Context, r *Record, executor Executor, steps []
 	now := time.Now().UTC()
 	for _, decided := range r.Decisions {
 		if slices.Contains(r.grant.approvals, decided.ID) && !now.Before(decided.Expires) {
-			return ledger.ErrPlanMoved
+			return errMoved
 		}
 	}
 	r.Run = &Run{Started: now, Approvals: r.grant.approvals, Steps: steps}
 	r.journal.Run = r.Run
-	return d.commit(ctx, r, ledger.PlanChange{Journal: Canonical(r.journal)})
+	return s.commit(ctx, r, update{Journal: Canonical(r.journal)})
 }
 
-func (d *Desk) runStep(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Refusal, error) {
+func (s *Service) runStep(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Refusal, error) {
 	step, state := r.Plan.Steps[n-1], &progress[n-1]
-	result, err := d.attempt(ctx, r, executor, progress, n)
+	result, err := s.attempt(ctx, r, executor, progress, n)
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		result, err = &Result{Status: Failed, Refusal: refusal}, nil
 	}
 	if err == nil {
-		err = d.conclude(ctx, r, state, result)
+		err = s.conclude(ctx, r, state, result)
 	}
-	if errors.Is(err, ledger.ErrReplaced) {
+	if errors.Is(err, errReplaced) {
 		result = &Result{Status: Failed, Refusal: Refusef("plan-changed", "%s was replaced while the step ran", step.Subject)}
-		err = d.conclude(ctx, r, state, result)
+		err = s.conclude(ctx, r, state, result)
 	}
 	if err != nil {
 		return nil, err
@@ -196,7 +200,7 @@ func (d *Desk) runStep(ctx context.Context, r *Record, executor Executor, progre
 	return result.Refusal, nil
 }
 
-func (d *Desk) attempt(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Result, error) {
+func (s *Service) attempt(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Result, error) {
 	step, again := r.Plan.Steps[n-1], progress[n-1].Status == Started
 	for _, needed := range step.Needs {
 		if before := progress[needed-1]; before.Outcome == nil || before.Status == Failed || before.Status == Skipped {
@@ -206,15 +210,15 @@ func (d *Desk) attempt(ctx context.Context, r *Record, executor Executor, progre
 	if err := executor.Evaluate(ctx, r.File, step); err != nil {
 		return nil, err
 	}
-	if err := d.commit(ctx, r, ledger.PlanChange{Step: &ledger.PlanStep{Number: n, Status: Started}}); err != nil {
+	if err := s.commit(ctx, r, update{Step: &storedStep{Number: n, Status: Started}}); err != nil {
 		return nil, err
 	}
 	return executor.Execute(ctx, r.File, step, again)
 }
 
 // conclude ends a step.
-func (d *Desk) conclude(ctx context.Context, r *Record, state *Progress, result *Result) error {
-	sealed, err := d.commitOutcome(ctx, r, ledger.PlanChange{}, state.Number, result, r.outcome(state.Number, result))
+func (s *Service) conclude(ctx context.Context, r *Record, state *Progress, result *Result) error {
+	sealed, err := s.commitOutcome(ctx, r, update{}, state.Number, result, r.outcome(state.Number, result))
 	if err != nil {
 		return err
 	}
@@ -223,26 +227,23 @@ func (d *Desk) conclude(ctx context.Context, r *Record, state *Progress, result 
 }
 
 // commitOutcome seals an outcome and commits it with a change and all that the step made.
-func (d *Desk) commitOutcome(ctx context.Context, r *Record, change ledger.PlanChange, n int, result *Result, doc *dbom.Document) (*receipt.Receipt, error) {
-	keys, err := d.Keyring.Keys()
+func (s *Service) commitOutcome(ctx context.Context, r *Record, change update, n int, result *Result, doc *dbom.Document) (*receipt.Receipt, error) {
+	keys, err := s.Keyring.Keys()
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
+	entry, err := keys.Seal(ctx, doc)
 	if err != nil {
 		return nil, err
 	}
-	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission))
-	if err != nil {
-		return nil, err
-	}
-	change.Step = &ledger.PlanStep{Number: n, Status: result.Status, Outcome: sealed.ID()}
+	sealed := entry.Receipt()
+	change.Step = &storedStep{Number: n, Status: result.Status, Outcome: sealed.ID()}
 	change.Entries = append(slices.Clip(result.Entries), entry)
 	change.Standing = result.Standing
-	if result.Owed != nil {
-		change.Work.Owed = result.Owed(sealed.ID())
+	if result.Pending != nil {
+		change.Work.Pending = result.Pending(sealed.ID())
 	}
-	return sealed, d.commit(ctx, r, change)
+	return sealed, s.commit(ctx, r, change)
 }
 
 // outcome starts at the start of the run, which is when its approvals held.

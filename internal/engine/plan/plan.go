@@ -1,6 +1,6 @@
 // Package plan is the one way in which anything gets approved. A [Plan] is a list
 // of typed steps with a digest, an approval is a receipt that binds that digest,
-// and a [Desk] runs the steps that were approved, once, with a signed outcome
+// and a [Service] runs the steps that were approved, once, with a signed outcome
 // for each. What the steps do is up to an [Executor].
 package plan
 
@@ -41,7 +41,7 @@ type Plan struct {
 	Serial int    `json:"serial"`
 	Steps  []Step `json:"steps"`
 
-	// id is set for a plan in a [Memory], which no one changes.
+	// id is set for a cached plan, which no one changes.
 	id string
 }
 

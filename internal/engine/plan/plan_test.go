@@ -13,10 +13,8 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 )
@@ -51,7 +49,7 @@ func (s *script) Execute(_ context.Context, _ *plan.File, step plan.Step, again 
 // "requester", and the issuer "ci".
 type office struct {
 	*testing.T
-	*plan.Desk
+	*plan.Service
 	home   *clitest.Home
 	keys   map[string]crypto.Signer
 	script *script
@@ -67,20 +65,19 @@ func eachOffice(t *testing.T, test func(*office)) {
 			o.check(err)
 			o.keys[name] = key
 		}
-		o.Desk = o.newDesk()
+		o.Service = o.newService()
 		test(o)
 	})
 }
 
-func (o *office) newDesk() *plan.Desk {
-	config, err := config.Load(o.home.Dir, map[string]string{"database": o.home.Database, "datahub": "none"})
+func (o *office) newService() *plan.Service {
+	a, err := app.Open(o.home.Dir, "--database="+o.home.Database, "--datahub=none")
 	o.check(err)
-	a := &app.App{Config: config}
 	o.Cleanup(func() { a.Close() })
-	desk, err := a.Desk(o.Context(), nil)
+	plans, err := a.Plans(o.Context(), nil)
 	o.check(err)
-	desk.Executors = map[string]plan.Executor{"test": o.script}
-	return desk
+	plans.Executors = map[string]plan.Executor{"test": o.script}
+	return plans
 }
 
 func (o *office) check(err error) {
@@ -257,7 +254,7 @@ func TestRevokedApproverStopsCounting(t *testing.T) {
 		r := o.propose(1, steps("a"))
 		o.approve(r, "ops")
 		o.home.OK(o, "key", "revoke", "ops")
-		o.Desk = o.newDesk()
+		o.Service = o.newService()
 		o.refused("no-approval", o.apply(r))
 	})
 }
@@ -292,9 +289,9 @@ func TestWorkersRunEachStepOnce(t *testing.T) {
 		r := o.propose(1, steps("a", "b", "c"))
 		o.approve(r, "ops")
 		var workers sync.WaitGroup
-		for _, desk := range []*plan.Desk{o.Desk, o.newDesk(), o.newDesk()} {
+		for _, plans := range []*plan.Service{o.Service, o.newService(), o.newService()} {
 			workers.Go(func() {
-				if _, err := desk.Apply(context.Background(), r.ID, plan.Options{}); err != nil && !strings.Contains(err.Error(), "approval-used") {
+				if _, err := plans.Apply(context.Background(), r.ID, plan.Options{}); err != nil && !strings.Contains(err.Error(), "approval-used") {
 					o.Error(err)
 				}
 			})
@@ -305,10 +302,8 @@ func TestWorkersRunEachStepOnce(t *testing.T) {
 			o.Errorf("got %d outcomes", len(outcomes))
 		}
 		// Without the lock, the revision still stops whoever comes second.
-		keys, err := o.Keyring.Keys()
-		o.check(err)
-		if err := o.Ledger.ChangePlan(o.Context(), keys, &ledger.PlanChange{Digest: r.ID[len("plan:sha256:"):], Revision: 1}); !errors.Is(err, ledger.ErrPlanMoved) {
-			o.Errorf("got %v", err)
+		if !o.RefusesRevision(o.Context(), r.ID, 1) {
+			o.Error("a change on an old revision was not refused")
 		}
 	})
 }

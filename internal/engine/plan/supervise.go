@@ -6,7 +6,6 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -25,18 +24,18 @@ const wholeRun = 0
 
 // finish ends a run. Its own outcome cites no approval, since it does nothing and
 // also reports on the steps that had none.
-func (d *Desk) finish(ctx context.Context, r *Record, executor Executor, progress []Progress) error {
+func (s *Service) finish(ctx context.Context, r *Record, executor Executor, progress []Progress) error {
 	r.Run.Finished = true
-	change := ledger.PlanChange{Journal: Canonical(r.journal)}
+	change := update{Journal: Canonical(r.journal)}
 	supervisor, ok := executor.(Supervisor)
 	if !ok {
-		return d.commit(ctx, r, change)
+		return s.commit(ctx, r, change)
 	}
 	result, err := supervisor.Finish(ctx, progress)
 	if err != nil {
 		return err
 	}
-	_, err = d.commitOutcome(ctx, r, change, wholeRun, result, &dbom.Document{
+	_, err = s.commitOutcome(ctx, r, change, wholeRun, result, &dbom.Document{
 		Header: statement.Outcome{Status: result.Status, Started: r.Run.Started, Plan: r.ID}.Header(r.Run.now()),
 		Items:  result.Items,
 	})
@@ -52,12 +51,12 @@ func (run *Run) now() time.Time {
 }
 
 // Outcome returns the outcome of a supervised run as a whole, or nil.
-func (d *Desk) Outcome(ctx context.Context, r *Record) (*receipt.Receipt, error) {
-	lines, err := d.Ledger.PlanSteps(ctx, digest(r.ID))
+func (s *Service) Outcome(ctx context.Context, r *Record) (*receipt.Receipt, error) {
+	lines, err := readSteps(ctx, s.Ledger, digest(r.ID))
 	if len(lines) == 0 || lines[0].Number != wholeRun {
 		return nil, err
 	}
-	stored, err := d.Ledger.Find(ctx, lines[0].Outcome)
+	stored, err := s.Ledger.Find(ctx, lines[0].Outcome)
 	if err != nil {
 		return nil, err
 	}

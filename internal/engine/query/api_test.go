@@ -106,7 +106,7 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 
 	a, quiet := appOf(t, s.Home.Home), slog.New(slog.DiscardHandler)
 	served := map[string]bool{"/v1/status": true}
-	for pattern := range rt.Must(a.Service(t.Context(), rt.Must(a.Live(t.Context(), quiet)), quiet)).Routes {
+	for pattern := range rt.Must(a.Server(t.Context(), quiet)).Routes {
 		served[strings.TrimSuffix(pattern[strings.IndexByte(pattern, '/'):], "/")] = true
 	}
 	described := slices.Sorted(maps.Keys(gjson.Get(description, "paths").Map()))

@@ -22,7 +22,7 @@ func BenchmarkService(b *testing.B) {
 	}
 	whatIf := func(asset, field string) func() {
 		return func() {
-			rt.Must(s.WhatIf(ctx, query.Supposition{Asset: asset, Kind: "field-removed", Fields: []string{field}}, most))
+			rt.Must(s.WhatIf(ctx, query.WhatIfRequest{Asset: asset, Kind: "field-removed", Fields: []string{field}}, most))
 		}
 	}
 	for _, question := range []struct {
@@ -57,7 +57,7 @@ func BenchmarkService(b *testing.B) {
 		{"what-if/lineage", whatIf(c.Changed, "id")},
 		{"what-if/only-opaque", whatIf(ledgertest.Table("no.such"), "id")},
 		{"what-if/one", func() {
-			rt.Must(s.WhatIfFor(ctx, c.Stale, query.Supposition{Asset: c.Changed, Kind: "asset-removed"}))
+			rt.Must(s.WhatIfFor(ctx, c.Stale, query.WhatIfRequest{Asset: c.Changed, Kind: "asset-removed"}))
 		}},
 	} {
 		b.Run(question.name, func(b *testing.B) {

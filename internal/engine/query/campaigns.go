@@ -3,16 +3,11 @@ package query
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
-	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // findingBudget bounds the findings that one answer reads.
@@ -60,15 +55,6 @@ func (s *Service) Campaigns(ctx context.Context, q CampaignSearch) (*Campaigns, 
 // Campaign returns a campaign by its id or that of one of its receipts.
 func (s *Service) Campaign(ctx context.Context, id string) (*impact.Campaign, error) {
 	return impact.Find(ctx, s.Ledger, id)
-}
-
-// position returns the key of a campaign's findings.
-func (s *Service) position(ctx context.Context, c *impact.Campaign) (int64, error) {
-	rows, err := s.Ledger.Campaigns(ctx, ledger.CampaignFilter{Digest: hashid.Digits(c.ID)})
-	if len(rows) == 0 {
-		return 0, cmp.Or(err, impact.ErrNotFound)
-	}
-	return rows[0].Seq, nil
 }
 
 // A FindingSearch selects among a campaign's findings. A [Node] has these values.
@@ -119,10 +105,6 @@ func (s *Service) findings(ctx context.Context, c *impact.Campaign, q FindingSea
 	if err = cmp.Or(err, checkState(q.State)); err != nil || rank < 0 {
 		return nil, cmp.Or(err, errCursor)
 	}
-	seq, err := s.position(ctx, c)
-	if err != nil {
-		return nil, err
-	}
 	found := &Findings{c.ID, []impact.Finding{}, Page{ScanComplete: true}}
 	for ; rank < int64(len(worstFirst)); rank, before = rank+1, math.MaxInt64 {
 		for more := q.State == "" || q.State == worstFirst[rank]; more; {
@@ -132,7 +114,7 @@ func (s *Service) findings(ctx context.Context, c *impact.Campaign, q FindingSea
 				return found, nil
 			}
 			batch := min(budget, max(limit+1, DefaultLimit))
-			runs, findings, err := s.readFindings(ctx, seq, worstFirst[rank], before, batch)
+			runs, findings, err := impact.FindingsInState(ctx, s.Ledger, c, worstFirst[rank], before, batch)
 			if err != nil {
 				return nil, err
 			}
@@ -150,16 +132,4 @@ func (s *Service) findings(ctx context.Context, c *impact.Campaign, q FindingSea
 		}
 	}
 	return found, nil
-}
-
-func (s *Service) readFindings(ctx context.Context, campaign int64, state materiality.State, before int64, limit int) (runs []int64, findings []impact.Finding, err error) {
-	rows, err := s.Ledger.FindingsInState(ctx, campaign, string(state), before, limit)
-	findings = slices.Grow(findings, len(rows))[:len(rows)]
-	for i, row := range rows {
-		runs = append(runs, row.Run)
-		if json.Unmarshal(row.Body, &findings[i]) != nil {
-			return nil, nil, fmt.Errorf("the finding about position %d is damaged; restore the ledger from a backup", row.Run)
-		}
-	}
-	return runs, findings, err
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -95,13 +95,13 @@ func contentsOf(r *receipt.Receipt, from, limit int) Contents {
 		meaning, remedy := dbom.DescribeGap(code)
 		c.GapDetails = append(c.GapDetails, Gap{code, meaning, remedy})
 	}
-	opaque := materiality.Opaque(r)
+	opaque := usage.Incomplete(r)
 	parents := map[string]string{}
 	for index, item := range r.Items() {
 		if header.Kind != dbom.KindRun && len(c.Others) == limit {
 			break
 		}
-		opaque = opaque || materiality.Nameless(&item)
+		opaque = opaque || usage.Nameless(&item)
 		switch item.Type {
 		case dbom.TypeAgent, dbom.TypeModel, dbom.TypeTool, dbom.TypeRetrieval:
 			parents[item.SpanID] = item.Parent

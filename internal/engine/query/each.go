@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -84,7 +84,7 @@ func (s *Service) EachFinding(ctx context.Context, c *impact.Campaign, all bool,
 
 // EachWhatIf assesses a supposed change to the end, in the order of the log. With
 // all, it yields every run. The answer has no findings of its own.
-func (s *Service) EachWhatIf(ctx context.Context, q Supposition, all bool, yield func(impact.Finding) error) (*WhatIf, error) {
+func (s *Service) EachWhatIf(ctx context.Context, q WhatIfRequest, all bool, yield func(impact.Finding) error) (*WhatIf, error) {
 	changes, err := q.Changes()
 	if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (s *Service) EachWhatIf(ctx context.Context, q Supposition, all bool, yield
 	}
 	w := &WhatIf{Summary: *summary, Page: Page{ScanComplete: !summary.Counts.MoreUnknown}}
 	if s.Catalog != nil {
-		w.Doubts = impact.Doubts(ctx, s.Catalog, changes)
+		w.Warnings = impact.Warnings(ctx, s.Catalog, changes)
 	}
 	return w, nil
 }

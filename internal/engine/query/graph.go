@@ -90,17 +90,13 @@ func (s *Service) sample(ctx context.Context, id string) (c *impact.Campaign, fi
 	if c, err = s.Campaign(ctx, id); err != nil {
 		return nil, nil, false, err
 	}
-	seq, err := s.position(ctx, c)
-	if err != nil {
-		return nil, nil, false, err
-	}
 	complete = true
 	states := worstFirst[:len(worstFirst)-1]
 	budget := s.bound(findingBudget)
 	for i, state := range states {
 		// Each later state keeps a share, so that a flood in one hides no other.
 		limit := budget - len(findings) - (len(states)-1-i)*budget/8
-		_, some, err := s.readFindings(ctx, seq, state, math.MaxInt64, limit+1)
+		_, some, err := impact.FindingsInState(ctx, s.Ledger, c, state, math.MaxInt64, limit+1)
 		if err != nil {
 			return nil, nil, false, err
 		}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
@@ -24,13 +24,13 @@ import (
 )
 
 func appOf(t testing.TB, h *clitest.Home) *app.App {
-	a := &app.App{Config: rt.Must(config.Load(h.Dir, map[string]string{"database": h.Database, "datahub": cmp.Or(h.DataHub, "none")}))}
+	a := rt.Must(app.Open(h.Dir, "--database="+h.Database, "--datahub="+cmp.Or(h.DataHub, "none")))
 	t.Cleanup(func() { a.Close() })
 	return a
 }
 
 func serviceOf(t testing.TB, h *clitest.Home) *query.Service {
-	return rt.Must(appOf(t, h).Forensics(t.Context()))
+	return rt.Must(appOf(t, h).Query(t.Context()))
 }
 
 var (
@@ -74,7 +74,7 @@ func opaque(doc *dbom.Document) *dbom.Document {
 // retype makes a real change at noon, and returns its campaign.
 func (w *world) retype(asset, field string) impact.Campaign {
 	set := rt.Must(change.NewSet(change.Change{Asset: asset, Kind: change.FieldRetyped, Field: field, OccurredAt: noon}))
-	rt.Must(w.Ledger.AddChangeSets(w.t.Context(), "test", set))
+	rt.Must(feed.AddSets(w.t.Context(), w.Ledger, "test", set))
 	return clitest.Lines[impact.Campaign](w.t, w.Run("--json", "campaigns", "--drain").Stdout)[0]
 }
 

@@ -35,35 +35,35 @@ func TestWhatIfAgreesWithAFullAssessment(t *testing.T) {
 		recent.Settings.LookBack = 15 * time.Minute
 		for name, c := range map[string]struct {
 			*query.Service
-			query.Supposition
+			query.WhatIfRequest
 		}{
-			"direct":    {s, query.Supposition{Asset: orders, Kind: "field-removed", Fields: []string{"net_total"}}},
-			"lineage":   {s, query.Supposition{Asset: "urn:li:schemaField:(" + events + ",order_id)", Kind: "field-retyped"}},
-			"new field": {s, query.Supposition{Asset: events, Kind: "field-added", Fields: []string{"id"}}},
-			"window":    {&recent, query.Supposition{Asset: events, Kind: "asset-removed", At: noon.Add(-10 * time.Minute)}},
+			"direct":    {s, query.WhatIfRequest{Asset: orders, Kind: "field-removed", Fields: []string{"net_total"}}},
+			"lineage":   {s, query.WhatIfRequest{Asset: "urn:li:schemaField:(" + events + ",order_id)", Kind: "field-retyped"}},
+			"new field": {s, query.WhatIfRequest{Asset: events, Kind: "field-added", Fields: []string{"id"}}},
+			"window":    {&recent, query.WhatIfRequest{Asset: events, Kind: "asset-removed", At: noon.Add(-10 * time.Minute)}},
 		} {
 			var want []impact.Finding
-			whole := rt.Must(c.EachWhatIf(t.Context(), c.Supposition, false, func(f impact.Finding) error { want = append(want, f); return nil }))
+			whole := rt.Must(c.EachWhatIf(t.Context(), c.WhatIfRequest, false, func(f impact.Finding) error { want = append(want, f); return nil }))
 			require.Positive(t, whole.Counts.Stale+whole.Counts.AtRisk, name)
-			first := rt.Must(c.WhatIf(t.Context(), c.Supposition, query.Paging{Limit: 2}))
+			first := rt.Must(c.WhatIf(t.Context(), c.WhatIfRequest, query.Paging{Limit: 2}))
 			require.Equal(t, whole.Summary, first.Summary, name)
 			require.True(t, first.ScanComplete && first.Truncated, name)
 			for service, limit := range map[*query.Service]int{c.Service: 31, c.Tight(): 3} {
 				got, incomplete := every(t, limit, func(paging query.Paging) ([]impact.Finding, query.Page) {
-					page := rt.Must(service.WhatIf(t.Context(), c.Supposition, paging))
+					page := rt.Must(service.WhatIf(t.Context(), c.WhatIfRequest, paging))
 					return page.Findings, page.Page
 				})
 				require.ElementsMatch(t, want, got, name)
 				require.Equal(t, limit == 3, incomplete > 0, name)
 			}
 			for _, f := range want[:5] {
-				require.Equal(t, []impact.Finding{f}, rt.Must(c.WhatIfFor(t.Context(), f.Receipt, c.Supposition)).Findings, name)
+				require.Equal(t, []impact.Finding{f}, rt.Must(c.WhatIfFor(t.Context(), f.Receipt, c.WhatIfRequest)).Findings, name)
 			}
 		}
-		typo := query.Supposition{Asset: customers, Kind: "field-removed", Fields: []string{"emial"}}
-		opaqueLeft := rt.Must(s.Tight().WhatIf(t.Context(), query.Supposition{Asset: ledgertest.Table("no.such"), Kind: "deprecated"}, query.Paging{}))
+		typo := query.WhatIfRequest{Asset: customers, Kind: "field-removed", Fields: []string{"emial"}}
+		opaqueLeft := rt.Must(s.Tight().WhatIf(t.Context(), query.WhatIfRequest{Asset: ledgertest.Table("no.such"), Kind: "deprecated"}, query.Paging{}))
 		require.True(t, opaqueLeft.Counts.MoreUnknown && !opaqueLeft.ScanComplete)
-		require.Equal(t, []string{"the catalog's schema has no field emial"}, rt.Must(s.WhatIfFor(t.Context(), ids[2], typo)).Doubts)
+		require.Equal(t, []string{"the catalog's schema has no field emial"}, rt.Must(s.WhatIfFor(t.Context(), ids[2], typo)).Warnings)
 		require.Zero(t, w.Count(t, "campaigns"))
 	})
 }
@@ -74,7 +74,7 @@ func TestWhatIfSaysWhenLineageIsMissing(t *testing.T) {
 	h := clitest.New(t, "")
 	h.DataHub = hub.URL
 	hub.Set(datahubtest.Switches{Token: "one that the home lacks"})
-	answer := rt.Must(serviceOf(t, h).WhatIf(t.Context(), query.Supposition{Asset: events, Kind: "deprecated"}, query.Paging{}))
+	answer := rt.Must(serviceOf(t, h).WhatIf(t.Context(), query.WhatIfRequest{Asset: events, Kind: "deprecated"}, query.Paging{}))
 	require.Equal(t, []string{impact.GapLineageUnavailable}, answer.Gaps)
 }
 

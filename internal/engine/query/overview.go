@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyadmin"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -57,7 +59,7 @@ func (s *Service) Overview(ctx context.Context) (o *Overview, err error) {
 	if o.Receipts, err = s.Ledger.Size(ctx); err != nil {
 		return nil, err
 	}
-	if o.OpenCampaigns, o.Quarantined, err = s.Ledger.TallyCampaigns(ctx, maxTallied); err != nil {
+	if o.OpenCampaigns, o.Quarantined, err = impact.Tally(ctx, s.Ledger, maxTallied); err != nil {
 		return nil, err
 	}
 	latest, err := s.Campaigns(ctx, CampaignSearch{Paging: Paging{Limit: maxShown}})
@@ -113,12 +115,12 @@ func (s *Service) problems(ctx context.Context, changes status.Changes) ([]Probl
 	for _, feed := range changes.Feeds {
 		note(feed.Failure != "", "feed", "doctor", "The feed %s is failing: %s.", feed.Name, feed.Failure)
 	}
-	unreadable, err := s.Ledger.UnreadableEventCount(ctx)
+	unreadable, err := feed.UnreadableEventCount(ctx, s.Ledger)
 	if err != nil {
 		return nil, err
 	}
 	note(unreadable > 0, "unreadable-events", "changes unreadable", "Change events that could not be read: %d.", unreadable)
-	refusals, err := s.Ledger.Refusals(ctx, nil, 1)
+	refusals, err := ingest.Refusals(ctx, s.Ledger, nil, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -128,9 +130,9 @@ func (s *Service) problems(ctx context.Context, changes status.Changes) ([]Probl
 	if s.Publisher == nil {
 		return problems, nil
 	}
-	owed, err := s.Publisher.Owed(ctx, 0)
-	note(owed.Failed > 0, "publication", "publish --recheck", "Writes to DataHub that failed for good: %d.", owed.Failed)
-	for _, cause := range slices.Compact(owed.Outages) {
+	pending, err := s.Publisher.Backlog(ctx, 0)
+	note(pending.Failed > 0, "publication", "publish --recheck", "Writes to DataHub that failed for good: %d.", pending.Failed)
+	for _, cause := range slices.Compact(pending.Outages) {
 		note(true, "publication", "doctor", "Publishing is paused: %s.", cause)
 	}
 	return problems, err
@@ -174,7 +176,7 @@ type Audit struct {
 
 // Trust reads the policy, and checks the checkpoint under it.
 func (s *Service) Trust(ctx context.Context) (*Trust, error) {
-	policy, err := s.Config.ReadPolicy()
+	policy, err := s.Files.ReadPolicy()
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +185,7 @@ func (s *Service) Trust(ctx context.Context) (*Trust, error) {
 		return nil, err
 	}
 	t := &Trust{MinSignatures: max(policy.MinSignatures, 1), RequireLog: policy.RequireLog, Keys: []Key{}, Policy: string(text)}
-	for _, entry := range keyadmin.List(s.Config, policy) {
+	for _, entry := range keyadmin.List(s.Files, policy) {
 		key := Key{entry, entry.File != ""}
 		key.File = ""
 		t.Keys = append(t.Keys, key)

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -72,7 +71,7 @@ func (s *Service) Verify(ctx context.Context, id string) (wholeID string, _ *Ver
 // verify also returns the receipt, unless its row is damaged. It goes through a
 // bundle, so that pins, require_log and cited approvals count as for an auditor.
 func (s *Service) verify(ctx context.Context, record *ledger.Record) (*Verification, *receipt.Receipt, error) {
-	policy, err := s.Config.ReadPolicy()
+	policy, err := s.Files.ReadPolicy()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -147,14 +146,14 @@ const (
 	// PublicationPending: it has yet to be looked at, or will be tried again.
 	PublicationPending = "pending"
 	PublicationFailed  = "failed"
-	// PublicationAbsent: it is not owed and not there, as when the settings do not select it.
+	// PublicationAbsent: it is not pending and not there, as when the settings do not select it.
 	PublicationAbsent = "absent"
-	// PublicationUnconfirmed: nothing is owed, and DataHub could not be asked.
+	// PublicationUnconfirmed: nothing is pending, and DataHub could not be asked.
 	PublicationUnconfirmed = "unconfirmed"
 )
 
 // How long DataHub has to answer: beside other things, and when it is the question.
-const quickReadBack, patientReadBack = 150 * time.Millisecond, 5 * time.Second
+const quickReadBack, slowReadBack = 150 * time.Millisecond, 5 * time.Second
 
 // A Publication says whether DataHub has a receipt's Document.
 type Publication struct {
@@ -172,31 +171,32 @@ func (s *Service) Publication(ctx context.Context, id string) (wholeID string, _
 	if err != nil {
 		return "", Publication{}, err
 	}
-	p, err := s.publication(ctx, record, patientReadBack)
+	p, err := s.publication(ctx, record, slowReadBack)
 	return record.ID, p, err
 }
 
-func (s *Service) publication(ctx context.Context, record *ledger.Record, patience time.Duration) (Publication, error) {
+func (s *Service) publication(ctx context.Context, record *ledger.Record, timeout time.Duration) (Publication, error) {
 	if s.Publisher == nil {
 		return Publication{State: PublicationOff}, nil
 	}
-	p := Publication{Document: datahub.DocumentURN(record.ID)}
+	var p Publication
 	// Read before what is unread, a size can only make more receipts seem pending.
 	size, err := s.Ledger.Size(ctx)
 	if err != nil {
 		return p, err
 	}
-	owed, err := s.Publisher.Owed(ctx, 0)
+	pending, err := s.Publisher.Backlog(ctx, 0)
 	if err != nil {
 		return p, err
 	}
-	job, err := s.Ledger.Job(ctx, publish.KindPublish, record.ID)
+	job, err := jobs.Get(ctx, s.Ledger, jobs.Publish, record.ID)
 	if err != nil {
 		return p, err
 	}
-	asking, cancel := context.WithTimeout(ctx, patience)
+	asking, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	exists, outage := s.Publisher.Client.Exists(asking, p.Document)
+	document, exists, outage := s.Publisher.Document(asking, record.ID)
+	p.Document = document
 	p.ReadBack = outage == nil
 	if job != nil {
 		p.Attempts, p.Cause = job.Attempts, job.Cause
@@ -204,11 +204,11 @@ func (s *Service) publication(ctx context.Context, record *ledger.Record, patien
 	switch {
 	case job != nil && job.Failed:
 		p.State = PublicationFailed
-	case job == nil && exists[p.Document]:
+	case job == nil && exists:
 		p.State = PublicationPublished
-	case job != nil || record.Seq >= size-owed.Unread:
+	case job != nil || record.Seq >= size-pending.Unread:
 		p.State = PublicationPending
-		p.Cause = cmp.Or(append([]string{p.Cause}, owed.Outages...)...)
+		p.Cause = cmp.Or(append([]string{p.Cause}, pending.Outages...)...)
 	case outage != nil:
 		p.State = PublicationUnconfirmed
 		p.Cause = outage.Error()

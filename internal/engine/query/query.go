@@ -8,31 +8,41 @@ package query
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // A Service is safe for concurrent use.
 type Service struct {
 	Ledger *ledger.Ledger
-	// Config gives the trust policy, which is read anew for each verification.
-	Config   *config.Config
+	// Files give the trust policy, which is read anew for each verification.
+	Files    *keyring.Files
 	Settings impact.Settings
 	// Catalog may be nil, and Publisher is nil without DataHub.
 	Catalog   *catalog.Catalog
-	Publisher *publish.Publisher
+	Publisher Publisher
 
 	// halvings lets a test meet every bound in a small ledger.
 	halvings int
+}
+
+// A Publisher tells how far receipts have come into a catalog.
+type Publisher interface {
+	// Backlog lists up to limit troubled jobs of each kind.
+	Backlog(ctx context.Context, limit int) (jobs.Backlog, error)
+	// Document returns a receipt's URN in the catalog, even if it fails to say whether that exists.
+	Document(ctx context.Context, id string) (urn string, exists bool, err error)
+	Check(ctx context.Context) (version string, documents bool, err error)
 }
 
 func (s *Service) bound(budget int) int { return budget >> s.halvings }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -161,7 +161,7 @@ func (s *Service) changes(ctx context.Context) (status.Changes, error) {
 func (s *Service) Status(ctx context.Context, q status.Query) (_ *status.Answer, err error) {
 	var key *dbom.CommitmentKey
 	if q.Ref != "" {
-		if key, err = s.Config.ReadCommitmentKey(); err != nil {
+		if key, err = s.Files.ReadCommitmentKey(); err != nil {
 			return nil, err
 		}
 	}

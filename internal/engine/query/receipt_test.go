@@ -11,9 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -82,7 +81,7 @@ func TestReceiptsOfARecovery(t *testing.T) {
 			require.Equal(t, query.VerifiedNow, got.Verification.Proof, "%s: %v", each.Kind, got.Verification.Reasons)
 			require.Equal(t, each.Title, got.Title)
 		}
-		_, err := s.WhatIfFor(t.Context(), outcome.ID, query.Supposition{Asset: orders, Kind: "deprecated"})
+		_, err := s.WhatIfFor(t.Context(), outcome.ID, query.WhatIfRequest{Asset: orders, Kind: "deprecated"})
 		require.True(t, query.IsBadInput(err))
 	})
 }
@@ -133,8 +132,8 @@ func TestPublication(t *testing.T) {
 	require.Equal(t, "published true", state(ids[0]))
 	require.Equal(t, "absent true", state(ids[1]))
 
-	job := ledger.Job{Kind: publish.KindPublish, Name: ids[2], Due: time.Now(), Failed: true, Cause: "refused"}
-	require.NoError(t, w.Ledger.Record(t.Context(), ledger.Work{Owed: []ledger.Job{job}}))
+	job := jobs.Job{Kind: jobs.Publish, Name: ids[2], Due: time.Now(), Failed: true, Cause: "refused"}
+	require.NoError(t, jobs.Record(t.Context(), w.Ledger, jobs.Work{Pending: []jobs.Job{job}}))
 	require.Equal(t, "failed true", state(ids[2]))
 	require.Equal(t, "publication", rt.Must(w.service().Overview(t.Context())).Problems[0].Code)
 

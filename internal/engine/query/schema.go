@@ -50,14 +50,3 @@ func loosen(s *jsonschema.Schema) {
 		loosen(inner)
 	}
 }
-
-// ParseTime reads an RFC 3339 time or a UTC date, given under a name. No text is
-// the zero time.
-func ParseTime(name, text string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339Nano, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil || text == "" {
-			return t, nil
-		}
-	}
-	return time.Time{}, BadInput("%s is not a time such as 2026-12-01T09:00:00Z, or a date", name)
-}

@@ -11,12 +11,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -67,7 +67,7 @@ type Receipts struct {
 }
 
 // Filter turns a search, apart from its Text and State, into the ledger's terms.
-func (q *Search) Filter(config *config.Config) (f ledger.Filter, err error) {
+func (q *Search) Filter(files *keyring.Files) (f ledger.Filter, err error) {
 	f = ledger.Filter{Kind: q.Kind, Agent: q.Agent, Asset: q.Asset, Gap: q.Gap, Table: q.Table, From: q.From, Until: q.Until}
 	if q.Trace != "" {
 		trace, err := status.ParseTraceID(q.Trace)
@@ -77,7 +77,7 @@ func (q *Search) Filter(config *config.Config) (f ledger.Filter, err error) {
 		f.Trace = &trace
 	}
 	if q.Ref != "" {
-		key, err := config.ReadCommitmentKey()
+		key, err := files.ReadCommitmentKey()
 		if err != nil {
 			return f, err
 		}
@@ -88,12 +88,13 @@ func (q *Search) Filter(config *config.Config) (f ledger.Filter, err error) {
 
 // Search returns one page of receipts.
 func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
-	b := ledger.Browse{Before: ledger.End, Budget: s.bound(indexBudget)}
-	limit, err := q.open(&b.Before.Started, &b.Before.Seq)
+	before := ledger.End
+	limit, err := q.open(&before.Started, &before.Seq)
 	if err = cmp.Or(err, checkState(q.State), checkNames(q.Text, q.Kind, q.Agent, q.Asset, q.Gap, q.Table)); err != nil {
 		return nil, err
 	}
-	if b.Filter, err = q.Filter(s.Config); err != nil {
+	b, err := q.Filter(s.Files)
+	if err != nil {
 		return nil, err
 	}
 	found := &Receipts{Receipts: []Summary{}, Page: Page{ScanComplete: true}}
@@ -105,12 +106,12 @@ func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 	// One more than the page shows whether another follows.
 	b.Limit = limit + 1
 	if q.State.Affected() {
-		b.Finding = string(q.State)
+		b.Among = impact.RunsFound(q.State)
 	}
 	if q.State != "" {
 		b.Limit = s.bound(readBudget)
 	}
-	places, floor, err := s.Ledger.Browse(ctx, b)
+	places, floor, err := s.Ledger.Page(ctx, b, before, s.bound(indexBudget))
 	if err != nil {
 		return nil, err
 	}
@@ -183,10 +184,10 @@ func checkState(state materiality.State) error {
 
 // interpret narrows a search by what the text names, and says what that is. It
 // returns "" if nothing can match.
-func (s *Service) interpret(ctx context.Context, text string, b *ledger.Browse) (string, error) {
+func (s *Service) interpret(ctx context.Context, text string, b *ledger.Filter) (string, error) {
 	type reading struct {
 		name   string
-		narrow func(*ledger.Browse) (fits bool)
+		narrow func(*ledger.Filter) (fits bool)
 	}
 	set := func(field *string, value string) bool {
 		fits := *field == "" || *field == value
@@ -194,9 +195,9 @@ func (s *Service) interpret(ctx context.Context, text string, b *ledger.Browse) 
 		return fits
 	}
 	asset, _ := splitField(text)
-	readings := []reading{{"asset", func(b *ledger.Browse) bool { return urn.Valid(text) && set(&b.Asset, asset) }}}
+	readings := []reading{{"asset", func(b *ledger.Filter) bool { return urn.Valid(text) && set(&b.Asset, asset) }}}
 	if trace, err := status.ParseTraceID(text); err == nil {
-		readings = append(readings, reading{"trace", func(b *ledger.Browse) bool {
+		readings = append(readings, reading{"trace", func(b *ledger.Filter) bool {
 			fits := b.Trace == nil || *b.Trace == trace
 			b.Trace = &trace
 			return fits
@@ -204,16 +205,16 @@ func (s *Service) interpret(ctx context.Context, text string, b *ledger.Browse) 
 	}
 	// A name such as "face" is also the start of some id in any large ledger.
 	digits, _ := hashid.Parse(text, "")
-	byID := reading{"id", func(b *ledger.Browse) bool { b.Digits = digits; return digits != "" }}
+	byID := reading{"id", func(b *ledger.Filter) bool { b.Digits = digits; return digits != "" }}
 	readings = append(readings,
-		reading{"agent", func(b *ledger.Browse) bool { return set(&b.Agent, text) }},
-		reading{"table", func(b *ledger.Browse) bool { return set(&b.Table, text) }}, byID)
+		reading{"agent", func(b *ledger.Filter) bool { return set(&b.Agent, text) }},
+		reading{"table", func(b *ledger.Filter) bool { return set(&b.Table, text) }}, byID)
 	for _, r := range readings {
-		probe := ledger.Browse{Filter: ledger.Filter{Limit: 1}, Before: ledger.End, Budget: 1}
+		probe := ledger.Filter{Limit: 1}
 		if !r.narrow(&probe) {
 			continue
 		}
-		switch places, _, err := s.Ledger.Browse(ctx, probe); {
+		switch places, _, err := s.Ledger.Page(ctx, probe, ledger.End, 1); {
 		case err != nil:
 			return "", err
 		case len(places) == 0:
@@ -307,4 +308,15 @@ func ShortName(asset string) string {
 		return urn.Display(name)
 	}
 	return asset
+}
+
+// ParseTime reads an RFC 3339 time or a UTC date, given under a name. No text is
+// the zero time.
+func ParseTime(name, text string) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339Nano, time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil || text == "" {
+			return t, nil
+		}
+	}
+	return time.Time{}, BadInput("%s is not a time such as 2026-12-01T09:00:00Z, or a date", name)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -72,7 +72,7 @@ func TestSearchFindsWhatAFullReadDoes(t *testing.T) {
 			"superseded": {State: "superseded"}, "unknown": {State: "unknown", Table: "customers"},
 		} {
 			var want []status.Summary
-			rt.Must(s.EachReceipt(t.Context(), rt.Must(q.Filter(s.Config)), "", func(r status.Summary) error {
+			rt.Must(s.EachReceipt(t.Context(), rt.Must(q.Filter(s.Files)), "", func(r status.Summary) error {
 				if standing := standings[r.ID]; standing != nil {
 					r.State = standing.State
 				}
@@ -193,6 +193,6 @@ func FuzzQuestions(f *testing.F) {
 		check(s.Findings(ctx, campaign, query.FindingSearch{Paging: paging}))
 		check(s.FindingsAbout(ctx, id, paging))
 		check(s.Influence(ctx, id, paging))
-		check(s.WhatIf(ctx, query.Supposition{Asset: text, Kind: "deprecated", Fields: []string{cursor}}, paging))
+		check(s.WhatIf(ctx, query.WhatIfRequest{Asset: text, Kind: "deprecated", Fields: []string{cursor}}, paging))
 	})
 }

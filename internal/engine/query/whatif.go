@@ -13,19 +13,18 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // The bounds on one answer.
 const (
-	assessBudget  = 500
-	maxDownstream = 5000
-	// catalogPatience is for a server. What it has given by then stays cached.
-	catalogPatience = 10 * time.Second
+	assessBudget = 500
+
+	// catalogTimeout is for a server. What it has given by then stays cached.
+	catalogTimeout = 10 * time.Second
 )
 
-// A Supposition is a change that has not happened.
-type Supposition struct {
+// A WhatIfRequest is a change that has not happened.
+type WhatIfRequest struct {
 	// Asset is a URN. That of a schemaField stands for its dataset and one more field.
 	Asset, Kind string
 	Fields      []string
@@ -44,8 +43,8 @@ func splitField(asset string) (parent, field string) {
 	return asset, ""
 }
 
-// Changes checks the supposition, and returns it in the terms of real changes.
-func (q Supposition) Changes() ([]change.Change, error) {
+// Changes checks the request, and returns it in the terms of real changes.
+func (q WhatIfRequest) Changes() ([]change.Change, error) {
 	kind, err := change.ParseKind(q.Kind)
 	if err != nil {
 		return nil, InputError{err}
@@ -83,61 +82,42 @@ type WhatIf struct {
 	// Findings leave out the unaffected. Runs that used the asset come first, the
 	// newest first, and then those that are unknown for being opaque.
 	Findings []impact.Finding `json:"findings"`
-	// Doubts name what the question refers to and the catalog lacks.
-	Doubts []string `json:"doubts,omitempty"`
+	// Warnings name what the question refers to and the catalog lacks.
+	Warnings []string `json:"doubts,omitempty"`
 	Page
 }
 
 type assessment struct {
 	*WhatIf
-	subject *materiality.Subject
+	rules *impact.Assessment
 }
 
-func (s *Service) suppose(ctx context.Context, q Supposition) (*assessment, error) {
+func (a *assessment) count(f *impact.Finding) {
+	a.rules.Count(f)
+	a.Counts, a.Quarantined = a.rules.Counts, a.rules.Quarantined
+}
+
+func (s *Service) suppose(ctx context.Context, q WhatIfRequest) (*assessment, error) {
 	changes, err := q.Changes()
 	if err != nil {
 		return nil, err
 	}
-	w := &WhatIf{Findings: []impact.Finding{}, Page: Page{ScanComplete: true}}
-	w.Asset = changes[0].Asset
-	w.Quarantine = append([]materiality.State{}, s.Settings.Quarantine...)
-	for _, each := range changes {
-		w.Changes = append(w.Changes, materiality.Change{Change: each})
+	asking, cancel := context.WithTimeout(ctx, catalogTimeout)
+	defer cancel()
+	// What the catalog cannot give in time is a gap, since a question can be asked again.
+	rules, _, err := impact.Suppose(asking, s.Catalog, s.Settings, impact.Question{Changes: changes})
+	if err != nil {
+		return nil, err
 	}
-	if s.Settings.LookBack > 0 {
-		w.Since = cmp.Or(q.At, time.Now()).Add(-s.Settings.LookBack).UTC()
-	}
-	var sources map[string]string
+	w := &WhatIf{Summary: *rules.Summary, Findings: []impact.Finding{}, Page: Page{ScanComplete: true}}
 	if s.Catalog != nil {
-		asking, cancel := context.WithTimeout(ctx, catalogPatience)
-		defer cancel()
-		sources, w.Gaps = s.lineage(asking, changes[0])
-		w.Doubts = impact.Doubts(asking, s.Catalog, changes)
+		w.Warnings = impact.Warnings(asking, s.Catalog, changes)
 	}
-	w.Downstream = len(sources)
-	return &assessment{w, materiality.NewSubject(w.Asset, w.Changes, sources)}, ctx.Err()
-}
-
-func (a *assessment) assess(run *receipt.Receipt, replaced bool) impact.Finding {
-	header := run.Header()
-	f := impact.Finding{Receipt: run.ID(), Finding: a.subject.Assess(run, replaced), Asset: a.Asset, Agent: header.Agent, Started: header.Started}
-	f.Quarantined = f.Quarantines(a.Quarantine)
-	return f
-}
-
-func (a *assessment) count(f *impact.Finding) {
-	c := &a.Counts
-	*map[materiality.State]*int{
-		materiality.Stale: &c.Stale, materiality.AtRisk: &c.AtRisk, materiality.Unknown: &c.Unknown,
-		materiality.Unaffected: &c.Unaffected, materiality.Superseded: &c.Superseded,
-	}[f.State]++
-	if f.Quarantined {
-		a.Quarantined++
-	}
+	return &assessment{w, rules}, ctx.Err()
 }
 
 // WhatIfFor assesses one run. The answer has its one finding, even if it is unaffected.
-func (s *Service) WhatIfFor(ctx context.Context, id string, q Supposition) (*WhatIf, error) {
+func (s *Service) WhatIfFor(ctx context.Context, id string, q WhatIfRequest) (*WhatIf, error) {
 	record, err := s.Ledger.Find(ctx, id)
 	if err != nil {
 		return nil, err
@@ -157,7 +137,7 @@ func (s *Service) WhatIfFor(ctx context.Context, id string, q Supposition) (*Wha
 	if err != nil {
 		return nil, err
 	}
-	a.Since, a.Findings = time.Time{}, []impact.Finding{a.assess(run, len(replaced) > 0)}
+	a.Since, a.Findings = time.Time{}, []impact.Finding{a.rules.Assess(run, len(replaced) > 0)}
 	a.count(&a.Findings[0])
 	return a.WhatIf, nil
 }
@@ -169,7 +149,7 @@ const (
 )
 
 // WhatIf assesses the runs that a supposed change may affect, a page at a time.
-func (s *Service) WhatIf(ctx context.Context, q Supposition, paging Paging) (*WhatIf, error) {
+func (s *Service) WhatIf(ctx context.Context, q WhatIfRequest, paging Paging) (*WhatIf, error) {
 	part, at := int64(scanUsers), ledger.End
 	limit, err := paging.open(&part, &at.Started, &at.Seq)
 	if err != nil || part != scanUsers && part != scanOpaque {
@@ -182,7 +162,7 @@ func (s *Service) WhatIf(ctx context.Context, q Supposition, paging Paging) (*Wh
 	if !materiality.Material(a.Changes[0].Kind) {
 		return a.WhatIf, nil
 	}
-	w := ledger.Window{Since: a.Since, Horizon: a.subject.Horizon()}
+	w := ledger.Window{Since: a.Since, Horizon: a.rules.Subject().Horizon()}
 	runs := s.bound(assessBudget)
 	bytes := s.bound(2 * byteBudget)
 	for ; part <= scanOpaque; part, at = part+1, ledger.End {
@@ -228,7 +208,7 @@ func (s *Service) candidates(ctx context.Context, a *assessment, w ledger.Window
 	if part == scanOpaque {
 		return s.Ledger.LatestOpaque(ctx, w, before, limit)
 	}
-	seqs, err := s.Ledger.LatestUsers(ctx, a.subject.Assets(), a.subject.Names(), before.Seq, limit)
+	seqs, err := s.Ledger.LatestUsers(ctx, a.rules.Subject().Assets(), a.rules.Subject().Names(), before.Seq, limit)
 	for _, seq := range seqs {
 		places = append(places, ledger.Place{Seq: seq})
 	}
@@ -261,28 +241,8 @@ func (s *Service) assessAt(ctx context.Context, a *assessment, places []ledger.P
 			if err != nil {
 				return nil, 0, err
 			}
-			findings[i] = a.assess(run, replaced[record.ID] != nil)
+			findings[i] = a.rules.Assess(run, replaced[record.ID] != nil)
 		}
 	}
 	return findings, size, nil
-}
-
-// lineage maps what is downstream of a change to its source. What the catalog
-// cannot give in time is a gap, since a question can be asked again.
-func (s *Service) lineage(ctx context.Context, c change.Change) (sources map[string]string, gaps []string) {
-	if s.Settings.LineageHops == 0 || !materiality.Travels(c.Kind) {
-		return nil, nil
-	}
-	reach := s.Catalog.Descendants(ctx, c.Asset, s.Settings.LineageHops, maxDownstream)
-	sources = map[string]string{}
-	for _, entity := range reach.Order {
-		sources[entity] = reach.Parents[entity][0]
-	}
-	switch {
-	case reach.Err != nil:
-		gaps = []string{impact.GapLineageUnavailable}
-	case !reach.Complete():
-		gaps = []string{impact.GapLineageIncomplete}
-	}
-	return sources, gaps
 }

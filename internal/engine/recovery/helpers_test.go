@@ -12,11 +12,12 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 )
@@ -72,15 +73,9 @@ func (m *team) compile(path string) string { return m.IDs(m, "compile", path)[0]
 
 // retype makes a campaign for a column of the orders table, and returns its id.
 func (m *team) retype(column string, at time.Time) string {
-	l := rt.Must(func() (*ledger.Ledger, error) {
-		if m.Database == "" {
-			return ledger.OpenSQLite(m.Context(), filepath.Join(m.Dir, "ledger.db"))
-		}
-		return ledger.OpenPostgres(m.Context(), func() (string, error) { return m.Database, nil })
-	}())
-	defer l.Close()
+	l := dbtest.Ledger(m, m.Dir, m.Database)
 	set := rt.Must(change.NewSet(change.Change{Asset: datahubtest.Orders, Kind: change.FieldRetyped, Field: column, OccurredAt: at}))
-	rt.Must(l.AddChangeSets(m.Context(), "test", set))
+	rt.Must(feed.AddSets(m.Context(), l, "test", set))
 	m.Home.Run("campaigns", "--drain")
 	return rt.Must(impact.Campaigns(m.Context(), l, impact.Selection{}))[0].ID
 }

@@ -15,12 +15,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -200,13 +200,13 @@ func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, ag
 		result, err = x.replay(ctx, f, step, p.Replay, again)
 	}
 	if err == nil && x.Publish && result.Refusal == nil {
-		result.Owed = func(outcome string) (jobs []ledger.Job) {
+		result.Pending = func(outcome string) (batch []jobs.Job) {
 			for _, id := range []string{result.Settlement.Successor, outcome} {
 				if id != "" {
-					jobs = append(jobs, ledger.Job{Kind: publish.KindPublish, Name: id, Due: time.Now()})
+					batch = append(batch, jobs.Job{Kind: jobs.Publish, Name: id, Due: time.Now()})
 				}
 			}
-			return jobs
+			return batch
 		}
 	}
 	return result, err

@@ -90,13 +90,13 @@ func (s *shop) roundTotals(runs []string) string {
 	schema, _ := s.hub.Aspect(datahubtest.Orders, "schemaMetadata")
 	s.hub.Put(datahubtest.Orders, "schemaMetadata", strings.Replace(string(rt.Must(json.Marshal(schema))), "numeric(12,2)", "bigint", 1))
 	type campaign struct {
-		ID   string
-		Owed []any
+		ID      string
+		Pending []any
 	}
 	var all []campaign
 	servetest.Eventually(s, "DataHub shows the quarantine", func() bool {
 		all = clitest.Lines[campaign](s, s.Home.Run("campaigns", "--json").Stdout)
-		return len(all) == 1 && len(all[0].Owed) == 0 &&
+		return len(all) == 1 && len(all[0].Pending) == 0 &&
 			!slices.ContainsFunc(runs, func(id string) bool { return s.document(id)["counterfoil.quarantined"] != "true" })
 	})
 	s.expectIncident("ACTIVE")

@@ -43,13 +43,13 @@ func (runtime installed) run(ctx context.Context, spec Spec, spans func([]byte) 
 		return Report{}, err
 	}
 	defer printed.Close()
-	keeper, err := startKeeper(cleanup{remove, space.dir}, agentOutput, lock)
+	supervisor, err := startSupervisor(cleanup{remove, space.dir}, agentOutput, lock)
 	agentOutput.Close()
 	if err != nil {
 		return Report{}, err
 	}
 
-	c := &container{spec: spec, keeper: keeper, report: Report{Runtime: runtime.version, Connections: map[int]int{}}}
+	c := &container{spec: spec, supervisor: supervisor, report: Report{Runtime: runtime.version, Connections: map[int]int{}}}
 	c.ctx, c.end = context.WithCancelCause(ctx)
 	defer c.end(nil)
 	c.output = newBudget(spec.Limits.Output, c.end)
@@ -58,8 +58,8 @@ func (runtime installed) run(ctx context.Context, spec Spec, spans func([]byte) 
 	if err = c.create(runtime, space); err == nil {
 		err = c.start(spans)
 	}
-	if closeErr := keeper.close(); closeErr != nil {
-		// The keeper may have been killed, and the container not.
+	if closeErr := supervisor.close(); closeErr != nil {
+		// The supervisor may have been killed, and the container not.
 		if space.sweep(remove) != nil {
 			err = errors.Join(err, closeErr)
 		}
@@ -81,8 +81,8 @@ func (runtime installed) run(ctx context.Context, spec Spec, spans func([]byte) 
 
 // A container is one run in progress.
 type container struct {
-	spec   Spec
-	keeper *keeper
+	spec       Spec
+	supervisor *supervisor
 	// The first cause given to end is why the run ended.
 	ctx    context.Context
 	end    context.CancelCauseFunc
@@ -112,8 +112,8 @@ func (c *container) create(runtime driver, space workspace) error {
 	if err != nil {
 		return err
 	}
-	c.keeper.send(l)
-	created := <-c.keeper.answers
+	c.supervisor.send(l)
+	created := <-c.supervisor.answers
 	if created.Failure != "" {
 		return errors.New(created.Failure)
 	}
@@ -165,7 +165,7 @@ func (c *container) supervise() error {
 	if c.ctx.Err() != nil {
 		return context.Cause(c.ctx)
 	}
-	c.keeper.send(true)
+	c.supervisor.send(true)
 	deadline := time.After(c.spec.Limits.Time)
 	// The kernel may kill a child for memory and leave the agent running.
 	memory := time.Tick(100 * time.Millisecond)
@@ -186,7 +186,7 @@ func (c *container) supervise() error {
 			if err := first.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
 				return err
 			}
-		case exit := <-c.keeper.answers:
+		case exit := <-c.supervisor.answers:
 			if exit.OOMKilled || c.cgroup.oomKilled() {
 				c.end(limitMet(OutOfMemory))
 			}

@@ -230,8 +230,8 @@ func TestKilledHost(t *testing.T) {
 		return
 	}
 	image := probeImage(t)
-	for _, keeperToo := range []bool{false, true} {
-		t.Run(fmt.Sprint("keeper too ", keeperToo), func(t *testing.T) {
+	for _, supervisorToo := range []bool{false, true} {
+		t.Run(fmt.Sprint("supervisor too ", supervisorToo), func(t *testing.T) {
 			spec, _ := probeSpec(t, image)
 			host := exec.Command(os.Args[0], "-test.run=^TestKilledHost$")
 			host.Env = append(os.Environ(), "TMPDIR="+t.TempDir(), specVariable+"="+string(must(json.Marshal(map[string]any{"Image": image, "StateDir": spec.StateDir}))))
@@ -251,13 +251,13 @@ func TestKilledHost(t *testing.T) {
 			if !alive() {
 				t.Fatal("the agent is not running")
 			}
-			if keeperToo {
-				// Stopped first, so that it cannot react to its keeper's death.
+			if supervisorToo {
+				// Stopped first, so that it cannot react to its supervisor's death.
 				must(0, host.Process.Signal(syscall.SIGSTOP))
 				must(0, must(os.FindProcess(int(number(seen.status["PPid"])))).Kill())
 			}
 			must(0, host.Process.Kill())
-			if keeperToo {
+			if supervisorToo {
 				if report, err := Run(t.Context(), spec, discardSpans); err != nil || report.ExitCode != 7 {
 					t.Errorf("the next run got %+v, %v", report, err)
 				}

@@ -36,7 +36,7 @@ func newWorkspace(spec Spec) (workspace, error) {
 	return workspace{name, filepath.Join(state, name)}, err
 }
 
-// lock waits until no other run, or keeper of one, uses the workspace. The lock
+// lock waits until no other run, or supervisor of one, uses the workspace. The lock
 // lasts until every copy of the returned file is closed.
 func (w workspace) lock(ctx context.Context) (*os.File, error) {
 	for {

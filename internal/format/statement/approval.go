@@ -72,7 +72,7 @@ func (a Approval) By(signer string) string {
 // Allows reports whether the approval is a yes by someone other than the requester.
 func (a Approval) Allows(signer string) bool {
 	by := a.By(signer)
-	return a.Decision == Approve && a.Plan != "" && by != "" && !SamePerson(by, a.Requester)
+	return a.Decision == Approve && a.Plan != "" && (by != "" || !a.IsAttested()) && (a.Requester == "" || by != a.Requester)
 }
 
 // CoversStep reports whether a step is in the scope, with all its hazards.
@@ -86,7 +86,9 @@ func (a Approval) Covers(o *Outcome) bool {
 	return a.Plan == o.Plan && o.Step != nil && a.CoversStep(*o.Step, o.Hazards) && o.Started.Before(a.Expires) && !slices.Contains(o.Malformed, "hazards")
 }
 
-// SamePerson compares names without regard to case or the spaces around them.
+// SamePerson compares names without regard to case or the spaces around them. A ledger
+// admits no approval whose approver is the same person as its requester. A verifier compares
+// the two exactly, because version 1 of the format says so and its bundles keep their results.
 func SamePerson(a, b string) bool {
 	return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b))
 }

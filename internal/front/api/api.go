@@ -21,7 +21,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 )
 
-const patience = 30 * time.Second
+const timeout = 30 * time.Second
 
 // An endpoint answers GET. The same value routes it and describes it.
 type endpoint struct {
@@ -100,7 +100,7 @@ type failure struct {
 
 func (e *endpoint) handler(log *slog.Logger) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
 		var answer any
 		asked, err := e.read(r)

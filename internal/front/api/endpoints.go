@@ -65,9 +65,9 @@ func (r *request) search() (query.Search, error) {
 	}, cmp.Or(fromErr, untilErr)
 }
 
-func (r *request) supposition() (query.Supposition, error) {
+func (r *request) whatIfRequest() (query.WhatIfRequest, error) {
 	at, err := query.ParseTime("at", r.Get("at"))
-	return query.Supposition{Asset: r.Get("asset"), Kind: r.Get("change"), Fields: r.Values["field"], At: at}, err
+	return query.WhatIfRequest{Asset: r.Get("asset"), Kind: r.Get("change"), Fields: r.Values["field"], At: at}, err
 }
 
 func endpoints(s *query.Service) []endpoint {
@@ -104,7 +104,7 @@ func endpoints(s *query.Service) []endpoint {
 			}),
 		get("/v1/receipts/{id}/what-if", "assessReceipt", "What a change that has not happened would mean for one run", supposing,
 			func(ctx context.Context, r *request) (*query.WhatIf, error) {
-				q, err := r.supposition()
+				q, err := r.whatIfRequest()
 				if err != nil {
 					return nil, err
 				}
@@ -112,7 +112,7 @@ func endpoints(s *query.Service) []endpoint {
 			}),
 		get("/v1/what-if", "assessChange", "The runs that a change would affect", slices.Concat(supposing, paging),
 			func(ctx context.Context, r *request) (*query.WhatIf, error) {
-				q, err := r.supposition()
+				q, err := r.whatIfRequest()
 				if err != nil {
 					return nil, err
 				}

@@ -7,64 +7,79 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
-
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
-// A Guard stands before an endpoint that is for programs, and for no web page.
+// A Guard checks the tokens of the requests to an endpoint.
 type Guard struct {
 	Tokens *Tokens
 	Log    *slog.Logger
+	Scope  Scope
 	// NeedsToken refuses requests without one, even from this machine.
 	NeedsToken bool
-	// Writes refuses read-only tokens.
-	Writes bool
-	// IgnoresForeign takes a bearer token of another service for none, and not for a wrong one.
-	IgnoresForeign bool
+	// RefusesForeign takes the bearer token of another service for a wrong one. Otherwise it
+	// counts as none, since exporters often send every backend the same headers.
+	RefusesForeign bool
 }
 
-// Admit returns the name of the request's token, which is empty if it needs none
-// and has none.
-func (g *Guard) Admit(r *http.Request) (name string, d *Denial) {
-	if FromAnotherSite(r) {
-		return "", &Denial{http.StatusForbidden, "requests from other sites' pages are refused"}
+// Ready fails if clients need a token and there is none that they could use.
+func (g *Guard) Ready(ctx context.Context) error {
+	tokens, err := ListTokens(ctx, g.Tokens.ledger)
+	if err != nil || !g.NeedsToken || slices.ContainsFunc(tokens, func(token Token) bool { return refuse(token, g.Scope) == nil }) {
+		return err
 	}
-	if secret := g.bearer(r); secret != "" {
-		return g.check(r.Context(), secret)
+	return errors.New("its clients need a token, and there is none that they could use; make one with " + g.create())
+}
+
+func (g *Guard) create() string {
+	if g.Scope == Read {
+		return "counterfoil token create NAME --read-only"
 	}
-	if g.NeedsToken {
-		create := "counterfoil token create NAME"
-		if !g.Writes {
-			create += " --read-only"
-		}
-		return "", &Denial{http.StatusUnauthorized, "a token is needed; make one with " + create + " and send it as Authorization: Bearer"}
-	}
-	// A page can point a name of its own at loopback.
-	if !IsLocal((&url.URL{Host: r.Host}).Hostname()) {
-		return "", &Denial{http.StatusForbidden, "the Host header does not name this machine; use localhost, or send a token"}
+	return "counterfoil token create NAME"
+}
+
+// Token returns the name of the request's token, which is empty if it needs none and has none.
+func (g *Guard) Token(r *http.Request) (name string, d *Denial) {
+	secret := g.secret(r)
+	switch {
+	case secret != "":
+		return g.Tokens.check(r.Context(), secret, g.Scope)
+	case g.NeedsToken:
+		return "", &Denial{Status: http.StatusUnauthorized, Reason: "a token is needed; make one with " + g.create() + " and send it as Authorization: Bearer " + TokenPrefix + "..."}
 	}
 	return "", nil
 }
 
-func (g *Guard) bearer(r *http.Request) string {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	secret = strings.TrimSpace(secret)
-	if !strings.EqualFold(scheme, "Bearer") || g.IgnoresForeign && !strings.HasPrefix(secret, ledger.TokenPrefix) {
-		return ""
+func (g *Guard) secret(r *http.Request) string {
+	for _, value := range r.Header.Values("Authorization") {
+		// Some exporters do not decode OTEL_EXPORTER_OTLP_HEADERS.
+		words := strings.Fields(strings.Replace(value, "%20", " ", 1))
+		bearer := len(words) == 2 && strings.EqualFold(words[0], "Bearer")
+		if bearer {
+			words = words[1:]
+		}
+		if len(words) == 1 && (strings.HasPrefix(words[0], TokenPrefix) || bearer && g.RefusesForeign) {
+			return words[0]
+		}
 	}
-	return secret
+	return ""
 }
 
-func (g *Guard) check(ctx context.Context, secret string) (string, *Denial) {
-	name, d, err := g.Tokens.Check(ctx, secret, g.Writes)
-	if err == nil {
-		return name, d
+// Admit is [Guard.Token] for an endpoint that is for programs, and for no web page.
+func (g *Guard) Admit(r *http.Request) (name string, d *Denial) {
+	if FromAnotherSite(r) {
+		return "", &Denial{Status: http.StatusForbidden, Reason: "requests from other sites' pages are refused"}
 	}
-	if !errors.Is(err, context.Canceled) {
-		g.Log.Error("cannot read the tokens", "error", err)
+	name, d = g.Token(r)
+	if d != nil && d.Cause != nil && r.Context().Err() == nil {
+		g.Log.Error("cannot read the tokens", "error", d.Cause)
 	}
-	return "", &Denial{http.StatusServiceUnavailable, "the ledger is unavailable, and the server's log says why; try again shortly"}
+	// A page can point a name of its own at loopback.
+	if name == "" && d == nil && !IsLocal((&url.URL{Host: r.Host}).Hostname()) {
+		return "", &Denial{Status: http.StatusForbidden, Reason: "the Host header does not name this machine; use localhost, or send a token"}
+	}
+	return name, d
 }
 
 // FromAnotherSite reports whether a request has an Origin that is not its own Host.

@@ -6,21 +6,31 @@ import (
 	"context"
 	"crypto/sha256"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
-// patience is short enough that a client hears from us before it gives up.
-const patience = 8 * time.Second
+// timeout is short enough that a client hears from us before it gives up.
+const timeout = 8 * time.Second
 
 // A Denial is an HTTP status with its reason.
 type Denial struct {
 	Status int
 	Reason string
+	// Cause is the ledger's error, which is for the log alone.
+	Cause error
 }
+
+// A Scope is what a request does, and so what its token must allow.
+type Scope int
+
+// Every token may read, and all but read-only ones may write.
+const (
+	Read Scope = iota
+	Write
+)
 
 // Tokens checks secrets against the ledger. It makes at most one query at a time,
 // however many clients guess.
@@ -32,7 +42,7 @@ type Tokens struct {
 }
 
 type tokenSet struct {
-	byHash map[[sha256.Size]byte]ledger.Token
+	byHash map[[sha256.Size]byte]Token
 	// asOf is when the query began.
 	asOf time.Time
 }
@@ -45,42 +55,35 @@ func NewTokens(l *ledger.Ledger, fresh time.Duration) *Tokens {
 	return t
 }
 
-// AnyUsable reports whether some token would pass [Tokens.Check].
-func (t *Tokens) AnyUsable(ctx context.Context, writes bool) (bool, error) {
-	tokens, err := t.ledger.Tokens(ctx)
-	return slices.ContainsFunc(tokens, func(token ledger.Token) bool { return refuse(token, writes) == nil }), err
-}
-
-// Check returns the name of the token that has a secret, or why it will not do.
-// The error is the ledger's.
-func (t *Tokens) Check(ctx context.Context, secret string, writes bool) (name string, d *Denial, err error) {
+// check returns the name of the token that has a secret, or why it will not do.
+func (t *Tokens) check(ctx context.Context, secret string, scope Scope) (name string, d *Denial) {
 	token, known, err := t.find(ctx, secret)
 	if err != nil {
-		return "", nil, err
+		return "", &Denial{http.StatusServiceUnavailable, "the ledger is unavailable, and the server's log says why; send the request again shortly", err}
 	}
 	if !known {
-		return "", &Denial{http.StatusUnauthorized, "the token is not one of this ledger's; see counterfoil token list"}, nil
+		return "", &Denial{Status: http.StatusUnauthorized, Reason: "the token is not one of this ledger's; see counterfoil token list"}
 	}
-	if d := refuse(token, writes); d != nil {
-		return "", d, nil
+	if d := refuse(token, scope); d != nil {
+		return "", d
 	}
-	return token.Name, nil, nil
+	return token.Name, nil
 }
 
-func refuse(token ledger.Token, writes bool) *Denial {
+func refuse(token Token, scope Scope) *Denial {
 	switch {
 	case !token.Revoked.IsZero():
-		return &Denial{http.StatusUnauthorized, "the token has been revoked; make another with counterfoil token create NAME"}
-	case writes && token.ReadOnly:
-		return &Denial{http.StatusForbidden, "the token is read-only; use one that was made without --read-only"}
+		return &Denial{Status: http.StatusUnauthorized, Reason: "the token has been revoked; make another with counterfoil token create NAME"}
+	case scope == Write && token.ReadOnly:
+		return &Denial{Status: http.StatusForbidden, Reason: "the token is read-only; use one that was made without --read-only"}
 	}
 	return nil
 }
 
 // find reads the ledger again before it calls a token unknown, so a new one works at once.
-func (t *Tokens) find(ctx context.Context, secret string) (token ledger.Token, known bool, err error) {
+func (t *Tokens) find(ctx context.Context, secret string) (token Token, known bool, err error) {
 	// The set is taken first, so that it is never newer than the question.
-	hash := ledger.HashToken(secret)
+	hash := hashToken(secret)
 	set := t.current.Load()
 	asked := time.Now()
 	if token, known = set.byHash[hash]; known && asked.Sub(set.asOf) < t.fresh {
@@ -94,7 +97,7 @@ func (t *Tokens) find(ctx context.Context, secret string) (token ledger.Token, k
 }
 
 func (t *Tokens) newerThan(ctx context.Context, moment time.Time) (*tokenSet, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	select {
 	case t.loading <- struct{}{}:
@@ -105,8 +108,8 @@ func (t *Tokens) newerThan(ctx context.Context, moment time.Time) (*tokenSet, er
 	if set := t.current.Load(); set.asOf.After(moment) {
 		return set, nil
 	}
-	set := &tokenSet{byHash: map[[sha256.Size]byte]ledger.Token{}, asOf: time.Now()}
-	tokens, err := t.ledger.Tokens(ctx)
+	set := &tokenSet{byHash: map[[sha256.Size]byte]Token{}, asOf: time.Now()}
+	tokens, err := ListTokens(ctx, t.ledger)
 	if err != nil {
 		return nil, err
 	}

@@ -2,14 +2,12 @@ package console
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
 )
@@ -85,10 +83,7 @@ func (c *Console) apply(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	}
 	c.log.Info("applying a plan", "plan", record.ID, "by", signin.From(r.Context()).Name)
 	done := c.runs.start(record.ID, func(ctx context.Context) string {
-		err := c.awaitCampaigns(ctx)
-		if err == nil {
-			_, err = c.desk.Apply(ctx, record.ID, plan.Options{})
-		}
+		_, err := c.planner.Apply(ctx, record.ID, plan.Options{})
 		if known := problemOf(err); known != nil {
 			return known.message
 		} else if err != nil {
@@ -102,21 +97,4 @@ func (c *Console) apply(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	case <-time.After(3 * time.Second):
 	}
 	return seeOther(href(record.ID)), nil
-}
-
-// awaitCampaigns lets the workers assess every change that has come, since
-// evaluating a plan again must see them.
-func (c *Console) awaitCampaigns(ctx context.Context) error {
-	for deadline := time.After(time.Minute); ; {
-		if pending, _, err := impact.Pending(ctx, c.desk.Ledger); pending == 0 || err != nil {
-			return err
-		}
-		select {
-		case <-deadline:
-			return &problem{http.StatusServiceUnavailable, "Changes are still waiting to be assessed. Apply the plan again shortly."}
-		case <-ctx.Done():
-			return errors.New("the server is stopping")
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
 }

@@ -58,7 +58,7 @@ func (c *Console) whatIf(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 	if view.Assets, err = c.read.RecentAssets(r.Context()); err != nil || r.Form.Get("asset") == "" || r.Form.Get("change") == "" {
 		return p, err
 	}
-	question := query.Supposition{Asset: assetNamed(r.Form.Get("asset"), view.Assets), Kind: r.Form.Get("change")}
+	question := query.WhatIfRequest{Asset: assetNamed(r.Form.Get("asset"), view.Assets), Kind: r.Form.Get("change")}
 	for field := range strings.SplitSeq(r.Form.Get("field"), ",") {
 		question.Fields = append(question.Fields, strings.TrimSpace(field))
 	}

@@ -71,7 +71,7 @@ func (b tab) open(address string) { b.t.Helper(); run(b, chromedp.Navigate(addre
 // leave does something that leads to another page, and waits for that.
 func (b tab) leave(action chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, browsertest.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, browsertest.Timeout)
 	defer cancel()
 	if _, err := chromedp.RunResponse(ctx, action); err != nil {
 		b.t.Fatal(err)

@@ -6,43 +6,43 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
+	"github.com/counterfoil-dev/counterfoil/internal/front/listen"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 type connectionsView struct {
 	*query.Health
-	Serve        config.Serve
+	Serve        listen.Settings
 	Shared       bool
 	CatalogFiles int
 	// DataHubHost leaves out whatever else its URL holds.
 	DataHubHost string
-	Tokens      []ledger.Token
+	Tokens      []auth.Token
 }
 
 func (c *Console) connections(_ http.ResponseWriter, r *http.Request) (_ *page, err error) {
-	view := connectionsView{Serve: c.config.Serve, Shared: c.config.Shared(), CatalogFiles: len(c.config.Catalog.Files)}
+	view := connectionsView{Serve: c.parts.Listeners, Shared: c.parts.Shared, CatalogFiles: c.parts.CatalogFiles}
 	if view.Health, err = c.read.Health(r.Context(), r.Form.Has("check")); err != nil {
 		return nil, err
 	}
-	if api, err := url.Parse(c.config.DataHub.URL); err == nil {
+	if api, err := url.Parse(c.parts.DataHub); err == nil {
 		view.DataHubHost = api.Host
 	}
-	view.Tokens, err = c.desk.Ledger.Tokens(r.Context())
+	view.Tokens, err = auth.ListTokens(r.Context(), c.planner.Ledger)
 	return &page{template: "connections", Title: "Connections", Section: "/connections", Data: view}, err
 }
 
 func (c *Console) hasToken(r *http.Request, name string) (bool, error) {
-	tokens, err := c.desk.Ledger.Tokens(r.Context())
-	return slices.ContainsFunc(tokens, func(t ledger.Token) bool { return t.Name == name }), err
+	tokens, err := auth.ListTokens(r.Context(), c.planner.Ledger)
+	return slices.ContainsFunc(tokens, func(t auth.Token) bool { return t.Name == name }), err
 }
 
 func (c *Console) createToken(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	name := strings.TrimSpace(r.PostForm.Get("name"))
 	readOnly := r.PostForm.Has("read_only")
-	if err := ledger.CheckTokenName(name); err != nil {
+	if err := auth.CheckTokenName(name); err != nil {
 		return nil, badRequest(sentence(err.Error()))
 	}
 	if taken, err := c.hasToken(r, name); err != nil {
@@ -50,7 +50,7 @@ func (c *Console) createToken(_ http.ResponseWriter, r *http.Request) (*page, er
 	} else if taken {
 		return nil, &problem{http.StatusConflict, "A token has had that name before, and the ledger records senders by name. Choose another."}
 	}
-	secret, err := c.desk.Ledger.CreateToken(r.Context(), name, readOnly)
+	secret, err := auth.CreateToken(r.Context(), c.planner.Ledger, name, readOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (c *Console) revokeToken(_ http.ResponseWriter, r *http.Request) (*page, er
 	} else if !known {
 		return nil, &problem{http.StatusNotFound, "There is no token with that name."}
 	}
-	if err := c.desk.Ledger.RevokeToken(r.Context(), name); err != nil {
+	if err := auth.RevokeToken(r.Context(), c.planner.Ledger, name); err != nil {
 		return nil, err
 	}
 	c.log.Info("a token was revoked in the console", "token", name, "by", signin.From(r.Context()).Name)

@@ -4,44 +4,51 @@
 package console
 
 import (
-	"context"
 	"log/slog"
 	"net/http"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
+	"github.com/counterfoil-dev/counterfoil/internal/front/listen"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
 )
 
+// Parts are what the console shows and acts through.
+type Parts struct {
+	Settings  signin.Settings
+	Listeners listen.Settings
+	Query     *query.Service
+	Plans     *plan.Service
+	Recovery  *recovery.Executor
+	// DataHub is the URL of its metadata service, if one is set.
+	DataHub string
+	// Shared is set for a PostgreSQL ledger.
+	Shared       bool
+	CatalogFiles int
+}
+
 // A Console serves the pages.
 type Console struct {
-	config   *config.Config
-	door     *signin.Door
+	parts    Parts
+	sessions *signin.Sessions
 	log      *slog.Logger
 	read     *query.Service
-	desk     *plan.Desk
+	planner  *plan.Service
 	recovery *recovery.Executor
 	runs     *runs
 	dataHub  dataHubSite
 }
 
 // New prepares the pages.
-func New(ctx context.Context, a *app.App, door *signin.Door, log *slog.Logger) (c *Console, err error) {
-	c = &Console{config: a.Config, door: door, log: log, runs: newRuns(), dataHub: findDataHub(a.Config)}
-	if c.read, err = a.Forensics(ctx); err != nil {
-		return nil, err
+func New(parts Parts, sessions *signin.Sessions, log *slog.Logger) *Console {
+	parts.Plans.Cache, _ = lru.New[string, *plan.File](4) // The size is positive.
+	return &Console{
+		parts: parts, sessions: sessions, log: log, read: parts.Query, planner: parts.Plans, recovery: parts.Recovery,
+		runs: newRuns(), dataHub: findDataHub(parts.Settings.DataHubURL, parts.DataHub),
 	}
-	if c.recovery, err = a.Recovery(ctx, nil); err != nil {
-		return nil, err
-	}
-	if c.desk, err = a.Desk(ctx, nil); err != nil {
-		return nil, err
-	}
-	c.desk.Memory = new(plan.Memory)
-	return c, nil
 }
 
 // A Route is a page or a form's action, with the least role that may use it.

@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
@@ -13,11 +12,11 @@ import (
 type dataHubSite string
 
 // findDataHub falls back on where the usual deployments have the interface.
-func findDataHub(config *config.Config) dataHubSite {
-	if given := config.Console.DataHubURL; given != "" {
+func findDataHub(given, service string) dataHubSite {
+	if given != "" {
 		return dataHubSite(strings.TrimRight(given, "/"))
 	}
-	api, err := url.Parse(strings.TrimRight(config.DataHub.URL, "/"))
+	api, err := url.Parse(strings.TrimRight(service, "/"))
 	if err != nil {
 		return ""
 	}

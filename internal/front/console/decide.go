@@ -3,6 +3,7 @@ package console
 import (
 	"crypto"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"html/template"
 	"net/http"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
@@ -37,7 +37,7 @@ func (c *Console) propose(_ http.ResponseWriter, r *http.Request) (*page, error)
 	if _, err := c.recovery.Plan(r.Context(), file, request); err != nil {
 		return nil, err
 	}
-	record, err := c.desk.Propose(r.Context(), file, false)
+	record, err := c.planner.Propose(r.Context(), file, false)
 	if err != nil {
 		return nil, err
 	}
@@ -61,11 +61,14 @@ func (c *Console) findRun(r *http.Request, id string) (wholeID string, err error
 }
 
 func (c *Console) attester() (crypto.Signer, error) {
-	keys, err := c.desk.Keyring.Keys()
+	if !c.parts.Settings.Approvals {
+		return nil, errors.New("console.approvals is turned off")
+	}
+	keys, err := c.planner.Keyring.Keys()
 	if err != nil {
 		return nil, err
 	}
-	return c.config.ReadAttester(keys.Policy)
+	return c.read.Files.ReadAttester(keys.Policy)
 }
 
 func (c *Console) approve(_ http.ResponseWriter, r *http.Request) (_ *page, err error) {
@@ -99,7 +102,7 @@ func (c *Console) decide(r *http.Request, terms plan.Terms) (*page, error) {
 	if record.Plan.ID() != record.ID {
 		return nil, plan.Refusef("plan-changed", "the stored plan is not the one that has this id; run counterfoil doctor")
 	}
-	if err := checkApprovable(record, terms); err != nil {
+	if err := c.checkApprovable(record, terms); err != nil {
 		return nil, err
 	}
 	key, err := c.attester()
@@ -114,7 +117,7 @@ func (c *Console) decide(r *http.Request, terms plan.Terms) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	if record, err = c.desk.Admit(r.Context(), record.ID, decision.Bytes()); err != nil {
+	if record, err = c.planner.Admit(r.Context(), record.ID, decision.Bytes()); err != nil {
 		return nil, err
 	}
 	if opening == nil {
@@ -130,7 +133,7 @@ func (c *Console) decide(r *http.Request, terms plan.Terms) (*page, error) {
 }
 
 // checkApprovable refuses to approve what cannot be shown.
-func checkApprovable(record *plan.Record, terms plan.Terms) error {
+func (c *Console) checkApprovable(record *plan.Record, terms plan.Terms) error {
 	if terms.Reject {
 		return nil
 	}
@@ -140,7 +143,7 @@ func checkApprovable(record *plan.Record, terms plan.Terms) error {
 		}
 	}
 	for i, step := range record.Plan.Steps {
-		if _, err := app.DescribeStep(record.File, step); err != nil {
+		if _, err := plan.Describe(c.planner.Executors, record.File, step); err != nil {
 			return &problem{http.StatusConflict, fmt.Sprintf("Step %d cannot be shown, and so cannot be approved: %v.", i+1, err)}
 		}
 	}

@@ -21,7 +21,7 @@ import (
 
 // serveDemo returns the sign-in link of counterfoil demo --serve.
 func serveDemo(t *testing.T) string {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*browsertest.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*browsertest.Timeout)
 	demo := exec.CommandContext(ctx, servetest.Binary(t), "demo", "--serve")
 	demo.Env = append(os.Environ(), "TMPDIR="+t.TempDir())
 	output := rt.Must(demo.StdoutPipe())

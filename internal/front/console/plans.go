@@ -9,7 +9,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
@@ -58,7 +57,7 @@ func (c *Console) browsePlans(r *http.Request, open bool, after string, limit in
 	if after != "" && !hashid.Whole(after) {
 		return nil, badRequest("That is not a page of the queue. Start again at the first.")
 	}
-	records, next, err := c.desk.Browse(r.Context(), open, after, limit)
+	records, next, err := c.planner.Browse(r.Context(), open, after, limit)
 	view := &plansView{Next: next}
 	for _, record := range records {
 		view.Plans = append(view.Plans, rowOf(record))
@@ -77,7 +76,7 @@ func (c *Console) findPlan(r *http.Request, least int) (*plan.Record, error) {
 	if err != nil || len(id) < least {
 		return nil, badRequest("That is not a plan's id. Choose a plan from the review queue.")
 	}
-	found, err := c.desk.List(r.Context(), id, 2)
+	found, err := c.planner.List(r.Context(), id, 2)
 	if err != nil {
 		return nil, err
 	}
@@ -125,8 +124,8 @@ type line struct {
 }
 
 // describe joins the lines that executors mark as quoted code.
-func describe(f *plan.File, step plan.Step) (lines []line, err error) {
-	texts, err := app.DescribeStep(f, step)
+func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err error) {
+	texts, err := plan.Describe(c.planner.Executors, f, step)
 	for _, text := range texts {
 		text, code := strings.CutPrefix(text, "  | ")
 		if last := len(lines) - 1; code && last >= 0 && lines[last].Code {
@@ -141,7 +140,7 @@ func describe(f *plan.File, step plan.Step) (lines []line, err error) {
 
 // holdsContent reports whether a plan has a call's arguments, or SQL as it was given.
 func (c *Console) holdsContent(r *plan.Record) bool {
-	_, keeps := c.desk.Executors[r.Plan.Kind].(plan.Keeper)
+	_, keeps := c.planner.Executors[r.Plan.Kind].(plan.TextStore)
 	return len(r.Held) > 0 && (keeps || r.Plan.Steps[0].Action == "override")
 }
 
@@ -154,7 +153,7 @@ func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
 		return nil, err
 	}
 	view := &planView{
-		planRow: rowOf(record), Ended: map[string]int{}, Needed: max(record.Plan.Approvers, c.desk.Approvers),
+		planRow: rowOf(record), Ended: map[string]int{}, Needed: max(record.Plan.Approvers, c.planner.Approvers),
 		Decidable: slices.Contains([]string{plan.Pending, plan.Approved, plan.Expired}, record.State),
 		Own:       record.Plan.RequestedBy(signin.From(r.Context()).Name),
 		Applying:  slices.Contains(applying, record.ID), Failure: c.runs.failure(record.ID),
@@ -178,7 +177,7 @@ func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
 func (c *Console) describeSteps(r *http.Request, view *planView, first int) error {
 	steps := view.Plan.Steps
 	last := min(first+stepsPerPage-1, len(steps))
-	progress, err := c.desk.ProgressOf(r.Context(), view.Record, first, last)
+	progress, err := c.planner.ProgressOf(r.Context(), view.Record, first, last)
 	if err != nil {
 		return err
 	}
@@ -199,7 +198,7 @@ func (c *Console) describeSteps(r *http.Request, view *planView, first int) erro
 		step := stepView{Step: steps[p.Number-1], Number: p.Number, Status: p.Status}
 		if view.Concealed {
 			step.Lines = []line{{Text: does(step.Step)}}
-		} else if step.Lines, err = describe(view.File, step.Step); err != nil {
+		} else if step.Lines, err = c.describe(view.File, step.Step); err != nil {
 			step.Unreadable = sentence(err.Error())
 		}
 		if p.Outcome != nil {

@@ -117,13 +117,13 @@ func download(w http.ResponseWriter, name, contentType string, data []byte) {
 	_, _ = w.Write(data)
 }
 
-// patience bounds the work for one page.
-const patience = 45 * time.Second
+// timeout bounds the work for one page.
+const timeout = 45 * time.Second
 
 // handle takes a handler that returns no page if it has answered by itself.
 func (c *Console) handle(handler func(http.ResponseWriter, *http.Request) (*page, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
 		r = r.WithContext(ctx)
 		r.Body = http.MaxBytesReader(w, r.Body, 64<<10)

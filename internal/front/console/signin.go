@@ -13,7 +13,7 @@ type signInView struct {
 }
 
 func (c *Console) signInPage(r *http.Request, status int, problem string) *page {
-	view := signInView{c.door.HasProvider(), c.door.Link() != "", signin.LocalPath(r.URL.Query().Get("next")), problem}
+	view := signInView{c.sessions.HasProvider(), c.sessions.Link() != "", signin.LocalPath(r.URL.Query().Get("next")), problem}
 	return &page{template: "signin", Title: "Sign in", status: status, Data: view}
 }
 
@@ -21,16 +21,16 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) (*page, error) 
 	if !r.URL.Query().Has("key") {
 		return c.signInPage(r, http.StatusOK, ""), nil
 	}
-	return c.afterSignIn(r, "/", c.door.Admit(w, r, r.URL.Query().Get("key"))), nil
+	return c.afterSignIn(r, "/", c.sessions.Admit(w, r, r.URL.Query().Get("key"))), nil
 }
 
 func (c *Console) beginSignIn(w http.ResponseWriter, r *http.Request) (*page, error) {
-	address, err := c.door.Begin(w, r, r.URL.Query().Get("next"))
+	address, err := c.sessions.Begin(w, r, r.URL.Query().Get("next"))
 	return c.afterSignIn(r, address, err), nil
 }
 
 func (c *Console) finishSignIn(w http.ResponseWriter, r *http.Request) (*page, error) {
-	next, err := c.door.Finish(w, r)
+	next, err := c.sessions.Finish(w, r)
 	return c.afterSignIn(r, next, err), nil
 }
 
@@ -45,5 +45,5 @@ func (c *Console) afterSignIn(r *http.Request, next string, err error) *page {
 }
 
 func (c *Console) signOut(w http.ResponseWriter, r *http.Request) (*page, error) {
-	return seeOther("/sign-in"), c.door.End(w, r)
+	return seeOther("/sign-in"), c.sessions.End(w, r)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
@@ -71,7 +72,7 @@ func (w *world) retype(asset, field string, flags ...string) string {
 
 func (w *world) change(c change.Change, flags ...string) string {
 	w.t.Helper()
-	rt.Must(w.Ledger.AddChangeSets(w.t.Context(), "file", rt.Must(change.NewSet(c))))
+	rt.Must(feed.AddSets(w.t.Context(), w.Ledger, "file", rt.Must(change.NewSet(c))))
 	if result := w.Run(append([]string{"campaigns", "--drain"}, flags...)...); result.Status > 1 {
 		w.t.Fatal(result.Stderr)
 	}

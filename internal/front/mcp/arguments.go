@@ -75,9 +75,9 @@ var glassBoxKinds = map[string]change.Kind{
 	"DOCUMENT_SUPERSEDED": change.DocumentSuperseded, "OWNERSHIP_CHANGED": change.OwnerChanged, "DESCRIPTION_FORMATTING_CHANGED": change.DescriptionChanged,
 }
 
-func (a changeArguments) supposition() (q query.Supposition, err error) {
+func (a changeArguments) whatIfRequest() (q query.WhatIfRequest, err error) {
 	text := func(given *string) string { return strings.TrimSpace(*cmp.Or(given, new(""))) }
-	q = query.Supposition{Asset: strings.TrimSpace(a.EntityURN), Kind: cmp.Or(string(glassBoxKinds[a.Kind]), a.Kind)}
+	q = query.WhatIfRequest{Asset: strings.TrimSpace(a.EntityURN), Kind: cmp.Or(string(glassBoxKinds[a.Kind]), a.Kind)}
 	field := text(a.SchemaFieldURN)
 	if strings.HasPrefix(field, "urn:") {
 		parsed, err := urn.Parse(field)

@@ -3,9 +3,7 @@ package mcp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
+	"github.com/counterfoil-dev/counterfoil/internal/front/listen"
 )
 
 const (
@@ -23,31 +22,17 @@ const (
 // ServeHTTPAt answers at an address until ctx ends, and first tells ready its
 // URL. Beyond loopback, clients need a token whatever requireToken says.
 func (s *Server) ServeHTTPAt(ctx context.Context, address string, requireToken bool, ready func(url string)) error {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
+	guard := s.guard(requireToken)
+	listener, url, err := listen.Guarded(ctx, address, listen.Settings{RequireToken: requireToken}, guard)
 	if err != nil {
-		return fmt.Errorf("--listen: %.80q is not an address such as localhost:8471", address)
-	}
-	requireToken = requireToken || !resolved.IP.IsLoopback()
-	if requireToken {
-		if usable, err := s.tokens().AnyUsable(ctx, false); err != nil {
-			return err
-		} else if !usable {
-			return fmt.Errorf("clients of --listen %s need a token, and there is none; make one with counterfoil token create NAME --read-only", address)
-		}
-	}
-	listener, err := net.ListenTCP("tcp", resolved)
-	if err != nil {
-		return fmt.Errorf("%w; stop what holds the port, or give --listen another address", err)
-	}
-	if !resolved.IP.IsLoopback() {
-		s.log.Warn("tokens and answers cross the network unencrypted; put a TLS proxy in front")
+		return err
 	}
 	server := &http.Server{
-		Handler: s.Handler(requireToken), ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		ReadTimeout: patience, WriteTimeout: 2 * patience, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: s.Handler(guard.NeedsToken), ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ReadTimeout: timeout, WriteTimeout: 2 * timeout, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
-	ready("http://" + listener.Addr().String() + path)
+	ready(url + path)
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -60,10 +45,10 @@ func (s *Server) Handler(requireToken bool) http.Handler {
 	// The library's check of Host would also refuse a proxy's requests that have a token.
 	answer := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: maxBody})
-	door := &auth.Guard{Tokens: s.tokens(), Log: s.log, NeedsToken: requireToken}
+	guard := s.guard(requireToken)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		switch _, d := door.Admit(r); {
+		switch _, d := guard.Admit(r); {
 		case d != nil:
 			if d.Status == http.StatusUnauthorized {
 				w.Header().Set("WWW-Authenticate", `Bearer realm="counterfoil"`)
@@ -77,5 +62,7 @@ func (s *Server) Handler(requireToken bool) http.Handler {
 	})
 }
 
-// tokens remembers none, so that a revocation holds at once.
-func (s *Server) tokens() *auth.Tokens { return auth.NewTokens(s.service.Ledger, 0) }
+// guard remembers no token, so that a revocation holds at once.
+func (s *Server) guard(needsToken bool) *auth.Guard {
+	return &auth.Guard{Tokens: auth.NewTokens(s.service.Ledger, 0), Log: s.log, NeedsToken: needsToken, RefusesForeign: true}
+}

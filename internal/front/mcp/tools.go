@@ -17,11 +17,11 @@ func (s *Server) addTools() {
 	add(s, "get_decision_influence", "See what a decision used",
 		"Verifies a receipt and lists the assets and columns that its run used. If coverage is incomplete, it may have used others, and gaps say why.", s.influence)
 	add(s, "get_decision_publication", "See a receipt in DataHub",
-		"Asks DataHub whether it has the receipt's Document, and says what is still owed to it.", s.publication)
+		"Asks DataHub whether it has the receipt's Document, and says what is still pending to it.", s.publication)
 	add(s, "list_decision_findings", "See whether a decision stands",
 		"Gives a run's state under the changes that have really happened, with the findings behind it, the worst first. It holds up to changes.seen_until.", s.findings)
 	add(s, "get_invalidation_campaign", "Read a campaign",
-		"Gives the stored assessment of one real change: counts, writes that are still owed to DataHub or the webhook, and findings, the worst first.", s.campaign)
+		"Gives the stored assessment of one real change: counts, writes that are still pending for DataHub or the webhook, and findings, the worst first.", s.campaign)
 	add(s, "classify_decision_impact", "What if, for one decision",
 		"Assesses one run against a change that has not happened. Nothing is stored or quarantined.", s.classify)
 	add(s, "list_affected_decisions", "What if, for all decisions",
@@ -123,13 +123,13 @@ func (s *Server) campaign(ctx context.Context, a campaignPage) (*campaignAnswer,
 // that neither can be read as the other.
 type whatIfAnswer struct {
 	Evidence
-	Supposed        []materiality.Change `json:"supposed_changes"`
-	Assessments     []assessment         `json:"assessments"`
-	Counts          impact.Counts        `json:"counts"`
-	WouldQuarantine int                  `json:"would_quarantine"`
-	Since           time.Time            `json:"since,omitzero" jsonschema:"runs that started earlier were left out"`
-	Gaps            []string             `json:"gaps,omitempty" jsonschema:"lineage could not be followed in full, so runs may be missing"`
-	Doubts          []string             `json:"doubts,omitempty" jsonschema:"what the question names and the catalog lacks: check the spelling"`
+	Supposed        []materiality.Cause `json:"supposed_changes"`
+	Assessments     []assessment        `json:"assessments"`
+	Counts          impact.Counts       `json:"counts"`
+	WouldQuarantine int                 `json:"would_quarantine"`
+	Since           time.Time           `json:"since,omitzero" jsonschema:"runs that started earlier were left out"`
+	Gaps            []string            `json:"gaps,omitempty" jsonschema:"lineage could not be followed in full, so runs may be missing"`
+	Warnings        []string            `json:"doubts,omitempty" jsonschema:"what the question names and the catalog lacks: check the spelling"`
 	query.Page
 }
 
@@ -144,7 +144,7 @@ type assessment struct {
 func supposed(scope string, w *query.WhatIf) *whatIfAnswer {
 	answer := &whatIfAnswer{
 		Evidence: Evidence{Proof: query.VerifiedAtIngestion, Basis: whatIf, Scope: scope},
-		Supposed: w.Changes, Counts: w.Counts, WouldQuarantine: w.Quarantined, Since: w.Since, Gaps: w.Gaps, Doubts: w.Doubts, Page: w.Page,
+		Supposed: w.Changes, Counts: w.Counts, WouldQuarantine: w.Quarantined, Since: w.Since, Gaps: w.Gaps, Warnings: w.Warnings, Page: w.Page,
 	}
 	for _, f := range w.Findings {
 		answer.Assessments = append(answer.Assessments, assessment{f.Receipt, f.Agent, f.Finding, f.Reason.Meaning(), f.Quarantined})
@@ -153,7 +153,7 @@ func supposed(scope string, w *query.WhatIf) *whatIfAnswer {
 }
 
 func (s *Server) classify(ctx context.Context, a receiptChange) (*whatIfAnswer, error) {
-	q, err := a.supposition()
+	q, err := a.whatIfRequest()
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +165,7 @@ func (s *Server) classify(ctx context.Context, a receiptChange) (*whatIfAnswer, 
 }
 
 func (s *Server) affected(ctx context.Context, a changePage) (*whatIfAnswer, error) {
-	q, err := a.supposition()
+	q, err := a.whatIfRequest()
 	if err != nil {
 		return nil, err
 	}

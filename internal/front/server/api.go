@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 )
 
 func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
@@ -81,7 +81,7 @@ func (s *server) look(r *http.Request) (*status.Answer, *problem) {
 	if err != nil || len(values["id"])+len(values["trace"])+len(values["ref"]) != 1 {
 		return nil, malformed.because("give exactly one of the parameters id, trace and ref, percent-encoded")
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), ledgerPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), ledgerTimeout)
 	defer cancel()
 	answer, err := status.Look(ctx, s.ledger, s.commitment, status.Query{ID: values.Get("id"), Trace: values.Get("trace"), Ref: values.Get("ref")})
 	switch {

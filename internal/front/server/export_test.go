@@ -6,12 +6,10 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/counterfoil-dev/counterfoil/internal/app"
 )
 
 // OpenWithLimits prepares a server whose limits a test can reach quickly.
-func OpenWithLimits(ctx context.Context, a *app.App, stall time.Duration, memory int) (run func() error, otlp, link string, err error) {
+func OpenWithLimits(ctx context.Context, a *Parts, stall time.Duration, memory int) (run func() error, otlp, link string, err error) {
 	limits := defaultLimits
 	limits.stall, limits.memory = stall, memory
 	s, err := open(ctx, a, slog.New(slog.DiscardHandler), limits)
@@ -22,7 +20,7 @@ func OpenWithLimits(ctx context.Context, a *app.App, stall time.Duration, memory
 }
 
 // OpenRoutes prepares a server, and returns the pattern of every route on --listen.
-func OpenRoutes(ctx context.Context, a *app.App) (run func() error, api string, patterns []string, err error) {
+func OpenRoutes(ctx context.Context, a *Parts) (run func() error, api string, patterns []string, err error) {
 	s, err := open(ctx, a, slog.New(slog.DiscardHandler), defaultLimits)
 	if err != nil {
 		return nil, "", nil, err

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -33,9 +34,7 @@ func (s *server) newGateway() *gateway {
 		"GET /metrics":   s.metrics.handler,
 		"GET /v1/status": http.HandlerFunc(s.status),
 	}}
-	for pattern, handler := range s.service.Routes {
-		g.calls[pattern] = handler
-	}
+	maps.Copy(g.calls, s.parts.Routes)
 	for pattern, handler := range g.calls {
 		g.mux.Handle(pattern, handler)
 	}
@@ -80,12 +79,12 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g *gateway) admitCall(r *http.Request) *problem {
-	if secret := bearerToken(r); secret != "" {
-		_, p := g.checkToken(r.Context(), secret, !reads(r))
-		return p
+	scope := auth.Write
+	if reads(r) {
+		scope = auth.Read
 	}
-	if r.Header.Get("Cookie") == "" {
-		return noToken
+	if token, p := g.authenticate(r, scope, r.Header.Get("Cookie") == ""); token != "" || p != nil {
+		return p
 	}
 	if p := g.checkSite(r); p != nil {
 		return p
@@ -95,7 +94,8 @@ func (g *gateway) admitCall(r *http.Request) *problem {
 	case p != nil:
 		return p
 	case person == nil:
-		return noToken
+		_, p = g.authenticate(r, scope, true)
+		return p
 	case !reads(r) && person.Role < signin.Admin:
 		return forbidden.because("this needs a token that is not read-only, or the role admin")
 	}
@@ -129,9 +129,9 @@ func (g *gateway) servePage(w http.ResponseWriter, r *http.Request, needs signin
 }
 
 func (g *gateway) who(r *http.Request) (*signin.Person, *problem) {
-	ctx, cancel := context.WithTimeout(r.Context(), ledgerPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), ledgerTimeout)
 	defer cancel()
-	person, err := g.door.Who(r.WithContext(ctx))
+	person, err := g.sessions.Who(r.WithContext(ctx))
 	if err != nil {
 		return nil, ledgerFailed(err)
 	}
@@ -144,7 +144,7 @@ var crossOrigin http.CrossOriginProtection
 // pointing a name of theirs at this server.
 func (g *gateway) checkSite(r *http.Request) *problem {
 	host := strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), "."))
-	public := g.door.Public()
+	public := g.sessions.Public()
 	if !auth.IsLocal(host) && (public == nil || host != public.Hostname()) {
 		return forbidden.because("the Host header does not name this server; use localhost or the address in console.url, or send a token")
 	}

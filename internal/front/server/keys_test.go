@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
@@ -81,7 +81,7 @@ func TestKeysFollowAReadOnlyMount(t *testing.T) {
 		files[keyfile.Commitment] = other[keyfile.Commitment]
 		mount(t, secret, files)
 		refusesToStart(t, h, "another commitment key")
-		time.Sleep(config.KeyReload)
+		time.Sleep(keyring.Reload)
 		wantAnswer(t, s.Get(t, "/readyz"), 503, "keys cannot be used")
 		written := slices.DeleteFunc(must(os.ReadDir(secret)), func(e os.DirEntry) bool { return e.Name()[0] == '.' || files[e.Name()] != nil })
 		if len(written) > 0 {

@@ -3,6 +3,7 @@ package server_test
 import (
 	"bytes"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"runtime"
@@ -14,7 +15,6 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/front/server"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
@@ -23,10 +23,8 @@ import (
 
 // startWithLimits serves within the test's process.
 func startWithLimits(t testing.TB, stall time.Duration, memory int) *servetest.Server {
-	a := &app.App{Config: must(config.Load(t.TempDir(), map[string]string{
-		"otlp-http": "127.0.0.1:0", "otlp-grpc": "off", "listen": "127.0.0.1:0", "datahub": "none",
-	}))}
-	run, otlp, link, err := server.OpenWithLimits(t.Context(), a, stall, memory)
+	a := must(app.Open(t.TempDir(), "--otlp-http=127.0.0.1:0", "--otlp-grpc=off", "--listen=127.0.0.1:0", "--datahub=none"))
+	run, otlp, link, err := server.OpenWithLimits(t.Context(), must(a.Server(t.Context(), slog.New(slog.DiscardHandler))), stall, memory)
 	check(t, err)
 	ended := make(chan error)
 	go func() { ended <- run() }()

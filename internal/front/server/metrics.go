@@ -9,11 +9,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/counterfoil-dev/counterfoil/internal/app"
 )
 
 const metricPrefix = "counterfoil_"
+
+// A Gauge is a figure that is read when metrics are scraped.
+type Gauge struct {
+	Name, Help string
+	Value      func() float64
+}
 
 type metrics struct {
 	handler  http.Handler
@@ -36,10 +40,10 @@ func newMetrics(s *server) *metrics {
 	counter("amendments_total", "Receipts that restate a run after late spans.", &counts.Amendments)
 	counter("runs_refused_total", "Runs that got no receipt.", &counts.Refused)
 	counter("seal_failures_total", "Attempts to seal a batch that failed and will be repeated.", &counts.SealFailures)
-	for _, gauge := range append([]app.Gauge{
+	for _, gauge := range append([]Gauge{
 		{Name: "seal_backlog", Help: "Arrivals that are overdue for sealing.", Value: func() float64 { return float64(counts.Backlog.Load()) }},
 		{Name: "request_memory_bytes", Help: "Memory held for the bodies of requests.", Value: func() float64 { return float64(s.budget.inUse()) }},
-	}, s.service.Gauges...) {
+	}, s.parts.Gauges...) {
 		ours.NewGaugeFunc(prometheus.GaugeOpts{Name: strings.TrimPrefix(gauge.Name, metricPrefix), Help: gauge.Help}, gauge.Value)
 	}
 	return &metrics{

@@ -9,10 +9,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
 )
 
-// ledgerPatience is short enough that an exporter hears from us before it gives up.
-const ledgerPatience = 8 * time.Second
+// ledgerTimeout is short enough that an exporter hears from us before it gives up.
+const ledgerTimeout = 8 * time.Second
 
 // A transport is one way of carrying an OTLP export.
 type transport interface {
@@ -60,7 +61,7 @@ func transportOf(r *http.Request) transport {
 
 // receive returns no problem only once the spans are durable.
 func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *http.Request) (rejected int, p *problem) {
-	token, p := s.authenticate(e, r, true)
+	token, p := s.authenticate(r, auth.Write, e.needsToken)
 	if p == nil && token == "" && r.Header.Get("Origin") != "" {
 		p = fromWebPage
 	}
@@ -81,7 +82,7 @@ func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *htt
 		return 0, noMemory
 	}
 	defer s.budget.change(facts.Bytes, 0)
-	ctx, cancel := context.WithTimeout(r.Context(), ledgerPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), ledgerTimeout)
 	defer cancel()
 	if err := s.live.Store(ctx, facts); err != nil {
 		return 0, ledgerFailed(err)

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"log/slog"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -9,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/front/server"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/oidctest"
@@ -24,8 +24,8 @@ var openPaths = []string{"/sign-in", "/sign-in/start", "/sign-in/callback", "/st
 var wildcard = regexp.MustCompile(`\{[a-z.]+\}`)
 
 func serveRoutes(t *testing.T, h *clitest.Home) (api string, patterns []string) {
-	a := &app.App{Config: must(config.Load(h.Dir, map[string]string{"otlp-http": "off", "otlp-grpc": "off", "listen": "127.0.0.1:0", "datahub": "none"}))}
-	run, api, patterns, err := server.OpenRoutes(t.Context(), a)
+	a := must(app.Open(h.Dir, "--otlp-http=off", "--otlp-grpc=off", "--listen=127.0.0.1:0", "--datahub=none"))
+	run, api, patterns, err := server.OpenRoutes(t.Context(), must(a.Server(t.Context(), slog.New(slog.DiscardHandler))))
 	check(t, err)
 	ended := make(chan error)
 	go func() { ended <- run() }()

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/engine/status"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"

@@ -18,12 +18,12 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
 	"github.com/counterfoil-dev/counterfoil/internal/front/console"
+	"github.com/counterfoil-dev/counterfoil/internal/front/listen"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -42,21 +42,39 @@ type limits struct {
 // Exporters give up after ten seconds by default, and Kubernetes kills after thirty.
 var defaultLimits = limits{stall: 10 * time.Second, minRate: 16 << 10, memory: 160 << 20, drain: 25 * time.Second}
 
+// Parts are what a server is made of.
+type Parts struct {
+	Settings listen.Settings
+	SignIn   signin.Settings
+	Live     *ingest.Live
+	Ledger   *ledger.Ledger
+	Keyring  *keyring.Keyring
+	// Work runs in the background until its context ends.
+	Work func(context.Context)
+	// Routes are for the API, by net/http pattern. Each needs a token or a session: for
+	// any method but GET, one that is not read-only or an admin's.
+	Routes map[string]http.Handler
+	Gauges []Gauge
+	// Console is called only if --listen is on.
+	Console func(*signin.Sessions) (*console.Console, error)
+}
+
 type server struct {
-	limits  limits
-	log     *slog.Logger
-	live    *ingest.Live
-	service *app.Service
+	parts  *Parts
+	limits limits
+	log    *slog.Logger
+	live   *ingest.Live
+
 	ledger  *ledger.Ledger
-	keyring *config.Keyring
+	keyring *keyring.Keyring
 	tokens  *auth.Tokens
 	budget  *budget
 	turns   turns
 	metrics *metrics
 	tls     *tls.Config
-	// door and console are nil if --listen is off.
-	door    *signin.Door
-	console *console.Console
+	// sessions and console are nil if --listen is off.
+	sessions *signin.Sessions
+	console  *console.Console
 	// commitment cannot change while a ledger is in use.
 	commitment *dbom.CommitmentKey
 
@@ -68,8 +86,8 @@ type server struct {
 
 // Run serves until ctx ends, and then finishes the requests in flight. If the
 // console has a sign-in link, announce gets it once the ports are bound.
-func Run(ctx context.Context, a *app.App, log *slog.Logger, announce func(link string)) error {
-	s, err := open(ctx, a, log, defaultLimits)
+func Run(ctx context.Context, parts *Parts, log *slog.Logger, announce func(link string)) error {
+	s, err := open(ctx, parts, log, defaultLimits)
 	if err != nil {
 		return err
 	}
@@ -80,11 +98,11 @@ func Run(ctx context.Context, a *app.App, log *slog.Logger, announce func(link s
 }
 
 func (s *server) link() string {
-	if s.door == nil || s.door.Link() == "" {
+	if s.sessions == nil || s.sessions.Link() == "" {
 		return ""
 	}
-	if public := s.door.Public(); public != nil {
-		return public.String() + s.door.Link()
+	if public := s.sessions.Public(); public != nil {
+		return public.String() + s.sessions.Link()
 	}
 	scheme, address := "http://", s.api[0].listeners[0].Addr().String()
 	if s.tls != nil {
@@ -94,40 +112,34 @@ func (s *server) link() string {
 	if strings.EqualFold(s.api[0].host, "localhost") {
 		address = "localhost:" + port
 	}
-	return scheme + address + s.door.Link()
-}
-
-func (s *server) openConsole(ctx context.Context, a *app.App, e *endpoint) (err error) {
-	if s.door, err = signin.New(a.Config.Console, s.ledger, e.loopback()); err == nil {
-		s.console, err = console.New(ctx, a, s.door, s.log)
-	}
-	return err
+	return scheme + address + s.sessions.Link()
 }
 
 // open prepares everything that can fail, and binds the ports.
-func open(ctx context.Context, a *app.App, log *slog.Logger, limits limits) (_ *server, err error) {
-	s := &server{limits: limits, log: log, budget: newBudget(limits.memory), turns: newTurns()}
-	if s.live, err = a.Live(ctx, log); err != nil {
+func open(ctx context.Context, parts *Parts, log *slog.Logger, limits limits) (*server, error) {
+	keys, err := parts.Keyring.Keys()
+	if err != nil {
 		return nil, err
 	}
-	if s.service, err = a.Service(ctx, s.live, log); err != nil {
+	s := &server{
+		parts: parts, live: parts.Live, ledger: parts.Ledger, keyring: parts.Keyring, commitment: keys.Commitment,
+		limits: limits, log: log, budget: newBudget(limits.memory), turns: newTurns(), tokens: auth.NewTokens(parts.Ledger, tokensFresh),
+	}
+	s.metrics = newMetrics(s)
+	if s.tls, err = parts.Settings.TLS(log); err != nil {
 		return nil, err
 	}
-	var keys *config.Keys
-	if s.ledger, keys, err = a.Writer(ctx); err != nil {
-		return nil, err
-	}
-	s.commitment = keys.Commitment
-	if s.keyring, err = a.Keyring(); err != nil {
-		return nil, err
-	}
-	settings := a.Config.Serve
-	if settings.TLSCert != "" {
-		if s.tls, err = newTLS(settings.TLSCert, settings.TLSKey, log); err != nil {
-			return nil, err
+	if err := s.bindAll(ctx); err != nil {
+		for _, e := range slices.Concat(s.receivers, s.api) {
+			e.close()
 		}
+		return nil, err
 	}
-	s.tokens, s.metrics = auth.NewTokens(s.ledger, tokensFresh), newMetrics(s)
+	return s, nil
+}
+
+func (s *server) bindAll(ctx context.Context) error {
+	settings := s.parts.Settings
 	for _, wanted := range []struct {
 		flag, address string
 		into          *[]*endpoint
@@ -136,34 +148,37 @@ func open(ctx context.Context, a *app.App, log *slog.Logger, limits limits) (_ *
 			continue
 		}
 		e, err := bind(wanted.flag, wanted.address)
-		if err == nil {
-			*wanted.into = append(*wanted.into, e)
-			e.needsToken = settings.RequireToken || !e.loopback()
-			if wanted.into == &s.api {
-				err = s.openConsole(ctx, a, e)
-			}
-		}
-		if err == nil {
-			err = s.checkTokensExist(ctx, e, wanted.into == &s.receivers)
-		}
 		if err != nil {
-			for _, e := range s.endpoints() {
-				e.close()
-			}
-			return nil, err
+			return err
+		}
+		e.needsToken = settings.RequireToken || !e.loopback()
+		*wanted.into = append(*wanted.into, e)
+	}
+	for _, e := range s.receivers {
+		if err := s.checkTokensExist(ctx, e, auth.Write); err != nil {
+			return err
 		}
 	}
-	return s, nil
+	if len(s.api) == 0 {
+		return nil
+	}
+	return s.openConsole(ctx, s.api[0])
 }
 
-func (s *server) endpoints() []*endpoint {
-	return slices.Concat(s.receivers, s.api)
+func (s *server) openConsole(ctx context.Context, e *endpoint) (err error) {
+	if s.sessions, err = signin.New(s.parts.SignIn, s.ledger, e.loopback()); err != nil {
+		return err
+	}
+	if s.console, err = s.parts.Console(s.sessions); err != nil || s.sessions.HasProvider() {
+		return err
+	}
+	return s.checkTokensExist(ctx, e, auth.Read)
 }
 
 func (s *server) run(ctx context.Context) (err error) {
 	workCtx, stopWork := context.WithCancel(context.WithoutCancel(ctx))
 	var workers sync.WaitGroup
-	workers.Go(func() { s.service.Run(workCtx) })
+	workers.Go(func() { s.parts.Work(workCtx) })
 
 	broken := make(chan error, 1)
 	for _, e := range s.receivers {

@@ -12,8 +12,8 @@ const (
 	needsTurn       = 128 << 10
 	needsTurnPacked = needsTurn / 8
 	// A sender that is not done within turnLease goes on without its turn.
-	turnLease    = 250 * time.Millisecond
-	turnPatience = 4 * time.Second
+	turnLease   = 250 * time.Millisecond
+	turnTimeout = 4 * time.Second
 )
 
 var errNoTurn = errors.New("too many requests are waiting")
@@ -38,7 +38,7 @@ func (t *turn) take() error {
 	}
 	select {
 	case t.turns <- struct{}{}:
-	case <-time.After(turnPatience):
+	case <-time.After(turnTimeout):
 		return errNoTurn
 	}
 	t.release = sync.OnceFunc(func() { <-t.turns })

@@ -18,8 +18,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/oauth2"
-
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 )
 
 // CallbackPath is where the provider sends the browser back to.
@@ -34,12 +32,12 @@ const (
 // A provider is discovered at the first sign-in, so that its outage never keeps
 // the server from taking spans.
 type provider struct {
-	config.OIDC
+	OIDC
 	client     *http.Client
 	discovered atomic.Pointer[oidc.Provider]
 }
 
-func newProvider(settings config.OIDC) *provider {
+func newProvider(settings OIDC) *provider {
 	return &provider{OIDC: settings, client: &http.Client{Timeout: 15 * time.Second}}
 }
 
@@ -60,7 +58,7 @@ func (p *provider) config(ctx context.Context, origin string) (*oauth2.Config, e
 }
 
 // Begin returns the provider's address for a sign-in that then goes on to a path.
-func (d *Door) Begin(w http.ResponseWriter, r *http.Request, next string) (string, error) {
+func (d *Sessions) Begin(w http.ResponseWriter, r *http.Request, next string) (string, error) {
 	if d.provider == nil {
 		return "", Refusal("No identity provider is set up.")
 	}
@@ -77,7 +75,7 @@ func (d *Door) Begin(w http.ResponseWriter, r *http.Request, next string) (strin
 }
 
 // Finish takes the provider's answer, starts a session, and returns where to go on.
-func (d *Door) Finish(w http.ResponseWriter, r *http.Request) (next string, err error) {
+func (d *Sessions) Finish(w http.ResponseWriter, r *http.Request) (next string, err error) {
 	attempt, _ := url.ParseQuery(d.cookie(r, attemptCookie)) // What is damaged then fails to match.
 	answer := r.URL.Query()
 	if d.provider == nil || !same(attempt.Get("state"), answer.Get("state")) {

@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -63,8 +62,8 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
-// A Door starts, knows and ends sessions.
-type Door struct {
+// Sessions starts, finds and ends the sessions of browsers.
+type Sessions struct {
 	ledger   *ledger.Ledger
 	lifetime time.Duration
 	// public is nil unless the settings give the console's address.
@@ -78,10 +77,10 @@ type Door struct {
 	terms string
 }
 
-// New returns a door. With no provider in the settings it has a link on
-// loopback, and otherwise stays shut.
-func New(settings config.Console, l *ledger.Ledger, loopback bool) (*Door, error) {
-	d := &Door{ledger: l, lifetime: settings.Session}
+// New returns the sessions of a console. With no provider in the settings, the operator
+// signs in by a link on loopback, and no one signs in elsewhere.
+func New(settings Settings, l *ledger.Ledger, loopback bool) (*Sessions, error) {
+	d := &Sessions{ledger: l, lifetime: settings.Session}
 	if settings.URL != "" {
 		d.public, _ = url.Parse(strings.ToLower(strings.TrimSuffix(settings.URL, "/"))) // Checked with the settings.
 	}
@@ -105,13 +104,13 @@ func New(settings config.Console, l *ledger.Ledger, loopback bool) (*Door, error
 }
 
 // Public returns the console's address as the settings give it, or nil.
-func (d *Door) Public() *url.URL { return d.public }
+func (d *Sessions) Public() *url.URL { return d.public }
 
 // HasProvider reports whether people sign in with OIDC.
-func (d *Door) HasProvider() bool { return d.provider != nil }
+func (d *Sessions) HasProvider() bool { return d.provider != nil }
 
 // Link returns the path and query that sign the operator in, or "".
-func (d *Door) Link() string {
+func (d *Sessions) Link() string {
 	if d.key == "" {
 		return ""
 	}
@@ -119,16 +118,16 @@ func (d *Door) Link() string {
 }
 
 // Admit signs in the holder of the link's key.
-func (d *Door) Admit(w http.ResponseWriter, r *http.Request, key string) error {
+func (d *Sessions) Admit(w http.ResponseWriter, r *http.Request, key string) error {
 	if d.key == "" || subtle.ConstantTimeCompare([]byte(key), []byte(d.key)) != 1 {
 		return Refusal("That is not this server's sign-in link. A link works until the server stops.")
 	}
 	return d.start(w, r, Operator, Admin)
 }
 
-func (d *Door) start(w http.ResponseWriter, r *http.Request, name string, role Role) error {
+func (d *Sessions) start(w http.ResponseWriter, r *http.Request, name string, role Role) error {
 	secret := rand.Text() + rand.Text()
-	err := d.ledger.AddSignIn(r.Context(), ledger.SignIn{Hash: d.hash(secret), Name: name, Role: role.String(), Expires: time.Now().Add(d.lifetime)})
+	err := addSession(r.Context(), d.ledger, session{Hash: d.hash(secret), Name: name, Role: role.String(), Expires: time.Now().Add(d.lifetime)})
 	if err != nil {
 		return err
 	}
@@ -136,17 +135,17 @@ func (d *Door) start(w http.ResponseWriter, r *http.Request, name string, role R
 	return nil
 }
 
-func (d *Door) hash(secret string) [sha256.Size]byte {
+func (d *Sessions) hash(secret string) [sha256.Size]byte {
 	return sha256.Sum256([]byte(d.terms + "\x00" + secret))
 }
 
 // Who returns the person behind a request, or nil.
-func (d *Door) Who(r *http.Request) (*Person, error) {
+func (d *Sessions) Who(r *http.Request) (*Person, error) {
 	secret := d.cookie(r, sessionCookie)
 	if secret == "" || d.via == "" {
 		return nil, nil
 	}
-	session, err := d.ledger.FindSignIn(r.Context(), d.hash(secret))
+	session, err := findSession(r.Context(), d.ledger, d.hash(secret))
 	if session == nil {
 		return nil, err
 	}
@@ -154,8 +153,8 @@ func (d *Door) Who(r *http.Request) (*Person, error) {
 }
 
 // End ends the request's session, on every replica.
-func (d *Door) End(w http.ResponseWriter, r *http.Request) error {
-	if err := d.ledger.EndSignIn(r.Context(), d.hash(d.cookie(r, sessionCookie))); err != nil {
+func (d *Sessions) End(w http.ResponseWriter, r *http.Request) error {
+	if err := endSession(r.Context(), d.ledger, d.hash(d.cookie(r, sessionCookie))); err != nil {
 		return err
 	}
 	d.setCookie(w, r, sessionCookie, "", -time.Second)
@@ -165,7 +164,7 @@ func (d *Door) End(w http.ResponseWriter, r *http.Request) error {
 const sessionCookie = "counterfoil"
 
 // origin is the address at which the request's browser sees the console.
-func (d *Door) origin(r *http.Request) string {
+func (d *Sessions) origin(r *http.Request) string {
 	switch {
 	case d.public != nil:
 		return d.public.String()
@@ -175,11 +174,11 @@ func (d *Door) origin(r *http.Request) string {
 	return "http://" + r.Host
 }
 
-func (d *Door) secure(r *http.Request) bool { return strings.HasPrefix(d.origin(r), "https:") }
+func (d *Sessions) secure(r *http.Request) bool { return strings.HasPrefix(d.origin(r), "https:") }
 
 // cookieName keeps sibling domains from setting the cookie. It names the port,
 // because browsers share cookies among the servers of one host.
-func (d *Door) cookieName(r *http.Request, name string) string {
+func (d *Sessions) cookieName(r *http.Request, name string) string {
 	if origin, err := url.Parse(d.origin(r)); err == nil && origin.Port() != "" {
 		name += "-" + origin.Port()
 	}
@@ -189,7 +188,7 @@ func (d *Door) cookieName(r *http.Request, name string) string {
 	return name
 }
 
-func (d *Door) cookie(r *http.Request, name string) string {
+func (d *Sessions) cookie(r *http.Request, name string) string {
 	cookie, err := r.Cookie(d.cookieName(r, name))
 	if err != nil {
 		return ""
@@ -197,7 +196,7 @@ func (d *Door) cookie(r *http.Request, name string) string {
 	return cookie.Value
 }
 
-func (d *Door) setCookie(w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration) {
+func (d *Sessions) setCookie(w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration) {
 	http.SetCookie(w, &http.Cookie{
 		Name: d.cookieName(r, name), Value: value, Path: "/", MaxAge: int(lifetime / time.Second),
 		HttpOnly: true, Secure: d.secure(r), SameSite: http.SameSiteLaxMode,

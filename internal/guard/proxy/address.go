@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
@@ -50,7 +50,7 @@ func Remote(location, tokenFile string) (address wire.Address, err error) {
 	if tokenFile == "" {
 		return address, nil
 	}
-	if _, err := config.ReadToken(tokenFile); err != nil {
+	if _, err := textfile.Secret("", tokenFile); err != nil {
 		return address, fmt.Errorf("cannot read the MCP server's token: %w", err)
 	}
 	address.TokenFile, err = filepath.Abs(tokenFile)

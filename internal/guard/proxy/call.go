@@ -104,7 +104,7 @@ func (s *session) record(ctx context.Context, call gate.Call, v *verdict) (err e
 	if p.Gate.Shadow {
 		return nil
 	}
-	return p.Outbox.owe(ctx, v.Judgement, details.Plan)
+	return p.Outbox.enqueue(ctx, v.Judgement, details.Plan)
 }
 
 var traceContext = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)

@@ -18,14 +18,15 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // Kind is that of the plans for held calls, and the action of their one step.
 const Kind = "call"
 
-// callPatience bounds the start of a server, and then the call.
-const callPatience = 2 * time.Minute
+// callTimeout bounds the start of a server, and then the call.
+const callTimeout = 2 * time.Minute
 
 // Holds keeps held calls, and is the executor of their plans.
 type Holds struct {
@@ -144,7 +145,7 @@ func (*Holds) Describe(f *plan.File, step plan.Step) ([]string, error) {
 
 var errExpired = plan.Refusef("arguments-expired", "the call's arguments have expired, or a later call has replaced it, so the agent must ask again")
 
-func (h *Holds) open(ctx context.Context, f *plan.File, step plan.Step) (row *ledger.HeldCall, held *secrets, c heldCall, err error) {
+func (h *Holds) open(ctx context.Context, f *plan.File, step plan.Step) (row *storedCall, held *secrets, c heldCall, err error) {
 	if row, held, err = h.load(ctx, f.Plan.ID()); err != nil {
 		return nil, nil, c, err
 	} else if row == nil {
@@ -165,7 +166,7 @@ func (h *Holds) judge(ctx context.Context, f *plan.File, c heldCall) (*gate.Judg
 // Evaluate implements [plan.Executor].
 func (h *Holds) Evaluate(ctx context.Context, f *plan.File, step plan.Step) error {
 	row, _, c, err := h.open(ctx, f, step)
-	if err != nil || row.State != ledger.CallWaiting {
+	if err != nil || row.State != callWaiting {
 		// A call that was sent may itself have changed the facts.
 		return err
 	}
@@ -188,7 +189,7 @@ func (h *Holds) Evaluate(ctx context.Context, f *plan.File, step plan.Step) erro
 // only whoever made that mark sends it.
 func (h *Holds) Execute(ctx context.Context, f *plan.File, step plan.Step, _ bool) (*plan.Result, error) {
 	row, held, c, err := h.open(ctx, f, step)
-	if err == nil && row.State == ledger.CallWaiting {
+	if err == nil && row.State == callWaiting {
 		err = h.send(ctx, row, held, c)
 	}
 	if err != nil {
@@ -210,33 +211,33 @@ func (h *Holds) Execute(ctx context.Context, f *plan.File, step plan.Step, _ boo
 		}
 		slices.Sort(touched)
 		touched = slices.Compact(touched)
-		result.Owed = func(string) []ledger.Job { return agentJobs(f.Plan.Requester, touched) }
+		result.Pending = func(string) []jobs.Job { return agentJobs(f.Plan.Requester, touched) }
 	}
 	return result, nil
 }
 
 // send makes the call and keeps its reply. An error means that it was not made.
-func (h *Holds) send(ctx context.Context, row *ledger.HeldCall, held *secrets, c heldCall) error {
+func (h *Holds) send(ctx context.Context, row *storedCall, held *secrets, c heldCall) error {
 	s, request, err := h.connect(ctx, c, held.Traceparent)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	row.State = ledger.CallSent
-	row.Expires = time.Now().Add(max(h.Keep, callPatience+repeatWindow))
-	if ours, err := h.Ledger.MoveHeldCall(ctx, row, ledger.CallWaiting); err != nil {
+	row.State = callSent
+	row.Expires = time.Now().Add(max(h.Keep, callTimeout+repeatWindow))
+	if ours, err := moveCall(ctx, h.Ledger, row, callWaiting); err != nil {
 		return err
 	} else if !ours {
 		return errors.New("another process has taken the call")
 	}
-	patience, cancel := context.WithTimeout(ctx, callPatience)
+	limited, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if response, err := s.ask(patience, request); err == nil {
+	if response, err := s.ask(limited, request); err == nil {
 		held.Reply = response.Raw
 	}
-	row.State = ledger.CallEnded
+	row.State = callEnded
 	h.seal(row, held)
-	if _, err := h.Ledger.MoveHeldCall(context.WithoutCancel(ctx), row, ledger.CallSent); err != nil {
+	if _, err := moveCall(context.WithoutCancel(ctx), h.Ledger, row, callSent); err != nil {
 		s.log.Warn("cannot keep the reply to an approved call", "error", err)
 	}
 	return nil
@@ -244,7 +245,7 @@ func (h *Holds) send(ctx context.Context, row *ledger.HeldCall, held *secrets, c
 
 // connect greets the server, and checks that it still has the tool.
 func (h *Holds) connect(ctx context.Context, c heldCall, parent string) (s *session, request *wire.Message, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	ready := make(chan struct{})
 	s = newSession(h.Dialer.Log, func(m *wire.Message) {

@@ -104,7 +104,7 @@ func twins(structured string) string {
 const (
 	done        = `{"success":true}`
 	personal    = `{"rows":[{"email":"ann@example.com","loyalty_code":"K-7731","segment":"gold"}]}`
-	patience    = time.Minute
+	timeout     = time.Minute
 	stateless   = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}`
 	verdictPath = `result._meta.dev\.counterfoil/verdict`
 )
@@ -187,7 +187,7 @@ func await[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatal("nothing came")
 	}
 	return value

@@ -11,12 +11,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/wait"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 const (
@@ -42,7 +41,7 @@ func canonical(arguments []byte) string {
 // planFor returns the plan that answers for a call, making one if the verdict asks
 // for it. It returns nil for a call that can simply be sent.
 func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent string) (*plan.Record, error) {
-	l, needed := p.Desk.Ledger, v.Decision.Verdict == gate.Review
+	l, needed := p.Plans.Ledger, v.Decision.Verdict == gate.Review
 	id := p.Holds.digest([]any{call.Actor, p.Server, call.Tool, canonical(call.Arguments)})
 	if needed {
 		unlock, err := l.Lock(ctx, "hold")
@@ -52,13 +51,13 @@ func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent 
 		defer unlock()
 	}
 	for {
-		row, err := l.HeldCall(ctx, id)
+		row, err := findCall(ctx, l, id)
 		if err != nil || row == nil && !needed {
 			return nil, err
 		} else if row == nil {
 			return p.propose(ctx, id, call, v, parent)
 		}
-		r, err := p.Desk.Find(ctx, row.Plan)
+		r, err := p.Plans.Find(ctx, row.Plan)
 		if err != nil {
 			return nil, err
 		}
@@ -67,15 +66,15 @@ func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent 
 			return nil, err
 		}
 		open := r.State != plan.Superseded && r.State != plan.Finished && params.Grounds.equal(groundsOf(v.Decision))
-		if row.State != ledger.CallWaiting || needed && (open || r.State == plan.Rejected) {
+		if row.State != callWaiting || needed && (open || r.State == plan.Rejected) {
 			return r, nil
 		}
 		// The plan no longer fits, and must never run beside what replaces it.
-		row.State = ledger.CallEnded
+		row.State = callEnded
 		row.Expires = time.Unix(0, 0)
-		ended, err := l.MoveHeldCall(ctx, row, ledger.CallWaiting)
+		ended, err := moveCall(ctx, l, row, callWaiting)
 		if ended {
-			err = p.Desk.Supersede(ctx, r.ID, plan.Refusef("plan-changed", "the agent repeated the call, and it was judged differently"))
+			err = p.Plans.Supersede(ctx, r.ID, plan.Refusef("plan-changed", "the agent repeated the call, and it was judged differently"))
 		}
 		if err != nil {
 			return nil, err
@@ -97,13 +96,13 @@ func (p *Proxy) propose(ctx context.Context, id string, call gate.Call, v *verdi
 		step.Subject = v.Request.Targets[0].URN
 	}
 	file := &plan.File{Plan: plan.Plan{Kind: Kind, Requester: call.Actor, Approvers: v.Decision.Approvers, Justify: v.Decision.Justify, Steps: []plan.Step{step}}}
-	r, err := p.Desk.Propose(ctx, file, false)
+	r, err := p.Plans.Propose(ctx, file, false)
 	if err != nil {
 		return nil, err
 	}
-	row := &ledger.HeldCall{ID: id, Plan: hashid.Digits(r.ID), Server: h.digest(p.Server), State: ledger.CallWaiting, Expires: time.Now().Add(h.Keep)}
+	row := &storedCall{ID: id, Plan: hashid.Digits(r.ID), Server: h.digest(p.Server), State: callWaiting, Expires: time.Now().Add(h.Keep)}
 	h.seal(row, &secrets{Texts: texts.Held, Traceparent: parent})
-	return r, p.Desk.Ledger.HoldCall(ctx, row)
+	return r, storeCall(ctx, p.Plans.Ledger, row)
 }
 
 // answerHeld tells an agent how its held call stands, and runs it if it is approved.
@@ -120,7 +119,7 @@ func (p *Proxy) answerHeld(ctx context.Context, v *verdict, g guard) *wire.Messa
 		return v.failure(r.State, "Counterfoil cannot read how "+r.ID+" stands; repeat the call later.")
 	case row == nil:
 		return v.failure(plan.Expired, "This call was held as "+r.ID+", and its arguments have expired.")
-	case row.State != ledger.CallWaiting:
+	case row.State != callWaiting:
 		return p.collect(ctx, v, g, row, held)
 	case r.State == plan.Rejected:
 		return v.failure(r.State, fmt.Sprintf("This call was held as %s, and a reviewer rejected it. It was not made.\nNext: Do not repeat it. Tell the user.", r.ID))
@@ -135,10 +134,10 @@ func (p *Proxy) answerHeld(ctx context.Context, v *verdict, g guard) *wire.Messa
 }
 
 // collect answers the repeat of a call that has been made.
-func (p *Proxy) collect(ctx context.Context, v *verdict, g guard, row *ledger.HeldCall, held *secrets) *wire.Message {
+func (p *Proxy) collect(ctx context.Context, v *verdict, g guard, row *storedCall, held *secrets) *wire.Message {
 	if until := time.Now().Add(repeatWindow).UTC(); until.Before(row.Expires) {
 		row.Expires = until
-		if _, err := p.Desk.Ledger.MoveHeldCall(ctx, row, row.State); err != nil {
+		if _, err := moveCall(ctx, p.Plans.Ledger, row, row.State); err != nil {
 			p.Log.Warn("cannot note that a reply was collected", "plan", v.plan.ID, "error", err)
 		}
 	}
@@ -167,7 +166,7 @@ func (p *Proxy) collect(ctx context.Context, v *verdict, g guard, row *ledger.He
 // apply runs a plan to its end even if the proxy is stopping: a call that is cut
 // short has an unknown outcome.
 func (p *Proxy) apply(ctx context.Context, id string) error {
-	_, err := p.Desk.Apply(context.WithoutCancel(ctx), id, plan.Options{Ended: func(progress plan.Progress, _ *plan.Refusal) {
+	_, err := p.Plans.Apply(context.WithoutCancel(ctx), id, plan.Options{Ended: func(progress plan.Progress, _ *plan.Refusal) {
 		p.Log.Info("ran an approved call", "plan", id, "status", progress.Status, "outcome", progress.Outcome.ID())
 	}})
 	if refusal, ok := errors.AsType[*plan.Refusal](err); ok && refusal.Code == "approval-used" {
@@ -180,9 +179,9 @@ func (p *Proxy) apply(ctx context.Context, id string) error {
 func (p *Proxy) watch(ctx context.Context) {
 	due := map[string]time.Time{}
 	server := p.Holds.digest(p.Server)
-	for wait.For(ctx, time.Second) {
-		decided, err := p.Desk.Ledger.DecidedCalls(ctx, server)
-		if err = errors.Join(err, p.Desk.Ledger.ExpireHeldCalls(ctx)); err != nil && ctx.Err() == nil {
+	for retry.After(ctx, time.Second) {
+		decided, err := reviewedCalls(ctx, p.Plans.Ledger, server)
+		if err = errors.Join(err, ExpireHeldCalls(ctx, p.Plans.Ledger)); err != nil && ctx.Err() == nil {
 			p.Log.Warn("cannot look for approved calls", "error", err)
 		}
 		next := make(map[string]time.Time, len(decided))
@@ -200,7 +199,7 @@ func (p *Proxy) watch(ctx context.Context) {
 
 // attend runs a plan if it can run, and returns when to look at it again.
 func (p *Proxy) attend(ctx context.Context, id string) time.Duration {
-	r, err := p.Desk.Find(ctx, id)
+	r, err := p.Plans.Find(ctx, id)
 	switch {
 	case err != nil:
 	case r.State == plan.Approved || r.State == plan.Running:

@@ -10,24 +10,24 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
 const (
-	endpoint = "/mcp"
+	// Endpoint is the path at which clients find the proxy.
+	Endpoint = "/mcp"
 	// stall is how long a client may take to send a message, or to read one.
 	stall = time.Minute
 )
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
-	token, d := f.door.Admit(r)
+	token, d := f.authenticate(r)
 	actor := cmp.Or(token, f.Settings.Actor)
 	switch id := r.Header.Get(wire.SessionHeader); {
 	case d != nil:
-	case r.URL.Path != "/" && strings.TrimSuffix(r.URL.Path, "/") != endpoint:
-		d = &auth.Denial{Status: http.StatusNotFound, Reason: "the endpoint is " + endpoint}
+	case r.URL.Path != "/" && strings.TrimSuffix(r.URL.Path, "/") != Endpoint:
+		d = &Denial{Status: http.StatusNotFound, Reason: "the endpoint is " + Endpoint}
 	case r.Method == http.MethodPost:
 		d = f.post(w, r, id, actor)
 	case id != "" && (r.Method == http.MethodGet || r.Method == http.MethodDelete):
@@ -38,7 +38,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	default:
 		w.Header().Set("Allow", http.MethodPost)
-		d = &auth.Denial{Status: http.StatusMethodNotAllowed, Reason: "send each message in a POST"}
+		d = &Denial{Status: http.StatusMethodNotAllowed, Reason: "send each message in a POST"}
 	}
 	if d != nil {
 		if d.Status == http.StatusUnauthorized {
@@ -55,23 +55,23 @@ func respond(w http.ResponseWriter, status int, m *wire.Message) {
 	_, _ = w.Write(m.Raw) // If the client has gone, there is no one to tell.
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *auth.Denial) {
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *Denial) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		return nil, &auth.Denial{Status: http.StatusUnsupportedMediaType, Reason: "the Content-Type must be application/json"}
+		return nil, &Denial{Status: http.StatusUnsupportedMediaType, Reason: "the Content-Type must be application/json"}
 	}
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(stall))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxFrame))
 	if errors.As(err, new(*http.MaxBytesError)) {
-		return nil, &auth.Denial{Status: http.StatusRequestEntityTooLarge, Reason: wire.ErrTooLarge.Error()}
+		return nil, &Denial{Status: http.StatusRequestEntityTooLarge, Reason: wire.ErrTooLarge.Error()}
 	} else if err != nil {
-		return nil, &auth.Denial{Status: http.StatusBadRequest, Reason: "the body was cut short"}
+		return nil, &Denial{Status: http.StatusBadRequest, Reason: "the body was cut short"}
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return body, nil
 }
 
-func (f *front) post(w http.ResponseWriter, r *http.Request, id, actor string) *auth.Denial {
+func (f *front) post(w http.ResponseWriter, r *http.Request, id, actor string) *Denial {
 	body, d := readBody(w, r)
 	if d != nil {
 		return d

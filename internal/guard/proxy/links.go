@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
@@ -20,8 +19,8 @@ const (
 // A front is the proxy's side of streamable HTTP.
 type front struct {
 	*Proxy
-	door     *auth.Guard
-	stopping <-chan struct{}
+	authenticate Authenticator
+	stopping     <-chan struct{}
 
 	mu      sync.Mutex
 	links   map[string]*link
@@ -43,7 +42,7 @@ type link struct {
 }
 
 // take returns the link with an id, or else one that is new or free.
-func (f *front) take(id, actor string, initializes bool) (*link, *auth.Denial) {
+func (f *front) take(id, actor string, initializes bool) (*link, *Denial) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var found, oldest *link
@@ -58,11 +57,11 @@ func (f *front) take(id, actor string, initializes bool) (*link, *auth.Denial) {
 		}
 	}
 	if found == nil && id != "" {
-		return nil, &auth.Denial{Status: http.StatusNotFound, Reason: "there is no such session; initialize again"}
+		return nil, &Denial{Status: http.StatusNotFound, Reason: "there is no such session; initialize again"}
 	}
 	if found == nil {
 		if full := len(f.links) >= maxConnections || f.Server.URL == "" && len(f.links) >= maxProcesses; full && oldest == nil {
-			return nil, &auth.Denial{Status: http.StatusServiceUnavailable, Reason: "the proxy has too many sessions; try again shortly"}
+			return nil, &Denial{Status: http.StatusServiceUnavailable, Reason: "the proxy has too many sessions; try again shortly"}
 		} else if full {
 			f.drop(oldest)
 		}
@@ -70,7 +69,7 @@ func (f *front) take(id, actor string, initializes bool) (*link, *auth.Denial) {
 		var err error
 		if found.session, err = f.open(actor, found.setAside); err != nil {
 			f.Log.Error("cannot open a session", "error", err)
-			return nil, &auth.Denial{Status: http.StatusBadGateway, Reason: "the MCP server cannot be started; the proxy's log says why"}
+			return nil, &Denial{Status: http.StatusBadGateway, Reason: "the MCP server cannot be started; the proxy's log says why"}
 		}
 		f.links[found.id] = found
 	}

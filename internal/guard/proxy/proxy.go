@@ -14,7 +14,6 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
@@ -23,12 +22,12 @@ import (
 // A Proxy guards one server. It serves once.
 type Proxy struct {
 	Gate   *gate.Gate
-	Desk   *plan.Desk
+	Plans  *plan.Service
 	Holds  *Holds
 	Outbox *Outbox
 	Server wire.Address
 	// Settings are valid.
-	Settings config.Proxy
+	Settings Settings
 	Log      *slog.Logger
 
 	tools toolbox
@@ -55,8 +54,8 @@ func (p *Proxy) start(ctx context.Context) (stop func()) {
 		workers.Wait()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
 		defer cancel()
-		if err := p.Outbox.Drain(ctx); err != nil {
-			p.Log.Warn("tags and agents are still owed to DataHub; the next proxy, or serve, writes them", "error", err)
+		if err := p.Outbox.Flush(ctx); err != nil {
+			p.Log.Warn("tags and agents are still pending for DataHub; the next proxy, or serve, writes them", "error", err)
 		}
 	}
 }
@@ -90,9 +89,9 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) err
 	}
 	if err == nil {
 		// Servers drop the calls in flight when their input ends.
-		patience, cancel := context.WithTimeout(ctx, lastReplies)
+		limited, cancel := context.WithTimeout(ctx, lastReplies)
 		defer cancel()
-		err = s.settle(patience)
+		err = s.settle(limited)
 	}
 	return err
 }

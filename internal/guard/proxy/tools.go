@@ -15,9 +15,9 @@ import (
 
 const (
 	// listFresh is how long a list is believed, since a stateless server cannot say that it changed.
-	listFresh    = time.Minute
-	listPatience = 30 * time.Second
-	maxPages     = 1000
+	listFresh   = time.Minute
+	listTimeout = 30 * time.Second
+	maxPages    = 1000
 )
 
 // A toolbox is what the server says of its tools. Clients get its lists as they are.
@@ -83,7 +83,7 @@ func (t *toolbox) complete(ctx context.Context, s *session, version string) {
 }
 
 func (t *toolbox) list(ctx context.Context, s *session, version string) (readers map[string]bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	readers, params := map[string]bool{}, map[string]any{}
 	for range maxPages {

@@ -12,7 +12,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // secrets are the part of a held call that is encrypted and expires.
@@ -31,22 +30,22 @@ func (h *Holds) digest(value any) string {
 }
 
 // cipherFor has a key for each plan, so that one row cannot stand in for another.
-func (h *Holds) cipherFor(row *ledger.HeldCall) cipher.AEAD {
+func (h *Holds) cipherFor(row *storedCall) cipher.AEAD {
 	key := h.Key.Tag("held call's key", row.Plan)
 	block, _ := aes.NewCipher(key[:]) // Neither can fail with a key of 32 bytes.
 	aead, _ := cipher.NewGCMWithRandomNonce(block)
 	return aead
 }
 
-func (h *Holds) seal(row *ledger.HeldCall, held *secrets) {
+func (h *Holds) seal(row *storedCall, held *secrets) {
 	row.Sealed = h.cipherFor(row).Seal(nil, nil, wire.Marshal(held), nil)
 }
 
 var errDamaged = errors.New("the held call cannot be decrypted: it is damaged, or keys/commitment.key is not the one that it was held with")
 
 // load returns a plan's call, or nil if that has expired.
-func (h *Holds) load(ctx context.Context, id string) (*ledger.HeldCall, *secrets, error) {
-	row, err := h.Ledger.HeldCallOfPlan(ctx, hashid.Digits(id))
+func (h *Holds) load(ctx context.Context, id string) (*storedCall, *secrets, error) {
+	row, err := callOfPlan(ctx, h.Ledger, hashid.Digits(id))
 	if row == nil {
 		return nil, nil, err
 	}
@@ -57,7 +56,7 @@ func (h *Holds) load(ctx context.Context, id string) (*ledger.HeldCall, *secrets
 	return row, held, nil
 }
 
-// Kept implements [plan.Keeper].
+// Kept implements [plan.TextStore].
 func (h *Holds) Kept(ctx context.Context, id string) (map[string]plan.Held, error) {
 	row, held, err := h.load(ctx, id)
 	if row != nil {

@@ -123,7 +123,7 @@ func TestChaperoneBugTaggingARefusedURNCreatesIt(t *testing.T) {
 	require.Equal(t, slices.DeleteFunc(before, func(s string) bool { return s == dataset("support_tickets") }), w.hub.URNs(""))
 }
 
-// drain runs a proxy until nothing is owed to DataHub.
+// drain runs a proxy until nothing is pending for DataHub.
 func (w *world) drain() {
 	a, db := w.agent(), w.SQL(w)
 	servetest.Eventually(w, "no job is left", func() bool {

@@ -9,15 +9,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/webhook"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/base/markup"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
 const (
-	maxAnnounced  = 500
-	ownerPatience = time.Minute
+	maxAnnounced = 500
+	ownerTimeout = time.Minute
 )
 
 type announcement struct {
@@ -43,13 +42,13 @@ type announcedAsset struct {
 
 // announce tells the webhook who owns what. If the catalog cannot say, the news
 // goes without the owners.
-func (c *Courier) announce(ctx context.Context, o *Outcome) error {
-	assets, urns := o.concerned()
+func (c *Dispatcher) announce(ctx context.Context, o *Outcome) error {
+	assets, urns := o.Concerned()
 	var described map[string]*catalog.Asset
 	if c.Catalog != nil {
-		patient, cancel := context.WithTimeout(ctx, ownerPatience)
+		limited, cancel := context.WithTimeout(ctx, ownerTimeout)
 		defer cancel()
-		described, _ = c.Catalog.Assets(patient, urns...)
+		described, _ = c.Catalog.Assets(limited, urns...)
 	}
 	message := announcement{
 		Type: "rights.finished", summary: o.summary, Source: o.Assets[0].URN, Plan: o.Plan, Receipt: o.ID, Status: o.Status,
@@ -71,16 +70,16 @@ func (c *Courier) announce(ctx context.Context, o *Outcome) error {
 	}
 	slices.Sort(message.Owners)
 	message.Owners = slices.Compact(message.Owners)
-	text := fmt.Sprintf("Rights event %s on %s: %s (%s).\n", writeback.CodeSpan(o.EventID), writeback.CodeSpan(message.Source), o.Status, o.Tally())
+	text := fmt.Sprintf("Rights event %s on %s: %s (%s).\n", markup.CodeSpan(o.EventID), markup.CodeSpan(message.Source), o.Status, o.Tally())
 	if len(message.Owners) > 0 {
-		text += "Owners: " + writeback.CodeSpan(strings.Join(message.Owners, ", ")) + "\n"
+		text += "Owners: " + markup.CodeSpan(strings.Join(message.Owners, ", ")) + "\n"
 	}
-	message.Text = webhook.EscapeText(fmt.Sprintf("%sSee `counterfoil rights report %s`. %s", text, hashid.Short(o.Plan), Disclaimer))
+	message.Text = markup.EscapeSlack(fmt.Sprintf("%sSee `counterfoil rights report %s`. %s", text, hashid.Short(o.Plan), Disclaimer))
 	body, err := json.Marshal(message)
 	if err != nil {
 		return err
 	}
-	return c.Webhook.Send(ctx, o.ID, body)
+	return c.Notifier.Send(ctx, o.ID, body)
 }
 
 // Tally counts the assets other than the source by status.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
@@ -105,9 +105,9 @@ func TestEveryActionOfTheRulesHasAConnector(t *testing.T) {
 		aspect(api, "dataJobInputOutput", map[string]any{"inputDatasets": []string{source}}))
 	w.write("files/weights/a.bin", "weights")
 	w.write("files/cache/entry", "cached")
-	w.bindings = map[string]config.Binding{
-		api:   {HTTP: w.bindings[api].HTTP, Files: &config.FilesBinding{Root: "files", Path: "weights"}},
-		cache: {Files: &config.FilesBinding{Root: "files", Path: "cache"}},
+	w.bindings = map[string]connector.Binding{
+		api:   {HTTP: w.bindings[api].HTTP, Files: &connector.FilesBinding{Root: "files", Path: "weights"}},
+		cache: {Files: &connector.FilesBinding{Root: "files", Path: "cache"}},
 	}
 	r := w.contain(rights.Contained)
 	equal(t, "rules", []string{r.asset(api).Rule, r.asset(cache).Rule}, "[R031 R042]")

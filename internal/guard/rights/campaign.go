@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -55,6 +56,6 @@ func (x *Executor) storeChanges(ctx context.Context, edges []edge, ended bool) (
 			sets = append(sets, set)
 		}
 	}
-	added, err := x.Gate.Ledger.AddChangeSets(ctx, Kind, sets...)
+	added, err := feed.AddSets(ctx, x.Gate.Ledger, Kind, sets...)
 	return len(added) > 0, err
 }

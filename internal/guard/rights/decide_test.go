@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
@@ -74,7 +74,7 @@ var builtIn = rt.Must(gate.Load())
 // decide returns "actions rule missing..." by the name of each descendant.
 func decide(t *testing.T, e *rights.Event, lines ...string) map[string]string {
 	t.Helper()
-	x := &rights.Executor{Gate: &gate.Gate{Policy: builtIn, Catalog: rt.Must(catalog.Load(ledgertest.File(t, lines...)))}}
+	x := &rights.Executor{Gate: &gate.Gate{Policy: builtIn, Catalog: rt.Must(metadata.Load(ledgertest.File(t, lines...)))}}
 	a, err := x.Assess(t.Context(), e)
 	if err != nil {
 		t.Fatal(err)

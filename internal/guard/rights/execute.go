@@ -14,7 +14,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // The statuses of a step that succeeded.
@@ -27,9 +26,9 @@ const (
 
 // A run is one application of a plan. What holds for all its steps is worked out once.
 type run struct {
-	*dossier
+	*details
 	record *plan.Record
-	row    ledger.RightsEvent
+	row    storedEvent
 	// drift is how the world differs from what was approved.
 	drift *plan.Refusal
 }
@@ -38,12 +37,12 @@ var errNotBegun = errors.New("a rights plan can only be run as a whole, by count
 
 // Begin plans again, unless the run has started: its own steps change the lineage.
 func (x *Executor) Begin(ctx context.Context, r *plan.Record) (plan.Supervisor, error) {
-	d, err := readDossier(r.File)
+	d, err := readDetails(r.File)
 	if err != nil {
 		return nil, err
 	}
 	begun := *x
-	begun.run = &run{dossier: d, record: r}
+	begun.run = &run{details: d, record: r}
 	var latest bool
 	if begun.row, latest, err = x.stored(ctx, d.event().row()); err != nil {
 		return nil, err
@@ -124,7 +123,7 @@ func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, _ 
 		return nil, errNotBegun
 	}
 	if !x.row.Applied {
-		same, err := x.Gate.Ledger.AdvanceRightsEvent(ctx, x.row)
+		same, err := advanceEvent(ctx, x.Gate.Ledger, x.row)
 		if !same {
 			return nil, cmp.Or[error](err, plan.Refusef("event-superseded", "a later form of %s has been planned", x.row.ID))
 		}
@@ -141,7 +140,7 @@ func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, _ 
 			return succeeded(changed), err
 		}
 		next.Round++
-		_, err = x.Gate.Ledger.AdvanceRightsEvent(ctx, next)
+		_, err = advanceEvent(ctx, x.Gate.Ledger, next)
 		return succeeded(changed), err
 	}
 	t, err := readTask(f, step)
@@ -184,7 +183,7 @@ func (x *Executor) act(ctx context.Context, step plan.Step, t *task) (*plan.Resu
 		if err != nil {
 			return nil, err
 		}
-		e, err := use(ctx, c, r, ledger.Hold{Asset: step.Subject, Target: c.Target(), Event: x.row.Digest, Action: t.action})
+		e, err := use(ctx, c, r, containment{Asset: step.Subject, Target: c.Target(), Event: x.row.Digest, Action: t.action})
 		if err != nil {
 			return nil, err
 		}
@@ -236,21 +235,21 @@ func probeItem(p connector.Probe) dbom.Item {
 // connectorRun takes nil for a connector where nothing was saved.
 func (x *Executor) connectorRun(ctx context.Context, asset, action string, c connector.Connector) (r *connector.Run, err error) {
 	e, l := x.event(), x.Gate.Ledger
-	r = &connector.Run{Dir: x.Dir, Output: x.Output, Task: connector.Task{
+	r = &connector.Run{Dir: x.Dir, Output: x.Output, Post: x.Post, Task: connector.Task{
 		Asset: asset, Action: action, Event: e.ID, Source: e.Source, Replacement: e.Replacement,
 		Key: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", x.record.ID, asset, action)))[:32],
 	}}
 	if c != nil {
-		r.Save = func(body []byte) error { return l.SaveForUndo(ctx, asset, c.Target(), body) }
-		r.Saved, err = l.SavedForUndo(ctx, asset, c.Target())
+		r.Save = func(body []byte) error { return saveForUndo(ctx, l, asset, c.Target(), body) }
+		r.Saved, err = savedForUndo(ctx, l, asset, c.Target())
 	}
 	return r, err
 }
 
 // holds returns the ledger's form of a hold, if it has it, and the others on its target.
-func (x *Executor) holds(ctx context.Context, hold ledger.Hold) (own *ledger.Hold, others int, err error) {
-	all, err := x.Gate.Ledger.Holds(ctx, hold.Asset)
-	for _, h := range slices.DeleteFunc(all, func(h ledger.Hold) bool { return h.Target != hold.Target }) {
+func (x *Executor) holds(ctx context.Context, hold containment) (own *containment, others int, err error) {
+	all, err := containments(ctx, x.Gate.Ledger, hold.Asset)
+	for _, h := range slices.DeleteFunc(all, func(h containment) bool { return h.Target != hold.Target }) {
 		if h.Event == hold.Event && h.Action == hold.Action {
 			own = &h
 		} else {
@@ -261,10 +260,10 @@ func (x *Executor) holds(ctx context.Context, hold ledger.Hold) (own *ledger.Hol
 }
 
 // apply holds the target first, so that an undo finds whatever a crash leaves.
-func (x *Executor) apply(ctx context.Context, c connector.Connector, r *connector.Run, hold ledger.Hold) (e effect, err error) {
+func (x *Executor) apply(ctx context.Context, c connector.Connector, r *connector.Run, hold containment) (e effect, err error) {
 	own, _, err := x.holds(ctx, hold)
 	if err == nil && own == nil {
-		err = x.Gate.Ledger.PutHold(ctx, hold)
+		err = putContainment(ctx, x.Gate.Ledger, hold)
 	}
 	if err != nil {
 		return e, err
@@ -272,14 +271,14 @@ func (x *Executor) apply(ctx context.Context, c connector.Connector, r *connecto
 	r.Done = own != nil && own.Done
 	if e.changed, e.failure = c.Apply(ctx, r); e.failure == nil && !r.Done {
 		hold.Done = true
-		err = x.Gate.Ledger.PutHold(ctx, hold)
+		err = putContainment(ctx, x.Gate.Ledger, hold)
 	}
 	return e, err
 }
 
 // undo restores a target only when its last hold goes. The hold stays until a probe
 // has seen that, except on a service, which answers again only once it is gone.
-func (x *Executor) undo(ctx context.Context, c connector.Connector, r *connector.Run, hold ledger.Hold) (e effect, err error) {
+func (x *Executor) undo(ctx context.Context, c connector.Connector, r *connector.Run, hold containment) (e effect, err error) {
 	own, others, err := x.holds(ctx, hold)
 	e.held = others > 0
 	if err != nil || own == nil {
@@ -291,5 +290,5 @@ func (x *Executor) undo(ctx context.Context, c connector.Connector, r *connector
 			return e, nil //nolint:nilerr // A connector's failure is the step's result.
 		}
 	}
-	return e, x.Gate.Ledger.ReleaseHold(ctx, hold)
+	return e, releaseContainment(ctx, x.Gate.Ledger, hold)
 }

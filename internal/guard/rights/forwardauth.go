@@ -26,11 +26,11 @@ func ForwardAuth(l *ledger.Ledger, log *slog.Logger) http.Handler {
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
 		defer cancel()
-		switch holds, err := l.Holds(ctx, query.Get("urn")); {
+		switch holds, err := containments(ctx, l, query.Get("urn")); {
 		case err != nil:
 			log.Debug("cannot answer a forward-auth request", "error", err)
 			w.WriteHeader(http.StatusServiceUnavailable)
-		case slices.ContainsFunc(holds, func(h ledger.Hold) bool { return h.Target == connector.HTTPTarget }):
+		case slices.ContainsFunc(holds, func(h containment) bool { return h.Target == connector.HTTPTarget }):
 			w.WriteHeader(http.StatusUnavailableForLegalReasons)
 		default:
 			w.WriteHeader(http.StatusNoContent)

@@ -14,7 +14,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -175,7 +174,7 @@ func (x *Executor) Finish(ctx context.Context, progress []plan.Progress) (*plan.
 	if _, err := x.storeChanges(ctx, remade, true); err != nil {
 		return nil, err
 	}
-	result := &plan.Result{Status: source.Status, Owed: x.owed}
+	result := &plan.Result{Status: source.Status, Pending: x.pendingJobs}
 	result.Items = append(result.Items, outcomeItem(itemEvent, source, summary{x.row.ID, x.row.Version, source.Reasons, x.Undoes}))
 	for _, a := range assets {
 		result.Items = append(result.Items, outcomeItem(itemAsset, a, a))
@@ -220,9 +219,9 @@ func (x *Executor) probeAllowed(ctx context.Context, a *AssetOutcome) (string, e
 		return Allowed, nil
 	}
 	// What another event has contained is not expected to work.
-	holds, err := x.Gate.Ledger.Holds(ctx, a.URN)
+	holds, err := containments(ctx, x.Gate.Ledger, a.URN)
 	held := func(action string) bool {
-		return slices.ContainsFunc(holds, func(h ledger.Hold) bool { return h.Action == action && h.Event != x.row.Digest })
+		return slices.ContainsFunc(holds, func(h containment) bool { return h.Action == action && h.Event != x.row.Digest })
 	}
 	if err != nil || held(connector.Freeze) || held(connector.Quarantine) || held(connector.Purge) && !held(actionRebuild) {
 		return Held, err

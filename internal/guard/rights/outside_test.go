@@ -14,7 +14,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/integrations/rightsguard"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
@@ -153,7 +153,7 @@ func TestWriteBackIsOwedUntilItReadsBackAndCreatesNoEntity(t *testing.T) {
 	contains(t, w.Fails(t, 0, "contained: ", "apply", plan).Stderr, "rights-write-back", "did not read back as written; check DataHub", "rights-notification")
 
 	hub.Heal()
-	contains(t, w.Home.Run("doctor", "--quick").Stdout, "owed: 1 rights-write-back job", "owed: 1 rights-notification job", "did not read back as written")
+	contains(t, w.Home.Run("doctor", "--quick").Stdout, "pending: 1 rights-write-back job", "pending: 1 rights-notification job", "did not read back as written")
 	hub.Remove(export)
 	w.intercept(nil)
 	w.Fails(t, 1, "approval-used", "apply", plan)
@@ -167,7 +167,7 @@ func TestLateWriteBackDoesNotOverwriteALaterOutcome(t *testing.T) {
 	hub := w.live()
 	old := w.apply(w.approve(w.plan(), "--step", "1"), rights.Residual)
 	w.contain(rights.Contained)
-	rt.Must(0, w.Ledger.Record(t.Context(), ledger.Work{Owed: []ledger.Job{{Kind: "rights-write-back", Name: "0 " + old.Receipt}}}))
+	rt.Must(0, jobs.Record(t.Context(), w.Ledger, jobs.Work{Pending: []jobs.Job{{Kind: "rights-write-back", Name: "0 " + old.Receipt}}}))
 	w.Fails(t, 1, "approval-used", "apply", old.Plan)
 	equal(t, "the API", []any{tags(hub, api), w.Count(t, "jobs WHERE kind LIKE 'rights-%'")}, "[[license-revocation-contained] 0]")
 }
@@ -175,8 +175,8 @@ func TestLateWriteBackDoesNotOverwriteALaterOutcome(t *testing.T) {
 func TestForwardAuthAndTheMiddlewareFailClosed(t *testing.T) {
 	t.Parallel()
 	l := ledgertest.Open(t, clitest.New(t, "")).Ledger
-	rt.Must(0, l.PutHold(t.Context(), ledger.Hold{Asset: api, Target: "http", Event: "e", Action: "freeze"}))
-	rt.Must(0, l.PutHold(t.Context(), ledger.Hold{Asset: export, Target: "job rebuild", Event: "e", Action: "rebuild"}))
+	rt.Must(0, rights.Contain(t.Context(), l, api, "http", "freeze"))
+	rt.Must(0, rights.Contain(t.Context(), l, export, "job rebuild", "rebuild"))
 	route := rights.ForwardAuth(l, slog.New(slog.DiscardHandler))
 	server := httptest.NewServer(route)
 	defer server.Close()

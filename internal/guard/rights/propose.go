@@ -7,11 +7,9 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // Kind is that of the plans that an [Executor] makes and runs.
@@ -22,7 +20,8 @@ type Executor struct {
 	Gate *gate.Gate
 	Key  *dbom.CommitmentKey
 	// Bindings are by URN. Their commands run in Dir, and print to Output unless it is nil.
-	Bindings map[string]config.Binding
+	Bindings map[string]connector.Binding
+	Post     connector.Poster
 	Dir      string
 	Output   io.Writer
 	// WriteBack and Notify say which deliveries an outcome owes.
@@ -41,14 +40,14 @@ type ProposeOptions struct {
 
 // Propose stores the plan for an assessment and its verdict, whose receipt's id it
 // returns. Plans for earlier forms of the event are superseded.
-func (x *Executor) Propose(ctx context.Context, desk *plan.Desk, a *Assessment, options ProposeOptions) (r *plan.Record, verdict string, err error) {
-	unlock, err := desk.Ledger.Lock(ctx, "rights-events")
+func (x *Executor) Propose(ctx context.Context, plans *plan.Service, a *Assessment, options ProposeOptions) (r *plan.Record, verdict string, err error) {
+	unlock, err := plans.Ledger.Lock(ctx, "rights-events")
 	if err != nil {
 		return nil, "", err
 	}
 	defer unlock()
 	e, row := a.Event, a.Event.row()
-	earlier, err := desk.Ledger.RightsEvents(ctx, e.ID)
+	earlier, err := storedEvents(ctx, plans.Ledger, e.ID)
 	switch {
 	case err != nil:
 		return nil, "", err
@@ -59,7 +58,7 @@ func (x *Executor) Propose(ctx context.Context, desk *plan.Desk, a *Assessment, 
 	}
 	f := x.file(a)
 	f.Plan.Approvers = max(f.Plan.Approvers, options.Approvers)
-	if r, err = desk.Propose(ctx, f, options.DryRun); err != nil || options.DryRun {
+	if r, err = plans.Propose(ctx, f, options.DryRun); err != nil || options.DryRun {
 		return r, "", err
 	}
 	if verdict, err = x.Gate.Record(ctx, a.request, a.verdict, gate.Details{Content: plan.Canonical(e), Plan: r.ID}); err != nil {
@@ -67,22 +66,22 @@ func (x *Executor) Propose(ctx context.Context, desk *plan.Desk, a *Assessment, 
 	}
 	if len(earlier) > 0 && earlier[0].Digest != row.Digest {
 		reason := plan.Refusef("event-superseded", "the event has changed; its plan is now %s", r.ID)
-		if err := desk.Supersede(ctx, earlier[0].Plan, reason); err != nil {
+		if err := plans.Supersede(ctx, earlier[0].Plan, reason); err != nil {
 			return nil, "", err
 		}
 	}
 	row.Plan = r.ID
-	return r, verdict, desk.Ledger.PutRightsEvent(ctx, row)
+	return r, verdict, putEvent(ctx, plans.Ledger, row)
 }
 
-func (e *Event) row() ledger.RightsEvent {
-	return ledger.RightsEvent{ID: e.ID, Version: e.Version, Digest: e.Digest()}
+func (e *Event) row() storedEvent {
+	return storedEvent{ID: e.ID, Version: e.Version, Digest: e.Digest()}
 }
 
 // stored returns an event's row, and whether it is still the one that governs.
-func (x *Executor) stored(ctx context.Context, want ledger.RightsEvent) (row ledger.RightsEvent, latest bool, err error) {
-	rows, err := x.Gate.Ledger.RightsEvents(ctx, want.ID)
-	i := slices.IndexFunc(rows, func(row ledger.RightsEvent) bool { return row.Digest == want.Digest })
+func (x *Executor) stored(ctx context.Context, want storedEvent) (row storedEvent, latest bool, err error) {
+	rows, err := storedEvents(ctx, x.Gate.Ledger, want.ID)
+	i := slices.IndexFunc(rows, func(row storedEvent) bool { return row.Digest == want.Digest })
 	if i < 0 {
 		return want, false, err
 	}
@@ -119,7 +118,7 @@ func (x *Executor) Limits(d *Decision) (manual, permanent []string) {
 
 // PlanUndo returns the plan that reverses what a finished plan's event holds.
 func (x *Executor) PlanUndo(ctx context.Context, done *plan.Record, requester string) (*plan.File, error) {
-	d, err := readDossier(done.File)
+	d, err := readDetails(done.File)
 	switch {
 	case done.Plan.Kind != Kind || err == nil && d.undoes():
 		return nil, fmt.Errorf("%s is not a plan that rights plan made", done.ID)
@@ -135,14 +134,14 @@ func (x *Executor) PlanUndo(ctx context.Context, done *plan.Record, requester st
 	f := &plan.File{Plan: plan.Plan{Kind: Kind, Requester: requester, Approvers: done.Plan.Approvers, Steps: make([]plan.Step, 1)}}
 	bindings, remains := map[string]string{}, map[string][]string{}
 	for _, step := range slices.Backward(done.Plan.Steps[1:]) {
-		holds, err := x.Gate.Ledger.Holds(ctx, step.Subject)
+		holds, err := containments(ctx, x.Gate.Ledger, step.Subject)
 		if err != nil {
 			return nil, err
 		}
-		holds = slices.DeleteFunc(holds, func(h ledger.Hold) bool { return h.Event != row.Digest || h.Action != step.Action })
+		holds = slices.DeleteFunc(holds, func(h containment) bool { return h.Event != row.Digest || h.Action != step.Action })
 		held := len(holds)
 		for _, c := range connector.For(x.Bindings[step.Subject], step.Action) {
-			holds = slices.DeleteFunc(holds, func(h ledger.Hold) bool { return h.Target == c.Target() && !irreversible(c) })
+			holds = slices.DeleteFunc(holds, func(h containment) bool { return h.Target == c.Target() && !irreversible(c) })
 		}
 		if len(holds) > 0 {
 			remains[step.Subject] = append(remains[step.Subject], step.Action)

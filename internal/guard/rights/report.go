@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
+	"github.com/counterfoil-dev/counterfoil/internal/base/markup"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
 )
@@ -51,11 +51,11 @@ type AssetReport struct {
 }
 
 // NewReport reads the ledger and nothing else, so an old run shows what it saw then.
-func NewReport(ctx context.Context, desk *plan.Desk, r *plan.Record) (*Report, error) {
+func NewReport(ctx context.Context, plans *plan.Service, r *plan.Record) (*Report, error) {
 	if r.Plan.Kind != Kind {
 		return nil, fmt.Errorf("%s is not a rights plan; see counterfoil plans", r.ID)
 	}
-	d, err := readDossier(r.File)
+	d, err := readDetails(r.File)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func NewReport(ctx context.Context, desk *plan.Desk, r *plan.Record) (*Report, e
 	for _, each := range d.decisions() {
 		assets = append(assets, &AssetOutcome{URN: each.URN, Status: report.Status})
 	}
-	sealed, err := desk.Outcome(ctx, r)
+	sealed, err := plans.Outcome(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +156,7 @@ func code(text string) string {
 	if text == "" {
 		return ""
 	}
-	return writeback.CodeSpan(text)
+	return markup.CodeSpan(text)
 }
 
 func codes(texts []string, separator string) string {

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
 )
@@ -50,8 +49,8 @@ type actionParams struct {
 	Binding string `json:"binding,omitempty"`
 }
 
-// A dossier is what a plan's first step commits to.
-type dossier struct {
+// A details is what a plan's first step commits to.
+type details struct {
 	terms
 	Assessment
 	bindings map[string]string
@@ -60,8 +59,8 @@ type dossier struct {
 
 var errMalformed = errors.New("this is not a rights plan as this Counterfoil writes one; upgrade it, or plan again")
 
-func readDossier(f *plan.File) (*dossier, error) {
-	d, first := new(dossier), f.Plan.Steps[0]
+func readDetails(f *plan.File) (*details, error) {
+	d, first := new(details), f.Plan.Steps[0]
 	if f.Plan.Kind != Kind || json.Unmarshal(first.Params, &d.terms, json.RejectUnknownMembers(true)) != nil ||
 		first.Action != map[bool]string{false: actionRevoke, true: actionReinstate}[d.undoes()] {
 		return nil, errMalformed
@@ -87,9 +86,9 @@ func readDossier(f *plan.File) (*dossier, error) {
 	return d, nil
 }
 
-func (d *dossier) event() *Event          { return d.Assessment.Event }
-func (d *dossier) decisions() []*Decision { return d.Assessment.Decisions }
-func (d *dossier) undoes() bool           { return d.Undoes != "" }
+func (d *details) event() *Event          { return d.Assessment.Event }
+func (d *details) decisions() []*Decision { return d.Assessment.Decisions }
+func (d *details) undoes() bool           { return d.Undoes != "" }
 
 // holdBinding returns "" for an asset that has none.
 func (x *Executor) holdBinding(f *plan.File, asset string) string {
@@ -106,7 +105,7 @@ func (x *Executor) hold(f *plan.File, value any) string {
 }
 
 func inStageOrder(actions []string) []string {
-	return slices.DeleteFunc(slices.Clone(config.RightsActions), func(action string) bool { return !slices.Contains(actions, action) })
+	return slices.DeleteFunc(slices.Clone(connector.Actions), func(action string) bool { return !slices.Contains(actions, action) })
 }
 
 // file turns an assessment into a plan.
@@ -126,7 +125,7 @@ func (x *Executor) file(a *Assessment) *plan.File {
 	})}}
 	type task struct{ asset, action string }
 	numbers, ordered := map[task]int{}, a.inBuildOrder()
-	for _, action := range config.RightsActions {
+	for _, action := range connector.Actions {
 		for _, d := range ordered {
 			if !slices.Contains(d.Actions, action) {
 				continue
@@ -195,7 +194,7 @@ type task struct {
 func readTask(f *plan.File, step plan.Step) (*task, error) {
 	t := new(task)
 	t.action, t.undo = strings.CutPrefix(step.Action, undoPrefix)
-	if json.Unmarshal(step.Params, &t.actionParams, json.RejectUnknownMembers(true)) != nil || !slices.Contains(config.RightsActions, t.action) {
+	if json.Unmarshal(step.Params, &t.actionParams, json.RejectUnknownMembers(true)) != nil || !slices.Contains(connector.Actions, t.action) {
 		return nil, errMalformed
 	}
 	if t.Binding == "" {
@@ -205,7 +204,7 @@ func readTask(f *plan.File, step plan.Step) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
-	var binding config.Binding
+	var binding connector.Binding
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
 	if decoder.Decode(&binding) != nil || binding.Validate() != nil {
@@ -221,7 +220,7 @@ func readTask(f *plan.File, step plan.Step) (*task, error) {
 // Describe says what a step will do, and whether that can be undone.
 func (*Executor) Describe(f *plan.File, step plan.Step) ([]string, error) {
 	if step.Action == actionRevoke || step.Action == actionReinstate {
-		d, err := readDossier(f)
+		d, err := readDetails(f)
 		if err != nil || string(step.Params) != string(f.Plan.Steps[0].Params) {
 			return nil, cmp.Or(err, errMalformed)
 		}
@@ -251,7 +250,7 @@ func (*Executor) Describe(f *plan.File, step plan.Step) ([]string, error) {
 	return lines, nil
 }
 
-func (d *dossier) describe() (lines []string) {
+func (d *details) describe() (lines []string) {
 	e := d.event()
 	if d.undoes() {
 		lines = append(lines, fmt.Sprintf("reinstate %s, undoing %s for version %d of %s", e.Source, d.Undoes, e.Version, e.ID),

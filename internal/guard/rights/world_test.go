@@ -19,7 +19,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/counterfoil-dev/counterfoil/integrations/rightsguard"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
@@ -92,7 +91,7 @@ func table(entity, properties string, upstreams ...string) string {
 type world struct {
 	*testing.T
 	*ledgertest.Home
-	bindings map[string]config.Binding
+	bindings map[string]connector.Binding
 	// settings are added to config.yaml.
 	settings      map[string]any
 	service, team *httptest.Server
@@ -115,18 +114,18 @@ func newWorld(t *testing.T, database string) *world {
 	t.Cleanup(auth.Close)
 	w.service = w.listen(rt.Must(rightsguard.Handler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), auth.URL, api, nil)))
 	w.team = w.listen(http.HandlerFunc(w.serveTeam))
-	jobs := func(asset string, actions ...string) config.Binding {
-		b := config.Binding{Jobs: map[string]*config.Job{}}
+	jobs := func(asset string, actions ...string) connector.Binding {
+		b := connector.Binding{Jobs: map[string]*connector.Job{}}
 		for _, action := range actions {
 			b.Jobs[action] = w.job(action, asset)
 		}
 		return b
 	}
-	w.bindings = map[string]config.Binding{
-		api: {HTTP: &config.HTTPBinding{URL: w.service.URL}}, export: {Files: &config.FilesBinding{Root: "files", Path: "reviews.csv"}},
+	w.bindings = map[string]connector.Binding{
+		api: {HTTP: &connector.HTTPBinding{URL: w.service.URL}}, export: {Files: &connector.FilesBinding{Root: "files", Path: "reviews.csv"}},
 		normalized: jobs(normalized, "rebuild"), features: jobs(features, "rebuild"), snapshot: jobs(snapshot, "purge"),
 		index: jobs(index, "purge", "rebuild"), model: jobs(model, "retrain", "replace"),
-		volume: {Files: &config.FilesBinding{Root: "files", Path: "volume.csv"}}, otherModel: {Works: &config.Check{URL: w.team.URL + "/works"}},
+		volume: {Files: &connector.FilesBinding{Root: "files", Path: "volume.csv"}}, otherModel: {Works: &connector.Check{URL: w.team.URL + "/works"}},
 	}
 	w.bindings[model].Jobs["replace"].Undo = w.job("undo-replace", model)
 	w.write("files/reviews.csv", "id,body\n")
@@ -138,8 +137,8 @@ func newWorld(t *testing.T, database string) *world {
 }
 
 // job has its effect at once, so nothing waits for it.
-func (w *world) job(action, asset string) *config.Job {
-	return &config.Job{Webhook: w.team.URL + "/start", Timeout: time.Nanosecond, Probe: &config.Check{URL: w.team.URL + "/probe?job=" + url.QueryEscape(action+" "+asset)}}
+func (w *world) job(action, asset string) *connector.Job {
+	return &connector.Job{Webhook: w.team.URL + "/start", Timeout: time.Nanosecond, Probe: &connector.Check{URL: w.team.URL + "/probe?job=" + url.QueryEscape(action+" "+asset)}}
 }
 
 func (w *world) listen(next http.Handler) *httptest.Server {
@@ -219,7 +218,7 @@ func (w *world) exists(name string) bool {
 }
 
 func (w *world) configure() {
-	w.settings["rights"] = config.Rights{Assets: w.bindings}
+	w.settings["rights"] = connector.Settings{Assets: w.bindings}
 	w.write("config.yaml", string(rt.Must(yaml.Marshal(w.settings))))
 }
 

@@ -26,8 +26,8 @@ const (
 	noTable   = "none"
 )
 
-// resolvePatience allows for the first listing of a large catalog.
-const resolvePatience = 2 * time.Minute
+// resolveTimeout allows for the first listing of a large catalog.
+const resolveTimeout = 2 * time.Minute
 
 // A finding is one change to one dataset. A change to an ambiguous table has several.
 type finding struct {
@@ -90,7 +90,7 @@ func (g *Gate) assess(ctx context.Context, p Proposal) *assessment {
 // locate finds the datasets of each change, and follows what the file itself
 // creates and renames.
 func (a *assessment) locate(ctx context.Context, resolver *catalog.Resolver, p Proposal) {
-	ctx, cancel := context.WithTimeout(ctx, resolvePatience)
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
 	defer cancel()
 	changes := ddl.Read(p.SQL, p.Platform)
 	if len(changes) == 0 {

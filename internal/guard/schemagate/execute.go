@@ -147,7 +147,7 @@ func (g *Gate) Execute(ctx context.Context, _ *plan.File, step plan.Step, _ bool
 	}
 	r, err := g.review(ctx, p.proposal())
 	if err == nil && r.override != nil {
-		err = g.Desk.Supersede(ctx, r.override.ID, plan.Refusef("plan-changed", "the generated migration has been run in place of this SQL"))
+		err = g.Plans.Supersede(ctx, r.override.ID, plan.Refusef("plan-changed", "the generated migration has been run in place of this SQL"))
 	}
 	return &plan.Result{Status: Expanded}, err
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
+	"github.com/counterfoil-dev/counterfoil/internal/base/markup"
 )
 
 // maxRows keeps a report within what a comment on a pull request can hold.
@@ -14,7 +14,7 @@ const maxRows = 50
 // cell shows text that others wrote in a table. Code is the only place where
 // GitHub makes no link and mentions no one.
 func cell(text string) string {
-	return strings.NewReplacer("|", `\|`, `\|`, `\ \|`).Replace(writeback.CodeSpan(text))
+	return strings.NewReplacer("|", `\|`, `\|`, `\ \|`).Replace(markup.CodeSpan(text))
 }
 
 // fenced shows lines that others wrote, inside a fence that none of them can close.
@@ -52,7 +52,7 @@ func (r *Report) Markdown() string {
 		b.WriteString(", " + r.State)
 	}
 	if r.File != "" {
-		b.WriteString(" · " + writeback.CodeSpan(r.File))
+		b.WriteString(" · " + markup.CodeSpan(r.File))
 	}
 	fmt.Fprintf(&b, "\n\n**%s**\n\n| Line | Change | Verdict | Risk |\n| ---: | --- | --- | ---: |\n", r.Decisions)
 	for _, c := range r.Changes[:min(len(r.Changes), maxRows)] {

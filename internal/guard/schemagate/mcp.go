@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
 
 type proposeInput struct {
@@ -21,8 +22,8 @@ type statusInput struct {
 
 // Server returns an MCP server with which an agent can propose and ask, and do no
 // more. The operator's defaults say who the agent is, since a client's own name
-// is only a claim. Owed hears of what DataHub could not be told.
-func (g *Gate) Server(defaults Proposal, version string, owed func(cause string)) *mcp.Server {
+// is only a claim. Pending hears of what DataHub could not be told.
+func (g *Gate) Server(defaults Proposal, version string, pending func(cause string)) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "counterfoil-gate", Version: version}, nil)
 	mcp.AddTool(server, &mcp.Tool{
 		Name: "propose_change",
@@ -40,13 +41,13 @@ func (g *Gate) Server(defaults Proposal, version string, owed func(cause string)
 		if err != nil {
 			return nil, nil, errors.New("cannot judge the SQL: " + err.Error())
 		}
-		if report.Outage == "" {
-			causes, err := g.WriteBack(ctx, false)
+		if report.Outage == "" && g.Marker != nil {
+			causes, err := jobs.DrainAll(ctx, g.Queues()...)
 			if err != nil {
 				causes = append(causes, err.Error())
 			}
 			for _, cause := range causes {
-				owed(cause)
+				pending(cause)
 			}
 		}
 		return nil, report, nil

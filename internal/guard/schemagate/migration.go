@@ -14,7 +14,7 @@ import (
 
 // migration returns the breaking changes in the form that can be migrated, or
 // says why they cannot all be.
-func (a *assessment) migration() (changes []migrate.Change, datasets []string, err error) {
+func (a *assessment) migration() (changes []migrate.Alteration, datasets []string, err error) {
 	for i, f := range a.findings {
 		if f.Operation != ddl.Unreadable && !a.breaking(i) {
 			continue
@@ -34,7 +34,7 @@ func (a *assessment) migration() (changes []migrate.Change, datasets []string, e
 	return changes, datasets, err
 }
 
-func (f *finding) migratable(mismatch bool) (c migrate.Change, why string) {
+func (f *finding) migratable(mismatch bool) (c migrate.Alteration, why string) {
 	key, _ := urn.ParseDataset(f.dataset)
 	switch {
 	case f.Operation == ddl.Unreadable:
@@ -52,7 +52,7 @@ func (f *finding) migratable(mismatch bool) (c migrate.Change, why string) {
 	case len(f.NewTable) > 1 && f.NewTable[len(f.NewTable)-1] != f.Table[len(f.Table)-1]:
 		return c, "the new name has a schema"
 	}
-	c = migrate.Change{
+	c = migrate.Alteration{
 		Operation: f.Operation, Table: f.Table[len(f.Table)-1], Object: cmp.Or(f.Object, "table"),
 		Column: f.Column, NewName: f.NewColumn, Type: f.Type, Cast: f.Cast,
 	}

@@ -8,10 +8,32 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/markup"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
+
+// A Marker shows reviews in a catalog.
+type Marker interface {
+	Exists(ctx context.Context, urns ...string) (map[string]bool, error)
+	SetTag(ctx context.Context, asset, tag string, on bool) error
+	SetIncident(context.Context, Incident) error
+	WriteDecision(context.Context, Decision) error
+}
+
+// An Incident is a proposal that is contained. With no assets it is over, as Ending says.
+type Incident struct {
+	Proposal, Text, Ending string
+	Assets                 []string
+	Created                time.Time
+	Upheld                 bool
+}
+
+// A Decision is how the review of a proposal ended.
+type Decision struct {
+	Proposal, Plan, Verdict, State, Text string
+	Reviewers, Assets                    []string
+	At                                   time.Time
+}
 
 var endings = map[string]string{
 	"":         "The change no longer needs a review.",
@@ -37,7 +59,7 @@ func (g *Gate) mirror(ctx context.Context, proposal string) error {
 		assets = including(assets, change.Dataset)
 	}
 	// DataHub would create an asset that an incident names.
-	exists, err := g.DataHub.Exists(ctx, assets...)
+	exists, err := g.Marker.Exists(ctx, assets...)
 	if err != nil {
 		return err
 	}
@@ -59,7 +81,7 @@ func (g *Gate) mirror(ctx context.Context, proposal string) error {
 
 // mirrorTags takes a tag off only with the last review that wants it there.
 func (g *Gate) mirrorTags(ctx context.Context, proposal string, wanted map[string][]string) error {
-	before, err := g.Ledger.HeldTags(ctx, proposal)
+	before, err := reviewTags(ctx, g.Ledger, proposal)
 	if err != nil {
 		return err
 	}
@@ -68,20 +90,20 @@ func (g *Gate) mirrorTags(ctx context.Context, proposal string, wanted map[strin
 			continue
 		}
 		if !held.Shared {
-			if err := writeback.SetTag(ctx, g.DataHub, held.Asset, held.Tag, false); err != nil {
+			if err := g.Marker.SetTag(ctx, held.Asset, held.Tag, false); err != nil {
 				return err
 			}
 		}
-		if err := g.Ledger.HoldTag(ctx, proposal, held.Asset, held.Tag, false); err != nil {
+		if err := setReviewTag(ctx, g.Ledger, proposal, held.Asset, held.Tag, false); err != nil {
 			return err
 		}
 	}
 	for asset, tags := range wanted {
 		for _, tag := range tags {
-			if err := g.Ledger.HoldTag(ctx, proposal, asset, tag, true); err != nil {
+			if err := setReviewTag(ctx, g.Ledger, proposal, asset, tag, true); err != nil {
 				return err
 			}
-			if err := writeback.SetTag(ctx, g.DataHub, asset, tag, true); err != nil {
+			if err := g.Marker.SetTag(ctx, asset, tag, true); err != nil {
 				return err
 			}
 		}
@@ -89,44 +111,15 @@ func (g *Gate) mirrorTags(ctx context.Context, proposal string, wanted map[strin
 	return nil
 }
 
-func (g *Gate) mirrorIncident(ctx context.Context, o *option, state string, assets []string) error {
-	incident := urn.New("incident", "counterfoil.proposal."+o.proposal()[:32])
-	return writeback.Converge(ctx, g.DataHub, "incidentInfo", []string{incident}, func(_ string, info writeback.Object) (changed bool) {
-		status := writeback.Object{}
-		info.Get("status", &status)
-		active := status.Text("state") == "ACTIVE"
-		if len(assets) == 0 {
-			stage := "FIXED"
-			if state == Upheld {
-				stage = "NO_ACTION_REQUIRED"
-			}
-			return active && writeback.SetIncidentStatus(info, "RESOLVED", stage, endings[state])
-		}
-		changed = setAll(info, map[string]any{
-			"type": "CUSTOM", "customType": "COUNTERFOIL_CHANGE", "entities": assets, "title": "A schema change is contained, and waits for a review",
-			"description": o.markdown() + fmt.Sprintf("\n`counterfoil plans %s` shows it.\n", hashid.Short(o.ID)),
-			"created":     writeback.Stamp{Time: o.Created.UnixMilli(), Actor: writeback.Actor},
-		})
-		return !active && writeback.SetIncidentStatus(info, "ACTIVE", "TRIAGE", "") || changed
-	})
-}
-
-func setAll(aspect writeback.Object, members map[string]any) (changed bool) {
-	for name, value := range members {
-		changed = aspect.Set(name, value) || changed
-	}
-	return changed
-}
-
 func (o *option) markdown() string {
 	var b strings.Builder
 	for _, change := range o.Changes[:min(len(o.Changes), maxRows)] {
-		fmt.Fprintf(&b, "- Line %d: %s\n", change.Line, writeback.CodeSpan(change.Does))
+		fmt.Fprintf(&b, "- Line %d: %s\n", change.Line, markup.CodeSpan(change.Does))
 	}
 	if len(o.Changes) > maxRows {
 		fmt.Fprintf(&b, "- and %d more\n", len(o.Changes)-maxRows)
 	}
-	fmt.Fprintf(&b, "\nRequested by %s. Rules: %s.\n", writeback.CodeSpan(o.Plan.Requester), writeback.CodeSpan(strings.Join(o.Rules, ", ")))
+	fmt.Fprintf(&b, "\nRequested by %s. Rules: %s.\n", markup.CodeSpan(o.Plan.Requester), markup.CodeSpan(strings.Join(o.Rules, ", ")))
 	if o.Score != nil {
 		fmt.Fprintf(&b, "\nRisk: %s.\n", o.risk())
 	}
@@ -145,36 +138,21 @@ func (g *Gate) writeDecision(ctx context.Context, o *option, state string, asset
 	names := slices.Sorted(maps.Keys(reviewers))
 	for _, name := range names {
 		if decision := decisions[reviewers[name]]; decision != nil {
-			text += fmt.Sprintf("- Decided by %s at %s: `%s`\n", writeback.CodeSpan(name), decision.Recorded.UTC().Format(time.RFC3339), decision.ID)
+			text += fmt.Sprintf("- Decided by %s at %s: `%s`\n", markup.CodeSpan(name), decision.Recorded.UTC().Format(time.RFC3339), decision.ID)
 			if decision.Recorded.After(at) {
 				at = decision.Recorded
 			}
 		}
 	}
 	text += fmt.Sprintf("- Plan: `%s`\n- Verdict: `%s`\n\n`counterfoil export ID` hands over each signed receipt.\n", o.ID, o.verdict)
-	stamp := writeback.Stamp{Time: at.UnixMilli(), Actor: writeback.Actor}
-	related := []map[string]string{}
-	for _, asset := range assets {
-		related = append(related, map[string]string{"asset": asset})
-	}
-	document := []string{urn.New("document", "counterfoil.decision."+hashid.Digits(o.ID))}
-	err = writeback.Converge(ctx, g.DataHub, "documentInfo", document, func(_ string, info writeback.Object) bool {
-		properties := map[string]string{}
-		info.Get("customProperties", &properties)
-		maps.Copy(properties, map[string]string{
-			"counterfoil.state": state, "counterfoil.plan": o.ID, "counterfoil.verdict": o.verdict, "counterfoil.reviewers": strings.Join(names, ", "),
-		})
-		return setAll(info, map[string]any{
-			"title": fmt.Sprintf("Schema change %s: %s", hashid.Short(o.proposal()), state), "contents": map[string]string{"text": text},
-			"status": map[string]string{"state": "PUBLISHED"}, "created": stamp, "lastModified": stamp, "relatedAssets": related, "customProperties": properties,
-		})
+	return g.Marker.WriteDecision(ctx, Decision{
+		Proposal: o.proposal(), Plan: o.ID, Verdict: o.verdict, State: state, Text: text, Reviewers: names, Assets: assets, At: at,
 	})
-	if err != nil {
-		return err
-	}
-	return writeback.Converge(ctx, g.DataHub, "subTypes", document, func(_ string, types writeback.Object) bool {
-		var names []string
-		types.Get("typeNames", &names)
-		return !slices.Contains(names, "Decision") && types.Set("typeNames", append(names, "Decision"))
+}
+
+func (g *Gate) mirrorIncident(ctx context.Context, o *option, state string, assets []string) error {
+	return g.Marker.SetIncident(ctx, Incident{
+		Proposal: o.proposal(), Assets: assets, Created: o.Created, Upheld: state == Upheld, Ending: endings[state],
+		Text: o.markdown() + fmt.Sprintf("\n`counterfoil plans %s` shows it.\n", hashid.Short(o.ID)),
 	})
 }

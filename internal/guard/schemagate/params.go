@@ -26,7 +26,7 @@ type params struct {
 	Tags      map[string][]string `json:"tags,omitempty"`
 	Contained []string            `json:"contained,omitempty"`
 
-	Migration []migrate.Change `json:"migration,omitempty"`
+	Migration []migrate.Alteration `json:"migration,omitempty"`
 	// Datasets are those that the migration changes, and Script commits to its SQL.
 	Datasets []string `json:"datasets,omitempty"`
 	Script   string   `json:"script,omitempty"`

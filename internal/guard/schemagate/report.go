@@ -19,13 +19,13 @@ type Report struct {
 	Passes bool `json:"passes"`
 	// Score, Band and Factors are those of the riskiest change. Score is null if
 	// no table that is already there is changed.
-	Score     *int      `json:"score"`
-	Band      string    `json:"band,omitempty"`
-	Factors   []Factor  `json:"factors,omitempty"`
-	Changes   []Change  `json:"changes"`
-	Decisions Decisions `json:"decisions"`
-	Receipt   string    `json:"receipt"`
-	Proposal  string    `json:"proposal"`
+	Score     *int             `json:"score"`
+	Band      string           `json:"band,omitempty"`
+	Factors   []Factor         `json:"factors,omitempty"`
+	Changes   []ReportedChange `json:"changes"`
+	Decisions Decisions        `json:"decisions"`
+	Receipt   string           `json:"receipt"`
+	Proposal  string           `json:"proposal"`
 	Standing
 	// NoMigration says why a review has none.
 	NoMigration string `json:"no_migration,omitempty"`
@@ -35,8 +35,8 @@ type Report struct {
 	Explanation *gate.Explanation `json:"explanation,omitempty"`
 }
 
-// A Change is the part of a report about one change to one dataset.
-type Change struct {
+// A ReportedChange is the part of a report about one change to one dataset.
+type ReportedChange struct {
 	Line      int           `json:"line"`
 	Operation ddl.Operation `json:"operation"`
 	Table     string        `json:"table,omitempty"`
@@ -79,7 +79,7 @@ func (a *assessment) report(proposal string) *Report {
 		r.Outage = a.outage.Error()
 	}
 	for i, f := range a.findings {
-		c := Change{
+		c := ReportedChange{
 			Line: f.Line, Operation: f.Operation, Table: strings.Join(f.Table, "."), Column: f.Column, Dataset: f.dataset,
 			Breaking: a.breaking(i), Verdict: gate.Allow, Why: f.Why, summary: f.summary(), evidence: gate.Evidence(a.request.Targets[i]),
 		}
@@ -173,7 +173,7 @@ func (r *Report) advice() (lines []string) {
 		lines = append(lines, "The "+m.Phase+" phase of the migration was rejected.")
 	case m != nil && m.Phase == actionExpand:
 		lines = append(lines, fmt.Sprintf("To migrate instead:   counterfoil approve %s --key KEY && counterfoil apply %[1]s", hashid.Short(m.Plan)))
-		if slices.ContainsFunc(r.Changes, func(c Change) bool { return !c.Breaking }) {
+		if slices.ContainsFunc(r.Changes, func(c ReportedChange) bool { return !c.Breaking }) {
 			lines = append(lines, "The migration makes only the breaking changes. Move the rest to a file of its own.")
 		}
 	case m != nil:

@@ -10,7 +10,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // Kind is that of the plans made here. Each has one step, with one of the actions.
@@ -87,14 +86,14 @@ func (r *review) settled() (string, *option) {
 }
 
 func (g *Gate) review(ctx context.Context, proposal string) (*review, error) {
-	ties, err := g.Ledger.ProposalPlans(ctx, proposal)
+	ties, err := proposalPlans(ctx, g.Ledger, proposal)
 	if err != nil {
 		return nil, err
 	}
 	r := new(review)
 	for _, tie := range ties {
 		o := &option{verdict: tie.Verdict}
-		if o.Record, err = g.Desk.Find(ctx, tie.Plan); err != nil {
+		if o.Record, err = g.Plans.Find(ctx, tie.Plan); err != nil {
 			return nil, err
 		}
 		// The table is not signed, so a plan counts only for the proposal that it names itself.
@@ -102,7 +101,7 @@ func (g *Gate) review(ctx context.Context, proposal string) (*review, error) {
 		if o.params, err = readParams(step); err != nil || o.Plan.Kind != Kind || o.proposal() != proposal || r.slot(step.Action) == nil {
 			return nil, fmt.Errorf("the ledger ties %s to a proposal that it is not for; run counterfoil doctor", o.ID)
 		}
-		progress, err := g.Desk.Progress(ctx, o.Record)
+		progress, err := g.Plans.Progress(ctx, o.Record)
 		if err != nil {
 			return nil, err
 		}
@@ -122,7 +121,7 @@ func (g *Gate) open(ctx context.Context, a *assessment, p Proposal, shared param
 		if o.Assessment == shared.Assessment || o.succeeded && o != r.override || o.State == plan.Running {
 			continue
 		}
-		if err := g.Desk.Supersede(ctx, o.ID, errChanged); err != nil {
+		if err := g.Plans.Supersede(ctx, o.ID, errChanged); err != nil {
 			return nil, err
 		}
 		o.State, o.succeeded = plan.Superseded, false
@@ -178,14 +177,14 @@ func (g *Gate) propose(ctx context.Context, action string, params params, p Prop
 	}
 	step.Params = plan.Canonical(params)
 	f.Plan.Steps = []plan.Step{step}
-	record, err := g.Desk.Propose(ctx, f, false)
+	record, err := g.Plans.Propose(ctx, f, false)
 	return &option{Record: record, params: params}, err
 }
 
-func (r *review) ties(proposal, verdict string) (ties []ledger.ProposalPlan) {
+func (r *review) ties(proposal, verdict string) (ties []proposalPlan) {
 	for _, o := range r.options() {
 		if o.verdict == "" {
-			ties = append(ties, ledger.ProposalPlan{Proposal: proposal, Plan: hashid.Digits(o.ID), Verdict: verdict})
+			ties = append(ties, proposalPlan{Proposal: proposal, Plan: hashid.Digits(o.ID), Verdict: verdict})
 		}
 	}
 	return ties

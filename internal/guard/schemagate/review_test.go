@@ -11,7 +11,6 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
@@ -68,7 +67,7 @@ func TestOverride(t *testing.T) {
 func (c *clinic) signed(id string) string {
 	key, err := keyfile.ReadSigner(c.reviewer)
 	require.NoError(c, err)
-	decision := plan.Decision{Plan: id, Decision: statement.Approve, Scope: []int{1}, Expires: time.Now().Add(time.Hour), Requester: "ci", Approver: "dba"}
+	decision := statement.Approval{Plan: id, Decision: statement.Approve, Scope: []int{1}, Expires: time.Now().Add(time.Hour), Requester: "ci", Approver: "dba"}
 	sealed, err := receipt.Seal(&dbom.Document{Header: dbom.Header{Kind: dbom.KindApproval, Started: time.Now(), Ended: time.Now(), Extra: statement.Members(decision)}}, key)
 	require.NoError(c, err)
 	return ledgertest.File(c, string(sealed.Bytes()))
@@ -131,7 +130,7 @@ func TestAReviewEndsWhenTheConsumersHaveMoved(t *testing.T) {
 	assert.Equal(t, "0 active incidents, 1 failing assertion", c.judge("DELETE FROM lab_results").Factors[4].Evidence)
 }
 
-func TestWhatDataHubMissedStaysOwed(t *testing.T) {
+func TestWhatDataHubMissedStaysPending(t *testing.T) {
 	c := online(t, "")
 	c.hub.Fail(datahubtest.Fault{Status: http.StatusForbidden, Match: datahubtest.Writes})
 	result := c.gate(dropInsurer)

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
@@ -27,10 +26,10 @@ type Gate struct {
 	*gate.Gate
 	// Resolver is nil if there is no catalog.
 	Resolver *catalog.Resolver
-	Desk     *plan.Desk
-	// DataHub is nil if nothing is to be written back.
-	DataHub *datahub.Client
-	Impact  impact.Settings
+	Plans    *plan.Service
+	// Marker is nil if nothing is to be written back.
+	Marker Marker
+	Impact impact.Settings
 	// Database returns the one that the operator has bound to a dataset.
 	Database func(dataset string) (migrate.Database, error)
 }
@@ -73,7 +72,7 @@ func proposalDigest(platform, commitment string) string {
 }
 
 // Judge gives a verdict, records it, and opens a review if the change needs one.
-// What DataHub is to be told is left for [Gate.WriteBack].
+// What DataHub is to be told is left for [Gate.Queues].
 func (g *Gate) Judge(ctx context.Context, p Proposal) (*Report, error) {
 	if err := p.normalize(); err != nil {
 		return nil, err
@@ -108,5 +107,5 @@ func (g *Gate) Judge(ctx context.Context, p Proposal) (*Report, error) {
 	if err != nil || !enforced {
 		return report, err
 	}
-	return report, g.Ledger.AddProposalPlans(ctx, r.ties(shared.proposal(), report.Receipt), g.owed(a, r, shared.proposal(), report.Receipt))
+	return report, addProposalPlans(ctx, g.Ledger, r.ties(shared.proposal(), report.Receipt), g.pending(a, r, shared.proposal(), report.Receipt))
 }

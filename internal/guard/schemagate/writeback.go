@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/internal/store/queue"
 )
 
 // The kinds of job. A review's is named by its proposal and the receipt that
@@ -24,16 +24,16 @@ const (
 	jobTag    = "schema-tag"
 )
 
-// JobKinds are the kinds of job that [Gate.WriteBack] makes, in its order.
+// JobKinds are the kinds of job that [Gate.Queues] does.
 var JobKinds = []string{jobReview, jobTag}
 
-func reviewJob(proposal, cause string) ledger.Job {
-	return ledger.Job{Kind: jobReview, Name: proposal + " " + hashid.Short(cause), Due: time.Now()}
+func reviewJob(proposal, cause string) jobs.Job {
+	return jobs.Job{Kind: jobReview, Name: proposal + " " + hashid.Short(cause), Due: time.Now()}
 }
 
-// owed returns what DataHub is to hear of a verdict. Tags that are not a review's stay.
-func (g *Gate) owed(a *assessment, r *review, proposal, verdict string) (work ledger.Work) {
-	if g.DataHub == nil {
+// pending returns what DataHub is to hear of a verdict. Tags that are not a review's stay.
+func (g *Gate) pending(a *assessment, r *review, proposal, verdict string) (work jobs.Work) {
+	if g.Marker == nil {
 		return work
 	}
 	var names []string
@@ -45,52 +45,46 @@ func (g *Gate) owed(a *assessment, r *review, proposal, verdict string) (work le
 		}
 	}
 	for _, name := range names {
-		work.Owed = append(work.Owed, ledger.Job{Kind: jobTag, Name: name, Due: time.Now()})
+		work.Pending = append(work.Pending, jobs.Job{Kind: jobTag, Name: name, Due: time.Now()})
 	}
 	if len(r.options()) > 0 {
-		work.Owed = append(work.Owed, reviewJob(proposal, verdict))
+		work.Pending = append(work.Pending, reviewJob(proposal, verdict))
 	}
 	return work
 }
 
-// WriteBack tells DataHub what it is owed, until it meets an outage, and returns
-// the causes of what is left. Unless all is set, it leaves out what is not due.
-func (g *Gate) WriteBack(ctx context.Context, all bool) (owed []string, err error) {
-	if g.DataHub == nil {
-		return nil, nil
+// Queues returns the jobs that tell the catalog of reviews. They need no policy.
+func (g *Gate) Queues() []*jobs.Queue {
+	backoff := retry.Backoff{First: time.Second, Longest: time.Minute}
+	return []*jobs.Queue{
+		{Ledger: g.Ledger, Kind: jobReview, Backoff: backoff, Do: g.attempt, Behind: g.behind, Follow: func(ctx context.Context) (bool, error) {
+			return false, g.followDecisions(ctx)
+		}},
+		{Ledger: g.Ledger, Kind: jobTag, Lock: jobReview, Backoff: backoff, Do: g.attempt},
 	}
-	unlock, err := g.Ledger.Lock(ctx, jobReview)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if err := g.followDecisions(ctx); err != nil {
-		return nil, err
-	}
-	for _, kind := range JobKinds {
-		left, err := queue.Queue{Ledger: g.Ledger, Kind: kind, Do: g.attempt, ForGood: writeback.IsRefusal, LongestWait: time.Minute}.Drain(ctx, all)
-		for _, failure := range left.Failures {
-			owed = append(owed, failure.Error())
-		}
-		if err != nil || left.Outage {
-			return owed, err
-		}
-	}
-	return owed, nil
 }
 
-func (g *Gate) attempt(ctx context.Context, job ledger.Job) (failure, err error) {
+func (g *Gate) attempt(ctx context.Context, job jobs.Job) error {
 	first, second, _ := strings.Cut(job.Name, " ")
 	if job.Kind == jobTag {
-		return writeback.SetTag(ctx, g.DataHub, second, first, true), nil
+		return g.Marker.SetTag(ctx, second, first, true)
 	}
-	return g.mirror(ctx, first), nil
+	return g.mirror(ctx, first)
+}
+
+func (g *Gate) behind(ctx context.Context) (bool, error) {
+	from, err := jobs.Cursor(ctx, g.Ledger, jobReview)
+	if err != nil {
+		return false, err
+	}
+	size, err := g.Ledger.Size(ctx)
+	return size > from, err
 }
 
 // followDecisions turns the approvals and outcomes that are new in the log into
 // jobs, so that it does not matter which process entered them.
 func (g *Gate) followDecisions(ctx context.Context) error {
-	from, err := g.Ledger.Cursor(ctx, jobReview)
+	from, err := jobs.Cursor(ctx, g.Ledger, jobReview)
 	if err != nil {
 		return err
 	}
@@ -98,7 +92,7 @@ func (g *Gate) followDecisions(ctx context.Context) error {
 	if err != nil || size <= from {
 		return err
 	}
-	work := ledger.Work{Cursor: jobReview, Seq: size}
+	work := jobs.Work{Cursor: jobReview, Seq: size}
 	for _, kind := range []string{dbom.KindApproval, dbom.KindOutcome} {
 		for record, err := range g.Ledger.Records(ctx, ledger.Filter{Kind: kind, FromSeq: from, BeforeSeq: &size}) {
 			if err != nil {
@@ -109,11 +103,11 @@ func (g *Gate) followDecisions(ctx context.Context) error {
 				return err
 			}
 			if proposal != "" {
-				work.Owed = append(work.Owed, reviewJob(proposal, record.ID))
+				work.Pending = append(work.Pending, reviewJob(proposal, record.ID))
 			}
 		}
 	}
-	return g.Ledger.Record(ctx, work)
+	return jobs.Record(ctx, g.Ledger, work)
 }
 
 // proposalOf returns "" for a receipt about any other plan.
@@ -126,7 +120,7 @@ func (g *Gate) proposalOf(ctx context.Context, record *ledger.Record) (string, e
 	if !hashid.Whole(id) {
 		return "", nil
 	}
-	plans, err := g.Desk.List(ctx, id, 1)
+	plans, err := g.Plans.List(ctx, id, 1)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the plan of %s: %w", record.ID, err)
 	}

@@ -178,7 +178,7 @@ func TestConvert(t *testing.T) {
 	assert.Equal(t, ddl.Mismatch, ddl.Convert("Nullable(Decimal)", "Number", ddl.ParseType("date"), "clickhouse", false))
 }
 
-// FuzzRead holds that nothing before a DROP makes it vanish without a doubt being raised.
+// FuzzRead holds that nothing before a DROP makes it vanish without a warning being raised.
 func FuzzRead(f *testing.F) {
 	for _, script := range scripts {
 		f.Add(script[1], script[0])

@@ -19,8 +19,8 @@ import (
 // maxName is the length at which PostgreSQL silently cuts a name.
 const maxName = 63
 
-// A Change is one that can be migrated.
-type Change struct {
+// A Alteration is one that can be migrated.
+type Alteration struct {
 	Operation ddl.Operation `json:"operation"`
 	Schema    string        `json:"schema"`
 	Table     string        `json:"table"`
@@ -55,12 +55,12 @@ func Script(statements []string) string {
 	return strings.Join(statements, ";\n") + ";\n"
 }
 
-var templates = map[ddl.Operation]func(Change) Migration{
+var templates = map[ddl.Operation]func(Alteration) Migration{
 	ddl.DropColumn: drop, ddl.DropTable: drop, ddl.RetypeColumn: retype, ddl.RenameColumn: renameColumn, ddl.RenameTable: renameTable,
 }
 
 // Generate returns the migration for some changes, or says why there is none.
-func Generate(changes []Change) (*Migration, error) {
+func Generate(changes []Alteration) (*Migration, error) {
 	all, reversible := new(Migration), true
 	for i, c := range changes {
 		if err := c.check(); err != nil {
@@ -87,12 +87,12 @@ func (p *Phase) add(next Phase, ready []string) {
 	p.done = append(p.done, next.done...)
 }
 
-func (c Change) overlaps(other Change) bool {
+func (c Alteration) overlaps(other Alteration) bool {
 	return c.Schema == other.Schema && c.Table == other.Table &&
 		(c.Column == "" || other.Column == "" || c.Column == other.Column || c.NewName == other.Column)
 }
 
-func (c Change) check() error {
+func (c Alteration) check() error {
 	if templates[c.Operation] == nil {
 		return fmt.Errorf("%s cannot be done in two phases", c.Operation)
 	}
@@ -161,7 +161,7 @@ func typeSQL(t *ddl.Type) string {
 }
 
 // mark is short, and differs for each change.
-func (c Change) mark() string {
+func (c Alteration) mark() string {
 	parts := []string{string(c.Operation), c.Schema, c.Table, c.Column, c.NewSchema, c.NewName}
 	if c.Type != nil {
 		parts = append(parts, typeSQL(c.Type))

@@ -57,7 +57,7 @@ func (s *site) shows(want, query string) {
 	require.Equal(s, want, got, query)
 }
 
-func (s *site) generate(changes ...Change) *Migration {
+func (s *site) generate(changes ...Alteration) *Migration {
 	m, err := Generate(changes)
 	require.NoError(s, err)
 	return m
@@ -73,7 +73,7 @@ func (s *site) run(phase Phase) {
 	}
 }
 
-func onTable(c Change) Change {
+func onTable(c Alteration) Alteration {
 	c.Schema, c.Table, c.Object = "public", "t", "table"
 	return c
 }
@@ -81,7 +81,7 @@ func onTable(c Change) Change {
 func TestDropColumn(t *testing.T) {
 	s := newSite(t, `CREATE TABLE t (id int, a text); INSERT INTO t VALUES (1, 'x'); COMMENT ON COLUMN t.a IS 'It''s old.'; CREATE VIEW v AS SELECT a FROM t`)
 	defer s.close()
-	m := s.generate(onTable(Change{Operation: ddl.DropColumn, Column: "a"}))
+	m := s.generate(onTable(Alteration{Operation: ddl.DropColumn, Column: "a"}))
 	_, err := s.Database.Run(t.Context(), m.Contract)
 	require.ErrorContains(t, err, "what the expand phase made")
 
@@ -107,7 +107,7 @@ func TestRetypeColumn(t *testing.T) {
 		CREATE FUNCTION edited() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.edits := 1; RETURN NEW; END';
 		CREATE TRIGGER edited BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION edited()`)
 	defer s.close()
-	m := s.generate(onTable(Change{Operation: ddl.RetypeColumn, Column: "a", Type: ddl.ParseType("varchar(4)"), Cast: true}))
+	m := s.generate(onTable(Alteration{Operation: ddl.RetypeColumn, Column: "a", Type: ddl.ParseType("varchar(4)"), Cast: true}))
 	s.run(m.Expand)
 	s.shows("(0)", "SELECT edits FROM t")
 
@@ -128,7 +128,7 @@ func TestRetypeColumn(t *testing.T) {
 func TestRenameColumn(t *testing.T) {
 	s := newSite(t, `CREATE TABLE t (id int, a json NOT NULL DEFAULT '0'); INSERT INTO t VALUES (1, '1'); GRANT SELECT (id, a), INSERT (id, a), UPDATE (a) ON t TO @role`)
 	defer s.close()
-	m := s.generate(onTable(Change{Operation: ddl.RenameColumn, Column: "a", NewName: "b"}))
+	m := s.generate(onTable(Alteration{Operation: ddl.RenameColumn, Column: "a", NewName: "b"}))
 	s.run(m.Expand)
 	s.exec(`SET ROLE @role; INSERT INTO t (id, a) VALUES (2, '2'); INSERT INTO t (id, b) VALUES (3, '3'); INSERT INTO t (id) VALUES (4);
 		UPDATE t SET a = '10' WHERE id = 1; UPDATE t SET b = '20' WHERE id = 2`)
@@ -146,7 +146,7 @@ func TestRenameTable(t *testing.T) {
 	s := newSite(t, `CREATE TABLE t (id int PRIMARY KEY, a text DEFAULT 'new', hidden text); INSERT INTO t VALUES (1, 'x'), (-1, 'not theirs');
 		GRANT SELECT, INSERT, UPDATE (a) ON t TO @role; ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (id > 0)`)
 	defer s.close()
-	m := s.generate(onTable(Change{Operation: ddl.RenameTable, NewName: "u"}))
+	m := s.generate(onTable(Alteration{Operation: ddl.RenameTable, NewName: "u"}))
 	s.run(m.Expand)
 	s.exec("SET ROLE @role; INSERT INTO t (id) VALUES (2) ON CONFLICT (id) DO NOTHING; UPDATE t SET a = 'y' WHERE id = 1")
 	s.shows("(1,y) (2,new)", "SELECT id, a FROM t ORDER BY id")
@@ -168,7 +168,7 @@ func TestHostileNamesAndTypesStayWhatTheyAre(t *testing.T) {
 		s.exec(fmt.Sprintf("CREATE TABLE %[1]s (%s int, %s int, %[4]s int); INSERT INTO %[1]s VALUES (5, 6, 7); GRANT SELECT (%[3]s) ON %[1]s TO @role",
 			table(n), identifier(name(5)), identifier(name(6)), identifier(name(7))))
 	}
-	changes := []Change{
+	changes := []Alteration{
 		{Operation: ddl.DropColumn, Table: name(1), Column: name(5)},
 		{Operation: ddl.RenameColumn, Table: name(1), Column: name(6), NewName: name(8)},
 		{Operation: ddl.RetypeColumn, Table: name(1), Column: name(7), Type: &ddl.Type{Name: name(9)}, Cast: true},
@@ -190,7 +190,7 @@ func TestHostileNamesAndTypesStayWhatTheyAre(t *testing.T) {
 	s.shows("(2,t) (6,t)", fmt.Sprintf("SELECT %s, pg_typeof(%s) = %s::regtype FROM %s ORDER BY 1", identifier(name(8)), identifier(name(7)), literal(identifier(name(9))), table(1)))
 	s.shows("(0)", "SELECT count(*) FROM canary")
 
-	_, err := s.Database.Run(t.Context(), s.generate(Change{
+	_, err := s.Database.Run(t.Context(), s.generate(Alteration{
 		Operation: ddl.RetypeColumn, Schema: name(0), Table: name(4), Object: "table", Column: name(5), Type: &ddl.Type{Name: "int; DROP TABLE canary; --"},
 	}).Expand)
 	require.ErrorContains(t, err, `type "int; DROP TABLE canary; --" does not exist`)
@@ -199,8 +199,8 @@ func TestHostileNamesAndTypesStayWhatTheyAre(t *testing.T) {
 func TestALockedTableChangesNothingAndCanBeTriedAgain(t *testing.T) {
 	s := newSite(t, "CREATE TABLE t (a int); CREATE TABLE u (a int)")
 	defer s.close()
-	m := s.generate(onTable(Change{Operation: ddl.RenameColumn, Column: "a", NewName: "b"}),
-		Change{Operation: ddl.RenameTable, Schema: "public", Table: "u", Object: "table", NewName: "v"})
+	m := s.generate(onTable(Alteration{Operation: ddl.RenameColumn, Column: "a", NewName: "b"}),
+		Alteration{Operation: ddl.RenameTable, Schema: "public", Table: "u", Object: "table", NewName: "v"})
 	s.exec("BEGIN; LOCK u IN ACCESS SHARE MODE")
 	_, err := Database{s.URL, 50 * time.Millisecond}.Run(t.Context(), m.Expand)
 	require.ErrorContains(t, err, "lock_timeout")

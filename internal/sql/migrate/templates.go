@@ -9,19 +9,19 @@ import (
 
 const deprecated = "Deprecated, and to be dropped. "
 
-func (c Change) table() string { return qualified(c.Schema, c.Table) }
+func (c Alteration) table() string { return qualified(c.Schema, c.Table) }
 
 // regclass is the id of a table, or null.
 func regclass(table string) string { return "to_regclass(" + literal(table) + ")" }
 
 // attribute selects from what PostgreSQL knows of a column.
-func (c Change) attribute(what, column string) string {
+func (c Alteration) attribute(what, column string) string {
 	return fmt.Sprintf("(SELECT %s FROM pg_attribute WHERE attrelid = %s AND attname = %s AND NOT attisdropped)", what, regclass(c.table()), literal(column))
 }
 
-func (c Change) has(column string) string { return "EXISTS " + c.attribute("1", column) }
+func (c Alteration) has(column string) string { return "EXISTS " + c.attribute("1", column) }
 
-func (c Change) alter(format string, args ...any) string {
+func (c Alteration) alter(format string, args ...any) string {
 	return "ALTER TABLE " + c.table() + " " + fmt.Sprintf(format, args...)
 }
 
@@ -30,7 +30,7 @@ func block(declare string, lines ...string) string {
 }
 
 // drop only marks its object at first, and keeps the comment that was there.
-func drop(c Change) Migration {
+func drop(c Alteration) Migration {
 	object := strings.ToUpper(c.Object) + " " + c.table()
 	comment := fmt.Sprintf("obj_description(%s, 'pg_class')", regclass(c.table()))
 	remove := "DROP " + object + " RESTRICT"
@@ -56,7 +56,7 @@ func drop(c Change) Migration {
 
 // A sibling is a second column that a trigger keeps in step with the first.
 type sibling struct {
-	Change
+	Alteration
 	name string
 }
 
@@ -105,7 +105,7 @@ func (s sibling) remove() []string {
 
 // retype ends by changing the first column and not by swapping the two, so that
 // its indexes, constraints and default survive.
-func retype(c Change) Migration {
+func retype(c Alteration) Migration {
 	s := sibling{c, c.Column + "_new"}
 	if len(s.name) > maxName {
 		s.name = "new_" + c.mark()
@@ -132,7 +132,7 @@ func retype(c Change) Migration {
 }
 
 // renameColumn lets either name be read and written.
-func renameColumn(c Change) Migration {
+func renameColumn(c Alteration) Migration {
 	s := sibling{c, c.NewName}
 	old := identifier(c.Column)
 	fresh := identifier(c.NewName)
@@ -151,7 +151,7 @@ func renameColumn(c Change) Migration {
 
 // renameTable leaves a view under the old name. The view checks its caller's
 // rights, or it would get around row security.
-func renameTable(c Change) Migration {
+func renameTable(c Alteration) Migration {
 	old := c.table()
 	fresh := qualified(cmp.Or(c.NewSchema, c.Schema), c.NewName)
 	there := c.alter("RENAME TO %s", identifier(c.NewName))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -20,16 +21,16 @@ const summaryKind, summaryName = "audit", "last"
 
 // Keep stores the summary of a report.
 func Keep(ctx context.Context, l *ledger.Ledger, r *Report) error {
-	job := ledger.Job{Kind: summaryKind, Name: summaryName, Due: time.Now(), Attempts: int(r.Problems.Count)}
+	job := jobs.Job{Kind: summaryKind, Name: summaryName, Due: time.Now(), Attempts: int(r.Problems.Count)}
 	if r.Problems.Count > 0 {
 		job.Cause = r.Problems.First[0].String()
 	}
-	return l.Record(ctx, ledger.Work{Owed: []ledger.Job{job}})
+	return jobs.Record(ctx, l, jobs.Work{Pending: []jobs.Job{job}})
 }
 
 // Last returns what was kept, or nil.
 func Last(ctx context.Context, l *ledger.Ledger) (*Summary, error) {
-	job, err := l.Job(ctx, summaryKind, summaryName)
+	job, err := jobs.Get(ctx, l, summaryKind, summaryName)
 	if job == nil {
 		return nil, err
 	}

@@ -20,8 +20,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -116,12 +116,12 @@ func (a *Admin) AddCosigner(name string) (trust.Key, error) {
 	if !fileName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return trust.Key{}, errors.New("a co-signer's --name is part of a file's name, so use letters, digits and . _ @ - only")
 	}
-	key, err := a.Generate(filepath.Join(a.config.Keys, "cosigner-"+name+".pem"), name, []trust.Role{trust.RoleIssuer})
+	key, err := a.Generate(filepath.Join(a.files.Keys, "cosigner-"+name+".pem"), name, []trust.Role{trust.RoleIssuer})
 	if err != nil {
 		return key, err
 	}
 	// A higher threshold may follow at once, and no process must then be behind.
-	time.Sleep(config.KeyReload)
+	time.Sleep(keyring.Reload)
 	return key, nil
 }
 
@@ -132,7 +132,7 @@ func (a *Admin) SetThreshold(ctx context.Context, l *ledger.Ledger, n int, force
 		return 0, errors.New("the threshold is a number from 1 to 16")
 	}
 	names := map[string]bool{}
-	for _, e := range List(a.config, a.Policy) {
+	for _, e := range List(a.files, a.Policy) {
 		if e.File != "" && slices.Contains(e.Roles, trust.RoleIssuer) && e.Status == trust.StatusActive {
 			names[e.Name] = true
 		}

@@ -15,9 +15,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -28,22 +28,22 @@ type Admin struct {
 	// Progress, if set, is told of each receipt that is read.
 	Progress func(int)
 
-	config *config.Config
-	lock   *flock.Flock
+	files *keyring.Files
+	lock  *flock.Flock
 }
 
 // Open waits for any other change to the home's keys to end.
-func Open(ctx context.Context, config *config.Config) (*Admin, error) {
+func Open(ctx context.Context, files *keyring.Files) (*Admin, error) {
 	// Homes that share a policy through links share its lock.
-	path, err := filepath.EvalSymlinks(config.Trust)
+	path, err := filepath.EvalSymlinks(files.Trust)
 	if err != nil {
 		return nil, err
 	}
-	a := &Admin{config: config, lock: flock.New(path+".lock", flock.SetPermissions(0o600))}
+	a := &Admin{files: files, lock: flock.New(path+".lock", flock.SetPermissions(0o600))}
 	if _, err := a.lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
-		return nil, explainWrite(config.Trust, err)
+		return nil, explainWrite(files.Trust, err)
 	}
-	if a.Policy, err = config.ReadPolicy(); err != nil {
+	if a.Policy, err = files.ReadPolicy(); err != nil {
 		a.Close()
 		return nil, err
 	}
@@ -67,11 +67,11 @@ func (a *Admin) Save() error {
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(a.config.Trust)
+	info, err := os.Stat(a.files.Trust)
 	if err != nil {
 		return err
 	}
-	return explainWrite(a.config.Trust, atomicfile.Write(a.config.Trust, data, info.Mode().Perm()))
+	return explainWrite(a.files.Trust, atomicfile.Write(a.files.Trust, data, info.Mode().Perm()))
 }
 
 // readTime is ample for a process that has read the policy to read the keys too.
@@ -104,4 +104,4 @@ func (a *Admin) installKey(path string, accept func(ed25519.PrivateKey) error) e
 
 // awaitReload returns when every process has the current keys, and has had time
 // to commit what it signed with those before.
-func awaitReload() { time.Sleep(2 * config.KeyReload) }
+func awaitReload() { time.Sleep(2 * keyring.Reload) }

@@ -80,7 +80,7 @@ func TestRevocationKeepsHistoryAndStopsAThief(t *testing.T) {
 		kept := h.Out(t, "checkpoint")
 		h.Fill(t, 2)
 		later := h.Out(t, "checkpoint")
-		change := clitest.Lines[keyadmin.Change](t, h.OK(t, "key", "revoke", "issuer", "--json"))[0]
+		change := clitest.Lines[keyadmin.Replacement](t, h.OK(t, "key", "revoke", "issuer", "--json"))[0]
 		if change.TrustedThrough.Size != 7 || change.Replacement == "" || change.Untrusted != 0 {
 			t.Fatalf("%+v", change)
 		}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -47,20 +47,20 @@ func (e *Entry) Short() string {
 
 // List describes every key in a policy. It works in a home that cannot sign,
 // since that is when it is needed most.
-func List(config *config.Config, policy *trust.Policy) (entries []Entry) {
-	files := map[string]string{}
-	cosigners, _ := fs.Glob(os.DirFS(config.Keys), keyfile.Cosigners)
+func List(files *keyring.Files, policy *trust.Policy) (entries []Entry) {
+	paths := map[string]string{}
+	cosigners, _ := fs.Glob(os.DirFS(files.Keys), keyfile.Cosigners)
 	for _, name := range append(cosigners, keyfile.Console, keyfile.Issuer) {
-		path := filepath.Join(config.Keys, name)
+		path := filepath.Join(files.Keys, name)
 		if signer, err := keyfile.ReadSigner(path); err == nil {
 			key, _ := trust.KeyOf(signer) // A key that is refused matches none in the policy.
-			files[key.String()] = path
+			paths[key.String()] = path
 		}
 	}
 	for i, s := range policy.Keys {
-		entries = append(entries, Entry{s.Key.String(), s.Name, s.Roles, s.Status, s.NotBefore, s.NotAfter, s.TrustedThrough, files[s.Key.String()], i})
+		entries = append(entries, Entry{s.Key.String(), s.Name, s.Roles, s.Status, s.NotBefore, s.NotAfter, s.TrustedThrough, paths[s.Key.String()], i})
 	}
-	path := filepath.Join(config.Keys, keyfile.Log)
+	path := filepath.Join(files.Keys, keyfile.Log)
 	signer, _ := keyfile.ReadSigner(path) // Likewise.
 	for i, log := range policy.Logs {
 		origin, _, _ := strings.Cut(log.Key, "+")
@@ -78,7 +78,7 @@ func List(config *config.Config, policy *trust.Policy) (entries []Entry) {
 func (a *Admin) Find(text string) (Entry, error) {
 	text = strings.TrimSpace(text)
 	digits := strings.TrimPrefix(strings.ToLower(text), "ed25519:")
-	matches := slices.DeleteFunc(List(a.config, a.Policy), func(e Entry) bool {
+	matches := slices.DeleteFunc(List(a.files, a.Policy), func(e Entry) bool {
 		all := strings.TrimPrefix(e.Key, "ed25519:")
 		if e.isLog() {
 			all = e.Short()
@@ -101,8 +101,8 @@ func (a *Admin) Find(text string) (Entry, error) {
 
 // InUse returns the key that signs this home's receipts.
 func (a *Admin) InUse() (Entry, error) {
-	path := filepath.Join(a.config.Keys, keyfile.Issuer)
-	for _, e := range List(a.config, a.Policy) {
+	path := filepath.Join(a.files.Keys, keyfile.Issuer)
+	for _, e := range List(a.files, a.Policy) {
 		if e.File == path {
 			return e, nil
 		}
@@ -110,5 +110,5 @@ func (a *Admin) InUse() (Entry, error) {
 	if _, err := keyfile.ReadSigner(path); err != nil {
 		return Entry{}, err
 	}
-	return Entry{}, fmt.Errorf("%s does not list %s; restore the key or the policy that belong together", a.config.Trust, path)
+	return Entry{}, fmt.Errorf("%s does not list %s; restore the key or the policy that belong together", a.files.Trust, path)
 }

@@ -8,15 +8,15 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
-// A Change is what became of a key.
-type Change struct {
+// A Replacement is what became of a key.
+type Replacement struct {
 	Entry
 	// Replacement is the key that took its place in this home, if it had one.
 	Replacement string `json:"replacement,omitempty"`
@@ -49,7 +49,7 @@ func (a *Admin) replace(old Entry) (successor string, err error) {
 }
 
 // finish saves the policy, and describes the key as it now is.
-func (a *Admin) finish(c *Change) (err error) {
+func (a *Admin) finish(c *Replacement) (err error) {
 	if err := a.Save(); err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (a *Admin) finish(c *Change) (err error) {
 }
 
 // unfinished says how to go on if a key was replaced and no more.
-func (c *Change) unfinished(command string, err error) error {
+func (c *Replacement) unfinished(command string, err error) error {
 	if err == nil || c.Replacement == "" {
 		return err
 	}
@@ -67,7 +67,7 @@ func (c *Change) unfinished(command string, err error) error {
 
 // Rotate retires a key, and replaces it if this home signs with it. Its window
 // ends a grace period after now, or after the latest time that its receipts claim.
-func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace time.Duration) (c *Change, err error) {
+func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace time.Duration) (c *Replacement, err error) {
 	switch {
 	case old.isLog():
 		return nil, errors.New("a log key has no window to end; counterfoil key revoke replaces it, and leaves the history standing")
@@ -76,7 +76,7 @@ func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace t
 	case old.Status == trust.StatusRetired && old.File == "":
 		return nil, fmt.Errorf("%s is retired already", old.Short())
 	}
-	c = &Change{Entry: old}
+	c = &Replacement{Entry: old}
 	var latest time.Time
 	visit := func(r *receipt.Receipt) {
 		if h := r.Header(); h.Issuer != old.Key {
@@ -116,11 +116,11 @@ func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace t
 // Revoke ends the trust in a key, and replaces it if this home signs with it. The
 // log as of kept stays trusted, or as of now if that is nil. A pin only ever
 // moves back.
-func (a *Admin) Revoke(ctx context.Context, l *ledger.Ledger, old Entry, kept *receipt.Checkpoint) (c *Change, err error) {
+func (a *Admin) Revoke(ctx context.Context, l *ledger.Ledger, old Entry, kept *receipt.Checkpoint) (c *Replacement, err error) {
 	if old.Status == trust.StatusRevoked && kept != nil && (old.TrustedThrough == nil || kept.Size > old.TrustedThrough.Size) {
 		return nil, fmt.Errorf("%s is revoked already, and that checkpoint would trust more of what it signed", old.Short())
 	}
-	c = &Change{Entry: old}
+	c = &Replacement{Entry: old}
 	if c.Replacement, err = a.replace(old); err != nil {
 		return nil, err
 	}
@@ -165,21 +165,21 @@ func (a *Admin) pin(ctx context.Context, l *ledger.Ledger, kept *receipt.Checkpo
 }
 
 // A successorLog takes over a head that the revoked key signed.
-type successorLog struct{ *config.Keys }
+type successorLog struct{ *keyring.Keys }
 
 func (s successorLog) CheckHead(signed []byte) (receipt.Checkpoint, error) {
 	return verify.Checkpoint(signed, s.Policy)
 }
 
 // followUp has the head signed by the new log key, or counts the receipts that fall.
-func (a *Admin) followUp(ctx context.Context, l *ledger.Ledger, c *Change, kept *receipt.Checkpoint) error {
+func (a *Admin) followUp(ctx context.Context, l *ledger.Ledger, c *Replacement, kept *receipt.Checkpoint) error {
 	if kept != nil {
 		if err := l.Extends(ctx, kept.Size, kept.Root); err != nil {
 			return err
 		}
 	}
 	if c.isLog() {
-		keys, err := a.config.ReadKeys()
+		keys, err := a.files.ReadKeys()
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
@@ -16,16 +17,7 @@ const idPrefix = "dbom:sha256:"
 
 func formatID(id []byte) string { return idPrefix + hex.EncodeToString(id) }
 
-func rawID(id string) []byte { return unhex(strings.TrimPrefix(id, idPrefix)) }
-
-// unhex returns nil, which is stored as NULL, for anything but hex.
-func unhex(s string) []byte {
-	raw, err := hex.DecodeString(s)
-	if err != nil || s == "" {
-		return nil
-	}
-	return raw
-}
+func rawID(id string) []byte { return db.Unhex(strings.TrimPrefix(id, idPrefix)) }
 
 // A TraceID is an OpenTelemetry trace id.
 type TraceID = [16]byte
@@ -57,52 +49,46 @@ func NewEntry(result verify.Result) (*Entry, error) {
 func (e *Entry) Receipt() *receipt.Receipt { return e.receipt }
 
 // Append adds the entries that the log lacks, all or none, and returns how many.
-func (l *Ledger) Append(ctx context.Context, notary Notary, entries ...*Entry) (added int, err error) {
-	err = l.AppendAll(ctx, notary, func(add func(...*Entry) (int, error)) error {
-		added, err = add(entries...)
+func (l *Ledger) Append(ctx context.Context, signer HeadSigner, entries ...*Entry) (added int, err error) {
+	err = l.Update(ctx, signer, func(tx *Tx) error {
+		added, err = tx.Append(entries...)
 		return err
 	})
 	return added, err
 }
 
-// AppendAll is Append for more entries than fit in memory. It commits if fill
-// returns nil, and other writers wait until then.
-func (l *Ledger) AppendAll(ctx context.Context, notary Notary, fill func(add func(...*Entry) (int, error)) error) error {
-	return l.sequenced(ctx, notary, func(s *sequencer) error {
-		return fill(func(entries ...*Entry) (int, error) { return s.append(entries) })
-	})
+// Update commits receipts together with the rows that follow from them, if do
+// returns nil. Other writers of the log wait until then.
+func (l *Ledger) Update(ctx context.Context, signer HeadSigner, do func(*Tx) error) error {
+	tx, err := l.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	return l.Commit(tx, signer, do)
 }
 
-func (l *Ledger) sequenced(ctx context.Context, notary Notary, do func(*sequencer) error) error {
-	tx, err := l.begin(ctx)
+// Commit is [Ledger.Update] at the end of a transaction that has begun already.
+func (l *Ledger) Commit(tx *db.Tx, signer HeadSigner, do func(*Tx) error) error {
+	s, err := l.sequence(tx.Session, signer)
 	if err != nil {
 		return err
 	}
-	defer tx.rollback()
-	return l.commitSequenced(tx, notary, do)
-}
-
-func (l *Ledger) commitSequenced(tx *transaction, notary Notary, do func(*sequencer) error) error {
-	s, err := l.sequence(tx.session, notary)
-	if err != nil {
+	if err := do(s); err != nil {
 		return err
 	}
-	err = do(s)
-	if err != nil {
-		return err
-	}
-	err = tx.commit()
-	if err != nil {
+	if err := tx.Commit(); err != nil {
 		return err
 	}
 	s.committed()
 	return nil
 }
 
-func (s *sequencer) append(entries []*Entry) (added int, err error) {
+// Append adds the entries that the log lacks, and returns how many.
+func (s *Tx) Append(entries ...*Entry) (added int, err error) {
 	known := make(map[string]bool, len(entries))
 	var id []byte
-	err = s.tx.eachIn(`SELECT id FROM receipts WHERE id IN (*)`, keysOf(entries, func(e *Entry) any { return rawID(e.receipt.ID()) }),
+	err = s.EachIn(`SELECT id FROM receipts WHERE id IN (*)`, db.Keys(entries, func(e *Entry) any { return rawID(e.receipt.ID()) }),
 		func() error { known[formatID(id)] = true; return nil }, &id)
 	if err != nil {
 		return 0, err
@@ -118,7 +104,7 @@ func (s *sequencer) append(entries []*Entry) (added int, err error) {
 		seq := s.head.size + int64(len(ids))
 		header := e.receipt.Header()
 		ids = append(ids, e.receipt.ID())
-		rows = append(rows, seq, rawID(e.receipt.ID()), unhex(header.TraceID), unhex(header.SpanID), header.Kind,
+		rows = append(rows, seq, rawID(e.receipt.ID()), db.Unhex(header.TraceID), db.Unhex(header.SpanID), header.Kind,
 			header.Started.UnixMicro(), now, e.Token, e.Fingerprint, e.receipt.Bytes())
 		for _, t := range e.terms {
 			terms = append(terms, int(t.kind), t.text, seq)
@@ -127,11 +113,11 @@ func (s *sequencer) append(entries []*Entry) (added int, err error) {
 	if len(ids) == 0 {
 		return 0, nil
 	}
-	err = s.tx.insert(`INSERT INTO receipts (seq, id, trace_id, span_id, kind, started, recorded, token, fingerprint, body) VALUES (*)`, rows)
+	err = s.Insert(`INSERT INTO receipts (seq, id, trace_id, span_id, kind, started, recorded, token, fingerprint, body) VALUES (*)`, rows)
 	if err != nil {
 		return len(ids), err
 	}
-	err = s.tx.insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, terms)
+	err = s.Insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, terms)
 	if err != nil {
 		return len(ids), err
 	}
@@ -155,12 +141,8 @@ type History struct {
 	Runs map[TraceID][]SealedRun
 }
 
-// History reads the standing runs of traces.
-func (l *Ledger) History(ctx context.Context, traces []TraceID) (*History, error) {
-	return readHistory(l.read(ctx), traces)
-}
-
-func readHistory(s session, traces []TraceID) (*History, error) {
+// ReadHistory reads the standing runs of traces.
+func ReadHistory(s db.Session, traces []TraceID) (*History, error) {
 	current, err := readHead(s, "")
 	if err != nil {
 		return nil, err
@@ -168,8 +150,8 @@ func readHistory(s session, traces []TraceID) (*History, error) {
 	h := &History{size: current.size, Runs: map[TraceID][]SealedRun{}}
 	var ids []string
 	var trace, span, id, fingerprint []byte
-	err = s.eachIn(`SELECT trace_id, span_id, id, fingerprint FROM receipts WHERE kind = 'run' AND trace_id IN (*) ORDER BY seq`,
-		keysOf(traces, traceKey), func() error {
+	err = s.EachIn(`SELECT trace_id, span_id, id, fingerprint FROM receipts WHERE kind = 'run' AND trace_id IN (*) ORDER BY seq`,
+		db.Keys(traces, traceKey), func() error {
 			run := SealedRun{ID: formatID(id), Fingerprint: fingerprint}
 			copy(run.SpanID[:], span)
 			h.Runs[TraceID(trace)] = append(h.Runs[TraceID(trace)], run)
@@ -188,20 +170,12 @@ func readHistory(s session, traces []TraceID) (*History, error) {
 
 // AppendRuns adds the entries of each trace whose history still holds, and
 // returns the other traces, which must be compiled again.
-func (l *Ledger) AppendRuns(ctx context.Context, notary Notary, h *History, entries map[TraceID][]*Entry, order []TraceID) (overtaken map[TraceID]bool, err error) {
-	err = l.sequenced(ctx, notary, func(s *sequencer) error {
-		overtaken, err = s.appendRuns(h, entries, order)
-		return err
-	})
-	return overtaken, err
-}
-
-func (s *sequencer) appendRuns(h *History, entries map[TraceID][]*Entry, order []TraceID) (map[TraceID]bool, error) {
+func (s *Tx) AppendRuns(h *History, entries map[TraceID][]*Entry, order []TraceID) (map[TraceID]bool, error) {
 	overtaken := map[TraceID]bool{}
 	if s.head.size != h.size {
 		var trace []byte
 		var seq int64
-		err := s.tx.eachIn(`SELECT trace_id, seq FROM receipts WHERE trace_id IN (*)`, keysOf(order, traceKey), func() error {
+		err := s.EachIn(`SELECT trace_id, seq FROM receipts WHERE trace_id IN (*)`, db.Keys(order, traceKey), func() error {
 			if seq >= h.size {
 				overtaken[TraceID(trace)] = true
 			}
@@ -217,6 +191,6 @@ func (s *sequencer) appendRuns(h *History, entries map[TraceID][]*Entry, order [
 			fresh = append(fresh, entries[trace]...)
 		}
 	}
-	_, err := s.append(fresh)
+	_, err := s.Append(fresh...)
 	return overtaken, err
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 )
 
 // A Window bounds runs by when they started, both ends included, and by their
@@ -19,7 +21,8 @@ type Window struct {
 	FromSeq, BeforeSeq int64
 }
 
-func positionKeys(seqs []int64) []any { return keysOf(seqs, func(seq int64) any { return seq }) }
+// PositionKeys returns positions as keys for [db.In].
+func PositionKeys(seqs []int64) []any { return db.Keys(seqs, func(seq int64) any { return seq }) }
 
 // Candidates returns the sorted positions of the runs in a window that depend on
 // one of assets, or on an unresolved table with one of names as its key. It
@@ -28,10 +31,10 @@ func (l *Ledger) Candidates(ctx context.Context, w Window, assets, names []strin
 	var seq int64
 	for kind, texts := range map[termKind][]string{termAsset: assets, termUnresolved: names} {
 		args := []any{int(kind), w.FromSeq, w.BeforeSeq, w.Since.UnixMicro(), w.Horizon.UnixMicro()}
-		err := in(`SELECT t.seq FROM terms t CROSS JOIN receipts r WHERE t.kind = ? AND t.seq >= ? AND t.seq < ? AND r.seq = t.seq
+		err := db.In(`SELECT t.seq FROM terms t CROSS JOIN receipts r WHERE t.kind = ? AND t.seq >= ? AND t.seq < ? AND r.seq = t.seq
 			AND r.kind = 'run' AND r.started + 0 >= ? AND r.started + 0 <= ? AND t.term IN (*)`,
-			keysOf(texts, func(text string) any { return newTerm(kind, text).text }), func(query string, keys []any) error {
-				return l.read(ctx).each(query, slices.Concat(args, keys), func() error { seqs = append(seqs, seq); return nil }, &seq)
+			db.Keys(texts, func(text string) any { return newTerm(kind, text).text }), func(query string, keys []any) error {
+				return l.Read(ctx).Each(query, slices.Concat(args, keys), func() error { seqs = append(seqs, seq); return nil }, &seq)
 			})
 		if err != nil {
 			return nil, err
@@ -52,7 +55,7 @@ func (l *Ledger) OpaqueRuns(ctx context.Context, w Window) iter.Seq2[[]*Record, 
 		for {
 			var page []*Record
 			var id []byte
-			err := l.read(ctx).each(`SELECT t.term, t.seq, r.id FROM terms t CROSS JOIN receipts r WHERE r.seq = t.seq
+			err := l.Read(ctx).Each(`SELECT t.term, t.seq, r.id FROM terms t CROSS JOIN receipts r WHERE r.seq = t.seq
 				AND t.kind = ? AND t.term >= ? AND t.term <= ? AND (t.term < ? OR t.seq < ?) AND t.seq + 0 >= ? AND t.seq + 0 < ?
 				ORDER BY t.term DESC, t.seq DESC LIMIT ?`,
 				[]any{int(termOpaque), timeTerm(w.Since), last, last, seq, w.FromSeq, w.BeforeSeq, pageRows},
@@ -66,9 +69,9 @@ func (l *Ledger) OpaqueRuns(ctx context.Context, w Window) iter.Seq2[[]*Record, 
 
 // RunsAt returns the receipts at some positions, in the order of the log.
 func (l *Ledger) RunsAt(ctx context.Context, seqs []int64) (records []*Record, err error) {
-	err = in(`SELECT `+recordColumns+` FROM receipts r WHERE r.seq IN (*) ORDER BY r.seq`, positionKeys(slices.Compact(slices.Sorted(slices.Values(seqs)))),
+	err = db.In(`SELECT `+recordColumns+` FROM receipts r WHERE r.seq IN (*) ORDER BY r.seq`, PositionKeys(slices.Compact(slices.Sorted(slices.Values(seqs)))),
 		func(query string, keys []any) error {
-			page, err := readRecords(l.read(ctx), query, keys, math.MaxInt)
+			page, err := readRecords(l.Read(ctx), query, keys, math.MaxInt)
 			records = append(records, page...)
 			return err
 		})
@@ -79,7 +82,7 @@ func (l *Ledger) RunsAt(ctx context.Context, seqs []int64) (records []*Record, e
 // started. Both are zero if it holds no run.
 func (l *Ledger) Starts(ctx context.Context, fromSeq, beforeSeq int64) (first, last time.Time, err error) {
 	var least, most sql.NullInt64
-	_, err = l.read(ctx).row(`SELECT min(started + 0), max(started + 0) FROM receipts WHERE seq >= ? AND seq < ? AND kind = 'run'`,
+	_, err = l.Read(ctx).Row(`SELECT min(started + 0), max(started + 0) FROM receipts WHERE seq >= ? AND seq < ? AND kind = 'run'`,
 		[]any{fromSeq, beforeSeq}, &least, &most)
 	if !least.Valid {
 		return first, last, err
@@ -92,7 +95,7 @@ func (l *Ledger) Starts(ctx context.Context, fromSeq, beforeSeq int64) (first, l
 func (l *Ledger) Replaced(ctx context.Context, fromSeq, beforeSeq int64) (seqs []int64, err error) {
 	var replacing []int64
 	var seq int64
-	err = l.read(ctx).each(`SELECT seq FROM terms WHERE kind = ? AND term = ? AND seq >= ? AND seq < ?`,
+	err = l.Read(ctx).Each(`SELECT seq FROM terms WHERE kind = ? AND term = ? AND seq >= ? AND seq < ?`,
 		[]any{int(termReplaces), anyTerm, fromSeq, beforeSeq}, func() error { replacing = append(replacing, seq); return nil }, &seq)
 	if err != nil {
 		return nil, err
@@ -114,7 +117,54 @@ func (l *Ledger) Replaced(ctx context.Context, fromSeq, beforeSeq int64) (seqs [
 			}
 		}
 	}
-	err = l.read(ctx).eachIn(`SELECT seq FROM receipts WHERE id IN (*)`, ids, func() error { seqs = append(seqs, seq); return nil }, &seq)
+	err = l.Read(ctx).EachIn(`SELECT seq FROM receipts WHERE id IN (*)`, ids, func() error { seqs = append(seqs, seq); return nil }, &seq)
 	slices.Sort(seqs)
 	return slices.Compact(seqs), err
+}
+
+// LatestUsers is [Ledger.Candidates] for the last limit positions before one,
+// the newest first. Its cost does not grow with the runs that use an asset.
+func (l *Ledger) LatestUsers(ctx context.Context, assets, names []string, before int64, limit int) (seqs []int64, err error) {
+	const users = `SELECT seq FROM terms WHERE kind = ? AND seq >= ? AND seq < ? AND term `
+	var floor, seq int64
+	read := func(query string, args ...any) (n int, err error) {
+		err = l.Read(ctx).Each(query, args, func() error {
+			seqs = append(seqs, seq)
+			n = n + 1
+			return nil
+		}, &seq)
+		slices.SortFunc(seqs, func(a, b int64) int { return cmp.Compare(b, a) })
+		seqs = slices.Compact(seqs)
+		if len(seqs) >= limit {
+			seqs, floor = seqs[:limit], seqs[limit-1]
+		}
+		return n, err
+	}
+	for kind, texts := range map[termKind][]string{termAsset: assets, termUnresolved: names} {
+		err := db.In(users+`IN (*)`, db.Keys(texts, func(text string) any { return newTerm(kind, text).text }), func(query string, keys []any) error {
+			// Most assets have few users, so one query does for the whole batch.
+			n, err := read(query+` LIMIT ?`, slices.Concat([]any{int(kind), floor, before}, keys, []any{limit + 1})...)
+			for i := 0; err == nil && n > limit && i < len(keys); i++ {
+				_, err = read(users+`= ? ORDER BY seq DESC LIMIT ?`, int(kind), floor, before, keys[i], limit)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return seqs, nil
+}
+
+// LatestOpaque is [Ledger.OpaqueRuns] for up to limit runs that come before a place.
+func (l *Ledger) LatestOpaque(ctx context.Context, w Window, before Place, limit int) (places []Place, err error) {
+	last, seq := timeTerm(w.Horizon), int64(math.MaxInt64)
+	if before.Started <= w.Horizon.UnixMicro() {
+		last = timeTerm(time.UnixMicro(before.Started))
+		seq = before.Seq
+	}
+	var place Place
+	err = l.Read(ctx).Each(`SELECT CAST(term AS BIGINT) AS started, seq FROM terms WHERE kind = ? AND term >= ? AND (term, seq) < (?, ?) ORDER BY term DESC, seq DESC LIMIT ?`,
+		[]any{int(termOpaque), timeTerm(w.Since), last, seq, limit}, func() error { places = append(places, place); return nil }, &place.Started, &place.Seq)
+	return places, err
 }

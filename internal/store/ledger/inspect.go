@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -29,7 +30,7 @@ type StoredHead struct {
 func (l *Ledger) StoredHead(ctx context.Context) (*StoredHead, error) {
 	h := new(StoredHead)
 	var frontier []byte
-	found, err := l.read(ctx).row(`SELECT size, frontier, checkpoint, (SELECT coalesce(max(seq), -1) + 1 FROM receipts) FROM log_head`,
+	found, err := l.Read(ctx).Row(`SELECT size, frontier, checkpoint, (SELECT coalesce(max(seq), -1) + 1 FROM receipts) FROM log_head`,
 		nil, &h.Size, &frontier, &h.Checkpoint, &h.Rows)
 	if !found {
 		return nil, err
@@ -56,7 +57,7 @@ func (l *Ledger) StoredRows(ctx context.Context, from, before int64) (page []*St
 	var next StoredRow
 	var id []byte
 	left := pageBytes
-	err = l.read(ctx).each(`SELECT seq, id, trace_id, span_id, kind, started, body FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq LIMIT ?`,
+	err = l.Read(ctx).Each(`SELECT seq, id, trace_id, span_id, kind, started, body FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq LIMIT ?`,
 		[]any{from, before, pageRows}, func() error {
 			row := next
 			row.ID, page = formatID(id), append(page, &row)
@@ -81,8 +82,8 @@ func (row *StoredRow) WrongColumns(r *receipt.Receipt) (wrong []string) {
 	}
 	h := r.Header()
 	check("id", row.ID == r.ID())
-	check("trace_id", bytes.Equal(row.trace, unhex(h.TraceID)))
-	check("span_id", bytes.Equal(row.span, unhex(h.SpanID)))
+	check("trace_id", bytes.Equal(row.trace, db.Unhex(h.TraceID)))
+	check("span_id", bytes.Equal(row.span, db.Unhex(h.SpanID)))
 	check("kind", row.kind == h.Kind)
 	check("started", row.started == h.Started.UnixMicro())
 	check("body", bytes.Equal(row.Body, r.Bytes()))
@@ -114,7 +115,7 @@ func (l *Ledger) IndexRows(ctx context.Context, after *IndexRow) (page []IndexRo
 		after = &IndexRow{Kind: math.MinInt16, Seq: math.MinInt64}
 	}
 	var row IndexRow
-	err = l.read(ctx).each(`SELECT kind, term, seq FROM terms WHERE (kind, term, seq) > (?, ?, ?) ORDER BY kind, term, seq LIMIT 4096`,
+	err = l.Read(ctx).Each(`SELECT kind, term, seq FROM terms WHERE (kind, term, seq) > (?, ?, ?) ORDER BY kind, term, seq LIMIT 4096`,
 		[]any{after.Kind, after.Term, after.Seq}, func() error { page = append(page, row); return nil }, &row.Kind, &row.Term, &row.Seq)
 	return page, err
 }
@@ -124,7 +125,7 @@ func (l *Ledger) StoredNodes(ctx context.Context, level int, from, n int64) (map
 	nodes := map[int64][]byte{}
 	var index int64
 	var hash []byte
-	return nodes, l.read(ctx).each(`SELECT idx, hash FROM log_nodes WHERE level = ? AND idx >= ? AND idx < ?`, []any{level, from, from + n},
+	return nodes, l.Read(ctx).Each(`SELECT idx, hash FROM log_nodes WHERE level = ? AND idx >= ? AND idx < ?`, []any{level, from, from + n},
 		func() error { nodes[index] = hash; return nil }, &index, &hash)
 }
 
@@ -137,7 +138,7 @@ type Strays struct {
 func (l *Ledger) Strays(ctx context.Context) (s Strays, err error) {
 	const size = `(SELECT max(size) FROM log_head)`
 	const rows = `FROM (SELECT seq FROM receipts WHERE seq < 0 UNION ALL SELECT seq FROM receipts WHERE seq >= ` + size + `) AS outside`
-	_, err = l.read(ctx).row(`SELECT (SELECT count(*) `+rows+`), (SELECT coalesce(min(seq), 0) `+rows+`),
+	_, err = l.Read(ctx).Row(`SELECT (SELECT count(*) `+rows+`), (SELECT coalesce(min(seq), 0) `+rows+`),
 		(SELECT count(*) FROM terms WHERE seq < 0 OR seq >= `+size+`),
 		(SELECT count(*) FROM log_nodes WHERE idx < 0 OR level < ? OR level > 62 OR idx >= (`+size+` >> level))`,
 		[]any{storedLevel}, &s.Rows, &s.FirstRow, &s.IndexRows, &s.Nodes)

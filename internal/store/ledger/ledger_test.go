@@ -12,7 +12,8 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -25,7 +26,7 @@ type holder struct {
 	*testing.T
 	*ledger.Ledger
 	home *clitest.Home
-	keys *config.Keys
+	keys *keyring.Keys
 }
 
 func eachLedger(t *testing.T, test func(holder)) {
@@ -35,9 +36,8 @@ func eachLedger(t *testing.T, test func(holder)) {
 func hold(t *testing.T, dir *clitest.Home) holder {
 	t.Helper()
 	h := holder{T: t, home: dir}
-	config, err := config.Load(dir.Dir, map[string]string{"database": dir.Database})
+	a, err := app.Open(dir.Dir, "--database="+dir.Database)
 	h.check(err)
-	a := &app.App{Config: config}
 	t.Cleanup(func() { a.Close() })
 	h.Ledger, h.keys, err = a.Writer(t.Context())
 	h.check(err)
@@ -117,11 +117,11 @@ func TestWritersShareOneGapFreeLog(t *testing.T) {
 	})
 }
 
-func TestAppendAllIsAllOrNothing(t *testing.T) {
+func TestAnUpdateIsAllOrNothing(t *testing.T) {
 	eachLedger(t, func(h holder) {
 		stop := errors.New("stop")
-		err := h.AppendAll(h.Context(), h.keys, func(add func(...*ledger.Entry) (int, error)) error {
-			_, err := add(h.run(1, "a"))
+		err := h.Update(h.Context(), h.keys, func(tx *ledger.Tx) error {
+			_, err := tx.Append(h.run(1, "a"))
 			return errors.Join(err, stop)
 		})
 		if size, _ := h.Size(h.Context()); !errors.Is(err, stop) || size != 0 || h.positions(ledger.Filter{Agent: "a"}) != nil {
@@ -134,12 +134,15 @@ func TestRunIsNotSealedOnAStaleHistory(t *testing.T) {
 	eachLedger(t, func(h holder) {
 		first, second := ledger.TraceID{15: 1}, ledger.TraceID{15: 2}
 		traces := []ledger.TraceID{first, second}
-		history, err := h.History(h.Context(), traces)
+		history, err := ledger.ReadHistory(h.Read(h.Context()), traces)
 		h.check(err)
 		_, err = hold(h.T, h.home).Append(h.Context(), h.keys, h.run(1, "quick"))
 		h.check(err)
-		overtaken, err := h.AppendRuns(h.Context(), h.keys, history, map[ledger.TraceID][]*ledger.Entry{first: {h.run(1, "slow")}, second: {h.run(2, "slow")}}, traces)
-		h.check(err)
+		var overtaken map[ledger.TraceID]bool
+		h.check(h.Update(h.Context(), h.keys, func(tx *ledger.Tx) (err error) {
+			overtaken, err = tx.AppendRuns(history, map[ledger.TraceID][]*ledger.Entry{first: {h.run(1, "slow")}, second: {h.run(2, "slow")}}, traces)
+			return err
+		}))
 		if !overtaken[first] || overtaken[second] || len(h.positions(ledger.Filter{Agent: "slow"})) != 1 {
 			h.Errorf("got %v", overtaken)
 		}
@@ -187,19 +190,19 @@ func TestLocksAndJobs(t *testing.T) {
 		unlock()
 		runs := 0
 		for _, l := range []holder{other, h} {
-			h.check(l.Scheduled(ctx, "work", time.Hour, func() error { runs++; return nil }))
+			h.check(jobs.Scheduled(ctx, l.Ledger, "work", time.Hour, func() error { runs++; return nil }))
 		}
 		if runs != 1 {
 			h.Errorf("a scheduled job ran %d times", runs)
 		}
 
 		now := time.Now()
-		jobs := []ledger.Job{{Kind: "k", Name: "done", Due: now}, {Kind: "k", Name: "due", Due: now},
+		some := []jobs.Job{{Kind: "k", Name: "done", Due: now}, {Kind: "k", Name: "due", Due: now},
 			{Kind: "k", Name: "failed", Due: now, Failed: true}, {Kind: "k", Name: "later", Due: now.Add(time.Hour)}}
-		h.check(h.Record(ctx, ledger.Work{Owed: jobs}))
-		h.check(h.Record(ctx, ledger.Work{Done: jobs[:1], Owed: jobs[1:], Cursor: "c", Seq: 7}))
-		due, err := other.DueJobs(ctx, "k", now, 10)
-		if cursor, _ := other.Cursor(ctx, "c"); err != nil || len(due) != 1 || due[0].Name != "due" || cursor != 7 {
+		h.check(jobs.Record(ctx, h.Ledger, jobs.Work{Pending: some}))
+		h.check(jobs.Record(ctx, h.Ledger, jobs.Work{Done: some[:1], Pending: some[1:], Cursor: "c", Seq: 7}))
+		due, err := jobs.Due(ctx, other.Ledger, "k", now, 10)
+		if cursor, _ := jobs.Cursor(ctx, other.Ledger, "c"); err != nil || len(due) != 1 || due[0].Name != "due" || cursor != 7 {
 			h.Errorf("got %+v at %d (%v)", due, cursor, err)
 		}
 	})

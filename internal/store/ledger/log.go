@@ -11,11 +11,12 @@ import (
 	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/rfc6962"
 
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-// A Notary signs and checks the head of the log.
-type Notary interface {
+// A HeadSigner signs and checks the head of the log.
+type HeadSigner interface {
 	SignHead(size int64, root [32]byte) ([]byte, error)
 	CheckHead(signed []byte) (receipt.Checkpoint, error)
 }
@@ -33,8 +34,8 @@ type head struct {
 	checkpoint string
 }
 
-func readHead(s session, lock string) (h head, err error) {
-	found, err := s.row(`SELECT size, frontier, checkpoint FROM log_head`+lock, nil, &h.size, &h.frontier, &h.checkpoint)
+func readHead(s db.Session, lock string) (h head, err error) {
+	found, err := s.Row(`SELECT size, frontier, checkpoint FROM log_head`+lock, nil, &h.size, &h.frontier, &h.checkpoint)
 	if err == nil && !found {
 		err = errTampered("it is missing")
 	}
@@ -65,11 +66,11 @@ func rootOf(tree *compact.Range) ([32]byte, error) {
 
 // check makes sure that a stored head is one that we signed. Otherwise whoever
 // can write to the database could have the next append sign a new history.
-func (h head) check(notary Notary) error {
+func (h head) check(signer HeadSigner) error {
 	if h.size == 0 && h.checkpoint == "" {
 		return nil
 	}
-	signed, err := notary.CheckHead([]byte(h.checkpoint))
+	signed, err := signer.CheckHead([]byte(h.checkpoint))
 	if err != nil {
 		return errTampered(fmt.Sprintf("this home's policy does not accept its checkpoint (%v), so it was changed or belongs to other keys", err))
 	}
@@ -83,25 +84,25 @@ func (h head) check(notary Notary) error {
 	return nil
 }
 
-// CheckHead reports whether this notary could extend the log.
-func (l *Ledger) CheckHead(ctx context.Context, notary Notary) error {
-	h, err := readHead(l.read(ctx), "")
+// CheckHead reports whether this signer could extend the log.
+func (l *Ledger) CheckHead(ctx context.Context, signer HeadSigner) error {
+	h, err := readHead(l.Read(ctx), "")
 	if err != nil {
 		return err
 	}
-	return h.check(notary)
+	return h.check(signer)
 }
 
-// A sequencer extends the log within a transaction.
-type sequencer struct {
+// A Tx is a transaction that can extend the log. Its holder is the one sequencer.
+type Tx struct {
 	ledger *Ledger
-	tx     session
-	notary Notary
+	db.Session
+	signer HeadSigner
 	head   head
 }
 
-func (l *Ledger) sequence(tx session, notary Notary) (*sequencer, error) {
-	h, err := readHead(tx, l.dialect.lockRow)
+func (l *Ledger) sequence(tx db.Session, signer HeadSigner) (*Tx, error) {
+	h, err := readHead(tx, l.ForUpdate())
 	if err != nil {
 		return nil, err
 	}
@@ -112,13 +113,13 @@ func (l *Ledger) sequence(tx session, notary Notary) (*sequencer, error) {
 	case h.size < trusted.size:
 		err = errTampered(fmt.Sprintf("it went back from %d to %d receipts (after restoring a backup, restart this process)", trusted.size, h.size))
 	case h.size != trusted.size || h.checkpoint != trusted.checkpoint || !bytes.Equal(h.frontier, trusted.frontier):
-		err = h.check(notary)
+		err = h.check(signer)
 	}
-	return &sequencer{l, tx, notary, h}, err
+	return &Tx{l, tx, signer, h}, err
 }
 
 // extend adds leaves for ids and signs the new head.
-func (s *sequencer) extend(ids []string) error {
+func (s *Tx) extend(ids []string) error {
 	tree, err := s.head.tree()
 	if err != nil {
 		return err
@@ -139,19 +140,19 @@ func (s *sequencer) extend(ids []string) error {
 	if err != nil {
 		return err
 	}
-	checkpoint, err := s.notary.SignHead(int64(tree.End()), root)
+	checkpoint, err := s.signer.SignHead(int64(tree.End()), root)
 	if err != nil {
 		return err
 	}
 	s.head = head{int64(tree.End()), bytes.Join(tree.Hashes(), nil), string(checkpoint)}
-	if err := s.tx.insert(`INSERT INTO log_nodes (level, idx, hash) VALUES (*)`, nodes); err != nil {
+	if err := s.Insert(`INSERT INTO log_nodes (level, idx, hash) VALUES (*)`, nodes); err != nil {
 		return err
 	}
-	return s.tx.exec(`UPDATE log_head SET size = ?, frontier = ?, checkpoint = ?`, s.head.size, s.head.frontier, s.head.checkpoint)
+	return s.Exec(`UPDATE log_head SET size = ?, frontier = ?, checkpoint = ?`, s.head.size, s.head.frontier, s.head.checkpoint)
 }
 
 // committed spares the next append the check of this head.
-func (s *sequencer) committed() {
+func (s *Tx) committed() {
 	s.ledger.mu.Lock()
 	defer s.ledger.mu.Unlock()
 	if s.head.size >= s.ledger.trusted.size {
@@ -161,7 +162,7 @@ func (s *sequencer) committed() {
 
 // Size returns the number of receipts. Every position below it is filled.
 func (l *Ledger) Size(ctx context.Context) (int64, error) {
-	h, err := readHead(l.read(ctx), "")
+	h, err := readHead(l.Read(ctx), "")
 	return h.size, err
 }
 
@@ -170,7 +171,7 @@ var ErrEmpty = errors.New("the ledger holds no receipt yet")
 
 // Checkpoint returns the signed head of the log.
 func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
-	h, err := readHead(l.read(ctx), "")
+	h, err := readHead(l.Read(ctx), "")
 	if err == nil && h.checkpoint == "" {
 		err = ErrEmpty
 	}
@@ -182,11 +183,11 @@ func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
 func (l *Ledger) RangeHash(ctx context.Context, start, n int64) (hash [32]byte, err error) {
 	var stored []byte
 	if level := bits.TrailingZeros64(uint64(n)); level >= storedLevel {
-		_, err = l.read(ctx).row(`SELECT hash FROM log_nodes WHERE level = ? AND idx = ?`, []any{level, start / n}, &stored)
+		_, err = l.Read(ctx).Row(`SELECT hash FROM log_nodes WHERE level = ? AND idx = ?`, []any{level, start / n}, &stored)
 	} else {
 		tree := ranges.NewEmptyRange(0)
 		var id []byte
-		err = l.read(ctx).each(`SELECT id FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq`, []any{start, start + n}, func() error {
+		err = l.Read(ctx).Each(`SELECT id FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq`, []any{start, start + n}, func() error {
 			leaf := receipt.LeafHash(formatID(id))
 			return tree.Append(leaf[:], nil)
 		}, &id)

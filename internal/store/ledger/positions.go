@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -57,7 +58,7 @@ func (l *Ledger) PositionsOf(ctx context.Context, size int64, ids ...string) (ma
 	found := make(map[string]int64, len(ids))
 	var id []byte
 	var seq int64
-	err := l.read(ctx).eachIn(`SELECT id, seq FROM receipts WHERE id IN (*)`, keysOf(ids, func(id string) any { return rawID(id) }), func() error {
+	err := l.Read(ctx).EachIn(`SELECT id, seq FROM receipts WHERE id IN (*)`, db.Keys(ids, func(id string) any { return rawID(id) }), func() error {
 		if seq >= 0 && seq < size {
 			found[formatID(id)] = seq
 		}
@@ -73,8 +74,8 @@ func (l *Ledger) RecordsAt(ctx context.Context, positions *PositionSet) iter.Seq
 		flush := func() bool {
 			for len(wanted) > 0 {
 				var page []*Record
-				err := in(`SELECT `+recordColumns+` FROM receipts r WHERE r.seq IN (*) ORDER BY r.seq`, wanted, func(query string, keys []any) (err error) {
-					page, err = readRecords(l.read(ctx), query, keys, pageBytes)
+				err := db.In(`SELECT `+recordColumns+` FROM receipts r WHERE r.seq IN (*) ORDER BY r.seq`, wanted, func(query string, keys []any) (err error) {
+					page, err = readRecords(l.Read(ctx), query, keys, pageBytes)
 					return err
 				})
 				if errors.Is(err, errPageFull) {
@@ -98,7 +99,7 @@ func (l *Ledger) RecordsAt(ctx context.Context, positions *PositionSet) iter.Seq
 		}
 		for seq := range positions.All() {
 			wanted = append(wanted, seq)
-			if len(wanted) == maxBatch && !flush() {
+			if len(wanted) == db.MaxBatch && !flush() {
 				return
 			}
 		}
@@ -138,9 +139,9 @@ func (l *Ledger) Extends(ctx context.Context, size int64, root [32]byte) error {
 	return err
 }
 
-// SignAgain has the notary sign the head as it is, after a change of log key.
-func (l *Ledger) SignAgain(ctx context.Context, notary Notary) error {
-	return l.sequenced(ctx, notary, func(s *sequencer) error {
+// SignAgain has the signer sign the head as it is, after a change of log key.
+func (l *Ledger) SignAgain(ctx context.Context, signer HeadSigner) error {
+	return l.Update(ctx, signer, func(s *Tx) error {
 		if s.head.size == 0 {
 			return nil
 		}

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -75,7 +76,7 @@ func termsOf(r *receipt.Receipt) []term {
 	if header.Kind != dbom.KindRun {
 		add(termKindOf, header.Kind)
 	}
-	opaque := materiality.Opaque(r)
+	opaque := usage.Incomplete(r)
 	for _, item := range r.Items() {
 		if f, ok := statement.ReadFinding(item); ok && header.Kind == dbom.KindCampaign {
 			add(termFlags, f.Receipt)
@@ -83,9 +84,9 @@ func termsOf(r *receipt.Receipt) []term {
 		if item.Type == dbom.TypeAgent {
 			add(termAgent, item.Name)
 		}
-		opaque = opaque || materiality.Nameless(&item)
+		opaque = opaque || usage.Nameless(&item)
 		add(termAsset, item.URN)
-		add(termUnresolved, materiality.NameKey(&item))
+		add(termUnresolved, usage.NameKey(&item))
 		for name := item.Table; name != ""; _, name, _ = strings.Cut(name, ".") {
 			add(termTable, name)
 		}
@@ -100,30 +101,36 @@ func termsOf(r *receipt.Receipt) []term {
 // BearingOn returns, for each of ids that has any, the receipts that amend it,
 // supersede it, accept it or hold a finding about it, in the order of the log.
 func (l *Ledger) BearingOn(ctx context.Context, ids ...string) (map[string][]string, error) {
-	return citing(l.read(ctx), ids, termAmends, termFlags, termSupersedes)
+	return citing(l.Read(ctx), ids, termAmends, termFlags, termSupersedes)
 }
 
 // ReplacedBy is BearingOn without the findings.
 func (l *Ledger) ReplacedBy(ctx context.Context, ids ...string) (map[string][]string, error) {
-	return citing(l.read(ctx), ids, termAmends, termSupersedes)
+	return citing(l.Read(ctx), ids, termAmends, termSupersedes)
 }
 
 // amendments returns, for each of ids that has any, the receipts that amend it.
-func amendments(s session, ids []string) (map[string][]string, error) {
+func amendments(s db.Session, ids []string) (map[string][]string, error) {
 	return citing(s, ids, termAmends)
 }
 
-func citing(s session, ids []string, kinds ...termKind) (map[string][]string, error) {
+func citing(s db.Session, ids []string, kinds ...termKind) (map[string][]string, error) {
 	found := map[string][]string{}
 	var cited string
 	var by []byte
-	args := keysOf(kinds, func(kind termKind) any { return int(kind) })
-	err := in(`SELECT t.term, r.id FROM terms t JOIN receipts r ON r.seq = t.seq WHERE t.kind IN `+placeholders(len(kinds))+` AND t.term IN (*) ORDER BY t.seq`,
-		keysOf(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) any { return id }), func(query string, keys []any) error {
-			return s.each(query, slices.Concat(args, keys), func() error {
+	args := db.Keys(kinds, func(kind termKind) any { return int(kind) })
+	err := db.In(`SELECT t.term, r.id FROM terms t JOIN receipts r ON r.seq = t.seq WHERE t.kind IN `+db.Placeholders(len(kinds))+` AND t.term IN (*) ORDER BY t.seq`,
+		db.Keys(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) any { return id }), func(query string, keys []any) error {
+			return s.Each(query, slices.Concat(args, keys), func() error {
 				found[cited] = append(found[cited], formatID(by))
 				return nil
 			}, &cited, &by)
 		})
 	return found, err
+}
+
+// Replaced reports whether a receipt amends or supersedes the one with an id.
+func (s *Tx) Replaced(id string) (bool, error) {
+	by, err := citing(s.Session, []string{id}, termAmends, termSupersedes)
+	return len(by) > 0, err
 }

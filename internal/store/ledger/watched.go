@@ -6,7 +6,7 @@ import "context"
 // assets and not the receipts, because it steps from one to the next in the index.
 func (l *Ledger) WatchedAssets(ctx context.Context) (assets []string, err error) {
 	var asset string
-	err = l.read(ctx).each(`WITH RECURSIVE assets (term) AS (
+	err = l.Read(ctx).Each(`WITH RECURSIVE assets (term) AS (
 			SELECT min(term) FROM terms WHERE kind = ?
 			UNION ALL
 			SELECT (SELECT min(t.term) FROM terms t WHERE t.kind = ? AND t.term > assets.term) FROM assets WHERE assets.term IS NOT NULL
@@ -15,12 +15,4 @@ func (l *Ledger) WatchedAssets(ctx context.Context) (assets []string, err error)
 		return nil
 	}, &asset)
 	return assets, err
-}
-
-// EachTrack calls visit for the tracks of one aspect, of whatever entity.
-func (l *Ledger) EachTrack(ctx context.Context, aspect string, visit func(entity string, body []byte) error) error {
-	var entity string
-	var body []byte
-	return l.read(ctx).each(`SELECT entity, body FROM change_tracks WHERE aspect = ?`, []any{aspect},
-		func() error { return visit(entity, body) }, &entity, &body)
 }

@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
-	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
 // The reasons that a record gives for pruning a receipt.
@@ -52,10 +53,12 @@ func Named(r *receipt.Receipt) (ids []string) {
 type Pruner struct {
 	Ledger *ledger.Ledger
 	// Keyring is nil for a dry run.
-	Keyring *config.Keyring
+	Keyring *keyring.Keyring
 	Reason  string
 	// Unpublish owes DataHub the removal of each receipt's Document.
 	Unpublish bool
+	// Erase deletes, in the same transaction, what other features keep about the receipts.
+	Erase func(db.Session, []ledger.Pruning) error
 	// Done is told of each batch, and of its record unless this is a dry run.
 	Done func(batch []ledger.Pruning, record string) error
 }
@@ -107,20 +110,21 @@ func (p *Pruner) commit(ctx context.Context, batch []ledger.Pruning) (record str
 	}
 	now := time.Now().UTC()
 	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindOutcome, Status: pruned, Started: now, Ended: now}}
-	var work ledger.Work
+	var work jobs.Work
 	for _, each := range batch {
 		doc.Items = append(doc.Items, statement.Finding{Receipt: each.Whole.ID(), State: pruned, Reason: p.Reason}.Item())
 		if p.Unpublish {
-			work.Owed = append(work.Owed, ledger.Job{Kind: "unpublish", Name: each.Whole.ID(), Due: now})
+			work.Pending = append(work.Pending, jobs.Job{Kind: jobs.Unpublish, Name: each.Whole.ID(), Due: now})
 		}
 	}
-	sealed, err := receipt.Seal(doc, keys.Issuer, keys.Cosigners...)
-	if err != nil {
-		return "", err
-	}
-	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission))
+	entry, err := keys.Seal(ctx, doc)
 	if err != nil {
 		return "", fmt.Errorf("cannot record the pruning: %w", err)
 	}
-	return sealed.ID(), p.Ledger.Prune(ctx, keys, batch, entry, work)
+	return entry.Receipt().ID(), p.Ledger.Prune(ctx, keys, batch, entry, func(tx db.Session) error {
+		if err := p.Erase(tx, batch); err != nil {
+			return err
+		}
+		return jobs.Commit(tx, work)
+	})
 }

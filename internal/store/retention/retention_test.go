@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/store/retention"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
@@ -77,7 +78,7 @@ func TestFreedPagesAreZeroedWithoutARewrite(t *testing.T) {
 	if !onDisk(h, "net_total") {
 		t.Fatal("there is nothing to remove")
 	}
-	p := retention.Pruner{Ledger: h.Ledger, Keyring: rt.Must(h.Config.NewKeyring()), Reason: retention.ByAge,
+	p := retention.Pruner{Ledger: h.Ledger, Keyring: rt.Must(h.Config.NewKeyring()), Reason: retention.ByAge, Erase: ingest.ForgetFacts,
 		Done: func([]ledger.Pruning, string) error { return nil }}
 	rt.Must(0, p.Prune(t.Context(), h.Ledger.Records(t.Context(), ledger.Filter{})))
 	h.Exec(t, `PRAGMA wal_checkpoint(TRUNCATE)`)
@@ -138,7 +139,7 @@ func TestRemovalIsOwedWhereDataHubIsOrWasInUse(t *testing.T) {
 	h.OK(t, "prune", ids[1])
 	h.DataHub = ""
 	h.OK(t, "prune", ids[2])
-	if jobs := rt.Must(h.Ledger.Jobs(t.Context(), publish.KindUnpublish, "", 9)); len(jobs) != 2 || !slices.Contains(ids[1:], jobs[0].Name) {
+	if jobs := rt.Must(jobs.List(t.Context(), h.Ledger, jobs.Unpublish, "", 9)); len(jobs) != 2 || !slices.Contains(ids[1:], jobs[0].Name) {
 		t.Errorf("got %v", jobs)
 	}
 }

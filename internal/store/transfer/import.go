@@ -121,17 +121,17 @@ type NotAccepted struct{ error }
 // Admit appends the receipts that the ledger lacks, all or none. The policy must
 // accept each, as whoever verifies this ledger's exports will use it. If
 // beforeCommit fails, none is added.
-func (im *Import) Admit(ctx context.Context, l *ledger.Ledger, notary ledger.Notary, policy *trust.Policy, progress func(int), beforeCommit func() error) (added int, err error) {
+func (im *Import) Admit(ctx context.Context, l *ledger.Ledger, notary ledger.HeadSigner, policy *trust.Policy, progress func(int), beforeCommit func() error) (added int, err error) {
 	if _, err := im.spool.Seek(0, io.SeekStart); err != nil {
 		return 0, err
 	}
 	admission := *policy
 	admission.RequireLog = false
-	err = l.AppendAll(ctx, notary, func(add func(...*ledger.Entry) (int, error)) error {
+	err = l.Update(ctx, notary, func(tx *ledger.Tx) error {
 		var batch []*ledger.Entry
 		size := 0
 		flush := func() error {
-			n, err := add(batch...)
+			n, err := tx.Append(batch...)
 			progress(len(batch))
 			added, batch, size = added+n, batch[:0], 0
 			return err

@@ -3,11 +3,13 @@
 package transfer_test
 
 import (
+	"log/slog"
 	"net/http"
 	"testing"
-	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -25,8 +27,12 @@ func TestMoveToPostgreSQL(t *testing.T) {
 	h.Exec(t, `INSERT INTO change_tracks VALUES ('entity', 'aspect', x'')`)
 	s := servetest.StartIn(t, h.Home, "--audit-interval", "0")
 	h.OK(t, "token", "revoke", "agent")
-	wait := []ledger.Arrival{{Trace: ledger.TraceID{1}, Facts: []byte{0}}}
-	rt.Must(0, h.Ledger.AddFacts(t.Context(), wait, time.Now(), time.Hour))
+	arrive := func(home *lt.Home) error {
+		a := rt.Must(app.Open(home.Dir, "--database="+home.Database, "--datahub=none", "--quiet-period=1h"))
+		defer a.Close()
+		return rt.Must(a.Live(t.Context(), slog.New(slog.DiscardHandler))).MarkUnreadable(t.Context(), []pcommon.TraceID{{1}})
+	}
+	rt.Must(0, arrive(h))
 	bundle := h.OK(t, "export", "--out", "-")
 
 	used := lt.New(t, dbtest.Postgres(t))
@@ -48,7 +54,7 @@ func TestMoveToPostgreSQL(t *testing.T) {
 			t.Errorf("%s has %d rows, want %d", table, got, want)
 		}
 	}
-	if err := moved.Ledger.AddFacts(t.Context(), wait, time.Now(), time.Hour); err != nil {
+	if err := arrive(moved); err != nil {
 		t.Errorf("identities do not go on: %v", err)
 	}
 	moved.Fill(t, 305)

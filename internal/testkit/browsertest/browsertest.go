@@ -12,8 +12,8 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// Patience bounds each wait. It is long, since only a failure or a busy machine uses it up.
-const Patience = 3 * time.Minute
+// Timeout bounds each wait. It is long, since only a failure or a busy machine uses it up.
+const Timeout = 3 * time.Minute
 
 // Start starts a browser that lasts as long as the test, and reaches only 127.0.0.1.
 func Start(t *testing.T) context.Context {
@@ -22,11 +22,11 @@ func Start(t *testing.T) context.Context {
 	if err != nil {
 		t.Fatalf("install Chromium, or set COUNTERFOIL_TEST_CHROMIUM to its path: %v", err)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 3*Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*Timeout)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path),
-		chromedp.WSURLReadTimeout(Patience),
+		chromedp.WSURLReadTimeout(Timeout),
 		chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("disable-background-networking", true),

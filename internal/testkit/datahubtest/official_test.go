@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
@@ -89,7 +90,7 @@ func TestOfficialClientReadsAndEditsWhatWePublish(t *testing.T) {
 		t.Errorf("after a rewrite by another client: %+v", result)
 	}
 	on.wantAspect(document, "documentInfo", "customProperties.ticket", "RISK-7")
-	assets, err := catalog.Live(on.client, 0).Assets(t.Context(), datahubtest.Orders)
+	assets, err := metadata.Live(on.client, 0).Assets(t.Context(), datahubtest.Orders)
 	must(t, err)
 	orders := assets[datahubtest.Orders]
 	wantSet(t, orders.Labels.Tags, "urn:li:tag:Audited", "urn:li:tag:Tier1")
@@ -111,11 +112,11 @@ func TestOfficialIngestionAgreesWithOurFileReader(t *testing.T) {
 			server := datahubtest.New(t)
 			server.Set(datahubtest.Switches{Token: "secret"})
 			written := official(t, nil, "ingest", server.URL, test.route, file)
-			files, err := catalog.Load(file)
+			files, err := metadata.Load(file)
 			must(t, err)
 			want, err := files.Assets(t.Context(), written...)
 			must(t, err)
-			got, err := catalog.Live(server.Client(), 0).Assets(t.Context(), written...)
+			got, err := metadata.Live(server.Client(), 0).Assets(t.Context(), written...)
 			must(t, err)
 			if len(want) < 5 || len(got) != len(want) {
 				t.Errorf("%d assets from the server and %d from the file", len(got), len(want))

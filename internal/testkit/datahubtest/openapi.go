@@ -152,7 +152,7 @@ func (s *Server) batchGet(c *call) reply {
 	return ok(found)
 }
 
-func (s *Server) writeBatch(c *call, change aspect.Change) reply {
+func (s *Server) writeBatch(c *call, change aspect.ChangeType) reply {
 	var batch []proposal
 	var unknown string
 	answer := s.eachEntity(c, func(entity string, aspects map[string]object) {

@@ -6,10 +6,15 @@ import (
 	"database/sql"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver
+
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 )
 
 // Each runs test on SQLite, where database is empty, and under the integration
@@ -45,4 +50,18 @@ func Postgres(t testing.TB) string {
 	})
 	server.Path = "/" + name
 	return server.String()
+}
+
+// Ledger opens the ledger in a folder, or in the database if that is given, until the test ends.
+func Ledger(t testing.TB, dir, database string) *ledger.Ledger {
+	t.Helper()
+	open := func() (*db.DB, error) { return db.OpenSQLite(t.Context(), filepath.Join(dir, "ledger.db")) }
+	if database != "" {
+		open = func() (*db.DB, error) {
+			return db.OpenPostgres(t.Context(), func() (string, error) { return database, nil })
+		}
+	}
+	l := rt.Must(ledger.Open(t.Context(), rt.Must(open())))
+	t.Cleanup(func() { l.Close() })
+	return l
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
@@ -75,7 +76,7 @@ func FillCrowd(t testing.TB, dir *clitest.Home, runs int) *Crowd {
 		}
 		sets = append(sets, rt.Must(change.NewSet(each)))
 	}
-	rt.Must(c.Ledger.AddChangeSets(t.Context(), "test", sets...))
+	rt.Must(feed.AddSets(t.Context(), c.Ledger, "test", sets...))
 	if result := c.Run("campaigns", "--drain"); result.Status > 1 {
 		t.Fatal(result.Stderr)
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
@@ -23,7 +23,7 @@ import (
 // A Home is a home with its ledger open, beside the commands' own connections.
 type Home struct {
 	*clitest.Home
-	Config *config.Config
+	Config *app.Settings
 	Ledger *ledger.Ledger
 	runs   int
 }
@@ -37,13 +37,13 @@ func New(t testing.TB, database string) *Home {
 // Open opens the ledger of a home until the test ends.
 func Open(t testing.TB, dir *clitest.Home) *Home {
 	t.Helper()
-	a := &app.App{Config: rt.Must(config.Load(dir.Dir, map[string]string{"database": dir.Database}))}
+	a := rt.Must(app.Open(dir.Dir, "--database="+dir.Database))
 	t.Cleanup(func() { a.Close() })
 	return &Home{Home: dir, Config: a.Config, Ledger: rt.Must(a.Ledger(t.Context()))}
 }
 
 // Keys returns the keys as the files now have them.
-func (h *Home) Keys() *config.Keys { return rt.Must(h.Config.ReadKeys()) }
+func (h *Home) Keys() *keyring.Keys { return rt.Must(h.Config.ReadKeys()) }
 
 // Add seals documents with the home's keys, appends them and returns their ids.
 func (h *Home) Add(t testing.TB, docs ...*dbom.Document) []string {
@@ -53,7 +53,7 @@ func (h *Home) Add(t testing.TB, docs ...*dbom.Document) []string {
 }
 
 // AddAs is Add with another issuer, under keys that may be out of date.
-func (h *Home) AddAs(t testing.TB, keys *config.Keys, issuer crypto.Signer, docs ...*dbom.Document) (ids []string) {
+func (h *Home) AddAs(t testing.TB, keys *keyring.Keys, issuer crypto.Signer, docs ...*dbom.Document) (ids []string) {
 	t.Helper()
 	var entries []*ledger.Entry
 	sealing := ordered.New(func(doc *dbom.Document) *ledger.Entry {

@@ -22,8 +22,8 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-// patience is generous, as it is only spent when a test fails.
-const patience = time.Minute
+// timeout is generous, as it is only spent when a test fails.
+const timeout = time.Minute
 
 // A Server is a running process, which is killed when its test ends.
 type Server struct {
@@ -83,7 +83,7 @@ func StartIn(t testing.TB, home *clitest.Home, args ...string) *Server {
 	case <-ready:
 	case <-s.exited:
 		t.Fatal("serve ended before it was ready")
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatal("serve did not become ready")
 	}
 	return s
@@ -150,7 +150,7 @@ func (s *Server) Stop(t testing.TB) {
 		if !s.cmd.ProcessState.Success() {
 			t.Errorf("serve ended with %v", s.cmd.ProcessState)
 		}
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Error("serve did not stop")
 	}
 }
@@ -314,7 +314,7 @@ func (s *Server) Settle(t testing.TB) {
 // Eventually waits until a condition holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/app/pipeline"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
@@ -48,9 +48,9 @@ func BenchmarkServe(b *testing.B) {
 
 // storeReadyReceipts is the floor: durable appends, with no span to take in or seal.
 func storeReadyReceipts(b *testing.B, shape *Shape, n int) {
-	config := rt.Must(config.Load(b.TempDir(), map[string]string{"database": "", "datahub": "none"}))
+	config := rt.Must(config.Load(b.TempDir(), "--database=", "--datahub=none"))
 	rt.Must(config.Create())
-	a := &app.App{Config: config}
+	a := &pipeline.Pipeline{Config: config}
 	defer a.Close()
 	sealer := rt.Must(a.Sealer(b.Context(), true))
 	keys := rt.Must(sealer.Keyring.Keys())

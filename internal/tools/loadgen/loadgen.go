@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/app/pipeline"
 )
 
 // Options say what to measure.
@@ -54,7 +54,7 @@ func Run(ctx context.Context, o Options) (r Result, err error) {
 	if o.Runs < 1 || o.Clients < 1 || o.Batch < 1 {
 		return r, errors.New("runs, clients and batch must each be at least 1")
 	}
-	config, err := config.Load(o.Home, map[string]string{"database": o.Database, "datahub": "none"})
+	config, err := config.Load(o.Home, "--database="+o.Database, "--datahub=none")
 	if err != nil {
 		return r, err
 	}
@@ -62,7 +62,7 @@ func Run(ctx context.Context, o Options) (r Result, err error) {
 	if err != nil {
 		return r, err
 	}
-	a := &app.App{Config: config}
+	a := &pipeline.Pipeline{Config: config}
 	defer a.Close()
 	if r.StoredBefore, err = prefill(ctx, a, o.Shape, o.Stored); err != nil {
 		return r, err

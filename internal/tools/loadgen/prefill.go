@@ -6,20 +6,18 @@ import (
 	"encoding/hex"
 	"slices"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/app/pipeline"
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/receipt"
-	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
 const prefillBatch = 4096
 
 // prefill appends signed and verified receipts of the shape, each of a new trace,
 // until the ledger holds size of them. It returns how many it holds.
-func prefill(ctx context.Context, a *app.App, shape *Shape, size int64) (int64, error) {
+func prefill(ctx context.Context, a *pipeline.Pipeline, shape *Shape, size int64) (int64, error) {
 	sealer, err := a.Sealer(ctx, true)
 	if err != nil {
 		return 0, err
@@ -75,11 +73,7 @@ func sealCopies(sealer *ingest.Sealer, shape *Shape, n int) ([]*ledger.Entry, er
 		doc := *original
 		doc.Header.TraceID = hex.EncodeToString(trace[:])
 		doc.Items = slices.Clone(doc.Items)
-		sealed, err := receipt.Seal(&doc, keys.Issuer, keys.Cosigners...)
-		if err != nil {
-			return nil, err
-		}
-		if entries[i], err = ledger.NewEntry(verify.Receipt(sealed.Bytes(), keys.Admission)); err != nil {
+		if entries[i], err = keys.Seal(context.Background(), &doc); err != nil {
 			return nil, err
 		}
 		entries[i].Fingerprint = run.Fingerprint()

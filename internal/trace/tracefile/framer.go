@@ -27,9 +27,9 @@ type framer struct {
 	bySpan bool
 
 	// isTraces is set by the first sign that the input is meant as traces.
-	// Until then errors wait in doubts: a README is not a damaged trace file.
+	// Until then errors wait in warnings: a README is not a damaged trace file.
 	isTraces bool
-	doubts   []*failure
+	warnings []*failure
 	yielded  bool
 	spans    int
 	looks    looks
@@ -65,9 +65,9 @@ func (f *framer) run(r io.Reader) {
 		return
 	}
 	seems, certain := f.looks.seems()
-	for _, doubt := range f.doubts {
-		if doubt.firm && !certain {
-			f.send(Chunk{}, &Error{Place: doubt.at.String(), Cause: doubt.cause})
+	for _, warning := range f.warnings {
+		if warning.firm && !certain {
+			f.send(Chunk{}, &Error{Place: warning.at.String(), Cause: warning.cause})
 			return
 		}
 	}
@@ -88,13 +88,13 @@ func (f *framer) flush() {
 	}
 }
 
-// confirm notes that the input is traces, which makes errors of the doubts.
+// confirm notes that the input is traces, which makes errors of the warnings.
 func (f *framer) confirm() {
 	f.isTraces = true
-	for _, doubt := range f.doubts {
-		f.send(Chunk{}, &Error{Place: doubt.at.String(), Cause: doubt.cause})
+	for _, warning := range f.warnings {
+		f.send(Chunk{}, &Error{Place: warning.at.String(), Cause: warning.cause})
 	}
-	f.doubts = nil
+	f.warnings = nil
 }
 
 func (f *framer) add(p part) {
@@ -128,7 +128,7 @@ func (f *framer) report(bad *failure, lost traceSet) {
 		lost = lost.merge(f.unverified)
 	}
 	if !f.isTraces && len(lost) == 0 {
-		f.doubts = append(f.doubts, bad)
+		f.warnings = append(f.warnings, bad)
 		return
 	}
 	f.confirm()

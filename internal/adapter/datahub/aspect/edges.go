@@ -3,24 +3,14 @@ package aspect
 import (
 	"slices"
 	"strings"
-)
 
-// A Role says what the target of an edge is to the entity that holds the edge.
-type Role int
-
-// The roles of an edge's target.
-const (
-	Upstream   Role = iota // data flows from the target to the holder
-	Downstream             // data flows from the holder to the target
-	Subject                // the holder is an incident or an assertion on the target
-	Unrelated              // named like lineage, which DataHub does not count it as
-	Deployed               // the target serves the holder, which DataHub does not count as lineage
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 )
 
 // A Relationship is a kind of edge that one entity type can hold.
 type Relationship struct {
 	Holder, Name string
-	Role         Role
+	Role         catalog.Role
 
 	aspect string
 	// fields are dotted paths to the targets' URNs, separated by spaces.
@@ -28,33 +18,33 @@ type Relationship struct {
 }
 
 var relationships = []Relationship{
-	{"dataset", "DownstreamOf", Upstream, "upstreamLineage", "upstreams.dataset"},
-	{"aiAgent", "DownstreamOf", Upstream, "upstreamLineage", "upstreams.dataset"},
-	{"dataJob", "Consumes", Upstream, "dataJobInputOutput", "inputDatasets inputDatasetEdges.destinationUrn"},
-	{"dataJob", "Produces", Downstream, "dataJobInputOutput", "outputDatasets outputDatasetEdges.destinationUrn"},
-	{"dataJob", "DownstreamOf", Upstream, "dataJobInputOutput", "inputDatajobs inputDatajobEdges.destinationUrn"},
-	{"dataProcessInstance", "DataProcessInstanceConsumes", Upstream, "dataProcessInstanceInput", "inputEdges.destinationUrn"},
-	{"dataProcessInstance", "DataProcessInstanceProduces", Downstream, "dataProcessInstanceOutput", "outputEdges.destinationUrn"},
-	{"dataProcessInstance", "Consumes", Unrelated, "dataProcessInstanceInput", "inputs"},
-	{"dataProcessInstance", "Produces", Unrelated, "dataProcessInstanceOutput", "outputs"},
-	{"chart", "Consumes", Upstream, "chartInfo", "inputs inputs.string inputEdges.destinationUrn"},
-	{"dashboard", "Contains", Upstream, "dashboardInfo", "charts chartEdges.destinationUrn"},
-	{"dashboard", "Consumes", Upstream, "dashboardInfo", "datasets datasetEdges.destinationUrn"},
-	{"dashboard", "DashboardContainsDashboard", Upstream, "dashboardInfo", "dashboards.destinationUrn"},
-	{"application", "Consumes", Upstream, "applicationLineage", "inputEdges.destinationUrn"},
-	{"application", "Produces", Downstream, "applicationLineage", "outputEdges.destinationUrn"},
-	{"mlFeature", "DerivedFrom", Upstream, "mlFeatureProperties", "sources"},
-	{"mlPrimaryKey", "DerivedFrom", Upstream, "mlPrimaryKeyProperties", "sources"},
-	{"mlFeatureTable", "Contains", Unrelated, "mlFeatureTableProperties", "mlFeatures"},
-	{"mlModel", "Consumes", Upstream, "mlModelProperties", "mlFeatures"},
-	{"mlModel", "TrainedBy", Upstream, "mlModelProperties", "trainingJobs"},
-	{"mlModel", "UsedBy", Downstream, "mlModelProperties", "downstreamJobs"},
-	{"mlModel", "MemberOf", Downstream, "mlModelProperties", "groups"},
-	{"mlModel", "DeployedTo", Deployed, "mlModelProperties", "deployments"},
-	{"mlModelGroup", "TrainedBy", Upstream, "mlModelGroupProperties", "trainingJobs"},
-	{"mlModelGroup", "UsedBy", Downstream, "mlModelGroupProperties", "downstreamJobs"},
-	{"incident", "IncidentOn", Subject, "incidentInfo", "entities"},
-	{"assertion", "Asserts", Subject, "assertionInfo", "datasetAssertion.dataset freshnessAssertion.entity volumeAssertion.entity " +
+	{"dataset", "DownstreamOf", catalog.Upstream, "upstreamLineage", "upstreams.dataset"},
+	{"aiAgent", "DownstreamOf", catalog.Upstream, "upstreamLineage", "upstreams.dataset"},
+	{"dataJob", "Consumes", catalog.Upstream, "dataJobInputOutput", "inputDatasets inputDatasetEdges.destinationUrn"},
+	{"dataJob", "Produces", catalog.Downstream, "dataJobInputOutput", "outputDatasets outputDatasetEdges.destinationUrn"},
+	{"dataJob", "DownstreamOf", catalog.Upstream, "dataJobInputOutput", "inputDatajobs inputDatajobEdges.destinationUrn"},
+	{"dataProcessInstance", "DataProcessInstanceConsumes", catalog.Upstream, "dataProcessInstanceInput", "inputEdges.destinationUrn"},
+	{"dataProcessInstance", "DataProcessInstanceProduces", catalog.Downstream, "dataProcessInstanceOutput", "outputEdges.destinationUrn"},
+	{"dataProcessInstance", "Consumes", catalog.Unrelated, "dataProcessInstanceInput", "inputs"},
+	{"dataProcessInstance", "Produces", catalog.Unrelated, "dataProcessInstanceOutput", "outputs"},
+	{"chart", "Consumes", catalog.Upstream, "chartInfo", "inputs inputs.string inputEdges.destinationUrn"},
+	{"dashboard", "Contains", catalog.Upstream, "dashboardInfo", "charts chartEdges.destinationUrn"},
+	{"dashboard", "Consumes", catalog.Upstream, "dashboardInfo", "datasets datasetEdges.destinationUrn"},
+	{"dashboard", "DashboardContainsDashboard", catalog.Upstream, "dashboardInfo", "dashboards.destinationUrn"},
+	{"application", "Consumes", catalog.Upstream, "applicationLineage", "inputEdges.destinationUrn"},
+	{"application", "Produces", catalog.Downstream, "applicationLineage", "outputEdges.destinationUrn"},
+	{"mlFeature", "DerivedFrom", catalog.Upstream, "mlFeatureProperties", "sources"},
+	{"mlPrimaryKey", "DerivedFrom", catalog.Upstream, "mlPrimaryKeyProperties", "sources"},
+	{"mlFeatureTable", "Contains", catalog.Unrelated, "mlFeatureTableProperties", "mlFeatures"},
+	{"mlModel", "Consumes", catalog.Upstream, "mlModelProperties", "mlFeatures"},
+	{"mlModel", "TrainedBy", catalog.Upstream, "mlModelProperties", "trainingJobs"},
+	{"mlModel", "UsedBy", catalog.Downstream, "mlModelProperties", "downstreamJobs"},
+	{"mlModel", "MemberOf", catalog.Downstream, "mlModelProperties", "groups"},
+	{"mlModel", "DeployedTo", catalog.Deployed, "mlModelProperties", "deployments"},
+	{"mlModelGroup", "TrainedBy", catalog.Upstream, "mlModelGroupProperties", "trainingJobs"},
+	{"mlModelGroup", "UsedBy", catalog.Downstream, "mlModelGroupProperties", "downstreamJobs"},
+	{"incident", "IncidentOn", catalog.Subject, "incidentInfo", "entities"},
+	{"assertion", "Asserts", catalog.Subject, "assertionInfo", "datasetAssertion.dataset freshnessAssertion.entity volumeAssertion.entity " +
 		"sqlAssertion.entity fieldAssertion.entity schemaAssertion.entity customAssertion.entity"},
 }
 
@@ -92,7 +82,7 @@ func WithEdges(holder string) []string {
 }
 
 // Relationships lists the kinds of edge whose target has the given role.
-func Relationships(role Role) []Relationship {
+func Relationships(role catalog.Role) []Relationship {
 	return slices.DeleteFunc(slices.Clone(relationships), func(r Relationship) bool { return r.Role != role })
 }
 

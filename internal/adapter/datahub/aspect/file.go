@@ -22,18 +22,18 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
-// A Change says what a [Proposal] does to its aspect.
-type Change int
+// A ChangeType says what a [Proposal] does to its aspect.
+type ChangeType int
 
 // The changes that a proposal can ask for.
 const (
-	Upsert Change = iota
-	Create        // only if the aspect is not there yet
-	Patch         // Value is a patch for [ApplyPatch]
-	Delete        // of the whole entity if Name is its key aspect
+	Upsert ChangeType = iota
+	Create            // only if the aspect is not there yet
+	Patch             // Value is a patch for [ApplyPatch]
+	Delete            // of the whole entity if Name is its key aspect
 )
 
-var changes = map[string]Change{
+var changes = map[string]ChangeType{
 	"": Upsert, "UPSERT": Upsert, "UPDATE": Upsert, "RESTATE": Upsert,
 	"CREATE": Create, "CREATE_ENTITY": Create, "PATCH": Patch, "DELETE": Delete,
 }
@@ -41,7 +41,7 @@ var changes = map[string]Change{
 // A Proposal is one change to one aspect of an entity.
 type Proposal struct {
 	URN, Name string
-	Change    Change
+	Change    ChangeType
 	Value     any
 }
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/mcl"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 )
 
@@ -130,7 +130,7 @@ func TestEveryEncodingGivesOneSet(t *testing.T) {
 		return `"` + quoted.String() + `"`
 	}
 	want := setsOf(t, event(table, "schemaMetadata", before, after))[0]
-	parsed, err := catalog.ParseSchema(table, []byte(after))
+	parsed, err := metadata.ParseSchema(table, []byte(after))
 	if c := want.Changes[0]; err != nil || c.Field != "prix_é" || c.After != parsed.Digest || strings.Contains(string(want.Bytes()), "secret") {
 		t.Fatalf("got %s, %v", want.Bytes(), err)
 	}

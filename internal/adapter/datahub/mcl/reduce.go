@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
@@ -47,7 +47,7 @@ func Aspects(entity string) []string {
 	case kind == "schemaField":
 		return []string{"deprecation"}
 	}
-	names := append([]string{urn.KeyAspect(kind), "status", "deprecation", "ownership"}, catalog.DescribingAspects(kind)...)
+	names := append([]string{urn.KeyAspect(kind), "status", "deprecation", "ownership"}, metadata.DescribingAspects(kind)...)
 	if kind == "dataset" {
 		names = append(names, "schemaMetadata", "editableSchemaMetadata")
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
@@ -26,7 +26,7 @@ func pathType(path string) string {
 }
 
 func reduceSchema(dataset string, value []byte) (state change.State, err error) {
-	schema, err := catalog.ParseSchema(dataset, value)
+	schema, err := metadata.ParseSchema(dataset, value)
 	if err != nil {
 		return state, shape(err)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -86,14 +86,14 @@ func (p *Publisher) registerNew(ctx context.Context, s *step, published []*recei
 	fresh := p.agents.news(published)
 	for i, result := range p.register(ctx, fresh) {
 		if result.Err != nil {
-			s.settle(ledger.Job{Kind: KindAgent, Name: fresh[i].ID()}, result.State, result.Err)
+			s.settle(jobs.Job{Kind: KindAgent, Name: fresh[i].ID()}, result.State, result.Err)
 		}
 	}
 }
 
-func (p *Publisher) agentJobs(ctx context.Context, jobs []ledger.Job) error {
+func (p *Publisher) agentJobs(ctx context.Context, queued []jobs.Job) error {
 	s := new(step)
-	receipts, jobs, err := p.load(ctx, s, jobs)
+	receipts, queued, err := p.load(ctx, s, queued)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (p *Publisher) agentJobs(ctx context.Context, jobs []ledger.Job) error {
 		if isOutage(result.Err) {
 			s.outage = result.Err
 		} else {
-			s.settle(jobs[i], result.State, result.Err)
+			s.settle(queued[i], result.State, result.Err)
 		}
 	}
 	return p.commit(ctx, s)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	standin "github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
@@ -20,7 +20,7 @@ func (s *site) background(gather time.Duration) {
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		p.Run(ctx, publish.Pace{Poll: 10 * time.Millisecond, Gather: gather}, slog.New(slog.DiscardHandler))
+		p.Run(ctx, jobs.Pace{Poll: 10 * time.Millisecond, Gather: gather}, slog.New(slog.DiscardHandler))
 	})
 	s.t.Cleanup(func() {
 		stop()

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -64,21 +64,21 @@ func (p *Publisher) recheck(ctx context.Context, from, before int64) (*batch, er
 }
 
 func (p *Publisher) publishBatch(ctx context.Context, b *batch, receipts []*receipt.Receipt, advance bool) error {
-	waiting, failed, err := p.Ledger.TallyJobs(ctx, KindPublish)
+	waiting, failed, err := jobs.Tally(ctx, p.Ledger, jobs.Publish)
 	if err != nil {
 		return err
 	}
 	s := new(step)
-	jobs := make([]ledger.Job, len(receipts))
+	queued := make([]jobs.Job, len(receipts))
 	for i, r := range receipts {
-		jobs[i] = ledger.Job{Kind: KindPublish, Name: r.ID()}
+		queued[i] = jobs.Job{Kind: jobs.Publish, Name: r.ID()}
 	}
-	p.publish(ctx, s, receipts, jobs, int(max(maxStragglers-waiting, 0)))
+	p.publish(ctx, s, receipts, queued, int(max(maxStragglers-waiting, 0)))
 	if waiting+failed == 0 {
 		s.work.Done = nil // There is no job to remove.
 	}
 	for id, err := range b.damaged {
-		s.settle(ledger.Job{Kind: KindPublish, Name: id}, datahub.FailedForGood, err)
+		s.settle(jobs.Job{Kind: jobs.Publish, Name: id}, datahub.FailedForGood, err)
 	}
 	if advance && s.outage == nil {
 		s.work.Cursor, s.work.Seq = p.cursor, b.next
@@ -88,7 +88,7 @@ func (p *Publisher) publishBatch(ctx context.Context, b *batch, receipts []*rece
 
 // publish writes Documents, each for its job, and registers their agents. Unless
 // a write goes through, more than room failures are an outage.
-func (p *Publisher) publish(ctx context.Context, s *step, receipts []*receipt.Receipt, jobs []ledger.Job, room int) {
+func (p *Publisher) publish(ctx context.Context, s *step, receipts []*receipt.Receipt, queued []jobs.Job, room int) {
 	results := p.Client.Publish(ctx, receipts, p.options())
 	wrote := slices.ContainsFunc(results, func(r datahub.Result) bool { return r.State == datahub.Published })
 	for _, result := range results {
@@ -103,7 +103,7 @@ func (p *Publisher) publish(ctx context.Context, s *step, receipts []*receipt.Re
 	var published []*receipt.Receipt
 	for i, result := range results {
 		if result.State != datahub.FailedForNow || s.outage == nil {
-			s.settle(jobs[i], result.State, result.Err)
+			s.settle(queued[i], result.State, result.Err)
 		}
 		if result.Err == nil {
 			published = append(published, receipts[i])
@@ -116,24 +116,24 @@ func (p *Publisher) options() datahub.PublishOptions {
 	return datahub.PublishOptions{Searchable: p.Settings.Searchable}
 }
 
-func (p *Publisher) publishJobs(ctx context.Context, jobs []ledger.Job) error {
+func (p *Publisher) publishJobs(ctx context.Context, queued []jobs.Job) error {
 	s := new(step)
-	receipts, jobs, err := p.load(ctx, s, jobs)
+	receipts, queued, err := p.load(ctx, s, queued)
 	if err != nil {
 		return err
 	}
-	p.publish(ctx, s, receipts, jobs, len(jobs))
+	p.publish(ctx, s, receipts, queued, len(queued))
 	return p.commit(ctx, s)
 }
 
 // load returns the whole receipts that jobs name, with the job of each, and
 // settles the other jobs.
-func (p *Publisher) load(ctx context.Context, s *step, jobs []ledger.Job) (receipts []*receipt.Receipt, open []ledger.Job, err error) {
-	records, err := p.Ledger.Get(ctx, names(jobs)...)
+func (p *Publisher) load(ctx context.Context, s *step, queued []jobs.Job) (receipts []*receipt.Receipt, open []jobs.Job, err error) {
+	records, err := p.Ledger.Get(ctx, names(queued)...)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, job := range jobs {
+	for _, job := range queued {
 		if records[job.Name] == nil {
 			s.settle(job, datahub.FailedForGood, errors.New("the ledger has no such receipt"))
 			continue
@@ -151,9 +151,9 @@ func (p *Publisher) load(ctx context.Context, s *step, jobs []ledger.Job) (recei
 	return receipts, open, nil
 }
 
-func names(jobs []ledger.Job) []string {
-	ids := make([]string, len(jobs))
-	for i, job := range jobs {
+func names(queued []jobs.Job) []string {
+	ids := make([]string, len(queued))
+	for i, job := range queued {
 		ids[i] = job.Name
 	}
 	return ids
@@ -162,34 +162,34 @@ func names(jobs []ledger.Job) []string {
 // maxHalvings bounds the search for the Document that DataHub will not delete.
 const maxHalvings = 12
 
-func (p *Publisher) unpublishJobs(ctx context.Context, jobs []ledger.Job) error {
+func (p *Publisher) unpublishJobs(ctx context.Context, queued []jobs.Job) error {
 	s, halvings := new(step), 0
-	var remove func([]ledger.Job)
-	remove = func(jobs []ledger.Job) {
+	var remove func([]jobs.Job)
+	remove = func(queued []jobs.Job) {
 		if s.outage != nil {
 			return
 		}
-		err := p.Client.Unpublish(ctx, names(jobs)...)
+		err := p.Client.Unpublish(ctx, names(queued)...)
 		state := Removed
 		switch {
 		case err == nil:
 		case isOutage(err):
 			s.outage = err
 			return
-		case len(jobs) > 1 && halvings < maxHalvings:
+		case len(queued) > 1 && halvings < maxHalvings:
 			halvings++
-			remove(jobs[:len(jobs)/2])
-			remove(jobs[len(jobs)/2:])
+			remove(queued[:len(queued)/2])
+			remove(queued[len(queued)/2:])
 			return
-		case len(jobs) > 1 || datahub.Retryable(err):
+		case len(queued) > 1 || datahub.Retryable(err):
 			state = datahub.FailedForNow
 		default:
 			state = datahub.FailedForGood
 		}
-		for _, job := range jobs {
+		for _, job := range queued {
 			s.settle(job, state, err)
 		}
 	}
-	remove(jobs)
+	remove(queued)
 	return p.commit(ctx, s)
 }

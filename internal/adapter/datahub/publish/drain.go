@@ -3,29 +3,61 @@ package publish
 import (
 	"context"
 	"errors"
-	"slices"
+	"log/slog"
+	"math"
+	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
 
 // lockName is held for each batch from its reading to its record. So a Document
 // cannot be written after the removal that its pruning asked for.
 const lockName = "publish"
 
-func (p *Publisher) doJobs(ctx context.Context, kind string, jobs []ledger.Job) error {
-	switch {
-	case len(jobs) == 0:
-		return nil
-	case kind == KindUnpublish:
-		return p.unpublishJobs(ctx, jobs)
-	case kind == KindAgent:
-		return p.agentJobs(ctx, jobs)
+// DefaultPace publishes a lone receipt within a second.
+var DefaultPace = jobs.Pace{Poll: 500 * time.Millisecond, Gather: 5 * time.Second}
+
+// queues returns one for each kind of job, with that of Documents first.
+func (p *Publisher) queues() []*jobs.Queue {
+	queue := func(kind string, do func(context.Context, []jobs.Job) error) *jobs.Queue {
+		return &jobs.Queue{Ledger: p.Ledger, Kind: kind, Lock: lockName, DoBatch: do, Destination: p.server()}
 	}
-	return p.publishJobs(ctx, jobs)
+	return []*jobs.Queue{queue(jobs.Publish, p.publishJobs), queue(jobs.Unpublish, p.unpublishJobs), queue(KindAgent, p.agentJobs)}
 }
 
-// Drain tries once, without waiting for any back-off, all that was owed when it
+// Run publishes until ctx ends, and outlasts any failure.
+func (p *Publisher) Run(ctx context.Context, pace jobs.Pace, log *slog.Logger) {
+	p.Report = func(o Outcome) {
+		switch o.State {
+		case datahub.FailedForGood:
+			log.Error("failed for good; see counterfoil doctor", "job", o.Kind, "receipt", o.ID, "error", o.Err)
+		case datahub.FailedForNow:
+			log.Warn("failed, and will be tried again", "job", o.Kind, "receipt", o.ID, "error", o.Err)
+		default:
+			log.Debug(string(o.State), "job", o.Kind, "receipt", o.ID)
+		}
+	}
+	queues := p.queues()
+	if p.follows() {
+		queues[0].Behind = p.behind
+		queues[0].Follow = func(ctx context.Context) (bool, error) {
+			b, err := p.follow(ctx, math.MaxInt64)
+			return err == nil && b.full, err
+		}
+	}
+	jobs.Run(ctx, pace, log, queues...)
+}
+
+func (p *Publisher) behind(ctx context.Context) (bool, error) {
+	if p.cursor == "" {
+		return true, nil
+	}
+	unread, err := p.unread(ctx, p.cursor)
+	return unread > 0, err
+}
+
+// Drain tries once, without waiting for any back-off, all that was pending when it
 // began. With recheck it also rereads what was published, and tries the jobs that
 // failed for good. It tells progress how far along the log it is. Its error is an
 // outage: failures of single receipts go to Report.
@@ -40,20 +72,19 @@ func (p *Publisher) Drain(ctx context.Context, recheck bool, progress func(posit
 			report(o)
 		}
 	}
-	skip := func(job ledger.Job) bool { return job.Failed && !recheck || tried[[2]string{job.Kind, job.Name}] }
+	skip := func(job jobs.Job) bool { return job.Failed && !recheck || tried[[2]string{job.Kind, job.Name}] }
 
+	size, err := p.Ledger.Size(ctx)
+	if err != nil {
+		return err
+	}
+	queues := p.queues()
+	if recheck || p.follows() {
+		queues[0].Follow = p.logUpTo(size, recheck, progress)
+	}
 	var outages []error
-	for _, kind := range kinds {
-		var err error
-		if kind == KindPublish {
-			err = p.drainLog(ctx, recheck, progress)
-		}
-		if err == nil {
-			err = p.drainJobs(ctx, kind, skip)
-		}
-		if err == nil {
-			err = p.resume(ctx, kind)
-		}
+	for _, q := range queues {
+		_, err := q.Drain(ctx, skip)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -63,44 +94,21 @@ func (p *Publisher) Drain(ctx context.Context, recheck bool, progress func(posit
 	return errors.Join(outages...)
 }
 
-func (p *Publisher) drainLog(ctx context.Context, recheck bool, progress func(position, size int64)) error {
-	size, err := p.Ledger.Size(ctx)
-	for b := (&batch{full: recheck || p.follows()}); err == nil && b.full; {
-		err = p.inTurn(ctx, func() (err error) {
-			if recheck {
-				b, err = p.recheck(ctx, b.next, size)
-			} else {
-				b, err = p.follow(ctx, size)
-			}
-			return err
-		})
-		if err == nil && progress != nil {
+// logUpTo returns a step through the log as far as size.
+func (p *Publisher) logUpTo(size int64, recheck bool, progress func(position, size int64)) func(context.Context) (bool, error) {
+	b := new(batch)
+	return func(ctx context.Context) (more bool, err error) {
+		if recheck {
+			b, err = p.recheck(ctx, b.next, size)
+		} else {
+			b, err = p.follow(ctx, size)
+		}
+		if err != nil {
+			return false, err
+		}
+		if progress != nil {
 			progress(b.next, size)
 		}
+		return b.full, nil
 	}
-	return err
-}
-
-func (p *Publisher) drainJobs(ctx context.Context, kind string, skip func(ledger.Job) bool) (err error) {
-	for after, more := "", true; err == nil && more; {
-		err = p.inTurn(ctx, func() error {
-			jobs, err := p.Ledger.Jobs(ctx, kind, after, datahub.BatchSize)
-			more = len(jobs) == datahub.BatchSize
-			if err != nil || len(jobs) == 0 {
-				return err
-			}
-			after = jobs[len(jobs)-1].Name
-			return p.doJobs(ctx, kind, slices.DeleteFunc(jobs, skip))
-		})
-	}
-	return err
-}
-
-func (p *Publisher) inTurn(ctx context.Context, do func() error) error {
-	unlock, err := p.Ledger.Lock(ctx, lockName)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return do()
 }

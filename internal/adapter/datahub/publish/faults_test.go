@@ -45,7 +45,7 @@ func TestFaults(t *testing.T) {
 			}
 			if f.cause != "" {
 				result := s.Fails(t, 2, f.cause, "publish", "--json")
-				if strings.Contains(result.Stdout, `"published"`) || !strings.Contains(result.Stderr, "Still owed") {
+				if strings.Contains(result.Stdout, `"published"`) || !strings.Contains(result.Stderr, "Still pending") {
 					t.Errorf("%+v", result)
 				}
 				s.server.Heal()
@@ -64,7 +64,7 @@ func TestAnOutageMakesFewJobs(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		// Documents that are there already are no sign that writes work.
 		first, rest := s.add(1, "support", standin.Orders), s.add(datahub.BatchSize+10, "pricing", standin.Orders)
-		s.owe(first...)
+		s.enqueue(first...)
 		s.publish(0, "--publish", "none")
 		for _, switches := range []standin.Switches{{UnknownAspect: "subTypes"}, {Token: "secret", Denied: []string{standin.EditEntity}}} {
 			s.write("config.yaml", "datahub: {token: secret}")
@@ -107,7 +107,7 @@ func TestAPermanentFailureIsVisibleAndBlocksNothing(t *testing.T) {
 		damaged, good := s.add(1, "pricing", standin.Orders), s.add(1, "pricing", standin.Orders)
 		_, err := s.SQL(t).Exec(`UPDATE receipts SET body = id WHERE seq = 10`)
 		must(t, err)
-		s.owe("nonsense")
+		s.enqueue("nonsense")
 		if got := s.publish(1); !slices.Equal(got[datahub.FailedForGood], append(damaged, "nonsense")) {
 			t.Errorf("%q", got)
 		}
@@ -122,7 +122,7 @@ func TestPrunedReceiptsLeaveAndStayAway(t *testing.T) {
 		s.publish(0)
 		unpublished := s.add(1, "pricing", standin.Orders)
 		s.OK(t, "prune", "--before", "2026-06-01")
-		s.owe(unpublished...)
+		s.enqueue(unpublished...)
 		fresh := s.add(1, "pricing", standin.Orders)
 
 		s.server.Set(standin.Switches{Token: "secret", Denied: []string{standin.DeleteEntity}})

@@ -9,9 +9,8 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	standin "github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
@@ -71,9 +70,9 @@ func (s *site) write(file, text string) {
 
 // open returns the home's parts, which the caller closes.
 func (s *site) open() *app.App {
-	config, err := config.Load(s.Dir, map[string]string{"database": s.Database, "datahub": s.DataHub})
+	a, err := app.Open(s.Dir, "--database="+s.Database, "--datahub="+s.DataHub)
 	must(s.t, err)
-	return &app.App{Config: config}
+	return a
 }
 
 func (s *site) append(docs ...*dbom.Document) (ids []string) {
@@ -106,14 +105,14 @@ func (s *site) add(n int, agent string, assets ...string) []string {
 }
 
 // owe adds jobs that publish receipts.
-func (s *site) owe(ids ...string) {
+func (s *site) enqueue(ids ...string) {
 	a := s.open()
 	defer a.Close()
-	var work ledger.Work
+	var work jobs.Work
 	for _, id := range ids {
-		work.Owed = append(work.Owed, ledger.Job{Kind: publish.KindPublish, Name: id})
+		work.Pending = append(work.Pending, jobs.Job{Kind: jobs.Publish, Name: id})
 	}
-	must(s.t, receipttest.Must(a.Ledger(s.t.Context())).Record(s.t.Context(), work))
+	must(s.t, jobs.Record(s.t.Context(), receipttest.Must(a.Ledger(s.t.Context())), work))
 }
 
 func (s *site) count(query string) (n int) {

@@ -12,22 +12,14 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
-// Kinds of job. The name of each is a receipt's id.
-const (
-	// KindPublish publishes a receipt whatever the settings select.
-	KindPublish = "publish"
-	// KindUnpublish removes a receipt's Document.
-	KindUnpublish = "unpublish"
-	// KindAgent registers a receipt's agent, after that has failed once.
-	KindAgent = "register-agent"
-)
-
-var kinds = []string{KindPublish, KindUnpublish, KindAgent}
+// KindAgent is the job of registering a receipt's agent, after that has failed once.
+const KindAgent = "register-agent"
 
 // Removed is the state of a receipt whose Document is confirmed to be gone.
 const Removed datahub.State = "removed"
@@ -40,7 +32,7 @@ type Outcome struct {
 	Err error
 }
 
-// A Publisher does one thing at a time, though [Publisher.Owed] can be called
+// A Publisher does one thing at a time, though [Publisher.Backlog] can be called
 // meanwhile. Any number of them can share a ledger.
 type Publisher struct {
 	Ledger *ledger.Ledger
@@ -49,7 +41,7 @@ type Publisher struct {
 	URL    string
 	// Files, if set, confirms assets too.
 	Files    *catalog.Catalog
-	Settings config.Publish
+	Settings Settings
 	// Report, if set, hears of each outcome once the ledger has it.
 	Report func(Outcome)
 
@@ -60,30 +52,28 @@ type Publisher struct {
 
 // A step gathers the outcomes of one batch, and what they mean for the ledger.
 type step struct {
-	work     ledger.Work
+	work     jobs.Work
 	outcomes []Outcome
 	// outage is a failure that was no receipt's own. It makes no job.
 	outage error
 }
 
 // settle notes an outcome. job is the one that asked for the work, or a new one.
-func (s *step) settle(job ledger.Job, state datahub.State, err error) {
+func (s *step) settle(job jobs.Job, state datahub.State, err error) {
 	s.outcomes = append(s.outcomes, Outcome{job.Kind, job.Name, state, err})
 	if err == nil {
 		s.work.Done = append(s.work.Done, job)
 		return
 	}
-	job.Attempts++
+	job = job.Failure(err, backoff)
 	job.Failed = state == datahub.FailedForGood
-	job.Cause = err.Error()
-	job.Due = time.Now().Add(backOff(job.Attempts, longestJobWait, err))
-	s.work.Owed = append(s.work.Owed, job)
+	s.work.Pending = append(s.work.Pending, job)
 }
 
 // commit records a step, and returns its outage if it had one.
 func (p *Publisher) commit(ctx context.Context, s *step) error {
-	if len(s.work.Done)+len(s.work.Owed) > 0 || s.work.Cursor != "" {
-		if err := p.Ledger.Record(ctx, s.work); err != nil {
+	if len(s.work.Done)+len(s.work.Pending) > 0 || s.work.Cursor != "" {
+		if err := jobs.Record(ctx, p.Ledger, s.work); err != nil {
 			p.agents = knownAgents{} // Some may have been left to jobs that now do not exist.
 			return err
 		}
@@ -96,20 +86,7 @@ func (p *Publisher) commit(ctx context.Context, s *step) error {
 	return s.outage
 }
 
-const (
-	firstWait         = time.Second
-	longestJobWait    = 15 * time.Minute
-	longestOutageWait = time.Minute
-)
-
-// backOff returns how long to wait after so many failed attempts.
-func backOff(attempts int, longest time.Duration, cause error) time.Duration {
-	wait := min(firstWait<<min(max(attempts-1, 0), 20), longest)
-	if failure, ok := errors.AsType[*datahub.Error](cause); ok {
-		return max(wait, failure.RetryAfter)
-	}
-	return wait
-}
+var backoff = retry.Backoff{First: time.Second, Longest: 15 * time.Minute}
 
 // isOutage reports whether a failure for now would have met any other entity too.
 // One entity alone can cause a 500, lose a race, or not read back.

@@ -79,7 +79,7 @@ func TestSelectionAndItsChanges(t *testing.T) {
 		s.publish(0, "--publish", "none")
 		s.publish(0, "--publish", "quarantined")
 		s.holds()
-		s.owe(bare[0])
+		s.enqueue(bare[0])
 		s.publish(0, "--publish", "quarantined")
 		s.holds(bare[:1])
 
@@ -113,7 +113,7 @@ func TestRecheckRepairsDrift(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		ids, byJob, late := s.add(4, "pricing", standin.Orders), s.add(1, "pricing"), s.add(1, "pricing", absent)
 		s.add(1, "pricing")
-		s.owe(byJob...)
+		s.enqueue(byJob...)
 		s.publish(0)
 		s.server.Remove(datahub.DocumentURN(ids[0]))
 		s.server.Put(datahub.DocumentURN(ids[1]), "status", `{"removed":true}`)
@@ -133,7 +133,7 @@ func TestRecheckRepairsDrift(t *testing.T) {
 func TestDryRunChangesNothing(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		ids := s.add(2, "pricing", standin.Orders, absent)
-		s.owe(ids[0])
+		s.enqueue(ids[0])
 		s.add(1, "pricing", absent)
 		s.write("config.yaml", "publish: {searchable: true}")
 		live := s.OK(t, "publish", "--dry-run")
@@ -215,7 +215,7 @@ func TestDoctor(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
 	s.add(3, "pricing", standin.Orders)
-	s.Fails(t, 0, "owed: 3 receipts", "doctor")
+	s.Fails(t, 0, "pending: 3 receipts", "doctor")
 	s.Fails(t, 0, "3 datasets in", "doctor", "--catalog", standin.ExampleCatalog())
 	s.Fails(t, 1, "missing.json", "doctor", "--catalog", filepath.Join(s.Dir, "missing.json"))
 	s.Fails(t, 1, "must look like", "doctor", "--datahub", "datahub:8080")

@@ -11,11 +11,35 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
+
+// Settings say which receipts become Documents.
+type Settings struct {
+	Receipts   string   `yaml:"receipts" flag:"publish" help:"{which} receipts are published: confirmed, all, quarantined or none"`
+	Agents     []string `yaml:"agents" help:"publish only the receipts of these agents"`
+	Searchable bool     `yaml:"searchable" help:"show the Documents in DataHub's search"`
+}
+
+// The values of Settings.Receipts.
+const (
+	Confirmed   = "confirmed"
+	All         = "all"
+	Quarantined = "quarantined"
+	None        = "none"
+)
+
+// Validate checks the settings.
+func (s *Settings) Validate() error {
+	choices := []string{Confirmed, All, Quarantined, None}
+	if !slices.Contains(choices, s.Receipts) {
+		return fmt.Errorf("publish.receipts is %q; use one of %s", s.Receipts, strings.Join(choices, ", "))
+	}
+	return nil
+}
 
 // These bound one batch where few receipts are selected, or large ones.
 const (
@@ -34,12 +58,12 @@ func (p *Publisher) server() string { return digest(strings.TrimRight(strings.Tr
 // other starts at the head of the log and misses nothing. A change of visibility
 // starts a new generation of the server's cursors, since going back to an old one
 // would leave Documents as they last were; begin records that.
-func (p *Publisher) cursorName(ctx context.Context) (name string, begin ledger.Work, err error) {
+func (p *Publisher) cursorName(ctx context.Context) (name string, begin jobs.Work, err error) {
 	counter := "publish " + p.server() + " generation"
-	generation, err := p.Ledger.Cursor(ctx, counter)
+	generation, err := jobs.Cursor(ctx, p.Ledger, counter)
 	if searchable := generation%2 == 1; searchable != p.Settings.Searchable {
 		generation++
-		begin = ledger.Work{Cursor: counter, Seq: generation}
+		begin = jobs.Work{Cursor: counter, Seq: generation}
 	}
 	agents := slices.Compact(slices.Sorted(slices.Values(p.Settings.Agents)))
 	return fmt.Sprintf("publish %s %d %s %s", p.server(), generation, p.Settings.Receipts, digest(agents...)), begin, err
@@ -51,19 +75,19 @@ func (p *Publisher) position(ctx context.Context) (int64, error) {
 	if p.cursor == "" {
 		name, begin, err := p.cursorName(ctx)
 		if err == nil && begin.Cursor != "" {
-			err = p.Ledger.Record(ctx, begin)
+			err = jobs.Record(ctx, p.Ledger, begin)
 		}
 		if err != nil {
 			return 0, err
 		}
 		p.cursor = name
 	}
-	return p.Ledger.Cursor(ctx, p.cursor)
+	return jobs.Cursor(ctx, p.Ledger, p.cursor)
 }
 
 // follows reports whether the settings select receipts from the log at all.
 func (p *Publisher) follows() bool {
-	return p.Settings.Receipts == config.PublishConfirmed || p.Settings.Receipts == config.PublishAll
+	return p.Settings.Receipts == Confirmed || p.Settings.Receipts == All
 }
 
 // whole is false for a pruned receipt, whose Document must not come back.
@@ -77,7 +101,7 @@ func (p *Publisher) eligible(r *receipt.Receipt) bool {
 	}
 	agents := p.Settings.Agents
 	hasAgent := len(agents) == 0 || slices.Contains(agents, r.Header().Agent)
-	hasAsset := p.Settings.Receipts == config.PublishAll
+	hasAsset := p.Settings.Receipts == All
 	for _, item := range r.Items() {
 		hasAgent = hasAgent || item.Type == dbom.TypeAgent && slices.Contains(agents, item.Name)
 		hasAsset = hasAsset || item.URN != ""
@@ -127,7 +151,7 @@ func (p *Publisher) split(ctx context.Context, receipts []*receipt.Receipt) (sel
 			rest = append(rest, r)
 		}
 	}
-	if p.Settings.Receipts == config.PublishAll || len(candidates) == 0 {
+	if p.Settings.Receipts == All || len(candidates) == 0 {
 		return candidates, rest, nil
 	}
 	assets := make([][]string, len(candidates))

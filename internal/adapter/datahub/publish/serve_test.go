@@ -78,7 +78,7 @@ func TestKilledBetweenWriteAndReadBack(t *testing.T) {
 				}
 			}
 			s.server.Heal()
-			s.Fails(t, 0, "owed: 20 receipts", "doctor")
+			s.Fails(t, 0, "pending: 20 receipts", "doctor")
 			writes := s.server.Counts().Writes
 			s.Fails(t, 0, "already had 20 receipts", "publish")
 			s.holdsOnce(ids)

@@ -80,7 +80,7 @@ func Converge(ctx context.Context, client *datahub.Client, aspect string, urns [
 		case round > 0 && failure == nil:
 			return fmt.Errorf("DataHub accepted the write, but %s of %s did not read back as written; check its version and its log", aspect, open[0])
 		case failure != nil && (round == maxRounds || !lostRace(failure)):
-			return classify(failure)
+			return failure
 		}
 		urns, failure = open, nil
 		for batch := range slices.Chunk(writes, entitiesPerWrite) {
@@ -97,19 +97,4 @@ func Converge(ctx context.Context, client *datahub.Client, aspect string, urns [
 func lostRace(err error) bool {
 	var failed *datahub.Error
 	return errors.As(err, &failed) && failed.Status == http.StatusPreconditionFailed
-}
-
-// A Refusal is the failure of one write, which says nothing of the others.
-type Refusal struct{ Err error }
-
-func (r Refusal) Error() string { return r.Err.Error() }
-
-// IsRefusal reports whether err is a [Refusal].
-func IsRefusal(err error) bool { return errors.As(err, new(Refusal)) }
-
-func classify(err error) error {
-	if !datahub.Retryable(err) && !lostRace(err) {
-		return Refusal{err}
-	}
-	return err
 }

@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 )
 
 // Actor is whom DataHub shows as the author of our writes.
@@ -55,22 +54,10 @@ func SetTag(ctx context.Context, client *datahub.Client, asset, name string, on 
 		case slices.Contains(aspect.Strings(tags, "tags.tag"), tag) == on:
 			return nil
 		case patched:
-			return Refusal{fmt.Errorf("DataHub accepted the patch, but the tag %s of %s did not read back as written", name, asset)}
+			return retry.Permanent(fmt.Errorf("DataHub accepted the patch, but the tag %s of %s did not read back as written", name, asset))
 		}
 		if err := client.Patch(ctx, asset, "globalTags", patch.Patch); err != nil && !errors.Is(err, datahub.ErrNotFound) {
-			return classify(err)
+			return err
 		}
 	}
-}
-
-// CodeSpan keeps a name from the catalog from acting as Markdown.
-func CodeSpan(name string) string {
-	const maxRunes = 512
-	runes := []rune(name)
-	return "`" + strings.Map(func(r rune) rune {
-		if r == '`' || !unicode.IsGraphic(r) {
-			return ' '
-		}
-		return r
-	}, string(runes[:min(len(runes), maxRunes)])) + "`"
 }

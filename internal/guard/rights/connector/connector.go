@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
 // The actions that the built-in connectors know.
@@ -22,8 +22,8 @@ const (
 	Purge      = "purge"
 )
 
-// patience bounds one look at an artifact.
-const patience = 30 * time.Second
+// requestTimeout bounds one look at an artifact.
+const requestTimeout = 30 * time.Second
 
 // A Connector does one action to one thing. Apply and Undo can be repeated, at
 // any point of an earlier attempt.
@@ -89,7 +89,11 @@ type Run struct {
 	// Saved is what Save was last given for the target. Save makes it durable.
 	Saved []byte
 	Save  func([]byte) error
+	Post  Poster
 }
+
+// A Poster sends a signed message to a webhook.
+type Poster func(ctx context.Context, url string, secret func() (string, error), id string, body []byte) error
 
 func (r *Run) path(path string) string {
 	if path == "" || filepath.IsAbs(path) {
@@ -98,7 +102,7 @@ func (r *Run) path(path string) string {
 	return filepath.Join(r.Dir, path)
 }
 
-func (r *Run) secret(file string) (string, error) { return config.ReadSecret(r.path(file)) }
+func (r *Run) secret(file string) (string, error) { return textfile.Secret("", r.path(file)) }
 
 func (r *Run) load(value any) error {
 	if len(r.Saved) > 0 && json.Unmarshal(r.Saved, value) != nil {
@@ -122,7 +126,7 @@ func (r *Run) store(value any) error {
 
 // For returns the connectors that do an action: the team's job if there is one,
 // and otherwise each built-in one that can. None means a manual task.
-func For(b config.Binding, action string) (all []Connector) {
+func For(b Binding, action string) (all []Connector) {
 	if own := b.Jobs[action]; own != nil {
 		return []Connector{job{own, action}}
 	}
@@ -148,7 +152,7 @@ func For(b config.Binding, action string) (all []Connector) {
 }
 
 // Works probes an asset that is still allowed, in each way that its binding gives.
-func Works(ctx context.Context, b config.Binding, run *Run) (probes []Probe) {
+func Works(ctx context.Context, b Binding, run *Run) (probes []Probe) {
 	if b.HTTP != nil {
 		probes = append(probes, service{b.HTTP}.ProbeRestored(ctx, run))
 	}

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/webhook"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
 )
 
@@ -26,8 +26,8 @@ type use struct {
 	run *connector.Run
 }
 
-func newUse(t *testing.T, dir string, binding config.Binding, action string) *use {
-	run := &connector.Run{Dir: dir, Save: func([]byte) error { return nil }, Task: connector.Task{Asset: "urn:li:tag:a", Action: action, Key: "key"}}
+func newUse(t *testing.T, dir string, binding connector.Binding, action string) *use {
+	run := &connector.Run{Dir: dir, Post: webhook.Post, Save: func([]byte) error { return nil }, Task: connector.Task{Asset: "urn:li:tag:a", Action: action, Key: "key"}}
 	return &use{t, connector.For(binding, action)[0], run}
 }
 
@@ -68,8 +68,8 @@ func holds(t *testing.T, dir, name, want string) {
 	}
 }
 
-func files(path string) config.Binding {
-	return config.Binding{Files: &config.FilesBinding{Root: "root", Path: path}}
+func files(path string) connector.Binding {
+	return connector.Binding{Files: &connector.FilesBinding{Root: "root", Path: path}}
 }
 
 func TestQuarantineMovesAFolderAndUndoOverwritesNothing(t *testing.T) {
@@ -184,7 +184,7 @@ func TestNotFoundServerErrorOrTimeOutIsNotContainment(t *testing.T) {
 	}))
 	defer server.Close()
 	service := func(path string) *use {
-		return newUse(t, "", config.Binding{HTTP: &config.HTTPBinding{URL: server.URL + "/" + path}}, connector.Freeze)
+		return newUse(t, "", connector.Binding{HTTP: &connector.HTTPBinding{URL: server.URL + "/" + path}}, connector.Freeze)
 	}
 	for _, status := range []string{"200", "302", "401", "403", "404", "451", "500", "503"} {
 		u := service(status)
@@ -198,8 +198,8 @@ func TestNotFoundServerErrorOrTimeOutIsNotContainment(t *testing.T) {
 	}
 }
 
-func jobOf(j *config.Job) config.Binding {
-	return config.Binding{Jobs: map[string]*config.Job{"rebuild": j}}
+func jobOf(j *connector.Job) connector.Binding {
+	return connector.Binding{Jobs: map[string]*connector.Job{"rebuild": j}}
 }
 
 func TestCommandJobIsToldItsTaskAndJudgedByItsProbe(t *testing.T) {
@@ -209,7 +209,7 @@ func TestCommandJobIsToldItsTaskAndJudgedByItsProbe(t *testing.T) {
 	t.Setenv("COUNTERFOIL_DATABASE", "secret")
 	dir := t.TempDir()
 	command := func(script string, timeout time.Duration) *use {
-		return newUse(t, dir, jobOf(&config.Job{Command: []string{"sh", "-c", script}, Timeout: timeout, Probe: &config.Check{Command: []string{"test", "-f", "built"}}}), "rebuild")
+		return newUse(t, dir, jobOf(&connector.Job{Command: []string{"sh", "-c", script}, Timeout: timeout, Probe: &connector.Check{Command: []string{"test", "-f", "built"}}}), "rebuild")
 	}
 	u := command("true", 0)
 	u.does(u.Apply, "changed")
@@ -240,7 +240,7 @@ func TestWebhookJobIsSignedAndWaitedFor(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	u := newUse(t, dir, jobOf(&config.Job{Webhook: server.URL, SecretFile: "secret", Probe: &config.Check{URL: server.URL, TokenFile: "secret"}}), "rebuild")
+	u := newUse(t, dir, jobOf(&connector.Job{Webhook: server.URL, SecretFile: "secret", Probe: &connector.Check{URL: server.URL, TokenFile: "secret"}}), "rebuild")
 	u.does(u.Apply, "changed")
 	u.sees(u.Probe, true, "answered 200")
 }

@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 )
 
 const (
@@ -25,7 +23,7 @@ var errAbsent = errors.New("nothing is at files.path, and Counterfoil did not ta
 
 // A tree is a file or a folder. Every access goes through [os.Root], which the
 // kernel keeps from leaving the root whatever is renamed or linked meanwhile.
-type tree struct{ *config.FilesBinding }
+type tree struct{ *FilesBinding }
 
 func (t tree) name() string { return filepath.Clean(t.Path) }
 

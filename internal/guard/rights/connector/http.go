@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 )
 
 // HTTPTarget is the target of every HTTP service. While the ledger holds an asset
@@ -14,7 +12,7 @@ import (
 // nothing left to do.
 const HTTPTarget = "http"
 
-type service struct{ *config.HTTPBinding }
+type service struct{ *HTTPBinding }
 
 func (service) Target() string { return HTTPTarget }
 
@@ -49,7 +47,7 @@ func expectStatus(ctx context.Context, connector, url, tokenFile string, run *Ru
 }
 
 // prober follows no redirect, since the answer would be another URL's.
-var prober = &http.Client{Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var prober = &http.Client{Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 func get(ctx context.Context, url, tokenFile string, run *Run) (status int, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)

@@ -12,11 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v7"
 	"github.com/go-json-experiment/json"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/webhook"
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 )
 
 const (
@@ -25,7 +23,7 @@ const (
 )
 
 type job struct {
-	*config.Job
+	*Job
 	action string
 }
 
@@ -38,7 +36,7 @@ func (j job) Describe() (apply, undo string) {
 	return describeJob(j.Job), undo
 }
 
-func describeJob(j *config.Job) string {
+func describeJob(j *Job) string {
 	start := fmt.Sprintf("run %q", j.Command)
 	probe := fmt.Sprintf("%q", j.Probe.Command)
 	if j.Webhook != "" {
@@ -85,40 +83,33 @@ func (j job) ProbeRestored(ctx context.Context, run *Run) Probe {
 	return check(ctx, j.Job.Undo.Probe, run, timeout(j.Job.Undo))
 }
 
-func timeout(j *config.Job) time.Duration { return cmp.Or(j.Timeout, defaultTimeout) }
+func timeout(j *Job) time.Duration { return cmp.Or(j.Timeout, defaultTimeout) }
 
 // start returns when a command has ended. A webhook only begins its job, so then
 // it waits for the probe, and leaves it to the caller's own to report a failure.
-func start(ctx context.Context, j *config.Job, run *Run) error {
+func start(ctx context.Context, j *Job, run *Run) error {
 	if j.Webhook == "" {
 		return execute(ctx, j.Command, run, timeout(j))
 	}
-	webhook, err := webhook.New(j.Webhook, func() (string, error) { return run.secret(j.SecretFile) })
-	if err != nil {
-		return err
-	}
+
 	body, err := json.Marshal(run.Task)
 	if err != nil {
 		return err
 	}
-	err = webhook.Send(ctx, run.Key, body)
+	err = run.Post(ctx, j.Webhook, func() (string, error) { return run.secret(j.SecretFile) }, run.Key, body)
 	if err != nil {
 		return err
 	}
 	waiting, cancel := context.WithTimeout(ctx, timeout(j))
 	defer cancel()
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 15*time.Second
-	_, _ = backoff.Retry(waiting, func() (struct{}, error) {
-		if !check(waiting, j.Probe, run, timeout(j)).Passed {
-			return struct{}{}, errors.New("not yet")
-		}
-		return struct{}{}, nil
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Longest: 15 * time.Second}
+	for failures := 1; !check(waiting, j.Probe, run, timeout(j)).Passed && retry.After(waiting, backoff.Delay(failures, nil)); {
+		failures++
+	}
 	return ctx.Err()
 }
 
-func check(ctx context.Context, c *config.Check, run *Run, limit time.Duration) Probe {
+func check(ctx context.Context, c *Check, run *Run, limit time.Duration) Probe {
 	if c.URL != "" {
 		// 202 is how a job says that it has not finished.
 		return expectStatus(ctx, jobConnector, c.URL, c.TokenFile, run, func(status int) bool {

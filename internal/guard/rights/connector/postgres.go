@@ -10,8 +10,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 )
 
 const (
@@ -19,7 +17,7 @@ const (
 	insufficientPrivilege = "42501"
 )
 
-type table struct{ *config.PostgresBinding }
+type table struct{ *PostgresBinding }
 
 // A session is a transaction, with the table as the server names it.
 type session struct {
@@ -40,7 +38,7 @@ func (t table) transact(ctx context.Context, run *Run, mode pgx.TxAccessMode, do
 		return fmt.Errorf("cannot read the password: %w", err)
 	}
 	config.Password = cmp.Or(password, config.Password)
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, patience)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, requestTimeout)
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return err
@@ -73,7 +71,7 @@ func (t table) look(ctx context.Context, run *Run, do func(context.Context, sess
 	return probe
 }
 
-func isPublic(role string) bool { return strings.EqualFold(role, config.PublicRole) }
+func isPublic(role string) bool { return strings.EqualFold(role, PublicRole) }
 
 func (t table) consumers() []string { return slices.DeleteFunc(slices.Clone(t.Roles), isPublic) }
 
@@ -126,7 +124,7 @@ type grant struct {
 
 func grantee(role string) string {
 	if isPublic(role) {
-		return config.PublicRole
+		return PublicRole
 	}
 	return pgx.Identifier{role}.Sanitize()
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 )
@@ -19,7 +18,7 @@ type warehouse struct {
 	*testing.T
 	db           *sql.DB
 	prefix, dir  string
-	binding      *config.PostgresBinding
+	binding      *connector.PostgresBinding
 	unprivileged string
 }
 
@@ -42,7 +41,7 @@ func newWarehouse(t *testing.T) *warehouse {
 		w.db.Close()
 	})
 	address.User = url.User(address.User.Username())
-	w.binding = &config.PostgresBinding{URL: address.String(), PasswordFile: "password", Table: awkwardTable, Roles: []string{w.prefix + "reader"}}
+	w.binding = &connector.PostgresBinding{URL: address.String(), PasswordFile: "password", Table: awkwardTable, Roles: []string{w.prefix + "reader"}}
 	address.User = url.User(w.prefix + "stranger")
 	w.unprivileged = address.String()
 	return w
@@ -65,7 +64,7 @@ func (w *warehouse) value(query string) (value string) {
 }
 
 func (w *warehouse) use(action string) *use {
-	return newUse(w.T, w.dir, config.Binding{Postgres: w.binding}, action)
+	return newUse(w.T, w.dir, connector.Binding{Postgres: w.binding}, action)
 }
 
 func TestPostgresRevokesAndRestoresEveryGrant(t *testing.T) {

@@ -1,0 +1,35 @@
+package metadata
+
+import (
+	"fmt"
+
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+)
+
+// ParseSchema reads the value of an entity's schemaMetadata. A schema with no
+// fields is nil.
+func ParseSchema(entity string, value []byte) (*catalog.Schema, error) {
+	d := &decoder{entity: datahub.Entity{URN: entity, Aspects: map[string]datahub.Aspect{"schemaMetadata": {Value: value}}}}
+	schema := readSchema(d)
+	return schema, d.err
+}
+
+// DescribingAspects names the aspects that hold the description of an entity of
+// the given type.
+func DescribingAspects(entityType string) []string { return describing[entityType] }
+
+// LoadAspects is [Load] for those who compare catalogs. It returns, by URN and
+// name, the aspects that assets are built from, and each assertion's latest run.
+func LoadAspects(path string) (map[string]map[string]datahub.Aspect, error) {
+	loaded := ingested{}
+	files, err := filesIn(path)
+	for i := 0; err == nil && i < len(files); i++ {
+		err = aspect.ReadFile(files[i], loaded.apply)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the catalog: %w", err)
+	}
+	return loaded, nil
+}

@@ -1,0 +1,263 @@
+// Package metadata reads DataHub's aspects as a catalog, alike from a server ([Live])
+// and from its metadata files ([Load]).
+package metadata
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+)
+
+// describing names the aspects that hold an entity's name, description and
+// custom properties, weakest first.
+var describing = map[string][]string{
+	"dataset": {"datasetProperties", "editableDatasetProperties"}, "container": {"containerProperties", "editableContainerProperties"},
+	"dataJob": {"dataJobInfo", "editableDataJobProperties"}, "dataFlow": {"dataFlowInfo", "editableDataFlowProperties"},
+	"chart": {"chartInfo", "editableChartProperties"}, "dashboard": {"dashboardInfo", "editableDashboardProperties"},
+	"mlModel": {"mlModelProperties"}, "mlModelGroup": {"mlModelGroupProperties"}, "mlModelDeployment": {"mlModelDeploymentProperties"},
+	"mlFeature": {"mlFeatureProperties"}, "mlFeatureTable": {"mlFeatureTableProperties"}, "mlPrimaryKey": {"mlPrimaryKeyProperties"},
+	"tag": {"tagProperties"}, "glossaryTerm": {"glossaryTermInfo"}, "domain": {"domainProperties"},
+	"dataProduct": {"dataProductProperties"}, "application": {"applicationProperties"}, "document": {"documentInfo"},
+	"dataProcessInstance": {"dataProcessInstanceProperties"}, "aiAgent": {"aiAgentInfo"},
+	"corpuser": {"corpUserInfo"}, "corpGroup": {"corpGroupInfo"},
+}
+
+// aspectsOf names the aspects from which an asset of the given type is built.
+func aspectsOf(entityType string) []string {
+	names := []string{"status", "globalTags", "glossaryTerms"}
+	if entityType == "schemaField" {
+		return names // These are read by the thousand.
+	}
+	names = append(names, "subTypes", "domains", "ownership", "deprecation", "structuredProperties", "incidentsSummary")
+	if entityType == "dataset" {
+		names = append(names, "schemaMetadata", "editableSchemaMetadata")
+	}
+	if entityType == "assertion" {
+		names = append(names, assertionRun)
+	}
+	return slices.Concat(names, describing[entityType], aspect.WithEdges(entityType))
+}
+
+// A decoder reads an entity's aspects and remembers the first failure.
+type decoder struct {
+	entity datahub.Entity
+	err    error
+}
+
+// decode fills out from the named aspect, and reports whether it is there.
+func (d *decoder) decode(name string, out any) bool {
+	stored, present := d.entity.Aspects[name]
+	if !present || d.err != nil {
+		return false
+	}
+	if err := json.Unmarshal(stored.Value, out); err != nil {
+		d.err = fmt.Errorf("aspect %s of %s does not have DataHub's shape: %w", name, d.entity.URN, err)
+	}
+	return d.err == nil
+}
+
+// labelled is the shape of labels on an entity and on a field alike.
+type labelled struct {
+	GlobalTags struct {
+		Tags []struct {
+			Tag string `json:"tag"`
+		} `json:"tags"`
+	} `json:"globalTags"`
+	GlossaryTerms struct {
+		Terms []reference `json:"terms"`
+	} `json:"glossaryTerms"`
+}
+
+type reference struct {
+	URN string `json:"urn"`
+}
+
+type stamp struct {
+	Time int64 `json:"time"`
+}
+
+func (l labelled) labels() catalog.Labels {
+	var tags, terms []string
+	for _, tag := range l.GlobalTags.Tags {
+		tags = append(tags, tag.Tag)
+	}
+	for _, term := range l.GlossaryTerms.Terms {
+		terms = append(terms, term.URN)
+	}
+	var labels catalog.Labels
+	labels.Add(catalog.Labels{Tags: tags, Terms: terms})
+	return labels
+}
+
+func timeOf(milliseconds int64) time.Time {
+	if milliseconds <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(milliseconds).UTC()
+}
+
+func newAsset(entity datahub.Entity) (*catalog.Asset, error) {
+	a := &catalog.Asset{URN: entity.URN, Type: urn.Type(entity.URN)}
+	d := &decoder{entity: entity}
+	readDescription(a, d)
+	readGovernance(a, d)
+	readStructuredProperties(a, d)
+	readEdges(a, d)
+	readIncidents(a, d)
+	readAssertion(a, d)
+	a.Schema = readSchema(d)
+	return a, d.err
+}
+
+func readDescription(a *catalog.Asset, d *decoder) {
+	for _, name := range describing[a.Type] {
+		var about struct {
+			Name             string            `json:"name"`
+			DisplayName      string            `json:"displayName"`
+			Title            string            `json:"title"`
+			Description      string            `json:"description"`
+			Definition       string            `json:"definition"`
+			CustomProperties map[string]string `json:"customProperties"`
+		}
+		d.decode(name, &about)
+		a.Name = cmp.Or(about.DisplayName, about.Name, about.Title, a.Name)
+		a.Description = cmp.Or(about.Description, about.Definition, a.Description)
+		if len(about.CustomProperties) > 0 {
+			a.Properties = about.CustomProperties
+		}
+	}
+}
+
+func readGovernance(a *catalog.Asset, d *decoder) {
+	var labels labelled
+	d.decode("globalTags", &labels.GlobalTags)
+	d.decode("glossaryTerms", &labels.GlossaryTerms)
+	a.Labels = labels.labels()
+
+	// These aspects have one member each that matters, and no name in common.
+	var members struct {
+		Removed   bool            `json:"removed"`
+		TypeNames []string        `json:"typeNames"`
+		Domains   []string        `json:"domains"`
+		Owners    []catalog.Owner `json:"owners"`
+	}
+	for _, name := range []string{"status", "subTypes", "domains", "ownership"} {
+		d.decode(name, &members)
+	}
+	a.Removed, a.Subtypes, a.Domains, a.Owners = members.Removed, members.TypeNames, members.Domains, members.Owners
+
+	var deprecation struct {
+		Deprecated       bool   `json:"deprecated"`
+		Note             string `json:"note"`
+		Replacement      string `json:"replacement"`
+		DecommissionTime int64  `json:"decommissionTime"`
+	}
+	if d.decode("deprecation", &deprecation) && deprecation.Deprecated {
+		a.Deprecation = &catalog.Deprecation{Note: deprecation.Note, Replacement: deprecation.Replacement, Decommission: timeOf(deprecation.DecommissionTime)}
+	}
+}
+
+func readStructuredProperties(a *catalog.Asset, d *decoder) {
+	var structured struct {
+		Properties []struct {
+			URN    string `json:"propertyUrn"`
+			Values []any  `json:"values"`
+		} `json:"properties"`
+	}
+	if !d.decode("structuredProperties", &structured) {
+		return
+	}
+	a.StructuredProperties = map[string][]string{}
+	for _, property := range structured.Properties {
+		for _, value := range property.Values {
+			// Some writers leave out the union around a value.
+			if union, wrapped := value.(map[string]any); wrapped {
+				value = union["string"]
+				if value == nil {
+					value = union["double"]
+				}
+			}
+			text, isText := value.(string)
+			if !isText {
+				number, _ := json.Marshal(value)
+				text = string(number)
+			}
+			a.StructuredProperties[property.URN] = append(a.StructuredProperties[property.URN], text)
+		}
+	}
+}
+
+func readEdges(a *catalog.Asset, d *decoder) {
+	for _, name := range aspect.WithEdges(a.Type) {
+		var value any
+		var columns struct {
+			Lineages []catalog.ColumnLineage `json:"fineGrainedLineages"`
+		}
+		if !d.decode(name, &value) || !d.decode(name, &columns) {
+			continue
+		}
+		a.ColumnLineage = append(a.ColumnLineage, columns.Lineages...)
+		if a.Targets == nil {
+			a.Targets = map[catalog.Role][]string{}
+		}
+		for _, edge := range aspect.Edges(a.Type, name, value) {
+			a.Targets[edge.Role] = append(a.Targets[edge.Role], edge.Target)
+		}
+	}
+}
+
+func readIncidents(a *catalog.Asset, d *decoder) {
+	var summary struct {
+		Active []reference `json:"activeIncidentDetails"`
+	}
+	d.decode("incidentsSummary", &summary)
+	for _, incident := range summary.Active {
+		a.Summarized = append(a.Summarized, incident.URN)
+	}
+	var info struct {
+		Type       string `json:"type"`
+		CustomType string `json:"customType"`
+		Title      string `json:"title"`
+		StartedAt  int64  `json:"startedAt"`
+		Created    stamp  `json:"created"`
+		Status     struct {
+			State string `json:"state"`
+		} `json:"status"`
+	}
+	if d.decode("incidentInfo", &info) && info.Status.State == "ACTIVE" {
+		a.ActiveIncident = &catalog.Incident{URN: a.URN, Type: cmp.Or(info.CustomType, info.Type), Title: info.Title, Started: timeOf(cmp.Or(info.StartedAt, info.Created.Time))}
+	}
+}
+
+const assertionRun = "assertionRunEvent"
+
+type runEvent struct {
+	At     float64 `json:"timestampMillis"`
+	Result struct {
+		Type string `json:"type"`
+	} `json:"result"`
+}
+
+func readAssertion(a *catalog.Asset, d *decoder) {
+	var run runEvent
+	a.Failing = d.decode(assertionRun, &run) && run.Result.Type == "FAILURE"
+}
+
+// earlierRun reports a run that is older than the stored one, which DataHub goes on showing.
+func earlierRun(p aspect.Proposal, stored datahub.Aspect) bool {
+	var latest runEvent
+	if p.Name != assertionRun || json.Unmarshal(stored.Value, &latest) != nil {
+		return false
+	}
+	run, _ := p.Value.(map[string]any)
+	at, _ := run["timestampMillis"].(float64)
+	return at < latest.At
+}

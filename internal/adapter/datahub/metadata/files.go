@@ -1,0 +1,142 @@
+package metadata
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+)
+
+// Load returns the catalog that DataHub would hold after ingesting the given
+// metadata files in order. A folder stands for its .json and .jsonl files, by
+// name.
+func Load(paths ...string) (*catalog.Catalog, error) {
+	loaded := ingested{}
+	for _, path := range paths {
+		files, err := filesIn(path)
+		for i := 0; err == nil && i < len(files); i++ {
+			err = aspect.ReadFile(files[i], loaded.apply)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot load the catalog: %w", err)
+		}
+	}
+	source := &fileSource{assets: make(map[string]*catalog.Asset, len(loaded)), edges: map[edgeEnd][]string{}}
+	for _, entity := range slices.Sorted(maps.Keys(loaded)) {
+		asset, err := newAsset(datahub.Entity{URN: entity, Aspects: loaded[entity]})
+		if err != nil {
+			return nil, fmt.Errorf("cannot load the catalog: %s: %w", strings.Join(paths, ", "), err)
+		}
+		source.assets[entity] = asset
+		for role, targets := range asset.Targets {
+			for _, target := range targets {
+				source.edges[edgeEnd{target, role}] = append(source.edges[edgeEnd{target, role}], entity)
+			}
+		}
+	}
+	const forever = 365 * 24 * time.Hour
+	return catalog.New(source, forever), nil
+}
+
+func filesIn(path string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	for _, entry := range entries {
+		extension := strings.ToLower(filepath.Ext(entry.Name()))
+		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && (extension == ".json" || extension == ".jsonl") {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	if files == nil {
+		return nil, fmt.Errorf("%s holds no .json or .jsonl file", path)
+	}
+	return files, nil
+}
+
+// ingested holds, by URN and name, the aspects that assets are built from.
+type ingested map[string]map[string]datahub.Aspect
+
+func (in ingested) apply(p aspect.Proposal) error {
+	entityType := urn.Type(p.URN)
+	if p.Change == aspect.Delete {
+		delete(in[p.URN], p.Name)
+		if p.Name == urn.KeyAspect(entityType) {
+			delete(in, p.URN)
+		}
+		return nil
+	}
+	if in[p.URN] == nil {
+		in[p.URN] = map[string]datahub.Aspect{}
+	}
+	current, present := in[p.URN][p.Name]
+	if !slices.Contains(aspectsOf(entityType), p.Name) || p.Change == aspect.Create && present || present && earlierRun(p, current) {
+		return nil
+	}
+	if p.Change == aspect.Patch {
+		patched := map[string]any{}
+		if present {
+			if err := json.Unmarshal(current.Value, &patched); err != nil {
+				return err
+			}
+		}
+		if err := aspect.ApplyPatch(p.Name, patched, p.Value); err != nil {
+			return err
+		}
+		p.Value = patched
+	}
+	value, err := json.Marshal(p.Value)
+	in[p.URN][p.Name] = datahub.Aspect{Value: value}
+	return err
+}
+
+// An edgeEnd is an entity in one role.
+type edgeEnd struct {
+	target string
+	role   catalog.Role
+}
+
+type fileSource struct {
+	assets map[string]*catalog.Asset
+	edges  map[edgeEnd][]string
+}
+
+func (s *fileSource) Entities(_ context.Context, urns []string) ([]*catalog.Asset, error) {
+	entities := make([]*catalog.Asset, len(urns))
+	for i, entity := range urns {
+		entities[i] = s.assets[entity]
+	}
+	return entities, nil
+}
+
+func (s *fileSource) Holders(_ context.Context, target string, role catalog.Role) ([]string, error) {
+	return s.edges[edgeEnd{target, role}], nil
+}
+
+func (s *fileSource) Datasets(context.Context) ([]string, error) {
+	var datasets []string
+	for entity, asset := range s.assets {
+		if asset.Type == "dataset" && asset.Exists() {
+			datasets = append(datasets, entity)
+		}
+	}
+	return datasets, nil
+}
+
+func (*fileSource) Forget(string) {}

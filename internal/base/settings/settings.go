@@ -1,0 +1,99 @@
+// Package settings fills a struct from a YAML file, the environment and flags. The
+// tags of a field declare its setting:
+//
+//	yaml  its name in the file
+//	help  what it does, with the name of a flag's value in braces
+//	flag  the name of its flag, from which that of its variable follows
+//	path  "file" if a relative path in the file starts at the file's folder
+package settings
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// A Setting is one tagged field.
+type Setting struct {
+	// Key is its dotted name in the file. Flag is empty if it has none.
+	Key, Flag, Help string
+	// Value points to the field.
+	Value any
+	path  bool
+}
+
+// Variable returns the name of the setting's environment variable.
+func (s Setting) Variable() string {
+	return "COUNTERFOIL_" + strings.ToUpper(strings.ReplaceAll(s.Flag, "-", "_"))
+}
+
+// List returns the settings of the struct that target points to. A field with no
+// help is a section.
+func List(target any) (list []Setting) {
+	for field, value := range reflect.ValueOf(target).Elem().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		if help := field.Tag.Get("help"); help != "" {
+			list = append(list, Setting{name, field.Tag.Get("flag"), help, value.Addr().Interface(), field.Tag.Get("path") != ""})
+		} else if field.IsExported() && value.Kind() == reflect.Struct {
+			for _, inner := range List(value.Addr().Interface()) {
+				inner.Key = strings.TrimPrefix(name+"."+inner.Key, ".")
+				list = append(list, inner)
+			}
+		}
+	}
+	return list
+}
+
+// Flags returns flags that set the fields of target, whose values are their defaults.
+func Flags(target any) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, s := range List(target) {
+		if s.Flag == "" {
+			continue
+		}
+		usage := strings.NewReplacer("{", "`", "}", "`").Replace(s.Help)
+		switch field := s.Value.(type) {
+		case *string:
+			flags.StringVar(field, s.Flag, *field, usage)
+		case *[]string:
+			flags.StringArrayVar(field, s.Flag, *field, usage)
+		case *bool:
+			flags.BoolVar(field, s.Flag, *field, usage)
+		case *int:
+			flags.IntVar(field, s.Flag, *field, usage)
+		case *time.Duration:
+			flags.DurationVar(field, s.Flag, *field, usage)
+		}
+	}
+	return flags
+}
+
+// Override sets fields from flags such as --name=value, and the others from their
+// variables.
+func Override(target any, args []string) error {
+	flags := Flags(target)
+
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	for _, s := range List(target) {
+		values := []string{os.Getenv(s.Variable())}
+		if s.Flag == "" || flags.Changed(s.Flag) || values[0] == "" {
+			continue
+		}
+		if _, isList := s.Value.(*[]string); isList {
+			values = filepath.SplitList(values[0])
+		}
+		for _, value := range values {
+			if flags.Set(s.Flag, value) != nil {
+				return fmt.Errorf("%s: %q is not %s", s.Variable(), value, expected(reflect.TypeOf(s.Value).Elem().String()))
+			}
+		}
+	}
+	return nil
+}

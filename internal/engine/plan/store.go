@@ -1,0 +1,150 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// A storedPlan is the stored state of one.
+type storedPlan struct {
+	// Digest is its id in hex.
+	Digest  string
+	Created time.Time
+	// Revision counts the changes that have been committed.
+	Revision      int64
+	Body, Journal []byte
+}
+
+// A storedStep is the journal's line for a step that has been started.
+type storedStep struct {
+	Number int
+	Status string
+	// Outcome is the id of its receipt, once it has ended.
+	Outcome string
+}
+
+// addPlan stores a plan unless it is there already.
+func addPlan(ctx context.Context, l *ledger.Ledger, p *storedPlan) error {
+	return l.Write(ctx, func(tx db.Session) error {
+		if err := tx.Exec(`INSERT INTO plan_bodies (id, body) VALUES (?, ?) ON CONFLICT DO NOTHING`, db.Unhex(p.Digest), p.Body); err != nil {
+			return err
+		}
+		return tx.Exec(`INSERT INTO plans (id, created, revision, journal) VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING`,
+			db.Unhex(p.Digest), p.Created.UnixMicro(), p.Journal)
+	})
+}
+
+// readPlans returns up to limit of the plans whose digest starts with some hex
+// digits, the newest first.
+func readPlans(ctx context.Context, l *ledger.Ledger, digits string, limit int) (found []storedPlan, err error) {
+	var p storedPlan
+	var id []byte
+	var created int64
+	low, high := db.HexRange(digits)
+	err = l.Read(ctx).Each(`SELECT id, created, revision, journal, (SELECT body FROM plan_bodies b WHERE b.id = p.id)
+		FROM (SELECT * FROM plans WHERE id >= ? AND id <= ? ORDER BY created DESC, id LIMIT ?) p ORDER BY created DESC, id`,
+		[]any{low, high, limit}, func() error {
+			p.Digest = fmt.Sprintf("%x", id)
+			p.Created = time.UnixMicro(created).UTC()
+			found = append(found, p)
+			return nil
+		}, &id, &created, &p.Revision, &p.Journal, &p.Body)
+	return found, err
+}
+
+// readSteps returns the steps of a plan that have been started, in order.
+func readSteps(ctx context.Context, l *ledger.Ledger, digest string) (steps []storedStep, err error) {
+	var step storedStep
+	err = l.Read(ctx).Each(`SELECT step, status, outcome FROM plan_steps WHERE plan = ? ORDER BY step`, []any{db.Unhex(digest)},
+		func() error { steps = append(steps, step); return nil }, &step.Number, &step.Status, &step.Outcome)
+	return steps, err
+}
+
+// An update is committed whole or not at all.
+type update struct {
+	Digest string
+	// Revision is the one that the change builds on.
+	Revision int64
+	// Journal and Step are left as they are if nil.
+	Journal []byte
+	Step    *storedStep
+	Entries []*ledger.Entry
+	// Standing is the id of a receipt that must not have been replaced, if any.
+	Standing string
+	Work     jobs.Work
+}
+
+// Errors of [changePlan].
+var (
+	errMoved    = errors.New("another process changed the plan first")
+	errReplaced = errors.New("a later receipt has replaced it")
+)
+
+// changePlan commits a change, unless another has been made since its revision.
+func changePlan(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner, c *update) error {
+	return l.Update(ctx, signer, func(s *ledger.Tx) error {
+		changed, err := s.Count(`UPDATE plans SET revision = revision + 1, journal = coalesce(?, journal) WHERE id = ? AND revision = ?`,
+			c.Journal, db.Unhex(c.Digest), c.Revision)
+		if err != nil {
+			return err
+		}
+		if changed == 0 {
+			return errMoved
+		}
+		if replaced, err := s.Replaced(c.Standing); err != nil {
+			return err
+		} else if replaced {
+			return errReplaced
+		}
+		if step := c.Step; step != nil {
+			err := s.Exec(`INSERT INTO plan_steps (plan, step, status, outcome) VALUES (?, ?, ?, ?)
+				ON CONFLICT (plan, step) DO UPDATE SET status = excluded.status, outcome = excluded.outcome`,
+				db.Unhex(c.Digest), step.Number, step.Status, step.Outcome)
+			if err != nil {
+				return err
+			}
+		}
+		if _, err := s.Append(c.Entries...); err != nil {
+			return err
+		}
+		return jobs.Commit(s.Session, c.Work)
+	})
+}
+
+// readJournals returns up to limit plans without their bodies, the newest first,
+// from the one after a digest on. An empty digest starts at the newest.
+func readJournals(ctx context.Context, l *ledger.Ledger, after string, limit int) (found []storedPlan, err error) {
+	created, from := int64(math.MaxInt64), []byte{0}
+	if after != "" {
+		from, _ = db.HexRange(after)
+		if known, err := l.Read(ctx).Row(`SELECT created FROM plans WHERE id = ?`, []any{from}, &created); !known {
+			return nil, err
+		}
+	}
+	var id, journal []byte
+	err = l.Read(ctx).Each(`SELECT id, journal FROM plans WHERE created <= ? AND (created < ? OR id > ?) ORDER BY created DESC, id LIMIT ?`,
+		[]any{created, created, from, limit}, func() error {
+			found = append(found, storedPlan{Digest: fmt.Sprintf("%x", id), Journal: journal})
+			return nil
+		}, &id, &journal)
+	return found, err
+}
+
+// readHead is [readPlans] for one whole digest, without the plan's body.
+func readHead(ctx context.Context, l *ledger.Ledger, digest string) ([]storedPlan, error) {
+	p := storedPlan{Digest: digest}
+	var created int64
+	found, err := l.Read(ctx).Row(`SELECT created, revision, journal FROM plans WHERE id = ?`, []any{db.Unhex(digest)}, &created, &p.Revision, &p.Journal)
+	p.Created = time.UnixMicro(created).UTC()
+	if !found {
+		return nil, err
+	}
+	return []storedPlan{p}, err
+}

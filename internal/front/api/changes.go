@@ -1,0 +1,104 @@
+package api
+
+import (
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
+)
+
+const (
+	// maxBody has room for Kafka's largest message with every byte escaped.
+	maxBody         = 32 << 20
+	maxPushedEvents = 10_000
+	// maxPushes bounds memory. The ledger takes them one at a time anyway.
+	maxPushes   = 4
+	pushTimeout = time.Minute
+)
+
+// An EventReader reads up to limit events, or fails with [feed.ErrTooMany].
+type EventReader func(body io.Reader, limit int) (*feed.Delivery, error)
+
+// Changes takes events by POST. It answers 200 only when the ledger holds what they
+// caused, and those that it could not read.
+func Changes(s *feed.Store, read EventReader, log *slog.Logger) http.Handler {
+	slots := make(chan struct{}, maxPushes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
+		case <-r.Context().Done():
+			return
+		case <-time.After(2 * time.Second):
+			refuse(w, http.StatusServiceUnavailable, "too many deliveries at once; send it again")
+			return
+		}
+		// A stalled sender must not keep its slot. Not every writer has deadlines.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(pushTimeout))
+		d, status, err := readPush(w, r, read)
+		if err != nil {
+			refuse(w, status, err.Error())
+			return
+		}
+		sets, err := s.Apply(r.Context(), feed.Push, d)
+		if err != nil {
+			log.Error("cannot store pushed changes", "error", err)
+			refuse(w, http.StatusServiceUnavailable, "cannot write to the ledger; send it again")
+			return
+		}
+		d.Log(log, feed.Push, sets)
+		ack := struct {
+			Events     int      `json:"events"`
+			Sets       []string `json:"sets"`
+			Unreadable int      `json:"unreadable"`
+		}{Events: d.Events, Unreadable: len(d.Unreadable)}
+		for _, set := range sets {
+			ack.Sets = append(ack.Sets, set.ID())
+		}
+		answer(w, http.StatusOK, ack)
+	})
+}
+
+func readPush(w http.ResponseWriter, r *http.Request, read EventReader) (d *feed.Delivery, status int, err error) {
+	body := http.MaxBytesReader(w, r.Body, maxBody)
+	switch strings.ToLower(r.Header.Get("Content-Encoding")) {
+	case "", "identity":
+	case "gzip":
+		unzipped, err := gzip.NewReader(body)
+		if err != nil {
+			return nil, http.StatusBadRequest, errors.New("the body is not gzip, as Content-Encoding says")
+		}
+		body = http.MaxBytesReader(w, unzipped, maxBody)
+	default:
+		return nil, http.StatusUnsupportedMediaType, errors.New("send the body as it is, or with Content-Encoding: gzip")
+	}
+	d, err = read(body, maxPushedEvents)
+	if tooLarge := new(http.MaxBytesError); errors.As(err, &tooLarge) || errors.Is(err, feed.ErrTooMany) {
+		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("send at most %d events and %d MiB at a time", maxPushedEvents, maxBody>>20)
+	}
+	return d, http.StatusBadRequest, err
+}
+
+func refuse(w http.ResponseWriter, status int, why string) {
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	answer(w, status, map[string]string{"error": why})
+}
+
+func answer(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	// A sender that has gone will send it again.
+	if json.MarshalWrite(w, body) == nil {
+		_, _ = io.WriteString(w, "\n")
+	}
+}

@@ -1,0 +1,86 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"time"
+	"unicode/utf8"
+
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// TokenPrefix starts every token, so that scanners and people know one.
+const TokenPrefix = "cft_"
+
+// A Token lets a client in. Only the hash of its secret is stored.
+type Token struct {
+	Name     string
+	ReadOnly bool
+	Created  time.Time
+	// Revoked is zero while the token works.
+	Revoked time.Time
+	Hash    [sha256.Size]byte
+}
+
+// hashToken returns the stored form of a secret. Secrets are random, so a plain
+// hash is enough.
+func hashToken(secret string) [sha256.Size]byte { return sha256.Sum256([]byte(secret)) }
+
+var tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@/-]*$`)
+
+// CheckTokenName says why no token can have a name, if so.
+func CheckTokenName(name string) error {
+	if !tokenName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
+		return fmt.Errorf("%.80q cannot name a token; use up to 64 letters, digits and _.@/-", name)
+	}
+	return nil
+}
+
+// CreateToken returns the secret of a new token, which is never shown again.
+func CreateToken(ctx context.Context, l *ledger.Ledger, name string, readOnly bool) (secret string, err error) {
+	if err := CheckTokenName(name); err != nil {
+		return "", err
+	}
+	secret = TokenPrefix + rand.Text() + rand.Text()
+	hash := hashToken(secret)
+	return secret, l.Write(ctx, func(tx db.Session) error {
+		added, err := tx.Count(`INSERT INTO tokens (hash, name, read_only, created, revoked) VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING`,
+			hash[:], name, db.Flag(readOnly), time.Now().UnixMicro())
+		if err == nil && added == 0 {
+			err = fmt.Errorf("a token has been named %s before, and the ledger records senders by name; choose another", name)
+		}
+		return err
+	})
+}
+
+// RevokeToken ends a token for good.
+func RevokeToken(ctx context.Context, l *ledger.Ledger, name string) error {
+	return l.Write(ctx, func(tx db.Session) error {
+		found, err := tx.Count(`UPDATE tokens SET revoked = CASE WHEN revoked = 0 THEN ? ELSE revoked END WHERE name = ?`, time.Now().UnixMicro(), name)
+		if err == nil && found == 0 {
+			err = fmt.Errorf("there is no token named %.80q; see counterfoil token list", name)
+		}
+		return err
+	})
+}
+
+// ListTokens returns all tokens, revoked ones too, by name.
+func ListTokens(ctx context.Context, l *ledger.Ledger) (tokens []Token, err error) {
+	var hash []byte
+	var name string
+	var readOnly, created, revoked int64
+	err = l.Read(ctx).Each(`SELECT hash, name, read_only, created, revoked FROM tokens ORDER BY name`, nil, func() error {
+		token := Token{Name: name, ReadOnly: readOnly != 0, Created: time.UnixMicro(created).UTC()}
+		copy(token.Hash[:], hash)
+		if revoked != 0 {
+			token.Revoked = time.UnixMicro(revoked).UTC()
+		}
+		tokens = append(tokens, token)
+		return nil
+	}, &hash, &name, &readOnly, &created, &revoked)
+	return tokens, err
+}

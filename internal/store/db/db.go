@@ -1,0 +1,76 @@
+// Package db is the database under a ledger: SQLite or PostgreSQL, with its
+// migrations and locks. Any number of processes can share it. Each feature writes
+// the SQL for its own tables, in the subset that both databases take.
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+)
+
+// A DB is safe for concurrent use.
+type DB struct {
+	// SQLite has one writer at a time, so it gets a pool of one beside the readers.
+	reader, writer *sql.DB
+	dialect        *dialect
+	// path is the SQLite file, if that is the store.
+	path string
+}
+
+// ForUpdate returns what follows a SELECT that locks its rows.
+func (d *DB) ForUpdate() string { return d.dialect.lockRow }
+
+// SkipLocked is [DB.ForUpdate] that passes over rows which others have locked. It is
+// empty for SQLite, which has no row locks.
+func (d *DB) SkipLocked() string { return d.dialect.skipLocked }
+
+// Close releases the connections.
+func (d *DB) Close() error { return errors.Join(d.reader.Close(), d.writer.Close()) }
+
+// Read returns a session outside any transaction.
+func (d *DB) Read(ctx context.Context) Session { return Session{ctx, d.reader, d.dialect} }
+
+// Write runs do in a transaction, which is durable when Write returns nil.
+func (d *DB) Write(ctx context.Context, do func(Session) error) error {
+	tx, err := d.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	if err := do(tx.Session); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// A Tx is a transaction, for work that [DB.Write] cannot enclose.
+type Tx struct {
+	Session
+	tx *sql.Tx
+}
+
+// Begin starts a transaction.
+func (d *DB) Begin(ctx context.Context) (*Tx, error) {
+	tx, err := d.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write to the ledger: %w", err)
+	}
+	if d.path != "" {
+		// The driver starts a goroutine for each statement that can be canceled.
+		ctx = context.WithoutCancel(ctx)
+	}
+	return &Tx{Session{ctx, tx, d.dialect}, tx}, nil
+}
+
+// Commit makes the transaction durable.
+func (t *Tx) Commit() error {
+	if err := t.tx.Commit(); err != nil {
+		return fmt.Errorf("cannot write to the ledger: %w", err)
+	}
+	return nil
+}
+
+// Rollback does nothing after a commit.
+func (t *Tx) Rollback() { _ = t.tx.Rollback() }

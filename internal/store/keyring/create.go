@@ -1,0 +1,83 @@
+package keyring
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/trust"
+)
+
+// Exists reports whether the home has been set up. The policy is written last,
+// so it stands for the rest.
+func (f *Files) Exists() bool {
+	_, err := os.Lstat(f.Trust)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func (f *Files) newPolicy() ([]byte, error) {
+	issuer, err := f.newSigner(keyfile.Issuer, "issuer", trust.RoleIssuer)
+	if err != nil {
+		return nil, err
+	}
+	console, err := f.newSigner(keyfile.Console, "console", trust.RoleAttester)
+	if err != nil {
+		return nil, err
+	}
+	log, err := keyfile.ReadSigner(filepath.Join(f.Keys, keyfile.Log))
+	if err != nil {
+		return nil, err
+	}
+	logKey, err := receipt.LogKey("counterfoil/"+strings.ToLower(rand.Text()[:12]), log)
+	if err != nil {
+		return nil, err
+	}
+	policy := trust.Policy{
+		MinSignatures: 1,
+		Keys:          []trust.Signer{issuer, console},
+		Logs:          []trust.Log{{Key: logKey}},
+	}
+	return policy.Marshal()
+}
+
+func (f *Files) newSigner(file, name string, role trust.Role) (trust.Signer, error) {
+	private, err := keyfile.ReadSigner(filepath.Join(f.Keys, file))
+	if err != nil {
+		return trust.Signer{}, err
+	}
+	key, err := trust.KeyOf(private)
+	return trust.Signer{Key: key, Name: name, Roles: []trust.Role{role}, Status: trust.StatusActive}, err
+}
+
+// Create makes the keys that are missing and then a policy for them, and reports whether
+// it made the policy. Several processes may race to it.
+func (f *Files) Create() (created bool, err error) {
+	if err := os.MkdirAll(f.Keys, 0o700); err != nil {
+		return false, err
+	}
+	for _, err := range []error{
+		keyfile.CreateSigner(filepath.Join(f.Keys, keyfile.Issuer)),
+		keyfile.CreateSigner(filepath.Join(f.Keys, keyfile.Log)),
+		keyfile.CreateSigner(filepath.Join(f.Keys, keyfile.Console)),
+		keyfile.CreateCommitmentKey(filepath.Join(f.Keys, keyfile.Commitment)),
+	} {
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return false, err
+		}
+	}
+	policy, err := f.newPolicy()
+	if err != nil {
+		return false, err
+	}
+	err = atomicfile.WriteNew(f.Trust, policy, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
