@@ -7,6 +7,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // factVersion is the version of the stored form of a fact. Ledgers hold facts
@@ -84,7 +85,7 @@ func (c *coder) fact(f *Fact) {
 		}
 		c.detail(f.detail)
 	}
-	if c.reading && (f.kind == kindUnreadable) != f.span.IsEmpty() {
+	if c.reading && (f.kind == dialect.KindUnreadable) != f.span.IsEmpty() {
 		c.err = errDamagedFact
 	}
 }

@@ -6,10 +6,10 @@ import (
 	"encoding/hex"
 	"slices"
 	"sort"
-	"strings"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // compiling is a node's state while its run is compiled.
@@ -20,7 +20,7 @@ type compiling struct {
 	aside bool
 	// agentName is set if the span has an agent item.
 	agentName name
-	outcome   status
+	outcome   dialect.Status
 	// explained is set if something below a call shows what data it used.
 	explained bool
 	// failedQuery is set if a query below a tool failed and none succeeded.
@@ -36,7 +36,7 @@ type compilation struct {
 	run     *Run
 	catalog Catalog
 	doc     *dbom.Document
-	gaps    gapSet
+	gaps    dialect.GapSet
 	// nodes are the run's spans without duplicates, parents first.
 	nodes []*node
 	// cutAt is the length at which this run's values are cut, if any is.
@@ -64,7 +64,7 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 	inOrder := slices.Clone(k.nodes)
 	slices.SortFunc(inOrder, byStart)
 	for _, n := range inOrder {
-		if n.kind == kindModel && len(n.offered) > 0 {
+		if n.kind == dialect.KindModel && len(n.offered) > 0 {
 			k.models = append(k.models, n)
 		}
 	}
@@ -76,7 +76,7 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 	if err := k.addOutput(inOrder); err != nil {
 		return nil, err
 	}
-	k.doc.Header.Gaps = k.gaps.codes()
+	k.doc.Header.Gaps = k.gaps.Codes()
 	return k.doc, nil
 }
 
@@ -100,21 +100,21 @@ func (k *compilation) survey() {
 		caller := n.caller.survivor()
 		switch {
 		case n.sameAs != nil:
-		case n.kind == kindOutcome && caller.outcome != statusError:
+		case n.kind == dialect.KindOutcome && caller.outcome != dialect.StatusError:
 			caller.outcome = n.status
-		case n.kind == kindQuery && n.status == statusError:
+		case n.kind == dialect.KindQuery && n.status == dialect.StatusError:
 			caller.failedQuery = true
-		case n.kind == kindQuery:
+		case n.kind == dialect.KindQuery:
 			caller.goodQuery = true
 		}
 		// A call below a tool, a sub-agent's too, is judged on its own.
-		caller.explained = caller.explained || n.sameAs == nil && (n.explained || n.kind == kindAgent && n.holdsCall ||
-			n.kind.isCall() && n.kind != kindModel && n.kind != kindQuery)
+		caller.explained = caller.explained || n.sameAs == nil && (n.explained || n.kind == dialect.KindAgent && n.holdsCall ||
+			n.kind.IsCall() && n.kind != dialect.KindModel && n.kind != dialect.KindQuery)
 	}
 	for _, n := range k.nodes {
 		n.failedQuery = n.failedQuery && !n.goodQuery
-		if n.kind == kindTool && n.outcome == statusUnknown && n.failedQuery {
-			n.outcome = statusError
+		if n.kind == dialect.KindTool && n.outcome == dialect.StatusUnknown && n.failedQuery {
+			n.outcome = dialect.StatusError
 		}
 	}
 }
@@ -122,7 +122,7 @@ func (k *compilation) survey() {
 func (k *compilation) surveyEvidence(n *node) {
 	for i := range n.queries {
 		n.explained = n.explained || len(n.queries[i].Tables) > 0
-		if n.kind == kindQuery {
+		if n.kind == dialect.KindQuery {
 			if k.ran == nil {
 				k.ran = map[tag]*node{}
 			}
@@ -181,18 +181,18 @@ func (k *compilation) addItems(n *node) error {
 		item.Name, item.NameCommitment, item.Score, item.Label = e.name.text, e.name.committed, e.score, e.label
 	}
 	switch n.kind {
-	case kindModel:
+	case dialect.KindModel:
 		item := k.addCall(n, dbom.TypeModel, n.name)
 		if n.name.isZero() {
 			item.Name = n.responseModel
 		}
 		item.ResponseModel, item.Provider = n.responseModel, n.provider
 		item.InputTokens, item.OutputTokens = n.inputTokens, n.outputTokens
-	case kindRetrieval:
+	case dialect.KindRetrieval:
 		k.addCall(n, dbom.TypeRetrieval, n.name)
-	case kindTool:
+	case dialect.KindTool:
 		item := k.addCall(n, dbom.TypeTool, n.name)
-		item.Effect = cmp.Or(n.effect, k.tools[n.name.text].Effect, effectUnknown)
+		item.Effect = cmp.Or(n.effect, k.tools[n.name.text].Effect, dialect.EffectUnknown)
 		item.Schema = k.toolSchema(n)
 	}
 	return k.finishItems(k.doc.Items[from:])
@@ -224,8 +224,8 @@ func (k *compilation) addCall(n *node, itemType string, called name) *dbom.Item 
 		return item
 	}
 	item.Input, item.Output = n.input, n.output
-	if !n.embedding && (n.input.IsZero() || n.output.IsZero() && n.outcome == statusOK) {
-		k.gaps |= gapNoContent
+	if !n.embedding && (n.input.IsZero() || n.output.IsZero() && n.outcome == dialect.StatusOK) {
+		k.gaps |= dialect.GapNoContent
 	}
 	return item
 }
@@ -295,7 +295,7 @@ func (k *compilation) toolSchema(n *node) string {
 // last agent or model call that no tool is waiting for.
 func (k *compilation) addOutput(inOrder []*node) error {
 	from := k.run.root
-	succeeded := from == nil && k.gaps&gapMissingParent == 0 || from != nil && from.status == statusOK
+	succeeded := from == nil && k.gaps&dialect.GapMissingParent == 0 || from != nil && from.status == dialect.StatusOK
 	if from == nil || from.output.IsZero() && from.text.IsZero() {
 		from = lastAnswer(inOrder)
 		if !succeeded {
@@ -304,7 +304,7 @@ func (k *compilation) addOutput(inOrder []*node) error {
 	}
 	if from == nil || from.output.IsZero() && from.text.IsZero() {
 		if k.run.root != nil {
-			k.gaps |= gapNoContent
+			k.gaps |= dialect.GapNoContent
 		}
 		return nil
 	}
@@ -318,22 +318,17 @@ func lastAnswer(inOrder []*node) *node {
 		hasOutput := !n.output.IsZero() || !n.text.IsZero()
 		switch {
 		case n.aside:
-		case n.kind == kindModel && n.caller != nil && n.caller.kind == kindModel && !follows(n.Fact, n.caller.Fact):
+		case n.kind == dialect.KindModel && n.caller != nil && n.caller.kind == dialect.KindModel && !follows(n.Fact, n.caller.Fact):
 			// an earlier attempt, or a guardrail
-		case n.kind == kindAgent && hasOutput && (last == nil || n.end >= last.end):
+		case n.kind == dialect.KindAgent && hasOutput && (last == nil || n.end >= last.end):
 			last = n
 		// Start order, since ADK's model spans also cover the tools that they ask for.
-		case n.kind == kindModel && !n.embedding && (last == nil || last.kind == kindModel || n.start > last.end):
+		case n.kind == dialect.KindModel && !n.embedding && (last == nil || last.kind == dialect.KindModel || n.start > last.end):
 			last = n
 		}
 	}
-	if last == nil || last.status != statusOK {
+	if last == nil || last.status != dialect.StatusOK {
 		return nil
 	}
 	return last
-}
-
-// isHandoff reports whether a tool only passes control to another agent.
-func isHandoff(tool string) bool {
-	return strings.HasPrefix(tool, "transfer_to_") || strings.HasPrefix(tool, "handoff_to_")
 }

@@ -1,6 +1,10 @@
 package compiler
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
+)
 
 // nameAgents decides which spans are agents and which agent or tool each span
 // belongs to. It returns about how many items the run will have.
@@ -11,9 +15,9 @@ func (k *compilation) nameAgents() (items int) {
 	for _, n := range k.run.members {
 		if up := n.up; up != nil && up.survivor().run == k.run {
 			up = up.survivor()
-			n.aside = up.aside || up.judges && up != root || up.kind == kindTool && !isHandoff(up.name.text)
+			n.aside = up.aside || up.judges && up != root || up.kind == dialect.KindTool && !dialect.IsHandoff(up.name.text)
 			n.owner = up.owner
-			if up.kind == kindTool || !up.agentName.isZero() {
+			if up.kind == dialect.KindTool || !up.agentName.isZero() {
 				n.owner = up
 			}
 		} else if root != nil && n != root && !root.agentName.isZero() {
@@ -28,7 +32,7 @@ func (k *compilation) nameAgents() (items int) {
 		if !n.agentName.isZero() && n.owner == nil && (first == nil || byStart(n, first) < 0) {
 			first = n
 		}
-		if n.kind != kindPlain && n.kind != kindStep {
+		if n.kind != dialect.KindPlain && n.kind != dialect.KindStep {
 			items++
 		}
 		items += len(n.dependencies) + len(n.evaluations)
@@ -50,7 +54,7 @@ func (k *compilation) isWrapper(root *node) bool {
 		return false
 	}
 	return slices.ContainsFunc(k.nodes, func(n *node) bool {
-		realAgent := n.kind == kindAgent && !n.guessed && !n.name.isZero() || n.kind.canBeRun() && n.agent != ""
+		realAgent := n.kind == dialect.KindAgent && !n.guessed && !n.name.isZero() || n.kind.CanBeRun() && n.agent != ""
 		return realAgent && n.holdsCall && (n.caller == root || n.caller == root.caller)
 	})
 }
@@ -59,17 +63,17 @@ func (k *compilation) isWrapper(root *node) bool {
 func agentName(n *node, isRoot bool) name {
 	var found name
 	switch {
-	case !n.kind.canBeRun():
+	case !n.kind.CanBeRun():
 	case !n.name.isZero() && !n.guessed:
 		found = n.name
 	case n.agent != "" && n.holdsCall:
 		found.text = n.agent
-	case isRoot || n.kind == kindAgent:
+	case isRoot || n.kind == dialect.KindAgent:
 		found = n.name
 	}
 	// A client and a server can both report one agent, and a graph's nodes all name theirs.
 	above := n.owner
-	for n.kind != kindAgent && above != nil && above.kind == kindTool {
+	for n.kind != dialect.KindAgent && above != nil && above.kind == dialect.KindTool {
 		above = above.owner
 	}
 	if above != nil && found.text != "" && sameSpelling(above.agentName.text, found.text) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // A Reference is a dependency as a run shows it: by URN, or as a table with
@@ -54,7 +55,7 @@ type uses struct {
 
 func (k *compilation) addDependencies(n *node) {
 	var configured Tool
-	if n.kind == kindTool || n.kind == kindRetrieval {
+	if n.kind == dialect.KindTool || n.kind == dialect.KindRetrieval {
 		configured = k.tools[n.name.text]
 	}
 	u := uses{
@@ -71,21 +72,21 @@ func (k *compilation) addDependencies(n *node) {
 	for i := range n.cited {
 		u.addStated(&n.cited[i])
 	}
-	stated(func(via string) bool { return via == viaRecorded })
+	stated(func(via string) bool { return via == dialect.ViaRecorded })
 	for i := range n.queries {
 		u.addQuery(n.queries[i])
 	}
-	stated(func(via string) bool { return via != viaRecorded && via != viaResult })
+	stated(func(via string) bool { return via != dialect.ViaRecorded && via != dialect.ViaResult })
 	for _, source := range configured.Reads {
-		dep := dependency{table: source, via: viaConfig, role: roleInput, state: stateDeclared}
-		if found, ok := parseAsset(source); ok {
+		dep := dependency{table: source, via: dialect.ViaConfig, role: dialect.RoleInput, state: dialect.StateDeclared}
+		if found, ok := dialect.ParseAsset(source); ok {
 			dep.table = ""
-			dep.urn = found.urn
-			dep.columns = found.columns()
+			dep.urn = found.URN
+			dep.columns = found.Columns()
 		}
 		u.addStated(&dep)
 	}
-	stated(func(via string) bool { return via == viaResult })
+	stated(func(via string) bool { return via == dialect.ViaResult })
 	for i := u.from; i < len(k.doc.Items); i++ {
 		item := &k.doc.Items[i]
 		slices.Sort(item.Columns)
@@ -94,12 +95,12 @@ func (k *compilation) addDependencies(n *node) {
 
 	switch {
 	case n.explained || n.readsNothing || configured.ReadsNothing || len(configured.Reads) > 0:
-	case n.kind == kindTool && !isHandoff(n.name.text):
-		k.gaps |= gapOpaqueTool
-	case n.kind == kindRetrieval:
-		k.gaps |= gapOpaqueRetrieval
-	case n.kind == kindQuery && len(n.queries) == 0:
-		k.gaps |= gapOpaqueQuery
+	case n.kind == dialect.KindTool && !dialect.IsHandoff(n.name.text):
+		k.gaps |= dialect.GapOpaqueTool
+	case n.kind == dialect.KindRetrieval:
+		k.gaps |= dialect.GapOpaqueRetrieval
+	case n.kind == dialect.KindQuery && len(n.queries) == 0:
+		k.gaps |= dialect.GapOpaqueQuery
 	}
 }
 
@@ -114,9 +115,9 @@ func (u *uses) lookUp(urn, table string) Asset {
 	found, err := u.catalog(reference)
 	switch {
 	case errors.Is(err, ErrAmbiguous):
-		u.gaps |= gapAmbiguousTable
+		u.gaps |= dialect.GapAmbiguousTable
 	case err != nil:
-		u.gaps |= gapCatalogUnavailable
+		u.gaps |= dialect.GapCatalogUnavailable
 	case found.URN != "":
 		return found
 	}
@@ -125,7 +126,7 @@ func (u *uses) lookUp(urn, table string) Asset {
 
 func (u *uses) addStated(dep *dependency) {
 	found := Asset{URN: dep.urn}
-	if dep.via != viaResult {
+	if dep.via != dialect.ViaResult {
 		found = u.lookUp(dep.urn, dep.table)
 	}
 	coverage := coverageNone
@@ -142,23 +143,23 @@ func (u *uses) addStated(dep *dependency) {
 }
 
 func (u *uses) addQuery(q query) {
-	n, via, outcome := u.n, viaDatabase, u.n.outcome
-	if n.kind != kindQuery {
+	n, via, outcome := u.n, dialect.ViaDatabase, u.n.outcome
+	if n.kind != dialect.KindQuery {
 		if ran := u.ran[q.text]; ran != nil && (n.goodQuery || n.failedQuery || overlap(ran.Fact, n.Fact)) {
 			return // the database's own span is the better witness
 		}
-		via = viaToolSQL
+		via = dialect.ViaToolSQL
 		if n.failedQuery {
-			outcome = statusError
+			outcome = dialect.StatusError
 		}
 	}
 	silentlyCut := q.length != 0 && q.length == u.cutAt
 	q.Cut = q.Cut || silentlyCut
 	if q.Cut {
-		u.gaps |= gapTruncatedSQL
+		u.gaps |= dialect.GapTruncatedSQL
 	}
 	if q.Unreadable {
-		u.gaps |= gapUnreadableSQL
+		u.gaps |= dialect.GapUnreadableSQL
 	}
 	usable := func(i int) bool { return q.Tables[i].Name != "" && (!silentlyCut || !q.Tables[i].AtEnd) }
 	assets := make([]Asset, len(q.Tables))
@@ -182,10 +183,10 @@ func (u *uses) addQuery(q query) {
 		}
 		item := dbom.Item{
 			URN: assets[i].URN, Schema: assets[i].Schema, Table: table.Name,
-			Via: via, Role: roleInput, State: stateObserved, Status: outcome.String(), ColumnCoverage: coverageNone,
+			Via: via, Role: dialect.RoleInput, State: dialect.StateObserved, Status: outcome.String(), ColumnCoverage: coverageNone,
 		}
 		if !table.Read {
-			item.Role = roleTarget
+			item.Role = dialect.RoleTarget
 		}
 		if len(assets[i].Columns) > 0 {
 			item.Columns, item.ColumnCoverage = usage[i].Columns, coveragePartial
@@ -202,7 +203,7 @@ func (c *Compiler) columnsByKey(found Asset) map[string][]string {
 	index := func() map[string][]string {
 		columns := make(map[string][]string, len(found.Columns))
 		for _, column := range found.Columns {
-			if printable(column, maxName) {
+			if dialect.Printable(column, dialect.MaxName) {
 				key := c.columnKey(strings.ToLower(column))
 				columns[key] = append(columns[key], column)
 			}
@@ -221,29 +222,29 @@ func (u *uses) merge(item dbom.Item) {
 	if known == nil {
 		added := u.add(u.n, dbom.TypeDependency)
 		item.Type, item.SpanID = added.Type, added.SpanID
-		if !u.n.kind.isCall() && u.n.agentName.isZero() || u.n.kind == kindQuery {
+		if !u.n.kind.IsCall() && u.n.agentName.isZero() || u.n.kind == dialect.KindQuery {
 			item.Parent = added.Parent // the span has no other item to say where it belongs
 		}
-		if item.Table != "" || item.Via == viaDatabase {
+		if item.Table != "" || item.Via == dialect.ViaDatabase {
 			item.Platform, item.Database = u.platform, u.database
 		}
 		item.Columns = slices.Concat(item.Columns) // a copy, since more may be added
 		*added = item
 		return
 	}
-	if item.Via == viaResult {
+	if item.Via == dialect.ViaResult {
 		return
 	}
 	known.Table = cmp.Or(known.Table, item.Table)
-	if slices.Index(states, item.State) < slices.Index(states, known.State) {
+	if slices.Index(dialect.States, item.State) < slices.Index(dialect.States, known.State) {
 		known.State = item.State
 	}
-	if known.Role == roleTarget {
+	if known.Role == dialect.RoleTarget {
 		known.Role = item.Role
 	}
 	known.Columns = append(known.Columns, item.Columns...)
 	// A mere mention does not undo what the application stated outright.
-	mention := item.Via == viaConfig || item.Via == viaArgument && known.Via == viaRecorded
+	mention := item.Via == dialect.ViaConfig || item.Via == dialect.ViaArgument && known.Via == dialect.ViaRecorded
 	if known.ColumnCoverage != item.ColumnCoverage && (!mention || known.ColumnCoverage == coverageNone) {
 		known.ColumnCoverage = coveragePartial
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // profile is the version of the rules that map spans to items. It goes up
@@ -35,18 +36,18 @@ type Tool struct {
 }
 
 func (t *Tool) validate() error {
-	if t.Effect != "" && !slices.Contains(effects, t.Effect) {
-		return fmt.Errorf("effect %q is not one of %s", t.Effect, strings.Join(effects, ", "))
+	if t.Effect != "" && !slices.Contains(dialect.Effects, t.Effect) {
+		return fmt.Errorf("effect %q is not one of %s", t.Effect, strings.Join(dialect.Effects, ", "))
 	}
 	if t.ReadsNothing && len(t.Reads) > 0 {
 		return fmt.Errorf("it has both reads and reads_nothing; keep one")
 	}
 	for _, source := range t.Reads {
-		if _, ok := parseAsset(source); !ok && (strings.HasPrefix(source, "urn:") || label(source) == "") {
+		if _, ok := dialect.ParseAsset(source); !ok && (strings.HasPrefix(source, "urn:") || dialect.Label(source) == "") {
 			return fmt.Errorf("%q is neither a table nor the URN of an asset", source)
 		}
 	}
-	if !printable(t.Platform+t.Database, maxName) {
+	if !dialect.Printable(t.Platform+t.Database, dialect.MaxName) {
 		return fmt.Errorf("its platform or database is not a printable name")
 	}
 	return nil

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // maxConcurrent bounds how many calls in flight each call is compared with.
@@ -13,7 +15,7 @@ const maxConcurrent = 64
 func (t *tree) foldDuplicates() {
 	var calls []*node
 	for _, n := range t.topDown {
-		if n.kind.isCall() && n.kind != kindQuery {
+		if n.kind.IsCall() && n.kind != dialect.KindQuery {
 			calls = append(calls, n)
 		}
 	}
@@ -58,7 +60,7 @@ func sameNestedCall(outer, inner *Fact) bool {
 		return true
 	case follows(inner, outer):
 		return false
-	case outer.kind == kindModel || sameCallID(outer, inner):
+	case outer.kind == dialect.KindModel || sameCallID(outer, inner):
 		return true
 	}
 	// A tool can call itself, and a retriever another. Spans of two methods of
@@ -125,7 +127,7 @@ func foldSideBySide(calls []*node) {
 // startedUnderLaterCaller reports whether a model call belongs to a tool or an
 // agent that began after the other call did, as one that it asked for would.
 func startedUnderLaterCaller(n, other *node) bool {
-	return n.kind == kindModel && n.caller != nil && n.caller.kind != kindModel && n.caller.start > other.start+slack
+	return n.kind == dialect.KindModel && n.caller != nil && n.caller.kind != dialect.KindModel && n.caller.start > other.start+slack
 }
 
 // sameIdentifiedCall also asks for overlap, since caches and local models give
@@ -135,7 +137,7 @@ func sameIdentifiedCall(first, second *node) bool {
 	if a.kind != b.kind || !sameCallID(a, b) || !overlap(a, b) {
 		return false
 	}
-	if a.kind == kindTool {
+	if a.kind == dialect.KindTool {
 		return a.origin != b.origin && sameTarget(a, b)
 	}
 	// One instrumentation that reports a call twice does so in one place.
@@ -146,10 +148,10 @@ func sameAnonymousCall(a, b *Fact) bool {
 	if !sameTarget(a, b) || a.call != (tag{}) && b.call != (tag{}) || !contains(a, b) && !contains(b, a) {
 		return false
 	}
-	if a.kind == kindModel {
+	if a.kind == dialect.KindModel {
 		return !tokensDiffer(a, b) && a.status == b.status
 	}
-	return a.kind == kindRetrieval || a.name.text != "" && b.name.text != ""
+	return a.kind == dialect.KindRetrieval || a.name.text != "" && b.name.text != ""
 }
 
 func tokensDiffer(a, b *Fact) bool {
@@ -167,9 +169,9 @@ func sameTarget(a, b *Fact) bool {
 		short, long = long, short
 	}
 	switch {
-	case short == "" || short == long || a.kind == kindRetrieval:
+	case short == "" || short == long || a.kind == dialect.KindRetrieval:
 		return true
-	case a.kind == kindModel:
+	case a.kind == dialect.KindModel:
 		return sameCallID(a, b) || sameModel(short, long) || short == a.responseModel || short == b.responseModel ||
 			long == a.responseModel || long == b.responseModel
 	}
@@ -201,10 +203,10 @@ func (n *node) absorb(other *node) {
 	d := *merged.detail
 	merged.detail = &d
 	merged.gaps |= first.gaps | second.gaps
-	if first.status != statusUnknown {
+	if first.status != dialect.StatusUnknown {
 		merged.status = first.status
 	}
-	if first.status == statusUnknown || first.kind == kindTool && second.status == statusError {
+	if first.status == dialect.StatusUnknown || first.kind == dialect.KindTool && second.status == dialect.StatusError {
 		merged.status = second.status
 	}
 	d.name.text = cmp.Or(first.name.text, second.name.text)
@@ -254,4 +256,9 @@ func (n *node) survivor() *node {
 		return n.sameAs
 	}
 	return n
+}
+
+// sameSpelling compares names as gateways rewrite them.
+func sameSpelling(a, b string) bool {
+	return a == b || strings.EqualFold(strings.ReplaceAll(a, "-", "_"), strings.ReplaceAll(b, "-", "_"))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // A Fact is what remains of a span once its content is committed: names, ids,
@@ -17,9 +18,9 @@ type Fact struct {
 	spanName tag
 	// origin stands for the instrumentation that made the span.
 	origin uint32
-	gaps   gapSet
-	kind   kind
-	status status
+	gaps   dialect.GapSet
+	kind   dialect.Kind
+	status dialect.Status
 	// remote is set when the parent lives in another process.
 	remote bool
 	*detail
@@ -33,56 +34,12 @@ func (f *Fact) TraceID() pcommon.TraceID { return f.trace }
 func (f *Fact) Refs() []string { return f.refs }
 
 // IsSpan is false for a fact that only marks a loss, as [Unreadable] does.
-func (f *Fact) IsSpan() bool { return f.kind != kindUnreadable }
+func (f *Fact) IsSpan() bool { return f.kind != dialect.KindUnreadable }
 
 // Unreadable returns a fact that says that some spans of a trace could not be
 // read. Its runs then get a gap, and are not signed as whole.
 func Unreadable(trace pcommon.TraceID) Fact {
-	return Fact{trace: trace, kind: kindUnreadable, detail: noDetail}
-}
-
-// Kinds and statuses are stored in facts: add to the end only.
-type kind uint8
-
-const (
-	kindPlain kind = iota
-	kindAgent
-	// kindChain is a workflow, chain or wrapper, which can be a run.
-	kindChain
-	// kindStep is a part of some run, and a run only if it names or holds an agent.
-	kindStep
-	kindModel
-	kindTool
-	kindRetrieval
-	kindQuery
-	// kindOutcome carries the status of the tool above it.
-	kindOutcome
-	kindUnreadable
-)
-
-func (k kind) isCall() bool { return k >= kindModel && k <= kindQuery }
-
-func (k kind) canBeRun() bool { return k >= kindAgent && k <= kindStep }
-
-// answers reports whether a span's output can be that of a run.
-func (k kind) answers() bool { return k == kindAgent || k == kindChain || k == kindModel }
-
-type status uint8
-
-const (
-	statusOK status = iota
-	statusError
-	statusUnknown
-)
-
-func (s status) String() string {
-	switch s {
-	case statusOK:
-		return dbom.StatusOK
-	case statusError:
-		return dbom.StatusError
-	}
-	return dbom.StatusUnknown
+	return Fact{trace: trace, kind: dialect.KindUnreadable, detail: noDetail}
 }
 
 // A tag is a keyed digest, which lets values be compared without being kept.
@@ -167,36 +124,6 @@ type dependency struct {
 	// span is the span that used the asset, if it is not the one that says so.
 	span pcommon.SpanID
 }
-
-// Where a dependency was seen, strongest first.
-const (
-	viaRecorded   = "recorded"
-	viaDatabase   = "db-span"
-	viaToolSQL    = "tool-sql"
-	viaDataSource = "data-source"
-	viaArgument   = "tool-argument"
-	viaResult     = "tool-result"
-	viaConfig     = "config"
-)
-
-const (
-	stateObserved = "observed"
-	stateDeclared = "declared"
-	stateInferred = "inferred"
-
-	roleInput     = "input"
-	roleReference = "reference"
-	roleTarget    = "output-target"
-
-	effectUnknown = "unknown"
-)
-
-var (
-	// states go from the most certain to the least.
-	states  = []string{stateObserved, stateDeclared, stateInferred}
-	roles   = []string{roleInput, roleReference, "constraint", "policy", "memory", roleTarget}
-	effects = []string{"read", "reversible", "irreversible", effectUnknown}
-)
 
 type evaluation struct {
 	name         name

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // A Run is the spans of one top-level agent run, with its sub-agents. It is not
@@ -21,7 +23,7 @@ type Run struct {
 	// keyed are spans outside the run whose application keys apply to it.
 	keyed       []*node
 	start, end  int64
-	gaps        gapSet
+	gaps        dialect.GapSet
 	problem     string
 	waiting     bool
 	fingerprint []byte
@@ -81,10 +83,10 @@ func (t *tree) runs() []*Run {
 	unfinished := false
 	for _, n := range slices.Backward(t.topDown) {
 		// What an application states counts even if it made no call.
-		n.holdsCall = n.holdsCall || n.isCall() || n.statesEvidence() || n.kind == kindAgent && n.statesAnswer
+		n.holdsCall = n.holdsCall || n.isCall() || n.statesEvidence() || n.kind == dialect.KindAgent && n.statesAnswer
 		if n.holdsCall && n.up != nil {
 			n.up.holdsCall = true
-			n.up.holdsAgent = n.up.holdsAgent || n.leadsRun() || n.holdsAgent && !n.kind.isCall()
+			n.up.holdsAgent = n.up.holdsAgent || n.leadsRun() || n.holdsAgent && !n.kind.IsCall()
 		}
 		unfinished = unfinished || n.broken && n.holdsCall
 	}
@@ -96,10 +98,10 @@ func (t *tree) runs() []*Run {
 	t.collectMembers(runs)
 	for _, run := range runs {
 		if t.unreadable {
-			run.gaps |= gapUnreadableSpans
+			run.gaps |= dialect.GapUnreadableSpans
 		}
 		// A run called from elsewhere may be part of one that is still under way.
-		run.waiting = run.gaps&gapMissingParent != 0 || unfinished && run.members[0].remoteTop
+		run.waiting = run.gaps&dialect.GapMissingParent != 0 || unfinished && run.members[0].remoteTop
 	}
 	slices.SortFunc(runs, byRunStart)
 	return runs
@@ -118,7 +120,7 @@ func (t *tree) rootedRuns(runs []*Run, broken bool) []*Run {
 		case n.broken != broken:
 		case n.up != nil && n.up.run != nil:
 			n.run = n.up.run
-		case !n.leadsRun() || broken && (n.kind == kindStep || n.nested):
+		case !n.leadsRun() || broken && (n.kind == dialect.KindStep || n.nested):
 		default:
 			around, several := whole.find(containing(n))
 			if around != nil {
@@ -132,14 +134,14 @@ func (t *tree) rootedRuns(runs []*Run, broken bool) []*Run {
 			runs = append(runs, n.run)
 		}
 	}
-	whole.mark(unclear, gapUnattributedCall)
+	whole.mark(unclear, dialect.GapUnattributedCall)
 	return runs
 }
 
 // leadsRun reports whether a span is a run if nothing above it is. A step that
 // neither names nor holds an agent may be any part of one.
 func (n *node) leadsRun() bool {
-	return n.kind.canBeRun() && n.holdsCall && (n.kind != kindStep || n.agent != "" || n.holdsAgent)
+	return n.kind.CanBeRun() && n.holdsCall && (n.kind != dialect.KindStep || n.agent != "" || n.holdsAgent)
 }
 
 func (r *Run) join(n *node) {
@@ -151,7 +153,7 @@ func (r *Run) join(n *node) {
 // Calls that no run can account for make a run of their own.
 func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 	rooted := newTimeline(runs)
-	loose := &Run{tree: t, start: 1<<63 - 1, gaps: gapNoAgentSpan}
+	loose := &Run{tree: t, start: 1<<63 - 1, gaps: dialect.GapNoAgentSpan}
 	var first *node
 	var unclear, orphans []window
 	// Runs that end after this cannot rule out a call that no run overlaps.
@@ -161,17 +163,17 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 			continue
 		}
 		// A plain span that joined for its evidence does not take its children along.
-		if up := n.up; up != nil && up.run != nil && (up.kind != kindPlain || up.inherited) {
+		if up := n.up; up != nil && up.run != nil && (up.kind != dialect.KindPlain || up.inherited) {
 			n.run, n.inherited = n.up.run, true
-		} else if n.isCall() || n.holdsCall && (n.kind.canBeRun() || n.statesEvidence()) {
+		} else if n.isCall() || n.holdsCall && (n.kind.CanBeRun() || n.statesEvidence()) {
 			switch run, several := rooted.find(overlapping(n)); {
 			case run != nil:
 				run.join(n)
 			case several:
 				unclear = append(unclear, overlapping(n))
-			case len(runs) == 0 || n.broken && n.kind != kindQuery:
+			case len(runs) == 0 || n.broken && n.kind != dialect.KindQuery:
 				loose.join(n)
-			case n.kind == kindQuery || !n.isCall():
+			case n.kind == dialect.KindQuery || !n.isCall():
 				// What starts after a run has ended did not shape it.
 				doubtFrom = min(doubtFrom, n.start)
 			default:
@@ -180,15 +182,15 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 		} else if n.broken && up == nil && !n.holdsCall {
 			orphans = append(orphans, containing(n)) // its parent may have been a call
 		}
-		if n.run == loose && n.isCall() && n.kind != kindQuery && (first == nil || byStart(n, first) < 0) {
+		if n.run == loose && n.isCall() && n.kind != dialect.KindQuery && (first == nil || byStart(n, first) < 0) {
 			first = n
 		}
 	}
-	rooted.mark(unclear, gapUnattributedCall)
-	rooted.mark(orphans, gapMissingParent)
+	rooted.mark(unclear, dialect.GapUnattributedCall)
+	rooted.mark(orphans, dialect.GapMissingParent)
 	for _, run := range runs {
 		if run.end > doubtFrom {
-			run.gaps |= gapUnattributedCall
+			run.gaps |= dialect.GapUnattributedCall
 		}
 	}
 	if first == nil {
@@ -219,7 +221,7 @@ func (t *tree) collectMembers(runs []*Run) {
 		run.gaps |= n.gaps
 		run.problem = cmp.Or(run.problem, n.problem)
 		if n.broken {
-			run.gaps |= gapMissingParent
+			run.gaps |= dialect.GapMissingParent
 		}
 		if n == run.root {
 			for above := n.withRefs; above != nil && len(runs) > 1; above = above.withRefs {

@@ -9,11 +9,12 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/fingerprint"
 )
 
 // structuralGaps are the gaps that later spans can change.
-const structuralGaps = gapMissingParent | gapUnreadableSpans | gapUnattributedCall
+const structuralGaps = dialect.GapMissingParent | dialect.GapUnreadableSpans | dialect.GapUnattributedCall
 
 // Fingerprint identifies the run by its spans, apart from any signing key,
 // setting or catalog. Store it with the receipt for [Run.Follow].
@@ -23,7 +24,7 @@ func (r *Run) Fingerprint() []byte {
 	}
 	var shaping []*Fact
 	for _, n := range slices.Concat(r.members, r.keyed) {
-		if n.kind == kindAgent || n.kind == kindOutcome || n.own.kind.isCall() || n.holdsCall && n.kind != kindPlain ||
+		if n.kind == dialect.KindAgent || n.kind == dialect.KindOutcome || n.own.kind.IsCall() || n.holdsCall && n.kind != dialect.KindPlain ||
 			n.statesEvidence() || len(n.refs) > 0 || n.gaps != 0 {
 			shaping = append(shaping, n.own)
 		}
@@ -67,7 +68,7 @@ func (r *Run) Follow(fingerprints [][]byte) (known int, amends []int, err error)
 		case r.tree.holdsAll(theirs):
 			amends = append(amends, i)
 		default:
-			r.gaps |= gapLateSpans
+			r.gaps |= dialect.GapLateSpans
 		}
 	}
 	return -1, amends, nil
@@ -102,8 +103,8 @@ func (r *Run) compare(ours, theirs []byte) (shared, own int, err error) {
 
 // knowsMore reports whether spans outside the run have changed its gaps.
 func (r *Run) knowsMore(theirs []byte) bool {
-	before := gapSet(binary.BigEndian.Uint32(theirs[2:]))
-	closed, opened := before&^r.gaps&^gapUnattributedCall, r.gaps&^before&gapUnattributedCall
+	before := dialect.GapSet(binary.BigEndian.Uint32(theirs[2:]))
+	closed, opened := before&^r.gaps&^dialect.GapUnattributedCall, r.gaps&^before&dialect.GapUnattributedCall
 	return closed|opened != 0 && r.tree.holdsAll(theirs)
 }
 

@@ -3,6 +3,8 @@ package compiler
 import (
 	"strings"
 	"sync"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // A memo remembers the results of a pure function within a bounded size.
@@ -46,7 +48,7 @@ func (r *recent[V]) get(input string, compute func(string) V) V {
 		return result
 	}
 	result = compute(input)
-	if len(input) <= maxGuess {
+	if len(input) <= dialect.MaxGuess {
 		if *r == nil || len(*r) == 1024 {
 			*r = recent[V]{}
 		}

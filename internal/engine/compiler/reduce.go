@@ -5,21 +5,18 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"hash/crc32"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
-
-var errorType = attribute("error.type")
 
 // Reduce turns spans into facts, which hold no content. Spans that are
 // malformed or lack a trace id or a span id are counted as rejected, and leave a
@@ -50,10 +47,9 @@ func (c *Compiler) ReduceProto(request []byte) (facts []Fact, rejected int, err 
 type reducer struct {
 	*Compiler
 	reader   otlpwire.Reader
-	span     span
-	draft    draft
+	draft    dialect.Draft
 	scratch  []byte
-	source   source
+	source   dialect.Source
 	facts    []Fact
 	rejected int
 	// fact is the last of facts.
@@ -65,13 +61,6 @@ type reducer struct {
 	committed func(c dbom.Commitment, nonce [32]byte, value []byte)
 }
 
-// source is what a span inherits from its resource and scope.
-type source struct {
-	service, version, environment string
-	scope                         uint32
-	gaps                          gapSet
-}
-
 func (r *reducer) reduceAll(request []byte) (facts []Fact, rejected int, err error) {
 	r.facts, r.rejected = make([]Fact, 0, len(request)/1024+1), 0
 	if !r.reader.Read(string(request), r) {
@@ -80,20 +69,15 @@ func (r *reducer) reduceAll(request []byte) (facts []Fact, rejected int, err err
 	}
 	facts = r.facts
 	// A pooled reducer must not keep a request, or its content, alive.
-	r.draft, r.facts, r.fact = draft{}, nil, nil
+	r.draft.Reset()
+	r.facts, r.fact = nil, nil
 	if cap(r.scratch) > 1<<20 {
 		r.scratch = nil
 	}
 	return facts, r.rejected, err
 }
 
-func (r *reducer) VisitScope(scope *otlpwire.Scope) {
-	r.source = readResource(scope.Resource)
-	r.source.scope = crc32.ChecksumIEEE([]byte(scope.Name))
-	if !knownSchema(scope.ScopeSchema, newestMinor) || !knownSchema(scope.ResourceSchema, math.MaxInt) {
-		r.source.gaps = gapUnknownSchema
-	}
-}
+func (r *reducer) VisitScope(scope *otlpwire.Scope) { r.source = dialect.ReadSource(scope) }
 
 func (r *reducer) VisitSpan(raw *otlpwire.Span) {
 	if raw == nil || raw.TraceID == [16]byte{} || raw.SpanID == [8]byte{} {
@@ -108,63 +92,27 @@ func (r *reducer) VisitSpan(raw *otlpwire.Span) {
 	r.reduce(raw)
 }
 
-func readResource(attributes otlpwire.Attributes) source {
-	get := func(name string) string { return label(member(attributes, name).text()) }
-	found := source{
-		service:     get("service.name"),
-		version:     get("service.version"),
-		environment: cmp.Or(get("deployment.environment.name"), get("deployment.environment")),
-	}
-	if strings.HasPrefix(found.service, "unknown_service") {
-		found.service = ""
-	}
-	return found
-}
-
-// newestMinor is the last version of the semantic conventions that the dialects
-// were checked against. The few resource attributes that we read are stable.
-const newestMinor = 45
-
-func knownSchema(url string, newest int) bool {
-	if url == "" {
-		return true
-	}
-	version := after(url, "https://opentelemetry.io/schemas/")
-	version = strings.TrimPrefix(strings.TrimPrefix(version, "gen-ai-dev/"), "gen-ai/")
-	minor, _, _ := strings.Cut(after(version, "1."), ".")
-	n, err := strconv.Atoi(minor)
-	return err == nil && n <= newest || strings.HasPrefix(version, "0.1.")
-}
-
 func (r *reducer) reduce(raw *otlpwire.Span) {
-	s, d, f := &r.span, &r.draft, r.fact
-	s.load(raw)
-	*d = draft{}
-	for i, read := range dialects {
-		d.asking = i + 1
-		read(s, d)
-	}
+	d, f := &r.draft, r.fact
+	d.Read(raw)
 	*f = Fact{
 		trace: raw.TraceID, span: raw.SpanID, parent: raw.ParentID,
 		spanName: r.spanNames.get(raw.Name, r.spanNameTag),
-		kind:     d.kind, gaps: d.gaps, remote: hasRemoteParent(raw), detail: noDetail,
+		kind:     d.Kind, gaps: d.Gaps, remote: hasRemoteParent(raw), detail: noDetail,
 	}
 	if raw.Dropped {
-		f.gaps |= gapDroppedAttributes
+		f.gaps |= dialect.GapDroppedAttributes
 	}
 	timesValid := f.setTimes(raw.Start, raw.End)
-	if d.kind == kindPlain && len(d.dependencies)+len(d.evaluations)+len(d.refs) == 0 {
+	if d.IsEmpty() {
 		return
 	}
 	if !timesValid {
-		f.gaps |= gapInvalidTimes
+		f.gaps |= dialect.GapInvalidTimes
 	}
-	if isSampled(raw.TraceState) {
-		f.gaps |= gapSampled
-	}
-	f.gaps |= r.source.gaps
-	f.origin = r.source.scope + uint32(d.dialect)<<8 + uint32(raw.Kind)
-	f.status = outcome(s, d)
+	f.gaps |= r.source.Gaps
+	f.origin = r.source.Scope + d.Dialect<<8 + uint32(raw.Kind)
+	f.status = d.Status
 	r.reduceDetail()
 	r.reduceContent()
 	r.reduceDependencies()
@@ -190,72 +138,42 @@ func (f *Fact) setTimes(start, end uint64) (valid bool) {
 	return start > 0 && start <= end && end <= latest
 }
 
-// isSampled reports whether a trace state has a rejection threshold above zero.
-func isSampled(state string) bool {
-	for entry := range strings.SplitSeq(state, ",") {
-		for field := range strings.SplitSeq(after(strings.TrimSpace(entry), "ot="), ";") {
-			if strings.Trim(cmp.Or(after(field, "th:"), after(field, "p:")), "0") != "" {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func outcome(s *span, d *draft) status {
-	code := s.Status
-	if code == otlpwire.StatusError || s.text(errorType) != "" || s.count(errorType) != 0 {
-		return statusError
-	}
-	// Tools can fail under an OK status; models and agents record errors that they got over.
-	if _, threw := s.event("exception"); threw && (d.kind == kindTool || d.kind.isCall() && code != otlpwire.StatusOK) {
-		return statusError
-	}
-	if d.kind == kindTool && reportsError(d.output.json()) {
-		return statusError
-	}
-	if d.status == statusUnknown && code == otlpwire.StatusOK {
-		return statusOK
-	}
-	return d.status
-}
-
 func (r *reducer) reduceDetail() {
 	d, f := &r.draft, r.fact
 	f.detail = &detail{
-		agent: label(d.agent), service: r.source.service, environment: r.source.environment,
-		provider: label(d.provider), inputTokens: d.inputTokens, outputTokens: d.outputTokens,
-		embedding: d.embedding, judges: d.judges, call: r.tag(purposeCall, d.call),
-		effect: d.effect, schema: d.schemaDigest, readsNothing: d.readsNothing,
-		platform: label(d.platform), database: label(d.database),
+		agent: dialect.Label(d.Agent), service: r.source.Service, environment: r.source.Environment,
+		provider: dialect.Label(d.Provider), inputTokens: d.InputTokens, outputTokens: d.OutputTokens,
+		embedding: d.Embedding, judges: d.Judges, call: r.tag(purposeCall, d.Call),
+		effect: d.Effect, schema: d.SchemaDigest, readsNothing: d.ReadsNothing,
+		platform: dialect.Label(d.Platform), database: dialect.Label(d.Database),
 	}
 	switch {
-	case d.kind == kindModel:
+	case d.Kind == dialect.KindModel:
 		r.reduceModel()
-	case d.name != "":
-		f.name = r.name(d.name)
-	case isIdentifier(d.guess) && (d.kind.isCall() || !isClassName(d.guess)):
-		f.name = r.name(d.guess)
+	case d.Name != "":
+		f.name = r.name(d.Name)
+	case dialect.IsIdentifier(d.Guess) && (d.Kind.IsCall() || !dialect.IsClassName(d.Guess)):
+		f.name = r.name(d.Guess)
 		f.guessed = true
-	case d.guess != "" && d.kind.isCall():
-		f.name.committed = r.commitText(d.guess, dbom.LabelText)
+	case d.Guess != "" && d.Kind.IsCall():
+		f.name.committed = r.commitText(d.Guess, dbom.LabelText)
 	}
-	if d.kind.canBeRun() {
-		f.version = cmp.Or(label(d.version), r.source.version)
+	if d.Kind.CanBeRun() {
+		f.version = cmp.Or(dialect.Label(d.Version), r.source.Version)
 	}
-	if f.schema == "" && d.schema != "" {
-		if digest, ok := schemaDigest(d.schema); ok {
+	if f.schema == "" && d.Schema != "" {
+		if digest, ok := schemaDigest(d.Schema); ok {
 			f.schema = hex.EncodeToString(digest[:])
 		}
 	}
-	for _, e := range d.evaluations {
-		found := evaluation{name: r.name(e.name), score: e.score}
-		if printable(e.label, maxGuess) {
-			found.label = strings.Clone(e.label)
+	for _, e := range d.Evaluations {
+		found := evaluation{name: r.name(e.Name), score: e.Score}
+		if dialect.Printable(e.Label, dialect.MaxGuess) {
+			found.label = strings.Clone(e.Label)
 		}
 		f.evaluations = append(f.evaluations, found)
 	}
-	for _, ref := range d.refs {
+	for _, ref := range d.Refs {
 		if ref != "" {
 			f.refs = append(f.refs, r.key.Ref(ref))
 		}
@@ -270,19 +188,19 @@ func (r *reducer) reduceModel() {
 		}
 		return model
 	}
-	f.name, f.responseModel = r.name(known(d.name)), label(known(d.responseModel))
-	if len(d.definitions) == 1 {
-		f.offered = r.offeredTools(d.definitions[0])
+	f.name, f.responseModel = r.name(known(d.Name)), dialect.Label(known(d.ResponseModel))
+	if len(d.Definitions) == 1 {
+		f.offered = r.offeredTools(d.Definitions[0])
 		return
 	}
-	f.offered = slices.Grow(f.offered, len(d.definitions))
-	for _, definitions := range d.definitions {
+	f.offered = slices.Grow(f.offered, len(d.Definitions))
+	for _, definitions := range d.Definitions {
 		f.offered = append(f.offered, r.offeredTools(definitions)...)
 	}
 }
 
 func (r *reducer) name(text string) name {
-	if printable(text, maxName) {
+	if dialect.Printable(text, dialect.MaxName) {
 		return name{text: strings.Clone(text)}
 	}
 	return name{committed: r.commitText(text, dbom.LabelText)}
@@ -290,40 +208,40 @@ func (r *reducer) name(text string) name {
 
 func (r *reducer) reduceContent() {
 	d, f := &r.draft, r.fact
-	if d.kind.isCall() {
-		f.input = r.commit(d.input, d.stated[statedInput], dbom.LabelInput)
+	if d.Kind.IsCall() {
+		f.input = r.commit(d.Input, d.Stated[dialect.StatedInput], dbom.LabelInput)
 	}
-	if d.kind.isCall() || d.kind.answers() {
-		f.output = r.commit(d.output, d.stated[statedOutput], dbom.LabelOutput)
+	if d.Kind.IsCall() || d.Kind.Answers() {
+		f.output = r.commit(d.Output, d.Stated[dialect.StatedOutput], dbom.LabelOutput)
 	}
-	f.statesAnswer = d.stated[statedOutput].encoding != "" || d.stated[statedText].encoding != ""
-	if stated := d.stated[statedText]; stated.encoding != "" {
-		f.text = r.commit(content{}, stated, dbom.LabelText)
-	} else if d.answer != "" && !isPlaceholder(d.answer) && d.kind.answers() {
-		f.text = r.commitText(d.answer, dbom.LabelText)
+	f.statesAnswer = d.Stated[dialect.StatedOutput].Encoding != "" || d.Stated[dialect.StatedText].Encoding != ""
+	if stated := d.Stated[dialect.StatedText]; stated.Encoding != "" {
+		f.text = r.commit(dialect.Content{}, stated, dbom.LabelText)
+	} else if d.Answer != "" && !dialect.IsPlaceholder(d.Answer) && d.Kind.Answers() {
+		f.text = r.commitText(d.Answer, dbom.LabelText)
 	}
 }
 
-func (r *reducer) commit(value content, stated statedDigest, role string) dbom.Commitment {
+func (r *reducer) commit(value dialect.Content, stated dialect.Digest, role string) dbom.Commitment {
 	f := r.fact
 	switch {
-	case stated.encoding != "" && stated.final:
-		return dbom.Commitment{Sum: stated.sum, Encoding: stated.encoding}
-	case stated.encoding != "":
-		return dbom.Commit(r.key.Nonce(f.trace, f.span, stated.sum, role), stated.sum, stated.encoding)
-	case !value.present():
+	case stated.Encoding != "" && stated.Final:
+		return dbom.Commitment{Sum: stated.Sum, Encoding: stated.Encoding}
+	case stated.Encoding != "":
+		return dbom.Commit(r.key.Nonce(f.trace, f.span, stated.Sum, role), stated.Sum, stated.Encoding)
+	case !value.Present():
 		return dbom.Commitment{}
 	}
-	if text := value.text(); isCutShort(text) {
+	if text := value.Str(); dialect.IsCutShort(text) {
 		r.noteCut(text)
 	}
 	var encoding string
-	r.scratch, encoding = appendValue(r.scratch[:0], value.Value)
+	r.scratch, encoding = value.Append(r.scratch[:0])
 	return r.commitScratch(encoding, role)
 }
 
 func (r *reducer) noteCut(text string) {
-	r.fact.gaps |= gapTruncatedContent
+	r.fact.gaps |= dialect.GapTruncatedContent
 	r.fact.cutAt = int64(utf8.RuneCountInString(text))
 }
 

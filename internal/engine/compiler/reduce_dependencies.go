@@ -7,92 +7,92 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
 )
 
 // reduceDependencies finds the data that a span used, strongest evidence first.
 func (r *reducer) reduceDependencies() {
 	d, f := &r.draft, r.fact
-	if d.statement != "" {
-		r.readStatement(literal{text: d.statement, bare: true}, d.isSQL)
+	if d.Statement != "" {
+		r.readStatement(dialect.Literal{Text: d.Statement, Bare: true}, d.IsSQL)
 	}
 	if len(f.queries) == 0 || len(f.queries[0].Tables) == 0 {
-		d.dependencies = append(d.dependencies, d.collections...)
+		d.Dependencies = append(d.Dependencies, d.Collections...)
 	}
-	for _, found := range d.dependencies {
-		dep := found.dependency
-		dep.value = r.commit(content{}, found.digest, dbom.LabelOutput)
-		if dep.urn == "" {
-			if dep.table != "" && printable(dep.table, maxName) {
-				dep.table = strings.Clone(dep.table)
-			} else {
-				dep.table, dep.source = "", r.name(dep.table+found.sourceName)
-				if dep.source.text == "" {
-					f.gaps |= gapUnnamedDependency
-				}
+	for _, found := range d.Dependencies {
+		dep := dependency{
+			urn: found.URN, table: dialect.Label(found.Table), via: found.Via, role: found.Role, state: found.State,
+			columns: found.Columns, complete: found.Complete, span: found.Span,
+			value: r.commit(dialect.Content{}, found.Digest, dbom.LabelOutput),
+		}
+		if dep.urn == "" && dep.table == "" {
+			dep.source = r.name(found.Table + found.Name)
+			if dep.source.text == "" {
+				f.gaps |= dialect.GapUnnamedDependency
 			}
 		}
 		f.dependencies = append(f.dependencies, dep)
 	}
-	if d.kind != kindTool && d.kind != kindRetrieval {
+	if d.Kind != dialect.KindTool && d.Kind != dialect.KindRetrieval {
 		return
 	}
-	var seen map[asset]bool
-	mention := func(in literal, via, role, state string) {
-		eachAsset(in, func(found asset) {
+	var seen map[dialect.Asset]bool
+	mention := func(in dialect.Literal, via, role, state string) {
+		dialect.EachAsset(in, func(found dialect.Asset) {
 			if seen == nil {
-				seen = map[asset]bool{}
+				seen = map[dialect.Asset]bool{}
 			}
 			if !seen[found] {
 				seen[found] = true
 				f.dependencies = append(f.dependencies,
-					dependency{urn: found.urn, columns: found.columns(), via: via, role: role, state: state})
+					dependency{urn: found.URN, columns: found.Columns(), via: via, role: role, state: state})
 			}
 		})
 	}
-	if text := d.input.text(); looksLikeJSON(text) && text[0] != '"' && isUnclosed(text) {
+	if text := d.Input.Str(); dialect.IsUnclosedJSON(text) {
 		r.noteCut(text)
 	}
-	if d.input.present() {
-		eachLiteral(d.input.Value, func(in literal) {
-			if in.cut {
-				r.noteCut(d.input.text())
+	if d.Input.Present() {
+		dialect.EachLiteral(d.Input.Value, func(in dialect.Literal) {
+			if in.Cut {
+				r.noteCut(d.Input.Str())
 			}
-			if !in.isKey && d.kind == kindTool {
+			if !in.IsKey && d.Kind == dialect.KindTool {
 				r.readStatement(in, false)
 			}
-			mention(in, viaArgument, roleInput, stateObserved)
+			mention(in, dialect.ViaArgument, dialect.RoleInput, dialect.StateObserved)
 		})
 	}
-	if d.output.present() && (d.output.Type != otlpwire.String || strings.Contains(d.output.Text(), urnPrefix)) {
-		eachLiteral(d.output.Value, func(in literal) { mention(in, viaResult, roleReference, stateInferred) })
+	if d.Output.Present() && (d.Output.Type != otlpwire.String || strings.Contains(d.Output.Text(), dialect.URNPrefix)) {
+		dialect.EachLiteral(d.Output.Value, func(in dialect.Literal) { mention(in, dialect.ViaResult, dialect.RoleReference, dialect.StateInferred) })
 	}
 }
 
 // readStatement adds a query for text that is SQL.
-func (r *reducer) readStatement(in literal, isSQL bool) {
+func (r *reducer) readStatement(in dialect.Literal, isSQL bool) {
 	f := r.fact
-	options := sqlscan.Options{System: f.platform, Cut: in.cut}
+	options := sqlscan.Options{System: f.platform, Cut: in.Cut}
 	if options.System == "" {
 		options.System = r.tools[f.name.text].Platform
 	}
 	var q query
-	if in.bare {
-		q.length = int64(utf8.RuneCountInString(in.text))
+	if in.Bare {
+		q.length = int64(utf8.RuneCountInString(in.Text))
 		options.Cut = options.Cut || isUsualLimit(q.length)
 	}
 	if isSQL {
-		q.Query = sqlscan.Scan(in.text, options)
-	} else if q.Query, isSQL = sqlscan.Detect(in.text, options); !isSQL {
+		q.Query = sqlscan.Scan(in.Text, options)
+	} else if q.Query, isSQL = sqlscan.Detect(in.Text, options); !isSQL {
 		return
 	}
-	q.text = r.tag(purposeQuery, in.text)
+	q.text = r.tag(purposeQuery, in.Text)
 	// Names are slices of the statement, which must not stay in memory with them.
 	for i := range q.Tables {
 		table := &q.Tables[i]
-		table.Name = label(table.Name)
+		table.Name = dialect.Label(table.Name)
 		if table.Name == "" {
-			f.gaps |= gapUnnamedDependency
+			f.gaps |= dialect.GapUnnamedDependency
 		}
 	}
 	for i := range q.Columns {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // A window selects the runs that start by one time and last until another.
@@ -58,7 +60,7 @@ func (l timeline) find(w window) (only *Run, several bool) {
 }
 
 // mark gives a gap to every run in any of the windows.
-func (l timeline) mark(windows []window, gap gapSet) {
+func (l timeline) mark(windows []window, gap dialect.GapSet) {
 	if len(windows) == 0 {
 		return
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
 // A node is a fact in its trace's tree.
@@ -84,7 +86,7 @@ func newTree(facts []*Fact) *tree {
 // add takes the copies of one span. Different versions all stay, so that every
 // run that one of them touches is refused.
 func (t *tree) add(copies []*Fact) {
-	if copies[0].kind == kindUnreadable {
+	if copies[0].kind == dialect.KindUnreadable {
 		t.unreadable = true
 		return
 	}
@@ -169,9 +171,9 @@ func (n *node) inherit() {
 		return
 	}
 	n.broken, n.remoteTop, n.caller, n.withRefs = up.broken, up.remoteTop, up.caller, up.withRefs
-	n.nested = up.nested || up.kind == kindStep || up.kind.isCall()
+	n.nested = up.nested || up.kind == dialect.KindStep || up.kind.IsCall()
 	n.problem = cmp.Or(n.problem, up.problem)
-	if up.kind.isCall() || up.kind == kindAgent {
+	if up.kind.IsCall() || up.kind == dialect.KindAgent {
 		n.caller = up
 	}
 	if len(up.refs) > 0 {
@@ -180,7 +182,7 @@ func (n *node) inherit() {
 }
 
 // isCall reports whether the span is one of the calls that a receipt counts.
-func (n *node) isCall() bool { return n.kind.isCall() && n.sameAs == nil }
+func (n *node) isCall() bool { return n.kind.IsCall() && n.sameAs == nil }
 
 // slack allows for clocks that count whole milliseconds.
 const slack = 1_000_000

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"strconv"
@@ -12,35 +12,35 @@ import (
 // maxLayers bounds how often a string may hold further encoded strings.
 const maxLayers = 6
 
-// A literal is one string among a tool's arguments or results.
-type literal struct {
-	text  string
-	isKey bool
-	// cut is set if the string lacks its end. bare is set if it was not inside
-	// another, where nothing would show that.
-	cut, bare bool
+// A Literal is one string among a tool's arguments or results.
+type Literal struct {
+	Text  string
+	IsKey bool
+	// Cut is set if the string lacks its closing quote. Bare is set if it had no
+	// quotes, so that a cut would not show.
+	Cut, Bare bool
 }
 
-// eachLiteral visits the strings in a value. It reads JSON and Python's repr
+// EachLiteral visits the strings in a value. It reads JSON and Python's repr
 // alike, cut short or not, and looks inside strings that hold more of either.
-func eachLiteral(value otlpwire.Value, visit func(literal)) {
+func EachLiteral(value otlpwire.Value, visit func(Literal)) {
 	switch value.Type {
 	case otlpwire.String:
-		unwrap(literal{text: value.Text(), bare: true}, maxLayers, visit)
+		unwrap(Literal{Text: value.Text(), Bare: true}, maxLayers, visit)
 	case otlpwire.Array:
 		for element := range value.Elements() {
-			eachLiteral(element, visit)
+			EachLiteral(element, visit)
 		}
 	case otlpwire.Map:
 		for _, member := range value.Members() {
-			visit(literal{text: member.Key, isKey: true})
-			eachLiteral(member.Value, visit)
+			visit(Literal{Text: member.Key, IsKey: true})
+			EachLiteral(member.Value, visit)
 		}
 	}
 }
 
-func unwrap(outer literal, layers int, visit func(literal)) {
-	s := outer.text
+func unwrap(outer Literal, layers int, visit func(Literal)) {
+	s := outer.Text
 	if layers == 0 || !looksLikeJSON(s) && !strings.HasPrefix(s, `"`) && !strings.HasPrefix(s, "('") && !strings.HasPrefix(s, `("`) {
 		visit(outer)
 		return
@@ -56,11 +56,11 @@ func unwrap(outer literal, layers int, visit func(literal)) {
 			continue
 		}
 		escaped, end := closingQuote(s, i)
-		inner := literal{text: s[i+1 : end], cut: end == len(s)}
+		inner := Literal{Text: s[i+1 : end], Cut: end == len(s)}
 		if escaped {
-			inner.text = unescape(inner.text)
+			inner.Text = unescape(inner.Text)
 		}
-		inner.isKey = !inner.cut && strings.HasPrefix(strings.TrimLeft(s[end+1:], " "), ":")
+		inner.IsKey = !inner.Cut && strings.HasPrefix(strings.TrimLeft(s[end+1:], " "), ":")
 		unwrap(inner, layers-1, visit)
 		i = end
 	}

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import "cmp"
 
@@ -10,30 +10,30 @@ var (
 	langsmithNode  = attribute("langsmith.metadata.langgraph_node")
 )
 
-func readLangSmith(s *span, d *draft) {
+func readLangSmith(s *span, d *Draft) {
 	spanKind := s.text(langsmithKind)
 	if spanKind == "" {
 		return
 	}
 	name := cmp.Or(s.text(langsmithName), s.Name)
-	fill(&d.agent, s.text(langsmithAgent))
+	fill(&d.Agent, s.text(langsmithAgent))
 	switch spanKind {
 	case "chain":
 		readLangChain(d, name, s.has(langsmithNode))
 	case "llm", "embedding":
-		d.claim(kindModel)
-		d.embedding = spanKind == "embedding"
+		d.claim(KindModel)
+		d.Embedding = spanKind == "embedding"
 		if !s.has(genaiResponseID) {
-			fill(&d.call, responseID(s.text(genaiCompletion)))
+			fill(&d.Call, responseID(s.text(genaiCompletion)))
 		}
 	case "tool":
-		d.claim(kindTool)
-		fill(&d.guess, name)
+		d.claim(KindTool)
+		fill(&d.Guess, name)
 	case "retriever":
-		d.claim(kindRetrieval)
-		fill(&d.guess, name)
+		d.claim(KindRetrieval)
+		fill(&d.Guess, name)
 	default:
-		d.claim(kindPlain)
+		d.claim(KindPlain)
 		return
 	}
 	d.recordMessages(s.value(genaiPrompt), s.value(genaiCompletion))
@@ -41,11 +41,11 @@ func readLangSmith(s *span, d *draft) {
 
 // readLangChain classifies a chain. LangGraph has no agent spans: a graph's
 // nodes are steps, and whatever is above them is the agent.
-func readLangChain(d *draft, name string, inGraph bool) {
+func readLangChain(d *Draft, name string, inGraph bool) {
 	if inGraph {
-		d.claim(kindStep)
+		d.claim(KindStep)
 		return
 	}
-	d.claim(kindChain)
-	fill(&d.guess, name)
+	d.claim(KindChain)
+	fill(&d.Guess, name)
 }

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 // Pydantic AI. Its agent and tool spans have no operation name before version 3
 // of its instrumentation.
@@ -12,15 +12,15 @@ var (
 	pydanticToolResponse  = attribute("tool_response")
 )
 
-func readPydanticAI(s *span, d *draft) {
+func readPydanticAI(s *span, d *Draft) {
 	switch {
 	case s.has(pydanticAgent, genaiAgent) && s.has(pydanticResult, pydanticMessages),
 		s.has(pydanticAgent) && s.has(pydanticModel) && !s.has(genaiModel):
-		d.claim(kindAgent)
-		fill(&d.name, s.text(genaiAgent, pydanticAgent))
-		d.record(content{}, s.value(pydanticResult))
+		d.claim(KindAgent)
+		fill(&d.Name, s.text(genaiAgent, pydanticAgent))
+		d.record(Content{}, s.value(pydanticResult))
 		if result := s.text(pydanticResult); !looksLikeJSON(result) {
-			fill(&d.answer, result)
+			fill(&d.Answer, result)
 		}
 	case s.has(genaiTool):
 		d.record(s.value(pydanticToolArguments), s.value(pydanticToolResponse))

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
@@ -17,26 +17,26 @@ var (
 	claudeSequence     = attribute("interaction.sequence")
 )
 
-func readClaudeCode(s *span, d *draft) {
+func readClaudeCode(s *span, d *Draft) {
 	// Other tracers use span.type too, so each case needs a second sign.
 	switch spanType := s.text(claudeType); {
 	case spanType == "interaction" && (s.has(claudeSequence) || s.Name == "claude_code.interaction"):
-		d.claim(kindAgent)
+		d.claim(KindAgent)
 	case spanType == "llm_request" && s.has(claudeModel, genaiModel):
-		d.claim(kindModel)
-		fill(&d.name, s.text(genaiModel, claudeModel))
+		d.claim(KindModel)
+		fill(&d.Name, s.text(genaiModel, claudeModel))
 		d.tokens(s.count(claudeInputTokens), s.count(claudeOutputTokens))
 	case spanType == "tool" && s.has(claudeTool):
-		d.claim(kindTool)
-		d.status = statusUnknown // until its tool.execution span says
-		fill(&d.name, s.text(claudeTool))
-		var output content
+		d.claim(KindTool)
+		d.Status = StatusUnknown // until its tool.execution span says
+		fill(&d.Name, s.text(claudeTool))
+		var output Content
 		if attributes, ok := s.event("tool.output"); ok {
-			output = content{otlpwire.NewMap(attributes)}
+			output = Content{otlpwire.NewMap(attributes)}
 		}
 		d.record(s.value(claudeCommand, claudeFile), output)
 	case spanType == "tool.execution" && s.has(claudeSuccess):
-		d.claim(kindOutcome)
+		d.claim(KindOutcome)
 	default:
 		return
 	}

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"cmp"
@@ -19,7 +19,7 @@ var (
 	traceloopFirstRole   = attribute("gen_ai.prompt.0.role")
 )
 
-func readOpenLLMetry(s *span, d *draft) {
+func readOpenLLMetry(s *span, d *Draft) {
 	if s.has(traceloopRequestType, traceloopFirstRole) && s.text(traceloopKind) != "agent" && !isAboveModels(s.text(genaiOperation)) {
 		readOpenLLMetryModel(s, d)
 		return
@@ -27,22 +27,22 @@ func readOpenLLMetry(s *span, d *draft) {
 	entity := s.text(traceloopEntity)
 	switch spanKind := s.text(traceloopKind); {
 	case spanKind == "tool", spanKind != "" && s.text(genaiOperation) == "execute_tool":
-		d.claim(kindTool)
+		d.claim(KindTool)
 		// LangChain.js tools are named by class; the result's envelope has the real name.
 		if strings.HasSuffix(entity, "StructuredTool") || entity == "DynamicTool" {
-			if name := gjson.Get(s.text(traceloopOutput), "kwargs.name").Str; isIdentifier(name) {
+			if name := gjson.Get(s.text(traceloopOutput), "kwargs.name").Str; IsIdentifier(name) {
 				entity = name
 			}
 		}
-		fill(&d.name, cmp.Or(s.text(genaiTool), entity))
+		fill(&d.Name, cmp.Or(s.text(genaiTool), entity))
 	case spanKind == "agent":
-		d.claim(kindAgent)
-		fill(&d.name, cmp.Or(s.text(genaiAgent), entity))
+		d.claim(KindAgent)
+		fill(&d.Name, cmp.Or(s.text(genaiAgent), entity))
 	case spanKind == "workflow" && s.text(genaiOperation) != "invoke_agent":
-		d.claim(kindChain)
-		fill(&d.guess, cmp.Or(entity, s.text(traceloopWorkflow)))
+		d.claim(KindChain)
+		fill(&d.Guess, cmp.Or(entity, s.text(traceloopWorkflow)))
 	case spanKind == "task" && !s.has(genaiOperation):
-		d.claim(kindStep)
+		d.claim(KindStep)
 	case spanKind == "":
 		return
 	default:
@@ -57,20 +57,20 @@ func isAboveModels(operation string) bool {
 	return operation == "invoke_agent" || operation == "invoke_workflow" || operation == "execute_tool"
 }
 
-func readOpenLLMetryModel(s *span, d *draft) {
-	d.claim(kindModel)
+func readOpenLLMetryModel(s *span, d *Draft) {
+	d.claim(KindModel)
 	requestType := s.text(traceloopRequestType)
-	d.embedding = d.embedding || requestType == "embedding" || requestType == "rerank"
+	d.Embedding = d.Embedding || requestType == "embedding" || requestType == "rerank"
 	d.record(s.family("gen_ai.prompt."), s.family("gen_ai.completion."))
-	fill(&d.answer, s.text(traceloopAnswer))
+	fill(&d.Answer, s.text(traceloopAnswer))
 	var definitions []string
 	for i := range 128 {
-		name := s.numbered("llm.request.functions.", i, ".name").text()
+		name := s.numbered("llm.request.functions.", i, ".name").Str()
 		if name == "" {
 			break
 		}
 		definition := appendQuoted([]byte(`{"name":`), name)
-		definitions = append(definitions, string(definition)+`,"parameters":`+s.numbered("llm.request.functions.", i, ".parameters").text()+"}")
+		definitions = append(definitions, string(definition)+`,"parameters":`+s.numbered("llm.request.functions.", i, ".parameters").Str()+"}")
 	}
 	d.offer(definitions...)
 }

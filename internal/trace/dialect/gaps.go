@@ -1,32 +1,32 @@
-package compiler
+package dialect
 
 import "slices"
 
-// A gapSet has one bit for each of gapCodes.
-type gapSet uint32
+// A GapSet has one bit for each of gapCodes.
+type GapSet uint32
 
 // These are stored in facts: add to the end only.
 const (
-	gapNoAgentSpan gapSet = 1 << iota
-	gapMissingParent
-	gapUnattributedCall
-	gapUnreadableSpans
-	gapLateSpans
-	gapNoContent
-	gapTruncatedContent
-	gapDroppedAttributes
-	gapTruncatedSQL
-	gapUnreadableSQL
-	gapOpaqueTool
-	gapOpaqueRetrieval
-	gapOpaqueQuery
-	gapUnknownSchema
-	gapSampled
-	gapInvalidTimes
-	gapInvalidAttribute
-	gapUnnamedDependency
-	gapAmbiguousTable
-	gapCatalogUnavailable
+	GapNoAgentSpan GapSet = 1 << iota
+	GapMissingParent
+	GapUnattributedCall
+	GapUnreadableSpans
+	GapLateSpans
+	GapNoContent
+	GapTruncatedContent
+	GapDroppedAttributes
+	GapTruncatedSQL
+	GapUnreadableSQL
+	GapOpaqueTool
+	GapOpaqueRetrieval
+	GapOpaqueQuery
+	GapUnknownSchema
+	GapSampled
+	GapInvalidTimes
+	GapInvalidAttribute
+	GapUnnamedDependency
+	GapAmbiguousTable
+	GapCatalogUnavailable
 )
 
 var gapCodes = []string{
@@ -52,7 +52,8 @@ var gapCodes = []string{
 	"catalog-unavailable",
 }
 
-func (s gapSet) codes() []string {
+// Codes returns the gaps as receipts name them, sorted.
+func (s GapSet) Codes() []string {
 	var codes []string
 	for i, code := range gapCodes {
 		if s&(1<<i) != 0 {

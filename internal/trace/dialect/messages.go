@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"slices"
@@ -20,7 +20,7 @@ func answerIn(output string) string {
 	if !looksLikeJSON(output) {
 		return output
 	}
-	if isCutShort(output) {
+	if IsCutShort(output) {
 		return ""
 	}
 	return lastText(gjson.Parse(output), 12)
@@ -92,19 +92,22 @@ func looksLikeJSON(s string) bool {
 	return false
 }
 
-// isCutShort reports whether a JSON value visibly lacks its end.
-func isCutShort(s string) bool {
+// IsCutShort reports whether a JSON value visibly lacks its end.
+func IsCutShort(s string) bool {
 	s = strings.TrimSpace(s)
 	if !looksLikeJSON(s) || s[0] == '"' {
 		return false
 	}
 	const closers = '}' - '{' // the same distance as between the square brackets
-	return s[len(s)-1] != s[0]+closers && isUnclosed(s)
+	return s[len(s)-1] != s[0]+closers && IsUnclosedJSON(s)
 }
 
-// isUnclosed reports whether JSON ends inside a bracket. Unlike [isCutShort] it
-// reads all of it, and so sees a cut just after an inner value.
-func isUnclosed(s string) bool {
+// IsUnclosedJSON reports whether s is JSON that ends inside a bracket. Unlike
+// [IsCutShort] it reads all of it, and so sees a cut just after an inner value.
+func IsUnclosedJSON(s string) bool {
+	if !looksLikeJSON(s) || s[0] == '"' {
+		return false
+	}
 	depth := 0
 	for i := 0; i < len(s); i++ {
 		switch c := s[i]; {
@@ -152,4 +155,33 @@ func responseID(output string) string {
 		}
 	}
 	return ""
+}
+
+// EachTool visits the name and JSON schema of each tool in a list of definitions.
+func EachTool(definitions string, visit func(name, schema string)) {
+	eachTool(gjson.Parse(definitions), 4, visit)
+}
+
+func eachTool(value gjson.Result, depth int, visit func(name, schema string)) {
+	if depth == 0 || !value.IsArray() && !value.IsObject() {
+		return
+	}
+	var tool, schema string
+	value.ForEach(func(name, member gjson.Result) bool {
+		switch name.Str {
+		case "", "function", "functionDeclarations", "function_declarations", "function_tools", "toolSpec":
+			if member.Type == gjson.String && value.IsArray() {
+				member = gjson.Parse(member.Str)
+			}
+			eachTool(member, depth-1, visit)
+		case "name":
+			tool = member.Str
+		case "parameters", "inputSchema", "input_schema", "parameters_json_schema", "parametersJsonSchema":
+			schema = member.Raw
+		}
+		return true
+	})
+	if tool != "" {
+		visit(tool, schema)
+	}
 }

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"strconv"
@@ -9,31 +9,29 @@ import (
 
 // A key is an attribute that some dialect reads. Each span's attributes are
 // sorted into slots once, so that asking every dialect about it stays cheap.
-type key uint8
+type key int
 
 var keys = map[string]key{}
 
+// attribute declares a key. It is for package-level variables only.
 func attribute(name string) key {
 	k, ok := keys[name]
 	if !ok {
-		if len(keys) == len(span{}.slots) {
-			panic("otlp: too many attributes for the key type")
-		}
 		k = key(len(keys))
 		keys[name] = k
 	}
 	return k
 }
 
-// A span is an OTLP span with its known attributes at hand. Its strings are
-// slices of the whole request, so whatever goes into a fact must be copied.
+// A span is an OTLP span with its known attributes at hand.
 type span struct {
 	*otlpwire.Span
-	slots [256]int32 // index into Attributes, plus one
+	slots []int32 // for each key, an index into Attributes, plus one
 }
 
 func (s *span) load(raw *otlpwire.Span) {
-	*s = span{Span: raw}
+	s.Span = raw
+	s.slots = append(s.slots[:0], make([]int32, len(keys))...)
 	for i := range raw.Attributes {
 		if k, ok := keys[raw.Attributes[i].Key]; ok && s.slots[k] == 0 && raw.Attributes[i].Value.Type != otlpwire.Empty {
 			s.slots[k] = int32(i + 1)
@@ -42,13 +40,13 @@ func (s *span) load(raw *otlpwire.Span) {
 }
 
 // value returns the first of the attributes that is present.
-func (s *span) value(keys ...key) content {
+func (s *span) value(keys ...key) Content {
 	for _, k := range keys {
 		if slot := s.slots[k]; slot != 0 {
-			return content{s.Attributes[slot-1].Value}
+			return Content{s.Attributes[slot-1].Value}
 		}
 	}
-	return content{}
+	return Content{}
 }
 
 func (s *span) has(keys ...key) bool {
@@ -63,7 +61,7 @@ func (s *span) has(keys ...key) bool {
 // text returns the first of the attributes that is a string and not empty.
 func (s *span) text(keys ...key) string {
 	for _, k := range keys {
-		if text := s.value(k).text(); text != "" {
+		if text := s.value(k).Str(); text != "" {
 			return text
 		}
 	}
@@ -74,21 +72,21 @@ func (s *span) count(keys ...key) int64 { return s.value(keys...).count() }
 
 // family gathers the attributes below a prefix, as dialects that flatten
 // messages into numbered keys write them.
-func (s *span) family(prefix string) content {
+func (s *span) family(prefix string) Content {
 	var family otlpwire.Attributes
 	for _, a := range s.Attributes {
-		if strings.HasPrefix(a.Key, prefix) && !(content{a.Value}).isPlaceholder() {
+		if strings.HasPrefix(a.Key, prefix) && !(Content{a.Value}).isPlaceholder() {
 			family = append(family, a)
 		}
 	}
 	if family == nil {
-		return content{}
+		return Content{}
 	}
-	return content{otlpwire.NewMap(family)}
+	return Content{otlpwire.NewMap(family)}
 }
 
 // numbered returns the attribute prefix + n + suffix.
-func (s *span) numbered(prefix string, n int, suffix string) content {
+func (s *span) numbered(prefix string, n int, suffix string) Content {
 	return member(s.Attributes, prefix+strconv.Itoa(n)+suffix)
 }
 
@@ -103,21 +101,23 @@ func (s *span) event(name string) (otlpwire.Attributes, bool) {
 }
 
 // eventValue returns an attribute of the last event with a name.
-func (s *span) eventValue(event, name string) content {
+func (s *span) eventValue(event, name string) Content {
 	attributes, _ := s.event(event)
 	return member(attributes, name)
 }
 
-// content is an attribute value, which may be absent.
-type content struct{ otlpwire.Value }
+// Content is an attribute value, which may be absent.
+type Content struct{ otlpwire.Value }
 
-func member(attributes otlpwire.Attributes, name string) content {
-	return content{attributes.Get(name)}
+func member(attributes otlpwire.Attributes, name string) Content {
+	return Content{attributes.Get(name)}
 }
 
-func (c content) present() bool { return c.Type != otlpwire.Empty }
+// Present reports whether there is a value.
+func (c Content) Present() bool { return c.Type != otlpwire.Empty }
 
-func (c content) text() string {
+// Str returns the value if it is a string.
+func (c Content) Str() string {
 	if c.Type == otlpwire.String {
 		return c.Text()
 	}
@@ -125,26 +125,26 @@ func (c content) text() string {
 }
 
 // texts returns a string, or the strings of an array.
-func (c content) texts() (texts []string) {
-	if text := c.text(); text != "" {
+func (c Content) texts() (texts []string) {
+	if text := c.Str(); text != "" {
 		return []string{text}
 	}
 	for element := range c.Elements() {
-		texts = append(texts, content{element}.text())
+		texts = append(texts, Content{element}.Str())
 	}
 	return texts
 }
 
 // json returns a string as it is, and a structured value as JSON.
-func (c content) json() string {
+func (c Content) json() string {
 	if c.Type == otlpwire.Map || c.Type == otlpwire.Array {
 		return string(appendPlainJSON(nil, c.Value))
 	}
-	return c.text()
+	return c.Str()
 }
 
 // count returns a number that is fit for a receipt, or zero.
-func (c content) count() int64 {
+func (c Content) count() int64 {
 	var n int64
 	switch {
 	case c.Type == otlpwire.Int:
@@ -164,10 +164,11 @@ func validCount(n int64) int64 {
 	return n
 }
 
-func (c content) isTrue() bool {
-	return c.Type == otlpwire.Bool && c.Bool() || strings.EqualFold(c.text(), "true")
+func (c Content) isTrue() bool {
+	return c.Type == otlpwire.Bool && c.Bool() || strings.EqualFold(c.Str(), "true")
 }
 
-func (c content) isPlaceholder() bool { return isPlaceholder(c.text()) }
+func (c Content) isPlaceholder() bool { return IsPlaceholder(c.Str()) }
 
-func isPlaceholder(text string) bool { return text == "__REDACTED__" || text == "[REDACTED]" }
+// IsPlaceholder reports whether text only stands for content that was removed.
+func IsPlaceholder(text string) bool { return text == "__REDACTED__" || text == "[REDACTED]" }

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ var (
 	openinferenceToolSchema     = attribute("tool.parameters")
 )
 
-func readOpenInference(s *span, d *draft) {
+func readOpenInference(s *span, d *Draft) {
 	spanKind := strings.ToUpper(s.text(openinferenceKind))
 	if spanKind == "" {
 		if !s.has(openinferenceModel) {
@@ -39,7 +39,7 @@ func readOpenInference(s *span, d *draft) {
 		spanKind = "LLM" // a long conversation can push the kind over the attribute limit
 	}
 	metadata := s.text(openinferenceMetadata)
-	fill(&d.agent, gjson.Get(metadata, "lc_agent_name").Str)
+	fill(&d.Agent, gjson.Get(metadata, "lc_agent_name").Str)
 	inGraph := strings.Contains(metadata, `"langgraph_node"`)
 	switch spanKind {
 	case "AGENT", "CHAIN":
@@ -48,53 +48,53 @@ func readOpenInference(s *span, d *draft) {
 			readLangChain(d, s.Name, inGraph)
 			break
 		}
-		d.claim(kindAgent)
-		fill(&d.name, cmp.Or(s.text(openinferenceAgent, openinferenceNode), d.agent))
-		fill(&d.guess, s.Name)
+		d.claim(KindAgent)
+		fill(&d.Name, cmp.Or(s.text(openinferenceAgent, openinferenceNode), d.Agent))
+		fill(&d.Guess, s.Name)
 	case "LLM", "EMBEDDING", "RERANKER":
 		if strings.HasSuffix(s.Name, "._prepare_chat_with_tools") { // LlamaIndex, before the call itself
-			d.claim(kindPlain)
+			d.claim(KindPlain)
 			return
 		}
-		d.claim(kindModel)
-		d.embedding = spanKind != "LLM"
+		d.claim(KindModel)
+		d.Embedding = spanKind != "LLM"
 		readOpenInferenceModel(s, d)
 	case "TOOL":
-		d.claim(kindTool)
-		fill(&d.name, s.text(openinferenceTool))
-		fill(&d.guess, s.Name)
-		fill(&d.call, s.text(openinferenceToolCall))
+		d.claim(KindTool)
+		fill(&d.Name, s.text(openinferenceTool))
+		fill(&d.Guess, s.Name)
+		fill(&d.Call, s.text(openinferenceToolCall))
 		if schema := s.text(openinferenceToolSchema); gjson.Get(schema, "properties").IsObject() {
-			fill(&d.schema, schema) // some instrumentors put the arguments here instead
+			fill(&d.Schema, schema) // some instrumentors put the arguments here instead
 		}
 		if !s.has(openinferenceInput) {
-			d.record(s.family("llm.input_messages."), content{})
+			d.record(s.family("llm.input_messages."), Content{})
 		}
 	case "RETRIEVER":
-		d.claim(kindRetrieval)
-		fill(&d.guess, s.Name)
+		d.claim(KindRetrieval)
+		fill(&d.Guess, s.Name)
 	case "GUARDRAIL", "EVALUATOR":
-		d.claim(kindStep)
-		d.judges = true
-		if isIdentifier(s.Name) && len(s.Events) == 0 {
-			d.evaluations = append(d.evaluations, draftEvaluation{name: s.Name})
+		d.claim(KindStep)
+		d.Judges = true
+		if IsIdentifier(s.Name) && len(s.Events) == 0 {
+			d.Evaluations = append(d.Evaluations, Evaluation{Name: s.Name})
 		}
 	default:
 		return
 	}
 	d.recordMessages(s.value(openinferenceInput), s.value(openinferenceOutput))
-	if d.answer == "" && d.kind.answers() {
-		d.answer = storedMessageAnswer(d.output.text())
+	if d.Answer == "" && d.Kind.Answers() {
+		d.Answer = storedMessageAnswer(d.Output.Str())
 	}
-	if d.kind == kindRetrieval && !d.output.present() {
-		d.record(content{}, s.family("retrieval.documents."))
+	if d.Kind == KindRetrieval && !d.Output.Present() {
+		d.record(Content{}, s.family("retrieval.documents."))
 	}
 }
 
 // storedMessageAnswer reads an output that is, or whose messages end with, a
 // reply as LangChain for Python stores one: {"type": "ai", "data": {...}}.
 func storedMessageAnswer(output string) string {
-	if !strings.Contains(output, `"data"`) || !looksLikeJSON(output) || isCutShort(output) {
+	if !strings.Contains(output, `"data"`) || !looksLikeJSON(output) || IsCutShort(output) {
 		return ""
 	}
 	message := gjson.Parse(output)
@@ -110,30 +110,30 @@ func storedMessageAnswer(output string) string {
 	return lastText(message.Get("data.content"), 4)
 }
 
-func readOpenInferenceModel(s *span, d *draft) {
+func readOpenInferenceModel(s *span, d *Draft) {
 	// llm.model_name is the requested or the dated model, depending on the instrumentor.
 	model := s.text(openinferenceModel, openinferenceEmbeddingModel, openinferenceRerankerModel)
 	requested := cmp.Or(gjson.Get(s.text(openinferenceParameters), "model").Str, model)
-	fill(&d.name, requested)
+	fill(&d.Name, requested)
 	if model != requested {
-		fill(&d.responseModel, model)
+		fill(&d.ResponseModel, model)
 	}
-	fill(&d.provider, s.text(openinferenceProvider, openinferenceSystem))
-	fill(&d.call, cmp.Or(s.text(genaiResponseID), responseID(s.text(openinferenceOutput))))
+	fill(&d.Provider, s.text(openinferenceProvider, openinferenceSystem))
+	fill(&d.Call, cmp.Or(s.text(genaiResponseID), responseID(s.text(openinferenceOutput))))
 	d.tokens(s.count(openinferenceInputTokens), s.count(openinferenceOutputTokens))
 	if answer := s.value(openinferenceAnswer, openinferenceAnswerPart); !answer.isPlaceholder() {
-		fill(&d.answer, answer.text())
+		fill(&d.Answer, answer.Str())
 	}
 	if !s.has(openinferenceInput) {
-		d.record(s.family("llm.input_messages."), content{})
+		d.record(s.family("llm.input_messages."), Content{})
 	}
 	if !s.has(openinferenceOutput) {
-		d.record(content{}, s.family("llm.output_messages."))
+		d.record(Content{}, s.family("llm.output_messages."))
 	}
 	var definitions []string
 	for _, a := range s.Attributes {
 		if strings.HasPrefix(a.Key, "llm.tools.") && strings.HasSuffix(a.Key, ".tool.json_schema") {
-			definitions = append(definitions, content{a.Value}.text())
+			definitions = append(definitions, Content{a.Value}.Str())
 		}
 	}
 	d.offer(definitions...)

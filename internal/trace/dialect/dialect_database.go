@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"cmp"
@@ -39,7 +39,7 @@ var (
 	writeVerbs   = []string{"insert", "update", "upsert", "delete", "add", "put", "create", "drop"}
 )
 
-func readDatabase(s *span, d *draft) {
+func readDatabase(s *span, d *Draft) {
 	system := strings.ToLower(s.text(dbSystem, dbOldSystem))
 	statement := s.text(dbText, dbOldText)
 	if system == "" && statement == "" {
@@ -47,28 +47,28 @@ func readDatabase(s *span, d *draft) {
 	}
 	collections := s.value(dbCollection, dbOldTable, dbOldCollection, dbCassandraTable, dbDynamoTables).texts()
 	operation := strings.ToLower(s.text(dbOperation, dbOldOperation))
-	role := roleInput
+	role := RoleInput
 	if slices.ContainsFunc(writeVerbs, func(verb string) bool { return strings.HasPrefix(operation, verb) }) {
-		role = roleTarget
+		role = RoleTarget
 	}
-	fill(&d.platform, system)
-	fill(&d.database, s.text(dbNamespace, dbOldNamespace))
+	fill(&d.Platform, system)
+	fill(&d.Database, s.text(dbNamespace, dbOldNamespace))
 
 	switch {
 	case slices.Contains(vectorStores, system):
-		if role == roleTarget {
-			d.claimCall(kindQuery)
-		} else if d.claimCall(kindRetrieval) {
-			d.name = system
+		if role == RoleTarget {
+			d.claimCall(KindQuery)
+		} else if d.claimCall(KindRetrieval) {
+			d.Name = system
 		}
 		for _, collection := range collections {
-			d.dependOn(collection, viaDatabase, role)
+			d.dependOn(collection, ViaDatabase, role)
 		}
 	case statement == "" && collections == nil && !s.has(dbProcedure) && usesNoData(s, operation):
 	default:
-		d.claimCall(kindQuery)
-		d.statement = statement
-		d.isSQL = slices.Contains(sqlSystems, system)
+		d.claimCall(KindQuery)
+		d.Statement = statement
+		d.IsSQL = slices.Contains(sqlSystems, system)
 		if collections == nil {
 			readSummary(s.text(dbSummary), d)
 		}
@@ -91,17 +91,17 @@ func usesNoData(s *span, operation string) bool {
 
 // readSummary reads verbs and their tables, as in "INSERT a SELECT b c". An
 // application can word a summary itself, and then it names no table.
-func readSummary(summary string, d *draft) {
+func readSummary(summary string, d *Draft) {
 	const longest = 255 // where the conventions cut it
 	role := ""
 	for word := range strings.FieldsSeq(summary) {
 		switch {
 		case word == "SELECT":
-			role = roleInput
+			role = RoleInput
 		case word == "INSERT" || word == "UPDATE" || word == "DELETE" || word == "MERGE":
-			role = roleTarget
-		case role == "" || !isIdentifier(word) || slices.Contains(linkingWords, strings.ToLower(word)) || len(summary) >= longest:
-			d.collections = nil
+			role = RoleTarget
+		case role == "" || !IsIdentifier(word) || slices.Contains(linkingWords, strings.ToLower(word)) || len(summary) >= longest:
+			d.Collections = nil
 			return
 		default:
 			d.addCollection(word, role)
@@ -109,8 +109,6 @@ func readSummary(summary string, d *draft) {
 	}
 }
 
-func (d *draft) addCollection(table, role string) {
-	d.collections = append(d.collections, draftDependency{
-		dependency: dependency{table: table, via: viaDatabase, role: role, state: stateObserved},
-	})
+func (d *Draft) addCollection(table, role string) {
+	d.Collections = append(d.Collections, Dependency{Table: table, Via: ViaDatabase, Role: role, State: StateObserved})
 }

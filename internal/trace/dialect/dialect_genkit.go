@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import "github.com/tidwall/gjson"
 
@@ -12,28 +12,28 @@ var (
 	genkitState   = attribute("genkit:state")
 )
 
-func readGenkit(s *span, d *draft) {
+func readGenkit(s *span, d *Draft) {
 	subtype := s.text(genkitSubtype, genkitType)
 	switch subtype {
 	case "":
 		return
 	case "flow", "agent":
-		d.claim(kindAgent)
+		d.claim(KindAgent)
 	case "model", "embedder":
-		d.claim(kindModel)
-		d.embedding = subtype == "embedder"
+		d.claim(KindModel)
+		d.Embedding = subtype == "embedder"
 		usage := gjson.Get(s.text(genkitOutput), "usage")
 		d.tokens(usage.Get("inputTokens").Int(), usage.Get("outputTokens").Int())
 		d.offer(gjson.Get(s.text(genkitInput), "tools").Raw)
 	case "tool", "tool.v2":
-		d.claim(kindTool)
+		d.claim(KindTool)
 	case "retriever":
-		d.claim(kindRetrieval)
+		d.claim(KindRetrieval)
 	default:
-		d.claim(kindStep)
+		d.claim(KindStep)
 	}
-	if d.kind != kindStep {
-		fill(&d.name, s.text(genkitName))
+	if d.Kind != KindStep {
+		fill(&d.Name, s.text(genkitName))
 	}
 	d.failIf(s.text(genkitState) == "error")
 	d.recordMessages(s.value(genkitInput), s.value(genkitOutput))

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"os"
@@ -13,7 +13,7 @@ func TestEveryGapIsExplained(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if last := gapCatalogUnavailable.codes(); len(last) != 1 || last[0] != "catalog-unavailable" {
+	if last := GapCatalogUnavailable.Codes(); len(last) != 1 || last[0] != "catalog-unavailable" {
 		t.Errorf("the bits and the codes are out of step: %v", last)
 	}
 	for _, code := range gapCodes {

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"strings"
@@ -14,45 +14,45 @@ var (
 	adkToolResponse  = attribute("gcp.vertex.agent.tool_response")
 )
 
-func readADK(s *span, d *draft) {
+func readADK(s *span, d *Draft) {
 	switch name := s.Name; {
 	case name == "execute_tool (merged)" || s.text(genaiTool) == "(merged tools)":
-		d.claim(kindPlain)
+		d.claim(KindPlain)
 	case s.has(adkToolArguments, adkToolResponse):
-		d.claim(kindTool)
+		d.claim(KindTool)
 		arguments := s.value(adkToolArguments)
 		response := adkContent(s, adkToolResponse)
 		// "{}" is a real argument list only if content is being captured.
-		if !response.present() {
+		if !response.Present() {
 			arguments = adkContent(s, adkToolArguments)
 		}
 		d.record(arguments, response)
 		// ADK hands the model a lone "error" member for a tool that failed.
-		if text := response.text(); strings.HasPrefix(text, `{"error"`) {
+		if text := response.Str(); strings.HasPrefix(text, `{"error"`) {
 			result := gjson.Parse(text).Map()
 			d.failIf(len(result) == 1 && result["error"].Str != "")
 		}
 	case s.has(adkRequest, adkResponse):
-		d.claim(kindModel)
+		d.claim(KindModel)
 		request := adkContent(s, adkRequest)
 		d.recordMessages(request, adkContent(s, adkResponse))
-		d.offer(gjson.Get(request.text(), "config.tools").Raw)
+		d.offer(gjson.Get(request.Str(), "config.tools").Raw)
 	case s.has(genaiOperation, openinferenceKind):
 	case name == "invocation":
-		d.claim(kindChain)
+		d.claim(KindChain)
 	// A call that throws leaves a span with nothing but its name.
 	case strings.HasPrefix(name, "execute_tool ") && !s.has(genaiTool):
-		d.claim(kindTool)
-		d.status = statusUnknown
+		d.claim(KindTool)
+		d.Status = StatusUnknown
 	case name == "call_llm" && len(s.Attributes) == 0:
-		d.claim(kindModel)
-		d.status = statusUnknown
+		d.claim(KindModel)
+		d.Status = StatusUnknown
 	}
 }
 
-func adkContent(s *span, k key) content {
+func adkContent(s *span, k key) Content {
 	if text := s.text(k); text == "{}" || text == "N/A" {
-		return content{}
+		return Content{}
 	}
 	return s.value(k)
 }

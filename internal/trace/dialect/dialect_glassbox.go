@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"cmp"
@@ -23,30 +23,30 @@ var (
 // GlassBox digests have no salt, so they are committed again like any value.
 const glassboxEncoding = "glassbox.runtime.value.v1"
 
-func readGlassBox(s *span, d *draft) {
+func readGlassBox(s *span, d *Draft) {
 	if !s.has(glassboxRun, glassboxRunStatus, glassboxActionStatus) {
 		return
 	}
 	switch s.text(glassboxRunStatus, glassboxActionStatus) {
 	case "SUCCEEDED", "ABSTAINED", "":
 	case "FAILED", "BLOCKED", "CANCELLED": //nolint:misspell // GlassBox spells it so.
-		d.status = statusError
+		d.Status = StatusError
 	default:
-		d.status = statusUnknown
+		d.Status = StatusUnknown
 	}
 	if s.has(glassboxRunStatus) {
-		d.claim(kindAgent)
-		fill(&d.name, s.text(genaiAgent, glassboxAgent))
+		d.claim(KindAgent)
+		fill(&d.Name, s.text(genaiAgent, glassboxAgent))
 	}
 	switch effect := s.text(glassboxEffect); effect {
 	case "READ_ONLY":
-		d.effect = "read"
+		d.Effect = "read"
 	case "UNKNOWN_EFFECT":
 	default:
-		d.effect = d.oneOf(effect, effects)
+		d.Effect = d.oneOf(effect, Effects)
 	}
-	d.stated[statedInput] = d.digest(s.value(glassboxActionInput), glassboxEncoding)
-	d.stated[statedOutput] = d.digest(s.value(glassboxActionOutput, glassboxOutput), glassboxEncoding)
+	d.Stated[StatedInput] = d.digest(s.value(glassboxActionInput), glassboxEncoding)
+	d.Stated[StatedOutput] = d.digest(s.value(glassboxActionOutput, glassboxOutput), glassboxEncoding)
 	for _, event := range s.Events {
 		if event.Name == "glassbox.evidence.observed" {
 			readGlassBoxEvidence(event.Attributes, d)
@@ -54,30 +54,28 @@ func readGlassBox(s *span, d *draft) {
 	}
 }
 
-func readGlassBoxEvidence(event otlpwire.Attributes, d *draft) {
-	text := func(name string) string { return member(event, name).text() }
-	found, ok := parseAsset(text("glassbox.datahub.schema_field_urn"))
+func readGlassBoxEvidence(event otlpwire.Attributes, d *Draft) {
+	text := func(name string) string { return member(event, name).Str() }
+	found, ok := ParseAsset(text("glassbox.datahub.schema_field_urn"))
 	if !ok {
-		found, ok = parseAsset(text("glassbox.datahub.urn"))
+		found, ok = ParseAsset(text("glassbox.datahub.urn"))
 	}
 	state := text("glassbox.evidence.state")
 	if !ok || state == "UNKNOWN" {
-		d.gaps |= gapUnnamedDependency
+		d.Gaps |= GapUnnamedDependency
 		if !ok {
 			return
 		}
-		state = stateInferred
+		state = StateInferred
 	}
-	dep := draftDependency{
-		dependency: dependency{
-			urn: found.urn, columns: found.columns(), via: viaRecorded,
-			state: cmp.Or(d.oneOf(state, states), stateInferred),
-			role:  d.oneOf(strings.ReplaceAll(text("glassbox.evidence.role"), "_", "-"), roles),
-		},
-		digest: d.digest(member(event, "glassbox.evidence.representation_digest"), glassboxEncoding),
+	dep := Dependency{
+		URN: found.URN, Columns: found.Columns(), Via: ViaRecorded,
+		State:  cmp.Or(d.oneOf(state, States), StateInferred),
+		Role:   d.oneOf(strings.ReplaceAll(text("glassbox.evidence.role"), "_", "-"), roles),
+		Digest: d.digest(member(event, "glassbox.evidence.representation_digest"), glassboxEncoding),
 	}
-	if source, err := hex.DecodeString(text("glassbox.evidence.source_span_id")); err == nil && len(source) == len(dep.span) {
-		dep.span = [8]byte(source)
+	if source, err := hex.DecodeString(text("glassbox.evidence.source_span_id")); err == nil && len(source) == len(dep.Span) {
+		dep.Span = [8]byte(source)
 	}
-	d.dependencies = append(d.dependencies, dep)
+	d.Dependencies = append(d.Dependencies, dep)
 }

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"regexp"
@@ -6,15 +6,16 @@ import (
 )
 
 const (
-	urnPrefix = "urn:li:"
+	URNPrefix = "urn:li:"
 	maxURN    = 512
 )
 
-// An asset is a DataHub entity that a decision can depend on. URNs of people,
+// An Asset is a DataHub entity that a decision can depend on. URNs of people,
 // tags and the like are not assets, and may be personal data.
-type asset struct{ urn, column string }
+type Asset struct{ URN, column string }
 
-func (a asset) columns() []string {
+// Columns returns the column that the URN named, if any.
+func (a Asset) Columns() []string {
 	if a.column == "" {
 		return nil
 	}
@@ -30,9 +31,9 @@ var otherAssets = regexp.MustCompile(`^urn:li:(?:` +
 	`(?:glossaryTerm|document|container|dataProduct):[\pL\pN_.%-]*[\pL\pN_])`)
 
 // assetAt reads the URN that s starts with and returns its length, or zero.
-func assetAt(s string) (asset, int) {
+func assetAt(s string) (Asset, int) {
 	s = s[:min(len(s), maxURN+1)]
-	entity, body, _ := strings.Cut(after(s, urnPrefix), ":")
+	entity, body, _ := strings.Cut(after(s, URNPrefix), ":")
 	n := 0
 	switch entity {
 	case "dataset", "mlModel", "mlModelGroup":
@@ -45,10 +46,10 @@ func assetAt(s string) (asset, int) {
 	default:
 		n = len(otherAssets.FindString(s))
 	}
-	if n == 0 || !printable(s[:n], maxURN) {
-		return asset{}, 0
+	if n == 0 || !Printable(s[:n], maxURN) {
+		return Asset{}, 0
 	}
-	return asset{urn: strings.Clone(s[:n])}, n
+	return Asset{URN: strings.Clone(s[:n])}, n
 }
 
 // platformKeyLength measures "(urn:li:dataPlatform:P,NAME,ENV)".
@@ -56,7 +57,7 @@ func platformKeyLength(s string) int {
 	platform, rest, _ := strings.Cut(after(s, "(urn:li:dataPlatform:"), ",")
 	name, rest, _ := strings.Cut(rest, ",")
 	environment, rest, closed := strings.Cut(rest, ")")
-	if !closed || !isIdentifier(platform) || name == "" || environment == "" ||
+	if !closed || !IsIdentifier(platform) || name == "" || environment == "" ||
 		strings.Trim(environment, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") != "" {
 		return 0
 	}
@@ -64,35 +65,36 @@ func platformKeyLength(s string) int {
 }
 
 // fieldAt reads "(DATASET,PATH)" as a column of its dataset.
-func fieldAt(s, body string) (asset, int) {
+func fieldAt(s, body string) (Asset, int) {
 	if !strings.HasPrefix(body, "(urn:li:dataset:") {
-		return asset{}, 0
+		return Asset{}, 0
 	}
 	dataset, n := assetAt(body[1:])
 	path, rest, closed := strings.Cut(after(body[1+n:], ","), ")")
-	if n == 0 || !closed || path == "" || !printable(path, maxName) {
-		return asset{}, 0
+	if n == 0 || !closed || path == "" || !Printable(path, MaxName) {
+		return Asset{}, 0
 	}
 	dataset.column = strings.Clone(path)
 	return dataset, len(s) - len(rest)
 }
 
-func parseAsset(s string) (asset, bool) {
+// ParseAsset reads a string that is one URN and nothing else.
+func ParseAsset(s string) (Asset, bool) {
 	found, n := assetAt(s)
 	return found, n > 0 && n == len(s)
 }
 
-// eachAsset visits the assets that a string mentions.
-func eachAsset(in literal, visit func(asset)) {
-	for s := in.text; ; {
-		i := strings.Index(s, urnPrefix)
+// EachAsset visits the assets that a string mentions.
+func EachAsset(in Literal, visit func(Asset)) {
+	for s := in.Text; ; {
+		i := strings.Index(s, URNPrefix)
 		if i < 0 {
 			return
 		}
 		found, n := assetAt(s[i:])
-		s = s[i+max(n, len(urnPrefix)):]
+		s = s[i+max(n, len(URNPrefix)):]
 		// Only a closing parenthesis shows that a URN at a cut is whole.
-		if n > 0 && (!in.cut || s != "" || strings.HasSuffix(found.urn, ")")) {
+		if n > 0 && (!in.Cut || s != "" || strings.HasSuffix(found.URN, ")")) {
 			visit(found)
 		}
 	}

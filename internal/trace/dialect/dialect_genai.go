@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"strings"
@@ -39,114 +39,114 @@ var (
 	genaiDocuments     = attribute("gen_ai.retrieval.documents")
 )
 
-func readGenAI(s *span, d *draft) {
+func readGenAI(s *span, d *Draft) {
 	operation := s.text(genaiOperation)
 	if k, ok := genaiKind(s, operation); ok {
 		d.claim(k)
 	}
-	if d.kind == kindPlain && (d.dialect != 0 || !s.has(genaiDataSource)) {
+	if d.Kind == KindPlain && (d.Dialect != 0 || !s.has(genaiDataSource)) {
 		return
 	}
 	// The OpenAI Agents instrumentation puts this name on every span that has none.
 	if agent := s.text(genaiAgent); agent != "OpenAI Agent" {
-		fill(&d.agent, agent)
+		fill(&d.Agent, agent)
 	}
-	d.judges = d.judges || operation == "guardrail_check"
-	switch d.kind {
-	case kindAgent, kindChain:
+	d.Judges = d.Judges || operation == "guardrail_check"
+	switch d.Kind {
+	case KindAgent, KindChain:
 		readGenAIAgent(s, d, operation)
-	case kindModel:
+	case KindModel:
 		readGenAIModel(s, d, operation)
-	case kindTool:
-		fill(&d.name, s.text(genaiTool))
-		fill(&d.guess, after(s.Name, "execute_tool "))
-		fill(&d.call, s.text(genaiToolCall))
-		fill(&d.schema, s.text(genaiToolSchema))
+	case KindTool:
+		fill(&d.Name, s.text(genaiTool))
+		fill(&d.Guess, after(s.Name, "execute_tool "))
+		fill(&d.Call, s.text(genaiToolCall))
+		fill(&d.Schema, s.text(genaiToolSchema))
 		d.record(s.value(genaiToolArguments, genaiInput), s.value(genaiToolResult, genaiOutput))
 		d.failIf(s.text(genaiToolStatus) == "error")
-	case kindRetrieval:
-		fill(&d.name, s.text(genaiDataSource, genaiMemoryStore))
+	case KindRetrieval:
+		fill(&d.Name, s.text(genaiDataSource, genaiMemoryStore))
 		d.record(s.value(genaiQuery), s.value(genaiDocuments))
 		if store := s.text(genaiMemoryStore); store != "" {
-			d.dependOn(store, viaDataSource, "memory")
+			d.dependOn(store, ViaDataSource, "memory")
 		}
 	}
 	for _, source := range s.value(genaiDataSource).texts() {
-		d.dependOn(source, viaDataSource, roleInput)
+		d.dependOn(source, ViaDataSource, RoleInput)
 	}
 }
 
-func genaiKind(s *span, operation string) (kind, bool) {
+func genaiKind(s *span, operation string) (Kind, bool) {
 	switch operation {
 	case "invoke_agent":
-		return kindAgent, true
+		return KindAgent, true
 	case "invoke_workflow", "workflow", "chain":
-		return kindChain, true
+		return KindChain, true
 	case "chat", "generate_content", "text_completion", "embeddings":
-		return kindModel, true
+		return KindModel, true
 	case "execute_tool":
-		return kindTool, true
+		return KindTool, true
 	case "retrieval", "retrieve", "search_memory":
-		return kindRetrieval, true
+		return KindRetrieval, true
 	case "create_agent", "fetch_response":
-		return kindPlain, true
+		return KindPlain, true
 	case "":
 		switch {
 		case s.has(dbSystem, dbOldSystem): // the rest came from baggage
-			return kindPlain, false
+			return KindPlain, false
 		case s.has(genaiAgent) && strings.HasPrefix(s.Name, "invoke_agent "):
-			return kindAgent, true
+			return KindAgent, true
 		case s.has(genaiTool):
-			return kindTool, true
+			return KindTool, true
 		}
-		return kindModel, s.has(genaiModel, genaiResponseModel) &&
+		return KindModel, s.has(genaiModel, genaiResponseModel) &&
 			s.has(genaiProvider, genaiSystem, genaiInputTokens, genaiPromptTokens)
 	}
 	return privateKind(s, operation), true
 }
 
 // privateKind classifies an operation that the conventions do not list.
-func privateKind(s *span, operation string) kind {
+func privateKind(s *span, operation string) Kind {
 	switch model := s.text(genaiModel); {
 	case s.has(genaiTool) && s.has(genaiToolArguments, genaiToolResult):
-		return kindTool
+		return KindTool
 	case model == "" || s.has(dbSystem, dbOldSystem):
-		return kindStep
+		return KindStep
 	case s.Kind == otlpwire.KindClient, strings.Contains(operation, "completion"), givesNoText(operation),
 		// The conventions name model spans so, and some frameworks their agents.
 		after(after(s.Name, operation), " ") == model && !strings.Contains(operation, "agent"):
-		return kindModel
+		return KindModel
 	}
-	return kindStep
+	return KindStep
 }
 
 func givesNoText(operation string) bool {
 	return strings.HasPrefix(operation, "embed") || strings.HasPrefix(operation, "rerank")
 }
 
-func readGenAIAgent(s *span, d *draft, operation string) {
-	if d.kind == kindAgent || operation == "invoke_workflow" {
-		fill(&d.name, s.text(genaiAgent))
+func readGenAIAgent(s *span, d *Draft, operation string) {
+	if d.Kind == KindAgent || operation == "invoke_workflow" {
+		fill(&d.Name, s.text(genaiAgent))
 	}
-	fill(&d.guess, s.text(genaiWorkflow))
+	fill(&d.Guess, s.text(genaiWorkflow))
 	// Some frameworks name the span after the model.
 	if guess := after(s.Name, operation+" "); guess != s.text(genaiModel) {
-		fill(&d.guess, guess)
+		fill(&d.Guess, guess)
 	}
-	fill(&d.version, s.text(genaiAgentVersion))
-	d.recordMessages(content{}, s.value(genaiOutput, genaiCompletion))
+	fill(&d.Version, s.text(genaiAgentVersion))
+	d.recordMessages(Content{}, s.value(genaiOutput, genaiCompletion))
 }
 
-func readGenAIModel(s *span, d *draft, operation string) {
-	fill(&d.name, s.text(genaiModel))
-	fill(&d.responseModel, s.text(genaiResponseModel))
-	fill(&d.call, s.text(genaiResponseID))
+func readGenAIModel(s *span, d *Draft, operation string) {
+	fill(&d.Name, s.text(genaiModel))
+	fill(&d.ResponseModel, s.text(genaiResponseModel))
+	fill(&d.Call, s.text(genaiResponseID))
 	switch provider := s.text(genaiProvider, genaiSystem); provider {
 	case "strands-agents", "gcp.vertex.agent", "langchain": // frameworks, not providers
 	default:
-		fill(&d.provider, provider)
+		fill(&d.Provider, provider)
 	}
-	d.embedding = d.embedding || givesNoText(operation)
+	d.Embedding = d.Embedding || givesNoText(operation)
 	d.tokens(s.count(genaiInputTokens, genaiPromptTokens), s.count(genaiOutputTokens, genaiReplyTokens))
 	d.recordMessages(s.value(genaiInput, genaiPrompt), s.value(genaiOutput, genaiCompletion))
 	if definitions := s.value(genaiDefinitions).json(); definitions != "" {

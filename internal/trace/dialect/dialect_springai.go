@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 // Spring AI. Its model spans follow the GenAI conventions.
 var (
@@ -9,14 +9,14 @@ var (
 	springToolResult    = attribute("spring.ai.tool.call.result")
 )
 
-func readSpringAI(s *span, d *draft) {
+func readSpringAI(s *span, d *Draft) {
 	switch {
 	case s.has(springTool):
-		d.claim(kindTool)
-		fill(&d.name, s.text(springTool))
-		fill(&d.schema, s.text(springToolSchema))
+		d.claim(KindTool)
+		fill(&d.Name, s.text(springTool))
+		fill(&d.Schema, s.text(springToolSchema))
 		d.record(s.value(springToolArguments), s.value(springToolResult))
 	case s.text(springKind) == "chat_client" && s.text(genaiOperation) != "invoke_agent":
-		d.claim(kindChain)
+		d.claim(KindChain)
 	}
 }

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 // The Model Context Protocol conventions. Tool calls use the GenAI attributes.
 var (
@@ -6,20 +6,20 @@ var (
 	mcpResource = attribute("mcp.resource.uri")
 )
 
-func readMCP(s *span, d *draft) {
+func readMCP(s *span, d *Draft) {
 	switch method := s.text(mcpMethod); method {
 	case "":
 	case "tools/call":
-		d.claim(kindTool)
-		fill(&d.guess, after(s.Name, "tools/call "))
+		d.claim(KindTool)
+		fill(&d.Guess, after(s.Name, "tools/call "))
 	case "resources/read":
-		d.claim(kindRetrieval)
-		fill(&d.name, method)
+		d.claim(KindRetrieval)
+		fill(&d.Name, method)
 		// A resource's URI can hold a customer's id, so it counts as content.
-		d.record(s.value(mcpResource), content{})
+		d.record(s.value(mcpResource), Content{})
 	default:
 		if !s.has(genaiOperation) {
-			d.claim(kindPlain)
+			d.claim(KindPlain)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import (
 	"encoding/base64"
@@ -13,16 +13,15 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
 )
 
-// appendValue appends the bytes that a commitment to value covers, and returns
-// their encoding.
-func appendValue(dst []byte, value otlpwire.Value) ([]byte, string) {
-	switch value.Type {
+// Append appends the bytes that a commitment to c covers, and returns their encoding.
+func (c Content) Append(dst []byte) ([]byte, string) {
+	switch c.Type {
 	case otlpwire.String:
-		return append(dst, value.Text()...), dbom.EncodingText
+		return append(dst, c.Text()...), dbom.EncodingText
 	case otlpwire.Bytes:
-		return append(dst, value.Text()...), dbom.EncodingBytes
+		return append(dst, c.Text()...), dbom.EncodingBytes
 	}
-	return appendOTLPJSON(dst, value), dbom.EncodingOTLPJSON
+	return appendOTLPJSON(dst, c.Value), dbom.EncodingOTLPJSON
 }
 
 var otlpNames = [...]string{

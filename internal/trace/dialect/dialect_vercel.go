@@ -1,4 +1,4 @@
-package compiler
+package dialect
 
 import "strings"
 
@@ -27,38 +27,38 @@ var (
 	vercelToolResult    = attribute("ai.toolCall.result")
 )
 
-func readVercel(s *span, d *draft) {
+func readVercel(s *span, d *Draft) {
 	operation := s.text(vercelOperation)
 	if operation == "" {
 		return
 	}
-	fill(&d.agent, s.text(vercelFunction))
+	fill(&d.Agent, s.text(vercelFunction))
 	switch {
 	case operation == "ai.toolCall":
-		d.claim(kindTool)
-		fill(&d.name, s.text(vercelTool))
-		fill(&d.call, s.text(vercelToolCall))
+		d.claim(KindTool)
+		fill(&d.Name, s.text(vercelTool))
+		fill(&d.Call, s.text(vercelToolCall))
 		d.record(s.value(vercelToolArguments), s.value(vercelToolResult))
 	case strings.Contains(operation, ".do"):
-		d.claim(kindModel)
-		d.embedding = strings.HasSuffix(operation, ".doEmbed")
-		fill(&d.name, s.text(vercelModel))
-		fill(&d.responseModel, s.text(vercelResponseModel))
-		fill(&d.call, s.text(vercelResponseID))
+		d.claim(KindModel)
+		d.Embedding = strings.HasSuffix(operation, ".doEmbed")
+		fill(&d.Name, s.text(vercelModel))
+		fill(&d.ResponseModel, s.text(vercelResponseModel))
+		fill(&d.Call, s.text(vercelResponseID))
 		provider, _, _ := strings.Cut(s.text(vercelProvider), ".") // "openai.chat"
-		fill(&d.provider, provider)
+		fill(&d.Provider, provider)
 		d.tokens(s.count(vercelInputTokens, vercelPromptTokens, vercelTokens), s.count(vercelOutputTokens, vercelReplyTokens))
 		d.record(s.value(vercelMessages, vercelValues), s.value(vercelToolCalls, vercelObject, vercelText))
 		d.offer(s.value(vercelTools).texts()...)
 		if !s.has(vercelToolCalls) {
-			fill(&d.answer, s.text(vercelText))
+			fill(&d.Answer, s.text(vercelText))
 		}
 	case strings.HasPrefix(operation, "ai.generate"), strings.HasPrefix(operation, "ai.stream"):
-		d.claim(kindAgent)
-		fill(&d.name, s.text(vercelFunction))
-		d.record(content{}, s.value(vercelObject, vercelText))
-		fill(&d.answer, s.text(vercelText))
+		d.claim(KindAgent)
+		fill(&d.Name, s.text(vercelFunction))
+		d.record(Content{}, s.value(vercelObject, vercelText))
+		fill(&d.Answer, s.text(vercelText))
 	default:
-		d.claim(kindPlain)
+		d.claim(KindPlain)
 	}
 }

@@ -1,0 +1,92 @@
+// Package dialect reads what frameworks and instrumentation libraries write on a
+// span into a [Draft], whose terms belong to none of them. It sees one span at a
+// time. The compiler commits the draft's content and relates spans to each other.
+//
+// A new dialect is a file named dialect_NAME.go and a line in dialects. The file
+// declares its attributes with attribute, and a function that returns at once
+// unless the span bears the dialect's marks. That function then gives the span a
+// kind with claim, and sets fields with fill, record, tokens, offer and dependOn,
+// which leave what an earlier dialect found. What it sees but cannot understand
+// goes into Gaps. dialect_springai.go is a short example.
+package dialect
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
+)
+
+// dialects are asked about every span, in this order. One span can mix several,
+// and the first to give a field wins, so the general ones come last. Ids are
+// stored in facts: a new dialect takes the next free one, wherever its line goes.
+var dialects = []struct {
+	id   uint32
+	read func(*span, *Draft)
+}{
+	{1, readGlassBox},
+	{2, readADK},
+	{3, readVercel},
+	{4, readLangSmith},
+	{5, readGenkit},
+	{6, readClaudeCode},
+	{7, readOpenInference},
+	{8, readOpenLLMetry},
+	{9, readMCP},
+	{10, readPydanticAI},
+	{11, readSpringAI},
+	{12, readGenAI},
+	{13, readGenAIEvents},
+	{14, readDatabase},
+	{15, readDBOM},
+}
+
+// Read replaces the draft with what the dialects make of a span.
+func (d *Draft) Read(raw *otlpwire.Span) {
+	d.Reset()
+	d.span.load(raw)
+	for _, each := range dialects {
+		d.reading = each.id
+		each.read(&d.span, d)
+	}
+	if d.IsEmpty() {
+		return
+	}
+	d.Status = outcome(&d.span, d)
+	if isSampled(raw.TraceState) {
+		d.Gaps |= GapSampled
+	}
+}
+
+var errorType = attribute("error.type")
+
+// outcome weighs the status that the dialects gave against the span's own signs of failure.
+func outcome(s *span, d *Draft) Status {
+	code := s.Status
+	if code == otlpwire.StatusError || s.text(errorType) != "" || s.count(errorType) != 0 {
+		return StatusError
+	}
+	// Tools can fail under an OK status; models and agents record errors that they got over.
+	if _, threw := s.event("exception"); threw && (d.Kind == KindTool || d.Kind.IsCall() && code != otlpwire.StatusOK) {
+		return StatusError
+	}
+	if d.Kind == KindTool && reportsError(d.Output.json()) {
+		return StatusError
+	}
+	if d.Status == StatusUnknown && code == otlpwire.StatusOK {
+		return StatusOK
+	}
+	return d.Status
+}
+
+// isSampled reports whether a trace state has a rejection threshold above zero.
+func isSampled(state string) bool {
+	for entry := range strings.SplitSeq(state, ",") {
+		for field := range strings.SplitSeq(after(strings.TrimSpace(entry), "ot="), ";") {
+			if strings.Trim(cmp.Or(after(field, "th:"), after(field, "p:")), "0") != "" {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,139 @@
+package dialect
+
+import (
+	"cmp"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
+)
+
+// The dbom.* attributes, with which an application states what its framework
+// does not record. They outrank every other dialect.
+var (
+	dbomRef          = attribute("dbom.ref")
+	dbomEffect       = attribute("dbom.effect")
+	dbomSchema       = attribute("dbom.schema")
+	dbomReadsNothing = attribute("dbom.reads_nothing")
+	dbomURN          = attribute("dbom.dependency.urn")
+	dbomTable        = attribute("dbom.dependency.table")
+	dbomName         = attribute("dbom.dependency.name")
+	dbomValues       = [3]dbomValue{
+		StatedInput:  dbomValueKeys(dbom.LabelInput),
+		StatedOutput: dbomValueKeys(dbom.LabelOutput),
+		StatedText:   dbomValueKeys(dbom.LabelText),
+	}
+)
+
+type dbomValue struct{ digest, commitment, encoding key }
+
+func dbomValueKeys(role string) dbomValue {
+	prefix := "dbom." + role
+	return dbomValue{attribute(prefix + ".digest"), attribute(prefix + ".commitment"), attribute(prefix + ".encoding")}
+}
+
+func readDBOM(s *span, d *Draft) {
+	d.Refs = s.value(dbomRef).texts()
+	if ref := s.value(dbomRef); ref.Type == otlpwire.Int {
+		d.Refs = []string{strconv.FormatInt(ref.Int(), 10)}
+	}
+	d.Effect = cmp.Or(d.oneOf(s.text(dbomEffect), Effects), d.Effect)
+	d.ReadsNothing = s.value(dbomReadsNothing).isTrue()
+	if schema := d.digest(s.value(dbomSchema), dbom.EncodingText); schema.Encoding != "" {
+		d.SchemaDigest = hex.EncodeToString(schema.Sum[:])
+	}
+	for i, keys := range dbomValues {
+		if !s.has(keys.commitment, keys.digest) {
+			continue
+		}
+		encoding := cmp.Or(s.text(keys.encoding), dbom.EncodingText)
+		if !IsIdentifier(encoding) {
+			d.Gaps |= GapInvalidAttribute
+			continue
+		}
+		d.Stated[i] = d.digest(s.value(keys.commitment, keys.digest), strings.Clone(encoding))
+		d.Stated[i].Final = s.has(keys.commitment)
+	}
+	if s.has(dbomURN, dbomTable, dbomName) {
+		readDBOMDependency(s.Attributes, d)
+	}
+	for _, event := range s.Events {
+		if event.Name == "dbom.dependency" {
+			readDBOMDependency(event.Attributes, d)
+		}
+	}
+}
+
+func readDBOMDependency(attributes otlpwire.Attributes, d *Draft) {
+	get := func(name string) Content { return member(attributes, "dbom.dependency."+name) }
+	shared := Dependency{
+		Via:      ViaRecorded,
+		Role:     cmp.Or(d.oneOf(get("role").Str(), roles), RoleInput),
+		State:    cmp.Or(d.oneOf(get("state").Str(), States), StateObserved),
+		Complete: d.oneOf(get("column_coverage").Str(), []string{"complete", "partial"}) == "complete",
+	}
+	if shared.State == StateInferred && shared.Role == RoleReference {
+		shared.Via = ViaResult // how the SDK passes on a URN that a result only showed
+	}
+	for _, column := range get("columns").texts() {
+		column = Label(column)
+		if column == "" {
+			d.Gaps |= GapInvalidAttribute
+			shared.Complete = false
+			continue
+		}
+		shared.Columns = append(shared.Columns, column)
+	}
+	before := len(d.Dependencies)
+	add := func(urn, table, source string, columns []string) {
+		dep := shared
+		dep.URN, dep.Table, dep.Name = urn, table, source
+		dep.Columns = slices.Concat(shared.Columns, columns)
+		d.Dependencies = append(d.Dependencies, dep)
+	}
+	for _, urn := range get("urn").texts() {
+		if found, ok := ParseAsset(urn); ok {
+			add(found.URN, "", "", found.Columns())
+		} else {
+			d.Gaps |= GapInvalidAttribute
+		}
+	}
+	for _, table := range get("table").texts() {
+		add("", table, "", nil)
+	}
+	for _, source := range get("name").texts() {
+		add("", "", source, nil)
+	}
+	if len(d.Dependencies) == before {
+		d.Gaps |= GapUnnamedDependency
+	}
+}
+
+// oneOf returns the allowed value that a stated one spells, in any case.
+func (d *Draft) oneOf(stated string, allowed []string) string {
+	for _, value := range allowed {
+		if strings.EqualFold(stated, value) {
+			return value
+		}
+	}
+	if stated != "" {
+		d.Gaps |= GapInvalidAttribute
+	}
+	return ""
+}
+
+// digest reads 32 bytes in hex.
+func (d *Draft) digest(stated Content, encoding string) Digest {
+	if !stated.Present() {
+		return Digest{}
+	}
+	sum, err := hex.DecodeString(stated.Str())
+	if err != nil || len(sum) != 32 {
+		d.Gaps |= GapInvalidAttribute
+		return Digest{}
+	}
+	return Digest{Sum: [32]byte(sum), Encoding: encoding}
+}
