@@ -17,7 +17,7 @@ const factVersion = 1
 // AppendBinary appends the fact in a form that [DecodeFacts] reads, now and in
 // later versions. It never fails.
 func (f *Fact) AppendBinary(dst []byte) ([]byte, error) {
-	c := coder{buf: append(dst, factVersion)}
+	c := codec{buf: append(dst, factVersion)}
 	c.fact(f)
 	return c.buf, nil
 }
@@ -42,31 +42,32 @@ func (f *Fact) exportDetail() uint64 {
 // DecodeFacts appends to facts those that [Fact.AppendBinary] wrote one after
 // another into data.
 func DecodeFacts(facts []Fact, data []byte) ([]Fact, error) {
-	c := coder{reading: true, in: string(data)}
-	for c.in != "" && c.err == nil {
+	c := codec{reading: true, in: string(data)}
+	for c.in != "" {
 		if version := c.take(1)[0]; version != factVersion {
 			return facts, fmt.Errorf("a stored fact has version %d, which needs a newer Counterfoil", version)
 		}
 		f := Fact{detail: noDetail}
 		c.fact(&f)
-		if c.err == nil {
-			facts = append(facts, f)
+		if c.err != nil {
+			return facts, c.err
 		}
+		facts = append(facts, f)
 	}
-	return facts, c.err
+	return facts, nil
 }
 
 var errDamagedFact = errors.New("a stored fact is damaged")
 
-// A coder writes or reads, so that one list of fields serves for both.
-type coder struct {
+// A codec writes or reads, so that one list of fields serves for both.
+type codec struct {
 	reading bool
 	buf     []byte
 	in      string
 	err     error
 }
 
-func (c *coder) fact(f *Fact) {
+func (c *codec) fact(f *Fact) {
 	c.fixed(f.trace[:])
 	c.fixed(f.span[:])
 	c.fixed(f.parent[:])
@@ -90,7 +91,7 @@ func (c *coder) fact(f *Fact) {
 	}
 }
 
-func (c *coder) detail(d *detail) {
+func (c *codec) detail(d *detail) {
 	c.name(&d.name)
 	c.flags(&d.guessed, &d.embedding, &d.readsNothing, &d.statesAnswer, &d.judges)
 	c.texts(&d.agent, &d.version, &d.service, &d.environment, &d.responseModel, &d.provider,
@@ -125,7 +126,7 @@ func (c *coder) detail(d *detail) {
 	c.list(&d.refs)
 }
 
-func (c *coder) query(q *query) {
+func (c *codec) query(q *query) {
 	c.fixed(q.text[:])
 	number(c, &q.length)
 	c.flags(&q.Cut, &q.Unreadable, &q.Writes)
@@ -139,7 +140,7 @@ func (c *coder) query(q *query) {
 	}
 }
 
-func (c *coder) column(column *sqlscan.Column, tables int) {
+func (c *codec) column(column *sqlscan.Column, tables int) {
 	indexes := func(list *[]int) {
 		for i := range sized(c, list) {
 			number(c, &(*list)[i])
@@ -156,19 +157,19 @@ func (c *coder) column(column *sqlscan.Column, tables int) {
 	}
 }
 
-func (c *coder) name(n *name) {
+func (c *codec) name(n *name) {
 	c.texts(&n.text)
 	c.commitment(&n.committed)
 }
 
-func (c *coder) commitment(m *dbom.Commitment) {
+func (c *codec) commitment(m *dbom.Commitment) {
 	c.texts(&m.Encoding)
 	if !m.IsZero() {
 		c.fixed(m.Sum[:])
 	}
 }
 
-func (c *coder) take(n int) string {
+func (c *codec) take(n int) string {
 	if n < 0 || n > len(c.in) {
 		c.in, c.err = "", errDamagedFact
 		return ""
@@ -178,7 +179,7 @@ func (c *coder) take(n int) string {
 	return taken
 }
 
-func (c *coder) fixed(b []byte) {
+func (c *codec) fixed(b []byte) {
 	if c.reading {
 		copy(b, c.take(len(b)))
 	} else {
@@ -186,7 +187,7 @@ func (c *coder) fixed(b []byte) {
 	}
 }
 
-func number[T ~int | ~int64 | ~uint8 | ~uint32](c *coder, n *T) {
+func number[T ~int | ~int64 | ~uint8 | ~uint32](c *codec, n *T) {
 	if !c.reading {
 		c.buf = binary.AppendUvarint(c.buf, uint64(*n))
 		return
@@ -199,7 +200,7 @@ func number[T ~int | ~int64 | ~uint8 | ~uint32](c *coder, n *T) {
 	c.take(width)
 }
 
-func (c *coder) flags(flags ...*bool) {
+func (c *codec) flags(flags ...*bool) {
 	var bits uint8
 	for i, flag := range flags {
 		if *flag {
@@ -214,7 +215,7 @@ func (c *coder) flags(flags ...*bool) {
 	}
 }
 
-func (c *coder) texts(texts ...*string) {
+func (c *codec) texts(texts ...*string) {
 	for _, text := range texts {
 		n := len(*text)
 		number(c, &n)
@@ -226,14 +227,14 @@ func (c *coder) texts(texts ...*string) {
 	}
 }
 
-func (c *coder) list(list *[]string) {
+func (c *codec) list(list *[]string) {
 	for i := range sized(c, list) {
 		c.texts(&(*list)[i])
 	}
 }
 
 // sized codes the length of a list, and makes room for it when reading.
-func sized[T any](c *coder, list *[]T) int {
+func sized[T any](c *codec, list *[]T) int {
 	n := len(*list)
 	number(c, &n)
 	if !c.reading || n == 0 {

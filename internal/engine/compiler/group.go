@@ -156,8 +156,8 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 	loose := &Run{tree: t, start: 1<<63 - 1, gaps: dialect.GapNoAgentSpan}
 	var first *node
 	var unclear, orphans []window
-	// Runs that end after this cannot rule out a call that no run overlaps.
-	doubtFrom := int64(1<<63 - 1)
+	// A call that overlaps no run may belong to any run that ends after this time.
+	unattributedFrom := int64(1<<63 - 1)
 	for _, n := range t.topDown {
 		if n.run != nil {
 			continue
@@ -175,9 +175,9 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 				loose.join(n)
 			case n.kind == dialect.KindQuery || !n.isCall():
 				// What starts after a run has ended did not shape it.
-				doubtFrom = min(doubtFrom, n.start)
+				unattributedFrom = min(unattributedFrom, n.start)
 			default:
-				doubtFrom = 0
+				unattributedFrom = 0
 			}
 		} else if n.broken && up == nil && !n.holdsCall {
 			orphans = append(orphans, containing(n)) // its parent may have been a call
@@ -189,7 +189,7 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 	rooted.mark(unclear, dialect.GapUnattributedCall)
 	rooted.mark(orphans, dialect.GapMissingParent)
 	for _, run := range runs {
-		if run.end > doubtFrom {
+		if run.end > unattributedFrom {
 			run.gaps |= dialect.GapUnattributedCall
 		}
 	}

@@ -64,12 +64,10 @@ var forms = map[string]encoder{
 	"json-tempo":         joined(respelled(tempoStyle), `{"trace":`, "}\n"+`{"trace":`, "}"),
 	"json-odd":           joined(respelled(oddStyle), "", "\n", ""),
 	"json-windows":       then(windows, func(b []byte) []byte { return append([]byte("\uFEFF"), b...) }),
-	"json-utf16le-bom":   then(windows, wide(binary.LittleEndian, "\uFEFF")),
-	"json-utf16be-bom":   then(jsonArray, wide(binary.BigEndian, "\uFEFF")),
+	"json-utf16le-bom":   then(windows, wide(binary.LittleEndian)),
+	"json-utf16be-bom":   then(jsonArray, wide(binary.BigEndian)),
 	"jsonl":              jsonLines,
 	"jsonl-blank-lines":  joined(JSON, "\n\r\n", "\r\n \r\n", "\r\n\r\n"),
-	"jsonl-utf16le":      then(jsonLines, wide(binary.LittleEndian, "")),
-	"jsonl-utf16be":      then(jsonLines, wide(binary.BigEndian, "")),
 	"jsonl-gzip":         then(jsonLines, Gzip),
 	"jsonl-gzip-members": joined(then(then(JSON, line), Gzip), "", "", ""),
 	"jsonl-zstd-frames":  joined(then(then(JSON, line), Zstd), "", "", ""),
@@ -153,9 +151,9 @@ func pretty(data []byte) []byte {
 	return value
 }
 
-func wide(order binary.AppendByteOrder, mark string) transformer {
+func wide(order binary.AppendByteOrder) transformer {
 	return func(data []byte) (out []byte) {
-		for _, unit := range utf16.Encode([]rune(mark + string(data))) {
+		for _, unit := range utf16.Encode([]rune("\uFEFF" + string(data))) {
 			out = order.AppendUint16(out, unit)
 		}
 		return out

@@ -78,8 +78,8 @@ func readDatabase(s *span, d *Draft) {
 	}
 }
 
-// usesNoData reports whether a span with no query only tends a connection. A
-// Collector can have removed the text of one that did more.
+// usesNoData reports whether a span with no query only manages a connection.
+// A missing text does not prove that, since a Collector can remove it.
 func usesNoData(s *span, operation string) bool {
 	operation = cmp.Or(operation, strings.ToLower(s.text(dbSummary)))
 	if operation != "" {

@@ -1,4 +1,4 @@
-// Package fingerprint knows the layout of what otlp.Run.Fingerprint returns, to
+// Package fingerprint knows the layout of what compiler.Run.Fingerprint returns, to
 // find the few earlier runs of a trace that can bear on a run.
 package fingerprint
 

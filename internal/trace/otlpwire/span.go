@@ -1,10 +1,6 @@
 package otlpwire
 
-import (
-	"slices"
-
-	"google.golang.org/protobuf/encoding/protowire"
-)
+import "slices"
 
 // Span kinds and status codes, as far as anyone asks for them.
 const (
@@ -207,25 +203,4 @@ func (f *fields) appendAttribute(list *Attributes) {
 	attribute, ok := readAttribute(f.data)
 	f.require(ok && wellFormed(attribute.Value, 0))
 	*list = append(*list, attribute)
-}
-
-// HasSpans reports whether a request holds a span, without reading any.
-func HasSpans(request []byte) bool {
-	var inside func(message []byte, path ...protowire.Number) bool
-	inside = func(message []byte, path ...protowire.Number) bool {
-		for len(path) > 0 {
-			number, wireType, n := protowire.ConsumeField(message)
-			if n < 0 {
-				return false
-			}
-			if wireType == protowire.BytesType && (number == path[0] || number == 1000) {
-				if value, _ := protowire.ConsumeBytes(message[protowire.SizeTag(number):]); inside(value, path[1:]...) {
-					return true
-				}
-			}
-			message = message[n:]
-		}
-		return true
-	}
-	return inside(request, 1, 2, 2)
 }

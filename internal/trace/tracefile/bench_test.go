@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
@@ -51,6 +52,20 @@ func BenchmarkDecode(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkFromJSON times OTLP JSON to the protobuf that the compiler reads. Its
+// floor is pdata doing the same, with no spelling but the Collector's.
+func BenchmarkFromJSON(b *testing.B) {
+	body := tracetest.JSON(tracetest.Merge(corpus.Named(b, "vercel-ai7-subagent-split").Requests(b)...))
+	testenv.Beside(b, func() {
+		_, err := tracefile.FromJSON(body)
+		require.NoError(b, err)
+	}, func() {
+		traces, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(body)
+		require.NoError(b, err)
+		tracetest.Proto(traces)
+	})
 }
 
 // BenchmarkNext measures the step that runs on one core, in bytes framed.

@@ -54,7 +54,7 @@ func (c Chunk) Request() ([]byte, error) {
 	return d.result()
 }
 
-// Decode is Request for pdata. The Traces value is always usable.
+// Decode is [Chunk.Request], decoded by pdata. The Traces value is always usable.
 func (c Chunk) Decode() (ptrace.Traces, error) { return decoded(c.Request()) }
 
 func (d *decoder) result() ([]byte, error) {

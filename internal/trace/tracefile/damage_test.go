@@ -153,7 +153,7 @@ func TestFailedChecksumTaintsWhatWasRead(t *testing.T) {
 }
 
 func TestReadError(t *testing.T) {
-	for _, form := range []string{"jsonl", "proto", "records", "jsonl-gzip", "jsonl-utf16le"} {
+	for _, form := range []string{"jsonl", "proto", "records", "jsonl-gzip", "json-utf16le-bom"} {
 		file := bytes.NewReader(tracetest.Encode(form, batch(1, 2, 10)))
 		got := read(t, io.MultiReader(file, iotest.ErrReader(errors.New("disk on fire"))))
 		requireOneError(t, got, "", "disk on fire")
@@ -187,12 +187,14 @@ func TestNotTraces(t *testing.T) {
 			"{}", "[]", "[1,2]", `{"resourceSpans":[]}`, `{"resourceSpans":[{"scopeSpans":[{"spans":[]}]}]}`,
 			`{"batches":3}`, `{"level":"info","traceId":"` + id + `"}`, vector("trust.json"),
 		},
-		"text that is not valid JSON": {"[section]\nkey = value\n", "{a: 1}"},
-		"plain text":                  {"notes\n", "\nabc\n", "abcd\n\n", "名前", vector("README.md"), `info "traceId":"` + id + `"`},
-		"a PNG image":                 {"\x89PNG\r\n\x1a\n\x00\x00"},
-		"a zip archive":               {"PK\x03\x04" + string(tracetest.JSON(batch(1, 1, 0)))},
-		"macOS folder settings":       {"\x00\x00\x00\x01Bud1\x00\x00"},
-		"binary data":                 {"\x01\x02\x03\x04\x05\x06\x07\x08"},
+		"text that is not valid JSON":               {"[section]\nkey = value\n", "{a: 1}"},
+		"plain text":                                {"notes\n", "\nabc\n", "abcd\n\n", "名前", vector("README.md"), `info "traceId":"` + id + `"`},
+		"a zip archive":                             {"PK\x03\x04" + string(tracetest.JSON(batch(1, 1, 0)))},
+		"UTF-32 text, which must be saved as UTF-8": {"\xFF\xFE\x00\x00{\x00\x00\x00"},
+		"binary data": {
+			"\x01\x02\x03\x04\x05\x06\x07\x08", "\x89PNG\r\n\x1a\n\x00\x00", "\x00\x00\x00\x01Bud1\x00\x00",
+			"\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X", "\x7FELF\x02\x01\x01\x00", "SQLite format 3\x00\x10\x00",
+		},
 	} {
 		for _, file := range files {
 			for _, form := range []string{file, string(tracetest.Gzip([]byte(file)))} {
@@ -209,4 +211,28 @@ func TestNotTraces(t *testing.T) {
 	}
 	_, err := tracefile.DecodeJSON(logsJSON)
 	require.Equal(t, &tracefile.NotTracesError{Seems: "OTLP logs"}, err)
+}
+
+func TestUTF16WithNoMarkIsAnError(t *testing.T) {
+	for form, lineFeed := range map[string]string{"json-utf16le-bom": "\n\x00", "json-utf16be-bom": "\x00\n"} {
+		unmarked := tracetest.Encode(form, batch(1, 1, 0))[2:]
+		for _, file := range [][]byte{unmarked, append([]byte(lineFeed), unmarked...)} {
+			requireOneError(t, readAll(t, file), "line 1, column 1", "no byte-order mark")
+			requireOneError(t, readAll(t, tracetest.Gzip(file)), "line 1, column 1", "no byte-order mark")
+			_, err := tracefile.DecodeJSON(file)
+			require.ErrorContains(t, err, "no byte-order mark")
+		}
+	}
+}
+
+func TestReadEndsAtTheFirstError(t *testing.T) {
+	line := string(tracetest.JSON(batch(1, 2, 10))) + "\n"
+	for file, want := range map[string][]bool{line: {false}, line + "{]\n" + line: {false, true}, "notes": {true}} {
+		var failed []bool
+		for traces, err := range tracefile.Read(strings.NewReader(file)) {
+			failed = append(failed, err != nil)
+			require.Equal(t, err == nil, traces.SpanCount() == 2)
+		}
+		require.Equal(t, want, failed)
+	}
 }

@@ -5,12 +5,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
 // headSize is how much of a stream decides its form.
@@ -19,21 +19,23 @@ const headSize = 4 << 10
 // detect reads an uncompressed stream in whichever form it has.
 func (f *framer) detect(s *source) {
 	head := s.peek(headSize)
-	f.looks.format = formatOf(head)
-	if f.looks.format != "" {
+	f.hints.format = formatOf(head)
+	if f.hints.format != "" {
 		return
 	}
-	switch wide := wideEncoding(head); {
-	case wide != nil:
-		text := newSource(wide.NewDecoder().Reader(s), s.at)
+	switch {
+	case isUnmarkedUTF16(head):
+		f.report(&failure{at: place{line: 1, column: 1}, cause: causeNoMark, firm: true}, nil)
+	case hasUTF16Mark(head):
+		text := newSource(textfile.NewReader(s), s.at)
 		defer text.release()
 		f.text(text)
 		f.checkEnd(text)
 	case startsProto(head):
-		f.looks.binary = true
+		f.hints.binary = true
 		f.proto(s)
 	case startsRecords(head):
-		f.looks.binary = true
+		f.hints.binary = true
 		f.records(s)
 	case isBinary(head) && hasProtoSpans(head):
 		f.proto(s) // damaged at its very start
@@ -42,27 +44,13 @@ func (f *framer) detect(s *source) {
 	}
 }
 
-// wideEncoding returns the encoding of UTF-16 or UTF-32 text, or nil. Without a
-// byte-order mark it goes by JSON beginning with ASCII.
-func wideEncoding(head []byte) encoding.Encoding {
-	ascii := func(order binary.ByteOrder) bool {
-		for i := 0; i < 8; i += 2 {
-			if c := order.Uint16(head[i:]); c > '~' || isControl(byte(c)) {
-				return false
-			}
-		}
-		return true
-	}
-	switch {
-	case bytes.HasPrefix(head, []byte("\xFF\xFE\x00\x00")), bytes.HasPrefix(head, []byte("\x00\x00\xFE\xFF\x00")):
-		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
-	case bytes.HasPrefix(head, []byte("\xFF\xFE")), len(head) >= 8 && ascii(binary.LittleEndian):
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case bytes.HasPrefix(head, []byte("\xFE\xFF")), len(head) >= 8 && ascii(binary.BigEndian):
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return nil
+// hasUTF16Mark spares all other input a copy through textfile.
+func hasUTF16Mark(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("\xFF\xFE")) || bytes.HasPrefix(head, []byte("\xFE\xFF"))
 }
+
+// isUnmarkedUTF16 looks for JSON that begins with a zero beside each character.
+var isUnmarkedUTF16 = regexp.MustCompile(`^\x00?(?:\s\x00)*[\[{]\x00(?:[\s!-~]\x00){2}`).Match
 
 func isControl(c byte) bool { return c < ' ' && !isSpace(c) && c != '\f' && c != 0x1B }
 

@@ -2,7 +2,7 @@ package tracefile
 
 // An entry is a ResourceSpans that is being cut into spans. Its resource, scope
 // and schema URLs may follow the spans, so these are held until it ends. Past
-// MaxRequest they are let go with what is known, and the headers are sealed.
+// MaxRequest they are released, and a header that comes later is an error.
 type entry struct {
 	f               *framer
 	resource, scope *header

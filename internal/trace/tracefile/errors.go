@@ -38,6 +38,7 @@ const (
 	causeBadProto  = "not valid OTLP protobuf; copy the file again in binary mode, or export the traces again"
 	causeTooLarge  = "one request or span is larger than " + limitName + "; send smaller batches or limit the length of attribute values"
 	causeTooDeep   = "values are nested too deeply (the limit is 32 levels in an attribute); record such a value as a JSON string"
+	causeNoMark    = "the text is UTF-16 with no byte-order mark; save it as UTF-8, or as UTF-16 with a mark"
 	causeTooDense  = "too many elements for one request, which would exhaust memory; send smaller batches"
 	causeNoContent = "too much filler with no telemetry in it (the limit is 64 MiB or 65,536 values in a row); check that this is a trace file (reading stops here)"
 )

@@ -33,12 +33,12 @@ func (f *framer) text(s *source) {
 	if s.at.line == 0 {
 		s.at.line, s.at.column = 1, 1
 	}
-	if f.looks.head == nil {
-		f.looks.head = bytes.Clone(s.peek(headSize))
+	if f.hints.head == nil {
+		f.hints.head = bytes.Clone(s.peek(headSize))
 	}
 	j := jsonFramer{framer: f, s: s}
 	for j.skipSpace() && !f.stopped {
-		f.looks.hasContent = true
+		f.hints.hasContent = true
 		start := s.consumed
 		if bad := j.topLevel(); bad != nil {
 			j.recover(bad, s.consumed > start)
@@ -52,7 +52,7 @@ func (j *jsonFramer) topLevel() *failure {
 	case c == '{':
 		return j.request()
 	case c == '[':
-		return j.list(true, j.request)
+		return j.sequence(']', true, j.request)
 	case j.damaged && (c == ',' || c == ']'):
 		j.s.discard(1)
 		j.sawFiller(j.s, fillerValue)
@@ -153,7 +153,7 @@ func (j *jsonFramer) object(m *message, wrappers int) *failure {
 		case bad != nil:
 			return bad
 		case other != signalNone:
-			j.looks.other = other
+			j.hints.other = other
 			return j.skip(j.skipRecord)
 		case f == wrapperField && c == '{' && wrappers < maxWrappers:
 			return j.object(request, wrappers+1)
@@ -164,7 +164,7 @@ func (j *jsonFramer) object(m *message, wrappers int) *failure {
 		case c != '[':
 			return j.wrongType(f)
 		}
-		return j.list(false, func() *failure { return j.element(f) })
+		return j.sequence(']', false, func() *failure { return j.element(f) })
 	})
 }
 
@@ -214,13 +214,14 @@ func (j *jsonFramer) element(f *field) *failure {
 		return j.skipOne()
 	case f == spansField:
 		n, bad := j.scanValue()
-		if bad == nil {
-			p := j.s.take(n)
-			p.field = f
-			j.sawRecord(j.s, n)
-			j.entry.addSpan(p)
+		if bad != nil {
+			return bad
 		}
-		return bad
+		p := j.s.take(n)
+		p.field = f
+		j.sawRecord(j.s, n)
+		j.entry.addSpan(p)
+		return nil
 	case j.s.window()[0] != '{':
 		return j.wrongType(f)
 	}
@@ -231,12 +232,12 @@ func (j *jsonFramer) element(f *field) *failure {
 		return j.object(scopeSpans, 0)
 	}
 	j.entry = j.newEntry()
-	bad := j.object(resourceSpans, 0)
-	if bad == nil {
-		j.entry.release()
-		j.entry = nil
+	if bad := j.object(resourceSpans, 0); bad != nil {
+		return bad
 	}
-	return bad
+	j.entry.release()
+	j.entry = nil
+	return nil
 }
 
 // wrongType reports the value ahead and passes over it.
@@ -257,7 +258,7 @@ func (j *jsonFramer) wrongType(f *field) *failure {
 // may have any size.
 func (j *jsonFramer) skip(one func() *failure) *failure {
 	if j.s.window()[0] == '[' {
-		return j.list(false, one)
+		return j.sequence(']', false, one)
 	}
 	return one()
 }
@@ -278,18 +279,19 @@ func (j *jsonFramer) skipOne() *failure {
 
 func (j *jsonFramer) skipRecord() *failure {
 	n, bad := j.scanValue()
-	if bad == nil {
-		j.s.discard(n)
-		j.sawRecord(j.s, n)
+	if bad != nil {
+		return bad
 	}
-	return bad
+	j.s.discard(n)
+	j.sawRecord(j.s, n)
+	return nil
 }
 
 // recover reports a failure, and moves on to the next line that begins a
 // request. That can be right here only if the failed value began earlier.
 func (j *jsonFramer) recover(bad *failure, progressed bool) {
 	j.damaged = true
-	j.looks.notJSON = j.looks.notJSON || bad.cause == causeBadJSON || bad.cause == causeBrokenString
+	j.hints.notJSON = j.hints.notJSON || bad.cause == causeBadJSON || bad.cause == causeBrokenString
 	lost := traceSet{}.merge(j.stray)
 	if j.entry != nil {
 		lost.merge(j.entry.abandon())

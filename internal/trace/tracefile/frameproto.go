@@ -30,7 +30,7 @@ func (f *framer) records(s *source) {
 func (f *framer) record(body *recordBody, at place) {
 	s := newSource(body, at)
 	defer s.release()
-	// Large batches do get cut short, but one that ends this soon never was.
+	// If so little follows so large a length, it is the length that is damaged.
 	if body.left > MaxRequest && len(s.peek(wholeLimit)) < wholeLimit {
 		lost := traceSet{}
 		lost.search(s.window(), startsJSON(s.window()) && !startsProto(s.window()))
@@ -84,7 +84,7 @@ type protoFramer struct {
 	signal signal // of the entry
 }
 
-// proto cannot go on after damage, since nothing marks where a field begins.
+// proto reads protobuf. It stops at damage, since nothing marks where the next field begins.
 func (f *framer) proto(s *source) {
 	p := protoFramer{framer: f, s: s}
 	var bad *failure
@@ -165,7 +165,7 @@ func (p *protoFramer) wholeEntry(size int) {
 	case signalNone:
 		p.sawFiller(p.s, max(size, fillerValue))
 	default:
-		p.looks.other = found
+		p.hints.other = found
 		p.sawRecord(p.s, size)
 	}
 	p.s.discard(size)
@@ -204,7 +204,7 @@ func (p *protoFramer) innermost(prefix, size int) {
 	}
 	p.sawRecord(p.s, size)
 	if p.signal == signalLogs || p.signal == signalMetrics {
-		p.looks.other = p.signal
+		p.hints.other = p.signal
 		p.s.discard(size)
 	} else {
 		p.entry.addSpan(p.take(scopeSpans, size))

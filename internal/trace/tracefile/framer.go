@@ -27,20 +27,20 @@ type framer struct {
 	bySpan bool
 
 	// isTraces is set by the first sign that the input is meant as traces.
-	// Until then errors wait in warnings: a README is not a damaged trace file.
+	// Until then failures are deferred: a README is not a damaged trace file.
 	isTraces bool
-	warnings []*failure
+	deferred []*failure
 	yielded  bool
 	spans    int
-	looks    looks
+	hints    hints
 
-	// filler counts the bytes since the last telemetry, to stop bombs.
+	// filler counts the bytes since the last telemetry, to stop decompression bombs.
 	filler int
-	// unverified holds the traces that a checksum has yet to vouch for.
+	// unverified holds the traces read from a compressed stream whose checksum is still to come.
 	unverified traceSet
 }
 
-// A failure is an Error in the making.
+// A failure becomes an Error once the traces that it spoils are known.
 type failure struct {
 	at    place
 	cause string
@@ -64,10 +64,10 @@ func (f *framer) run(r io.Reader) {
 	if f.yielded {
 		return
 	}
-	seems, certain := f.looks.seems()
-	for _, warning := range f.warnings {
-		if warning.firm && !certain {
-			f.send(Chunk{}, &Error{Place: warning.at.String(), Cause: warning.cause})
+	seems, certain := f.hints.seems()
+	for _, bad := range f.deferred {
+		if bad.firm && !certain {
+			f.send(Chunk{}, &Error{Place: bad.at.String(), Cause: bad.cause})
 			return
 		}
 	}
@@ -88,13 +88,13 @@ func (f *framer) flush() {
 	}
 }
 
-// confirm notes that the input is traces, which makes errors of the warnings.
+// confirm notes that the input is traces, and reports the deferred failures.
 func (f *framer) confirm() {
 	f.isTraces = true
-	for _, warning := range f.warnings {
-		f.send(Chunk{}, &Error{Place: warning.at.String(), Cause: warning.cause})
+	for _, bad := range f.deferred {
+		f.send(Chunk{}, &Error{Place: bad.at.String(), Cause: bad.cause})
 	}
-	f.warnings = nil
+	f.deferred = nil
 }
 
 func (f *framer) add(p part) {
@@ -128,7 +128,7 @@ func (f *framer) report(bad *failure, lost traceSet) {
 		lost = lost.merge(f.unverified)
 	}
 	if !f.isTraces && len(lost) == 0 {
-		f.warnings = append(f.warnings, bad)
+		f.deferred = append(f.deferred, bad)
 		return
 	}
 	f.confirm()
@@ -145,11 +145,11 @@ func (f *framer) sawRecord(s *source, size int) {
 	}
 }
 
-// sawFiller stops the framer when there has been too much of nothing.
+// sawFiller stops the framer once too many bytes in a row have held no telemetry.
 func (f *framer) sawFiller(s *source, size int) {
 	f.filler += size
 	if f.filler > MaxRequest && !f.stopped {
-		f.report(&failure{at: s.at, cause: causeNoContent, firm: !f.looks.hasContent}, nil)
+		f.report(&failure{at: s.at, cause: causeNoContent, firm: !f.hints.hasContent}, nil)
 		f.stopped = true
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A transcoder rewrites OTLP JSON as protobuf, from which pdata builds the
-// spans. Filling pdata directly would merge repeated attribute keys, which
-// protobuf keeps, and take time quadratic in the number of attributes.
+// A transcoder rewrites OTLP JSON as the protobuf that the compiler reads. pdata's
+// decoder is slower at that, refuses or skips the spellings of several exporters,
+// and quotes the input in its errors. docs/design/architecture.md has the list.
 type transcoder struct {
 	dec       jsontext.Decoder
 	in        bytes.Buffer

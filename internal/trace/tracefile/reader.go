@@ -1,8 +1,11 @@
 package tracefile
 
 import (
+	"cmp"
 	"io"
 	"iter"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
 // A Reader cuts a stream of traces into chunks. It is not safe for concurrent
@@ -34,3 +37,16 @@ func (r *Reader) Next() (Chunk, error) {
 
 // Close releases the Reader. It does not close the underlying reader.
 func (r *Reader) Close() { r.stop() }
+
+// Read yields the decoded chunks of r. The first error ends the sequence, and
+// comes with those spans of its chunk that could be read.
+func Read(r io.Reader) iter.Seq2[ptrace.Traces, error] {
+	return func(yield func(ptrace.Traces, error) bool) {
+		f := framer{yield: func(chunk Chunk, err error) bool {
+			traces, decodeErr := chunk.Decode()
+			err = cmp.Or(err, decodeErr)
+			return yield(traces, err) && err == nil
+		}}
+		f.run(input{r})
+	}
+}

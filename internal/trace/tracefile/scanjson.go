@@ -36,13 +36,14 @@ func (j *jsonFramer) next(requestFits bool) (byte, *failure) {
 
 func (j *jsonFramer) expect(want byte) *failure {
 	c, bad := j.next(false)
-	if bad == nil && c != want {
-		bad = j.invalid()
+	if bad != nil {
+		return bad
 	}
-	if bad == nil {
-		j.s.discard(1)
+	if c != want {
+		return j.invalid()
 	}
-	return bad
+	j.s.discard(1)
+	return nil
 }
 
 func (j *jsonFramer) invalid() *failure { return &failure{at: j.s.at, cause: causeBadJSON} }
@@ -51,33 +52,35 @@ func (j *jsonFramer) atNull() bool {
 	return j.s.window()[0] == 'n' && string(j.s.peek(4)) == "null"
 }
 
-func (j *jsonFramer) list(ofRequests bool, element func() *failure) *failure {
-	return j.sequence(']', ofRequests, element)
-}
-
 // sequence reads the object or array ahead, and calls each at the first byte of
 // every member or element.
 func (j *jsonFramer) sequence(closer byte, ofRequests bool, each func() *failure) *failure {
 	j.s.discard(1)
 	j.sawFiller(j.s, smallestRecord)
 	c, bad := j.next(ofRequests)
-	for more := c != closer; bad == nil && more; {
-		bad = each()
+	if bad != nil {
+		return bad
+	}
+	for c != closer {
+		if bad := each(); bad != nil {
+			return bad
+		}
+		c, bad = j.next(false)
 		if bad != nil {
+			return bad
+		}
+		if c == closer {
 			break
 		}
-		if c, bad = j.next(false); bad != nil || c == closer {
-			break
+		if bad := j.expect(','); bad != nil {
+			return bad
 		}
-		bad = j.expect(',')
-		if bad == nil {
-			_, bad = j.next(ofRequests)
+		if _, bad := j.next(ofRequests); bad != nil {
+			return bad
 		}
 	}
-	if bad == nil {
-		j.s.discard(1)
-	}
-	return bad
+	j.s.discard(1)
+	return nil
 }
 
 var (

@@ -10,8 +10,8 @@ const (
 	seemsNoSpans = "JSON with no spans"
 )
 
-// looks gathers the hints about what input is, in case it has no spans.
-type looks struct {
+// hints say what the input is, in case it has no spans.
+type hints struct {
 	format     string // by its magic number
 	other      signal // OTLP, but not traces
 	binary     bool   // began like protobuf or records
@@ -21,27 +21,27 @@ type looks struct {
 }
 
 // seems names the input, and says whether that is more than a guess.
-func (l *looks) seems() (what string, certain bool) {
+func (h *hints) seems() (what string, certain bool) {
 	switch {
-	case l.format != "":
-		return l.format, true
-	case l.other != signalNone:
-		return string(l.other), true
-	case l.binary:
+	case h.format != "":
+		return h.format, true
+	case h.other != signalNone:
+		return string(h.other), true
+	case h.binary:
 		return "binary data with no spans", false
-	case !l.hasContent:
+	case !h.hasContent:
 		return seemsEmpty, false
 	}
-	isJSON := startsJSON(l.head)
+	isJSON := startsJSON(h.head)
 	for _, known := range knownTexts {
-		if (isJSON || !known.json) && containsAll(l.head, known.marks) {
+		if (isJSON || !known.json) && containsAll(h.head, known.marks) {
 			return known.name, true
 		}
 	}
 	switch {
-	case !l.notJSON:
+	case !h.notJSON:
 		return seemsNoSpans, false
-	case isBinary(l.head) || bytes.Count(bytes.ToValidUTF8(l.head, []byte{0}), []byte{0}) > utf8.RuneCount(l.head)/8:
+	case isBinary(h.head) || bytes.Count(bytes.ToValidUTF8(h.head, []byte{0}), []byte{0}) > utf8.RuneCount(h.head)/8:
 		return "binary data", false
 	case isJSON:
 		return "text that is not valid JSON", false
@@ -77,28 +77,18 @@ func containsAll(text []byte, marks []string) bool {
 	return true
 }
 
+// knownFormats are those that can hold traces, which the user must then take out.
 var knownFormats = []struct {
 	name   string
 	offset int
 	magic  string
 }{
-	{"a PNG image", 0, "\x89PNG"},
-	{"a JPEG image", 0, "\xFF\xD8\xFF"},
-	{"a GIF image", 0, "GIF8"},
-	{"a PDF document", 0, "%PDF-"},
 	{"a zip archive", 0, "PK\x03\x04"},
-	{"a zip archive", 0, "PK\x05\x06"},
 	{"a tar archive", 257, "ustar\x00"},
 	{"a tar archive", 257, "ustar  \x00"},
-	{"a 7-Zip archive", 0, "7z\xBC\xAF"},
 	{"an xz file", 0, "\xFD7zXZ"},
 	{"a bzip2 file", 4, "1AY&SY"},
-	{"an LZ4 file", 0, "\x04\x22\x4D\x18"},
-	{"a Parquet file", 0, "PAR1"},
-	{"an SQLite database", 0, "SQLite format 3\x00"},
-	{"a program", 0, "\x7FELF"},
-	{"macOS folder settings", 0, "\x00\x00\x00\x01Bud1"},
-	{"macOS file attributes", 0, "\x00\x05\x16\x07\x00\x02"},
+	{"UTF-32 text, which must be saved as UTF-8", 0, "\xFF\xFE\x00\x00"},
 	{"a Git LFS pointer", 0, "version https://git-lfs"},
 }
 

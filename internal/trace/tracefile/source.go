@@ -14,7 +14,7 @@ type source struct {
 	at  place // of buf[pos]
 	// consumed counts the bytes discarded; at does not within a record.
 	consumed int64
-	// err is why the stream ends where buf does; reported, whether that is told.
+	// err is why the stream ends where buf does. reported is set once the caller is told.
 	err      error
 	reported bool
 }

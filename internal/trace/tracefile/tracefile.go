@@ -13,21 +13,21 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
+	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
 // MaxRequest is the most bytes, after decompression, that one request body or
 // one part of a file that cannot be split may have.
 const MaxRequest = 64 << 20
 
-// DecodeProto is CheckProto for pdata.
+// DecodeProto decodes a request that passes [CheckProto].
 func DecodeProto(body []byte) (ptrace.Traces, error) { return decoded(CheckProto(body)) }
 
-// DecodeJSON is FromJSON for pdata.
+// DecodeJSON decodes a request that passes [FromJSON].
 func DecodeJSON(body []byte) (ptrace.Traces, error) { return decoded(FromJSON(body)) }
 
 // CheckProto returns one uncompressed OTLP protobuf request with its strings made
-// valid UTF-8, or nothing. An empty request is valid. The error is an *Error or
+// valid UTF-8. An empty request is valid. The error is an *Error or
 // a *NotTracesError.
 func CheckProto(body []byte) ([]byte, error) {
 	if len(body) > MaxRequest {
@@ -52,18 +52,20 @@ func FromJSON(body []byte) ([]byte, error) {
 	if len(body) > MaxRequest {
 		return nil, &Error{Place: start.String(), Cause: causeTooLarge}
 	}
-	text := body
-	if wide := wideEncoding(body); wide != nil {
-		text, _ = wide.NewDecoder().Bytes(body) // replaces what it cannot decode
+	if isUnmarkedUTF16(body) {
+		return nil, &Error{Place: start.String(), Cause: causeNoMark}
 	}
-	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	if hasUTF16Mark(body) {
+		body = textfile.Decode(body)
+	}
+	text := bytes.TrimPrefix(body, []byte(byteOrderMark))
 	d, whole := newDecoder(), piece{data: text, at: start}
 	defer d.release()
 	if bad := d.try(whole); bad != nil {
 		d.refuse(whole, bad)
 	}
 	checked, err := d.result()
-	if err != nil || otlpwire.HasSpans(checked) {
+	if err != nil || signalOf(request, checked) != signalNone {
 		return checked, err
 	}
 
