@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/counterfoil-dev/counterfoil/otlp"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -28,7 +28,7 @@ const (
 // A heldTrace is a trace whose facts are in memory.
 type heldTrace struct {
 	id    pcommon.TraceID
-	facts []otlp.Fact
+	facts []compiler.Fact
 	root  root
 	// changed is when the last span came, or when the trace was settled.
 	changed time.Time
@@ -45,7 +45,7 @@ type heldTrace struct {
 // concurrent use.
 type assembler struct {
 	ExporterOptions
-	compiler *otlp.Compiler
+	compiler *compiler.Compiler
 	keys     Keys
 	sink     Sink
 
@@ -58,18 +58,18 @@ type assembler struct {
 	spans int
 }
 
-func newAssembler(compiler *otlp.Compiler, keys Keys, sink Sink, options ExporterOptions) *assembler {
+func newAssembler(c *compiler.Compiler, keys Keys, sink Sink, options ExporterOptions) *assembler {
 	queue := func(size int) *simplelru.LRU[pcommon.TraceID, *heldTrace] {
 		lru, _ := simplelru.NewLRU[pcommon.TraceID, *heldTrace](size, nil) // The size is positive.
 		return lru
 	}
 	return &assembler{
-		ExporterOptions: options, compiler: compiler, keys: keys, sink: sink,
+		ExporterOptions: options, compiler: c, keys: keys, sink: sink,
 		pending: queue(math.MaxInt), settled: queue(math.MaxInt), cut: queue(max(options.MaxSpans, 100_000)),
 	}
 }
 
-func (a *assembler) add(ctx context.Context, now time.Time, facts []otlp.Fact, roots map[pcommon.TraceID]root) error {
+func (a *assembler) add(ctx context.Context, now time.Time, facts []compiler.Fact, roots map[pcommon.TraceID]root) error {
 	var ended []*heldTrace
 	for i := range facts {
 		t := a.touch(facts[i].TraceID())
@@ -107,9 +107,9 @@ func (a *assembler) touch(id pcommon.TraceID) *heldTrace {
 	if t, ok = a.settled.Peek(id); ok {
 		a.settled.Remove(id)
 	} else {
-		t = (&heldTrace{id: id})
+		t = &heldTrace{id: id}
 		if a.cut.Remove(id) {
-			t.facts = []otlp.Fact{otlp.Unreadable(id)}
+			t.facts = []compiler.Fact{compiler.Unreadable(id)}
 			a.spans++
 		}
 	}
@@ -176,13 +176,13 @@ func (a *assembler) giveUp(ctx context.Context, now time.Time, t *heldTrace) err
 func (a *assembler) seal(ctx context.Context, now time.Time, t *heldTrace, force bool) error {
 	var errs []error
 	t.tried, t.failed, t.unfinished = now, false, t.root == noRoot
-	for _, run := range otlp.Group(t.facts) {
+	for _, run := range compiler.Group(t.facts) {
 		t.unfinished = t.unfinished || run.Waiting()
 		if run.Waiting() && !force {
 			continue
 		}
 		if err := a.sealRun(ctx, t, run); err != nil {
-			_, final := errors.AsType[*otlp.ContradictionError](err)
+			_, final := errors.AsType[*compiler.ContradictionError](err)
 			t.failed = t.failed || !final
 			errs = append(errs, fmt.Errorf("counterfoil: a run of trace %s has no receipt: %w", t.id, err))
 		}
@@ -199,7 +199,7 @@ func (a *assembler) settle(now time.Time, t *heldTrace) {
 	a.settled.Add(t.id, t)
 }
 
-func (a *assembler) sealRun(ctx context.Context, t *heldTrace, run *otlp.Run) error {
+func (a *assembler) sealRun(ctx context.Context, t *heldTrace, run *compiler.Run) error {
 	known, amends, err := t.sealed.follow(run)
 	if err != nil || known {
 		return err

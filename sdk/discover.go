@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/otlp"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 )
 
 // A call is a step whose content can name the data that it used.
@@ -19,21 +19,21 @@ type call struct {
 	isRetrieval bool
 }
 
-// finder's commitments are thrown away, so its key need not be secret.
-var finder = sync.OnceValue(func() *otlp.Compiler {
+// scratchCompiler only finds evidence. Its commitments are thrown away, so its key is no secret.
+var scratchCompiler = sync.OnceValue(func() *compiler.Compiler {
 	key, _ := dbom.NewCommitmentKey(make([]byte, 32)) // Neither can fail with these arguments.
-	compiler, _ := otlp.NewCompiler(key, otlp.Settings{})
-	return compiler
+	c, _ := compiler.New(key, compiler.Settings{})
+	return c
 })
 
 // evidence returns what a server would have found had it been sent the content.
 // The compiler itself does the finding, on a span that goes nowhere, so that the
 // two can never disagree on what is a name and what is content.
 func (c *call) evidence(result string) []Evidence {
-	facts, _ := finder().Reduce(c.inTheClear(result))
+	facts, _ := scratchCompiler().Reduce(c.inTheClear(result))
 	var found []Evidence
-	for _, run := range otlp.Group(facts) {
-		doc, err := finder().Compile(run, nil)
+	for _, run := range compiler.Group(facts) {
+		doc, err := scratchCompiler().Compile(run, nil)
 		if err != nil {
 			return []Evidence{{}}
 		}

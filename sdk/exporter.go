@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/otlp"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -72,7 +72,7 @@ func NewExporter(keys Keys, sink Sink, options ExporterOptions) (*Exporter, erro
 			return nil, err
 		}
 	}
-	compiler, err := otlp.NewCompiler(keys.Commitment, options.Settings)
+	c, err := compiler.New(keys.Commitment, options.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +81,8 @@ func NewExporter(keys Keys, sink Sink, options ExporterOptions) (*Exporter, erro
 	options.MaxSpans = cmp.Or(options.MaxSpans, 100_000)
 
 	ctx, stop := context.WithCancel(context.Background())
-	e := &Exporter{stop: stop, stopped: make(chan struct{}), held: newAssembler(compiler, keys, sink, options)}
-	e.encoder = otlptrace.NewUnstarted(intake{e, compiler})
+	e := &Exporter{stop: stop, stopped: make(chan struct{}), held: newAssembler(c, keys, sink, options)}
+	e.encoder = otlptrace.NewUnstarted(localClient{e, c})
 	go e.sweep(ctx, max(min(options.QuietPeriod, options.RunTimeout)/4, time.Millisecond))
 	return e, nil
 }
@@ -130,27 +130,26 @@ func (e *Exporter) sweep(ctx context.Context, every time.Duration) {
 	}
 }
 
-// intake stands where an OTLP exporter has its connection. OpenTelemetry's own
+// A localClient replaces an OTLP exporter's connection. OpenTelemetry's own
 // encoder thus decides what a span looks like, as it does on the way to a server.
-type intake struct {
+type localClient struct {
 	exporter *Exporter
-	compiler *otlp.Compiler
+	compiler *compiler.Compiler
 }
 
-func (intake) Start(context.Context) error { return nil }
-func (intake) Stop(context.Context) error  { return nil }
+func (localClient) Start(context.Context) error { return nil }
+func (localClient) Stop(context.Context) error  { return nil }
 
-func (in intake) UploadTraces(ctx context.Context, resources []*tracepb.ResourceSpans) error {
+func (c localClient) UploadTraces(ctx context.Context, resources []*tracepb.ResourceSpans) error {
 	wire, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: resources})
 	if err != nil {
 		return err
 	}
-	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire)
+	facts, _, err := c.compiler.ReduceProto(wire) // An SDK gives every span its ids, so none is rejected.
 	if err != nil {
 		return err
 	}
-	facts, _ := in.compiler.Reduce(traces) // An SDK gives every span its ids.
-	e := in.exporter
+	e := c.exporter
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.held == nil {

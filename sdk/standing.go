@@ -1,8 +1,8 @@
 package sdk
 
 import (
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/fingerprint"
-	"github.com/counterfoil-dev/counterfoil/otlp"
 )
 
 // standing has the receipts of one trace.
@@ -21,7 +21,7 @@ type sealedRun struct {
 }
 
 // follow reports whether a run has a receipt, or else which ones it restates.
-func (s *standing) follow(run *otlp.Run) (known bool, amends []int, err error) {
+func (s *standing) follow(run *compiler.Run) (known bool, amends []int, err error) {
 	for ; s.indexed < len(s.receipts); s.indexed++ {
 		s.index.Add(s.indexed, s.receipts[s.indexed].fingerprint)
 	}
@@ -40,7 +40,7 @@ func (s *standing) follow(run *otlp.Run) (known bool, amends []int, err error) {
 	return same >= 0, amends, err
 }
 
-func (s *standing) add(id string, run *otlp.Run, amends []int) {
+func (s *standing) add(id string, run *compiler.Run, amends []int) {
 	for _, i := range amends {
 		s.receipts[i] = sealedRun{amended: true}
 	}

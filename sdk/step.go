@@ -158,26 +158,26 @@ type event struct {
 	attributes []attribute.KeyValue
 }
 
-// A sheet is the events that can share a span, which names one database.
-type sheet struct {
+// An eventGroup holds the events that can share a span, which names one database.
+type eventGroup struct {
 	database Database
 	events   []event
 }
 
 // addEvents puts what it can on the step's own span, and the rest on children.
 func (s *Step) addEvents(evidence []Evidence, err error) {
-	own := &sheet{}
+	own := &eventGroup{}
 	if i := slices.IndexFunc(evidence, func(e Evidence) bool { return e.Table != "" }); i >= 0 {
 		own.database = evidence[i].Database
 	}
-	var others []*sheet
-	open := map[Database]*sheet{}
+	var others []*eventGroup
+	open := map[Database]*eventGroup{}
 	place := func(e event, database Database, fitsOwn bool) {
 		to := own
 		if !fitsOwn || len(own.events) == eventsPerSpan {
 			to = open[database]
 			if to == nil || len(to.events) == eventsPerSpan {
-				to = &sheet{database: database}
+				to = &eventGroup{database: database}
 				open[database] = to
 				others = append(others, to)
 			}
@@ -188,8 +188,8 @@ func (s *Step) addEvents(evidence []Evidence, err error) {
 		place(e.event(), Database{}, true)
 	}
 	for _, e := range evidence {
-		// Two reports of one call are merged with the caller's word first, and what
-		// the caller only inferred must not mask what the callee observed.
+		// When two spans report one call, the caller's evidence wins. What the
+		// caller only inferred must not replace what the callee observed.
 		place(e.event(), e.Database, e.State != StateInferred && (e.Table == "" || e.Database == own.database))
 	}
 	own.write(s.span)
@@ -200,7 +200,7 @@ func (s *Step) addEvents(evidence []Evidence, err error) {
 	}
 }
 
-func (s *sheet) write(span trace.Span) {
+func (s *eventGroup) write(span trace.Span) {
 	span.SetAttributes(s.database.attributes()...)
 	for _, e := range s.events {
 		span.AddEvent(e.name, trace.WithAttributes(e.attributes...))
