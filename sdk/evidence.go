@@ -8,10 +8,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
-
-// maxTable is the longest name that a receipt copies.
-const maxTable = 256
 
 // Evidence is data that a step depended on. All of it is copied into the receipt.
 type Evidence struct {
@@ -81,7 +79,7 @@ func (s *Step) SQL(database Database, query string) {
 	var found []Evidence
 	for _, table := range scanned.Tables {
 		e := Evidence{Table: strings.Clone(table.Name), Database: database}
-		if len(table.Name) > maxTable {
+		if len(table.Name) > dialect.MaxName {
 			e = Evidence{}
 		} else if !table.Read {
 			e.Role = RoleOutputTarget

@@ -200,9 +200,9 @@ func (s *Step) addEvents(evidence []Evidence, err error) {
 	}
 }
 
-func (s *eventGroup) write(span trace.Span) {
-	span.SetAttributes(s.database.attributes()...)
-	for _, e := range s.events {
+func (g *eventGroup) write(span trace.Span) {
+	span.SetAttributes(g.database.attributes()...)
+	for _, e := range g.events {
 		span.AddEvent(e.name, trace.WithAttributes(e.attributes...))
 	}
 }

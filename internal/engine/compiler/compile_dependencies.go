@@ -146,7 +146,7 @@ func (u *uses) addQuery(q query) {
 	n, via, outcome := u.n, dialect.ViaDatabase, u.n.outcome
 	if n.kind != dialect.KindQuery {
 		if ran := u.ran[q.text]; ran != nil && (n.goodQuery || n.failedQuery || overlap(ran.Fact, n.Fact)) {
-			return // the database's own span is the better witness
+			return // the database's own span already shows this query
 		}
 		via = dialect.ViaToolSQL
 		if n.failedQuery {
@@ -243,7 +243,7 @@ func (u *uses) merge(item dbom.Item) {
 		known.Role = item.Role
 	}
 	known.Columns = append(known.Columns, item.Columns...)
-	// A mere mention does not undo what the application stated outright.
+	// A name in the settings or an argument does not lower the coverage that the application stated.
 	mention := item.Via == dialect.ViaConfig || item.Via == dialect.ViaArgument && known.Via == dialect.ViaRecorded
 	if known.ColumnCoverage != item.ColumnCoverage && (!mention || known.ColumnCoverage == coverageNone) {
 		known.ColumnCoverage = coveragePartial

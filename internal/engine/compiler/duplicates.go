@@ -11,7 +11,7 @@ import (
 // maxConcurrent bounds how many calls in flight each call is compared with.
 const maxConcurrent = 64
 
-// foldDuplicates makes one call of those that several instrumentations reported.
+// foldDuplicates merges the spans in which several instrumentations reported one call.
 func (t *tree) foldDuplicates() {
 	var calls []*node
 	for _, n := range t.topDown {

@@ -14,7 +14,7 @@ import (
 )
 
 // structuralGaps are the gaps that later spans can change.
-const structuralGaps = dialect.GapMissingParent | dialect.GapUnreadableSpans | dialect.GapUnattributedCall
+var structuralGaps = dialect.GapMissingParent | dialect.GapUnreadableSpans | dialect.GapUnattributedCall
 
 // Fingerprint identifies the run by its spans, apart from any signing key,
 // setting or catalog. Store it with the receipt for [Run.Follow].

@@ -189,11 +189,6 @@ func (r *reducer) reduceModel() {
 		return model
 	}
 	f.name, f.responseModel = r.name(known(d.Name)), dialect.Label(known(d.ResponseModel))
-	if len(d.Definitions) == 1 {
-		f.offered = r.offeredTools(d.Definitions[0])
-		return
-	}
-	f.offered = slices.Grow(f.offered, len(d.Definitions))
 	for _, definitions := range d.Definitions {
 		f.offered = append(f.offered, r.offeredTools(definitions)...)
 	}

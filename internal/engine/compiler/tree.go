@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
@@ -127,18 +128,11 @@ func distinct(copies []*Fact) []*Fact {
 }
 
 func (t *tree) find(id pcommon.SpanID) *node {
-	low, high := 0, len(t.byID)
-	for low < high {
-		if middle := (low + high) / 2; compareIDs(t.byID[middle].own.span, id) < 0 {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	if low == len(t.byID) || t.byID[low].own.span != id {
+	i, found := sort.Find(len(t.byID), func(i int) int { return compareIDs(id, t.byID[i].own.span) })
+	if !found {
 		return nil
 	}
-	return &t.byID[low]
+	return &t.byID[i]
 }
 
 // order fills topDown, and cuts each parent cycle where it finds it.

@@ -1,8 +1,6 @@
 package dialect
 
-import (
-	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
-)
+import "github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
 
 // Claude Code and the Claude Agent SDK.
 var (

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -65,12 +66,13 @@ func readOpenLLMetryModel(s *span, d *Draft) {
 	fill(&d.Answer, s.text(traceloopAnswer))
 	var definitions []string
 	for i := range 128 {
-		name := s.numbered("llm.request.functions.", i, ".name").Str()
+		prefix := "llm.request.functions." + strconv.Itoa(i)
+		name := member(s.Attributes, prefix+".name").Str()
 		if name == "" {
 			break
 		}
 		definition := appendQuoted([]byte(`{"name":`), name)
-		definitions = append(definitions, string(definition)+`,"parameters":`+s.numbered("llm.request.functions.", i, ".parameters").Str()+"}")
+		definitions = append(definitions, string(definition)+`,"parameters":`+member(s.Attributes, prefix+".parameters").Str()+"}")
 	}
 	d.offer(definitions...)
 }

@@ -16,7 +16,7 @@ func TestEveryGapIsExplained(t *testing.T) {
 	if last := GapCatalogUnavailable.Codes(); len(last) != 1 || last[0] != "catalog-unavailable" {
 		t.Errorf("the bits and the codes are out of step: %v", last)
 	}
-	for _, code := range gapCodes {
+	for _, code := range (^GapSet(0)).Codes() {
 		if meaning, remedy := dbom.DescribeGap(code); meaning == "" || remedy == "" || !strings.Contains(string(manual), "| `"+code+"` |") {
 			t.Errorf("%s lacks a description, a remedy or a row in the manual", code)
 		}

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 )
 
+// The most bytes that a receipt copies of a stated name, and of a guessed one.
 const (
 	MaxName  = 256
 	MaxGuess = 64

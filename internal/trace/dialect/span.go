@@ -49,14 +49,7 @@ func (s *span) value(keys ...key) Content {
 	return Content{}
 }
 
-func (s *span) has(keys ...key) bool {
-	for _, k := range keys {
-		if s.slots[k] != 0 {
-			return true
-		}
-	}
-	return false
-}
+func (s *span) has(keys ...key) bool { return s.value(keys...).Present() }
 
 // text returns the first of the attributes that is a string and not empty.
 func (s *span) text(keys ...key) string {
@@ -83,11 +76,6 @@ func (s *span) family(prefix string) Content {
 		return Content{}
 	}
 	return Content{otlpwire.NewMap(family)}
-}
-
-// numbered returns the attribute prefix + n + suffix.
-func (s *span) numbered(prefix string, n int, suffix string) Content {
-	return member(s.Attributes, prefix+strconv.Itoa(n)+suffix)
 }
 
 // event returns the attributes of the last event with a name.

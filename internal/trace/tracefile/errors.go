@@ -1,6 +1,7 @@
 package tracefile
 
 import (
+	"bytes"
 	"fmt"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -52,7 +53,7 @@ type fault struct {
 // A place locates a byte of the input, after decompression.
 type place struct {
 	offset       int64
-	line, column int64 // zero outside text
+	line, column int64 // zero outside text; columns count bytes
 	record       int64 // zero outside length-prefixed records
 }
 
@@ -61,9 +62,14 @@ func (p place) after(data []byte) place {
 	if p.record == 0 {
 		p.offset += int64(len(data))
 	}
-	if p.line > 0 {
-		p.line, p.column = advance(p.line, p.column, data)
+	if p.line == 0 {
+		return p
 	}
+	if lines := bytes.Count(data, []byte{'\n'}); lines > 0 {
+		p.line += int64(lines)
+		p.column, data = 1, data[bytes.LastIndexByte(data, '\n')+1:]
+	}
+	p.column += int64(len(data))
 	return p
 }
 

@@ -89,6 +89,7 @@ var knownFormats = []struct {
 	{"an xz file", 0, "\xFD7zXZ"},
 	{"a bzip2 file", 4, "1AY&SY"},
 	{"UTF-32 text, which must be saved as UTF-8", 0, "\xFF\xFE\x00\x00"},
+	{"UTF-32 text, which must be saved as UTF-8", 0, "\x00\x00\xFE\xFF\x00"},
 	{"a Git LFS pointer", 0, "version https://git-lfs"},
 }
 

@@ -9,23 +9,7 @@ const byteOrderMark = "\uFEFF"
 
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
 
-func trimSpace(data []byte) []byte {
-	for i, c := range data {
-		if !isSpace(c) {
-			return data[i:]
-		}
-	}
-	return nil
-}
-
-// advance moves a line and column past data. Columns count bytes.
-func advance(line, column int64, data []byte) (int64, int64) {
-	lines := bytes.Count(data, []byte{'\n'})
-	if lines == 0 {
-		return line, column + int64(len(data))
-	}
-	return line + int64(lines), int64(len(data) - bytes.LastIndexByte(data, '\n'))
-}
+func trimSpace(data []byte) []byte { return bytes.TrimLeft(data, " \n\r\t") }
 
 // appendValidUTF8 replaces each invalid byte with U+FFFD. Half a surrogate
 // pair in three bytes is one character, as its JSON escape is.
