@@ -3,11 +3,9 @@
 package ddl
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
@@ -66,13 +64,21 @@ type Change struct {
 	Why string
 }
 
-// Text decodes a file, so that it is the same whichever system saved it.
-func Text(file []byte) string {
-	text := textfile.Decode(file)
-	if !utf8.Valid(text) {
-		text, _ = charmap.ISO8859_1.NewDecoder().Bytes(text) // Every byte has a meaning in it.
+// strayByte matches what is no text: NUL, a byte that is not UTF-8, and U+FFFD.
+var strayByte = regexp.MustCompile(`[\x00\x{FFFD}]`)
+
+// Text decodes a file, so that it is the same whichever system saved it. A stray byte
+// in a comment or a literal becomes U+FFFD and its value in hex, so that files which
+// differ give texts which differ. Anywhere else it is an error.
+func Text(file []byte, platform string) (string, error) {
+	text := strings.ReplaceAll(string(textfile.Decode(file)), "\r\n", "\n")
+	for _, t := range sqlscan.Tokens(text, platform) {
+		if at := strayByte.FindStringIndex(text[t.Start:t.End]); at != nil && t.Kind != sqlscan.Literal {
+			line := 1 + strings.Count(text[:t.Start+at[0]], "\n")
+			return "", fmt.Errorf("line %d is not UTF-8; save the file as UTF-8, or as UTF-16 with a byte-order mark", line)
+		}
 	}
-	return strings.ReplaceAll(string(text), "\r\n", "\n")
+	return strayByte.ReplaceAllStringFunc(text, func(b string) string { return fmt.Sprintf("\uFFFD(%x)", b) }), nil
 }
 
 // sectionMarker matches the comments of goose, sql-migrate and dbmate.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 
@@ -148,9 +149,42 @@ func TestDownSections(t *testing.T) {
 }
 
 func TestEncodings(t *testing.T) {
-	for _, file := range []string{"\xef\xbb\xbf-- é\r\n", "\xff\xfe-\x00-\x00 \x00\xe9\x00\r\x00\n\x00", "-- \xe9\n"} {
-		assert.Equal(t, "-- é\n", ddl.Text([]byte(file)))
+	for _, file := range []string{"\xef\xbb\xbf-- é\r\n", "\xff\xfe-\x00-\x00 \x00\xe9\x00\r\x00\n\x00", "-- é\n"} {
+		text, err := ddl.Text([]byte(file), "")
+		assert.NoError(t, err)
+		assert.Equal(t, "-- é\n", text)
 	}
+}
+
+func TestStrayBytesInCommentsAndLiteralsArePassedOver(t *testing.T) {
+	seen := map[string]bool{}
+	for _, stray := range []string{"\xe9", "\xe8", "\x00", "\uFFFD", "\uFFFDe9", "\xefbfbd", "\xef\xbfbd", "é"} {
+		for _, form := range []string{"-- %s\n", "/* %s */", "COMMENT ON TABLE t IS '%s';"} {
+			text, err := ddl.Text([]byte(fmt.Sprintf(form, stray)+"DROP TABLE café"), "postgres")
+			assert.NoError(t, err)
+			assert.True(t, utf8.ValidString(text))
+			assert.False(t, seen[text], "two files give %q", text)
+			seen[text] = true
+			changes := ddl.Read(text, "postgres")
+			assert.Equal(t, []string{"café"}, changes[len(changes)-1].Table)
+		}
+	}
+}
+
+func TestStrayBytesElsewhereNameTheirLine(t *testing.T) {
+	for file, line := range map[string]int{
+		"-- \xe9\nDROP TABLE caf\xe9":     2,
+		"\n\nDROP TABLE `caf\xe9`;":       3,
+		"/*!50001\nDROP TABLE caf\xe9 */": 2,
+		"-\x00-\x00 \x00a\x00":            1,
+		"\x00D\x00R":                      1,
+	} {
+		_, err := ddl.Text([]byte(file), "mysql")
+		assert.ErrorContains(t, err, fmt.Sprintf("line %d is not UTF-8", line), "%q", file)
+	}
+	text, err := ddl.Text([]byte("EXEC sp_rename '[caf\xe9]', 'b'"), "mssql")
+	assert.NoError(t, err)
+	assert.Equal(t, ddl.Unreadable, ddl.Read(text, "mssql")[0].Operation)
 }
 
 func TestConvert(t *testing.T) {
@@ -187,7 +221,10 @@ func FuzzRead(f *testing.F) {
 		f.Add(script[1], script[0])
 	}
 	f.Fuzz(func(t *testing.T, script, platform string) {
-		text := ddl.Text([]byte(script))
+		text, err := ddl.Text([]byte(script), platform)
+		if err != nil {
+			text = script
+		}
 		for _, c := range ddl.Read(text, platform) {
 			if c.Line < 1 || c.Line > strings.Count(text, "\n")+1 || c.Operation == ddl.RetypeColumn && c.Type == nil {
 				t.Fatalf("malformed: %+v", c)

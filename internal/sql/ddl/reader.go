@@ -276,7 +276,7 @@ func (c *cursor) text() (string, bool) {
 		return "", false
 	}
 	quoted := strings.TrimLeft((*c)[0].Text, "nN")
-	if len(quoted) < 2 || quoted[0] != '\'' || strings.Contains(quoted, `\`) {
+	if len(quoted) < 2 || quoted[0] != '\'' || strings.ContainsAny(quoted, "\\\uFFFD") {
 		return "", false
 	}
 	*c = (*c)[1:]
