@@ -104,6 +104,8 @@ const bundles = conformance.filter(({ name, files, expected }) => name.includes(
   && !name.includes('crlf') && expected.verdict !== 'invalid');
 
 compare('damaged bytes in a receipt', 100, [...receipts, vectorNamed('json-lines'), vectorNamed('utf-16le')], 'input', damageBytes);
+compare('UTF-16 with and without its mark', 20, receipts, 'input',
+  (mutator, original) => Buffer.from(mutator.pick(['', '\ufeff']) + mutator.bytes(original), 'utf16le'));
 compare('a changed member in a receipt', 80, receipts, 'input', changeMember);
 compare('a changed receipt signed again', 200, ['plain', 'two-signatures', 'log-required'].map(vectorNamed), 'input',
   async (mutator) => JSON.stringify(await mutator.resigned(JSON.parse(String(inputOf('plain'))))));

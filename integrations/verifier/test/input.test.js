@@ -30,10 +30,10 @@ const indentedBundle = (await largeBundle(3)).trim().split('\n').map((line) => J
 const FORMS = [
   ['an indented bundle', indentedBundle, 'valid 3'],
   ['joined files with byte-order marks', `\ufeff${receipt}\r\n\ufeff${receipt}`, 'valid 2'],
-  ['UTF-16LE without a mark', utf16(receipt), 'valid 1'],
-  ['UTF-16BE without a mark', utf16(receipt).swap16(), 'valid 1'],
+  ['UTF-16LE without a mark', utf16(receipt), 'invalid 0 malformed-json'],
+  ['UTF-16BE without a mark', utf16(receipt).swap16(), 'error 0 no-receipts'],
   ['UTF-16 with a lone surrogate', utf16(`\ufeff${receipt.replace('renewals', '\ud800')}\n${receipt}`), 'invalid 1 malformed-json'],
-  ['UTF-16 with half a unit at the end', Buffer.concat([utf16(receipt), Buffer.from(' ')]), 'invalid 1 malformed-json'],
+  ['UTF-16 with half a unit at the end', Buffer.concat([utf16(`\ufeff${receipt}`), Buffer.from(' ')]), 'invalid 1 malformed-json'],
   ['a bad number before a bad byte', Buffer.from('{"header":1.5,"b":"\xff"}', 'latin1'), 'invalid 0 bad-number'],
   ['a trace', '{"resourceSpans":[{"n":1.5}]}', 'error 0 no-receipts'],
   ['a file that is not JSON', '%PDF-1.7', 'error 0 no-receipts'],

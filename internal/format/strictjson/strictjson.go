@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -110,14 +111,14 @@ func syntaxError(data []byte, err error) *Error {
 	if errors.Is(err, jsontext.ErrDuplicateName) {
 		return errorAt(data, offset, "repeated-member", "a member name is repeated")
 	}
-	return errorAt(data, offset, "malformed-json", "this is not valid JSON in UTF-8")
+	if r, size := utf8.DecodeRune(data[min(offset, int64(len(data))):]); r == 0 || r == utf8.RuneError && size == 1 {
+		return errorAt(data, offset, "malformed-json", "this is not UTF-8; save the file as UTF-8, or as UTF-16 with a byte-order mark")
+	}
+	return errorAt(data, offset, "malformed-json", "this is not valid JSON")
 }
 
 func errorAt(data []byte, offset int64, code, problem string) *Error {
 	before := data[:min(offset, int64(len(data)))]
-	place := fmt.Sprintf("byte %d", len(before)+1)
-	if lines := bytes.Count(before, []byte("\n")); lines > 0 {
-		place = fmt.Sprintf("line %d, byte %d", lines+1, len(before)-bytes.LastIndexByte(before, '\n'))
-	}
-	return &Error{code, fmt.Sprintf("%s (at its %s)", problem, place)}
+	line, column := bytes.Count(before, []byte("\n"))+1, len(before)-bytes.LastIndexByte(before, '\n')
+	return &Error{code, fmt.Sprintf("%s (at its line %d, byte %d)", problem, line, column)}
 }

@@ -2,6 +2,7 @@ package strictjson
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -77,6 +78,52 @@ func TestErrorsSayWhereAndQuoteNothing(t *testing.T) {
 	_, err := Canonical([]byte("{\n  \"secret\": 1,\n  \"secret\": 2\n}"))
 	if err == nil || !strings.Contains(err.Error(), "line 3, byte 3") || strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestBytesThatAreNoTextNameTheCauseAndTheLine(t *testing.T) {
+	for text, place := range map[string]string{
+		"{\n\"a\": \"caf\xe9\"}": "line 2, byte 10",
+		"{\n\n\"caf\xe9\": 1}":   "line 3, byte 5",
+		"{\x00}\x00":             "line 1, byte 2",
+		"\x00{\x00}":             "line 1, byte 1",
+	} {
+		_, err := Canonical([]byte(text))
+		if err == nil || !strings.Contains(err.Detail, "not UTF-8; save") || !strings.Contains(err.Detail, place) {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}
+
+// BenchmarkCanonical puts Canonical beside jsontext, which checks less, on a
+// receipt as it is written and as a person lays it out.
+func BenchmarkCanonical(b *testing.B) {
+	file, err := os.ReadFile("../../../testdata/vectors/conformance/receipts/plain.dbom.json")
+	if err != nil {
+		b.Fatal(err)
+	}
+	written, indented := jsontext.Value(file).Clone(), jsontext.Value(file).Clone()
+	if err := errors.Join(written.Canonicalize(), indented.Indent()); err != nil {
+		b.Fatal(err)
+	}
+	for name, data := range map[string][]byte{"written": written, "indented": indented} {
+		b.Run(name+"/strictjson", func(b *testing.B) {
+			b.SetBytes(int64(len(data)))
+			for b.Loop() {
+				if _, err := Canonical(data); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		b.Run(name+"/jsontext", func(b *testing.B) {
+			b.SetBytes(int64(len(data)))
+			for b.Loop() {
+				value := jsontext.Value(data).Clone()
+				if err := value.Canonicalize(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
 
