@@ -57,13 +57,13 @@ func ParsePolicy(data []byte) (*Policy, error) {
 	policy.minimum, _ = v.Get("minimum_trusted_signatures").Int()
 	keys := map[trust.Key]bool{}
 	for entry := range v.Get("signers").Elements() {
-		s, err := parseSigner(entry)
 		id := entry.Get("key_id").Text()
-		if _, repeated := policy.signers[id]; err == nil && (repeated || keys[s.key]) {
-			err = errors.New("its id or its key is listed twice")
-		}
+		s, err := parseSigner(entry)
 		if err != nil {
 			return nil, fmt.Errorf("GlassBox trust policy: signer %.64q: %w", id, err)
+		}
+		if _, repeated := policy.signers[id]; repeated || keys[s.key] {
+			return nil, fmt.Errorf("GlassBox trust policy: signer %.64q: its id or its key is listed twice", id)
 		}
 		policy.signers[id], keys[s.key] = s, true
 	}

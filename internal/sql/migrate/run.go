@@ -82,10 +82,10 @@ func (d Database) Run(ctx context.Context, phase Phase) (changed bool, err error
 		return false, classify(err)
 	}
 	done, err := holds(ctx, conn, phase.done)
-	if err == nil && !done {
-		err = errors.New("the statements were committed, but the database does not show their effect; look for an event trigger or another migration")
+	if err != nil || done {
+		return changed, err
 	}
-	return changed, err
+	return changed, errors.New("the statements were committed, but the database does not show their effect; look for an event trigger or another migration")
 }
 
 func holds(ctx context.Context, conn *pgx.Conn, conditions []string) (all bool, err error) {
