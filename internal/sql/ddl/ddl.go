@@ -67,9 +67,8 @@ type Change struct {
 // strayByte matches what is no text: NUL, a byte that is not UTF-8, and U+FFFD.
 var strayByte = regexp.MustCompile(`[\x00\x{FFFD}]`)
 
-// Text decodes a file, so that it is the same whichever system saved it. A stray byte
-// in a comment or a literal becomes U+FFFD and its value in hex, so that files which
-// differ give texts which differ. Anywhere else it is an error.
+// Text decodes a file, so that it is the same whichever system saved it. A stray byte is an
+// error, but in a comment or literal it is spelled in hex, so that different files stay different.
 func Text(file []byte, platform string) (string, error) {
 	text := strings.ReplaceAll(string(textfile.Decode(file)), "\r\n", "\n")
 	for _, t := range sqlscan.Tokens(text, platform) {

@@ -105,14 +105,8 @@ func (l *lexer) tokenize() {
 			i++
 		case len(l.tokens) >= maxTokens:
 			i = l.abandon()
-		case isLetter(c):
-			i = l.word(i)
-		case isDigit(c):
-			i = l.number(i)
-		case c >= utf8.RuneSelf:
-			i = l.nonASCII(i)
 		default:
-			i = l.symbol(i)
+			i = l.token(i)
 		}
 	}
 	for _, open := range l.opens {
