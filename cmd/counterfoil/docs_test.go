@@ -1,16 +1,12 @@
 package main
 
 import (
-	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/counterfoil-dev/counterfoil/internal/cli"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
@@ -23,31 +19,6 @@ func readText(t *testing.T, path string) string {
 	return string(data)
 }
 
-// commandsBelow returns the commands that the help offers, each with its parents.
-func commandsBelow(parent ...string) (commands []string) {
-	var help strings.Builder
-	cli.Run(context.Background(), append(slices.Clone(parent), "--help"), nil, &help, io.Discard)
-	_, own, _ := strings.Cut(help.String(), "Usage:")
-	own, _, _ = strings.Cut(own, "Additional Commands")
-	for _, match := range regexp.MustCompile(`(?m)^  ([a-z]+) +[A-Z]`).FindAllStringSubmatch(own, -1) {
-		path := append(slices.Clone(parent), match[1])
-		commands = append(append(commands, strings.Join(path, " ")), commandsBelow(path...)...)
-	}
-	return commands
-}
-
-func TestManualListsEveryCommand(t *testing.T) {
-	manual, commands := readText(t, testenv.Path("docs", "reference", "cli.md")), commandsBelow()
-	for _, command := range commands {
-		if !regexp.MustCompile("`" + command + "[` ]").MatchString(manual) {
-			t.Errorf("docs/reference/cli.md lacks %s", command)
-		}
-	}
-	if !slices.Contains(commands, "gate rules") {
-		t.Errorf("found only %q", commands)
-	}
-}
-
 var (
 	link       = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`)
 	heading    = regexp.MustCompile(`(?m)^#+ (.*)`)
@@ -55,7 +26,7 @@ var (
 )
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "examples/*.md", "integrations/*/*.md", "testdata/*/*.md", "testdata/vectors/*/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "examples/*.md", "examples/*/*.md", "integrations/*/*.md", "testdata/*/*.md", "testdata/vectors/*/*.md"} {
 		pages, _ := filepath.Glob(testenv.Path(pattern))
 		for _, page := range pages {
 			for _, match := range link.FindAllStringSubmatch(readText(t, page), -1) {

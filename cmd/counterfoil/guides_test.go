@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,6 +19,7 @@ import (
 // what those print. A block that cannot run is fenced as console.
 var guides = map[string]string{
 	"README.md":                  `run of pricing_agent.*1 receipt: 1 valid.*no receipt was left out`,
+	"docs/quickstart.md":         `run of pricing_agent.*1 receipt: 1 valid.*1 would be quarantined.*1 in quarantine.*state: stale, in quarantine`,
 	"docs/guides/auditing.md":    `only grown.*no receipt was left out.*States +a run of pricing_agent.*commits to exactly this value`,
 	"docs/guides/changes.md":     `1 would be quarantined.*1 in quarantine.*used-field-changed.*state: stale, in quarantine`,
 	"docs/guides/gates.md":       `production-consumer.*ok +an edit under a finance dashboard is held`,
@@ -34,13 +36,15 @@ func TestGuidesRunAsWritten(t *testing.T) {
 		t.Skip("there is no bash")
 	}
 	programs := filepath.Dir(servetest.Binary(t))
+	_, practice, found := strings.Cut(readText(t, testenv.Path("docs", "quickstart.md")), "## Trying the guides")
+	require.True(t, found, "the quickstart no longer says how to make a practice folder")
 	for page, printed := range guides {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
 			text, clone := readText(t, testenv.Path(page)), t.TempDir()
-			if page != "README.md" {
-				require.Contains(t, text, "(cli.md#trying-the-guides)")
-				text = readText(t, testenv.Path("docs", "reference", "cli.md")) + text
+			if page != "README.md" && page != "docs/quickstart.md" {
+				require.Contains(t, text, "(../quickstart.md#trying-the-guides)")
+				text = practice + text
 			}
 			for _, samples := range []string{"examples", "testdata/catalogs"} {
 				require.NoError(t, os.CopyFS(filepath.Join(clone, samples), os.DirFS(testenv.Path(samples))))
