@@ -1,0 +1,1 @@
+../adk/agent.py

@@ -1,0 +1,1 @@
+../agent-framework/agent.py

@@ -1,0 +1,1 @@
+../openai/agent.py
