@@ -1,6 +1,6 @@
 """A DSPy ReAct module with OpenInference."""
 
-import dspy
+import dspy  # type: ignore[import-untyped]
 from openinference.instrumentation.dspy import DSPyInstrumentor
 
 import tracing

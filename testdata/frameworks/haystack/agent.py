@@ -4,7 +4,7 @@ from haystack import Pipeline
 from haystack.components.agents import Agent
 from haystack.components.generators.chat import OpenAIChatGenerator
 from haystack.dataclasses import ChatMessage
-from haystack.tools import create_tool_from_function
+from haystack.tools.from_function import create_tool_from_function
 from haystack_integrations.components.connectors.opentelemetry import OpenTelemetryConnector
 
 import tracing

@@ -1,7 +1,7 @@
 """The Langfuse loop with the filter off that otherwise drops the spans of other libraries."""
 
 from langfuse import Langfuse, observe, propagate_attributes
-from langfuse.openai import OpenAI
+from langfuse.openai import OpenAI  # type: ignore[attr-defined]
 from opentelemetry.instrumentation.sqlite3 import SQLite3Instrumentor
 
 import loop

@@ -1,7 +1,7 @@
 """A hand-written loop with the Langfuse SDK: its OpenAI wrapper and its decorator."""
 
 from langfuse import get_client, observe, propagate_attributes
-from langfuse.openai import OpenAI
+from langfuse.openai import OpenAI  # type: ignore[attr-defined]
 from opentelemetry.instrumentation.sqlite3 import SQLite3Instrumentor
 
 import loop

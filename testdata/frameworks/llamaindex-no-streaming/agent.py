@@ -4,7 +4,7 @@ import asyncio
 
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.llms.openai import OpenAI
-from llama_index.observability.otel import LlamaIndexOpenTelemetry
+from llama_index.observability.otel import LlamaIndexOpenTelemetry  # type: ignore[import-untyped]
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.instrumentation.sqlite3 import SQLite3Instrumentor
 

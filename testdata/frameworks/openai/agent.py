@@ -8,7 +8,7 @@ import tracing
 from scenario import AGENT, QUESTION
 
 tracer = tracing.start().get_tracer("shop")
-OpenAIInstrumentor().instrument()
+OpenAIInstrumentor().instrument()  # type: ignore[no-untyped-call]
 
 with tracer.start_as_current_span(AGENT):
     print(loop.answer(QUESTION, OpenAI().chat.completions.create))

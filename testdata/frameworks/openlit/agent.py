@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import openlit
+import openlit  # type: ignore[import-untyped]
 from openai import OpenAI
 from opentelemetry.instrumentation.sqlite3 import SQLite3Instrumentor
 
@@ -15,7 +15,7 @@ openlit.init(application_name="shop", pricing_json="prices.json")
 SQLite3Instrumentor().instrument()
 
 
-@openlit.trace
+@openlit.trace  # type: ignore[untyped-decorator]
 def refund_agent(question: str) -> str:
     return loop.answer(question, OpenAI().chat.completions.create)
 
