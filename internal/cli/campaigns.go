@@ -85,7 +85,7 @@ func printCampaigns(e *env, campaigns []impact.Campaign) (status error) {
 
 func printCampaign(e *env, c *impact.Campaign) error {
 	for _, job := range c.Pending {
-		defer e.notef("Campaign %s has pending its %s: %s. counterfoil serve or counterfoil campaigns --drain tries again.",
+		defer e.notef("Campaign %s has a pending %s: %s. counterfoil serve or counterfoil campaigns --drain tries again.",
 			shortID(c.ID), job.Kind, safe(cmp.Or(job.Cause, "not tried yet")))
 	}
 	if e.json {

@@ -100,8 +100,13 @@ func (e *env) judgeFile(ctx context.Context, g *schemagate.Gate, p schemagate.Pr
 	if len(data) > schemagate.MaxBytes {
 		return nil, schemagate.ErrTooLarge
 	}
+	text, err := ddl.Text(data, p.Platform)
+	if err != nil {
+		return nil, err
+	}
 	var down bool
-	if p.SQL, down = ddl.WithoutDown(ddl.Text(data)); down {
+	p.SQL, down = ddl.WithoutDown(text)
+	if down {
 		e.notef("%s: the down section is left out, since only a rollback runs it.", safe(path))
 	}
 	report, err := g.Judge(ctx, p)

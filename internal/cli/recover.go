@@ -14,7 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/sandbox"
-	"github.com/counterfoil-dev/counterfoil/otlp"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
 
 type recoverOptions struct {
@@ -110,7 +110,7 @@ func (o *recoverOptions) readSpans(path string) error {
 		return errors.Unwrap(err)
 	}
 	defer file.Close()
-	for traces, err := range otlp.Read(file) {
+	for traces, err := range tracefile.Read(file) {
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,6 @@
 // Package urn reads and builds DataHub's entity names and field paths.
 //
-// URNs are case-sensitive and their escaping cannot be undone without warning,
+// URNs are case-sensitive and their escaping cannot be undone without doubt,
 // so they are passed around and compared as encoded strings.
 package urn
 

@@ -17,7 +17,7 @@ func (s *Server) addTools() {
 	add(s, "get_decision_influence", "See what a decision used",
 		"Verifies a receipt and lists the assets and columns that its run used. If coverage is incomplete, it may have used others, and gaps say why.", s.influence)
 	add(s, "get_decision_publication", "See a receipt in DataHub",
-		"Asks DataHub whether it has the receipt's Document, and says what is still pending to it.", s.publication)
+		"Asks DataHub whether it has the receipt's Document, and says what is still pending.", s.publication)
 	add(s, "list_decision_findings", "See whether a decision stands",
 		"Gives a run's state under the changes that have really happened, with the findings behind it, the worst first. It holds up to changes.seen_until.", s.findings)
 	add(s, "get_invalidation_campaign", "Read a campaign",

@@ -1,6 +1,7 @@
 package schemagate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -32,11 +33,13 @@ func (g *Gate) Server(defaults Proposal, version string, pending func(cause stri
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true},
 	}, func(ctx context.Context, _ *mcp.CallToolRequest, in proposeInput) (*mcp.CallToolResult, any, error) {
 		p := defaults
+		p.Platform = cmp.Or(in.Platform, p.Platform)
 		// An agent runs the text as it is, so a down section is judged too.
-		p.SQL = ddl.Text([]byte(in.SQL))
-		if in.Platform != "" {
-			p.Platform = in.Platform
+		text, err := ddl.Text([]byte(in.SQL), p.Platform)
+		if err != nil {
+			return nil, nil, err
 		}
+		p.SQL = text
 		report, err := g.Judge(ctx, p)
 		if err != nil {
 			return nil, nil, errors.New("cannot judge the SQL: " + err.Error())

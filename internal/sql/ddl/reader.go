@@ -179,7 +179,7 @@ func (r *reader) opens(c, before cursor) bool {
 }
 
 // read adds the changes of a statement. Where only a part can be read, that part
-// is kept, so that the warning cannot hide it.
+// is kept, so that the doubt cannot hide it.
 func (r *reader) read(c cursor) {
 	if start := c[0].Start; start > r.offset {
 		r.line = r.line + strings.Count(r.text[r.offset:start], "\n")
@@ -187,7 +187,7 @@ func (r *reader) read(c cursor) {
 	}
 	why := ""
 	switch {
-	case slices.ContainsFunc(c, func(t sqlscan.Token) bool { return t.Kind == sqlscan.Warning }):
+	case slices.ContainsFunc(c, func(t sqlscan.Token) bool { return t.Kind == sqlscan.Doubt }):
 		why = "it holds a template, or quoting or a comment that is not closed or that systems read differently"
 	case len(c) == 1 && c[0].Kind == sqlscan.Command && harmlessCommand.MatchString(c[0].Text):
 	case c[len(c)-1].Kind == sqlscan.Command:

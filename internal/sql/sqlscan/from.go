@@ -19,11 +19,11 @@ func (p *parser) joins() {
 
 // joinsAfter reads joins whose left side is the sources that follow before.
 func (p *parser) joinsAfter(before int) {
-	pending := 0 // joins that still need a condition
+	owed := 0 // joins that still need a condition
 	split := before
 	for {
-		if pending > 0 && p.joinCondition(before, split) {
-			pending--
+		if owed > 0 && p.joinCondition(before, split) {
+			owed--
 			continue
 		}
 		if p.acceptPair("lateral", "view") {
@@ -39,10 +39,10 @@ func (p *parser) joinsAfter(before int) {
 		if natural {
 			p.useAllColumns(p.sourcesSince(before, 0))
 		} else if !p.joinCondition(before, split) && conditional {
-			pending++
+			owed++
 		}
 	}
-	if pending > 0 && p.t.kind == endOfText && !p.dialect.in(mysql|sqlite|snowflake|spark) {
+	if owed > 0 && p.t.kind == endOfText && !p.dialect.in(mysql|sqlite|snowflake|spark) {
 		p.fail()
 	}
 }

@@ -18,9 +18,9 @@ const (
 	Number
 	// Command is a line for the client, which starts with a backslash.
 	Command
-	// Warning stands where the text could mean anything: a template, quoting that
+	// Doubt stands where the text could mean anything: a template, quoting that
 	// systems read differently, or the point at which reading had to stop.
-	Warning
+	Doubt
 )
 
 // A Token is a piece of SQL. The Text of a quoted name is without its quotes.
@@ -48,7 +48,7 @@ func Tokens(text, system string) (tokens []Token) {
 			tokens = append(tokens, l.exported(&l.tokens[j]))
 		}
 		if l.unreadable || l.cut {
-			tokens = append(tokens, Token{Warning, "", start, i})
+			tokens = append(tokens, Token{Doubt, "", start, i})
 			l.unreadable, l.cut = false, false
 		}
 		// Only the last token is looked at again, so a script can be of any length.
@@ -75,7 +75,7 @@ var tokenKinds = [junk + 1]TokenKind{word: Word, quotedName: QuotedName, literal
 func (l *lexer) exported(t *token) Token {
 	kind := tokenKinds[t.kind]
 	if (kind == QuotedName || kind == Literal) && l.foreignQuotes(l.text[t.start:t.end]) {
-		kind = Warning
+		kind = Doubt
 	}
 	return Token{kind, l.unquoted(t), t.start, t.end}
 }

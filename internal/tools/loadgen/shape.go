@@ -14,7 +14,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
-	"github.com/counterfoil-dev/counterfoil/otlp"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
 
 // A Shape is the spans of a trace folder, to be sent again and again.
@@ -38,7 +38,7 @@ func ReadShape(dir string) (*Shape, error) {
 		if err != nil {
 			return nil, err
 		}
-		for traces, err := range otlp.Read(bytes.NewReader(data)) {
+		for traces, err := range tracefile.Read(bytes.NewReader(data)) {
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", path, err)
 			}

@@ -123,7 +123,7 @@ func Key(id jsontext.Value) string {
 type Fault struct {
 	Code   int
 	Reason string
-	// ID is the message's, if that is beyond warning.
+	// ID is the message's, if that is beyond doubt.
 	ID jsontext.Value
 	// Quiet is set for a notification or a response, which is never answered.
 	Quiet bool
