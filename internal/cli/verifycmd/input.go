@@ -162,6 +162,8 @@ func classify(first []byte) (bundle bool, err error) {
 	switch {
 	case bytes.HasPrefix(first, []byte("\x1f\x8b")), bytes.HasPrefix(first, []byte("\x28\xb5\x2f\xfd")), bytes.HasPrefix(first, []byte("PK\x03\x04")):
 		return false, inputError{error: errors.New("it is compressed; unpack it, or pipe it to standard input")}
+	case first[0] == 0:
+		return false, inputError{error: errors.New("it looks like UTF-16 with no byte-order mark; save it as UTF-8")}
 	case first[0] == '[':
 		return false, inputError{errors.New("it is a JSON array; receipts go one after another, as `jq -c '.[]'` writes them"), true}
 	case first[0] != '{' && bytes.Contains(first, []byte("\n— ")):
