@@ -18,12 +18,22 @@ apt_install() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# pip_install VENV ARG... installs into $CACHE/VENV with uv, which takes seconds where pip takes minutes.
+pip_install() {
+  local uv=$CACHE/uv-0.9.5
+  if [[ ! -x $uv/bin/uv ]]; then
+    python3 -m venv "$uv"
+    "$uv/bin/pip" install --quiet --disable-pip-version-check uv==0.9.5
+  fi
+  "$uv/bin/uv" pip install --quiet --native-tls --no-python-downloads --python "$CACHE/$1/bin/python" "${@:2}"
+}
+
 # venv NAME REQUIREMENTS makes the Python environment $CACHE/NAME, unless it is current.
 venv() {
   local dir=$CACHE/$1 stamp
   stamp=$(sha256sum <"$2")
   [[ $(cat "$dir/.requirements" 2>/dev/null) == "$stamp" ]] && return 0
-  python3 -m venv "$dir"
-  "$dir/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "$2"
+  python3 -m venv --without-pip "$dir"
+  pip_install "$1" -r "$2"
   echo "$stamp" >"$dir/.requirements"
 }

@@ -5,6 +5,8 @@ on:
     branches: [main]
     tags: ["v*"]
   pull_request:
+  schedule:
+    - cron: "17 3 * * *"
 
 permissions:
   contents: read
@@ -12,7 +14,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v5
         with:
@@ -29,7 +31,7 @@ jobs:
           node-version: 20
       # The sandbox's tests need root. CI=true would demand the third-party data
       # of CONTRIBUTING.md, which is not in the repository.
-      - run: sudo --preserve-env env "PATH=$PATH" CI= .ci/run
+      - run: sudo --preserve-env env "PATH=$PATH" CI= ${{ github.event_name == 'schedule' && 'scripts/nightly' || '.ci/run' }}
 
   archives:
     runs-on: ubuntu-24.04

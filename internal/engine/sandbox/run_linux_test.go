@@ -58,6 +58,9 @@ func TestConfinement(t *testing.T) {
 	podmanPath, podmanVersion := probe("podman")
 	for name, runtime := range map[string]installed{"runc": must(findRuntime(true)), "podman": {podman{podmanPath, runcPath}, podmanVersion}} {
 		t.Run(name, func(t *testing.T) {
+			if name == "podman" && os.Getenv("COUNTERFOIL_TEST_PODMAN") == "" {
+				t.Skip("scripts/nightly tries podman")
+			}
 			if !strings.HasPrefix(runtime.version, name) {
 				t.Fatalf("%s is not installed; scripts/integration installs it", name)
 			}

@@ -20,7 +20,7 @@ if [[ $(cat "$CACHE/actions/.action" 2>/dev/null) != "$kafka_stamp" ]]; then
   # From a copy, because the build leaves files beside its source.
   kafka_work=$(mktemp -d)
   cp -r "$kafka_action/pyproject.toml" "$kafka_action/src" "$kafka_work"
-  "$CACHE/actions/bin/pip" install --quiet --disable-pip-version-check --no-deps --force-reinstall "$kafka_work" || return
+  pip_install actions --no-deps --reinstall "$kafka_work" || return
   rm -rf "$kafka_work"
   echo "$kafka_stamp" >"$CACHE/actions/.action"
 fi
