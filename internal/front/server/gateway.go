@@ -66,11 +66,12 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/v1/traces":
 		g.refuseCall(w, r, notFound.because("this is the API; send traces to the address of --otlp-http"))
 	case pattern != "" || !reads(r) || strings.HasPrefix(r.URL.Path, "/v1/"):
-		if p := g.admitCall(r); p != nil {
+		token, p := g.admitCall(r)
+		if p != nil {
 			g.refuseCall(w, r, p)
 			return
 		}
-		g.mux.ServeHTTP(w, r)
+		g.mux.ServeHTTP(w, r.WithContext(auth.WithTokenName(r.Context(), token)))
 	default:
 		g.servePage(w, r, signin.Viewer, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			g.console.Refuse(w, r, http.StatusNotFound, "There is no page at this address.")
@@ -78,28 +79,28 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (g *gateway) admitCall(r *http.Request) *problem {
+// admitCall returns the name of the call's token, which is empty if a session let it in.
+func (g *gateway) admitCall(r *http.Request) (string, *problem) {
 	scope := auth.Write
 	if reads(r) {
 		scope = auth.Read
 	}
 	if token, p := g.authenticate(r, scope, r.Header.Get("Cookie") == ""); token != "" || p != nil {
-		return p
+		return token, p
 	}
 	if p := g.checkSite(r); p != nil {
-		return p
+		return "", p
 	}
 	person, p := g.who(r)
 	switch {
 	case p != nil:
-		return p
+		return "", p
 	case person == nil:
-		_, p = g.authenticate(r, scope, true)
-		return p
+		return g.authenticate(r, scope, true)
 	case !reads(r) && person.Role < signin.Admin:
-		return forbidden.because("this needs a token that is not read-only, or the role admin")
+		return "", forbidden.because("this needs a token that is not read-only, or the role admin")
 	}
-	return nil
+	return "", nil
 }
 
 func (g *gateway) servePage(w http.ResponseWriter, r *http.Request, needs signin.Role, page http.Handler) {
