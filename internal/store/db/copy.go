@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 )
 
@@ -81,7 +80,6 @@ func (t storedTable) copyRows(from, to Session, progress func(int)) error {
 // CopyTo writes the ledger as it is at one moment to an empty file, as a SQLite
 // ledger, while others go on writing. It leaves syncing the file to the caller.
 func (d *DB) CopyTo(ctx context.Context, path string, progress func(int)) (err error) {
-	defer os.Remove(path + "-migrate.lock")
 	target, err := OpenSQLite(ctx, path)
 	if err != nil {
 		return err

@@ -17,6 +17,8 @@ type DB struct {
 	dialect        *dialect
 	// path is the SQLite file, if that is the store.
 	path string
+	// locks is nil for SQLite.
+	locks *advisoryLocks
 }
 
 // ForUpdate returns what follows a SELECT that locks its rows.
@@ -27,7 +29,12 @@ func (d *DB) ForUpdate() string { return d.dialect.lockRow }
 func (d *DB) SkipLocked() string { return d.dialect.skipLocked }
 
 // Close releases the connections.
-func (d *DB) Close() error { return errors.Join(d.reader.Close(), d.writer.Close()) }
+func (d *DB) Close() error {
+	if d.locks != nil {
+		d.locks.close()
+	}
+	return errors.Join(d.reader.Close(), d.writer.Close())
+}
 
 // Read returns a session outside any transaction.
 func (d *DB) Read(ctx context.Context) Session { return Session{ctx, d.reader, d.dialect} }
@@ -59,10 +66,25 @@ func (d *DB) Begin(ctx context.Context) (*Tx, error) {
 	}
 	if d.path != "" {
 		// The driver starts a goroutine for each statement that can be canceled.
-		ctx = context.WithoutCancel(ctx)
+		return &Tx{Session{context.WithoutCancel(ctx), tx, d.dialect}, tx}, nil
 	}
-	return &Tx{Session{ctx, tx, d.dialect}, tx}, nil
+	t := &Tx{Session{ctx, tx, d.dialect}, tx}
+	if err := t.Exec(durableCommit + "; " + quickKeepalive); err != nil {
+		t.Rollback()
+		return nil, err
+	}
+	return t, nil
 }
+
+// These override defaults of a PostgreSQL server. They are set in each transaction,
+// because a pooler can give the next one another connection.
+const (
+	// An acknowledgement promises that the commit is on disk.
+	durableCommit = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+	// A replica that drops off the network must not keep its locks for the two hours that TCP would wait.
+	quickKeepalive = `SET LOCAL tcp_keepalives_idle = 10; SET LOCAL tcp_keepalives_interval = 5;
+		SET LOCAL tcp_keepalives_count = 4; SET LOCAL tcp_user_timeout = 30000`
+)
 
 // Commit makes the transaction durable.
 func (t *Tx) Commit() error {

@@ -2,8 +2,11 @@ package db
 
 import (
 	"context"
-	"errors"
-	"hash/fnv"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -27,24 +30,43 @@ func (d *DB) Lock(ctx context.Context, name string) (unlock func(), err error) {
 // TryLock is Lock that returns nil if the lock is taken. A lost connection also
 // loses the lock, so it is for saving work and not for being correct.
 func (d *DB) TryLock(ctx context.Context, name string) (unlock func(), err error) {
-	if d.path != "" {
-		lock := flock.New(d.path+"-"+name+".lock", flock.SetPermissions(0o600))
-		if held, err := lock.TryLock(); !held {
-			return nil, err
-		}
-		return func() { lock.Close() }, nil
-	}
-	// A lock of the transaction, unlike one of the session, survives a pooler.
-	tx, err := d.Begin(ctx)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	key, held := fnv.New32a(), false
-	key.Write([]byte("counterfoil " + name))
-	_, err = tx.Row(`SELECT pg_try_advisory_xact_lock(hashtext(current_schema()), ?)`, []any{int32(key.Sum32())}, &held)
-	if !held {
-		tx.Rollback()
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return tx.Rollback, nil
+	if d.path != "" {
+		digest := sha256.Sum256([]byte(name))
+		unlock, err = tryLockFile(fmt.Sprintf("%s-%x.lock", d.path, digest[:16]))
+	} else {
+		unlock, err = d.locks.try(ctx, name)
+	}
+	if unlock == nil {
+		return nil, err
+	}
+	return sync.OnceFunc(unlock), nil
+}
+
+// tryLockFile locks a file that lasts only as long as the lock.
+func tryLockFile(path string) (unlock func(), err error) {
+	lock := flock.New(path, flock.SetPermissions(0o600))
+	if held, err := lock.TryLock(); !held {
+		return nil, err
+	}
+	locked, err := lock.Stat()
+	if err != nil {
+		lock.Close()
+		return nil, err
+	}
+	// The last holder may have removed the file after we opened it.
+	if current, _ := os.Stat(path); !os.SameFile(locked, current) {
+		lock.Close()
+		return tryLockFile(path)
+	}
+	return func() {
+		// Windows removes no file that is open, which also keeps it from removing the next holder's.
+		if runtime.GOOS == "windows" {
+			lock.Close()
+		}
+		os.Remove(path)
+		lock.Close()
+	}, nil
 }

@@ -65,12 +65,6 @@ func openSQLitePool(path string, connections int, options url.Values) (*sql.DB, 
 	return db, nil
 }
 
-// postgresSession overrides two defaults of a server. An acknowledgement promises
-// that the commit is on disk. And a replica that drops off the network must not
-// keep the log's head locked for the two hours that TCP would wait.
-const postgresSession = `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-	SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4; SET tcp_user_timeout = 30000`
-
 // OpenPostgres opens the ledger in a PostgreSQL database, and creates its tables
 // if need be. It asks for the URL at each new connection, for its password.
 func OpenPostgres(ctx context.Context, currentURL func() (string, error)) (*DB, error) {
@@ -84,31 +78,38 @@ func OpenPostgres(ctx context.Context, currentURL func() (string, error)) (*DB, 
 			// The library's error can quote the password.
 			return nil, errors.New("the database is not a PostgreSQL URL such as postgres://user:password@host/name")
 		}
+		if config.ConnectTimeout == 0 {
+			config.ConnectTimeout = 10 * time.Second
+		}
+		// A named statement belongs to one of the server's connections, and a pooler changes those.
+		if !strings.Contains(address, "default_query_exec_mode") {
+			config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		}
 		return config, nil
 	}
 	config, err := parse()
 	if err != nil {
 		return nil, err
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 10 * time.Second
-	}
-	db := stdlib.OpenDB(*config,
-		stdlib.OptionBeforeConnect(func(_ context.Context, next *pgx.ConnConfig) error {
-			current, err := parse()
-			if err != nil {
-				return err
-			}
-			next.User, next.Password = current.User, current.Password
-			return nil
-		}),
-		stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-			_, err := conn.Exec(ctx, postgresSession)
+	refresh := func(_ context.Context, next *pgx.ConnConfig) error {
+		current, err := parse()
+		if err != nil {
 			return err
-		}))
+		}
+		next.User, next.Password = current.User, current.Password
+		return nil
+	}
+	connect := func(ctx context.Context) (*pgx.Conn, error) {
+		next := config.Copy()
+		if err := refresh(ctx, next); err != nil {
+			return nil, err
+		}
+		return pgx.ConnectConfig(ctx, next)
+	}
+	db := stdlib.OpenDB(*config, stdlib.OptionBeforeConnect(refresh))
 	db.SetMaxOpenConns(12)
 	db.SetMaxIdleConns(12)
-	d := &DB{dialect: postgres, reader: db, writer: db}
+	d := &DB{dialect: postgres, reader: db, writer: db, locks: newAdvisoryLocks(connect)}
 	return d.migrated(ctx, fmt.Sprintf("database %s at %s", config.Database, config.Host))
 }
 

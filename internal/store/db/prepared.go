@@ -5,8 +5,8 @@ import (
 	"database/sql/driver"
 )
 
-// A sqliteConnector opens connections that keep their statements prepared, as those
-// to PostgreSQL do. Parsing an insert of many rows costs half as much as running it.
+// A sqliteConnector opens connections that keep their statements prepared.
+// Parsing an insert of many rows costs half as much as running it.
 type sqliteConnector struct{ driver.Connector }
 
 func (c sqliteConnector) Connect(ctx context.Context) (driver.Conn, error) {
