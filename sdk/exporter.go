@@ -16,6 +16,7 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/otlp"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -113,14 +114,7 @@ func (e *Exporter) Shutdown(ctx context.Context) error {
 
 func (e *Exporter) sweep(ctx context.Context, every time.Duration) {
 	defer close(e.stopped)
-	ticker := time.NewTicker(every)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for retry.After(ctx, every) {
 		e.mu.Lock()
 		err := e.held.sweep(ctx, time.Now())
 		e.mu.Unlock()

@@ -55,14 +55,7 @@ func chat(ctx context.Context, recorder *sdk.Recorder, messages []message) (mess
 	}
 
 	ctx, step := recorder.StartModel(ctx, model, string(request))
-	response, err := post(ctx, request)
-	var reply completion
-	if err == nil {
-		err = json.Unmarshal(response, &reply)
-	}
-	if err == nil && len(reply.Choices) == 0 {
-		err = errors.New("the model's reply is empty")
-	}
+	response, reply, err := post(ctx, request)
 	step.Usage(sdk.Usage{ResponseModel: reply.Model, ResponseID: reply.ID, InputTokens: reply.Usage.Input, OutputTokens: reply.Usage.Output})
 	step.End(string(response), err)
 	if err != nil {
@@ -71,23 +64,30 @@ func chat(ctx context.Context, recorder *sdk.Recorder, messages []message) (mess
 	return reply.Choices[0].Message, nil
 }
 
-func post(ctx context.Context, body []byte) ([]byte, error) {
+// post returns the reply as it came, and as it was understood.
+func post(ctx context.Context, body []byte) (raw []byte, reply completion, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	base := strings.TrimSuffix(cmp.Or(os.Getenv("OPENAI_BASE_URL"), "https://api.openai.com/v1"), "/")
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base+"/chat/completions", bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return nil, reply, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Authorization", "Bearer "+os.Getenv("OPENAI_API_KEY"))
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, err
+		return nil, reply, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the model's server answered %s; check OPENAI_BASE_URL, OPENAI_API_KEY and MODEL", response.Status)
+		return nil, reply, fmt.Errorf("the model's server answered %s; check OPENAI_BASE_URL, OPENAI_API_KEY and MODEL", response.Status)
 	}
-	return io.ReadAll(response.Body)
+	if raw, err = io.ReadAll(response.Body); err != nil {
+		return raw, reply, err
+	}
+	if err := json.Unmarshal(raw, &reply); err != nil || len(reply.Choices) > 0 {
+		return raw, reply, err
+	}
+	return raw, reply, errors.New("the model's reply is empty")
 }

@@ -120,8 +120,7 @@ func promote(version string) error {
 	if err != nil {
 		return err
 	}
-	err = os.WriteFile(file(served)+".new", data, 0o644)
-	if err != nil {
+	if err := os.WriteFile(file(served)+".new", data, 0o644); err != nil {
 		return err
 	}
 	return os.Rename(file(served)+".new", file(served))
@@ -130,8 +129,8 @@ func promote(version string) error {
 // cites is a probe: it fails unless a model was trained on one source alone.
 func cites(place, source string) error {
 	m, err := load(place)
-	if err == nil && !slices.Equal(m.Sources, []string{source}) {
-		err = fmt.Errorf("%s cites %v", place, m.Sources)
+	if err != nil || slices.Equal(m.Sources, []string{source}) {
+		return err
 	}
-	return err
+	return fmt.Errorf("%s cites %v", place, m.Sources)
 }

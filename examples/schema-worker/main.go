@@ -70,8 +70,7 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the chores: %w", err)
 	}
-	err = json.Unmarshal(data, &chores)
-	if err != nil {
+	if err := json.Unmarshal(data, &chores); err != nil {
 		return fmt.Errorf("cannot read the chores: %w", err)
 	}
 	server := exec.Command(args[1], args[2:]...)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,19 +64,20 @@ func judgeCall(ctx context.Context, e *env, call gate.Call, explain bool) error 
 	}
 	report := &verdictReport{Decision: j.Decision, Shadow: g.Shadow}
 	findings := j.Decision.Reasons(j.Request)
-	if report.Receipt, err = g.Record(ctx, j.Request, j.Decision, gate.Details{Content: call.Arguments}); err == nil && explain {
-		err = e.explain(ctx, report, findings)
+	if report.Receipt, err = g.Record(ctx, j.Request, j.Decision, gate.Details{Content: call.Arguments}); err != nil {
+		return err
 	}
-	if err == nil && e.json {
-		err = e.printJSON(report)
-	} else if err == nil {
-		e.printVerdict(report, findings)
-		if j.Decision.Verdict == gate.Review {
-			e.notef("There is no plan to approve: only counterfoil proxy holds calls.")
+	if explain {
+		if err := e.explain(ctx, report, findings); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return err
+	if e.json {
+		return cmp.Or(e.printJSON(report), report.status())
+	}
+	e.printVerdict(report, findings)
+	if j.Decision.Verdict == gate.Review {
+		e.notef("There is no plan to approve: only counterfoil proxy holds calls.")
 	}
 	return report.status()
 }

@@ -37,17 +37,23 @@ func gateRulesCommand(e *env) *cobra.Command {
 			return err
 		}
 		policy, err := gate.Load(e.app.Config.Gate.Packs...)
-		for i := 0; err == nil && i < len(kinds); i++ {
+		if err != nil {
+			return err
+		}
+		for i, kind := range kinds {
 			if i > 0 && !e.json {
 				e.printf("")
 			}
 			if facts {
-				err = printFacts(e, kinds[i])
+				err = printFacts(e, kind)
 			} else {
-				err = printRules(e, policy, kinds[i])
+				err = printRules(e, policy, kind)
+			}
+			if err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 	packFlag(cmd.Flags())
 	cmd.Flags().StringVar(&kind, "kind", "", "only this `kind` of request: call, change or rights")

@@ -37,13 +37,16 @@ Exit status 1 means that a case failed or, with no cases, that a verdict would c
 		changed := 0
 		if e.app.Config.Exists() || e.app.Config.Shared() {
 			changed, err = replayVerdicts(ctx, e, g.Policy, ledger.Filter{Kind: dbom.KindVerdict, From: from.Time, Newest: true, Limit: limit})
+			if err != nil {
+				return err
+			}
 		} else if len(args) == 0 {
-			err = errors.New("there is nothing to test: name a file of cases, or a --home with past verdicts")
+			return errors.New("there is nothing to test: name a file of cases, or a --home with past verdicts")
 		}
-		if err == nil && (failed > 0 || len(args) == 0 && changed > 0) {
+		if failed > 0 || len(args) == 0 && changed > 0 {
 			return answerNo
 		}
-		return err
+		return nil
 	})
 	packFlag(cmd.Flags())
 	cmd.Flags().Var(&from, "from", "only verdicts since a date, a time or an age such as 7d")
@@ -121,12 +124,15 @@ func replayVerdicts(ctx context.Context, e *env, policy *gate.Policy, filter led
 			pruned++
 			continue
 		}
-		judged++
-		if err == nil && replay.Changed {
-			changed = changed + 1
-			err = printReplay(e, record.ID, replay)
-		}
 		if err != nil {
+			return 0, err
+		}
+		judged++
+		if !replay.Changed {
+			continue
+		}
+		changed++
+		if err := printReplay(e, record.ID, replay); err != nil {
 			return 0, err
 		}
 	}

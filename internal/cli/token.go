@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -74,23 +71,8 @@ func printTokens(e *env, tokens []auth.Token) error {
 		e.notef("There are no tokens. Make one with counterfoil token create NAME.")
 		return nil
 	}
-	table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
-	if !e.json {
-		fmt.Fprintln(table, "NAME\tACCESS\tCREATED\tREVOKED")
-	}
+	list := e.listing("NAME", "ACCESS", "CREATED", "REVOKED")
 	for _, token := range tokens {
-		if e.json {
-			err := e.printJSON(struct {
-				Name     string    `json:"name"`
-				ReadOnly bool      `json:"read_only"`
-				Created  time.Time `json:"created"`
-				Revoked  time.Time `json:"revoked,omitzero"`
-			}{token.Name, token.ReadOnly, token.Created, token.Revoked})
-			if err != nil {
-				return err
-			}
-			continue
-		}
 		access, revoked := "send, read", "-"
 		if token.ReadOnly {
 			access = "read"
@@ -98,7 +80,9 @@ func printTokens(e *env, tokens []auth.Token) error {
 		if !token.Revoked.IsZero() {
 			revoked = formatTime(token.Revoked)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", safe(token.Name), access, formatTime(token.Created), revoked)
+		if err := list.add(token, safe(token.Name), access, formatTime(token.Created), revoked); err != nil {
+			return err
+		}
 	}
-	return table.Flush()
+	return list.table.Flush()
 }

@@ -10,8 +10,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
 )
 
-// for the sample
-
 //go:embed config.yaml
 var sampleConfig []byte
 
@@ -20,8 +18,7 @@ func (c *Config) Create() (created bool, err error) {
 	if c.Exists() {
 		return false, nil
 	}
-	created, err = c.createFiles()
-	if err != nil {
+	if created, err = c.createFiles(); err != nil {
 		return false, fmt.Errorf("cannot create a home in %s: %w; name another folder with --home", c.Dir, err)
 	}
 	return created, nil

@@ -102,10 +102,11 @@ func (p *Pipeline) addAudit(w *Workers) {
 		if err := audit.Keep(ctx, w.ledger, report); err != nil {
 			return err
 		}
-		if report.Err() == nil {
-			w.log.Info("the ledger agrees with its log", "receipts", report.Receipts)
+		if err := report.Err(); err != nil {
+			return err
 		}
-		return report.Err()
+		w.log.Info("the ledger agrees with its log", "receipts", report.Receipts)
+		return nil
 	})
 	w.gauge("audit_problems", "Differences between the ledger and its log that the last audit found.", func(ctx context.Context) (float64, error) {
 		last, err := audit.Last(ctx, w.ledger)

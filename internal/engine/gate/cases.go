@@ -57,8 +57,11 @@ func parseCases(file string, data []byte) (cases []*Case, err error) {
 		return nil, err
 	}
 	items, err := list.Items("cases")
-	if err == nil && len(items) == 0 {
-		err = root.Errorf("there is no case here; see docs/guides/gates.md")
+	if err != nil {
+		return nil, err
+	}
+	if len(items) == 0 {
+		return nil, root.Errorf("there is no case here; see docs/guides/gates.md")
 	}
 	for _, item := range items {
 		c, err := parseCase(item)
@@ -67,7 +70,7 @@ func parseCases(file string, data []byte) (cases []*Case, err error) {
 		}
 		cases = append(cases, c)
 	}
-	return cases, err
+	return cases, nil
 }
 
 func parseCase(at yamlfile.Node) (*Case, error) {

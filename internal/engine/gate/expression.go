@@ -2,7 +2,6 @@ package gate
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -135,12 +134,9 @@ func compile(kind, source string, at yamlfile.Node, want *cel.Type) (*expression
 		return nil, at.Errorf("the condition gives a %s, and must give true or false", got)
 	}
 	e := new(expression)
-	references := slices.Collect(maps.Values(checked.NativeRep().ReferenceMap()))
-	for _, fact := range Vocabulary(kind) {
-		for _, reference := range references {
-			if reference.Name == fact.Name {
-				e.facts = union(e.facts, []string{fact.Name})
-			}
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		if slices.ContainsFunc(Vocabulary(kind), func(fact Fact) bool { return fact.Name == reference.Name }) {
+			e.facts = union(e.facts, []string{reference.Name})
 		}
 	}
 	var err error

@@ -20,10 +20,9 @@ var errNoCatalog = errors.New("no catalog is configured; give --datahub URL or -
 // identify returns the facts that follow from a target's name.
 func identify(t Target) Facts {
 	environment := ""
-	if parsed, err := urn.Parse(t.URN); err == nil {
-		if last := parsed.Parts[len(parsed.Parts)-1]; len(parsed.Parts) > 1 && slices.Contains(urn.Environments(), last) {
-			environment = last
-		}
+	parsed, err := urn.Parse(t.URN)
+	if err == nil && len(parsed.Parts) > 1 && slices.Contains(urn.Environments(), parsed.Parts[len(parsed.Parts)-1]) {
+		environment = parsed.Parts[len(parsed.Parts)-1]
 	}
 	return Facts{"asset.urn": t.URN, "asset.name": Name(t.URN), "asset.type": urn.Type(t.URN), "asset.environment": environment, "column.name": t.Column}
 }
@@ -54,20 +53,9 @@ func (g *Gate) Describe(ctx context.Context, targets []Target) error {
 		if targets[i].Facts == nil {
 			targets[i].Facts = Facts{}
 		}
-		if urn.Valid(targets[i].URN) {
-			urns = append(urns, targets[i].URN)
-		}
+		urns = append(urns, targets[i].URN)
 	}
-	if g.Catalog == nil {
-		return errNoCatalog
-	}
-	ctx, cancel := context.WithTimeout(ctx, g.timeout())
-	defer cancel()
-	assets, err := g.Catalog.Assets(ctx, urns...)
-	if err != nil {
-		return err
-	}
-	names, err := g.namesFor(ctx, assets)
+	assets, names, err := g.lookUp(ctx, urns)
 	if err != nil {
 		return err
 	}
@@ -84,9 +72,19 @@ func (g *Gate) Describe(ctx context.Context, targets []Target) error {
 // names holds the tags, terms and domains that assets refer to.
 type names map[string]*catalog.Asset
 
-// namesFor reads them, since one made in DataHub's UI has only a UUID in its URN.
-func (g *Gate) namesFor(ctx context.Context, assets map[string]*catalog.Asset) (names, error) {
-	var urns []string
+// lookUp reads assets, and what they refer to: a tag that was made in DataHub's UI has
+// only a UUID in its URN.
+func (g *Gate) lookUp(ctx context.Context, urns []string) (map[string]*catalog.Asset, names, error) {
+	if g.Catalog == nil {
+		return nil, nil, errNoCatalog
+	}
+	ctx, cancel := context.WithTimeout(ctx, g.timeout())
+	defer cancel()
+	assets, err := g.Catalog.Assets(ctx, validURNs(urns)...)
+	if err != nil {
+		return nil, nil, err
+	}
+	urns = nil
 	for _, asset := range assets {
 		urns = slices.Concat(urns, asset.Labels.Tags, asset.Labels.Terms, asset.Domains)
 		for _, field := range fields(asset) {
@@ -95,7 +93,12 @@ func (g *Gate) namesFor(ctx context.Context, assets map[string]*catalog.Asset) (
 		slices.Sort(urns)
 		urns = slices.Compact(urns)
 	}
-	return g.Catalog.Assets(ctx, slices.DeleteFunc(urns, func(s string) bool { return !urn.Valid(s) })...)
+	labels, err := g.Catalog.Assets(ctx, validURNs(urns)...)
+	return assets, labels, err
+}
+
+func validURNs(texts []string) []string {
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return !urn.Valid(text) })
 }
 
 // of returns the ids and display names of entities. Our own status tags are left
@@ -151,16 +154,7 @@ func describe(asset *catalog.Asset, column string, n names) Facts {
 
 // SensitiveColumns returns the paths of the columns of assets that have a sensitive label.
 func (g *Gate) SensitiveColumns(ctx context.Context, urns ...string) (paths []string, err error) {
-	if g.Catalog == nil {
-		return nil, errNoCatalog
-	}
-	ctx, cancel := context.WithTimeout(ctx, g.timeout())
-	defer cancel()
-	assets, err := g.Catalog.Assets(ctx, slices.DeleteFunc(slices.Clone(urns), func(s string) bool { return !urn.Valid(s) })...)
-	if err != nil {
-		return nil, err
-	}
-	n, err := g.namesFor(ctx, assets)
+	assets, n, err := g.lookUp(ctx, urns)
 	for _, asset := range assets {
 		for _, field := range fields(asset) {
 			if len(g.Policy.Sensitive(n.of(field.Labels.Tags, field.Labels.Terms))) > 0 {

@@ -103,6 +103,9 @@ func (g *Gate) document(r *Request, d *Decision, details Details, key *dbom.Comm
 func recordable(facts Facts, vocabulary []Fact) Facts {
 	kept := Facts{}
 	for _, fact := range vocabulary {
+		if fact.Private {
+			continue
+		}
 		switch value := facts[fact.Name].(type) {
 		case nil:
 		case string:
@@ -115,9 +118,6 @@ func recordable(facts Facts, vocabulary []Fact) Facts {
 			kept[fact.Name] = names
 		default:
 			kept[fact.Name] = value
-		}
-		if fact.Private {
-			delete(kept, fact.Name)
 		}
 	}
 	return kept

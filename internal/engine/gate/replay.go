@@ -64,7 +64,7 @@ func (p *Policy) Replay(r *receipt.Receipt) (*Replay, error) {
 	replay := &Replay{Judgement: Judgement{Request: request, Decision: p.Evaluate(request)}, Was: Verdict(header.Verdict), WasRules: header.Rules}
 	after := make([]outcome, len(before))
 	for _, hit := range replay.Decision.Hits {
-		after[hit.Index].add(Verdict(hit.Verdict), hit.Steps)
+		after[hit.Index].add(hit.Verdict, hit.Steps)
 	}
 	replay.Changed = !slices.Equal(before, after)
 	return replay, nil

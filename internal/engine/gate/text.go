@@ -12,23 +12,20 @@ import (
 // next. The lines quote the catalog and the request, so they need escaping.
 func (d *Decision) Reasons(request *Request) (lines []string) {
 	targets := request.targets()
-	for hits := d.Hits; len(hits) > 0; {
-		n := 1
-		for n < len(hits) && hits[n].Index == hits[0].Index {
-			n++
+	for i, hit := range d.Hits {
+		line := fmt.Sprintf("%s [%s] %s", hit.Verdict, hit.Rule, hit.Message)
+		target := targets[hit.Index]
+		if target.URN == "" {
+			lines = append(lines, line)
+			continue
 		}
-		indent := ""
-		if target := targets[hits[0].Index]; target.URN != "" {
+		if i == 0 || d.Hits[i-1].Index != hit.Index {
 			lines = append(lines, strings.TrimSpace(target.URN+" "+target.Column))
-			indent = "  "
 			for _, evidence := range Evidence(target) {
-				lines = append(lines, indent+evidence)
+				lines = append(lines, "  "+evidence)
 			}
 		}
-		for _, hit := range hits[:n] {
-			lines = append(lines, fmt.Sprintf("%s%s [%s] %s", indent, hit.Verdict, hit.Rule, hit.Message))
-		}
-		hits = hits[n:]
+		lines = append(lines, "  "+line)
 	}
 	for _, next := range d.Next() {
 		lines = append(lines, "Next: "+next)

@@ -52,7 +52,8 @@ type request struct {
 	url.Values
 }
 
-func (e *endpoint) read(r *http.Request) (*request, error) {
+// call checks the parameters of a request, and asks for its answer.
+func (e *endpoint) call(ctx context.Context, r *http.Request) (any, error) {
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return nil, query.BadInput("the query is not percent-encoded")
@@ -72,13 +73,13 @@ func (e *endpoint) read(r *http.Request) (*request, error) {
 			return nil, query.BadInput("the parameter %s must be of the type %s", p.name, p.kind)
 		}
 	}
-	// A filter that was ignored for a slip would pass for one that matches everything.
+	// If a misspelt filter were ignored, it would seem to match everything.
 	for name := range values {
 		if !slices.Contains(names, name) {
 			return nil, query.BadInput("%.40q is not a parameter here; this route takes %s", name, cmp.Or(strings.Join(names, ", "), "none"))
 		}
 	}
-	return &request{r.PathValue("id"), values}, nil
+	return e.ask(ctx, &request{r.PathValue("id"), values})
 }
 
 // Routes returns the handlers by net/http pattern.
@@ -102,11 +103,7 @@ func (e *endpoint) handler(log *slog.Logger) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
-		var answer any
-		asked, err := e.read(r)
-		if err == nil {
-			answer, err = e.ask(ctx, asked)
-		}
+		answer, err := e.call(ctx, r)
 		w.Header().Set("Content-Type", "application/json")
 		switch {
 		case err == nil:
@@ -117,7 +114,7 @@ func (e *endpoint) handler(log *slog.Logger) http.HandlerFunc {
 			answer = failure{err.Error()}
 			w.WriteHeader(http.StatusNotFound)
 		default:
-			answer = (failure{"the ledger could not answer, and the server's log says why"})
+			answer = failure{"the ledger could not answer, and the server's log says why"}
 			if r.Context().Err() == nil {
 				log.Error("cannot answer", "route", e.path, "error", err)
 			}

@@ -18,12 +18,12 @@ const TokenPrefix = "cft_"
 
 // A Token lets a client in. Only the hash of its secret is stored.
 type Token struct {
-	Name     string
-	ReadOnly bool
-	Created  time.Time
+	Name     string    `json:"name"`
+	ReadOnly bool      `json:"read_only"`
+	Created  time.Time `json:"created"`
 	// Revoked is zero while the token works.
-	Revoked time.Time
-	Hash    [sha256.Size]byte
+	Revoked time.Time         `json:"revoked,omitzero"`
+	Hash    [sha256.Size]byte `json:"-"`
 }
 
 // hashToken returns the stored form of a secret. Secrets are random, so a plain
@@ -50,10 +50,10 @@ func CreateToken(ctx context.Context, l *ledger.Ledger, name string, readOnly bo
 	return secret, l.Write(ctx, func(tx db.Session) error {
 		added, err := tx.Count(`INSERT INTO tokens (hash, name, read_only, created, revoked) VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING`,
 			hash[:], name, db.Flag(readOnly), time.Now().UnixMicro())
-		if err == nil && added == 0 {
-			err = fmt.Errorf("a token has been named %s before, and the ledger records senders by name; choose another", name)
+		if err != nil || added > 0 {
+			return err
 		}
-		return err
+		return fmt.Errorf("a token has been named %s before, and the ledger records senders by name; choose another", name)
 	})
 }
 
@@ -61,10 +61,10 @@ func CreateToken(ctx context.Context, l *ledger.Ledger, name string, readOnly bo
 func RevokeToken(ctx context.Context, l *ledger.Ledger, name string) error {
 	return l.Write(ctx, func(tx db.Session) error {
 		found, err := tx.Count(`UPDATE tokens SET revoked = CASE WHEN revoked = 0 THEN ? ELSE revoked END WHERE name = ?`, time.Now().UnixMicro(), name)
-		if err == nil && found == 0 {
-			err = fmt.Errorf("there is no token named %.80q; see counterfoil token list", name)
+		if err != nil || found > 0 {
+			return err
 		}
-		return err
+		return fmt.Errorf("there is no token named %.80q; see counterfoil token list", name)
 	})
 }
 

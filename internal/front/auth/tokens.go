@@ -55,11 +55,17 @@ func NewTokens(l *ledger.Ledger, fresh time.Duration) *Tokens {
 	return t
 }
 
-// check returns the name of the token that has a secret, or why it will not do.
+// check returns the name of the token that has a secret, or why it will not do. It reads
+// the ledger again before it calls a token unknown, so a new one works at once.
 func (t *Tokens) check(ctx context.Context, secret string, scope Scope) (name string, d *Denial) {
-	token, known, err := t.find(ctx, secret)
-	if err != nil {
-		return "", &Denial{http.StatusServiceUnavailable, "the ledger is unavailable, and the server's log says why; send the request again shortly", err}
+	hash, set := hashToken(secret), t.current.Load()
+	token, known := set.byHash[hash]
+	if !known || time.Since(set.asOf) >= t.fresh {
+		set, err := t.newerThan(ctx, time.Now())
+		if err != nil {
+			return "", &Denial{http.StatusServiceUnavailable, "the ledger is unavailable, and the server's log says why; send the request again shortly", err}
+		}
+		token, known = set.byHash[hash]
 	}
 	if !known {
 		return "", &Denial{Status: http.StatusUnauthorized, Reason: "the token is not one of this ledger's; see counterfoil token list"}
@@ -78,22 +84,6 @@ func refuse(token Token, scope Scope) *Denial {
 		return &Denial{Status: http.StatusForbidden, Reason: "the token is read-only; use one that was made without --read-only"}
 	}
 	return nil
-}
-
-// find reads the ledger again before it calls a token unknown, so a new one works at once.
-func (t *Tokens) find(ctx context.Context, secret string) (token Token, known bool, err error) {
-	// The set is taken first, so that it is never newer than the question.
-	hash := hashToken(secret)
-	set := t.current.Load()
-	asked := time.Now()
-	if token, known = set.byHash[hash]; known && asked.Sub(set.asOf) < t.fresh {
-		return token, true, nil
-	}
-	if set, err = t.newerThan(ctx, asked); err != nil {
-		return token, false, err
-	}
-	token, known = set.byHash[hash]
-	return token, known, nil
 }
 
 func (t *Tokens) newerThan(ctx context.Context, moment time.Time) (*tokenSet, error) {

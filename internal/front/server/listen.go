@@ -62,10 +62,11 @@ func listenOnLocalhost(port string) ([]net.Listener, error) {
 
 func hasIPv6() bool {
 	probe, err := net.Listen("tcp6", "[::1]:0")
-	if err == nil {
-		probe.Close()
+	if err != nil {
+		return false
 	}
-	return err == nil
+	probe.Close()
+	return true
 }
 
 func (e *endpoint) loopback() bool { return e.listeners[0].Addr().(*net.TCPAddr).IP.IsLoopback() }

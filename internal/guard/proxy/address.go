@@ -22,11 +22,11 @@ var switches = []string{"TOOLS_IS_", "SAVE_DOCUMENT_", "DATAHUB_MCP_", "DATA_QUA
 // from another folder and with another PATH.
 func Command(argv []string) (address wire.Address, err error) {
 	path, err := exec.LookPath(argv[0])
-	if err == nil {
-		path, err = filepath.Abs(path)
-	}
 	if err != nil {
 		return address, fmt.Errorf("cannot find the MCP server: %w; after -- give its program and then each argument, as separate words", err)
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return address, err
 	}
 	address.Command = append([]string{path}, argv[1:]...)
 	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {

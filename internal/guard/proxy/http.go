@@ -115,13 +115,13 @@ func (f *front) post(w http.ResponseWriter, r *http.Request, id, actor string) *
 			// With no session, closing the stream is how a client cancels. The link ends either way.
 			_ = l.handle(wire.Request(nil, wire.Cancelled, map[string]any{"requestId": m.ID}), nil)
 		}
-		keep = id != "" || response != nil && (l.lent && l.unburdened() || !l.lent && response.Result != nil)
+		keep = id != "" || response != nil && (l.lent && l.idle() || !l.lent && response.Result != nil)
 	}
 	return nil
 }
 
-// unburdened reports whether no id is still taken, so that another client could have the link.
-func (s *session) unburdened() bool {
+// idle reports whether no request is pending, so that the link can be lent to another client.
+func (s *session) idle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.pending) == 0
@@ -171,7 +171,7 @@ func (f *front) answer(w http.ResponseWriter, r *http.Request, l *link, request 
 	}
 }
 
-// over returns what is closed once a request has been cancelled, or nil if it is answered.
+// over returns a channel that closes if the request is cancelled, or nil if it has been answered.
 func (s *session) over(request *wire.Message) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -181,7 +181,8 @@ func (s *session) over(request *wire.Message) <-chan struct{} {
 	return nil
 }
 
-// statusOf keeps the status by which a client tells the eras apart.
+// statusOf returns the HTTP status for a response. The stateless protocol's own errors, for
+// a wrong header, a missing capability and an unknown version, must be sent with 400.
 func statusOf(response *wire.Message) int {
 	if code := string(wire.ObjectOf(response.Error)["code"]); slices.Contains([]string{"-32020", "-32021", "-32022"}, code) {
 		return http.StatusBadRequest

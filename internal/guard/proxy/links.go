@@ -89,7 +89,7 @@ func (l *link) setAside(m *wire.Message) {
 func (f *front) give(l *link, keep bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	l.users = l.users - 1
+	l.users--
 	l.used = time.Now()
 	if !keep {
 		f.drop(l)
@@ -103,21 +103,14 @@ func (f *front) drop(l *link) {
 	}
 }
 
-func (f *front) closeIdle() {
+func (l *link) expired() bool { return l.users == 0 && time.Since(l.used) > maxIdle }
+
+func (f *front) dropIf(unwanted func(*link) bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, l := range f.links {
-		if l.users == 0 && time.Since(l.used) > maxIdle {
+		if unwanted(l) {
 			f.drop(l)
 		}
 	}
-}
-
-func (f *front) closeAll() {
-	f.mu.Lock()
-	for _, l := range f.links {
-		f.drop(l)
-	}
-	f.mu.Unlock()
-	f.closing.Wait()
 }

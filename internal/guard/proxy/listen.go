@@ -22,7 +22,8 @@ type Authenticator func(*http.Request) (token string, d *Denial)
 func (p *Proxy) Serve(ctx context.Context, listener net.Listener, authenticate Authenticator) error {
 	f := &front{Proxy: p, authenticate: authenticate, links: map[string]*link{}}
 	defer p.start(ctx)()
-	defer f.closeAll()
+	defer f.closing.Wait()
+	defer f.dropIf(func(*link) bool { return true })
 	f.stopping = ctx.Done()
 	server := &http.Server{
 		Handler: f, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -36,7 +37,7 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener, authenticate A
 		case err := <-broken:
 			return fmt.Errorf("stopped listening: %w", err)
 		case <-time.After(time.Minute):
-			f.closeIdle()
+			f.dropIf((*link).expired)
 		case <-ctx.Done():
 			limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 			defer cancel()

@@ -36,10 +36,10 @@ type Proxy struct {
 	tasks *lru.Cache[string, guard]
 }
 
-// lastWords bounds what is still written to DataHub at exit. The rest waits in the ledger.
-const lastWords = 3 * time.Second
+// flushTimeout bounds what is still written to DataHub at exit. The rest waits in the ledger.
+const flushTimeout = 3 * time.Second
 
-// start begins the work that no client asks for. Its result ends that.
+// start begins the background work, and returns a function that stops it.
 func (p *Proxy) start(ctx context.Context) (stop func()) {
 	p.tasks, _ = lru.New[string, guard](maxPending) // The size is positive.
 	if p.Gate.Shadow {
@@ -52,7 +52,7 @@ func (p *Proxy) start(ctx context.Context) (stop func()) {
 	return func() {
 		cancel()
 		workers.Wait()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 		defer cancel()
 		if err := p.Outbox.Flush(ctx); err != nil {
 			p.Log.Warn("tags and agents are still pending for DataHub; the next proxy, or serve, writes them", "error", err)
@@ -87,13 +87,13 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) err
 		return context.Cause(s.ended)
 	case err = <-broken:
 	}
-	if err == nil {
-		// Servers drop the calls in flight when their input ends.
-		limited, cancel := context.WithTimeout(ctx, lastReplies)
-		defer cancel()
-		err = s.settle(limited)
+	if err != nil {
+		return err
 	}
-	return err
+	// Servers drop the calls in flight when their input ends.
+	limited, cancel := context.WithTimeout(ctx, lastReplies)
+	defer cancel()
+	return s.settle(limited)
 }
 
 func (s *session) read(frames *wire.Reader, send sink) error {

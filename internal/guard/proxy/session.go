@@ -224,7 +224,7 @@ func (s *session) finish(x *exchange, response *wire.Message) {
 func (s *session) settle(ctx context.Context) error {
 	for {
 		s.mu.Lock()
-		busy := len(s.live()) > 0
+		busy := slices.ContainsFunc(slices.Collect(maps.Values(s.pending)), func(x *exchange) bool { return x.abandoned.IsZero() })
 		changed := s.changed
 		failed := s.failed
 		s.mu.Unlock()
@@ -239,10 +239,6 @@ func (s *session) settle(ctx context.Context) error {
 			return nil
 		}
 	}
-}
-
-func (s *session) live() []*exchange {
-	return slices.DeleteFunc(slices.Collect(maps.Values(s.pending)), func(x *exchange) bool { return !x.abandoned.IsZero() })
 }
 
 // Receive implements [wire.Receiver].

@@ -31,7 +31,16 @@ func storedTables(sqlite Session) (tables []storedTable, err error) {
 	return tables, err
 }
 
-// copyRows replaces the rows of a table, and reports each receipt to progress.
+// copyTables replaces the rows of tables, and reports each receipt to progress.
+func copyTables(tables []storedTable, from, to Session, progress func(int)) error {
+	for _, t := range tables {
+		if err := t.copyRows(from, to, progress); err != nil {
+			return fmt.Errorf("copying the table %s: %w", t.name, err)
+		}
+	}
+	return nil
+}
+
 func (t storedTable) copyRows(from, to Session, progress func(int)) error {
 	name := quoteName(t.name)
 	columns := strings.Join(t.columns, ", ")
@@ -68,13 +77,9 @@ func (t storedTable) copyRows(from, to Session, progress func(int)) error {
 		return flush()
 	}, dest...)
 	if err != nil {
-		return fmt.Errorf("copying the table %s: %w", t.name, err)
+		return err
 	}
-	err = flush()
-	if err != nil {
-		return fmt.Errorf("copying the table %s: %w", t.name, err)
-	}
-	return nil
+	return flush()
 }
 
 // CopyTo writes the ledger as it is at one moment to an empty file, as a SQLite
@@ -96,13 +101,13 @@ func (d *DB) CopyTo(ctx context.Context, path string, progress func(int)) (err e
 	defer snapshot.Rollback() //nolint:errcheck // It only read.
 	from, to := Session{ctx, snapshot, d.dialect}, Session{ctx, target.writer, sqlite}
 	tables, err := storedTables(to)
-	if err == nil {
-		err = to.Exec(`PRAGMA synchronous = OFF`)
-	}
-	for i := 0; i < len(tables) && err == nil; i++ {
-		err = tables[i].copyRows(from, to, progress)
-	}
 	if err != nil {
+		return err
+	}
+	if err := to.Exec(`PRAGMA synchronous = OFF`); err != nil {
+		return err
+	}
+	if err := copyTables(tables, from, to, progress); err != nil {
 		return err
 	}
 	// Closing would do this too, but would not say if the disk is full.
@@ -135,8 +140,7 @@ func (d *DB) MoveTo(ctx context.Context, target *DB, progress func(int), accept 
 		if err != nil {
 			return err
 		}
-		err = accept()
-		if err != nil {
+		if err := accept(); err != nil {
 			return err
 		}
 		return refuseWrites(from, tables)
@@ -163,10 +167,10 @@ func fillTarget(tables []storedTable, from, to Session, progress func(int)) erro
 			return fmt.Errorf("%w: its table %s has rows; move into a new database, or add receipts to this one with export and import", ErrNotEmpty, t.name)
 		}
 	}
+	if err := copyTables(tables, from, to, progress); err != nil {
+		return err
+	}
 	for _, t := range tables {
-		if err := t.copyRows(from, to, progress); err != nil {
-			return err
-		}
 		if err := t.continueIdentities(from, to); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -107,8 +108,11 @@ func Scheduled(ctx context.Context, l *ledger.Ledger, name string, interval time
 	const kind = "schedule"
 	due := func() (bool, error) {
 		job, err := Get(ctx, l, kind, name)
-		// A job that is further off than the interval dates from a longer one.
-		return err == nil && (job == nil || time.Until(job.Due) <= 0 || time.Until(job.Due) > interval), err
+		if err != nil {
+			return false, err
+		}
+		// A job that is further off than the interval was scheduled under a longer one.
+		return job == nil || time.Until(job.Due) <= 0 || time.Until(job.Due) > interval, nil
 	}
 	if ok, err := due(); !ok {
 		return err
@@ -127,11 +131,7 @@ func Scheduled(ctx context.Context, l *ledger.Ledger, name string, interval time
 		job.Cause = failure.Error()
 	}
 	job.Due = time.Now().Add(interval)
-	err = Record(ctx, l, Work{Pending: []Job{job}})
-	if failure == nil {
-		return err
-	}
-	return failure
+	return cmp.Or(failure, Record(ctx, l, Work{Pending: []Job{job}}))
 }
 
 // Tally counts the jobs of a kind that will be tried again, and those that

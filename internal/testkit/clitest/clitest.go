@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
 )
 
@@ -115,9 +117,7 @@ func (h *Home) SQL(t testing.TB) *sql.DB {
 		name = filepath.Join(h.Dir, "ledger.db") + "?_pragma=busy_timeout(30000)"
 	}
 	db, err := sql.Open(driver, name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	t.Cleanup(func() { db.Close() })
 	return db
 }

@@ -12,6 +12,8 @@ import (
 
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
@@ -35,9 +37,7 @@ func Postgres(t testing.TB) string {
 		t.Fatal("COUNTERFOIL_TEST_DATABASE_URL is not set; run the tests through scripts/integration")
 	}
 	admin, err := sql.Open("pgx", server.String())
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	name := "test_" + strings.ToLower(rand.Text())
 	if _, err := admin.Exec("CREATE DATABASE " + name); err != nil {
 		t.Fatal(err)

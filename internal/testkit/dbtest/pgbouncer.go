@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 )
 
@@ -46,9 +48,7 @@ func PgBouncer(t testing.TB, database string) string {
 		"pgbouncer.ini": fmt.Sprintf(pgBouncerConfig, server.Hostname(), cmp.Or(server.Port(), "5432"), address.Port, PoolSize),
 		"users.txt":     fmt.Sprintf("%q %q\n", server.User.Username(), password),
 	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	}
 	cmd := exec.Command("pgbouncer", "pgbouncer.ini")
 	if os.Geteuid() == 0 {

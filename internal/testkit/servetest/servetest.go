@@ -18,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -63,13 +65,9 @@ func StartIn(t testing.TB, home *clitest.Home, args ...string) *Server {
 	user := t.TempDir()
 	s.cmd.Env = append(os.Environ(), "HOME="+user, "USERPROFILE="+user)
 	output, err := s.cmd.StderrPipe()
-	if err == nil {
-		s.cmd.Stdout = s.cmd.Stderr
-		err = s.cmd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
+	s.cmd.Stdout = s.cmd.Stderr
+	require.NoError(t, s.cmd.Start())
 	ready := make(chan struct{})
 	go s.follow(output, ready)
 	t.Cleanup(func() {
@@ -176,9 +174,7 @@ var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) er
 func Do(t testing.TB, method, url string, body []byte, headers ...string) Response {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, url, bytes.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	for pair := range slices.Chunk(headers, 2) {
 		request.Header.Set(pair[0], pair[1])
 		if pair[1] == "" {
@@ -187,14 +183,10 @@ func Do(t testing.TB, method, url string, body []byte, headers ...string) Respon
 	}
 	request.Host = request.Header.Get("Host")
 	response, err := client.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	return Response{response.StatusCode, response.Header, string(answer)}
 }
 
@@ -259,9 +251,7 @@ func (s *Server) SendFiles(t testing.TB, paths ...string) {
 	t.Helper()
 	for _, path := range paths {
 		body, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		require.NoError(t, err)
 		s.Send(t, body)
 	}
 }
@@ -277,25 +267,17 @@ func (s *Server) Receipts(t testing.TB, n int) []*receipt.Receipt {
 		return db.QueryRow(`SELECT size FROM log_head`).Scan(&size) == nil && size >= n
 	})
 	rows, err := db.Query(`SELECT body FROM receipts ORDER BY seq`)
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	defer rows.Close()
 	var receipts []*receipt.Receipt
 	for rows.Next() {
 		var body []byte
-		if err := rows.Scan(&body); err != nil {
-			t.Fatal(err)
-		}
+		require.NoError(t, rows.Scan(&body))
 		parsed, err := receipt.Parse(body)
-		if err != nil {
-			t.Fatal(err)
-		}
+		require.NoError(t, err)
 		receipts = append(receipts, parsed)
 	}
-	if err := rows.Err(); err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, rows.Err())
 	return receipts
 }
 

@@ -28,14 +28,6 @@ type Rules struct {
 	Blind bool
 }
 
-// Empty reports whether the rules leave everything alone.
-func (r Rules) Empty() bool { return len(r.Names) == 0 && !r.Blind }
-
-// With returns the rules that redact what either does.
-func (r Rules) With(other Rules) Rules {
-	return Rules{slices.Concat(r.Names, other.Names), r.Blind || other.Blind}
-}
-
 // A Check reports whether structured content fits the tool's output schema.
 type Check func(structured []byte) bool
 
@@ -43,7 +35,7 @@ type Check func(structured []byte) bool
 // none, it returns the same bytes. After an error the message must be withheld.
 // The check may be nil.
 func (r Rules) Message(data []byte, check Check) (scrubbed []byte, count int, err error) {
-	if r.Empty() {
+	if len(r.Names) == 0 && !r.Blind {
 		return data, 0, nil
 	}
 	root, err := parse(data)
@@ -151,22 +143,24 @@ func Assets(data []byte) []string {
 	add := func(text string) {
 		for _, name := range urnPattern.FindAllString(text, -1) {
 			parsed, err := urn.Parse(name)
-			if err == nil && parsed.Type == "schemaField" {
+			if err != nil {
+				continue
+			}
+			if parsed.Type == "schemaField" {
 				name = parsed.Parts[0]
 			}
-			if err == nil {
-				found[name] = true
-			}
+			found[name] = true
 		}
 	}
 	var walk func(data []byte, depth int) bool
 	var visit func(n *node, depth int)
 	walk = func(data []byte, depth int) bool {
 		root, err := parse(data)
-		if err == nil {
-			visit(root, depth)
+		if err != nil {
+			return false
 		}
-		return err == nil
+		visit(root, depth)
+		return true
 	}
 	visit = func(n *node, depth int) {
 		for _, text := range []string{n.name, n.text} {

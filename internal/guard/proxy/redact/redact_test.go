@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,10 +96,10 @@ func TestTextThatIsNotJSON(t *testing.T) { check(t, rules, texts) }
 func TestColumnNamesAndLineageSurvive(t *testing.T) {
 	described := `{"urn":"` + customers + `","properties":{"name":"customers"},"fields":[{"fieldPath":"email","nativeDataType":"text"},{"name":"name","type":"text"}],` +
 		`"upstreams":{"total":1,"searchResults":[{"degree":1,"lineageColumns":["email"]}]}}`
-	for _, r := range []Rules{rules.With(Rules{Names: []string{"name", "type"}}), {Blind: true}} {
+	for _, r := range []Rules{{Names: slices.Concat(rules.Names, []string{"name", "type"})}, {Blind: true}} {
 		check(t, r, map[string]string{described: described})
 	}
-	check(t, rules.With(Rules{Names: []string{"name"}}), map[string]string{
+	check(t, Rules{Names: slices.Concat(rules.Names, []string{"name"})}, map[string]string{
 		`{"name":"Ann"}`: `{"name":"#"}`,
 		`{"address":"customers","of":"see ` + customers + `"}`:                       `{"address":"#","of":"see ` + customers + `"}`,
 		`{"address":"customers","t":{"urn":"` + customers + `","name":"customers"}}`: `{"address":"#","t":{"urn":"` + customers + `","name":"customers"}}`,
@@ -178,7 +179,7 @@ func FuzzMessage(f *testing.F) {
 		structured := `{"x":` + beside + `,"rows":[{"Email":["` + secret + `"]}]}`
 		message := reply(`{"content":[{"type":"text","text":` + quoteText(structured) + `},{"type":"text","text":` + quoteText(text) + `}],"structuredContent":` + structured + `}`)
 		Assets(message)
-		scrubbed := scrub(t, rules.With(Rules{Blind: blind}), message)
+		scrubbed := scrub(t, Rules{Names: rules.Names, Blind: blind}, message)
 		require.True(t, json.Valid([]byte(scrubbed)))
 		if !strings.Contains(text, "zq9") {
 			require.NotContains(t, scrubbed, secret)

@@ -48,21 +48,19 @@ type Object map[string]jsontext.Value
 
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-// ObjectOf returns the members of a value, and none if it is not an object.
-func ObjectOf(value jsontext.Value) (members Object) {
-	if value.Kind() == '{' {
-		_ = json.Unmarshal(value, &members, lenient) // Values come from messages that were checked.
+// decode returns the zero T for a value of another kind.
+func decode[T any](value jsontext.Value, kind jsontext.Kind) (decoded T) {
+	if value.Kind() == kind {
+		_ = json.Unmarshal(value, &decoded, lenient) // Values come from messages that were checked.
 	}
-	return members
+	return decoded
 }
 
+// ObjectOf returns the members of a value, and none if it is not an object.
+func ObjectOf(value jsontext.Value) Object { return decode[Object](value, '{') }
+
 // Text returns a member that is a string, or "".
-func (o Object) Text(name string) (text string) {
-	if o[name].Kind() == '"' {
-		_ = json.Unmarshal(o[name], &text, lenient)
-	}
-	return text
-}
+func (o Object) Text(name string) string { return decode[string](o[name], '"') }
 
 // True reports whether a member is true.
 func (o Object) True(name string) bool { return o[name].Kind() == 't' }
@@ -71,12 +69,7 @@ func (o Object) True(name string) bool { return o[name].Kind() == 't' }
 func (o Object) Object(name string) Object { return ObjectOf(o[name]) }
 
 // List returns the elements of a member.
-func (o Object) List(name string) (elements []jsontext.Value) {
-	if o[name].Kind() == '[' {
-		_ = json.Unmarshal(o[name], &elements, lenient)
-	}
-	return elements
-}
+func (o Object) List(name string) []jsontext.Value { return decode[[]jsontext.Value](o[name], '[') }
 
 // A Message is a request, a notification or a response.
 type Message struct {
@@ -109,7 +102,7 @@ func (m *Message) Version() string { return m.Meta().Text(versionKey) }
 func Key(id jsontext.Value) string {
 	switch id.Kind() {
 	case '"':
-		return "s" + Object{"": id}.Text("")
+		return "s" + decode[string](id, '"')
 	case '0':
 		// Peers that read numbers as floats confuse neighbours above 2^53.
 		if n, err := strconv.ParseFloat(string(id), 64); err == nil {

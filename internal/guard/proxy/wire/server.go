@@ -69,18 +69,18 @@ func (d *Dialer) Dial(address Address, to Receiver) (Server, error) {
 	cmd.Env = slices.Concat(env, address.Env)
 	cmd.Stderr = d.Stderr
 	cmd.WaitDelay = time.Second
-	// Wait would close a pipe of its own with the last reply still in it.
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	// With StdoutPipe, Wait could close the pipe while the last reply is still in it.
 	output, end, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer end.Close()
 	cmd.Stdout = end
-	input, err := cmd.StdinPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
+	if err := cmd.Start(); err != nil {
 		output.Close()
 		return nil, fmt.Errorf("cannot start the MCP server: %w", err)
 	}
