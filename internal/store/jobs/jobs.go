@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -102,19 +103,14 @@ func read(ctx context.Context, l *ledger.Ledger, where string, args ...any) (bat
 	return batch, err
 }
 
-// Scheduled runs do if it is due, on one holder of the ledger at a time, and
-// makes it due again after an interval. Its error is kept as the job's cause.
+// ScheduleBackoff spaces the attempts at a scheduled job that fails.
+var ScheduleBackoff = retry.Backoff{First: 5 * time.Second, Longest: time.Hour}
+
+// Scheduled runs do if it is due, on one holder of the ledger at a time, and makes it
+// due again after an interval. An error is kept as the job's cause, and makes the job
+// due sooner unless it is [retry.Permanent].
 func Scheduled(ctx context.Context, l *ledger.Ledger, name string, interval time.Duration, do func() error) error {
-	const kind = "schedule"
-	due := func() (bool, error) {
-		job, err := Get(ctx, l, kind, name)
-		if err != nil {
-			return false, err
-		}
-		// A job that is further off than the interval was scheduled under a longer one.
-		return job == nil || time.Until(job.Due) <= 0 || time.Until(job.Due) > interval, nil
-	}
-	if ok, err := due(); !ok {
+	if job, err := dueSchedule(ctx, l, name, interval); job == nil {
 		return err
 	}
 	unlock, err := l.TryLock(ctx, name)
@@ -122,16 +118,40 @@ func Scheduled(ctx context.Context, l *ledger.Ledger, name string, interval time
 		return err
 	}
 	defer unlock()
-	if ok, err := due(); !ok {
+	last, err := dueSchedule(ctx, l, name, interval)
+	if last == nil {
 		return err
 	}
-	job := Job{Kind: kind, Name: name}
 	failure := do()
+	next := Job{Kind: scheduleKind, Name: name}
+	wait := interval
 	if failure != nil {
-		job.Cause = failure.Error()
+		next.Attempts = last.Attempts + 1
+		next.Cause = failure.Error()
 	}
-	job.Due = time.Now().Add(interval)
-	return cmp.Or(failure, Record(ctx, l, Work{Pending: []Job{job}}))
+	if failure != nil && !retry.IsPermanent(failure) {
+		wait = min(interval, ScheduleBackoff.Delay(next.Attempts, failure))
+	}
+	next.Due = time.Now().Add(wait)
+	return cmp.Or(failure, Record(ctx, l, Work{Pending: []Job{next}}))
+}
+
+const scheduleKind = "schedule"
+
+// dueSchedule returns nil unless the job is due.
+func dueSchedule(ctx context.Context, l *ledger.Ledger, name string, interval time.Duration) (*Job, error) {
+	job, err := Get(ctx, l, scheduleKind, name)
+	if err != nil {
+		return nil, err
+	}
+	if job == nil {
+		return new(Job), nil
+	}
+	// A job that is further off than the interval was scheduled under a longer one.
+	if wait := time.Until(job.Due); wait > 0 && wait <= interval {
+		return nil, nil
+	}
+	return job, nil
 }
 
 // Tally counts the jobs of a kind that will be tried again, and those that
