@@ -57,6 +57,17 @@ func (n Node) child(node *yaml.Node) Node {
 	return Node{n.file, node}
 }
 
+// Size returns about how many bytes the node has once its aliases are expanded. It stops
+// counting beyond limit.
+func (n Node) Size(limit int) (size int) {
+	for waiting := []*yaml.Node{n.yaml}; len(waiting) > 0 && size <= limit; {
+		node := n.child(waiting[len(waiting)-1]).yaml
+		size += len(node.Value) + len(node.Content)
+		waiting = append(waiting[:len(waiting)-1], node.Content...)
+	}
+	return size
+}
+
 // Given reports whether the node is in the file and has a value.
 func (n Node) Given() bool { return n.yaml != nil && n.yaml.Tag != "!!null" }
 

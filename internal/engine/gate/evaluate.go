@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 // of any target gives the verdict, and the effects of all hits add up.
 func (p *Policy) Evaluate(request *Request) *Decision {
 	d := &Decision{Verdict: Allow, Severity: severities[0], Rules: []string{}, Hits: []Hit{}, Policy: p.Digest(request.Kind)}
+	m := new(meter)
 	given := stated(request, p.sensitive)
 	for index, target := range request.targets() {
 		facts := scope{given, identify(target), target.Facts, request.Facts}
@@ -20,7 +22,7 @@ func (p *Policy) Evaluate(request *Request) *Decision {
 				n++
 			}
 			if rules[0].Kind == request.Kind {
-				if hit := p.firstMatch(rules[:n], facts); hit != nil {
+				if hit := p.firstMatch(rules[:n], facts, m); hit != nil {
 					hit.Index, hit.Target, hit.Column = index, target.URN, target.Column
 					d.add(hit)
 				}
@@ -55,29 +57,34 @@ func (d *Decision) add(hit *Hit) {
 }
 
 // firstMatch tries a group, or a rule that stands alone.
-func (p *Policy) firstMatch(rules []*Rule, facts scope) *Hit {
+func (p *Policy) firstMatch(rules []*Rule, facts scope, m *meter) *Hit {
 	for i, r := range rules {
-		switch holds, unknown := r.test(facts); holds {
+		switch holds, unknown := r.test(facts, m); holds {
 		case yes:
 			hit := r.hit()
-			hit.Message = r.message.render(facts)
-			hit.Next = r.next.render(facts)
+			hit.Message = r.message.render(facts, m)
+			hit.Next = r.next.render(facts, m)
 			hit.Steps = r.Steps
 			return hit
 		case undecidable:
-			return p.undecided(rules[i:], unknown, facts)
+			return p.undecided(rules[i:], unknown, facts, m)
+		case tooCostly:
+			hit := p.undecided(rules[i:], nil, facts, m)
+			hit.Message = "The rule's condition costs too much to evaluate for this request, so it counts as met."
+			hit.Next = "Split the request, or have the operator simplify the rules."
+			return hit
 		}
 	}
 	return nil
 }
 
 // undecided is at least as strict as any rule that might be the first match.
-func (p *Policy) undecided(rules []*Rule, unknown []string, facts scope) *Hit {
+func (p *Policy) undecided(rules []*Rule, unknown []string, facts scope, m *meter) *Hit {
 	hit := rules[0].hit()
 	hit.Undecided, hit.Unknown = true, unknown
 	hit.Verdict = higher(verdicts, hit.Verdict, p.fallbacks[groupName{rules[0].Kind, rules[0].Group}])
 	for _, r := range rules[1:] {
-		holds, _ := r.test(facts)
+		holds, _ := r.test(facts, m)
 		if holds != no {
 			hit.Verdict = higher(verdicts, hit.Verdict, r.Verdict)
 			hit.Severity = higher(severities, hit.Severity, r.Severity)
@@ -108,10 +115,12 @@ const (
 	no truth = iota
 	yes
 	undecidable
+	// tooCostly is undecidable for having reached a limit.
+	tooCostly
 )
 
 // test also returns the unknown facts that make a rule undecidable.
-func (r *Rule) test(facts scope) (_ truth, unknown []string) {
+func (r *Rule) test(facts scope, m *meter) (_ truth, unknown []string) {
 	if len(r.Domains)+len(r.ExceptDomains) > 0 {
 		value, known := facts.ResolveName("asset.domains")
 		domains, _ := value.([]string)
@@ -121,7 +130,9 @@ func (r *Rule) test(facts scope) (_ truth, unknown []string) {
 			return no, nil
 		}
 	}
-	switch value, _, _ := r.condition.program.Eval(facts); {
+	switch value, err := m.eval(r.condition, facts); {
+	case errors.Is(err, errTooCostly):
+		return tooCostly, nil
 	case value == types.False:
 		return no, nil
 	case value == types.True && unknown == nil:

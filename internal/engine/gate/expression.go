@@ -23,7 +23,7 @@ import (
 var environments = sync.OnceValue(func() map[string]*cel.Env {
 	all := map[string]*cel.Env{}
 	for _, kind := range kinds {
-		options := append(functions(), ext.Strings(), cel.ASTValidators(cel.ValidateRegexLiterals()))
+		options := append(functions(), functionCosts(), ext.Strings(), cel.ASTValidators(cel.ValidateRegexLiterals()))
 		for _, fact := range Vocabulary(kind) {
 			options = append(options, cel.Variable(fact.Name, fact.celType()))
 		}
@@ -133,6 +133,9 @@ func compile(kind, source string, at yamlfile.Node, want *cel.Type) (*expression
 	if got := checked.OutputType(); want != nil && !got.IsExactType(want) {
 		return nil, at.Errorf("the condition gives a %s, and must give true or false", got)
 	}
+	if err := checkCost(env, checked); err != nil {
+		return nil, at.Errorf("%w", err)
+	}
 	e := new(expression)
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		if slices.ContainsFunc(Vocabulary(kind), func(fact Fact) bool { return fact.Name == reference.Name }) {
@@ -140,7 +143,7 @@ func compile(kind, source string, at yamlfile.Node, want *cel.Type) (*expression
 		}
 	}
 	var err error
-	if e.program, err = env.Program(checked, cel.EvalOptions(cel.OptOptimize)); err != nil {
+	if e.program, err = env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxCost)); err != nil {
 		return nil, at.Errorf("%w", err)
 	}
 	return e, nil
@@ -187,14 +190,14 @@ func compileTemplate(kind, text string, at yamlfile.Node) (t template, err error
 	}
 }
 
-func (t template) render(facts scope) string {
+func (t template) render(facts scope, m *meter) string {
 	var b strings.Builder
 	for i, literal := range t.literals {
 		b.WriteString(literal)
 		if i == len(t.values) {
 			break
 		}
-		if value, _, err := t.values[i].program.Eval(facts); err != nil {
+		if value, err := m.eval(t.values[i], facts); err != nil {
 			b.WriteString("unknown")
 		} else {
 			b.WriteString(phrase(value))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
@@ -66,8 +67,8 @@ func checkChoice[T ~string](at yamlfile.Node, what string, value T, choices []T)
 	return nil
 }
 
-func parsePack(file string, data []byte) (*pack, error) {
-	root, err := yamlfile.Parse(file, data)
+func parsePack(file string, data []byte, left *allowance) (*pack, error) {
+	root, err := left.parse(file, data)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +95,7 @@ func parsePack(file string, data []byte) (*pack, error) {
 		return nil, err
 	}
 	for _, item := range items {
-		rule, err := p.parseRule(item)
+		rule, err := p.parseRule(item, left)
 		if err != nil {
 			return nil, err
 		}
@@ -117,7 +118,7 @@ func (p *pack) parseGroup(name string, key, value yamlfile.Node) error {
 	return cmp.Or(err, checkName(key, "a group's name", name), checkChoice(key, "fallback", Verdict(fallback), verdicts))
 }
 
-func (p *pack) parseRule(at yamlfile.Node) (r *Rule, err error) {
+func (p *pack) parseRule(at yamlfile.Node, left *allowance) (r *Rule, err error) {
 	r = &Rule{Kind: p.kind, Pack: p.name, Domains: p.domains, Severity: "medium", at: at}
 	var when, verdict, severity, message, next, order yamlfile.Node
 	err = at.Fields("a rule", map[string]any{
@@ -147,6 +148,9 @@ func (p *pack) parseRule(at yamlfile.Node) (r *Rule, err error) {
 		err = cmp.Or(err, checkChoice(at, "a step", step, steps[p.kind]))
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := left.takeExpressions(at, 1+strings.Count(r.Message, "{{")+strings.Count(r.Next, "{{")); err != nil {
 		return nil, err
 	}
 	if r.condition, err = compile(p.kind, r.When, when, cel.BoolType); err != nil {

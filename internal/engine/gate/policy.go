@@ -46,7 +46,7 @@ func Load(paths ...string) (*Policy, error) {
 	p := &Policy{fallbacks: map[groupName]Verdict{}, tools: map[string]tool{}, digests: map[string]string{}}
 	own, _ := fs.Glob(builtIn, "packs/*.yaml") // The pattern is well formed.
 	for _, file := range own {
-		if err := p.read(file, builtIn.ReadFile); err != nil {
+		if err := p.read(file, builtIn.ReadFile, newAllowance()); err != nil {
 			return nil, err
 		}
 	}
@@ -54,8 +54,9 @@ func Load(paths ...string) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
+	left := newAllowance()
 	for _, file := range files {
-		if err := p.read(file, os.ReadFile); err != nil {
+		if err := p.read(file, readPackFile, left); err != nil {
 			return nil, err
 		}
 	}
@@ -89,12 +90,12 @@ func yamlFiles(paths []string) (files []string, err error) {
 	return files, nil
 }
 
-func (p *Policy) read(file string, readFile func(string) ([]byte, error)) error {
+func (p *Policy) read(file string, readFile func(string) ([]byte, error), left *allowance) error {
 	data, err := readFile(file)
 	if err != nil {
 		return fmt.Errorf("cannot read the pack: %w", err)
 	}
-	added, err := parsePack(file, data)
+	added, err := parsePack(file, data, left)
 	if err != nil {
 		return err
 	}
