@@ -56,5 +56,8 @@ linters:
             - {pkg: go.opentelemetry.io, desc: the core verifies offline}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The End of a run reports for the steps inside it.
+      - {path: '^(sdk|examples)/', linters: [errcheck], text: '\.End` is not checked'}
 formatters:
   enable: [gofmt]

@@ -34,6 +34,7 @@ func TestGoAgent(t *testing.T) {
 			t.Fatal(err)
 		}
 		agent := newAgent(t, "", program, "-keys", keys)
+		agent.env = append(agent.env, "OTEL_TRACES_SAMPLER=always_off")
 		if got := agent.run(t, "-receipts", out, question); got != answer {
 			t.Errorf("the agent answered %q", got)
 		}

@@ -1,10 +1,10 @@
 // Package sdk records the runs of a Go agent, and can seal their receipts.
 //
 // A [Recorder] writes agents, calls and evidence as OpenTelemetry spans, through
-// the application's own tracer provider. Prompts, arguments, results and answers
-// are committed inside the process, and errors are reduced to their type, so
-// none of them is on a span. Send the spans to "counterfoil serve" with any OTLP
-// exporter.
+// a tracer provider. [NewTracerProvider] makes one that records every run.
+// Prompts, arguments, results and answers are committed inside the process, and
+// errors are reduced to their type, so none of them is on a span. Send the spans to
+// "counterfoil serve" with any OTLP exporter.
 //
 // An [Exporter] needs no server: it turns spans into signed receipts inside the
 // process, whether a Recorder or another instrumentation made them.

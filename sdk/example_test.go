@@ -8,8 +8,6 @@ import (
 	"log"
 	"os"
 
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/sdk"
@@ -25,12 +23,14 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithSyncer(exporter))
+	provider := sdk.NewTracerProvider(exporter)
 	recorder := &sdk.Recorder{TracerProvider: provider, CommitmentKey: keys.Commitment}
 
 	ctx, run := recorder.StartAgent(context.Background(), sdk.Agent{Name: "pricing"})
 	run.Evidence(sdk.Evidence{Table: "commerce.orders", Columns: []string{"net_total"}})
-	run.End("Offer a 5% discount.", nil)
+	if err := run.End("Offer a 5% discount.", nil); err != nil {
+		log.Fatal(err)
+	}
 	if err := provider.Shutdown(ctx); err != nil {
 		log.Fatal(err)
 	}
@@ -52,7 +52,7 @@ func ExampleRecorder() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter, sdktrace.WithBlocking()))
+	provider := sdk.NewTracerProvider(exporter)
 	var last sdk.Secret
 	recorder := &sdk.Recorder{TracerProvider: provider, Keep: func(s sdk.Secret) { last = s }}
 
@@ -63,7 +63,9 @@ func ExampleRecorder() {
 	_, tool := recorder.StartTool(ctx, sdk.Tool{Name: "run_sql", Effect: sdk.EffectRead},
 		`{"query": "SELECT sum(net_total) FROM commerce.orders WHERE customer_id = 17"}`)
 	tool.End("48211.37", nil)
-	run.End("Offer a 5% discount.", nil)
+	if err := run.End("Offer a 5% discount.", nil); err != nil {
+		log.Fatal(err)
+	}
 	if err := provider.Shutdown(ctx); err != nil {
 		log.Fatal(err)
 	}

@@ -20,6 +20,8 @@ import (
 
 const scope = "github.com/counterfoil-dev/counterfoil/sdk"
 
+const invokeAgent = "invoke_agent"
+
 // A Recorder starts the steps of agent runs. Its zero value records through the
 // global tracer provider. It is safe for concurrent use, and must not be changed
 // or copied once it is in use.
@@ -27,7 +29,7 @@ const scope = "github.com/counterfoil-dev/counterfoil/sdk"
 // Each Start method returns a context for the work inside the step, and passes
 // its options on to the tracer. Attributes given that way are not committed.
 type Recorder struct {
-	// TracerProvider is the global one if nil.
+	// TracerProvider is best made by [NewTracerProvider]. It is the global one if nil.
 	TracerProvider trace.TracerProvider
 
 	// CommitmentKey is the key of whoever seals the receipts. With it, the key
@@ -92,10 +94,15 @@ func (r *Recorder) StartAgent(ctx context.Context, agent Agent, options ...trace
 	if len(agent.Refs) > 0 {
 		attributes = append(attributes, attribute.StringSlice("dbom.ref", agent.Refs))
 	}
-	ctx, step := r.start(ctx, "invoke_agent", agent.Name, trace.SpanKindInternal, attributes, options)
+	ctx, step := r.start(ctx, invokeAgent, agent.Name, trace.SpanKindInternal, attributes, options)
 	step.isAgent = true
+	// A sub-agent is delivered with its run.
+	if step.run == nil {
+		step.run = step
+		step.provider, _ = r.provider().(*TracerProvider)
+	}
 	if !step.recorded {
-		r.warn(ctx, &r.unsampled, "this run is not sampled and gets no receipt; use a tracer provider that samples every run", "agent", agent.Name)
+		r.warn(ctx, &r.unsampled, "this run is not sampled and gets no receipt; give the recorder a tracer provider from sdk.NewTracerProvider", "agent", agent.Name)
 	}
 	return ctx, step
 }
@@ -133,17 +140,24 @@ func (r *Recorder) StartRetrieval(ctx context.Context, source, query string, opt
 }
 
 func (r *Recorder) start(ctx context.Context, operation, target string, kind trace.SpanKind, attributes []attribute.KeyValue, options []trace.SpanStartOption) (context.Context, *Step) {
-	provider := r.TracerProvider
-	if provider == nil {
-		provider = otel.GetTracerProvider()
+	provider := r.provider()
+	if own, ok := provider.(*TracerProvider); ok {
+		ctx = own.adopt(ctx, operation == invokeAgent)
 	}
-	step := &Step{recorder: r, tracer: provider.Tracer(scope)}
+	step := &Step{recorder: r, tracer: provider.Tracer(scope), run: openRun(ctx)}
 	attributes = append(attributes, attribute.String("gen_ai.operation.name", operation))
 	options = append([]trace.SpanStartOption{trace.WithSpanKind(kind), trace.WithAttributes(attributes...)}, options...)
 	ctx, step.span = step.tracer.Start(ctx, strings.TrimSpace(operation+" "+target), options...)
 	step.recorded = step.span.IsRecording() && step.span.SpanContext().IsSampled()
 	step.ctx = context.WithValue(ctx, stepKey{}, step)
 	return step.ctx, step
+}
+
+func (r *Recorder) provider() trace.TracerProvider {
+	if r.TracerProvider == nil {
+		return otel.GetTracerProvider()
+	}
+	return r.TracerProvider
 }
 
 // texts makes attributes of alternating keys and values, leaving out empty values.

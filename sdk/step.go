@@ -28,7 +28,11 @@ type Step struct {
 	// recorded is false if the span will never be exported.
 	recorded bool
 	isAgent  bool
-	call     *call
+	// run is the outermost agent around the step, which can be the step itself, or nil.
+	run  *Step
+	call *call
+	// provider is set for the outermost agent of a run, if a [TracerProvider] records it.
+	provider *TracerProvider
 
 	mu    sync.Mutex
 	ended bool
@@ -45,6 +49,20 @@ type stepKey struct{}
 func Current(ctx context.Context) *Step {
 	step, _ := ctx.Value(stepKey{}).(*Step)
 	return step
+}
+
+// openRun returns the outermost agent of a context, unless that has ended.
+func openRun(ctx context.Context) *Step {
+	step := Current(ctx)
+	if step == nil || step.run == nil {
+		return nil
+	}
+	step.run.mu.Lock()
+	defer step.run.mu.Unlock()
+	if step.run.ended {
+		return nil
+	}
+	return step.run
 }
 
 // Usage is what a provider reports about a model call.
@@ -112,29 +130,39 @@ func (s *Step) update(change func()) {
 // has failed, and an empty output is left out. Only the error's type is recorded,
 // or what its ErrorType method returns.
 //
+// It returns [ErrNotRecorded] if the step was not sampled. With a [TracerProvider], the
+// End of a run also waits up to 30 seconds for the exporter, and returns that error if any
+// of the run's spans was not exported. Check it before you act on the run's decision.
+//
 // Only the first End counts, so a deferred one with an error covers panics and
 // early returns.
-func (s *Step) End(output string, err error) {
+func (s *Step) End(output string, err error) error {
 	if s == nil {
-		return
+		return nil
 	}
 	s.mu.Lock()
 	again := s.ended
 	s.ended = true
 	s.mu.Unlock()
 	if again {
-		return
+		return nil
 	}
-	if s.recorded {
-		if err == nil || output != "" {
-			s.commit(output, dbom.LabelOutput)
-			if s.isAgent {
-				s.commit(output, dbom.LabelText)
-			}
+	if !s.recorded {
+		finish(s.span, err)
+		return errNotSampled
+	}
+	if err == nil || output != "" {
+		s.commit(output, dbom.LabelOutput)
+		if s.isAgent {
+			s.commit(output, dbom.LabelText)
 		}
-		s.addEvents(s.allEvidence(output), err)
 	}
+	s.addEvents(s.allEvidence(output), err)
 	finish(s.span, err)
+	if s.provider == nil {
+		return nil
+	}
+	return s.provider.deliver(s.ctx, s.span.SpanContext().TraceID())
 }
 
 func finish(span trace.Span, err error) {

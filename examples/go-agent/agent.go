@@ -32,8 +32,8 @@ var sqlTool = sdk.Tool{
 func ask(ctx context.Context, recorder *sdk.Recorder, question string) (string, error) {
 	ctx, run := recorder.StartAgent(ctx, sdk.Agent{Name: "shop_analyst", Version: "1.0.0"})
 	answer, err := converse(ctx, recorder, question)
-	run.End(answer, err)
-	return answer, err
+	// An answer that was not recorded is an error, so nobody acts on it.
+	return answer, errors.Join(err, run.End(answer, err))
 }
 
 func converse(ctx context.Context, recorder *sdk.Recorder, question string) (string, error) {

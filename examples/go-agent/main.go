@@ -9,7 +9,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -46,14 +45,15 @@ func run(ctx context.Context, keys, receipts, question string) error {
 	if err != nil {
 		return err
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter, sdktrace.WithBlocking()))
+	provider := sdk.NewTracerProvider(exporter)
 
 	answer, err := ask(ctx, &sdk.Recorder{TracerProvider: provider, CommitmentKey: key}, question)
-	if err == nil {
-		fmt.Println(answer)
+	if err != nil {
+		_ = provider.Shutdown(ctx) // It would only repeat a failed export.
+		return err
 	}
-	// Only ForceFlush reports a failed export.
-	return errors.Join(err, provider.ForceFlush(ctx), provider.Shutdown(ctx))
+	fmt.Println(answer)
+	return provider.Shutdown(ctx)
 }
 
 func newExporter(ctx context.Context, keyFolder, receipts string) (sdktrace.SpanExporter, error) {

@@ -27,6 +27,7 @@ from openinference.instrumentation.langchain import LangChainInstrumentor
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 SHOP = """
 CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT);
@@ -69,7 +70,8 @@ def open_answers() -> sqlite3.Connection:
 
 
 def ask(question: str) -> None:
-    provider = TracerProvider()
+    # Every run needs its receipt, whatever OTEL_TRACES_SAMPLER or a caller says.
+    provider = TracerProvider(sampler=ALWAYS_ON)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     LangChainInstrumentor().instrument(tracer_provider=provider)
 
@@ -97,7 +99,7 @@ def status(key: str) -> None:
             found = json.load(response)
     except HTTPError as error:
         if error.code == 401:
-            sys.exit("set COUNTERFOIL_TOKEN to the output of: counterfoil token create shop --read-only")
+            sys.exit("set COUNTERFOIL_TOKEN to the output of: counterfoil token create shop --scope read")
         if error.code != 404:
             sys.exit(f"{server} answered {error.code} {error.reason}")
         found = {"status": "not-found"}  # no span has arrived yet

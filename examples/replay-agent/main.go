@@ -42,7 +42,8 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter, sdktrace.WithBlocking()))
+	// Every run needs its receipt, whatever OTEL_TRACES_SAMPLER or a caller says.
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSampler(sdktrace.AlwaysSample()), sdktrace.WithBatcher(exporter, sdktrace.WithBlocking()))
 	otel.SetTracerProvider(provider)
 
 	answer, err := ask(ctx, strings.TrimSpace(string(question)))
