@@ -14,4 +14,6 @@ ENV COUNTERFOIL_HOME=/data
 USER 65532:65532
 EXPOSE 4317 4318 8470
 ENTRYPOINT ["counterfoil"]
+# These addresses reach beyond loopback, so set COUNTERFOIL_TLS_CERT and COUNTERFOIL_TLS_KEY,
+# or COUNTERFOIL_PLAINTEXT=true if a proxy or a mesh encrypts.
 CMD ["serve", "--otlp-http", ":4318", "--otlp-grpc", ":4317", "--listen", ":8470", "--log-format", "json"]

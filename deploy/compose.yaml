@@ -25,7 +25,9 @@ services:
 
   counterfoil:
     <<: *counterfoil
-    command: [serve, --otlp-http, "localhost:14318", --otlp-grpc, "off", --listen, ":8470"]
+    # Port 8470 is published on the host's loopback alone. Before you publish it further,
+    # put --tls-cert and --tls-key in place of --plaintext.
+    command: [serve, --otlp-http, "localhost:14318", --otlp-grpc, "off", --listen, ":8470", --plaintext]
     environment:
       COUNTERFOIL_DATABASE: postgres://counterfoil@postgres/counterfoil
       PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}

@@ -1,4 +1,4 @@
-# Three replicas on one PostgreSQL ledger. docs/operating/install.md makes the Secret.
+# Three replicas on one PostgreSQL ledger. docs/operating/install.md makes the two Secrets.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -8,7 +8,13 @@ data:
     keys: /secrets
     trust: /secrets/trust.json
     database_file: /secrets/database-url
-    serve: {otlp_http: ":4318", otlp_grpc: ":4317", listen: ":8470", log_format: json}
+    serve:
+      otlp_http: ":4318"
+      otlp_grpc: ":4317"
+      listen: ":8470"
+      log_format: json
+      tls_cert: /tls/tls.crt
+      tls_key: /tls/tls.key
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -45,11 +51,11 @@ spec:
             - {name: otlp-http, containerPort: 4318}
             - {name: console, containerPort: 8470}
           readinessProbe:
-            httpGet: {path: /readyz, port: console}
+            httpGet: {path: /readyz, port: console, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 3
           livenessProbe:
-            httpGet: {path: /healthz, port: console}
+            httpGet: {path: /healthz, port: console, scheme: HTTPS}
             failureThreshold: 6
             timeoutSeconds: 3
           lifecycle:
@@ -65,11 +71,14 @@ spec:
           volumeMounts:
             - {name: settings, mountPath: /data, readOnly: true}
             - {name: secrets, mountPath: /secrets, readOnly: true}
+            - {name: tls, mountPath: /tls, readOnly: true}
       volumes:
         - name: settings
           configMap: {name: counterfoil}
         - name: secrets
           secret: {secretName: counterfoil, defaultMode: 288} # 0440
+        - name: tls
+          secret: {secretName: counterfoil-tls, defaultMode: 288}
 ---
 apiVersion: v1
 kind: Service
@@ -78,7 +87,7 @@ metadata:
 spec:
   selector: {app.kubernetes.io/name: counterfoil}
   ports:
-    - {name: otlp-grpc, port: 4317, appProtocol: kubernetes.io/h2c}
+    - {name: otlp-grpc, port: 4317}
     - {name: otlp-http, port: 4318}
     - {name: console, port: 8470}
 ---

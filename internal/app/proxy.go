@@ -86,7 +86,7 @@ func (a *App) Proxy(ctx context.Context, server wire.Address, stderr io.Writer, 
 // ServeProxy serves a proxy at an address until ctx ends.
 func (a *App) ServeProxy(ctx context.Context, p *proxy.Proxy, address string) error {
 	// No token is remembered, so that a revocation holds at once.
-	guard := &auth.Guard{Tokens: auth.NewTokens(p.Plans.Ledger, 0), Log: p.Log, Scope: auth.Write}
+	guard := &auth.Guard{Tokens: auth.NewTokens(p.Plans.Ledger, 0), Log: p.Log, Scope: auth.Gate}
 	listener, url, err := listen.Guarded(ctx, address, a.Config.Serve.Settings, guard)
 	if err != nil {
 		return err

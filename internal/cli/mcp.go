@@ -16,7 +16,8 @@ func mcpCommand(e *env) *cobra.Command {
 		Long: `Serves MCP tools that find, verify and assess receipts, and change nothing. It
 speaks on standard input and output, or with --listen at /mcp of an address.
 
-Beyond loopback clients need a token; see counterfoil token create --read-only.`,
+With --listen, clients need a token; see counterfoil token create --scope read.
+An address beyond loopback also needs TLS, or --plaintext.`,
 		Args: noArguments,
 		RunE: e.action(func(ctx context.Context, _ []string) error {
 			settings := e.app.Config.Serve
@@ -30,7 +31,7 @@ Beyond loopback clients need a token; see counterfoil token create --read-only.`
 			}
 			server := mcp.New(service, version(), log)
 			if address != "" {
-				return server.ServeHTTPAt(ctx, address, settings.RequireToken, func(url string) { log.Info("listening", "url", url) })
+				return server.ServeHTTPAt(ctx, address, settings.Settings, func(url string) { log.Info("listening", "url", url) })
 			}
 			if isTerminal(e.stdin) {
 				e.notef("Waiting for an MCP client on standard input. Give this command to your assistant, or add --listen ADDR.")
@@ -39,6 +40,6 @@ Beyond loopback clients need a token; see counterfoil token create --read-only.`
 		}),
 	}
 	cmd.Flags().StringVar(&address, "listen", "", "`address` for Streamable HTTP, such as localhost:8471")
-	settingFlags(cmd.Flags(), "require-token")
+	settingFlags(cmd.Flags(), "require-token", "tls-cert", "tls-key", "plaintext")
 	return cmd
 }

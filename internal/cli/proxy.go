@@ -51,10 +51,10 @@ server is a command, or with --upstream a URL.`,
 	flags := cmd.Flags()
 	// What follows the server's program is the server's.
 	flags.SetInterspersed(false)
-	flags.StringVar(&listen, "listen", "", "serve streamable HTTP on an `address`; beyond loopback, clients need a token")
+	flags.StringVar(&listen, "listen", "", "serve streamable HTTP on an `address`; beyond loopback, it needs TLS and tokens with the scope gate")
 	flags.StringVar(&upstream, "upstream", "", "`URL` of a server on streamable HTTP")
 	flags.StringVar(&tokenFile, "upstream-token-file", "", "`file` with the bearer token for --upstream")
-	settingFlags(flags, "trusted=proxy-trusted", "rate-limit=proxy-rate-limit", "require-token", "tls-cert", "tls-key")
+	settingFlags(flags, "trusted=proxy-trusted", "rate-limit=proxy-rate-limit", "require-token", "tls-cert", "tls-key", "plaintext")
 	agentFlag(flags)
 	packFlag(flags)
 	shadowFlag(flags)

@@ -22,7 +22,8 @@ durable. Point OTEL_EXPORTER_OTLP_ENDPOINT at it.
 On loopback it prints a link that signs you in to the console.
 
 An address is HOST:PORT, or off. The API and the metrics need a token, and so do
-spans beyond loopback; see counterfoil token create.`,
+spans beyond loopback; see counterfoil token create. An address beyond loopback
+also needs TLS, or --plaintext.`,
 		Args: noArguments,
 		RunE: e.action(func(ctx context.Context, _ []string) error {
 			config := e.app.Config
@@ -49,7 +50,7 @@ spans beyond loopback; see counterfoil token create.`,
 		}),
 	}
 	settingFlags(cmd.Flags(), "otlp-http", "otlp-grpc", "listen", "quiet-period", "run-timeout", "amend-window", "audit-interval",
-		"tls-cert", "tls-key", "require-token", "log-format", "log-level")
+		"tls-cert", "tls-key", "plaintext", "require-token", "log-format", "log-level")
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -20,25 +21,33 @@ func tokenCommand(e *env) *cobra.Command {
 		})
 	}
 	var readOnly bool
+	var scopeNames []string
 	create := &cobra.Command{
 		Use:   "create NAME",
 		Short: "Make a token and print it, once",
-		Args:  takes(1, 1, "a name for the token, such as that of the service that will use it"),
-		RunE: withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
-			secret, err := auth.CreateToken(ctx, l, args[0], readOnly)
-			if err != nil {
-				return err
-			}
-			if e.json {
-				return e.printJSON(map[string]any{"name": args[0], "token": secret, "read_only": readOnly})
-			}
-			e.printf("%s", secret)
-			e.notef("Only its hash is kept, so copy it now. Clients send it as Authorization: Bearer TOKEN, which for\n" +
-				"an exporter is OTEL_EXPORTER_OTLP_HEADERS='authorization=Bearer%%20TOKEN'.")
-			return nil
-		}),
+		Long: `Makes a token and prints it, once. It can do only what its scopes allow:
+
+  traces   send spans to serve
+  changes  POST /v1/changes, which can quarantine and release runs
+  read     read the API and the metrics, and use mcp --listen
+  gate     make tool calls through proxy --listen`,
+		Args: takes(1, 1, "a name for the token, such as that of the service that will use it"),
 	}
-	create.Flags().BoolVar(&readOnly, "read-only", false, "let it ask for the status of runs, and not send spans")
+	create.RunE = withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
+		if readOnly && !create.Flags().Changed("scope") {
+			scopeNames = []string{string(auth.Read)}
+		}
+		scopes, err := auth.ParseScopes(scopeNames)
+		if err != nil {
+			return err
+		}
+		if readOnly && !scopes.ReadOnly() {
+			return errors.New("--read-only allows no scope but read; to combine scopes, give --scope read in its place")
+		}
+		return createToken(ctx, e, l, args[0], scopes)
+	})
+	create.Flags().StringSliceVar(&scopeNames, "scope", []string{string(auth.Traces)}, "a `scope` of the token: traces, changes, read or gate; can be repeated")
+	create.Flags().BoolVar(&readOnly, "read-only", false, "the same as --scope read")
 	list := &cobra.Command{
 		Use:   "list",
 		Short: "List the tokens",
@@ -63,7 +72,23 @@ func tokenCommand(e *env) *cobra.Command {
 			return nil
 		}),
 	}
-	return parent("token", "Manage the tokens that clients of serve use", create, list, revoke)
+	return parent("token", "Manage the tokens that clients of serve, mcp and proxy use", create, list, revoke)
+}
+
+func createToken(ctx context.Context, e *env, l *ledger.Ledger, name string, scopes auth.Scopes) error {
+	secret, err := auth.CreateToken(ctx, l, name, scopes)
+	if err != nil {
+		return err
+	}
+	if e.json {
+		return e.printJSON(map[string]any{"name": name, "token": secret, "scopes": scopes, "read_only": scopes.ReadOnly()})
+	}
+	e.printf("%s", secret)
+	e.notef("Scopes: %s. Only its hash is kept, so copy it now. Clients send it as Authorization: Bearer TOKEN.", scopes)
+	if scopes.Has(auth.Traces) {
+		e.notef("For an exporter, that is OTEL_EXPORTER_OTLP_HEADERS='authorization=Bearer%%20TOKEN'.")
+	}
+	return nil
 }
 
 func printTokens(e *env, tokens []auth.Token) error {
@@ -71,16 +96,13 @@ func printTokens(e *env, tokens []auth.Token) error {
 		e.notef("There are no tokens. Make one with counterfoil token create NAME.")
 		return nil
 	}
-	list := e.listing("NAME", "ACCESS", "CREATED", "REVOKED")
+	list := e.listing("NAME", "SCOPES", "CREATED", "REVOKED")
 	for _, token := range tokens {
-		access, revoked := "send, read", "-"
-		if token.ReadOnly {
-			access = "read"
-		}
+		revoked := "-"
 		if !token.Revoked.IsZero() {
 			revoked = formatTime(token.Revoked)
 		}
-		if err := list.add(token, safe(token.Name), access, formatTime(token.Created), revoked); err != nil {
+		if err := list.add(token, safe(token.Name), safe(token.Scopes.String()), formatTime(token.Created), revoked); err != nil {
 			return err
 		}
 	}

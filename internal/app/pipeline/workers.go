@@ -40,7 +40,7 @@ func (w *Workers) Add(loop func(context.Context)) { w.loops = append(w.loops, lo
 // Schedule adds a job that one of the ledger's processes does in each interval.
 func (w *Workers) Schedule(name string, interval time.Duration, do func(context.Context) error) {
 	w.Add(func(ctx context.Context) {
-		for wait := time.Duration(0); retry.After(ctx, wait); wait = min(interval/2, time.Minute) {
+		for wait := time.Duration(0); retry.After(ctx, wait); wait = min(interval/2, jobs.ScheduleBackoff.First) {
 			err := jobs.Scheduled(ctx, w.ledger, name, interval, func() error { return do(ctx) })
 			if err != nil && ctx.Err() == nil {
 				w.log.Error("a scheduled job failed", "job", name, "error", err)
@@ -103,7 +103,7 @@ func (p *Pipeline) addAudit(w *Workers) {
 			return err
 		}
 		if err := report.Err(); err != nil {
-			return err
+			return retry.Permanent(err) // Another audit would find the same.
 		}
 		w.log.Info("the ledger agrees with its log", "receipts", report.Receipts)
 		return nil
@@ -198,9 +198,33 @@ func (p *Pipeline) addCampaigns(ctx context.Context, w *Workers) error {
 	}
 	engine.Log = w.log
 	w.Add(engine.Run)
-	w.gauge("changes_pending", "Sets of changes that are stored and not yet assessed.", func(ctx context.Context) (float64, error) {
-		pending, _, err := impact.Pending(ctx, w.ledger)
-		return float64(pending), err
-	})
+	w.gauge("changes_pending", "Sets of changes that are not yet assessed, and the jobs of campaigns that wait.", w.pendingChanges)
 	return nil
+}
+
+// pendingChanges counts jobs too: in an outage of the catalog a change is assessed as far
+// as it can be, and the rest waits as a job.
+func (w *Workers) pendingChanges(ctx context.Context) (float64, error) {
+	pending, _, err := impact.Pending(ctx, w.ledger)
+	if err != nil {
+		return 0, err
+	}
+	for _, kind := range impact.JobKinds {
+		waiting, _, err := jobs.Tally(ctx, w.ledger, kind)
+		if err != nil {
+			return 0, err
+		}
+		pending += waiting
+	}
+	if pending > 0 {
+		return float64(pending), nil
+	}
+	// Nobody knows what waits behind a feed that is failing.
+	feeds, err := feed.States(ctx, w.ledger)
+	for _, f := range feeds {
+		if f.Continuous && f.Failure != "" {
+			return math.NaN(), nil
+		}
+	}
+	return 0, err
 }

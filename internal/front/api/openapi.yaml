@@ -31,7 +31,7 @@ paths:
     post:
       operationId: pushChanges
       summary: Deliver DataHub's change events
-      description: It needs a token that is not read-only. The body may be compressed with gzip.
+      description: It needs a token with the scope changes. The body may be compressed with gzip.
       requestBody:
         required: true
         content:
@@ -65,7 +65,7 @@ paths:
         "503": {description: The ledger could not answer}
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: Made with counterfoil token create}
+    token: {type: http, scheme: bearer, description: "Made with counterfoil token create. Every GET needs the scope read"}
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}, description: "An id, or at least its first 4 hex digits"}
   responses:

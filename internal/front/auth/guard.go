@@ -18,48 +18,49 @@ type Guard struct {
 	Scope  Scope
 	// NeedsToken refuses requests without one, even from this machine.
 	NeedsToken bool
-	// RefusesForeign takes the bearer token of another service for a wrong one. Otherwise it
-	// counts as none, since exporters often send every backend the same headers.
-	RefusesForeign bool
 }
 
-// Ready fails if clients need a token and there is none that they could use.
-func (g *Guard) Ready(ctx context.Context) error {
+// Ready fails if clients need a token and there is none with the guard's scope, or with
+// one of the others that the endpoint has a use for.
+func (g *Guard) Ready(ctx context.Context, others ...Scope) error {
 	tokens, err := ListTokens(ctx, g.Tokens.ledger)
-	if err != nil || !g.NeedsToken || slices.ContainsFunc(tokens, func(token Token) bool { return refuse(token, g.Scope) == nil }) {
+	if err != nil || !g.NeedsToken {
 		return err
 	}
-	return errors.New("its clients need a token, and there is none that they could use; make one with " + g.create())
+	for _, token := range tokens {
+		if token.Revoked.IsZero() && (token.Scopes.Has(g.Scope) || slices.ContainsFunc(others, token.Scopes.Has)) {
+			return nil
+		}
+	}
+	return errors.New("its clients need a token, and there is none that they could use; make one with " + createCommand(g.Scope))
 }
 
-func (g *Guard) create() string {
-	if g.Scope == Read {
-		return "counterfoil token create NAME --read-only"
-	}
-	return "counterfoil token create NAME"
+func createCommand(scope Scope) string {
+	return "counterfoil token create NAME --scope " + string(scope)
 }
 
 // Token returns the name of the request's token, which is empty if it needs none and has none.
 func (g *Guard) Token(r *http.Request) (name string, d *Denial) {
-	secret := g.secret(r)
+	secret := secretOf(r)
 	switch {
 	case secret != "":
 		return g.Tokens.check(r.Context(), secret, g.Scope)
 	case g.NeedsToken:
-		return "", &Denial{Status: http.StatusUnauthorized, Reason: "a token is needed; make one with " + g.create() + " and send it as Authorization: Bearer " + TokenPrefix + "..."}
+		return "", &Denial{Status: http.StatusUnauthorized, Reason: "a token is needed; make one with " + createCommand(g.Scope) + " and send it as Authorization: Bearer " + TokenPrefix + "..."}
 	}
 	return "", nil
 }
 
-func (g *Guard) secret(r *http.Request) string {
+// secretOf passes over the token of another service, since exporters often send every
+// backend the same headers.
+func secretOf(r *http.Request) string {
 	for _, value := range r.Header.Values("Authorization") {
 		// Some exporters do not decode OTEL_EXPORTER_OTLP_HEADERS.
 		words := strings.Fields(strings.Replace(value, "%20", " ", 1))
-		bearer := len(words) == 2 && strings.EqualFold(words[0], "Bearer")
-		if bearer {
+		if len(words) == 2 && strings.EqualFold(words[0], "Bearer") {
 			words = words[1:]
 		}
-		if len(words) == 1 && (strings.HasPrefix(words[0], TokenPrefix) || bearer && g.RefusesForeign) {
+		if len(words) == 1 && strings.HasPrefix(words[0], TokenPrefix) {
 			return words[0]
 		}
 	}

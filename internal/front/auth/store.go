@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -18,8 +19,12 @@ const TokenPrefix = "cft_"
 
 // A Token lets a client in. Only the hash of its secret is stored.
 type Token struct {
-	Name     string    `json:"name"`
-	ReadOnly bool      `json:"read_only"`
+	Name     string `json:"name"`
+	Scopes   Scopes `json:"scopes"`
+	ReadOnly bool   `json:"read_only"`
+	// Unscoped is set for a token that was made before there were scopes. It has those
+	// that cover what it could do then.
+	Unscoped bool      `json:"unscoped,omitzero"`
 	Created  time.Time `json:"created"`
 	// Revoked is zero while the token works.
 	Revoked time.Time         `json:"revoked,omitzero"`
@@ -41,15 +46,19 @@ func CheckTokenName(name string) error {
 }
 
 // CreateToken returns the secret of a new token, which is never shown again.
-func CreateToken(ctx context.Context, l *ledger.Ledger, name string, readOnly bool) (secret string, err error) {
+func CreateToken(ctx context.Context, l *ledger.Ledger, name string, scopes Scopes) (secret string, err error) {
 	if err := CheckTokenName(name); err != nil {
 		return "", err
+	}
+	// With none stored, it would pass for an unscoped token, which has them all.
+	if len(scopes) == 0 {
+		return "", errNoScope
 	}
 	secret = TokenPrefix + rand.Text() + rand.Text()
 	hash := hashToken(secret)
 	return secret, l.Write(ctx, func(tx db.Session) error {
-		added, err := tx.Count(`INSERT INTO tokens (hash, name, read_only, created, revoked) VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING`,
-			hash[:], name, db.Flag(readOnly), time.Now().UnixMicro())
+		added, err := tx.Count(`INSERT INTO tokens (hash, name, scopes, read_only, created, revoked) VALUES (?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING`,
+			hash[:], name, scopes.String(), db.Flag(scopes.ReadOnly()), time.Now().UnixMicro())
 		if err != nil || added > 0 {
 			return err
 		}
@@ -71,16 +80,30 @@ func RevokeToken(ctx context.Context, l *ledger.Ledger, name string) error {
 // ListTokens returns all tokens, revoked ones too, by name.
 func ListTokens(ctx context.Context, l *ledger.Ledger) (tokens []Token, err error) {
 	var hash []byte
-	var name string
+	var name, scopes string
 	var readOnly, created, revoked int64
-	err = l.Read(ctx).Each(`SELECT hash, name, read_only, created, revoked FROM tokens ORDER BY name`, nil, func() error {
-		token := Token{Name: name, ReadOnly: readOnly != 0, Created: time.UnixMicro(created).UTC()}
+	err = l.Read(ctx).Each(`SELECT hash, name, scopes, read_only, created, revoked FROM tokens ORDER BY name`, nil, func() error {
+		token := Token{Name: name, Scopes: storedScopes(scopes, readOnly != 0), Unscoped: scopes == "", Created: time.UnixMicro(created).UTC()}
+		token.ReadOnly = token.Scopes.ReadOnly()
 		copy(token.Hash[:], hash)
 		if revoked != 0 {
 			token.Revoked = time.UnixMicro(revoked).UTC()
 		}
 		tokens = append(tokens, token)
 		return nil
-	}, &hash, &name, &readOnly, &created, &revoked)
+	}, &hash, &name, &scopes, &readOnly, &created, &revoked)
 	return tokens, err
+}
+
+func storedScopes(text string, readOnly bool) (scopes Scopes) {
+	switch {
+	case text == "" && readOnly:
+		return Scopes{Read}
+	case text == "":
+		return Scopes{Traces, Changes, Read, Gate}
+	}
+	for name := range strings.SplitSeq(text, ", ") {
+		scopes = append(scopes, Scope(name))
+	}
+	return scopes
 }

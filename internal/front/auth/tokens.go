@@ -23,15 +23,6 @@ type Denial struct {
 	Cause error
 }
 
-// A Scope is what a request does, and so what its token must allow.
-type Scope int
-
-// Every token may read, and all but read-only ones may write.
-const (
-	Read Scope = iota
-	Write
-)
-
 // Tokens checks secrets against the ledger. It makes at most one query at a time,
 // however many clients guess.
 type Tokens struct {
@@ -79,9 +70,9 @@ func (t *Tokens) check(ctx context.Context, secret string, scope Scope) (name st
 func refuse(token Token, scope Scope) *Denial {
 	switch {
 	case !token.Revoked.IsZero():
-		return &Denial{Status: http.StatusUnauthorized, Reason: "the token has been revoked; make another with counterfoil token create NAME"}
-	case scope == Write && token.ReadOnly:
-		return &Denial{Status: http.StatusForbidden, Reason: "the token is read-only; use one that was made without --read-only"}
+		return &Denial{Status: http.StatusUnauthorized, Reason: "the token has been revoked; make another with " + createCommand(scope)}
+	case !token.Scopes.Has(scope):
+		return &Denial{Status: http.StatusForbidden, Reason: "the token lacks the scope " + string(scope) + "; make one that has it with " + createCommand(scope)}
 	}
 	return nil
 }

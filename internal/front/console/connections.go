@@ -41,8 +41,11 @@ func (c *Console) hasToken(r *http.Request, name string) (bool, error) {
 
 func (c *Console) createToken(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	name := strings.TrimSpace(r.PostForm.Get("name"))
-	readOnly := r.PostForm.Has("read_only")
 	if err := auth.CheckTokenName(name); err != nil {
+		return nil, badRequest(sentence(err.Error()))
+	}
+	scopes, err := auth.ParseScopes(r.PostForm["scope"])
+	if err != nil {
 		return nil, badRequest(sentence(err.Error()))
 	}
 	if taken, err := c.hasToken(r, name); err != nil {
@@ -50,15 +53,15 @@ func (c *Console) createToken(_ http.ResponseWriter, r *http.Request) (*page, er
 	} else if taken {
 		return nil, &problem{http.StatusConflict, "A token has had that name before, and the ledger records senders by name. Choose another."}
 	}
-	secret, err := auth.CreateToken(r.Context(), c.planner.Ledger, name, readOnly)
+	secret, err := auth.CreateToken(r.Context(), c.planner.Ledger, name, scopes)
 	if err != nil {
 		return nil, err
 	}
-	c.log.Info("a token was made in the console", "token", name, "by", signin.From(r.Context()).Name)
+	c.log.Info("a token was made in the console", "token", name, "scopes", scopes.String(), "by", signin.From(r.Context()).Name)
 	return &page{template: "token", Title: "New token", Section: "/connections", Data: struct {
 		Name, Secret string
-		ReadOnly     bool
-	}{name, secret, readOnly}}, nil
+		Scopes       auth.Scopes
+	}{name, secret, scopes}}, nil
 }
 
 func (c *Console) revokeToken(_ http.ResponseWriter, r *http.Request) (*page, error) {

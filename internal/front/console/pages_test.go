@@ -209,7 +209,7 @@ func TestTokens(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
 	operator := w.serve()
-	secret := regexp.MustCompile(`cft_\w+`).FindString(operator.post("/tokens", "name", "dashboard", "read_only", "on").Body)
+	secret := regexp.MustCompile(`cft_\w+`).FindString(operator.post("/tokens", "name", "dashboard", "scope", "read").Body)
 	call := func(method, path string) int {
 		return servetest.Do(t, method, w.server.API+path, nil, "Authorization", "Bearer "+secret).Status
 	}
@@ -219,7 +219,10 @@ func TestTokens(t *testing.T) {
 	if page := operator.get("/connections"); strings.Contains(page.Body+w.server.Logs(), secret) || !strings.Contains(page.Body, "dashboard") {
 		t.Error("the token is shown again, or is not listed")
 	}
-	want(t, operator.post("/tokens", "name", "dashboard"), http.StatusConflict, "Choose another")
+	want(t, operator.post("/tokens", "name", "dashboard", "scope", "gate"), http.StatusConflict, "Choose another")
+	want(t, operator.post("/tokens", "name", "none"), http.StatusBadRequest, "at least one scope")
+	want(t, operator.post("/tokens", "name", "odd", "scope", "admin"), http.StatusBadRequest, "is not a scope")
+	want(t, operator.post("/tokens", "name", "agent", "scope", "traces"), http.StatusOK, "OTEL_EXPORTER_OTLP_HEADERS")
 	want(t, operator.post("/tokens", "name", "two words"), http.StatusBadRequest, "cannot name a token")
 	want(t, operator.post("/tokens/revoke", "name", "other"), http.StatusNotFound)
 	want(t, operator.post("/tokens/revoke", "name", "dashboard"), http.StatusSeeOther)

@@ -4,6 +4,7 @@ package listen
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 
@@ -17,6 +18,7 @@ type Settings struct {
 	Listen       string `yaml:"listen" flag:"listen" help:"{address} for the console, the API, health checks and metrics"`
 	TLSCert      string `yaml:"tls_cert" flag:"tls-cert" path:"file" help:"PEM {file} with the certificate chain, for every address"`
 	TLSKey       string `yaml:"tls_key" flag:"tls-key" path:"file" help:"PEM {file} with the certificate's key"`
+	Plaintext    bool   `yaml:"plaintext" flag:"plaintext" help:"listen beyond loopback without TLS, because a proxy or a mesh encrypts"`
 	RequireToken bool   `yaml:"require_token" flag:"require-token" help:"ask for a token on loopback too"`
 }
 
@@ -27,9 +29,15 @@ func Guarded(ctx context.Context, address string, s Settings, guard *auth.Guard)
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot listen on %.80q: it is not an address such as localhost:8471", address)
 	}
-	guard.NeedsToken = s.RequireToken || !resolved.IP.IsLoopback()
-	if err := guard.Ready(ctx); err != nil {
-		return nil, "", fmt.Errorf("--listen %s: %w", address, err)
+	if s.RequireToken || !resolved.IP.IsLoopback() {
+		guard.NeedsToken = true
+		err = guard.Ready(ctx)
+	}
+	if err != nil {
+		err = fmt.Errorf("--listen %s: %w", address, err)
+	}
+	if err := errors.Join(s.CheckEncrypted("listen", resolved.IP), err); err != nil {
+		return nil, "", err
 	}
 	secure, err := s.TLS(guard.Log)
 	if err != nil {
@@ -41,9 +49,6 @@ func Guarded(ctx context.Context, address string, s Settings, guard *auth.Guard)
 	}
 	if secure != nil {
 		return tls.NewListener(listener, secure), "https://" + listener.Addr().String(), nil
-	}
-	if !resolved.IP.IsLoopback() {
-		guard.Log.Warn("tokens and calls cross the network unencrypted; put a TLS proxy in front")
 	}
 	return listener, "http://" + listener.Addr().String(), nil
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync"
 	"time"
 
@@ -20,6 +21,15 @@ type certificate struct {
 	current *tls.Certificate
 	read    time.Time
 	failing bool
+}
+
+// CheckEncrypted refuses the address of a flag if tokens and prompts would cross a
+// network to it in clear.
+func (s Settings) CheckEncrypted(flag string, address net.IP) error {
+	if address.IsLoopback() || s.TLSCert != "" || s.Plaintext {
+		return nil
+	}
+	return fmt.Errorf("--%s reaches beyond loopback without TLS; give --tls-cert and --tls-key, or --plaintext if a proxy or a mesh encrypts its traffic", flag)
 }
 
 // TLS returns nil if the settings name no certificate.

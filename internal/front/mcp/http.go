@@ -19,16 +19,14 @@ const (
 	maxBody = 1 << 20
 )
 
-// ServeHTTPAt answers at an address until ctx ends, and first tells ready its
-// URL. Beyond loopback, clients need a token whatever requireToken says.
-func (s *Server) ServeHTTPAt(ctx context.Context, address string, requireToken bool, ready func(url string)) error {
-	guard := s.guard(requireToken)
-	listener, url, err := listen.Guarded(ctx, address, listen.Settings{RequireToken: requireToken}, guard)
+// ServeHTTPAt answers at an address until ctx ends, and first tells ready its URL.
+func (s *Server) ServeHTTPAt(ctx context.Context, address string, settings listen.Settings, ready func(url string)) error {
+	listener, url, err := listen.Guarded(ctx, address, settings, s.guard())
 	if err != nil {
 		return err
 	}
 	server := &http.Server{
-		Handler: s.Handler(guard.NeedsToken), ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		Handler: s.Handler(), ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		ReadTimeout: timeout, WriteTimeout: 2 * timeout, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
@@ -39,13 +37,13 @@ func (s *Server) ServeHTTPAt(ctx context.Context, address string, requireToken b
 	return nil
 }
 
-// Handler speaks Streamable HTTP at /mcp. It keeps no session, so any replica
-// can take any request.
-func (s *Server) Handler(requireToken bool) http.Handler {
+// Handler speaks Streamable HTTP at /mcp, to clients whose token has the scope read.
+// It keeps no session, so any replica can take any request.
+func (s *Server) Handler() http.Handler {
 	// The library's check of Host would also refuse a proxy's requests that have a token.
 	answer := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: maxBody})
-	guard := s.guard(requireToken)
+	guard := s.guard()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		switch _, d := guard.Admit(r); {
@@ -63,6 +61,6 @@ func (s *Server) Handler(requireToken bool) http.Handler {
 }
 
 // guard remembers no token, so that a revocation holds at once.
-func (s *Server) guard(needsToken bool) *auth.Guard {
-	return &auth.Guard{Tokens: auth.NewTokens(s.service.Ledger, 0), Log: s.log, NeedsToken: needsToken, RefusesForeign: true}
+func (s *Server) guard() *auth.Guard {
+	return &auth.Guard{Tokens: auth.NewTokens(s.service.Ledger, 0), Log: s.log, Scope: auth.Read, NeedsToken: true}
 }

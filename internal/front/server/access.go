@@ -18,8 +18,8 @@ func (s *server) guard(scope auth.Scope, needsToken bool) *auth.Guard {
 	return &auth.Guard{Tokens: s.tokens, Scope: scope, NeedsToken: needsToken}
 }
 
-func (s *server) checkTokensExist(ctx context.Context, e *endpoint, scope auth.Scope) error {
-	err := s.guard(scope, e.needsToken).Ready(ctx)
+func (s *server) checkTokensExist(ctx context.Context, e *endpoint, scope auth.Scope, others ...auth.Scope) error {
+	err := s.guard(scope, e.needsToken).Ready(ctx, others...)
 	if err == nil {
 		return nil
 	}

@@ -2,27 +2,34 @@ package server_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"io"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 
+	"github.com/counterfoil-dev/counterfoil/internal/cli"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
 
@@ -47,13 +54,13 @@ func TestBeyondLoopbackATokenIsNeeded(t *testing.T) {
 	refusesToStart(t, home, "counterfoil token create", "--otlp-http", ":0")
 
 	shop := newToken(t, home, "shop")
-	s := servetest.StartIn(t, home, "--otlp-http", "0.0.0.0:0", "--listen", "0.0.0.0:0", "--log-level", "debug")
+	s := servetest.StartIn(t, home, "--otlp-http", "0.0.0.0:0", "--listen", "0.0.0.0:0", "--plaintext", "--log-level", "debug")
 	wantRefusal(t, s.Post(t, newBody()), 401, "a token is needed")
 	wantRefusal(t, answerOn(t, begin(t, s, tracefile.MaxRequest, nil)), 401, "a token is needed")
 	wantRefusal(t, s.Post(t, newBody(), authorization, "Bearer someone-elses"), 401, "a token is needed")
 	wantRefusal(t, s.Post(t, newBody(), authorization, "Bearer "+shop+"x"), 401, "not one of this ledger's")
 	wantRefusal(t, s.Post(t, newBody(), authorization, "Bearer "+old), 401, "revoked")
-	wantRefusal(t, s.Post(t, newBody(), authorization, "Bearer "+reader), 403, "read-only")
+	wantRefusal(t, s.Post(t, newBody(), authorization, "Bearer "+reader), 403, "lacks the scope traces")
 	s.Send(t, newBody(), authorization, "bearer "+shop)
 	s.Send(t, newBody(), authorization, "Bearer%20"+newToken(t, home, "new"))
 	check(t, export(t.Context(), dial(t, s.OTLPGRPC), newRun())) // This port is on loopback.
@@ -65,7 +72,7 @@ func TestBeyondLoopbackATokenIsNeeded(t *testing.T) {
 		wantAnswer(t, s.Get(t, path), 401, "a token is needed")
 		wantAnswer(t, s.Get(t, path, authorization, "Bearer "+reader, "Host", "counterfoil.example"), 200, "sealed")
 	}
-	wantAnswer(t, servetest.Do(t, "POST", s.API+"/v1/anything", nil, authorization, "Bearer "+reader), 403, "read-only")
+	wantAnswer(t, servetest.Do(t, "POST", s.API+"/v1/anything", nil, authorization, "Bearer "+reader), 403, "lacks the scope changes")
 	wantAnswer(t, s.Get(t, "/readyz"), 200, "ok")
 
 	s.Send(t, newBody(), authorization, "Bearer "+shop)
@@ -74,9 +81,6 @@ func TestBeyondLoopbackATokenIsNeeded(t *testing.T) {
 	wantRefusal(t, s.Post(t, newBody(), authorization, "Bearer "+shop), 401, "revoked")
 
 	s.Kill()
-	if !strings.Contains(s.Logs(), "unencrypted") {
-		t.Error("there is no warning about TLS")
-	}
 	for place, data := range everythingKept(t, s) {
 		for _, secret := range []string{shop, reader, old, "someone-elses"} {
 			if bytes.Contains(data, []byte(secret)) {
@@ -94,10 +98,10 @@ func TestGRPCIsAuthenticatedBeforeItsMessage(t *testing.T) {
 	conn := dial(t, s.OTLPGRPC)
 	silent := must(conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportMethod, grpc.ForceCodec(rawCodec{})))
 	wantCode(t, silent.RecvMsg(nil), codes.Unauthenticated, "a token is needed")
-	wantCode(t, export(withToken(t, reader), conn, newRun()), codes.PermissionDenied, "read-only")
+	wantCode(t, export(withToken(t, reader), conn, newRun()), codes.PermissionDenied, "lacks the scope traces")
 	check(t, export(withToken(t, shop), conn, newRun()))
-	if got := senders(t, s); !slices.Equal(got, []string{"shop"}) || strings.Contains(s.Logs(), "unencrypted") {
-		t.Errorf("the ledger names the senders %q, or loopback gets a warning", got)
+	if got := senders(t, s); !slices.Equal(got, []string{"shop"}) {
+		t.Errorf("the ledger names the senders %q", got)
 	}
 }
 
@@ -156,4 +160,87 @@ func TestTLSFollowsItsFiles(t *testing.T) {
 	})
 	second := writeCertificate(t, cert, key)
 	servetest.Eventually(t, "the new certificate is in use", func() bool { return accepts(second) })
+}
+
+func TestBeyondLoopbackTLSIsNeeded(t *testing.T) {
+	t.Parallel()
+	home := clitest.New(t, "")
+	newToken(t, home, "all", "--scope", "traces,read,gate")
+	for _, flag := range []string{"--otlp-http", "--otlp-grpc", "--listen"} {
+		refusesToStart(t, home, flag+" reaches beyond loopback without TLS", flag, ":0")
+	}
+	cert, key := filepath.Join(home.Dir, "tls.crt"), filepath.Join(home.Dir, "tls.key")
+	writeCertificate(t, cert, key)
+	proxy := []string{"proxy", "--catalog", testenv.Path("examples", "catalog.json"), "--upstream", "http://127.0.0.1:1/mcp"}
+	for _, command := range [][]string{{"mcp"}, proxy, {"serve", "--otlp-http", "off", "--otlp-grpc", "off"}} {
+		command = append(command, "--listen", ":0")
+		listens := func(saying string, flags ...string) bool {
+			ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
+			defer stop()
+			log := &stopWhenListening{stop: stop}
+			status := cli.Run(ctx, slices.Concat(home.Flags(), command, flags), nil, io.Discard, log)
+			require.Regexp(t, saying, log.String(), command)
+			return status != 2
+		}
+		require.False(t, listens("--plaintext"), command)
+		require.True(t, listens("http://|tls=false", "--plaintext"), command)
+		require.True(t, listens("https://|tls=true", "--tls-cert", cert, "--tls-key", key), command)
+	}
+}
+
+// stopWhenListening is the log of a command, which it ends once that has bound its port.
+type stopWhenListening struct {
+	mu sync.Mutex
+	strings.Builder
+	stop func()
+}
+
+func (w *stopWhenListening) Write(line []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if bytes.Contains(line, []byte("listening")) {
+		w.stop()
+	}
+	return w.Builder.Write(line)
+}
+
+func TestATokenDoesOnlyWhatItsScopesAllow(t *testing.T) {
+	t.Parallel()
+	s := servetest.Start(t)
+	home := s.Home
+	// As a release without scopes stored them.
+	earlier := func(name string, readOnly int) string {
+		hash := sha256.Sum256([]byte("cft_" + name))
+		must(home.SQL(t).Exec(`INSERT INTO tokens (hash, name, read_only, created, revoked) VALUES (?, ?, ?, 1, 0)`, hash[:], name, readOnly))
+		return "cft_" + name
+	}
+	for _, test := range []struct{ token, want string }{
+		{newToken(t, home, "default"), "traces"},
+		{newToken(t, home, "feed", "--scope", "changes"), "changes"},
+		{newToken(t, home, "reader", "--read-only"), "read"},
+		{newToken(t, home, "agent", "--scope", "gate"), ""},
+		{newToken(t, home, "two", "--scope", "read", "--scope", "traces", "--scope", "read"), "traces read"},
+		{earlier("writer", 0), "traces changes read"},
+		{earlier("viewer", 1), "read"},
+	} {
+		var allowed []string
+		for _, r := range []struct {
+			scope    string
+			response servetest.Response
+		}{
+			{"traces", s.Post(t, newBody(), authorization, "Bearer "+test.token)},
+			{"changes", s.Call(t, "POST", "/v1/changes", []byte("[]"), authorization, "Bearer "+test.token)},
+			{"read", s.Get(t, "/metrics", authorization, "Bearer "+test.token)},
+		} {
+			if r.response.Status != http.StatusForbidden {
+				require.NotEqual(t, http.StatusUnauthorized, r.response.Status)
+				allowed = append(allowed, r.scope)
+			}
+		}
+		require.Equal(t, test.want, strings.Join(allowed, " "))
+	}
+	require.Regexp(t, `two +traces, read +.*\n.*\nwriter +traces, changes, read, gate `, home.OK(t, "token", "list"))
+	home.Fails(t, 2, "use traces, changes, read or gate", "token", "create", "x", "--scope", "admin")
+	home.Fails(t, 2, "at least one scope", "token", "create", "x", "--scope", "")
+	home.Fails(t, 2, "read-only", "token", "create", "x", "--read-only", "--scope", "traces")
 }

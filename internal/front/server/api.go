@@ -3,11 +3,8 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,39 +25,6 @@ func (s *server) refuseCall(w http.ResponseWriter, r *http.Request, p *problem) 
 func jsonLine(value any) []byte {
 	line, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // Our own types always encode.
 	return append(line, '\n')
-}
-
-// probe answers a health check on any port. It needs no token, so it tells
-// nothing but which part is failing.
-func (s *server) probe(w http.ResponseWriter, r *http.Request) (answered bool) {
-	if r.URL.Path != "/healthz" && r.URL.Path != "/readyz" || !reads(r) {
-		return false
-	}
-	state := "ok"
-	if r.URL.Path == "/readyz" {
-		if obstacle, err := s.readiness(r.Context()); obstacle != "" {
-			state = "not ready: " + obstacle
-			s.complain(slog.LevelWarn, state, state, "error", err)
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-	}
-	fmt.Fprintln(w, state)
-	return true
-}
-
-func (s *server) readiness(ctx context.Context) (obstacle string, err error) {
-	if s.stopping.Load() {
-		return "shutting down", nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	if err := s.ledger.Ping(ctx); err != nil {
-		return "the ledger cannot be reached", err
-	}
-	if _, err := s.keyring.Keys(); err != nil {
-		return "the keys cannot be used", err
-	}
-	return "", nil
 }
 
 func (s *server) status(w http.ResponseWriter, r *http.Request) {

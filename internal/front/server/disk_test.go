@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -53,7 +54,9 @@ func fillUp(t *testing.T, s *servetest.Server, makeRoom func()) {
 	wantRefusal(t, s.Post(t, body), 503, "ledger is unavailable")
 	wantCode(t, invoke(t.Context(), dial(t, s.OTLPGRPC), exportMethod, body), codes.Unavailable, "ledger is unavailable")
 	servetest.Eventually(t, "sealing fails too", func() bool { return metric(t, s, "seal_failures_total") > 0 })
+	servetest.Eventually(t, "it is not ready", func() bool { return strings.Contains(s.Get(t, "/readyz").Body, "takes no writes") })
 	makeRoom()
+	servetest.Eventually(t, "it is ready", func() bool { return s.Get(t, "/readyz").Status == http.StatusOK })
 	s.Send(t, body)
 	s.Settle(t)
 	sameIDs(t, s.Receipts(t, 0), compiled(t, s.Home, append(acknowledged, body)...))

@@ -79,12 +79,17 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// scopeOf returns what a call needs. POST /v1/changes is the only one that writes.
+func scopeOf(r *http.Request) auth.Scope {
+	if reads(r) {
+		return auth.Read
+	}
+	return auth.Changes
+}
+
 // admitCall returns the name of the call's token, which is empty if a session let it in.
 func (g *gateway) admitCall(r *http.Request) (string, *problem) {
-	scope := auth.Write
-	if reads(r) {
-		scope = auth.Read
-	}
+	scope := scopeOf(r)
 	if token, p := g.authenticate(r, scope, r.Header.Get("Cookie") == ""); token != "" || p != nil {
 		return token, p
 	}
@@ -98,7 +103,7 @@ func (g *gateway) admitCall(r *http.Request) (string, *problem) {
 	case person == nil:
 		return g.authenticate(r, scope, true)
 	case !reads(r) && person.Role < signin.Admin:
-		return "", forbidden.because("this needs a token that is not read-only, or the role admin")
+		return "", forbidden.because("this needs a token with the scope changes, or the role admin")
 	}
 	return "", nil
 }

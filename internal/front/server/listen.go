@@ -69,7 +69,9 @@ func hasIPv6() bool {
 	return true
 }
 
-func (e *endpoint) loopback() bool { return e.listeners[0].Addr().(*net.TCPAddr).IP.IsLoopback() }
+func (e *endpoint) ip() net.IP { return e.listeners[0].Addr().(*net.TCPAddr).IP }
+
+func (e *endpoint) loopback() bool { return e.ip().IsLoopback() }
 
 func (e *endpoint) accept(listener net.Listener, secure bool) error {
 	if secure {

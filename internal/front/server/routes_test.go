@@ -23,9 +23,13 @@ var openPaths = []string{"/sign-in", "/sign-in/start", "/sign-in/callback", "/st
 
 var wildcard = regexp.MustCompile(`\{[a-z.]+\}`)
 
-func serveRoutes(t *testing.T, h *clitest.Home) (api string, patterns []string) {
+func serveRoutes(t *testing.T, h *clitest.Home, changes ...func(*server.Parts)) (api string, patterns []string) {
 	a := must(app.Open(h.Dir, "--otlp-http=off", "--otlp-grpc=off", "--listen=127.0.0.1:0", "--datahub=none"))
-	run, api, patterns, err := server.OpenRoutes(t.Context(), must(a.Server(t.Context(), slog.New(slog.DiscardHandler))))
+	parts := must(a.Server(t.Context(), slog.New(slog.DiscardHandler)))
+	for _, change := range changes {
+		change(parts)
+	}
+	run, api, patterns, err := server.OpenRoutes(t.Context(), parts)
 	check(t, err)
 	ended := make(chan error)
 	go func() { ended <- run() }()
@@ -55,7 +59,13 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	viewer, approver := provider.SignIn(t, api, "v@example.org", "viewers"), provider.SignIn(t, api, "a@example.org", "approvers")
 	admin, gone := provider.SignIn(t, api, "b@example.org", "admins"), provider.SignIn(t, api, "c@example.org", "admins")
 	wantAnswer(t, servetest.Do(t, "POST", api+"/sign-out", nil, "Cookie", gone), http.StatusSeeOther, "")
-	reader, writer := "Bearer "+newToken(t, h, "reader", "--read-only"), "Bearer "+newToken(t, h, "writer")
+	reader, writer := "Bearer "+newToken(t, h, "reader", "--read-only"), "Bearer "+newToken(t, h, "writer", "--scope", "traces,changes,read,gate")
+	sender, noReader := "Bearer "+newToken(t, h, "sender", "--scope", "traces,read,gate"), "Bearer "+newToken(t, h, "no-reader", "--scope", "traces,changes,gate")
+	for _, pattern := range patterns {
+		if strings.Contains(pattern, " /v1/") && !strings.HasPrefix(pattern, "GET ") && pattern != "POST /v1/changes" {
+			t.Errorf("%s would be open to the scope changes; give it a scope in scopeOf", pattern)
+		}
+	}
 
 	for _, pattern := range append(patterns, "/no/such/page", "/v1/no-such-call") {
 		methods, path := []string{"GET", "HEAD", "POST", "PUT", "DELETE"}, pattern
@@ -99,12 +109,14 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			case changes && (isCall || forAdmins):
 				expect("an approver", refused, "Cookie", approver)
 				expect("a read-only token", []int{401, 403}, authorization, reader)
+				expect("a token with every scope but changes", []int{401, 403}, authorization, sender)
 				fallthrough
 			case changes:
 				expect("a viewer", refused, "Cookie", viewer)
 				expect("an admin", answered, "Cookie", admin)
 			case isCall:
 				expect("a read-only token", answered, authorization, reader)
+				expect("a token with every scope but read", refused, authorization, noReader)
 				fallthrough
 			default:
 				expect("a viewer", answered, "Cookie", viewer)

@@ -51,10 +51,12 @@ type Parts struct {
 	Keyring  *keyring.Keyring
 	// Work runs in the background until its context ends.
 	Work func(context.Context)
-	// Routes are for the API, by net/http pattern. Each needs a token or a session: for
-	// any method but GET, one that is not read-only or an admin's.
+	// Routes are for the API, by net/http pattern. Each needs a session, or a token with the
+	// scope read. Any method but GET needs an admin's session, or the scope changes.
 	Routes map[string]http.Handler
 	Gauges []Gauge
+	// Overdue, if set, reports whether runs have waited too long to be sealed.
+	Overdue func(context.Context) (bool, error)
 	// Console is called only if --listen is on.
 	Console func(*signin.Sessions) (*console.Console, error)
 }
@@ -79,6 +81,7 @@ type server struct {
 	commitment *dbom.CommitmentKey
 
 	complaints complaints
+	writes     writeCheck
 	stopping   atomic.Bool
 	// receivers are the OTLP endpoints that are on, and api is the API if it is.
 	receivers, api []*endpoint
@@ -129,7 +132,7 @@ func open(ctx context.Context, parts *Parts, log *slog.Logger, limits limits) (*
 	if s.tls, err = parts.Settings.TLS(log); err != nil {
 		return nil, err
 	}
-	if err := s.bindAll(ctx); err != nil {
+	if err := s.prepareEndpoints(ctx); err != nil {
 		for _, e := range slices.Concat(s.receivers, s.api) {
 			e.close()
 		}
@@ -138,7 +141,24 @@ func open(ctx context.Context, parts *Parts, log *slog.Logger, limits limits) (*
 	return s, nil
 }
 
-func (s *server) bindAll(ctx context.Context) error {
+func (s *server) prepareEndpoints(ctx context.Context) error {
+	if err := s.bindAll(); err != nil {
+		return err
+	}
+	// Both are told at once, since whoever first opens a port to the network lacks both.
+	return errors.Join(s.checkEncrypted(), s.prepareAccess(ctx))
+}
+
+func (s *server) checkEncrypted() error {
+	for _, e := range slices.Concat(s.receivers, s.api) {
+		if err := s.parts.Settings.CheckEncrypted(e.flag, e.ip()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *server) bindAll() error {
 	settings := s.parts.Settings
 	for _, wanted := range []struct {
 		flag, address string
@@ -154,8 +174,12 @@ func (s *server) bindAll(ctx context.Context) error {
 		e.needsToken = settings.RequireToken || !e.loopback()
 		*wanted.into = append(*wanted.into, e)
 	}
+	return nil
+}
+
+func (s *server) prepareAccess(ctx context.Context) error {
 	for _, e := range s.receivers {
-		if err := s.checkTokensExist(ctx, e, auth.Write); err != nil {
+		if err := s.checkTokensExist(ctx, e, auth.Traces); err != nil {
 			return err
 		}
 	}
@@ -172,7 +196,8 @@ func (s *server) openConsole(ctx context.Context, e *endpoint) (err error) {
 	if s.console, err = s.parts.Console(s.sessions); err != nil || s.sessions.HasProvider() {
 		return err
 	}
-	return s.checkTokensExist(ctx, e, auth.Read)
+	// Any token will do, since the address may be open only for its health checks.
+	return s.checkTokensExist(ctx, e, auth.Read, auth.AllScopes...)
 }
 
 func (s *server) run(ctx context.Context) (err error) {
@@ -237,9 +262,6 @@ func (s *server) serve(e *endpoint, handler http.Handler, broken chan<- error) {
 				}
 			}
 		}()
-	}
-	if !e.loopback() && s.tls == nil {
-		s.log.Warn("tokens and spans cross the network unencrypted; set --tls-cert and --tls-key, or put a TLS proxy in front", "listener", e.flag)
 	}
 }
 

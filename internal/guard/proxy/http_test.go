@@ -28,8 +28,8 @@ func post(t testing.TB, url, body string, headers ...string) servetest.Response 
 }
 
 // token returns the Authorization header of a new one.
-func (w *world) token(name string, flags ...string) string {
-	return "Bearer " + strings.TrimSpace(w.OK(w, append([]string{"token", "create", name}, flags...)...))
+func (w *world) token(name, scopes string) string {
+	return "Bearer " + strings.TrimSpace(w.OK(w, "token", "create", name, "--scope", scopes))
 }
 
 // sdkServer has two tools on pages of their own, and counts its writes.
@@ -199,7 +199,7 @@ func TestPitfall10ATokenNamesTheActorAndGoesNoFurther(t *testing.T) {
 	t.Cleanup(upstream.Close)
 	secret := filepath.Join(t.TempDir(), "token")
 	require.NoError(t, os.WriteFile(secret, []byte("the-proxys-own\n"), 0o600))
-	editor, other, reader := w.token("editor"), w.token("other"), w.token("reader", "--read-only")
+	editor, other, reader := w.token("editor", "gate"), w.token("other", "gate"), w.token("reader", "traces,changes,read")
 	url, call := w.listen("--require-token", "--upstream", upstream.URL, "--upstream-token-file", secret), read("order_items").with(1)
 	for token, status := range map[string]int{"": 401, "Bearer cft_guess": 401, "Bearer the-proxys-own": 401, reader: 403} {
 		require.Equal(t, status, post(t, url, call, "Authorization", token).Status, token)

@@ -96,7 +96,8 @@ class CounterfoilAction(Action):
         except requests.RequestException as error:
             return f"no answer from {self._url} ({error})"
         if response.status_code in (401, 403):
-            return f"{self._url} refuses the token; make one with `counterfoil token create`"
+            command = "counterfoil token create NAME --scope changes"
+            return f"{self._url} refuses the token; make one with `{command}`"
         try:
             # A login page or another service can answer 200 too.
             if response.status_code == 200 and response.json()["events"] == 1:
