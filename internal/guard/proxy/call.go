@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
@@ -38,7 +37,11 @@ func (s *session) decide(x *exchange) (guard, *wire.Message) {
 	if limit, own := p.Settings.RateLimits[s.actor]; own {
 		call.RateLimit = limit
 	}
-	call.RecentCalls = p.rates.count(s.actor, call.RateLimit, time.Now())
+	var err error
+	if call.RecentCalls, err = p.countCall(ctx, s.actor, call.RateLimit); err != nil {
+		s.log.Error("cannot count a call, so it was not made", "error", err)
+		return guard{}, wire.Failure(m.ID, wire.InternalError, "Counterfoil cannot check the rate limit, so the call was not made; its log says why")
+	}
 	mirrors := p.Server.URL != "" && m.Version() != ""
 	if p.Settings.Trusted || mirrors {
 		p.tools.complete(x.ctx, s, m.Version())

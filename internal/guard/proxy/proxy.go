@@ -121,31 +121,3 @@ func (s *session) read(frames *wire.Reader, send sink) error {
 		}
 	}
 }
-
-// ratePeriod is what a rate limit counts calls in.
-const ratePeriod = time.Minute
-
-type rates struct {
-	mu      sync.Mutex
-	byActor map[string][]time.Time
-}
-
-// count returns an actor's recent calls, and adds this one unless it is over the
-// limit: an agent that keeps trying must not stay locked out.
-func (r *rates) count(actor string, limit int, now time.Time) int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	calls := r.byActor[actor]
-	for len(calls) > 0 && now.Sub(calls[0]) >= ratePeriod {
-		calls = calls[1:]
-	}
-	recent := len(calls)
-	if limit == 0 || recent < limit {
-		calls = append(calls, now)
-	}
-	if r.byActor == nil {
-		r.byActor = map[string][]time.Time{}
-	}
-	r.byActor[actor] = calls
-	return recent
-}

@@ -81,13 +81,25 @@ func TestEachAgentHasItsOwnRateLimit(t *testing.T) {
 	w.configure("proxy: {rate_limits: {crawler: 3}}")
 	url := w.listen(append([]string{"--rate-limit", "1", "--"}, w.server...)...)
 	for name, limit := range map[string]int{"crawler": 3, "editor": 1} {
-		token := w.token(name)
+		token := w.token(name, "gate")
 		for i := range limit + 2 {
 			rules := gjson.Get(post(t, url, read("order_items").with(1), "Authorization", token).Body, verdictPath+".rules").Raw
 			require.Equal(t, i >= limit, rules == `["rate-limit-deny"]`, "%s, call %d", name, i)
 		}
 	}
 	require.Len(t, w.got("tools/call"), 4)
+}
+
+func TestProxiesShareARateLimitAndKeepItOverARestart(t *testing.T) {
+	w := parallelWorld(t)
+	start := func(flags ...string) string { return w.listen(slices.Concat(flags, []string{"--"}, w.server)...) }
+	denied := func(url string) bool {
+		return gjson.Get(post(t, url, read("order_items").with(1)).Body, verdictPath+".rules").Raw == `["rate-limit-deny"]`
+	}
+	require.False(t, denied(start()), "calls under no limit do not count")
+	first, second := start("--rate-limit", "2"), start("--rate-limit", "2")
+	require.Equal(t, []bool{false, false, true, true}, []bool{denied(first), denied(second), denied(first), denied(second)})
+	require.True(t, denied(start("--rate-limit", "2")))
 }
 
 func TestShadowModeOnlyRecords(t *testing.T) {

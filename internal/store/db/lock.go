@@ -70,3 +70,11 @@ func tryLockFile(path string) (unlock func(), err error) {
 		lock.Close()
 	}, nil
 }
+
+// Serialize makes the transactions that give the same name take turns from here to their end.
+func (s Session) Serialize(name string) error {
+	if s.dialect == sqlite {
+		return nil // It has one writer at a time.
+	}
+	return s.Exec(`SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ?, 0))`, " "+name)
+}
