@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -111,10 +112,13 @@ func (h *Home) IDs(t testing.TB, args ...string) []string {
 // SQL opens the ledger's database behind its back.
 func (h *Home) SQL(t testing.TB) *sql.DB {
 	t.Helper()
-	driver, name := "pgx", h.Database
-	if name == "" {
-		driver = "sqlite"
-		name = filepath.Join(h.Dir, "ledger.db") + "?_pragma=busy_timeout(30000)"
+	driver, name := "sqlite", filepath.Join(h.Dir, "ledger.db")+"?_pragma=busy_timeout(30000)"
+	if h.Database != "" {
+		address, err := url.Parse(h.Database)
+		require.NoError(t, err)
+		// Named statements would not work behind PgBouncer.
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&default_query_exec_mode=cache_describe", "&")
+		driver, name = "pgx", address.String()
 	}
 	db, err := sql.Open(driver, name)
 	require.NoError(t, err)
