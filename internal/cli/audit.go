@@ -45,10 +45,11 @@ func checkAudit(ctx context.Context, c *checkup) {
 func auditNow(ctx context.Context, c *checkup) {
 	const check = "audit"
 	since, err := c.keptCheckpoint(c.since)
-	var report *audit.Report
-	if err == nil {
-		report, err = c.auditLedger(ctx, c.ledger, since)
+	if err != nil {
+		c.unreachable(check, err)
+		return
 	}
+	report, err := c.auditLedger(ctx, c.ledger, since)
 	if err != nil {
 		c.unreachable(check, err)
 		return

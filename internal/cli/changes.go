@@ -158,10 +158,10 @@ func (e *env) runCampaigns(ctx context.Context, store func() ([]feed.StoredSet, 
 	}
 	e.notef("Stored %s of changes.", count(len(sets), "new set"))
 	campaigns, err := engine.Drain(ctx)
-	if err == nil {
-		err = printCampaigns(e, campaigns)
+	if err != nil {
+		return cmp.Or(failure, err)
 	}
-	return cmp.Or(failure, err)
+	return cmp.Or(failure, printCampaigns(e, campaigns))
 }
 
 func unreadableCommand(e *env) *cobra.Command {

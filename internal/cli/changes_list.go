@@ -148,10 +148,11 @@ func checkFeeds(ctx context.Context, c *checkup) {
 		return
 	}
 	feeds, err := feed.States(ctx, c.ledger)
-	var unreadable int64
-	if err == nil {
-		unreadable, err = feed.UnreadableEventCount(ctx, c.ledger)
+	if err != nil {
+		c.unreachable(check, err)
+		return
 	}
+	unreadable, err := feed.UnreadableEventCount(ctx, c.ledger)
 	if err != nil {
 		c.unreachable(check, err)
 		return

@@ -93,10 +93,11 @@ func (c *checkup) unreachable(check string, err error) {
 func (c *checkup) checkKeys() {
 	config := c.app.Config
 	keyring, err := c.app.Keyring()
-	if err == nil {
-		c.keys, err = keyring.Keys()
-	}
 	if err != nil {
+		c.fail("keys", "%v", err)
+		return
+	}
+	if c.keys, err = keyring.Keys(); err != nil {
 		c.fail("keys", "%v", err)
 		return
 	}
@@ -118,11 +119,12 @@ func (c *checkup) checkKeys() {
 
 func (c *checkup) checkLedger(ctx context.Context) {
 	l, err := c.app.Ledger(ctx)
-	var size int64
-	if err == nil {
-		c.ledger = l
-		size, err = l.Size(ctx)
+	if err != nil {
+		c.unreachable("ledger", err)
+		return
 	}
+	c.ledger = l
+	size, err := l.Size(ctx)
 	if err != nil {
 		c.unreachable("ledger", err)
 		return

@@ -103,8 +103,7 @@ func namedForPruning(ctx context.Context, e *env, l *ledger.Ledger, ids []string
 		if err != nil {
 			return nil, err
 		}
-		err = retention.Check(r)
-		if err != nil {
+		if err := retention.Check(r); err != nil {
 			return nil, err
 		}
 		amendedBy, err := l.AmendedBy(ctx, r.ID())

@@ -32,13 +32,13 @@ quarantined, superseded or refused; 2 pending or not found.`,
 				return err
 			}
 			answer, err := service.Status(ctx, query)
-			if err == nil {
-				err = printStatus(e, answer)
-			}
-			switch {
-			case err != nil || answer.Stands():
+			if err != nil {
 				return err
-			case answer.Status == status.Sealed || answer.Status == status.Refused:
+			}
+			if err := printStatus(e, answer); err != nil || answer.Stands() {
+				return err
+			}
+			if answer.Status == status.Sealed || answer.Status == status.Refused {
 				return answerNo
 			}
 			return couldNotTell

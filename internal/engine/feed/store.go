@@ -97,8 +97,7 @@ func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func
 		if err != nil {
 			return err
 		}
-		err = first(&feed)
-		if err != nil {
+		if err := first(&feed); err != nil {
 			return err
 		}
 		if sets, err = observe(tx, d.Observations); err != nil {
@@ -106,7 +105,7 @@ func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func
 		}
 		feed.Failure = ""
 		if d.Until.After(feed.SeenUntil) {
-			feed.SeenUntil = earlier(d.Until, time.Now())
+			feed.SeenUntil = slices.MinFunc([]time.Time{d.Until, time.Now()}, time.Time.Compare)
 		}
 		if err := tx.Keep(d.Unreadable...); err != nil {
 			return err
@@ -117,13 +116,6 @@ func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func
 		return nil, err
 	}
 	return sets, nil
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // Amend changes what is known of a feed, and brings no changes.

@@ -45,8 +45,7 @@ func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
 		if err != nil {
 			return err
 		}
-		err = (&pass{Engine: e, c: c}).accept(ctx, outcomes[id])
-		if err != nil {
+		if err := (&pass{Engine: e, c: c}).accept(ctx, outcomes[id]); err != nil {
 			return err
 		}
 	}
@@ -68,10 +67,9 @@ func (p *pass) accept(ctx context.Context, outcomes map[string]string) error {
 		for _, seq := range seqs {
 			if found := stored[seq]; len(found) > 0 && found[0].Quarantined {
 				f := found[0]
-				p.c.tally(&f, -1)
+				p.c.tally(&f.Finding, -1)
 				f.Quarantined, f.AcceptedIn = false, outcomes[f.Receipt]
-				p.c.tally(&f, 1)
-				p.seqs = append(p.seqs, seq)
+				p.c.tally(&f.Finding, 1)
 				p.findings = append(p.findings, f)
 				p.quarantineChanged = true
 			}

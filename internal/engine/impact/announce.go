@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/base/markup"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 )
 
 const (
@@ -32,7 +33,7 @@ type announcement struct {
 	Asset       string              `json:"asset"`
 	Changes     []materiality.Cause `json:"changes"`
 	MoreChanges int                 `json:"more_changes,omitzero"`
-	Counts      Counts              `json:"counts"`
+	Counts      statement.Counts    `json:"counts"`
 	Quarantined int                 `json:"quarantined"`
 	Incident    string              `json:"incident,omitempty"`
 	Owners      []string            `json:"owners"`
@@ -60,7 +61,7 @@ func (e *Engine) announce(ctx context.Context, c *campaign, _ int64) error {
 	return e.Notifier.Send(ctx, c.ID, body)
 }
 
-// owners gives none if the catalog cannot be read: the news matters more.
+// owners returns none if the catalog cannot be read, so that the notification still goes out.
 func (e *Engine) owners(ctx context.Context, asset string) (owners []string) {
 	if e.Catalog == nil {
 		return nil
@@ -105,15 +106,6 @@ func (s *Summary) Describe(quote func(string) string) string {
 		}
 	}
 	return strings.Join(clauses, "; ")
-}
-
-// String gives the counts that call for attention.
-func (c Counts) String() string {
-	unknown := fmt.Sprint(c.Unknown)
-	if c.MoreUnknown {
-		unknown = "over " + unknown
-	}
-	return fmt.Sprintf("%d stale, %d at-risk, %s unknown", c.Stale, c.AtRisk, unknown)
 }
 
 // incidentTypes are the types of entity that DataHub lets an incident be about.

@@ -6,17 +6,12 @@
 package impact
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 const idPrefix = "campaign:sha256:"
@@ -43,16 +38,15 @@ type Summary struct {
 	Gaps       []string `json:"gaps,omitempty"`
 	// Quarantine lists the states that quarantine. It is empty in shadow mode.
 	Quarantine  []materiality.State `json:"quarantine"`
-	Counts      Counts              `json:"counts"`
+	Counts      statement.Counts    `json:"counts"`
 	Quarantined int                 `json:"quarantined"`
 }
 
 // Affected reports whether any run is stale, at risk or quarantined.
 func (s *Summary) Affected() bool { return s.Counts.Stale+s.Counts.AtRisk+s.Quarantined > 0 }
 
-// Counts are runs by state. Unaffected and Superseded cover only those that were
-// looked at, which are the ones that used the asset or something downstream.
-type Counts statement.Counts
+// Counts are runs by state.
+type Counts = statement.Counts
 
 func (s *Summary) tally(f *Finding, n int) {
 	if f.Quarantined {
@@ -108,7 +102,7 @@ type Finding struct {
 	AcceptedIn string `json:"accepted_in,omitempty"`
 }
 
-// A campaign is a Campaign with what it takes to go on with it.
+// A campaign is a Campaign with the state that later passes need.
 type campaign struct {
 	Campaign
 	// Sources is the lineage, as [materiality.NewSubject] takes it.
@@ -134,60 +128,4 @@ func (c *campaign) rules() *materiality.Subject {
 		c.subject = materiality.NewSubject(c.Asset, c.Changes, c.Sources)
 	}
 	return c.subject
-}
-
-func (c *campaign) row() (campaignRow, error) {
-	body, err := json.Marshal(c)
-	return campaignRow{
-		Seq: c.seq, Digest: strings.TrimPrefix(c.ID, idPrefix), Asset: c.Asset, Horizon: c.rules().Horizon(),
-		Quarantined: int64(c.Quarantined), Revision: c.revision, Body: body,
-	}, err
-}
-
-func load(ctx context.Context, l *ledger.Ledger, filter campaignFilter) ([]*campaign, error) {
-	rows, err := readCampaigns(ctx, l, filter)
-	if err != nil {
-		return nil, err
-	}
-	campaigns := make([]*campaign, len(rows))
-	for i, row := range rows {
-		campaigns[i] = &campaign{Campaign: Campaign{seq: row.Seq}, revision: row.Revision}
-		if err := json.Unmarshal(row.Body, campaigns[i]); err != nil || len(campaigns[i].Changes) == 0 {
-			return nil, fmt.Errorf("the row of campaign %d is damaged; restore the ledger from a backup", row.Seq)
-		}
-	}
-	return campaigns, nil
-}
-
-// loadOne returns nil if the set of changes at seq has no campaign.
-func loadOne(ctx context.Context, l *ledger.Ledger, seq int64) (*campaign, error) {
-	campaigns, err := load(ctx, l, campaignFilter{Seq: &seq})
-	if len(campaigns) == 0 {
-		return nil, err
-	}
-	return campaigns[0], nil
-}
-
-func decodeFinding(row findingRow) (f Finding, err error) {
-	if json.Unmarshal(row.Body, &f) != nil {
-		err = fmt.Errorf("a finding of campaign %d is damaged; restore the ledger from a backup", row.Campaign)
-	}
-	return f, err
-}
-
-// findingsAbout returns the findings of one campaign, or of all, by position.
-func findingsAbout(ctx context.Context, l *ledger.Ledger, campaign *int64, runs []int64) (map[int64][]Finding, error) {
-	rows, err := findingRows(ctx, l, campaign, runs)
-	if err != nil {
-		return nil, err
-	}
-	found := map[int64][]Finding{}
-	for _, row := range rows {
-		f, err := decodeFinding(row)
-		if err != nil {
-			return nil, err
-		}
-		found[row.Run] = append(found[row.Run], f)
-	}
-	return found, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
@@ -31,7 +32,7 @@ func TestAChangeQuarantinesWhatUsedIt(t *testing.T) {
 			t.Errorf("before the drain: %+v", changes)
 		}
 		c := w.apply()[0]
-		if c.Counts != (impact.Counts{Stale: 1, Unknown: 1, Unaffected: 1}) || c.Quarantined != 1 || c.Pending != nil {
+		if c.Counts != (statement.Counts{Stale: 1, Unknown: 1, Unaffected: 1}) || c.Quarantined != 1 || c.Pending != nil {
 			t.Errorf("got %+v", c)
 		}
 		w.expect(used, "stale", "stale!")
@@ -94,7 +95,7 @@ func TestLateRuns(t *testing.T) {
 		w.apply()
 		w.expect(late, "stale", "stale!")
 		w.add(w.run(-2, orders, "net_total"), w.run(-2, orders, "id"))
-		if c := w.apply()[0]; c.Parts != 3 || c.Counts != (impact.Counts{Stale: 2, Unaffected: 1}) || w.status(late).Findings[0].SealedIn == "" {
+		if c := w.apply()[0]; c.Parts != 3 || c.Counts != (statement.Counts{Stale: 2, Unaffected: 1}) || w.status(late).Findings[0].SealedIn == "" {
 			t.Errorf("got %+v", c)
 		}
 		w.expectOutside(1, "ACTIVE")
@@ -150,7 +151,7 @@ func TestReplacedRuns(t *testing.T) {
 		amendment := w.run(-1, orders, "id", "net_total")
 		amendment.Header.Amends = []string{first}
 		second := w.add(amendment)
-		if c := w.apply()[0]; c.Counts != (impact.Counts{Stale: 1, Superseded: 1}) || w.status(first).Receipt != second {
+		if c := w.apply()[0]; c.Counts != (statement.Counts{Stale: 1, Superseded: 1}) || w.status(first).Receipt != second {
 			t.Errorf("got %+v", c)
 		}
 		w.expect(first, "stale", "superseded")
@@ -251,7 +252,7 @@ func TestLargeCampaignsAreSplitAndResumed(t *testing.T) {
 	}
 	rt.Must(db.Exec(`DROP TRIGGER crash`))
 	c := w.apply()[0]
-	if c.Parts != 2 || c.Counts != (impact.Counts{Stale: flagged, Unknown: 1000, MoreUnknown: true}) || c.Pending != nil {
+	if c.Parts != 2 || c.Counts != (statement.Counts{Stale: flagged, Unknown: 1000, MoreUnknown: true}) || c.Pending != nil {
 		t.Errorf("got %+v", c)
 	}
 	seen := map[string]bool{}

@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
@@ -42,7 +43,7 @@ func TestWorkWaitsOutAnOutage(t *testing.T) {
 	w.expectOutside(1)
 
 	w.hub.Heal()
-	if c := w.apply()[0]; c.Pending != nil || c.Gaps != nil || c.Counts != (impact.Counts{Stale: 1, AtRisk: 1}) {
+	if c := w.apply()[0]; c.Pending != nil || c.Gaps != nil || c.Counts != (statement.Counts{Stale: 1, AtRisk: 1}) {
 		t.Errorf("got %+v", c)
 	}
 	w.expect(direct, "stale", "stale!")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -15,6 +14,6 @@ func (e *Engine) AssessUnlocked(ctx context.Context) error {
 
 // RefusesFirstRevision makes the first step of the first campaign again.
 func RefusesFirstRevision(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner, id string) bool {
-	step := &campaignStep{Row: campaignRow{Digest: hashid.Digits(id), Body: []byte("{}")}}
-	return errors.Is(advance(ctx, l, signer, step), errOvertaken)
+	c := &campaign{Campaign: Campaign{ID: id}}
+	return errors.Is(c.advance(ctx, l, signer, new(campaignStep)), errOvertaken)
 }

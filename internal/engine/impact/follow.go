@@ -27,7 +27,7 @@ func (e *Engine) skipHistory(ctx context.Context) error {
 	if err != nil || size == from {
 		return err
 	}
-	if some, err := readCampaigns(ctx, e.Ledger, campaignFilter{Limit: 1}); len(some) > 0 || err != nil {
+	if some, err := load(ctx, e.Ledger, campaignFilter{Limit: 1}); len(some) > 0 || err != nil {
 		return err
 	}
 	return jobs.Record(ctx, e.Ledger, jobs.Work{Cursor: logCursor, Seq: size})
@@ -47,11 +47,13 @@ func (e *Engine) takeChanges(ctx context.Context) error {
 		for i, set := range sets {
 			done := jobs.Work{Cursor: changeCursor, Seq: set.Seq + 1}
 			recorded, err := e.takeSet(ctx, set, done)
-			if err == nil && !recorded && i == len(sets)-1 {
-				err = jobs.Record(ctx, e.Ledger, done)
-			}
 			if err != nil {
 				return err
+			}
+			if !recorded && i == len(sets)-1 {
+				if err := jobs.Record(ctx, e.Ledger, done); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -60,7 +62,10 @@ func (e *Engine) takeChanges(ctx context.Context) error {
 // takeSet can be repeated. It records done if the set has a campaign.
 func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work) (recorded bool, err error) {
 	c, err := loadOne(ctx, e.Ledger, set.Seq)
-	if err == nil && c == nil {
+	if err != nil {
+		return false, err
+	}
+	if c == nil {
 		c, err = e.open(ctx, set)
 	}
 	// Under a lost lock, another worker may have finished the campaign by now.
@@ -192,12 +197,11 @@ func (e *Engine) applyEnds(ctx context.Context, asset string, at time.Time) erro
 			continue
 		}
 		var seqs []int64
-		err = c.eachStored(ctx, e.Ledger, func(row findingRow) error { seqs = append(seqs, row.Run); return nil })
+		err = c.eachStored(ctx, e.Ledger, func(f storedFinding) error { seqs = append(seqs, f.run); return nil })
 		if err != nil {
 			return err
 		}
-		err = (&pass{Engine: e, c: c, restate: true}).run(ctx, seqs)
-		if err != nil {
+		if err := (&pass{Engine: e, c: c, restate: true}).run(ctx, seqs); err != nil {
 			return err
 		}
 	}
@@ -255,8 +259,7 @@ func (e *Engine) assessLate(ctx context.Context, from, size int64) error {
 		if err != nil {
 			return err
 		}
-		err = (&pass{Engine: e, c: c, through: size}).run(ctx, seqs)
-		if err != nil {
+		if err := (&pass{Engine: e, c: c, through: size}).run(ctx, seqs); err != nil {
 			return err
 		}
 	}
@@ -269,17 +272,18 @@ func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
 	if err != nil {
 		return err
 	}
-	rows, err := findingRows(ctx, e.Ledger, nil, replaced)
+	stored, err := findingsAbout(ctx, e.Ledger, nil, replaced)
 	if err != nil {
 		return err
 	}
 	runs := map[int64][]int64{}
-	for _, row := range rows {
-		runs[row.Campaign] = append(runs[row.Campaign], row.Run)
+	for _, run := range replaced {
+		for _, f := range stored[run] {
+			runs[f.campaign] = append(runs[f.campaign], run)
+		}
 	}
 	for _, seq := range slices.Sorted(maps.Keys(runs)) {
 		c, err := loadOne(ctx, e.Ledger, seq)
-		slices.Sort(runs[seq])
 		if c != nil {
 			err = (&pass{Engine: e, c: c}).run(ctx, runs[seq])
 		}

@@ -42,7 +42,7 @@ type Notifier interface {
 	Send(ctx context.Context, id string, body []byte) error
 }
 
-// queues returns those that the engine has a use for.
+// queues returns one for each kind of job whose receiver is configured.
 func (e *Engine) queues() (queues []*jobs.Queue) {
 	add := func(kind, lock string, do func(ctx context.Context, c *campaign, part int64) error) {
 		queues = append(queues, &jobs.Queue{
@@ -89,7 +89,7 @@ func (e *Engine) markAsset(ctx context.Context, c *campaign, _ int64) error {
 
 // markRuns shows all that any campaign says about the runs of a part.
 func (e *Engine) markRuns(ctx context.Context, c *campaign, part int64) error {
-	rows, err := findingsOfPart(ctx, e.Ledger, c.seq, part)
+	rows, err := readFindings(ctx, e.Ledger, `campaign = ? AND part = ? ORDER BY run`, c.seq, part)
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (e *Engine) markRuns(ctx context.Context, c *campaign, part int64) error {
 	for batch := range slices.Chunk(rows, jobs.BatchSize) {
 		seqs := make([]int64, len(batch))
 		for i, row := range batch {
-			seqs[i] = row.Run
+			seqs[i] = row.run
 		}
 		records, err := e.Ledger.RunsAt(ctx, seqs)
 		if err != nil {

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
@@ -35,8 +33,7 @@ type pass struct {
 	// work is committed with the last part.
 	work jobs.Work
 
-	seqs     []int64
-	findings []Finding
+	findings []storedFinding
 	bytes    int
 	// quarantineChanged and counted say what has happened since the last commit.
 	quarantineChanged, counted bool
@@ -76,7 +73,7 @@ func (p *pass) run(ctx context.Context, seqs []int64) error {
 	return p.commit(ctx, true)
 }
 
-func (p *pass) note(seq int64, run *receipt.Receipt, f Finding, stored []Finding) {
+func (p *pass) note(seq int64, run *receipt.Receipt, f Finding, stored []storedFinding) {
 	header := run.Header()
 	cleared := len(stored) == 0 || stored[0].State == materiality.Unaffected
 	switch {
@@ -92,13 +89,12 @@ func (p *pass) note(seq int64, run *receipt.Receipt, f Finding, stored []Finding
 	case f.Reason == materiality.ItemsWithheld && p.c.rules().Reaches(&header):
 		return // Pruning does not undo what was proved before it.
 	default:
-		p.c.tally(&stored[0], -1)
+		p.c.tally(&stored[0].Finding, -1)
 		p.quarantineChanged = p.quarantineChanged || stored[0].Quarantined
 	}
 	p.c.tally(&f, 1)
 	p.quarantineChanged = p.quarantineChanged || f.Quarantined
-	p.seqs = append(p.seqs, seq)
-	p.findings = append(p.findings, f)
+	p.findings = append(p.findings, storedFinding{Finding: f, run: seq})
 	p.bytes += len(f.Used) + len(f.Field)
 	for _, step := range f.Path {
 		p.bytes += len(step)
@@ -139,17 +135,14 @@ func (p *pass) commit(ctx context.Context, last bool) error {
 			enqueue(jobNotification)
 		}
 	}
-	if step.Row, err = c.row(); err != nil {
-		return err
-	}
-	if err := advance(ctx, p.Ledger, keys, step); err != nil {
+	if err := c.advance(ctx, p.Ledger, keys, step); err != nil {
 		return err
 	}
 	c.revision++
 	if step.Part != nil {
 		p.sealed(c)
 	}
-	p.seqs, p.findings, p.bytes, p.quarantineChanged, p.counted = nil, nil, 0, false, false
+	p.findings, p.bytes, p.quarantineChanged, p.counted = nil, 0, false, false
 	return nil
 }
 
@@ -168,13 +161,9 @@ func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep,
 	step.Part = entry
 	part := entry.Receipt()
 	for i := range p.findings {
-		p.findings[i].SealedIn = part.ID()
-		body, err := json.Marshal(&p.findings[i])
-		if err != nil {
-			return err
-		}
-		step.Findings = append(step.Findings, findingRow{Campaign: c.seq, Run: p.seqs[i], Part: c.Parts, State: string(p.findings[i].State), Body: body})
+		p.findings[i].SealedIn, p.findings[i].part = part.ID(), c.Parts
 	}
+	step.Findings = p.findings
 	if c.Parts == 0 {
 		c.Receipt = part.ID()
 	}

@@ -76,7 +76,10 @@ func find(ctx context.Context, l *ledger.Ledger, id string) (*campaign, error) {
 		return nil, err
 	}
 	found, err := load(ctx, l, campaignFilter{Digest: digits, Limit: 2})
-	if err == nil && len(found) == 0 {
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
 		found, err = findByPart(ctx, l, digits)
 	}
 	switch {
@@ -116,13 +119,7 @@ func Findings(ctx context.Context, l *ledger.Ledger, id string, all bool, yield 
 	if err != nil {
 		return err
 	}
-	err = c.eachStored(ctx, l, func(row findingRow) error {
-		f, err := decodeFinding(row)
-		if err != nil {
-			return err
-		}
-		return yield(f)
-	})
+	err = c.eachStored(ctx, l, func(f storedFinding) error { return yield(f.Finding) })
 	if err != nil || !all {
 		return err
 	}
@@ -131,9 +128,9 @@ func Findings(ctx context.Context, l *ledger.Ledger, id string, all bool, yield 
 	})
 }
 
-func (c *campaign) eachStored(ctx context.Context, l *ledger.Ledger, visit func(findingRow) error) error {
+func (c *campaign) eachStored(ctx context.Context, l *ledger.Ledger, visit func(storedFinding) error) error {
 	for from := int64(0); ; {
-		rows, err := findingsFrom(ctx, l, c.seq, from, pageSize)
+		rows, err := readFindings(ctx, l, `campaign = ? AND run >= ? ORDER BY run LIMIT ?`, c.seq, from, pageSize)
 		if len(rows) == 0 || err != nil {
 			return err
 		}
@@ -142,7 +139,7 @@ func (c *campaign) eachStored(ctx context.Context, l *ledger.Ledger, visit func(
 				return err
 			}
 		}
-		from = rows[len(rows)-1].Run + 1
+		from = rows[len(rows)-1].run + 1
 	}
 }
 
@@ -210,7 +207,7 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 			s.State = materiality.Unknown
 		}
 		for _, f := range stored[record.Seq] {
-			s.add(f)
+			s.add(f.Finding)
 		}
 		if replaced[record.ID] != nil {
 			s.State, s.Quarantined = materiality.Superseded, false
@@ -284,17 +281,10 @@ func RunsFound(state materiality.State) *ledger.List {
 // FindingsInState returns up to limit of a campaign's findings that have a state and
 // are about runs before a position, the newest first, with those runs' positions.
 func FindingsInState(ctx context.Context, l *ledger.Ledger, c *Campaign, state materiality.State, before int64, limit int) (runs []int64, findings []Finding, err error) {
-	rows, err := readFindings(ctx, l, nil, selectFindings+`campaign = ? AND state = ? AND run < ? ORDER BY run DESC LIMIT ?`, c.seq, string(state), before, limit)
-	if err != nil {
-		return nil, nil, err
+	stored, err := readFindings(ctx, l, `campaign = ? AND state = ? AND run < ? ORDER BY run DESC LIMIT ?`, c.seq, string(state), before, limit)
+	for _, f := range stored {
+		runs = append(runs, f.run)
+		findings = append(findings, f.Finding)
 	}
-	for _, row := range rows {
-		f, err := decodeFinding(row)
-		if err != nil {
-			return nil, nil, err
-		}
-		runs = append(runs, row.Run)
-		findings = append(findings, f)
-	}
-	return runs, findings, nil
+	return runs, findings, err
 }

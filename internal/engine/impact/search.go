@@ -129,8 +129,7 @@ func (c *campaign) assessRecords(ctx context.Context, l *ledger.Ledger, records 
 		if err != nil {
 			return err
 		}
-		err = visit(record.Seq, run, c.assess(run, replaced[record.ID] != nil))
-		if err != nil {
+		if err := visit(record.Seq, run, c.assess(run, replaced[record.ID] != nil)); err != nil {
 			return err
 		}
 	}
@@ -143,8 +142,7 @@ func (c *campaign) assessAt(ctx context.Context, l *ledger.Ledger, seqs []int64,
 		if err != nil {
 			return err
 		}
-		err = c.assessRecords(ctx, l, records, visit)
-		if err != nil {
+		if err := c.assessRecords(ctx, l, records, visit); err != nil {
 			return err
 		}
 	}
@@ -164,8 +162,11 @@ func (c *campaign) eachOpaque(ctx context.Context, l *ledger.Ledger, beforeSeq i
 			return err
 		}
 		replaced, err := replacedAmong(ctx, l, page)
-		var stored map[int64][]Finding
-		if err == nil && c.Parts > 0 {
+		if err != nil {
+			return err
+		}
+		var stored map[int64][]storedFinding
+		if c.Parts > 0 {
 			stored, err = findingsAbout(ctx, l, &c.seq, positions(page))
 		}
 		if err != nil {

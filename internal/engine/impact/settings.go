@@ -40,8 +40,11 @@ func (s *Settings) Validate() error {
 // WebhookSecret reads the secret anew. It is empty only if no file is named.
 func (s *Settings) WebhookSecret() (string, error) {
 	value, err := textfile.Secret("", s.WebhookSecretFile)
-	if err == nil && value == "" && s.WebhookSecretFile != "" {
-		err = fmt.Errorf("%s is empty", s.WebhookSecretFile)
+	if err != nil {
+		return "", err
 	}
-	return value, err
+	if value == "" && s.WebhookSecretFile != "" {
+		return "", fmt.Errorf("%s is empty", s.WebhookSecretFile)
+	}
+	return value, nil
 }

@@ -9,11 +9,11 @@ import (
 )
 
 // document is the campaign's next part. It depends on no clock.
-func (c *campaign) document(findings []Finding, withChanges bool) *dbom.Document {
+func (c *campaign) document(findings []storedFinding, withChanges bool) *dbom.Document {
 	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindCampaign, Started: c.OccurredAt(), Ended: c.OccurredAt(), Gaps: slices.Clone(c.Gaps)}}
 	stated := statement.Campaign{
 		ID: c.ID, ChangeSet: c.ChangeSet, Rules: c.Rules, Asset: c.Asset, Since: c.Since,
-		Part: c.Parts, Previous: c.LatestReceipt, LogSize: c.Assessed, Counts: statement.Counts(c.Counts),
+		Part: c.Parts, Previous: c.LatestReceipt, LogSize: c.Assessed, Counts: c.Counts,
 	}
 	for _, state := range c.Quarantine {
 		stated.Quarantine = append(stated.Quarantine, string(state))

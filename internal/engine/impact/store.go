@@ -3,57 +3,48 @@ package impact
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
-// A campaignRow is the stored state of one.
-type campaignRow struct {
-	// Seq is the position of its set of changes, and Digest its id in hex.
-	Seq           int64
-	Digest, Asset string
-	// Horizon is the latest start of a run that it can affect.
-	Horizon     time.Time
-	Quarantined int64
-	// Revision counts the steps that have been committed.
-	Revision int64
-	Body     []byte
-}
-
-// A findingRow is a campaign's latest word on the receipt at position Run.
-type findingRow struct {
-	Campaign, Run, Part int64
-	// State is written to be searched by, and is not read back.
-	State string
-	Body  []byte
+// A storedFinding is a campaign's latest finding about the receipt at position run.
+type storedFinding struct {
+	Finding
+	campaign, run, part int64
 }
 
 // A campaignStep is committed whole or not at all.
 type campaignStep struct {
-	// Row has the revision that the step builds on.
-	Row campaignRow
 	// Part, if there is one, is the receipt that seals the findings.
 	Part     *ledger.Entry
-	Findings []findingRow
+	Findings []storedFinding
 	Work     jobs.Work
 }
 
 // errOvertaken means that another process has made the step.
 var errOvertaken = errors.New("another process advanced the campaign first")
 
-// advance commits a step, unless another has been made since its revision.
-func advance(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner, step *campaignStep) error {
+// advance commits a step, unless another has been made since the campaign was read.
+func (c *campaign) advance(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner, step *campaignStep) error {
+	body, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
 	return l.Update(ctx, signer, func(s *ledger.Tx) error {
-		c := step.Row
 		changed, err := s.Count(`INSERT INTO campaigns (seq, id, asset, horizon, quarantined, revision, body) VALUES (?, ?, ?, ?, ?, ?, ?)
 			ON CONFLICT (seq) DO UPDATE SET horizon = excluded.horizon, quarantined = excluded.quarantined,
 			revision = excluded.revision, body = excluded.body WHERE campaigns.revision = excluded.revision - 1`,
-			c.Seq, db.Unhex(c.Digest), c.Asset, c.Horizon.UnixMicro(), c.Quarantined, c.Revision+1, c.Body)
+			c.seq, db.Unhex(hashid.Digits(c.ID)), c.Asset, c.rules().Horizon().UnixMicro(), c.Quarantined, c.revision+1, body)
 		if err != nil {
 			return err
 		}
@@ -67,7 +58,11 @@ func advance(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner, st
 		}
 		rows := make([]any, 0, 5*len(step.Findings))
 		for _, f := range step.Findings {
-			rows = append(rows, f.Campaign, f.Run, f.Part, f.State, f.Body)
+			body, err := json.Marshal(&f.Finding)
+			if err != nil {
+				return err
+			}
+			rows = append(rows, c.seq, f.run, f.part, string(f.State), body)
 		}
 		err = s.Insert(`INSERT INTO findings (campaign, run, part, state, body) VALUES (*)
 			ON CONFLICT (campaign, run) DO UPDATE SET part = excluded.part, state = excluded.state, body = excluded.body`, rows)
@@ -90,8 +85,8 @@ type campaignFilter struct {
 	Limit        int
 }
 
-// readCampaigns returns the campaigns that match, the newest first.
-func readCampaigns(ctx context.Context, l *ledger.Ledger, f campaignFilter) (found []campaignRow, err error) {
+// load returns the campaigns that match, the newest first.
+func load(ctx context.Context, l *ledger.Ledger, f campaignFilter) (found []*campaign, err error) {
 	where, order := []string{`1 = 1`}, `seq`
 	var args []any
 	and := func(applies bool, condition string, values ...any) {
@@ -111,10 +106,27 @@ func readCampaigns(ctx context.Context, l *ledger.Ledger, f campaignFilter) (fou
 		// With no limit to stop at, an index that narrows beats one that sorts.
 		f.Limit, order = math.MaxInt32, `seq + 0`
 	}
-	var c campaignRow
+	var seq, revision int64
+	var body []byte
 	err = l.Read(ctx).Each(`SELECT seq, revision, body FROM campaigns WHERE `+strings.Join(where, ` AND `)+` ORDER BY `+order+` DESC LIMIT ?`,
-		append(args, f.Limit), func() error { found = append(found, c); return nil }, &c.Seq, &c.Revision, &c.Body)
+		append(args, f.Limit), func() error {
+			c := &campaign{Campaign: Campaign{seq: seq}, revision: revision}
+			if json.Unmarshal(body, c) != nil || len(c.Changes) == 0 {
+				return fmt.Errorf("the row of campaign %d is damaged; restore the ledger from a backup", seq)
+			}
+			found = append(found, c)
+			return nil
+		}, &seq, &revision, &body)
 	return found, err
+}
+
+// loadOne returns nil if the set of changes at seq has no campaign.
+func loadOne(ctx context.Context, l *ledger.Ledger, seq int64) (*campaign, error) {
+	campaigns, err := load(ctx, l, campaignFilter{Seq: &seq})
+	if len(campaigns) == 0 {
+		return nil, err
+	}
+	return campaigns[0], nil
 }
 
 // latestHorizon returns a time after which no run can have started that a campaign
@@ -128,33 +140,33 @@ func latestHorizon(ctx context.Context, l *ledger.Ledger) (time.Time, error) {
 	return time.UnixMicro(horizon + 1).UTC(), err // Horizons are stored rounded down.
 }
 
-const selectFindings = `SELECT campaign, run, part, body FROM findings WHERE `
-
-func readFindings(ctx context.Context, l *ledger.Ledger, found []findingRow, query string, args ...any) ([]findingRow, error) {
-	var f findingRow
-	err := l.Read(ctx).Each(query, args, func() error { found = append(found, f); return nil }, &f.Campaign, &f.Run, &f.Part, &f.Body)
+func readFindings(ctx context.Context, l *ledger.Ledger, where string, args ...any) (found []storedFinding, err error) {
+	var campaign, run, part int64
+	var body []byte
+	err = l.Read(ctx).Each(`SELECT campaign, run, part, body FROM findings WHERE `+where, args, func() error {
+		f := storedFinding{campaign: campaign, run: run, part: part}
+		if json.Unmarshal(body, &f.Finding) != nil {
+			return fmt.Errorf("a finding of campaign %d is damaged; restore the ledger from a backup", campaign)
+		}
+		found = append(found, f)
+		return nil
+	}, &campaign, &run, &part, &body)
 	return found, err
 }
 
-// findingsFrom returns up to limit of a campaign's findings, from a position on.
-func findingsFrom(ctx context.Context, l *ledger.Ledger, campaign, fromRun int64, limit int) ([]findingRow, error) {
-	return readFindings(ctx, l, nil, selectFindings+`campaign = ? AND run >= ? ORDER BY run LIMIT ?`, campaign, fromRun, limit)
-}
-
-// findingsOfPart returns the findings of a part that no later part has replaced.
-func findingsOfPart(ctx context.Context, l *ledger.Ledger, campaign, part int64) ([]findingRow, error) {
-	return readFindings(ctx, l, nil, selectFindings+`campaign = ? AND part = ? ORDER BY run`, campaign, part)
-}
-
-// findingRows returns the findings about the receipts at some positions: those
-// of one campaign, or of all if it is nil.
-func findingRows(ctx context.Context, l *ledger.Ledger, campaign *int64, runs []int64) (found []findingRow, err error) {
+// findingsAbout returns the findings about the receipts at some positions, by
+// position: those of one campaign, or of all if it is nil.
+func findingsAbout(ctx context.Context, l *ledger.Ledger, campaign *int64, runs []int64) (map[int64][]storedFinding, error) {
 	where, args := `run IN (*)`, []any(nil)
 	if campaign != nil {
 		where, args = `campaign = ? AND run IN (*)`, []any{*campaign}
 	}
-	err = db.In(selectFindings+where, ledger.PositionKeys(runs), func(query string, keys []any) error {
-		found, err = readFindings(ctx, l, found, query, append(args[:len(args):len(args)], keys...)...)
+	found := map[int64][]storedFinding{}
+	err := db.In(where, ledger.PositionKeys(runs), func(where string, keys []any) error {
+		page, err := readFindings(ctx, l, where, slices.Concat(args, keys)...)
+		for _, f := range page {
+			found[f.run] = append(found[f.run], f)
+		}
 		return err
 	})
 	return found, err

@@ -87,8 +87,7 @@ func WhatIf(ctx context.Context, l *ledger.Ledger, source *catalog.Catalog, sett
 	if err != nil {
 		return nil, err
 	}
-	err = c.assessAt(ctx, l, seqs, count)
-	if err != nil {
+	if err := c.assessAt(ctx, l, seqs, count); err != nil {
 		return nil, err
 	}
 	seqs, err = c.countOpaque(ctx, l, size, seqs)

@@ -23,11 +23,16 @@ func (s *Service) EachReceipt(ctx context.Context, f ledger.Filter, before strin
 	var batch []*ledger.Record
 	flush := func() error {
 		summaries, err := status.Summarize(ctx, s.Ledger, batch)
-		for i := 0; err == nil && i < len(summaries); i++ {
-			err = yield(summaries[i])
+		if err != nil {
+			return err
+		}
+		for _, summary := range summaries {
+			if err := yield(summary); err != nil {
+				return err
+			}
 		}
 		batch = batch[:0]
-		return err
+		return nil
 	}
 	f.Newest = true
 	if f.Limit > 0 {

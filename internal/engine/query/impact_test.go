@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -124,7 +125,7 @@ func TestFindingsComeWorstFirst(t *testing.T) {
 }
 
 // checkGraph holds what every graph promises.
-func checkGraph(t *testing.T, g *query.Graph, counts impact.Counts) {
+func checkGraph(t *testing.T, g *query.Graph, counts statement.Counts) {
 	t.Helper()
 	require.LessOrEqual(t, len(g.Nodes), 37)
 	depths, below, runs := map[string]int{"": -1}, map[string]int{}, map[materiality.State]int{}
@@ -142,7 +143,7 @@ func checkGraph(t *testing.T, g *query.Graph, counts impact.Counts) {
 		}
 	}
 	counts.Unaffected = 0
-	require.Equal(t, counts, impact.Counts{Stale: runs["stale"], AtRisk: runs["at-risk"], Unknown: runs["unknown"], Superseded: runs["superseded"]})
+	require.Equal(t, counts, statement.Counts{Stale: runs["stale"], AtRisk: runs["at-risk"], Unknown: runs["unknown"], Superseded: runs["superseded"]})
 }
 
 func outline(g *query.Graph) []string {
@@ -183,7 +184,7 @@ func TestGraphStaysSmall(t *testing.T) {
 	w.Add(t, docs...)
 	c := w.retype(orders, "id")
 	g := rt.Must(w.service().BlastRadius(t.Context(), c.ID))
-	checkGraph(t, g, impact.Counts{Stale: 30, AtRisk: 30})
+	checkGraph(t, g, statement.Counts{Stale: 30, AtRisk: 30})
 	require.Contains(t, outline(g), "    asset c29.s5 at-risk 1++", "a flood of stale runs hides no other state")
 }
 

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -44,7 +45,8 @@ type Change struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// Counts are a campaign's runs by state.
+// Counts are a campaign's runs by state. Unaffected and Superseded cover only the runs
+// that used the asset or something downstream.
 type Counts struct {
 	Stale      int `json:"stale"`
 	AtRisk     int `json:"at-risk"`
@@ -53,6 +55,15 @@ type Counts struct {
 	Superseded int `json:"superseded"`
 	// MoreUnknown is set if counting stopped before the last opaque run.
 	MoreUnknown bool `json:"more_unknown,omitzero"`
+}
+
+// String gives the counts that call for attention.
+func (c Counts) String() string {
+	unknown := fmt.Sprint(c.Unknown)
+	if c.MoreUnknown {
+		unknown = "over " + unknown
+	}
+	return fmt.Sprintf("%d stale, %d at-risk, %s unknown", c.Stale, c.AtRisk, unknown)
 }
 
 // ReadCampaign reads the header of a campaign's part.

@@ -116,10 +116,11 @@ func Run(ctx context.Context, l *ledger.Ledger, options Options) (*Report, error
 }
 
 func (a *auditor) readPolicy() (err error) {
-	if a.policy, err = a.Policy(); err == nil {
-		a.inLog = withoutPins(a.policy)
+	if a.policy, err = a.Policy(); err != nil {
+		return err
 	}
-	return err
+	a.inLog = withoutPins(a.policy)
+	return nil
 }
 
 // checkHead settles how many positions there must be, and returns the signed

@@ -175,8 +175,7 @@ func (a *auditor) excuseNewPrunings() error {
 		if err != nil {
 			return err
 		}
-		err = a.readPolicy()
-		if err != nil {
+		if err := a.readPolicy(); err != nil {
 			return err
 		}
 		positions, err := a.notePruning(verify.Receipt(record.Body, a.inLog))

@@ -121,8 +121,7 @@ func (s *Tx) Append(entries ...*Entry) (added int, err error) {
 	if err != nil {
 		return len(ids), err
 	}
-	err = s.extend(ids)
-	return len(ids), err
+	return len(ids), s.extend(ids)
 }
 
 // A SealedRun is a run's receipt that no later one amends.
@@ -161,7 +160,7 @@ func ReadHistory(s db.Session, traces []TraceID) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	amended, err := amendments(s, ids)
+	amended, err := citing(s, ids, termAmends)
 	for trace, runs := range h.Runs {
 		h.Runs[trace] = slices.DeleteFunc(runs, func(run SealedRun) bool { return amended[run.ID] != nil })
 	}

@@ -6,12 +6,14 @@ import (
 	"database/sql"
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // A Window bounds runs by when they started, both ends included, and by their
@@ -92,34 +94,18 @@ func (l *Ledger) Starts(ctx context.Context, fromSeq, beforeSeq int64) (first, l
 
 // Replaced returns the positions of the receipts that those in a stretch of the
 // log amend or supersede.
-func (l *Ledger) Replaced(ctx context.Context, fromSeq, beforeSeq int64) (seqs []int64, err error) {
-	var replacing []int64
-	var seq int64
-	err = l.Read(ctx).Each(`SELECT seq FROM terms WHERE kind = ? AND term = ? AND seq >= ? AND seq < ?`,
-		[]any{int(termReplaces), anyTerm, fromSeq, beforeSeq}, func() error { replacing = append(replacing, seq); return nil }, &seq)
+func (l *Ledger) Replaced(ctx context.Context, fromSeq, beforeSeq int64) ([]int64, error) {
+	var ids []string
+	replacing := &List{Table: `terms`, Seq: `seq`, Where: `d.kind = ? AND d.term = ?`, Args: []any{int(termReplaces), anyTerm}}
+	err := EachParsed(l.Records(ctx, Filter{Among: replacing, FromSeq: fromSeq, BeforeSeq: &beforeSeq}), func(_ int64, r *receipt.Receipt) error {
+		ids = append(ids, slices.Concat(r.Header().Amends, statement.ReadOutcome(r.Header()).Supersedes)...)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	var ids []any
-	for page := range slices.Chunk(replacing, pageRows) {
-		records, err := l.RunsAt(ctx, page)
-		if err != nil {
-			return nil, err
-		}
-		for _, record := range records {
-			parsed, err := record.Parse()
-			if err != nil {
-				return nil, err
-			}
-			header := parsed.Header()
-			for _, id := range slices.Concat(header.Amends, statement.ReadOutcome(header).Supersedes) {
-				ids = append(ids, rawID(id))
-			}
-		}
-	}
-	err = l.Read(ctx).EachIn(`SELECT seq FROM receipts WHERE id IN (*)`, ids, func() error { seqs = append(seqs, seq); return nil }, &seq)
-	slices.Sort(seqs)
-	return slices.Compact(seqs), err
+	positions, err := l.PositionsOf(ctx, math.MaxInt64, ids...)
+	return slices.Sorted(maps.Values(positions)), err
 }
 
 // LatestUsers is [Ledger.Candidates] for the last limit positions before one,
@@ -130,7 +116,7 @@ func (l *Ledger) LatestUsers(ctx context.Context, assets, names []string, before
 	read := func(query string, args ...any) (n int, err error) {
 		err = l.Read(ctx).Each(query, args, func() error {
 			seqs = append(seqs, seq)
-			n = n + 1
+			n++
 			return nil
 		}, &seq)
 		slices.SortFunc(seqs, func(a, b int64) int { return cmp.Compare(b, a) })

@@ -47,22 +47,25 @@ var ErrOtherCommitmentKey = errors.New("this ledger was written with another com
 // with it. Facts made under two keys would contradict each other.
 func (l *Ledger) BindCommitmentKey(ctx context.Context, check string) error {
 	const name = "commitment key"
-	bound, err := l.setting(ctx, name)
-	if err == nil && bound == "" {
+	var bound string
+	read := func(s db.Session) (bool, error) {
+		return s.Row(`SELECT value FROM settings WHERE name = ?`, []any{name}, &bound)
+	}
+	found, err := read(l.Read(ctx))
+	if err != nil {
+		return err
+	}
+	if !found {
 		err = l.Write(ctx, func(tx db.Session) error {
-			return tx.Exec(`INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING`, name, check)
+			if err := tx.Exec(`INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING`, name, check); err != nil {
+				return err
+			}
+			_, err := read(tx) // Another process may have been first.
+			return err
 		})
-		if err == nil {
-			bound, err = l.setting(ctx, name)
-		}
 	}
-	if err == nil && bound != check {
-		return ErrOtherCommitmentKey
+	if err != nil || bound == check {
+		return err
 	}
-	return err
-}
-
-func (l *Ledger) setting(ctx context.Context, name string) (value string, err error) {
-	_, err = l.Read(ctx).Row(`SELECT value FROM settings WHERE name = ?`, []any{name}, &value)
-	return value, err
+	return ErrOtherCommitmentKey
 }

@@ -36,10 +36,10 @@ type head struct {
 
 func readHead(s db.Session, lock string) (h head, err error) {
 	found, err := s.Row(`SELECT size, frontier, checkpoint FROM log_head`+lock, nil, &h.size, &h.frontier, &h.checkpoint)
-	if err == nil && !found {
-		err = errTampered("it is missing")
+	if err != nil || found {
+		return h, err
 	}
-	return h, err
+	return h, errTampered("it is missing")
 }
 
 func errTampered(cause string) error {
@@ -172,10 +172,10 @@ var ErrEmpty = errors.New("the ledger holds no receipt yet")
 // Checkpoint returns the signed head of the log.
 func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
 	h, err := readHead(l.Read(ctx), "")
-	if err == nil && h.checkpoint == "" {
-		err = ErrEmpty
+	if err != nil || h.checkpoint != "" {
+		return []byte(h.checkpoint), err
 	}
-	return []byte(h.checkpoint), err
+	return nil, ErrEmpty
 }
 
 // RangeHash returns the tree hash of n entries from start on, where n is a power
@@ -195,9 +195,11 @@ func (l *Ledger) RangeHash(ctx context.Context, start, n int64) (hash [32]byte, 
 			stored = tree.Hashes()[0]
 		}
 	}
-	if err == nil && len(stored) != len(hash) {
-		err = fmt.Errorf("the log lacks some of positions %d to %d; run counterfoil doctor", start, start+n-1)
+	if err != nil {
+		return hash, err
 	}
-	copy(hash[:], stored)
-	return hash, err
+	if len(stored) != len(hash) {
+		return hash, fmt.Errorf("the log lacks some of positions %d to %d; run counterfoil doctor", start, start+n-1)
+	}
+	return [32]byte(stored), nil
 }

@@ -133,10 +133,10 @@ func (l *Ledger) Extends(ctx context.Context, size int64, root [32]byte) error {
 		return fmt.Errorf("%w: it has %d receipts and the checkpoint %d, so it was rolled back or restored from an old backup", ErrForked, current, size)
 	}
 	ours, err := l.RootAt(ctx, size)
-	if err == nil && ours != root {
-		return fmt.Errorf("%w: its first %d receipts are others, so history has forked", ErrForked, size)
+	if err != nil || ours == root {
+		return err
 	}
-	return err
+	return fmt.Errorf("%w: its first %d receipts are others, so history has forked", ErrForked, size)
 }
 
 // SignAgain has the signer sign the head as it is, after a change of log key.
@@ -169,8 +169,7 @@ func EachParsed(records iter.Seq2[*Record, error], visit func(seq int64, r *rece
 		if err != nil {
 			return err
 		}
-		err = queue.Add(record, len(record.Body))
-		if err != nil {
+		if err := queue.Add(record, len(record.Body)); err != nil {
 			return err
 		}
 	}

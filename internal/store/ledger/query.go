@@ -144,7 +144,7 @@ func (l *Ledger) Get(ctx context.Context, ids ...string) (map[string]*Record, er
 
 // AmendedBy returns, for each of ids that has any, the receipts that amend it.
 func (l *Ledger) AmendedBy(ctx context.Context, ids ...string) (map[string][]string, error) {
-	return amendments(l.Read(ctx), ids)
+	return citing(l.Read(ctx), ids, termAmends)
 }
 
 // Skim returns the receipts at the first of some positions, in that order, and
@@ -159,7 +159,7 @@ func (l *Ledger) Skim(ctx context.Context, seqs []int64, head, maxBytes int) (re
 				for _, record := range page {
 					if maxBytes > 0 {
 						records = append(records, record)
-						maxBytes = maxBytes - len(record.Body)
+						maxBytes -= len(record.Body)
 					}
 				}
 				return err

@@ -109,11 +109,6 @@ func (l *Ledger) ReplacedBy(ctx context.Context, ids ...string) (map[string][]st
 	return citing(l.Read(ctx), ids, termAmends, termSupersedes)
 }
 
-// amendments returns, for each of ids that has any, the receipts that amend it.
-func amendments(s db.Session, ids []string) (map[string][]string, error) {
-	return citing(s, ids, termAmends)
-}
-
 func citing(s db.Session, ids []string, kinds ...termKind) (map[string][]string, error) {
 	found := map[string][]string{}
 	var cited string

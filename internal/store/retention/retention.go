@@ -91,7 +91,7 @@ func (p *Pruner) Prune(ctx context.Context, records iter.Seq2[*ledger.Record, er
 			return err
 		}
 		batch = append(batch, ledger.Pruning{Seq: seq, Whole: r, Pruned: bare})
-		size = size + len(r.Bytes())
+		size += len(r.Bytes())
 		if len(batch) < batchReceipts && size < batchBytes {
 			return nil
 		}

@@ -68,7 +68,9 @@ func NewExport(ctx context.Context, l *ledger.Ledger, s Selection, related bool)
 	c := &chooser{ctx: ctx, ledger: l, size: e.Checkpoint.Size, related: related}
 	switch {
 	case len(s.IDs) > 0 || s.Filter != (ledger.Filter{}):
-		err = c.choose(s)
+		if err := c.choose(s); err != nil {
+			return nil, err
+		}
 	case e.first == 0:
 		e.Receipts = e.Checkpoint.Size
 		return e, nil
@@ -78,11 +80,10 @@ func NewExport(ctx context.Context, l *ledger.Ledger, s Selection, related bool)
 			c.all.Add(seq)
 		}
 	}
-	if err == nil && related {
-		err = c.addCited()
-	}
-	if err != nil {
-		return nil, err
+	if related {
+		if err := c.addCited(); err != nil {
+			return nil, err
+		}
 	}
 	e.chosen = &c.all
 	e.Receipts = c.all.Len()
@@ -111,8 +112,7 @@ func (c *chooser) choose(s Selection) error {
 		if err != nil {
 			return err
 		}
-		err = c.add(record)
-		if err != nil {
+		if err := c.add(record); err != nil {
 			return err
 		}
 	}
@@ -122,8 +122,7 @@ func (c *chooser) choose(s Selection) error {
 			if err != nil {
 				return err
 			}
-			err = c.add(record)
-			if err != nil {
+			if err := c.add(record); err != nil {
 				return err
 			}
 		}
@@ -223,10 +222,10 @@ func (e *Export) each(ctx context.Context, progress func(int), visit func(int64,
 		progress(1)
 		return visit(seq, r)
 	})
-	if err == nil && written != e.Receipts {
-		return missing()
+	if err != nil || written == e.Receipts {
+		return err
 	}
-	return err
+	return missing()
 }
 
 // WriteBundle writes the receipts with the log that proves their place, in a way
@@ -237,8 +236,7 @@ func (e *Export) WriteBundle(ctx context.Context, w io.Writer, policy *trust.Pol
 	if err != nil {
 		return err
 	}
-	err = e.each(ctx, progress, bundle.Add)
-	if err != nil {
+	if err := e.each(ctx, progress, bundle.Add); err != nil {
 		return err
 	}
 	err = bundle.Close()

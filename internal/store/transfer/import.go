@@ -138,7 +138,7 @@ func (im *Import) Admit(ctx context.Context, l *ledger.Ledger, notary ledger.Hea
 		}
 		err := im.eachEntry(ctx, &admission, func(entry *ledger.Entry) error {
 			batch = append(batch, entry)
-			size = size + len(entry.Receipt().Bytes())
+			size += len(entry.Receipt().Bytes())
 			if len(batch) < 512 && size < 8<<20 {
 				return nil
 			}
@@ -147,8 +147,7 @@ func (im *Import) Admit(ctx context.Context, l *ledger.Ledger, notary ledger.Hea
 		if err != nil {
 			return err
 		}
-		err = flush()
-		if err != nil {
+		if err := flush(); err != nil {
 			return err
 		}
 		return beforeCommit()

@@ -91,10 +91,13 @@ func CanPoll(ctx context.Context, client *datahub.Client) error {
 func StopPolling(ctx context.Context, s *feed.Store) error {
 	for name := range topics {
 		state, err := feed.StateOf(ctx, s.Ledger, name)
-		if err == nil && state.Continuous {
-			err = s.Amend(ctx, name, func(f *feed.State) { f.Continuous, f.Failure = false, "" })
-		}
 		if err != nil {
+			return err
+		}
+		if !state.Continuous {
+			continue
+		}
+		if err := s.Amend(ctx, name, func(f *feed.State) { f.Continuous, f.Failure = false, "" }); err != nil {
 			return err
 		}
 	}

@@ -143,20 +143,20 @@ func Look(ctx context.Context, l *ledger.Ledger, key *dbom.CommitmentKey, q Quer
 	}
 	switch {
 	case q.ID != "":
-		err = s.byID(q.ID)
+		return s.answer, s.byID(q.ID)
 	case q.Ref != "":
 		filter := ledger.Filter{Ref: key.Ref(q.Ref)}
-		var traces []ledger.TraceID
-		if traces, err = ingest.TracesWithRef(ctx, l, filter.Ref); err == nil {
-			err = s.byFilter(filter, traces...)
+		traces, err := ingest.TracesWithRef(ctx, l, filter.Ref)
+		if err != nil {
+			return nil, err
 		}
-	default:
-		var trace ledger.TraceID
-		if trace, err = ParseTraceID(q.Trace); err == nil {
-			err = s.byFilter(ledger.Filter{Trace: &trace, Kind: dbom.KindRun}, trace)
-		}
+		return s.answer, s.byFilter(filter, traces...)
 	}
-	return s.answer, err
+	trace, err := ParseTraceID(q.Trace)
+	if err != nil {
+		return nil, err
+	}
+	return s.answer, s.byFilter(ledger.Filter{Trace: &trace, Kind: dbom.KindRun}, trace)
 }
 
 type search struct {
