@@ -14,10 +14,10 @@ const maxUnknown = 16
 // common ones.
 var kindMembers = map[string][]string{
 	dbom.KindRun:      ruleNames(runRules),
-	dbom.KindVerdict:  {"request", "actor", "operation", "effect", "verdict", "severity", "rules", "policy", "score", "plan", "shadow", "trace_id", "span_id"},
+	dbom.KindVerdict:  {"request", "actor", "operation", "effect", "verdict", "severity", "rules", "policy", "score", "plan", "shadow", "authenticated", "trace_id", "span_id"},
 	dbom.KindCampaign: {"campaign", "change_set", "rules", "asset", "changes", "since", "quarantine", "part", "previous", "log_size", "counts"},
-	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver", "hazards", "attested"},
-	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor", "step", "hazards", "cause", "answer", "accepts", "campaigns"},
+	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver", "hazards", "attested", "approvers", "authenticated", "requester_authenticated"},
+	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor", "step", "hazards", "cause", "answer", "accepts", "campaigns", "approvers"},
 }
 
 // typeMembers lists the item types of kinds other than runs, and the members

@@ -29,6 +29,16 @@ type Approval struct {
 	Approver string `json:"approver"`
 	// Attested says how Approver signed in to the server that signed for them.
 	Attested string `json:"attested,omitempty"`
+	// Approvers is how many different people the plan asks for. Every yes states
+	// it, so that an outcome cannot claim to have needed fewer. A no leaves it at 0.
+	Approvers int `json:"approvers,omitzero"`
+	// Authenticated is who proved to be there when Approver is only a claim, or is
+	// another name for them: the subject that signed in, or the policy's name for
+	// the key. It is empty if that is not known, and never holds a mere claim.
+	Authenticated string `json:"authenticated,omitempty"`
+	// RequesterAuthenticated is the same for Requester: the token, key or subject
+	// with which the plan was asked for. That person cannot approve either.
+	RequesterAuthenticated string `json:"requester_authenticated,omitempty"`
 
 	Malformed []string `json:"-"`
 }
@@ -38,7 +48,8 @@ func ReadApproval(h dbom.Header) Approval {
 	r := readerOf(&h, dbom.KindApproval)
 	a := Approval{
 		Plan: r.text("plan"), Decision: r.text("decision"), Scope: []int{}, Hazards: r.texts("hazards"), Expires: r.time("expires"),
-		Requester: r.text("requester"), Approver: r.text("approver"), Attested: r.text("attested"),
+		Requester: r.text("requester"), Approver: r.text("approver"), Attested: r.text("attested"), Approvers: r.count("approvers"),
+		Authenticated: r.text("authenticated"), RequesterAuthenticated: r.text("requester_authenticated"),
 	}
 	for element := range strictjson.Value(r.members["scope"]).Elements() {
 		if step, ok := element.Int(); ok {
@@ -72,7 +83,10 @@ func (a Approval) By(signer string) string {
 // Allows reports whether the approval is a yes by someone other than the requester.
 func (a Approval) Allows(signer string) bool {
 	by := a.By(signer)
-	return a.Decision == Approve && a.Plan != "" && (by != "" || !a.IsAttested()) && (a.Requester == "" || by != a.Requester)
+	if by == "" && a.IsAttested() || by != "" && (by == a.Requester || by == a.RequesterAuthenticated) {
+		return false
+	}
+	return a.Decision == Approve && a.Plan != ""
 }
 
 // CoversStep reports whether a step is in the scope, with all its hazards.

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -20,6 +21,11 @@ type Outcome struct {
 	Plan string `json:"plan,omitempty"`
 	// Approvals are the ids of those that the plan started under.
 	Approvals []string `json:"approvals,omitempty"`
+	// Approvers is how many different people had to approve when the plan started:
+	// the larger of what the plan and the settings ask for. The outcome of every
+	// step states it, even of one that failed or was skipped. An outcome that cites
+	// no approval, of a whole run or of a pruning, must leave it at 0.
+	Approvers int      `json:"approvers,omitzero"`
 	Step      *int     `json:"step,omitzero"`
 	Hazards   []string `json:"hazards,omitempty"`
 	// Cause says why the step failed or was skipped.
@@ -38,6 +44,21 @@ type Settlement struct {
 	// Accepts is the run that stands despite its findings in Campaigns.
 	Accepts   string   `json:"accepts,omitempty"`
 	Campaigns []string `json:"campaigns,omitempty"`
+}
+
+// NeedsApproval reports whether the outcome did something that people must approve:
+// it is that of a step, or it releases or replaces a run. A member counts even if it
+// is malformed, so that no one escapes the rule by how they write it.
+func (o Outcome) NeedsApproval() bool {
+	if o.Step != nil || o.Approvers > 0 || o.Status == "accepted" || o.Status == "superseded" {
+		return true
+	}
+	if o.Accepts != "" || o.Successor != "" || len(o.Supersedes) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(o.Malformed, func(name string) bool {
+		return slices.Contains([]string{"step", "approvers", "accepts", "successor", "supersedes"}, name)
+	})
 }
 
 // IDs are those of receipts. In JSON, one alone is a string.
@@ -71,7 +92,7 @@ func ReadOutcome(h dbom.Header) (o Outcome) {
 	r := &reader{members: h.Extra}
 	o = Outcome{
 		Status: h.Status, Started: h.Started, Plan: r.text("plan"), Approvals: r.texts("approvals"), Step: r.number("step"),
-		Hazards: r.texts("hazards"), Cause: r.text("cause"),
+		Approvers: r.count("approvers"), Hazards: r.texts("hazards"), Cause: r.text("cause"),
 		Settlement: Settlement{
 			Supersedes: read(r, "supersedes", parseIDs), Successor: r.text("successor"), Answer: r.text("answer"),
 			Accepts: r.text("accepts"), Campaigns: r.texts("campaigns"),

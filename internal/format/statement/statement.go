@@ -82,3 +82,11 @@ func (r *reader) number(name string) *int {
 		return new(int(n)), ok
 	})
 }
+
+// count reads a number of people, which is at least 1.
+func (r *reader) count(name string) int {
+	return read(r, name, func(v strictjson.Value) (int, bool) {
+		n, ok := v.Int()
+		return int(n), ok && n > 0
+	})
+}

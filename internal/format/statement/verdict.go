@@ -25,6 +25,9 @@ type Verdict struct {
 	Plan string `json:"plan,omitempty"`
 	// Shadow is set if the verdict was not enforced.
 	Shadow bool `json:"shadow,omitzero"`
+	// Authenticated is the token, key or subject with which the request came, if
+	// any. Actor is only what the request claimed.
+	Authenticated string `json:"authenticated,omitempty"`
 
 	Malformed []string `json:"-"`
 }
@@ -35,7 +38,7 @@ func ReadVerdict(h dbom.Header) Verdict {
 	v := Verdict{
 		Request: r.text("request"), Actor: r.text("actor"), Operation: r.text("operation"), Effect: r.text("effect"),
 		Verdict: r.text("verdict"), Severity: r.text("severity"), Rules: r.texts("rules"), Policy: r.text("policy"),
-		Score: r.number("score"), Plan: r.text("plan"), Shadow: decode[bool](r, "shadow"),
+		Score: r.number("score"), Plan: r.text("plan"), Shadow: decode[bool](r, "shadow"), Authenticated: r.text("authenticated"),
 	}
 	v.Malformed = r.malformed
 	return v
