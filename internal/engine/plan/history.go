@@ -1,0 +1,212 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/trust"
+	"github.com/counterfoil-dev/counterfoil/verify"
+)
+
+// OutcomeHolds reports whether the approvals that a step's outcome cites allowed it. They
+// must be valid, earlier in the log, by enough people other than the requester, and cover
+// the step. No rejection may precede the outcome, and no other run may have used them.
+// It reads only the log, and an error means that it could not tell.
+func OutcomeHolds(ctx context.Context, l *ledger.Ledger, policy *trust.Policy, outcome *receipt.Receipt) (bool, error) {
+	stated := statement.ReadOutcome(outcome.Header())
+	if stated.Step == nil || len(stated.Approvals) == 0 || stated.Malformed != nil {
+		return false, nil
+	}
+	h, err := historyOf(ctx, l, stated.Plan)
+	if err != nil {
+		return false, err
+	}
+	i := slices.IndexFunc(h.outcomes, func(o *loggedOutcome) bool { return o.id == outcome.ID() })
+	return i >= 0 && h.holds(h.outcomes[i], policy), nil
+}
+
+// A history is what the log says about one plan, in the log's order.
+type history struct {
+	decisions []*loggedDecision
+	// outcomes may leave out any from before the first decision, which nothing approved.
+	outcomes []*loggedOutcome
+}
+
+type loggedDecision struct {
+	statement.Approval
+	seq     int64
+	receipt *receipt.Receipt
+}
+
+type loggedOutcome struct {
+	statement.Outcome
+	seq    int64
+	id     string
+	needed int
+}
+
+func (h history) holds(o *loggedOutcome, policy *trust.Policy) bool {
+	if o.Step == nil || o.Malformed != nil || h.reuses(o) {
+		return false
+	}
+	needed, cited := max(o.needed, 1), 0
+	var people []string
+	for _, d := range h.decisions {
+		if d.seq > o.seq {
+			break
+		}
+		// A rejection was valid when it entered the log, and revoking its key lifts nothing.
+		if d.Decision == statement.Reject {
+			return false
+		}
+		if !slices.Contains(o.Approvals, d.receipt.ID()) {
+			continue
+		}
+		signer, valid := d.signer(policy, o.seq)
+		if !valid || !d.Allows(signer) || !d.Covers(&o.Outcome) || statement.SamePerson(d.By(signer), d.Requester) {
+			return false
+		}
+		cited++
+		needed = max(needed, approversOf(d.receipt.Header()))
+		if !slices.ContainsFunc(people, func(name string) bool { return statement.SamePerson(name, d.By(signer)) }) {
+			people = append(people, d.By(signer))
+		}
+	}
+	return cited == len(o.Approvals) && len(people) >= needed
+}
+
+// reuses reports whether an earlier outcome used one of o's approvals, in another run
+// or for the same step. A run is known by its start.
+func (h history) reuses(o *loggedOutcome) bool {
+	for _, earlier := range h.outcomes {
+		if earlier.seq >= o.seq {
+			break
+		}
+		conflicts := earlier.Step != nil && (*earlier.Step == *o.Step || !earlier.Started.Equal(o.Started))
+		if conflicts && slices.ContainsFunc(earlier.Approvals, func(id string) bool { return slices.Contains(o.Approvals, id) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// signer returns the policy's name for the key that signed a decision, and whether the
+// decision was valid for a use at a position. A revoked key counts within its pin.
+func (d *loggedDecision) signer(policy *trust.Policy, used int64) (name string, valid bool) {
+	key, _ := trust.ParseKey(d.receipt.Header().Issuer) // Parsing the receipt has checked it.
+	listed := policy.Signer(key)
+	if listed == nil {
+		return "", false
+	}
+	signer := *listed
+	if signer.Status == trust.StatusRevoked && signer.TrustedThrough != nil && used < signer.TrustedThrough.Size {
+		signer.Status = trust.StatusRetired
+	}
+	result := verify.Receipt(d.receipt.Bytes(), &trust.Policy{Keys: []trust.Signer{signer}})
+	return signer.Name, result.Verdict == verify.Valid && d.Malformed == nil
+}
+
+// approversOf returns 0 for a receipt from before they said how many people were needed.
+func approversOf(h dbom.Header) int {
+	n, _ := strictjson.Value(h.Extra["approvers"]).Int()
+	return int(n)
+}
+
+// A logIndex holds the histories of a ledger's plans. The log only grows, so a process
+// reads each decision and outcome once, however many of them it judges.
+type logIndex struct {
+	mu    sync.Mutex
+	plans map[string]history
+	// Decisions have been read below size, and outcomes from outcomesFrom up to size.
+	size, outcomesFrom int64
+}
+
+var logIndexes, _ = lru.New[*ledger.Ledger, *logIndex](8) // Only a size below 1 fails.
+
+func indexOf(l *ledger.Ledger) *logIndex {
+	fresh := &logIndex{plans: map[string]history{}}
+	if known, found, _ := logIndexes.PeekOrAdd(l, fresh); found {
+		return known
+	}
+	return fresh
+}
+
+// historyOf returns what the log now says about the plan with a whole id.
+func historyOf(ctx context.Context, l *ledger.Ledger, id string) (history, error) {
+	x := indexOf(l)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err := x.catchUp(ctx, l); err != nil {
+		return history{}, err
+	}
+	if len(x.plans[id].decisions) == 0 {
+		return history{}, nil
+	}
+	first := x.plans[id].decisions[0].seq
+	if first < x.outcomesFrom {
+		if err := x.readOutcomes(ctx, l, first, x.outcomesFrom); err != nil {
+			return history{}, err
+		}
+		x.outcomesFrom = first
+	}
+	return x.plans[id], nil
+}
+
+func (x *logIndex) catchUp(ctx context.Context, l *ledger.Ledger) error {
+	size, err := l.Size(ctx)
+	if err != nil || size <= x.size {
+		return err
+	}
+	var decisions []*loggedDecision
+	records := l.Records(ctx, ledger.Filter{Kind: dbom.KindApproval, FromSeq: x.size, BeforeSeq: &size})
+	err = ledger.EachParsed(records, func(seq int64, r *receipt.Receipt) error {
+		decisions = append(decisions, &loggedDecision{statement.ReadApproval(r.Header()), seq, r})
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if x.size == 0 {
+		x.outcomesFrom = size // Older ones are read once a plan of their time is asked for.
+	} else if err := x.readOutcomes(ctx, l, x.size, size); err != nil {
+		return err
+	}
+	for _, d := range decisions {
+		h := x.plans[d.Plan]
+		h.decisions = append(h.decisions, d)
+		x.plans[d.Plan] = h
+	}
+	x.size = size
+	return nil
+}
+
+// readOutcomes adds those of a stretch of the log, all or none.
+func (x *logIndex) readOutcomes(ctx context.Context, l *ledger.Ledger, from, before int64) error {
+	found := map[string][]*loggedOutcome{}
+	records := l.Records(ctx, ledger.Filter{Kind: dbom.KindOutcome, FromSeq: from, BeforeSeq: &before})
+	err := ledger.EachParsed(records, func(seq int64, r *receipt.Receipt) error {
+		o := &loggedOutcome{statement.ReadOutcome(r.Header()), seq, r.ID(), approversOf(r.Header())}
+		found[o.Plan] = append(found[o.Plan], o)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for id, outcomes := range found {
+		// The slice is a new one, since callers still hold the old.
+		h := x.plans[id]
+		h.outcomes = slices.Concat(h.outcomes, outcomes)
+		slices.SortFunc(h.outcomes, func(a, b *loggedOutcome) int { return cmp.Compare(a.seq, b.seq) })
+		x.plans[id] = h
+	}
+	return nil
+}
