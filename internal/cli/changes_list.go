@@ -55,14 +55,19 @@ func printSets(e *env, sets []feed.StoredSet) error {
 				ID      string          `json:"id"`
 				Asset   string          `json:"asset"`
 				Feed    string          `json:"feed"`
+				Token   string          `json:"token,omitempty"`
 				Changes []change.Change `json:"changes"`
-			}{set.ID(), set.Asset(), set.Feed, set.Changes})
+			}{set.ID(), set.Asset(), set.Feed, set.Token, set.Changes})
 			if err != nil {
 				return err
 			}
 			continue
 		}
-		e.printf("%s  %s  %s  (%s)", shortID(set.ID()), formatTime(set.OccurredAt()), safe(set.Asset()), set.Feed)
+		source := set.Feed
+		if set.Token != "" {
+			source += ", token " + safe(set.Token)
+		}
+		e.printf("%s  %s  %s  (%s)", shortID(set.ID()), formatTime(set.OccurredAt()), safe(set.Asset()), source)
 		for _, c := range set.Changes {
 			line := string(c.Kind)
 			if c.Field != "" {

@@ -80,6 +80,21 @@ const (
 // has been through the lineage, and gives each asset that is affected its own change.
 const CauseRights = "rights:"
 
+// clockTolerance is how fast the clock of whoever reports a change may be.
+const clockTolerance = time.Hour
+
+// InFuture reports whether a time is further ahead than a fast clock explains.
+func InFuture(at time.Time) bool { return time.Until(at) > clockTolerance }
+
+// CheckTime refuses a time that is [InFuture]. Believing it would make all that
+// really happens until then look like old news.
+func CheckTime(at time.Time) error {
+	if InFuture(at) {
+		return fmt.Errorf("it is dated %s, which is over an hour in the future; correct the time or its sender's clock", at.UTC().Format(time.RFC3339))
+	}
+	return nil
+}
+
 // A Change is one thing that happened to one asset.
 type Change struct {
 	// Asset is a URN, and never that of a schemaField.

@@ -91,6 +91,12 @@ func remember[T any](list []T, item T) []T {
 // Observe moves the track on and returns the sets that the observation gives.
 // An event that comes twice can give its sets twice, with the same ids.
 func (t *Track) Observe(o Observation) ([]Set, error) {
+	if err := CheckTime(o.At); err != nil {
+		return nil, err
+	}
+	if InFuture(t.Position.At) {
+		*t = Track{} // It was stored before such times were refused, or under a wrong clock.
+	}
 	var writes [][]Change
 	switch o.Source {
 	case Logged:

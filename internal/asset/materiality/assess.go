@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
@@ -61,12 +62,14 @@ func blindSpot(run *receipt.Receipt, dependencies []dependency) Finding {
 }
 
 // Assess returns the worst that any of the subject's changes means for a run.
-// Replaced says that a later receipt amends or supersedes it.
-func (s *Subject) Assess(run *receipt.Receipt, replaced bool) Finding {
+// Started takes the place of the start that the run claims. Replaced says that a
+// later receipt amends or supersedes it.
+func (s *Subject) Assess(run *receipt.Receipt, started time.Time, replaced bool) Finding {
 	if replaced {
 		return Because(Replaced)
 	}
 	header := run.Header()
+	header.Started = started
 	var worst Finding
 	var reaching []*Cause
 	for i := range s.changes {

@@ -141,13 +141,13 @@ func (c ruleCase) run() *receipt.Receipt {
 
 func TestRules(t *testing.T) {
 	for _, c := range ruleCases() {
-		if got := subject(c.change).Assess(c.run(), false); got.Reason != c.want || got.State != c.want.State() {
+		if got := assess(subject(c.change), c.run(), false); got.Reason != c.want || got.State != c.want.State() {
 			t.Errorf("%s: %s for %s, want %s", c.name, got.State, got.Reason, c.want)
 		}
-		if got := subject(c.change).Assess(c.run(), true); got.State != m.Superseded {
+		if got := assess(subject(c.change), c.run(), true); got.State != m.Superseded {
 			t.Errorf("%s: a replaced run is %s", c.name, got.State)
 		}
-		if got := subject(c.change).Assess(rt.Must(c.run().Disclose()), false); c.items != nil && got.Reason != m.ItemsWithheld {
+		if got := assess(subject(c.change), rt.Must(c.run().Disclose()), false); c.items != nil && got.Reason != m.ItemsWithheld {
 			t.Errorf("%s: a pruned run is %s for %s", c.name, got.State, got.Reason)
 		}
 	}
@@ -155,7 +155,7 @@ func TestRules(t *testing.T) {
 
 func TestEvidence(t *testing.T) {
 	run := runAt(noon.Add(-time.Hour), nil, dbom.Item{Type: dbom.TypeModel}, read(customers, nil), read(mart, nil))
-	got := subject(changed(change.FieldAdded, "tax"), changed(change.FieldRemoved, "note")).Assess(run, false)
+	got := assess(subject(changed(change.FieldAdded, "tax"), changed(change.FieldRemoved, "note")), run, false)
 	if got.Item == nil || *got.Item != 2 || got.Used != mart || got.Field != "note" || got.Change != change.FieldRemoved ||
 		!slices.Equal(got.Path, []string{orders, job, mart}) {
 		t.Errorf("got %+v", got)
@@ -180,7 +180,7 @@ func TestWithholdingNeverClears(t *testing.T) {
 				shown = append(shown, i)
 			}
 		}
-		if got := s.Assess(rt.Must(whole.Disclose(shown...)), false); len(shown) < len(items) && got.State == m.Unaffected {
+		if got := assess(s, rt.Must(whole.Disclose(shown...)), false); len(shown) < len(items) && got.State == m.Unaffected {
 			t.Fatalf("showing %v of %d items gives %+v", shown, len(items), got)
 		}
 	})
@@ -202,4 +202,9 @@ func TestTheManualHasEveryRule(t *testing.T) {
 			t.Errorf("the manual has the rule %s, and no case gives it", row[1])
 		}
 	}
+}
+
+// assess believes the run's clock.
+func assess(s *m.Subject, run *receipt.Receipt, replaced bool) m.Finding {
+	return s.Assess(run, run.Header().Started, replaced)
 }

@@ -17,6 +17,8 @@ type StoredSet struct {
 	// Feed names what brought the set first, and Recorded says when.
 	Feed     string
 	Recorded time.Time
+	// Token names the token that posted it, if one did.
+	Token string
 }
 
 // Sets returns up to limit sets, from the position fromSeq on.
@@ -43,12 +45,12 @@ func readSets(ctx context.Context, l *ledger.Ledger, where string, args ...any) 
 	var set StoredSet
 	var recorded int64
 	var body []byte
-	err = l.Read(ctx).Each(`SELECT seq, feed, recorded, body FROM change_sets WHERE `+where, args, func() (err error) {
+	err = l.Read(ctx).Each(`SELECT seq, feed, token, recorded, body FROM change_sets WHERE `+where, args, func() (err error) {
 		set.Recorded = time.UnixMicro(recorded).UTC()
 		set.Set, err = change.ParseSet(body)
 		sets = append(sets, set)
 		return err
-	}, &set.Seq, &set.Feed, &recorded, &body)
+	}, &set.Seq, &set.Feed, &set.Token, &recorded, &body)
 	if err != nil {
 		return nil, err
 	}
@@ -67,9 +69,9 @@ func AddSets(ctx context.Context, l *ledger.Ledger, feed string, sets ...change.
 // A Tx stores what one delivery of a feed brought, with the feed's cursor.
 // There is one at a time among all the holders of a ledger.
 type Tx struct {
-	tx   db.Session
-	feed string
-	size int64
+	tx          db.Session
+	feed, token string
+	size        int64
 }
 
 // Update commits what do did if it returns nil, and otherwise nothing.
@@ -100,12 +102,12 @@ func (c *Tx) Add(sets ...change.Set) (added []StoredSet, err error) {
 	for i, set := range sets {
 		if !known[ids[i]] {
 			known[ids[i]] = true
-			added = append(added, StoredSet{set, c.size, c.feed, now})
-			rows = append(rows, c.size, ids[i], set.Asset(), c.feed, now.UnixMicro(), set.Bytes())
+			added = append(added, StoredSet{set, c.size, c.feed, now, c.token})
+			rows = append(rows, c.size, ids[i], set.Asset(), c.feed, c.token, now.UnixMicro(), set.Bytes())
 			c.size++
 		}
 	}
-	return added, c.tx.Insert(`INSERT INTO change_sets (seq, id, asset, feed, recorded, body) VALUES (*)`, rows)
+	return added, c.tx.Insert(`INSERT INTO change_sets (seq, id, asset, feed, token, recorded, body) VALUES (*)`, rows)
 }
 
 // Tracks holds what feeds remember, by entity and then by aspect.

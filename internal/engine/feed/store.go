@@ -44,6 +44,8 @@ type Delivery struct {
 	Touched []string
 	// Until is the time up to which the feed has now been seen, if that is known.
 	Until time.Time
+	// Token names the token that posted the delivery, if one did.
+	Token string
 }
 
 // Join adds another delivery to this one.
@@ -93,6 +95,7 @@ func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func
 	// Before the commit, so that whoever acts on a set reads the catalog afresh.
 	s.forget(d.Touched)
 	err = Update(ctx, s.Ledger, name, func(tx *Tx) error {
+		tx.token = d.Token
 		feed, err := tx.State()
 		if err != nil {
 			return err

@@ -220,7 +220,7 @@ func TestNoLateRunIsClearedOfADroppedColumn(t *testing.T) {
 			}))
 			removal := change.Change{Asset: dataset("public", dropped.Table), Kind: change.FieldRemoved, Field: dropped.Name, OccurredAt: noon, Before: "before"}
 			subject := materiality.NewSubject(removal.Asset, []materiality.Cause{{Change: removal}}, nil)
-			if f := subject.Assess(rt.Must(receipt.Seal(doc, rt.Issuer)), false); !f.State.Affected() {
+			if f := subject.Assess(rt.Must(receipt.Seal(doc, rt.Issuer)), doc.Header.Started, false); !f.State.Affected() {
 				t.Errorf("%s is %s after dropping %v", q.query, f.State, dropped)
 			}
 		}

@@ -90,8 +90,9 @@ func (c *Campaign) OccurredAt() time.Time { return c.Changes[0].OccurredAt }
 type Finding struct {
 	Receipt string `json:"receipt"`
 	materiality.Finding
-	Asset       string    `json:"asset"`
-	Agent       string    `json:"agent"`
+	Asset string `json:"asset"`
+	Agent string `json:"agent"`
+	// Started is what the run claims, or when it was recorded if that is earlier.
 	Started     time.Time `json:"started"`
 	Quarantined bool      `json:"quarantined"`
 	// Campaign is empty for a supposed change, and SealedIn until a receipt holds

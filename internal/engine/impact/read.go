@@ -211,8 +211,8 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 		}
 		if replaced[record.ID] != nil {
 			s.State, s.Quarantined = materiality.Superseded, false
-		} else if !run.Header().Started.After(horizon) {
-			if err := s.addUnsealed(ctx, l, run, record.Seq >= followed); err != nil {
+		} else if !record.StartedBy(run.Header().Started).After(horizon) {
+			if err := s.addUnsealed(ctx, l, record, run, record.Seq >= followed); err != nil {
 				return nil, err
 			}
 		}
@@ -224,10 +224,10 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 
 // addUnsealed adds the findings that are not stored: all those of a late run, and
 // the latest for an opaque one, which would have one in every campaign.
-func (s *Standing) addUnsealed(ctx context.Context, l *ledger.Ledger, run *receipt.Receipt, late bool) error {
+func (s *Standing) addUnsealed(ctx context.Context, l *ledger.Ledger, record *ledger.Record, run *receipt.Receipt, late bool) error {
 	opaque := usage.Opaque(run)
 	started := run.Header().Started
-	filter := campaignFilter{Reaching: started}
+	filter := campaignFilter{Reaching: record.StartedBy(started)}
 	if !late {
 		filter.Limit = 16
 	}
@@ -240,7 +240,7 @@ func (s *Standing) addUnsealed(ctx context.Context, l *ledger.Ledger, run *recei
 			if started.Before(c.Since) || slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Campaign == c.ID }) {
 				continue
 			}
-			f := c.assess(run, false)
+			f := c.assess(record, run, false)
 			blind := f.Reason == materiality.HiddenDependency || f.Reason == materiality.ItemsWithheld
 			if blind && opaque || !blind && late && f.State != materiality.Unaffected {
 				s.add(f)

@@ -109,9 +109,10 @@ func replacedAmong(ctx context.Context, l *ledger.Ledger, records []*ledger.Reco
 	return l.ReplacedBy(ctx, ids...)
 }
 
-func (c *campaign) assess(run *receipt.Receipt, replaced bool) Finding {
+func (c *campaign) assess(record *ledger.Record, run *receipt.Receipt, replaced bool) Finding {
 	header := run.Header()
-	f := Finding{Receipt: run.ID(), Finding: c.rules().Assess(run, replaced), Asset: c.Asset, Agent: header.Agent, Started: header.Started, Campaign: c.ID}
+	started := record.StartedBy(header.Started)
+	f := Finding{Receipt: run.ID(), Finding: c.rules().Assess(run, started, replaced), Asset: c.Asset, Agent: header.Agent, Started: started, Campaign: c.ID}
 	f.Quarantined = f.Quarantines(c.Quarantine)
 	return f
 }
@@ -129,7 +130,7 @@ func (c *campaign) assessRecords(ctx context.Context, l *ledger.Ledger, records 
 		if err != nil {
 			return err
 		}
-		if err := visit(record.Seq, run, c.assess(run, replaced[record.ID] != nil)); err != nil {
+		if err := visit(record.Seq, run, c.assess(record, run, replaced[record.ID] != nil)); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
@@ -183,7 +184,7 @@ func addCauseEnd(ctx context.Context, l *ledger.Ledger, cause []byte, at time.Ti
 func causeEnd(ctx context.Context, l *ledger.Ledger, cause []byte, from time.Time) (time.Time, error) {
 	var at int64
 	found, err := l.Read(ctx).Row(`SELECT at FROM cause_ends WHERE cause = ? AND at >= ? ORDER BY at LIMIT 1`, []any{cause, from.UnixMicro()}, &at)
-	if !found {
+	if !found || change.InFuture(time.UnixMicro(at)) {
 		return time.Time{}, err
 	}
 	return time.UnixMicro(at).UTC(), err

@@ -52,8 +52,8 @@ func Suppose(ctx context.Context, source *catalog.Catalog, settings Settings, q 
 func (a *Assessment) Subject() *materiality.Subject { return a.c.rules() }
 
 // Assess returns the finding about a run.
-func (a *Assessment) Assess(run *receipt.Receipt, replaced bool) Finding {
-	return a.c.assess(run, replaced)
+func (a *Assessment) Assess(record *ledger.Record, run *receipt.Receipt, replaced bool) Finding {
+	return a.c.assess(record, run, replaced)
 }
 
 // Count adds a finding to the summary.

@@ -137,7 +137,7 @@ func (s *Service) WhatIfFor(ctx context.Context, id string, q WhatIfRequest) (*W
 	if err != nil {
 		return nil, err
 	}
-	a.Since, a.Findings = time.Time{}, []impact.Finding{a.rules.Assess(run, len(replaced) > 0)}
+	a.Since, a.Findings = time.Time{}, []impact.Finding{a.rules.Assess(record, run, len(replaced) > 0)}
 	a.count(&a.Findings[0])
 	return a.WhatIf, nil
 }
@@ -241,7 +241,7 @@ func (s *Service) assessAt(ctx context.Context, a *assessment, places []ledger.P
 			if err != nil {
 				return nil, 0, err
 			}
-			findings[i] = a.rules.Assess(run, replaced[record.ID] != nil)
+			findings[i] = a.rules.Assess(record, run, replaced[record.ID] != nil)
 		}
 	}
 	return findings, size, nil

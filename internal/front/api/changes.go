@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
+	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
 )
 
 const (
@@ -48,6 +49,7 @@ func Changes(s *feed.Store, read EventReader, log *slog.Logger) http.Handler {
 			refuse(w, status, err.Error())
 			return
 		}
+		d.Token = auth.TokenName(r.Context())
 		sets, err := s.Apply(r.Context(), feed.Push, d)
 		if err != nil {
 			log.Error("cannot store pushed changes", "error", err)

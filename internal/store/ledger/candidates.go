@@ -17,7 +17,8 @@ import (
 )
 
 // A Window bounds runs by when they started, both ends included, and by their
-// position, from FromSeq up to but not including BeforeSeq.
+// position, from FromSeq up to but not including BeforeSeq. A run that was recorded
+// by the Horizon is within it, whatever start it claims.
 type Window struct {
 	Since, Horizon     time.Time
 	FromSeq, BeforeSeq int64
@@ -32,9 +33,9 @@ func PositionKeys(seqs []int64) []any { return db.Keys(seqs, func(seq int64) any
 func (l *Ledger) Candidates(ctx context.Context, w Window, assets, names []string) (seqs []int64, err error) {
 	var seq int64
 	for kind, texts := range map[termKind][]string{termAsset: assets, termUnresolved: names} {
-		args := []any{int(kind), w.FromSeq, w.BeforeSeq, w.Since.UnixMicro(), w.Horizon.UnixMicro()}
+		args := []any{int(kind), w.FromSeq, w.BeforeSeq, w.Since.UnixMicro(), w.Horizon.UnixMicro(), w.Horizon.UnixMicro()}
 		err := db.In(`SELECT t.seq FROM terms t CROSS JOIN receipts r WHERE t.kind = ? AND t.seq >= ? AND t.seq < ? AND r.seq = t.seq
-			AND r.kind = 'run' AND r.started + 0 >= ? AND r.started + 0 <= ? AND t.term IN (*)`,
+			AND r.kind = 'run' AND r.started + 0 >= ? AND (r.started + 0 <= ? OR r.recorded <= ?) AND t.term IN (*)`,
 			db.Keys(texts, func(text string) any { return newTerm(kind, text).text }), func(query string, keys []any) error {
 				return l.Read(ctx).Each(query, slices.Concat(args, keys), func() error { seqs = append(seqs, seq); return nil }, &seq)
 			})
@@ -49,18 +50,35 @@ func (l *Ledger) Candidates(ctx context.Context, w Window, assets, names []strin
 // timeTerm sorts as time does, so that a stretch of time is one of the index.
 func timeTerm(t time.Time) string { return fmt.Sprintf("%019d", max(t.UnixMicro(), 0)) }
 
+// LatestClaim returns the latest start that a run within a horizon claims, if that
+// is after the horizon, and otherwise the horizon.
+func (l *Ledger) LatestClaim(ctx context.Context, horizon time.Time) (time.Time, error) {
+	var started int64
+	found, err := l.Read(ctx).Row(`SELECT started FROM receipts WHERE started > recorded AND started > ? AND recorded <= ? ORDER BY started DESC LIMIT 1`,
+		[]any{horizon.UnixMicro(), horizon.UnixMicro()}, &started)
+	if !found {
+		return horizon, err
+	}
+	return time.UnixMicro(started).UTC(), err
+}
+
 // OpaqueRuns yields, a page at a time and the latest to start first, the runs in
 // a window that may have hidden dependencies. The records have no body.
 func (l *Ledger) OpaqueRuns(ctx context.Context, w Window) iter.Seq2[[]*Record, error] {
 	return func(yield func([]*Record, error) bool) {
-		last, seq := timeTerm(w.Horizon), int64(math.MaxInt64)
+		latest, err := l.LatestClaim(ctx, w.Horizon)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		last, seq, horizon := timeTerm(latest), int64(math.MaxInt64), w.Horizon.UnixMicro()
 		for {
 			var page []*Record
 			var id []byte
 			err := l.Read(ctx).Each(`SELECT t.term, t.seq, r.id FROM terms t CROSS JOIN receipts r WHERE r.seq = t.seq
 				AND t.kind = ? AND t.term >= ? AND t.term <= ? AND (t.term < ? OR t.seq < ?) AND t.seq + 0 >= ? AND t.seq + 0 < ?
-				ORDER BY t.term DESC, t.seq DESC LIMIT ?`,
-				[]any{int(termOpaque), timeTerm(w.Since), last, last, seq, w.FromSeq, w.BeforeSeq, pageRows},
+				AND (r.started + 0 <= ? OR r.recorded <= ?) ORDER BY t.term DESC, t.seq DESC LIMIT ?`,
+				[]any{int(termOpaque), timeTerm(w.Since), last, last, seq, w.FromSeq, w.BeforeSeq, horizon, horizon, pageRows},
 				func() error { page = append(page, &Record{Seq: seq, ID: formatID(id)}); return nil }, &last, &seq, &id)
 			if len(page) == 0 && err == nil || !yield(page, err) || len(page) < pageRows || err != nil {
 				return
@@ -80,11 +98,11 @@ func (l *Ledger) RunsAt(ctx context.Context, seqs []int64) (records []*Record, e
 	return records, err
 }
 
-// Starts returns when the first and the last of the runs in a stretch of the log
-// started. Both are zero if it holds no run.
+// Starts returns bounds on when the runs in a stretch of the log started. Both are
+// zero if it holds no run.
 func (l *Ledger) Starts(ctx context.Context, fromSeq, beforeSeq int64) (first, last time.Time, err error) {
 	var least, most sql.NullInt64
-	_, err = l.Read(ctx).Row(`SELECT min(started + 0), max(started + 0) FROM receipts WHERE seq >= ? AND seq < ? AND kind = 'run'`,
+	_, err = l.Read(ctx).Row(`SELECT min(CASE WHEN recorded < started THEN recorded ELSE started END), max(started + 0) FROM receipts WHERE seq >= ? AND seq < ? AND kind = 'run'`,
 		[]any{fromSeq, beforeSeq}, &least, &most)
 	if !least.Valid {
 		return first, last, err
@@ -143,9 +161,14 @@ func (l *Ledger) LatestUsers(ctx context.Context, assets, names []string, before
 }
 
 // LatestOpaque is [Ledger.OpaqueRuns] for up to limit runs that come before a place.
+// To bound its cost, it may also return runs that started after the horizon.
 func (l *Ledger) LatestOpaque(ctx context.Context, w Window, before Place, limit int) (places []Place, err error) {
-	last, seq := timeTerm(w.Horizon), int64(math.MaxInt64)
-	if before.Started <= w.Horizon.UnixMicro() {
+	latest, err := l.LatestClaim(ctx, w.Horizon)
+	if err != nil {
+		return nil, err
+	}
+	last, seq := timeTerm(latest), int64(math.MaxInt64)
+	if before.Started <= latest.UnixMicro() {
 		last = timeTerm(time.UnixMicro(before.Started))
 		seq = before.Seq
 	}

@@ -36,6 +36,15 @@ func (r *Record) Parse() (*receipt.Receipt, error) {
 	return parsed, nil
 }
 
+// StartedBy returns the latest time at which the receipt's run can have started.
+// Its sender's clock may be fast, but no run starts after it was recorded.
+func (r *Record) StartedBy(claimed time.Time) time.Time {
+	if r.Recorded.Before(claimed) {
+		return r.Recorded
+	}
+	return claimed
+}
+
 const recordColumns = `r.seq, r.id, r.recorded, r.token, r.body`
 
 // A page is held in memory, so that no query is open while a caller works.

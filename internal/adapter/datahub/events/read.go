@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/mcl"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
@@ -159,7 +160,7 @@ func addEvent(d *feed.Delivery, data []byte, place string) error {
 		d.Unreadable = append(d.Unreadable, feed.UnreadableEvent{Reason: place + err.Error(), Body: bytes.Clone(data[:min(len(data), maxKept)])})
 		return err
 	}
-	if event.At.After(d.Until) {
+	if event.At.After(d.Until) && !change.InFuture(event.At) {
 		d.Until = event.At
 	}
 	if event.Observation != nil {

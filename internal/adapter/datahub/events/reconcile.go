@@ -198,7 +198,10 @@ func addReading(d *feed.Delivery, entity string, held datahub.Entity, known map[
 				o, matters, err = mcl.Run(entity, stored.Value)
 			}
 		case present:
-			o.At = cmp.Or(stored.Modified, o.At)
+			// The value holds now, even if its date is wrong.
+			if !stored.Modified.IsZero() && !change.InFuture(stored.Modified) {
+				o.At = stored.Modified
+			}
 			o.Version, _ = strconv.ParseInt(stored.Version, 10, 64) // Old rows have none.
 			o.After, err = mcl.Reduce(entity, name, stored.Value)
 		default:

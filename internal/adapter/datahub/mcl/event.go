@@ -88,6 +88,9 @@ func Decode(data []byte) (Event, error) {
 	if o.At.IsZero() {
 		return event, errors.New("created.time is not a time in milliseconds; for catalog files, use changes diff")
 	}
+	if err := change.CheckTime(o.At); err != nil {
+		return event, err
+	}
 	event.Observation = o
 	return event, nil
 }

@@ -235,9 +235,9 @@ func reduceRun(assertion string, value []byte) (state change.State, at time.Time
 	}
 	at = timeOf(run.At)
 	if at.IsZero() {
-		err = errors.New("timestampMillis is not a time in milliseconds")
+		return state, at, errors.New("timestampMillis is not a time in milliseconds")
 	}
-	return state, at, err
+	return state, at, cmp.Or(err, change.CheckTime(at))
 }
 
 // Run returns the observation in an assertion's run. One that neither passed nor
