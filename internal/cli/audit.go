@@ -8,12 +8,12 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-func (e *env) auditLedger(ctx context.Context, l *ledger.Ledger, since *receipt.Checkpoint) (*audit.Report, error) {
+func (e *env) auditLedger(ctx context.Context, l *ledger.Ledger, since *receipt.Checkpoint, derived ...audit.Derived) (*audit.Report, error) {
 	size, _ := l.Size(ctx) // The audit will say what is wrong with the head.
 	progress := e.startMeter("Auditing", size)
 	defer progress.clear()
 	defer collectLess()()
-	return audit.Run(ctx, l, audit.Options{Policy: e.app.Config.ReadPolicy, Since: since, Progress: progress.add})
+	return audit.Run(ctx, l, audit.Options{Policy: e.app.Config.ReadPolicy, Since: since, Derived: derived, Progress: progress.add})
 }
 
 func checkAudit(ctx context.Context, c *checkup) {
@@ -22,7 +22,7 @@ func checkAudit(ctx context.Context, c *checkup) {
 	if l == nil {
 		return
 	}
-	if !c.quick || c.since != "" {
+	if !c.quick || c.since != "" || c.repair {
 		auditNow(ctx, c)
 	}
 	switch last, err := audit.Last(ctx, l); {
@@ -49,7 +49,7 @@ func auditNow(ctx context.Context, c *checkup) {
 		c.unreachable(check, err)
 		return
 	}
-	report, err := c.auditLedger(ctx, c.ledger, since)
+	report, err := auditAndRepair(ctx, c, since)
 	if err != nil {
 		c.unreachable(check, err)
 		return
@@ -64,6 +64,10 @@ func auditNow(ctx context.Context, c *checkup) {
 	}
 	describe(c.warn, report.Revoked)
 	describe(c.fail, report.Problems)
+	if report.Repairable() && !c.repair {
+		c.fail(check, "tables that follow from the log differ from it; run counterfoil doctor --repair to rebuild them")
+		return
+	}
 	if report.Problems.Count > 0 {
 		c.fail(check, "the ledger is not what its log and policy say; docs/operating/ledger.md explains each code, and how to restore")
 		return
@@ -72,4 +76,34 @@ func auditNow(ctx context.Context, c *checkup) {
 	if since != nil {
 		c.ok(check, "the log extends the kept checkpoint of %s", count(since.Size, "receipt"))
 	}
+}
+
+// auditAndRepair returns the report on the ledger as it is left.
+func auditAndRepair(ctx context.Context, c *checkup, since *receipt.Checkpoint) (*audit.Report, error) {
+	derived, err := c.app.Derived(ctx)
+	if err != nil {
+		return nil, err
+	}
+	report, err := c.auditLedger(ctx, c.ledger, since, derived...)
+	if err != nil || !c.repair || !report.Repairable() {
+		return report, err
+	}
+	for _, problem := range report.Problems.First {
+		c.warn("repair", "found that %s", safe(problem.String()))
+	}
+	if _, _, err := c.app.Writer(ctx); err != nil {
+		return nil, err
+	}
+	if err := audit.Repair(ctx, c.ledger, report, derived); err != nil {
+		return nil, err
+	}
+	c.ok("repair", "rebuilt the tables that follow from the log")
+	if report, err = c.auditLedger(ctx, c.ledger, since, derived...); err != nil {
+		return nil, err
+	}
+	// The alert that serve raised would otherwise last until its next audit.
+	if last, err := audit.Last(ctx, c.ledger); last == nil {
+		return report, err
+	}
+	return report, audit.Keep(ctx, c.ledger, report)
 }

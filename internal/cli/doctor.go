@@ -28,8 +28,8 @@ type checkup struct {
 }
 
 type doctorOptions struct {
-	since string
-	quick bool
+	since         string
+	quick, repair bool
 }
 
 // laterChecks run after the keys and the ledger have been looked at.
@@ -41,7 +41,8 @@ func doctorCommand(e *env) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the settings, keys, ledger and connections",
 		Long: `Checks the settings, the keys, the ledger and the connections, and says what to do
-about each problem. It audits every receipt against the signed log.
+about each problem. It audits every receipt against the signed log, and compares
+the tables that follow from the log with it. --repair rebuilds those tables.
 
 Exit status: 0 if nothing is wrong, 1 if something is, 2 if something could not
 be reached.`,
@@ -61,6 +62,7 @@ be reached.`,
 	}
 	cmd.Flags().StringVar(&options.since, "since", "", "`file` with a kept checkpoint that the log must extend")
 	cmd.Flags().BoolVar(&options.quick, "quick", false, "leave out the audit, and show the last one that serve made")
+	cmd.Flags().BoolVar(&options.repair, "repair", false, "rebuild the tables that differ from the log")
 	return cmd
 }
 

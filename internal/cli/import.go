@@ -23,8 +23,9 @@ func importCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Add the receipts of a bundle to the ledger",
-		Long: `Verifies a bundle, then appends its whole receipts to this ledger's log, all or
-none. Receipts that are here already, or that lack items, are left out.
+		Long: `Verifies a bundle, then appends its receipts to this ledger's log, all or none.
+Receipts that are here already, or that lack items and were not pruned, are left
+out. Campaigns, quarantines and plans are then rebuilt from the log.
 
 The home's policy must accept every receipt, since auditors check this ledger with
 it. For another home's bundle, give its policy with --trust, and add --add-keys to
@@ -81,7 +82,7 @@ func importBundle(ctx context.Context, e *env, path, source string, addKeys bool
 		policy = admin.Policy
 		adopted = im.Adopt(admin.Policy)
 	}
-	progress := e.startMeter("Importing", im.Whole)
+	progress := e.startMeter("Importing", im.Admissible)
 	added, err := im.Admit(ctx, l, keys, policy, progress.add, func() error {
 		if len(adopted) == 0 {
 			return nil
@@ -95,11 +96,15 @@ func importBundle(ctx context.Context, e *env, path, source string, addKeys bool
 	for _, signer := range adopted {
 		e.notef("The policy now accepts %s as %s, until %s.", signer.Key, safe(signer.Name), formatTime(signer.NotAfter))
 	}
-	known := im.Whole - int64(added)
-	if e.json {
-		return e.printJSON(map[string]any{"added": added, "known": known, "skipped": im.Partial})
+	// This runs even if nothing was added, so that it finishes an import that was cut short.
+	if err := e.app.RebuildDerived(ctx); err != nil {
+		return fmt.Errorf("the receipts were imported, but not yet acted on: %w; run the import again", err)
 	}
-	e.printf("Imported %s. Here already: %d. Left out because they lack items: %d.", count(added, "receipt"), known, im.Partial)
+	known := im.Admissible - int64(added)
+	if e.json {
+		return e.printJSON(map[string]any{"added": added, "known": known, "skipped": im.Skipped})
+	}
+	e.printf("Imported %s. Here already: %d. Left out because they lack items: %d.", count(added, "receipt"), known, im.Skipped)
 	return nil
 }
 

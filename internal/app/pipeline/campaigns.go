@@ -5,11 +5,13 @@ import (
 	"fmt"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/events"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/webhook"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 )
 
 // Publisher returns what keeps DataHub in step with the ledger. Its client is nil
@@ -67,4 +69,35 @@ func (p *Pipeline) Feeds(ctx context.Context) (store *feed.Store, err error) {
 	}
 	store.Catalog, err = p.Catalog()
 	return store, err
+}
+
+// StandingDerived returns the tables that say whether a run stands.
+func (p *Pipeline) StandingDerived(ctx context.Context) ([]audit.Derived, error) {
+	l, err := p.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hasDataHub := p.Config.DataHub.URL != ""
+	r := &impact.Rebuilder{Ledger: l, Authority: p.authority, HasMarker: hasDataHub, HasCatalog: hasDataHub || len(p.Config.Catalog.Files) > 0}
+	repair := func(ctx context.Context) error {
+		if err := r.Repair(ctx); err != nil {
+			return err
+		}
+		conditions, err := impact.Conditions(ctx, l)
+		if err != nil {
+			return err
+		}
+		return events.Resume(ctx, l, conditions)
+	}
+	return []audit.Derived{{Name: "standing of runs", Tables: impact.Tables, Check: r.Check, Repair: repair}}, nil
+}
+
+// authority reads the files anew, since an import may just have added keys.
+func (p *Pipeline) authority() (impact.Authority, error) {
+	if keys, err := p.Config.ReadKeys(); err == nil {
+		return impact.AuthorityOf(keys), nil
+	}
+	// An audit needs no private key.
+	policy, err := p.Config.ReadPolicy()
+	return impact.Authority{Policy: policy}, err
 }

@@ -118,6 +118,11 @@ type Change struct {
 	Ended bool   `json:"ended,omitzero"`
 }
 
+// CauseKey is the same for the start of a cause and for its end. It is stored.
+func (c Change) CauseKey() [sha256.Size]byte {
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", c.Asset, c.Kind, c.Field, c.Cause))
+}
+
 // Validate checks that the change is within the model.
 func (c Change) Validate() error {
 	if _, err := ParseKind(string(c.Kind)); err != nil {

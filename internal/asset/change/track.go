@@ -259,3 +259,40 @@ func (t *Track) sampledLate(o Observation) [][]Change {
 	}
 	return writes
 }
+
+// A Condition is what is known of a cause that can end.
+type Condition struct {
+	// Change has the time at which the cause was last reported.
+	Change
+	// Until is zero while it lasts.
+	Until time.Time
+}
+
+// Assume brings a track into line with a condition that it did not see start or end,
+// and reports whether that changed it. A feed reports an end only if its track holds
+// the cause, and a start only if it does not.
+func (t *Track) Assume(c Condition, source Source) bool {
+	mark := Mark{Asset: c.Asset, Kind: c.Kind, Field: c.Field, Cause: c.Cause, Digest: c.After}
+	held := slices.IndexFunc(t.State.Marks, func(m Mark) bool { return m.change() == mark.change() })
+	at := cmp.Or(c.Until, c.OccurredAt)
+	switch {
+	case held < 0 && c.Until.IsZero():
+		t.State.Marks = append(t.State.Marks, mark)
+		if source == Sampled {
+			t.Spells = remember(t.Spells, spell{From: at})
+		}
+	case held >= 0 && t.Position.At.Before(c.Until):
+		t.State.Marks = slices.Delete(t.State.Marks, held, held+1)
+		if last := len(t.Spells) - 1; last >= 0 {
+			t.Spells[last].To = at
+		}
+	default:
+		return false
+	}
+	t.Source = cmp.Or(t.Source, source)
+	// Samples from before then are late, and must not undo this.
+	if source == Sampled && at.After(t.Position.At) {
+		t.Position.At = at
+	}
+	return true
+}

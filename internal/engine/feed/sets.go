@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
@@ -23,16 +24,16 @@ type StoredSet struct {
 
 // Sets returns up to limit sets, from the position fromSeq on.
 func Sets(ctx context.Context, l *ledger.Ledger, fromSeq int64, limit int) ([]StoredSet, error) {
-	return readSets(ctx, l, `seq >= ? ORDER BY seq LIMIT ?`, fromSeq, limit)
+	return readSets(l.Read(ctx), `seq >= ? ORDER BY seq LIMIT ?`, fromSeq, limit)
 }
 
 // LatestSets returns up to limit sets, the newest first: those of one
 // asset, or of all for "".
 func LatestSets(ctx context.Context, l *ledger.Ledger, asset string, limit int) ([]StoredSet, error) {
 	if asset == "" {
-		return readSets(ctx, l, `seq >= 0 ORDER BY seq DESC LIMIT ?`, limit)
+		return readSets(l.Read(ctx), `seq >= 0 ORDER BY seq DESC LIMIT ?`, limit)
 	}
-	return readSets(ctx, l, `asset = ? ORDER BY seq DESC LIMIT ?`, asset, limit)
+	return readSets(l.Read(ctx), `asset = ? ORDER BY seq DESC LIMIT ?`, asset, limit)
 }
 
 // SetCount returns the position that the next set will have.
@@ -41,11 +42,11 @@ func SetCount(ctx context.Context, l *ledger.Ledger) (size int64, err error) {
 	return size, err
 }
 
-func readSets(ctx context.Context, l *ledger.Ledger, where string, args ...any) (sets []StoredSet, err error) {
+func readSets(s db.Session, where string, args ...any) (sets []StoredSet, err error) {
 	var set StoredSet
 	var recorded int64
 	var body []byte
-	err = l.Read(ctx).Each(`SELECT seq, feed, token, recorded, body FROM change_sets WHERE `+where, args, func() (err error) {
+	err = s.Each(`SELECT seq, feed, token, recorded, body FROM change_sets WHERE `+where, args, func() (err error) {
 		set.Recorded = time.UnixMicro(recorded).UTC()
 		set.Set, err = change.ParseSet(body)
 		sets = append(sets, set)
@@ -108,6 +109,16 @@ func (c *Tx) Add(sets ...change.Set) (added []StoredSet, err error) {
 		}
 	}
 	return added, c.tx.Insert(`INSERT INTO change_sets (seq, id, asset, feed, token, recorded, body) VALUES (*)`, rows)
+}
+
+// HasEnded reports whether a stored set ends a cause at or after its start.
+func (c *Tx) HasEnded(start change.Change) (bool, error) {
+	sets, err := readSets(c.tx, `asset = ?`, start.Asset)
+	return slices.ContainsFunc(sets, func(set StoredSet) bool {
+		return slices.ContainsFunc(set.Changes, func(end change.Change) bool {
+			return end.Ended && end.CauseKey() == start.CauseKey() && !end.OccurredAt.Before(start.OccurredAt)
+		})
+	}), err
 }
 
 // Tracks holds what feeds remember, by entity and then by aspect.

@@ -2,23 +2,27 @@ package impact
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // Accepted is the status of an outcome that lets a run stand despite its findings.
 const Accepted = "accepted"
 
-// settleAccepted releases from quarantine the findings that outcomes accept. Their
+// settleAccepted releases from quarantine the findings that approved outcomes accept. Their
 // state stays, since the evidence does.
 func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
+	authority, err := e.authority()
+	if err != nil {
+		return err
+	}
 	// By campaign, and then by the id of the run.
-	outcomes := map[string]map[string]string{}
+	outcomes := map[string]map[string]*ledger.Record{}
 	for record, err := range e.Ledger.Records(ctx, ledger.Filter{Kind: dbom.KindOutcome, FromSeq: from, BeforeSeq: &size}) {
 		if err != nil {
 			return err
@@ -27,23 +31,24 @@ func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
 		if err != nil {
 			return err
 		}
-		stated := statement.ReadOutcome(outcome.Header())
-		for _, id := range stated.Campaigns {
-			if stated.Status == Accepted {
-				if outcomes[id] == nil {
-					outcomes[id] = map[string]string{}
-				}
-				outcomes[id][stated.Accepts] = record.ID
+		run, campaigns, err := authority.accepts(ctx, e.Ledger, outcome)
+		if err != nil {
+			return err
+		}
+		for _, id := range campaigns {
+			if outcomes[id] == nil {
+				outcomes[id] = map[string]*ledger.Record{}
 			}
+			outcomes[id][run] = record
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(outcomes)) {
-		c, err := find(ctx, e.Ledger, id)
-		if errors.Is(err, ErrNotFound) {
-			continue // The outcome was imported from another ledger.
-		}
+		c, err := loadOne(ctx, e.Ledger, campaignFilter{Digest: hashid.Digits(storedID(id))})
 		if err != nil {
 			return err
+		}
+		if c == nil {
+			continue // The outcome was imported without its campaign.
 		}
 		if err := (&pass{Engine: e, c: c}).accept(ctx, outcomes[id]); err != nil {
 			return err
@@ -53,7 +58,7 @@ func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
 }
 
 // accept seals the findings about some runs again, with their outcomes.
-func (p *pass) accept(ctx context.Context, outcomes map[string]string) error {
+func (p *pass) accept(ctx context.Context, outcomes map[string]*ledger.Record) error {
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(outcomes)), pageSize) {
 		records, err := p.Ledger.Get(ctx, ids...)
 		if err != nil {
@@ -65,14 +70,27 @@ func (p *pass) accept(ctx context.Context, outcomes map[string]string) error {
 			return err
 		}
 		for _, seq := range seqs {
-			if found := stored[seq]; len(found) > 0 && found[0].Quarantined {
-				f := found[0]
-				p.c.tally(&f.Finding, -1)
-				f.Quarantined, f.AcceptedIn = false, outcomes[f.Receipt]
-				p.c.tally(&f.Finding, 1)
-				p.findings = append(p.findings, f)
-				p.quarantineChanged = true
+			if len(stored[seq]) == 0 || !stored[seq][0].Quarantined {
+				continue
 			}
+			f := stored[seq][0]
+			outcome := outcomes[f.Receipt]
+			if outcome == nil {
+				return fmt.Errorf("a finding of %s is damaged; run counterfoil doctor --repair", p.c.ID)
+			}
+			// No one can have accepted a finding that was sealed after their outcome.
+			earlier, err := p.Ledger.PositionsOf(ctx, outcome.Seq, f.SealedIn)
+			if err != nil {
+				return err
+			}
+			if len(earlier) == 0 {
+				continue
+			}
+			p.c.tally(&f.Finding, -1)
+			f.Quarantined, f.AcceptedIn = false, outcome.ID
+			p.c.tally(&f.Finding, 1)
+			p.findings = append(p.findings, f)
+			p.quarantineChanged = true
 		}
 		if p.findings != nil {
 			if err := p.commit(ctx, true); err != nil {

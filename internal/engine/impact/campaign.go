@@ -8,8 +8,10 @@ package impact
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 )
@@ -79,7 +81,7 @@ type Campaign struct {
 	// Pending is what has yet to be confirmed outside the ledger.
 	Pending []PendingJob `json:"owed,omitempty"`
 
-	// seq is the position of its set of changes.
+	// seq numbers the campaigns in the order in which this ledger learnt of them.
 	seq int64
 }
 
@@ -103,13 +105,19 @@ type Finding struct {
 	AcceptedIn string `json:"accepted_in,omitempty"`
 }
 
-// A campaign is a Campaign with the state that later passes need.
+// A campaign is a Campaign with the state that later passes need. All of it that
+// bears on a finding is sealed by [campaign.document], and read back by [replay].
 type campaign struct {
 	Campaign
 	// Sources is the lineage, as [materiality.NewSubject] takes it.
 	Sources map[string]string `json:"sources,omitempty"`
+	// LineageSealed says that a part states the Sources as they are.
+	LineageSealed bool `json:"lineage_sealed,omitzero"`
 	// Assessed is the position below which every receipt has been looked at.
 	Assessed int64 `json:"assessed"`
+	// Counted is, for a campaign that was rebuilt and so is assessed again from the
+	// start, the position below which its counts already cover the runs.
+	Counted int64 `json:"counted,omitzero"`
 	// Opaque is the share of Counts.Unknown that has no finding.
 	Opaque    int  `json:"opaque"`
 	Announced bool `json:"announced"`
@@ -129,4 +137,18 @@ func (c *campaign) rules() *materiality.Subject {
 		c.subject = materiality.NewSubject(c.Asset, c.Changes, c.Sources)
 	}
 	return c.subject
+}
+
+// lastReported returns when the cause of the change at an index was last known to hold.
+func (c *campaign) lastReported(i int) time.Time {
+	return slices.MaxFunc([]time.Time{c.Changes[i].OccurredAt, c.Renewed[i]}, time.Time.Compare)
+}
+
+// covering returns the index of the change that is the same cause as again, and that
+// lasted at its time, or -1.
+func (c *campaign) covering(again change.Change) int {
+	return slices.IndexFunc(c.Changes, func(each materiality.Cause) bool {
+		lasted := !each.OccurredAt.After(again.OccurredAt) && (each.Until.IsZero() || !again.OccurredAt.After(each.Until))
+		return lasted && again.Cause != "" && each.CauseKey() == again.CauseKey()
+	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -21,6 +22,7 @@ import (
 const (
 	changeCursor = "impact changes"
 	logCursor    = "impact log"
+	partCursor   = "impact parts"
 	assessLock   = "impact"
 )
 
@@ -63,6 +65,28 @@ func (e *Engine) touch(seq int64) {
 	}
 }
 
+func (e *Engine) touchSets(ctx context.Context, fromSeq int64, n int) error {
+	sets, err := feed.Sets(ctx, e.Ledger, fromSeq, n)
+	for _, set := range sets {
+		c, err := campaignOf(ctx, e.Ledger, set)
+		if err != nil {
+			return err
+		}
+		if c != nil {
+			e.touch(c.seq)
+		}
+	}
+	return err
+}
+
+func (e *Engine) authority() (Authority, error) {
+	keys, err := e.Keyring.Keys()
+	if err != nil {
+		return Authority{}, err
+	}
+	return AuthorityOf(keys), nil
+}
+
 func (e *Engine) sealed(c *campaign) {
 	e.touch(c.seq)
 	e.log().Info("sealed a campaign's findings", "campaign", c.ID, "part", c.Parts-1, "asset", c.Asset, "quarantined", c.Quarantined)
@@ -81,11 +105,13 @@ func (e *Engine) Drain(ctx context.Context) ([]Campaign, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i := range pending {
-		e.touch(first.Seq + i)
-	}
 	if err := e.Assess(ctx); err != nil {
 		return nil, err
+	}
+	if first != nil {
+		if err := e.touchSets(ctx, first.Seq, int(pending)); err != nil {
+			return nil, err
+		}
 	}
 	if _, err := jobs.DrainAll(ctx, e.queues()...); err != nil {
 		return nil, err
@@ -149,6 +175,9 @@ func untilSettled(do func() error) error {
 // assess takes new changes first: following the log relies on every campaign
 // having had its first pass.
 func (e *Engine) assess(ctx context.Context, follow bool) error {
+	if err := e.takeParts(ctx); err != nil {
+		return err
+	}
 	if err := e.skipHistory(ctx); err != nil {
 		return err
 	}

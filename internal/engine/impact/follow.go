@@ -2,17 +2,18 @@ package impact
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // skipHistory moves the log's cursor to its end while there is no campaign that a
@@ -61,7 +62,10 @@ func (e *Engine) takeChanges(ctx context.Context) error {
 
 // takeSet can be repeated. It records done if the set has a campaign.
 func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work) (recorded bool, err error) {
-	c, err := loadOne(ctx, e.Ledger, set.Seq)
+	if err := e.takeEnds(ctx, set); err != nil {
+		return false, err
+	}
+	c, err := campaignOf(ctx, e.Ledger, set)
 	if err != nil {
 		return false, err
 	}
@@ -78,6 +82,11 @@ func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work
 	return true, e.assessRest(ctx, c, done)
 }
 
+// campaignOf returns nil if a set has no campaign.
+func campaignOf(ctx context.Context, l *ledger.Ledger, set feed.StoredSet) (*campaign, error) {
+	return loadOne(ctx, l, campaignFilter{Digest: hashid.Digits(campaignID(set.ID()))})
+}
+
 // assessRest takes a campaign to the end of the log, and seals where it stands.
 func (e *Engine) assessRest(ctx context.Context, c *campaign, done jobs.Work) error {
 	size, err := e.Ledger.Size(ctx)
@@ -91,22 +100,50 @@ func (e *Engine) assessRest(ctx context.Context, c *campaign, done jobs.Work) er
 	return (&pass{Engine: e, c: c, through: size, restate: true, work: done}).run(ctx, seqs)
 }
 
-// open applies the ends in a set, and returns a campaign for what is new and
-// material in it, or nil.
+// restate assesses a campaign's runs again under its new terms, and seals those terms.
+func (e *Engine) restate(ctx context.Context, c *campaign) error {
+	var seqs []int64
+	if err := c.eachStored(ctx, e.Ledger, func(f storedFinding) error { seqs = append(seqs, f.run); return nil }); err != nil {
+		return err
+	}
+	p := &pass{Engine: e, c: c, restate: true}
+	if !c.Unfinished {
+		return p.run(ctx, seqs)
+	}
+	// The pass that was cut short may have been the first.
+	size, err := e.Ledger.Size(ctx)
+	if err != nil {
+		return err
+	}
+	rest, err := c.candidates(ctx, e.Ledger, c.window(c.Assessed, size))
+	if err != nil {
+		return err
+	}
+	p.through = size
+	return p.run(ctx, slices.Compact(slices.Sorted(slices.Values(append(seqs, rest...)))))
+}
+
+// takeEnds stores the ends in a set, and applies them to the campaigns.
+func (e *Engine) takeEnds(ctx context.Context, set feed.StoredSet) error {
+	ended := false
+	for _, each := range set.Changes {
+		if !each.Ended {
+			continue
+		}
+		ended = true
+		if err := e.Ledger.Write(ctx, endOf(each, each.OccurredAt).add); err != nil {
+			return err
+		}
+	}
+	if !ended {
+		return nil
+	}
+	return e.applyEnds(ctx, set.Asset(), set.OccurredAt())
+}
+
+// open returns a campaign for what is new and material in a set, or nil.
 func (e *Engine) open(ctx context.Context, set feed.StoredSet) (*campaign, error) {
 	var changes []materiality.Cause
-	for _, each := range set.Changes {
-		if each.Ended {
-			if err := addCauseEnd(ctx, e.Ledger, causeKey(each), each.OccurredAt); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if slices.ContainsFunc(set.Changes, func(each change.Change) bool { return each.Ended }) {
-		if err := e.applyEnds(ctx, set.Asset(), set.OccurredAt()); err != nil {
-			return nil, err
-		}
-	}
 	for _, each := range set.Changes {
 		if each.Ended || !materiality.Material(each.Kind) {
 			continue
@@ -120,8 +157,12 @@ func (e *Engine) open(ctx context.Context, set feed.StoredSet) (*campaign, error
 	if changes == nil {
 		return nil, nil
 	}
+	seq, err := nextSeq(ctx, e.Ledger)
+	if err != nil {
+		return nil, err
+	}
 	c := newCampaign(e.Settings, changes, changes[0].OccurredAt)
-	c.seq, c.ID, c.ChangeSet, c.Rules = set.Seq, campaignID(set.ID()), set.ID(), materiality.Version
+	c.seq, c.ID, c.ChangeSet, c.Rules = seq, campaignID(set.ID()), set.ID(), materiality.Version
 	if _, err := c.learnEnds(ctx, e.Ledger); err != nil {
 		return nil, err
 	}
@@ -133,32 +174,27 @@ func (e *Engine) open(ctx context.Context, set feed.StoredSet) (*campaign, error
 	return c, nil
 }
 
-// causeKey is the same for the start of a cause and for its end.
-func causeKey(c change.Change) []byte {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", c.Asset, c.Kind, c.Field, c.Cause))
-	return sum[:]
-}
-
 // renew folds a cause that starts again, like an assertion that fails every hour,
 // into the campaign that it already has. It reports whether there was one.
 func (e *Engine) renew(ctx context.Context, again change.Change) (bool, error) {
 	if again.Cause == "" {
 		return false, nil
 	}
-	campaigns, err := load(ctx, e.Ledger, campaignFilter{Asset: again.Asset, Reaching: materiality.Forever})
+	campaigns, err := load(ctx, e.Ledger, campaignFilter{Asset: again.Asset, Reaching: again.OccurredAt})
 	for _, c := range campaigns {
-		for i, each := range c.Changes {
-			if !each.Until.IsZero() || each.OccurredAt.After(again.OccurredAt) || !slices.Equal(causeKey(each.Change), causeKey(again)) {
-				continue
-			}
-			if c.Renewed == nil {
-				c.Renewed = map[int]time.Time{}
-			}
-			if again.OccurredAt.After(c.Renewed[i]) {
-				c.Renewed[i] = again.OccurredAt
-			}
-			return true, (&pass{Engine: e, c: c}).commit(ctx, true)
+		i := c.covering(again)
+		// A cause that starts at the moment of its end has a new campaign.
+		if i < 0 || c.Changes[i].Until.Equal(again.OccurredAt) {
+			continue
 		}
+		if !again.OccurredAt.After(c.lastReported(i)) {
+			return true, nil
+		}
+		if c.Renewed == nil {
+			c.Renewed = map[int]time.Time{}
+		}
+		c.Renewed[i] = again.OccurredAt
+		return true, e.restate(ctx, c)
 	}
 	return false, err
 }
@@ -171,7 +207,7 @@ func (c *campaign) learnEnds(ctx context.Context, l *ledger.Ledger) (news bool, 
 		if each.Cause == "" {
 			continue
 		}
-		until, err := causeEnd(ctx, l, causeKey(each.Change), slices.MaxFunc([]time.Time{each.OccurredAt, c.Renewed[i]}, time.Time.Compare))
+		until, err := firstEnd(ctx, l, each.Change, c.lastReported(i))
 		if err != nil {
 			return false, err
 		}
@@ -196,12 +232,7 @@ func (e *Engine) applyEnds(ctx context.Context, asset string, at time.Time) erro
 		if !news && !c.Unfinished {
 			continue
 		}
-		var seqs []int64
-		err = c.eachStored(ctx, e.Ledger, func(f storedFinding) error { seqs = append(seqs, f.run); return nil })
-		if err != nil {
-			return err
-		}
-		if err := (&pass{Engine: e, c: c, restate: true}).run(ctx, seqs); err != nil {
+		if err := e.restate(ctx, c); err != nil {
 			return err
 		}
 	}
@@ -248,6 +279,11 @@ func (e *Engine) assessLate(ctx context.Context, from, size int64) error {
 		return err
 	}
 	for _, c := range slices.Backward(campaigns) {
+		if c.Unfinished {
+			if err := e.restate(ctx, c); err != nil {
+				return err
+			}
+		}
 		w := c.window(max(from, c.Assessed), size)
 		if first.After(w.Since) {
 			w.Since = first
@@ -283,7 +319,7 @@ func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
 		}
 	}
 	for _, seq := range slices.Sorted(maps.Keys(runs)) {
-		c, err := loadOne(ctx, e.Ledger, seq)
+		c, err := loadOne(ctx, e.Ledger, campaignFilter{Seq: &seq})
 		if c != nil {
 			err = (&pass{Engine: e, c: c}).run(ctx, runs[seq])
 		}
@@ -296,9 +332,38 @@ func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
 
 // retryLineage adds what an outage of the catalog kept a campaign from finding.
 func (e *Engine) retryLineage(ctx context.Context, c *campaign, _ int64) error {
+	known := c.Sources
 	if err := c.walkLineage(ctx, e.Catalog, e.Settings.LineageHops); err != nil {
 		return err
 	}
-	c.Assessed, c.Counts.Unaffected = 0, 0
+	c.addSources(known) // Findings rest on them, even if the catalog has since lost them.
+	c.Assessed, c.Counted, c.Counts.Unaffected = 0, 0, 0
 	return e.assessRest(ctx, c, jobs.Work{})
+}
+
+// takeParts rebuilds the campaigns if the log has gained a part that they lack, as it
+// does by an import. Otherwise the engine would seal that part's findings again.
+func (e *Engine) takeParts(ctx context.Context) error {
+	from, err := jobs.Cursor(ctx, e.Ledger, partCursor)
+	if err != nil {
+		return err
+	}
+	next, lacking := from, false
+	err = ledger.EachParsed(e.Ledger.Records(ctx, ledger.Filter{Kind: dbom.KindCampaign, FromSeq: from}), func(seq int64, r *receipt.Receipt) error {
+		next = seq + 1
+		stated := readPart(r)
+		c, err := loadOne(ctx, e.Ledger, campaignFilter{Digest: hashid.Digits(stated.ID)})
+		lacking = lacking || c == nil || c.Parts <= stated.Part
+		return err
+	})
+	if err != nil || next == from {
+		return err
+	}
+	if lacking {
+		r := &Rebuilder{Ledger: e.Ledger, Authority: e.authority, HasCatalog: e.Catalog != nil, HasMarker: e.Marker != nil}
+		if err := r.compare(ctx, nil); err != nil {
+			return err
+		}
+	}
+	return jobs.Record(ctx, e.Ledger, jobs.Work{Cursor: partCursor, Seq: next})
 }

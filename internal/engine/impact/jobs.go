@@ -71,7 +71,7 @@ func (e *Engine) attempt(ctx context.Context, job jobs.Job, do func(context.Cont
 	if n, _ := fmt.Sscanf(job.Name, "%12d%12d", &seq, &part); n < 2 {
 		return nil
 	}
-	c, err := loadOne(ctx, e.Ledger, seq)
+	c, err := loadOne(ctx, e.Ledger, campaignFilter{Seq: &seq})
 	if c == nil {
 		return err
 	}

@@ -42,12 +42,24 @@ type pass struct {
 // run makes the pass over the runs at sorted positions.
 func (p *pass) run(ctx context.Context, seqs []int64) error {
 	c := p.c
+	// A rebuilt campaign stores that it has caught up, even if nothing is new.
+	p.counted = p.through > 0 && c.Assessed < c.Counted
 	for page := range slices.Chunk(seqs, pageSize) {
 		stored, err := findingsAbout(ctx, p.Ledger, &c.seq, page)
 		if err != nil {
 			return err
 		}
-		err = c.assessAt(ctx, p.Ledger, page, func(seq int64, run *receipt.Receipt, f Finding) error {
+		records, err := p.Ledger.RunsAt(ctx, page)
+		if err != nil {
+			return err
+		}
+		// A finding may date from a ledger that recorded the run earlier than this one.
+		for _, record := range records {
+			for _, f := range stored[record.Seq] {
+				record.Recorded = record.StartedBy(f.Started)
+			}
+		}
+		err = c.assessRecords(ctx, p.Ledger, records, func(seq int64, run *receipt.Receipt, f Finding) error {
 			p.note(seq, run, f, stored[seq])
 			if len(p.findings) < partFindings && p.bytes < partBytes {
 				return nil
@@ -75,17 +87,23 @@ func (p *pass) run(ctx context.Context, seqs []int64) error {
 
 func (p *pass) note(seq int64, run *receipt.Receipt, f Finding, stored []storedFinding) {
 	header := run.Header()
+	claimed := header.Started
+	header.Started = f.Started
 	cleared := len(stored) == 0 || stored[0].State == materiality.Unaffected
 	switch {
 	case cleared && f.State == materiality.Unaffected:
-		if seq >= p.c.Assessed {
+		if seq >= max(p.c.Assessed, p.c.Counted) {
 			p.c.tally(&f, 1)
 			p.counted = true
 		}
 		return
+	case len(stored) == 0 && seq < p.c.Counted && (f.Reason == materiality.Replaced || f.Reason == materiality.ItemsWithheld):
+		return // It was counted before it was replaced or pruned.
 	case len(stored) == 0:
 	case stored[0].Reason == f.Reason:
 		return
+	case !p.restate && f.Reason != materiality.Replaced:
+		return // The campaign's terms are as they were, so its sealed finding stands.
 	case f.Reason == materiality.ItemsWithheld && p.c.rules().Reaches(&header):
 		return // Pruning does not undo what was proved before it.
 	default:
@@ -94,7 +112,11 @@ func (p *pass) note(seq int64, run *receipt.Receipt, f Finding, stored []storedF
 	}
 	p.c.tally(&f, 1)
 	p.quarantineChanged = p.quarantineChanged || f.Quarantined
-	p.findings = append(p.findings, storedFinding{Finding: f, run: seq})
+	next := storedFinding{Finding: f, run: seq}
+	if f.Started.Before(claimed) {
+		next.startedBy = f.Started
+	}
+	p.findings = append(p.findings, next)
 	p.bytes += len(f.Used) + len(f.Field)
 	for _, step := range f.Path {
 		p.bytes += len(step)
@@ -148,9 +170,13 @@ func (p *pass) commit(ctx context.Context, last bool) error {
 
 func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep, last bool) error {
 	c := p.c
-	doc := c.document(p.findings, c.Parts == 0 || p.restate && last)
+	doc := c.document(p.findings, p.restate)
 	for i := range doc.Items {
-		salt := keys.Commitment.Tag("finding salt", fmt.Sprint(c.ID, " ", c.Parts, " ", p.findings[i].Receipt))
+		about := doc.Items[i].Type
+		if i < len(p.findings) {
+			about = p.findings[i].Receipt
+		}
+		salt := keys.Commitment.Tag("finding salt", fmt.Sprint(c.ID, " ", c.Parts, " ", about))
 		doc.Items[i].Salt = hex.EncodeToString(salt[:16])
 	}
 	fitKeys(&doc.Header, keys)
@@ -167,7 +193,7 @@ func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep,
 	if c.Parts == 0 {
 		c.Receipt = part.ID()
 	}
-	c.LatestReceipt = part.ID()
+	c.LatestReceipt, c.LineageSealed = part.ID(), true
 	c.Parts++
 	return nil
 }

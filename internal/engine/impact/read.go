@@ -2,13 +2,16 @@ package impact
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
@@ -287,4 +290,25 @@ func FindingsInState(ctx context.Context, l *ledger.Ledger, c *Campaign, state m
 		findings = append(findings, f.Finding)
 	}
 	return runs, findings, err
+}
+
+// Conditions returns the latest that the campaigns know of each cause that can end.
+func Conditions(ctx context.Context, l *ledger.Ledger) ([]change.Condition, error) {
+	latest := map[[sha256.Size]byte]change.Condition{}
+	for filter := (campaignFilter{Limit: pageSize}); ; {
+		campaigns, err := load(ctx, l, filter)
+		if len(campaigns) == 0 || err != nil {
+			return slices.Collect(maps.Values(latest)), err
+		}
+		for _, c := range campaigns {
+			for i, each := range c.Changes {
+				condition := change.Condition{Change: each.Change, Until: each.Until}
+				condition.OccurredAt = c.lastReported(i)
+				if each.Cause != "" && !change.InFuture(condition.OccurredAt) && condition.OccurredAt.After(latest[each.CauseKey()].OccurredAt) {
+					latest[each.CauseKey()] = condition
+				}
+			}
+		}
+		filter.BeforeSeq = &campaigns[len(campaigns)-1].seq
+	}
 }

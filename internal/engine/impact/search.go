@@ -39,12 +39,9 @@ func newCampaign(settings Settings, changes []materiality.Cause, at time.Time) *
 // walkLineage finds what is downstream of the asset, by the shortest paths. If
 // the catalog fails, the campaign keeps what was found and has a gap.
 func (c *campaign) walkLineage(ctx context.Context, source *catalog.Catalog, hops int) error {
-	c.Sources, c.Gaps, c.subject = map[string]string{}, nil, nil
+	c.Sources, c.Gaps, c.subject, c.LineageSealed = map[string]string{}, nil, nil, false
 	defer func() { c.Downstream = len(c.Sources) }()
-	travels := func(each materiality.Cause) bool {
-		return materiality.Travels(each.Kind) && !strings.HasPrefix(each.Cause, change.CauseRights)
-	}
-	if source == nil || hops == 0 || !slices.ContainsFunc(c.Changes, travels) {
+	if source == nil || hops == 0 || !c.travels() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lineageTimeout)
@@ -70,6 +67,23 @@ func (c *campaign) walkLineage(ctx context.Context, source *catalog.Catalog, hop
 		}
 	}
 	return nil
+}
+
+// travels reports whether the changes bear on what is downstream of the asset.
+func (c *campaign) travels() bool {
+	return slices.ContainsFunc(c.Changes, func(each materiality.Cause) bool {
+		return materiality.Travels(each.Kind) && !strings.HasPrefix(each.Cause, change.CauseRights)
+	})
+}
+
+// addSources adds the entities that the campaign's lineage lacks.
+func (c *campaign) addSources(sources map[string]string) {
+	for entity, source := range sources {
+		if c.Sources[entity] == "" && entity != c.Asset {
+			c.Sources[entity] = source
+		}
+	}
+	c.Downstream, c.subject = len(c.Sources), nil
 }
 
 func (c *campaign) window(fromSeq, beforeSeq int64) ledger.Window {

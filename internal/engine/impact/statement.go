@@ -13,17 +13,20 @@ func (c *campaign) document(findings []storedFinding, withChanges bool) *dbom.Do
 	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindCampaign, Started: c.OccurredAt(), Ended: c.OccurredAt(), Gaps: slices.Clone(c.Gaps)}}
 	stated := statement.Campaign{
 		ID: c.ID, ChangeSet: c.ChangeSet, Rules: c.Rules, Asset: c.Asset, Since: c.Since,
-		Part: c.Parts, Previous: c.LatestReceipt, LogSize: c.Assessed, Counts: c.Counts,
+		Part: c.Parts, Previous: c.LatestReceipt, LogSize: c.Assessed, Counts: c.Counts, Unfinished: c.Unfinished,
+	}
+	if !c.LineageSealed {
+		stated.Downstream = new(len(c.Sources))
 	}
 	for _, state := range c.Quarantine {
 		stated.Quarantine = append(stated.Quarantine, string(state))
 	}
-	for _, each := range c.Changes {
+	for i, each := range c.Changes {
 		doc.Header.Ended = slices.MaxFunc([]time.Time{doc.Header.Ended, each.OccurredAt, each.Until}, time.Time.Compare)
-		if withChanges {
+		if withChanges || !c.LineageSealed {
 			stated.Changes = append(stated.Changes, statement.Change{
 				Asset: each.Asset, Kind: string(each.Kind), Field: each.Field, RenamedTo: each.RenamedTo, OccurredAt: each.OccurredAt,
-				Before: each.Before, After: each.After, Cause: each.Cause, Until: each.Until,
+				Before: each.Before, After: each.After, Cause: each.Cause, Until: each.Until, Renewed: c.Renewed[i],
 			})
 		}
 	}
@@ -31,8 +34,11 @@ func (c *campaign) document(findings []storedFinding, withChanges bool) *dbom.Do
 	for _, f := range findings {
 		doc.Items = append(doc.Items, statement.Finding{
 			Receipt: f.Receipt, State: string(f.State), Reason: string(f.Reason), Change: string(f.Change), Field: f.Field,
-			Dependency: f.Item, Used: f.Used, Path: f.Path, Gaps: f.Gaps, AcceptedIn: f.AcceptedIn,
+			Dependency: f.Item, Used: f.Used, Path: f.Path, Gaps: f.Gaps, AcceptedIn: f.AcceptedIn, StartedBy: f.startedBy,
 		}.Item())
+	}
+	if !c.LineageSealed && len(c.Sources) > 0 {
+		doc.Items = append(doc.Items, statement.Lineage(c.Sources).Item())
 	}
 	return doc
 }

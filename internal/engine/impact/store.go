@@ -22,6 +22,8 @@ import (
 type storedFinding struct {
 	Finding
 	campaign, run, part int64
+	// startedBy is sealed with a new finding about a run whose clock was fast.
+	startedBy time.Time
 }
 
 // A campaignStep is committed whole or not at all.
@@ -37,41 +39,55 @@ var errOvertaken = errors.New("another process advanced the campaign first")
 
 // advance commits a step, unless another has been made since the campaign was read.
 func (c *campaign) advance(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner, step *campaignStep) error {
-	body, err := json.Marshal(c)
-	if err != nil {
-		return err
-	}
 	return l.Update(ctx, signer, func(s *ledger.Tx) error {
-		changed, err := s.Count(`INSERT INTO campaigns (seq, id, asset, horizon, quarantined, revision, body) VALUES (?, ?, ?, ?, ?, ?, ?)
-			ON CONFLICT (seq) DO UPDATE SET horizon = excluded.horizon, quarantined = excluded.quarantined,
-			revision = excluded.revision, body = excluded.body WHERE campaigns.revision = excluded.revision - 1`,
-			c.seq, db.Unhex(hashid.Digits(c.ID)), c.Asset, c.rules().Horizon().UnixMicro(), c.Quarantined, c.revision+1, body)
-		if err != nil {
+		if err := c.write(s.Session, step.Findings); err != nil {
 			return err
-		}
-		if changed == 0 {
-			return errOvertaken
 		}
 		if step.Part != nil {
 			if _, err := s.Append(step.Part); err != nil {
 				return err
 			}
 		}
-		rows := make([]any, 0, 5*len(step.Findings))
-		for _, f := range step.Findings {
-			body, err := json.Marshal(&f.Finding)
-			if err != nil {
-				return err
-			}
-			rows = append(rows, c.seq, f.run, f.part, string(f.State), body)
-		}
-		err = s.Insert(`INSERT INTO findings (campaign, run, part, state, body) VALUES (*)
-			ON CONFLICT (campaign, run) DO UPDATE SET part = excluded.part, state = excluded.state, body = excluded.body`, rows)
+		return jobs.Commit(s.Session, step.Work)
+	})
+}
+
+// write stores the campaign's next revision, and adds or replaces findings.
+func (c *campaign) write(tx db.Session, findings []storedFinding) error {
+	body, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	query := `INSERT INTO campaigns (id, asset, horizon, quarantined, body, revision, seq) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`
+	args := []any{db.Unhex(hashid.Digits(c.ID)), db.Text(c.Asset), c.rules().Horizon().UnixMicro(), c.Quarantined, body, c.revision + 1, c.seq}
+	if c.revision != 0 {
+		query = `UPDATE campaigns SET id = ?, asset = ?, horizon = ?, quarantined = ?, body = ?, revision = ? WHERE seq = ? AND revision = ?`
+		args = append(args, c.revision)
+	}
+	changed, err := tx.Count(query, args...)
+	if err != nil {
+		return err
+	}
+	if changed == 0 {
+		return errOvertaken
+	}
+	rows := make([]any, 0, 5*len(findings))
+	for _, f := range findings {
+		body, err := json.Marshal(&f.Finding)
 		if err != nil {
 			return err
 		}
-		return jobs.Commit(s.Session, step.Work)
-	})
+		rows = append(rows, c.seq, f.run, f.part, db.Text(string(f.State)), body)
+	}
+	return tx.Insert(`INSERT INTO findings (campaign, run, part, state, body) VALUES (*)
+		ON CONFLICT (campaign, run) DO UPDATE SET part = excluded.part, state = excluded.state, body = excluded.body`, rows)
+}
+
+// nextSeq returns the number for a new campaign.
+func nextSeq(ctx context.Context, l *ledger.Ledger) (int64, error) {
+	var campaign, finding int64
+	_, err := l.Read(ctx).Row(`SELECT (SELECT coalesce(max(seq), -1) FROM campaigns), (SELECT coalesce(max(campaign), -1) FROM findings)`, nil, &campaign, &finding)
+	return max(campaign, finding, -1) + 1, err
 }
 
 // A campaignFilter selects campaigns. Those of its fields that are set must all match.
@@ -113,7 +129,7 @@ func load(ctx context.Context, l *ledger.Ledger, f campaignFilter) (found []*cam
 		append(args, f.Limit), func() error {
 			c := &campaign{Campaign: Campaign{seq: seq}, revision: revision}
 			if json.Unmarshal(body, c) != nil || len(c.Changes) == 0 {
-				return fmt.Errorf("the row of campaign %d is damaged; restore the ledger from a backup", seq)
+				return fmt.Errorf("the row of campaign %d is damaged; run counterfoil doctor --repair", seq)
 			}
 			found = append(found, c)
 			return nil
@@ -121,9 +137,9 @@ func load(ctx context.Context, l *ledger.Ledger, f campaignFilter) (found []*cam
 	return found, err
 }
 
-// loadOne returns nil if the set of changes at seq has no campaign.
-func loadOne(ctx context.Context, l *ledger.Ledger, seq int64) (*campaign, error) {
-	campaigns, err := load(ctx, l, campaignFilter{Seq: &seq})
+// loadOne returns the campaign that matches, or nil.
+func loadOne(ctx context.Context, l *ledger.Ledger, f campaignFilter) (*campaign, error) {
+	campaigns, err := load(ctx, l, f)
 	if len(campaigns) == 0 {
 		return nil, err
 	}
@@ -147,7 +163,7 @@ func readFindings(ctx context.Context, l *ledger.Ledger, where string, args ...a
 	err = l.Read(ctx).Each(`SELECT campaign, run, part, body FROM findings WHERE `+where, args, func() error {
 		f := storedFinding{campaign: campaign, run: run, part: part}
 		if json.Unmarshal(body, &f.Finding) != nil {
-			return fmt.Errorf("a finding of campaign %d is damaged; restore the ledger from a backup", campaign)
+			return fmt.Errorf("a finding of campaign %d is damaged; run counterfoil doctor --repair", campaign)
 		}
 		found = append(found, f)
 		return nil
@@ -173,17 +189,26 @@ func findingsAbout(ctx context.Context, l *ledger.Ledger, campaign *int64, runs 
 	return found, err
 }
 
-// addCauseEnd notes that the cause with some key ended at a time.
-func addCauseEnd(ctx context.Context, l *ledger.Ledger, cause []byte, at time.Time) error {
-	return l.Write(ctx, func(tx db.Session) error {
-		return tx.Exec(`INSERT INTO cause_ends (cause, at) VALUES (?, ?) ON CONFLICT DO NOTHING`, cause, at.UnixMicro())
-	})
+// A causeEnd says that the cause with a key ended at a time, in microseconds.
+type causeEnd struct {
+	key string
+	at  int64
 }
 
-// causeEnd returns the first end of a cause at or after a time, or zero.
-func causeEnd(ctx context.Context, l *ledger.Ledger, cause []byte, from time.Time) (time.Time, error) {
+func endOf(c change.Change, at time.Time) causeEnd {
+	key := c.CauseKey()
+	return causeEnd{string(key[:]), at.UnixMicro()}
+}
+
+func (e causeEnd) add(tx db.Session) error {
+	return tx.Exec(`INSERT INTO cause_ends (cause, at) VALUES (?, ?) ON CONFLICT DO NOTHING`, []byte(e.key), e.at)
+}
+
+// firstEnd returns the first end of a cause at or after a time, or zero.
+func firstEnd(ctx context.Context, l *ledger.Ledger, c change.Change, from time.Time) (time.Time, error) {
+	key := c.CauseKey()
 	var at int64
-	found, err := l.Read(ctx).Row(`SELECT at FROM cause_ends WHERE cause = ? AND at >= ? ORDER BY at LIMIT 1`, []any{cause, from.UnixMicro()}, &at)
+	found, err := l.Read(ctx).Row(`SELECT at FROM cause_ends WHERE cause = ? AND at >= ? ORDER BY at LIMIT 1`, []any{key[:], from.UnixMicro()}, &at)
 	if !found || change.InFuture(time.UnixMicro(at)) {
 		return time.Time{}, err
 	}

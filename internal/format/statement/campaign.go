@@ -27,6 +27,11 @@ type Campaign struct {
 	// LogSize is the position below which every run has been assessed.
 	LogSize int64  `json:"log_size"`
 	Counts  Counts `json:"counts"`
+	// Downstream is set in a part that states the lineage, and counts its entities.
+	// Unless there are none, an item lists them.
+	Downstream *int `json:"downstream,omitzero"`
+	// Unfinished says that more parts of the same pass were to follow.
+	Unfinished bool `json:"unfinished,omitzero"`
 
 	Malformed []string `json:"-"`
 }
@@ -43,6 +48,8 @@ type Change struct {
 	// Cause is set for a condition that can end, and Until once it has.
 	Cause string    `json:"cause,omitempty"`
 	Until time.Time `json:"until,omitzero"`
+	// Renewed is when the condition was last reported again. No earlier end counts.
+	Renewed time.Time `json:"renewed,omitzero"`
 }
 
 // Counts are a campaign's runs by state. Unaffected and Superseded cover only the runs
@@ -73,12 +80,30 @@ func ReadCampaign(h dbom.Header) Campaign {
 		ID: r.text("campaign"), ChangeSet: r.text("change_set"), Rules: decode[int](r, "rules"), Asset: r.text("asset"),
 		Changes: decode[[]Change](r, "changes"), Since: r.time("since"), Quarantine: r.texts("quarantine"),
 		Part: decode[int64](r, "part"), Previous: r.text("previous"), LogSize: decode[int64](r, "log_size"), Counts: decode[Counts](r, "counts"),
+		Downstream: r.number("downstream"), Unfinished: decode[bool](r, "unfinished"),
 	}
 	c.Malformed = r.malformed
 	return c
 }
 
-const typeFinding = "finding"
+const typeFinding, typeLineage = "finding", "lineage"
+
+// A Lineage maps each entity downstream of a campaign's asset to the next one on a
+// path back to it.
+type Lineage map[string]string
+
+// Item returns the lineage as an item of a document.
+func (l Lineage) Item() dbom.Item {
+	return dbom.Item{Type: typeLineage, Extra: Members(map[string]Lineage{"sources": l})}
+}
+
+// ReadLineage returns nil for any other item.
+func ReadLineage(item dbom.Item) Lineage {
+	if item.Type != typeLineage {
+		return nil
+	}
+	return decode[Lineage](&reader{members: item.Extra}, "sources")
+}
 
 // A Finding is what a campaign, or a record of pruning, says about one receipt.
 type Finding struct {
@@ -97,6 +122,8 @@ type Finding struct {
 	Gaps []string `json:"gaps,omitempty"`
 	// AcceptedIn is the outcome that released the run from quarantine.
 	AcceptedIn string `json:"accepted_in,omitempty"`
+	// StartedBy is when the run was recorded, if it claims to have started later.
+	StartedBy time.Time `json:"started_by,omitzero"`
 }
 
 // Item returns the finding as an item of a document.
@@ -113,6 +140,7 @@ func ReadFinding(item dbom.Item) (f Finding, ok bool) {
 	f = Finding{
 		Receipt: r.text("receipt"), State: item.State, Reason: r.text("reason"), Change: r.text("change"), Field: r.text("field"),
 		Dependency: r.number("item"), Used: r.text("used"), Path: r.texts("path"), Gaps: r.texts("gaps"), AcceptedIn: r.text("accepted_in"),
+		StartedBy: r.time("started_by"),
 	}
 	return f, f.Receipt != ""
 }

@@ -20,6 +20,8 @@ type Options struct {
 	Policy func() (*trust.Policy, error)
 	// Since, if set, is a kept checkpoint that the log must extend.
 	Since *receipt.Checkpoint
+	// Derived are the other tables to compare with the log.
+	Derived []Derived
 	// Gentle takes a quarter of one core at most, where otherwise all are used.
 	Gentle bool
 	// Progress, if set, is told of each number of receipts that were checked.
@@ -35,11 +37,16 @@ func (p Problem) String() string { return p.Detail + " [" + p.Code + "]" }
 type Findings struct {
 	Count int64
 	First []Problem
+	codes map[string]bool
 }
 
 const maxDescribed = 50
 
 func (f *Findings) add(code, format string, args ...any) {
+	if f.codes == nil {
+		f.codes = map[string]bool{}
+	}
+	f.codes[code] = true
 	f.Count++
 	if len(f.First) < maxDescribed {
 		f.First = append(f.First, Problem{code, fmt.Sprintf(format, args...)})
@@ -55,6 +62,9 @@ type Report struct {
 	// Revoked are receipts that are as they were logged, but fall with a revoked
 	// key. Nothing can mend them, so they are kept apart from what needs mending.
 	Revoked Findings
+
+	// unsigned says that no trusted checkpoint vouches for the log.
+	unsigned bool
 }
 
 // Err returns nil if there is no problem, and otherwise describes the first.
@@ -112,7 +122,7 @@ func Run(ctx context.Context, l *ledger.Ledger, options Options) (*Report, error
 			a.Problems.add("unlogged-prune", "the receipt at position %d lacks items, and no receipt in the log says that it was pruned", seq)
 		}
 	}
-	return &a.Report, nil
+	return &a.Report, a.checkDerived()
 }
 
 func (a *auditor) readPolicy() (err error) {
@@ -131,6 +141,7 @@ func (a *auditor) checkHead(head *ledger.StoredHead) *receipt.Checkpoint {
 	}
 	signed, err := verify.Checkpoint(head.Checkpoint, a.policy)
 	if broken, ok := errors.AsType[*receipt.Error](err); ok {
+		a.unsigned = true
 		a.Problems.add(broken.Code, "the head of the log cannot be trusted: %s", broken.Detail)
 		a.Receipts = max(0, min(head.Size, head.Rows, maxUnsigned))
 		return nil

@@ -1,6 +1,12 @@
 package audit
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
 
 // A Derived is one feature's tables that follow from the log. Each feature that keeps
 // such tables offers one, so that they can be compared with the log and put right.
@@ -13,4 +19,58 @@ type Derived struct {
 	// Repair makes the tables say what the log does. It can be repeated, is safe beside
 	// other processes, and appends nothing that the log already says.
 	Repair func(ctx context.Context) error
+}
+
+func (f *Findings) has(codes ...string) bool {
+	return slices.ContainsFunc(codes, func(code string) bool { return f.codes[code] })
+}
+
+// logDamaged reports whether the log itself is wrong, so that nothing follows from it.
+func (r *Report) logDamaged() bool {
+	return r.unsigned || r.Problems.has("bad-head", "row-deleted", "row-inserted", "row-edited", "log-mismatch", "unlogged-prune")
+}
+
+// Repairable reports whether [Repair] would mend any of the problems.
+func (r *Report) Repairable() bool {
+	return !r.logDamaged() && r.Problems.has("bad-index", "bad-node", "bad-table")
+}
+
+func (a *auditor) checkDerived() error {
+	// Features find their receipts through the index.
+	if a.logDamaged() || a.Problems.has("bad-index") {
+		return nil
+	}
+	for _, d := range a.Derived {
+		err := d.Check(a.ctx, func(detail string) { a.Problems.add("bad-table", "%s: %s", d.Name, detail) })
+		if err != nil {
+			return fmt.Errorf("cannot compare the %s with the log: %w", d.Name, err)
+		}
+		if err := a.rest(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Repair rebuilds what follows from the log, after a report that is [Report.Repairable].
+func Repair(ctx context.Context, l *ledger.Ledger, r *Report, derived []Derived) error {
+	for code, projection := range map[string]ledger.Projection{"bad-index": ledger.Index, "bad-node": ledger.Nodes} {
+		if !r.Problems.has(code) {
+			continue
+		}
+		if err := l.Rebuild(ctx, projection); err != nil {
+			return err
+		}
+	}
+	return Rebuild(ctx, derived)
+}
+
+// Rebuild repairs features' tables, in order.
+func Rebuild(ctx context.Context, derived []Derived) error {
+	for _, d := range derived {
+		if err := d.Repair(ctx); err != nil {
+			return fmt.Errorf("cannot rebuild the %s: %w", d.Name, err)
+		}
+	}
+	return nil
 }

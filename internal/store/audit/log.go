@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"maps"
 
 	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/rfc6962"
@@ -158,6 +159,10 @@ func (c *logCheck) blamePeaks() {
 }
 
 func (f *Findings) merge(more Findings) {
+	if f.codes == nil {
+		f.codes = map[string]bool{}
+	}
+	maps.Copy(f.codes, more.codes)
 	f.Count += more.Count
 	f.First = append(f.First, more.First[:min(len(more.First), maxDescribed-len(f.First))]...)
 }

@@ -31,6 +31,8 @@ type Entry struct {
 	// Fingerprint identifies a run by its spans, and Token says who sent them.
 	Fingerprint []byte
 	Token       string
+	// Imported receipts replace no other until [Ledger.SetVoid] lets them.
+	Imported bool
 }
 
 // NewEntry admits a receipt that was found valid. This is the only way in, so
@@ -42,7 +44,7 @@ func NewEntry(result verify.Result) (*Entry, error) {
 	if result.Receipt == nil {
 		return nil, errors.New("the verdict carries no receipt")
 	}
-	return &Entry{receipt: result.Receipt, terms: termsOf(result.Receipt)}, nil
+	return &Entry{receipt: result.Receipt, terms: indexedTerms(result.Receipt)}, nil
 }
 
 // Receipt returns the entry's receipt.
@@ -94,7 +96,7 @@ func (s *Tx) Append(entries ...*Entry) (added int, err error) {
 		return 0, err
 	}
 	var ids []string
-	var rows, terms []any
+	var rows, terms, void []any
 	now := time.Now().UnixMicro()
 	for _, e := range entries {
 		if known[e.receipt.ID()] {
@@ -108,6 +110,9 @@ func (s *Tx) Append(entries ...*Entry) (added int, err error) {
 			header.Started.UnixMicro(), now, e.Token, e.Fingerprint, e.receipt.Bytes())
 		for _, t := range e.terms {
 			terms = append(terms, int(t.kind), t.text, seq)
+			if e.Imported && t.kind == termReplaces {
+				void = append(void, seq)
+			}
 		}
 	}
 	if len(ids) == 0 {
@@ -119,6 +124,9 @@ func (s *Tx) Append(entries ...*Entry) (added int, err error) {
 	}
 	err = s.Insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, terms)
 	if err != nil {
+		return len(ids), err
+	}
+	if err := s.Insert(`INSERT INTO void_links (seq) VALUES (*) ON CONFLICT DO NOTHING`, void); err != nil {
 		return len(ids), err
 	}
 	return len(ids), s.extend(ids)

@@ -6,14 +6,11 @@ import (
 	"database/sql"
 	"fmt"
 	"iter"
-	"maps"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
-	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // A Window bounds runs by when they started, both ends included, and by their
@@ -108,22 +105,6 @@ func (l *Ledger) Starts(ctx context.Context, fromSeq, beforeSeq int64) (first, l
 		return first, last, err
 	}
 	return time.UnixMicro(least.Int64).UTC(), time.UnixMicro(most.Int64).UTC(), err
-}
-
-// Replaced returns the positions of the receipts that those in a stretch of the
-// log amend or supersede.
-func (l *Ledger) Replaced(ctx context.Context, fromSeq, beforeSeq int64) ([]int64, error) {
-	var ids []string
-	replacing := &List{Table: `terms`, Seq: `seq`, Where: `d.kind = ? AND d.term = ?`, Args: []any{int(termReplaces), anyTerm}}
-	err := EachParsed(l.Records(ctx, Filter{Among: replacing, FromSeq: fromSeq, BeforeSeq: &beforeSeq}), func(_ int64, r *receipt.Receipt) error {
-		ids = append(ids, slices.Concat(r.Header().Amends, statement.ReadOutcome(r.Header()).Supersedes)...)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	positions, err := l.PositionsOf(ctx, math.MaxInt64, ids...)
-	return slices.Sorted(maps.Values(positions)), err
 }
 
 // LatestUsers is [Ledger.Candidates] for the last limit positions before one,

@@ -99,11 +99,7 @@ type IndexRow struct {
 
 // IndexRowsOf returns the rows that the index must have for a receipt.
 func IndexRowsOf(r *receipt.Receipt, seq int64) (rows []IndexRow) {
-	terms := termsOf(r)
-	if r.Shown() < r.Header().Size {
-		terms = keptAfterPruning(terms)
-	}
-	for _, t := range terms {
+	for _, t := range indexedTerms(r) {
 		rows = append(rows, IndexRow{int(t.kind), t.text, seq})
 	}
 	return rows

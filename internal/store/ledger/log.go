@@ -118,12 +118,8 @@ func (l *Ledger) sequence(tx db.Session, signer HeadSigner) (*Tx, error) {
 	return &Tx{l, tx, signer, h}, err
 }
 
-// extend adds leaves for ids and signs the new head.
-func (s *Tx) extend(ids []string) error {
-	tree, err := s.head.tree()
-	if err != nil {
-		return err
-	}
+// grow adds leaves for ids to a tree, and stores the nodes that they complete.
+func grow(tx db.Session, tree *compact.Range, ids ...string) error {
 	var nodes []any
 	for _, id := range ids {
 		leaf := receipt.LeafHash(id)
@@ -136,6 +132,18 @@ func (s *Tx) extend(ids []string) error {
 			return err
 		}
 	}
+	return tx.Insert(`INSERT INTO log_nodes (level, idx, hash) VALUES (*)`, nodes)
+}
+
+// extend adds leaves for ids and signs the new head.
+func (s *Tx) extend(ids []string) error {
+	tree, err := s.head.tree()
+	if err != nil {
+		return err
+	}
+	if err := grow(s.Session, tree, ids...); err != nil {
+		return err
+	}
 	root, err := rootOf(tree)
 	if err != nil {
 		return err
@@ -145,9 +153,6 @@ func (s *Tx) extend(ids []string) error {
 		return err
 	}
 	s.head = head{int64(tree.End()), bytes.Join(tree.Hashes(), nil), string(checkpoint)}
-	if err := s.Insert(`INSERT INTO log_nodes (level, idx, hash) VALUES (*)`, nodes); err != nil {
-		return err
-	}
 	return s.Exec(`UPDATE log_head SET size = ?, frontier = ?, checkpoint = ?`, s.head.size, s.head.frontier, s.head.checkpoint)
 }
 

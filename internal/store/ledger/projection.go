@@ -79,3 +79,22 @@ func rebuildIndex(tx db.Session, log iter.Seq2[*Record, error]) error {
 		return tx.Insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, values)
 	})
 }
+
+// Nodes is the projection that holds the upper hashes of the log's tree.
+var Nodes = Projection{Name: "tree", Version: 1, Rebuild: rebuildNodes}
+
+func rebuildNodes(tx db.Session, log iter.Seq2[*Record, error]) error {
+	if err := tx.Exec(`DELETE FROM log_nodes`); err != nil {
+		return err
+	}
+	tree := ranges.NewEmptyRange(0)
+	for record, err := range log {
+		if err != nil {
+			return err
+		}
+		if err := grow(tx, tree, record.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -15,6 +15,14 @@ func keptAfterPruning(terms []term) []term {
 	return slices.DeleteFunc(terms, func(t term) bool { return t.kind == termAgent || t.kind == termRef || t.kind == termGap })
 }
 
+// indexedTerms returns the terms that a receipt has in the index.
+func indexedTerms(r *receipt.Receipt) []term {
+	if r.Shown() < r.Header().Size {
+		return keptAfterPruning(termsOf(r))
+	}
+	return termsOf(r)
+}
+
 // A Pruning is a receipt as it is stored, and the same with no item shown.
 type Pruning struct {
 	Seq           int64
@@ -47,7 +55,7 @@ func withholdItems(tx db.Session, p Pruning) error {
 	if changed != 1 {
 		return fmt.Errorf("%s is not at position %d; run counterfoil doctor", p.Pruned.ID(), p.Seq)
 	}
-	kept := keptAfterPruning(termsOf(p.Pruned))
+	kept := indexedTerms(p.Pruned)
 	// A run with no items has become opaque, which is a term that it may lack.
 	for _, t := range kept {
 		if err := tx.Exec(`INSERT INTO terms (kind, term, seq) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, int(t.kind), t.text, p.Seq); err != nil {

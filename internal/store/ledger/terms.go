@@ -109,12 +109,14 @@ func (l *Ledger) ReplacedBy(ctx context.Context, ids ...string) (map[string][]st
 	return citing(l.Read(ctx), ids, termAmends, termSupersedes)
 }
 
+// citing leaves out the receipts whose links are void.
 func citing(s db.Session, ids []string, kinds ...termKind) (map[string][]string, error) {
 	found := map[string][]string{}
 	var cited string
 	var by []byte
 	args := db.Keys(kinds, func(kind termKind) any { return int(kind) })
-	err := db.In(`SELECT t.term, r.id FROM terms t JOIN receipts r ON r.seq = t.seq WHERE t.kind IN `+db.Placeholders(len(kinds))+` AND t.term IN (*) ORDER BY t.seq`,
+	err := db.In(`SELECT t.term, r.id FROM terms t JOIN receipts r ON r.seq = t.seq WHERE t.kind IN `+db.Placeholders(len(kinds))+` AND t.term IN (*)
+		AND (SELECT 1 FROM void_links v WHERE v.seq = t.seq) IS NULL ORDER BY t.seq`,
 		db.Keys(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) any { return id }), func(query string, keys []any) error {
 			return s.Each(query, slices.Concat(args, keys), func() error {
 				found[cited] = append(found[cited], formatID(by))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/store/retention"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 	"github.com/counterfoil-dev/counterfoil/verify"
@@ -20,18 +21,27 @@ import (
 // A Refusal says that a bundle was understood, and is not accepted.
 type Refusal struct{ error }
 
-// An Import is a bundle that has been verified. Its whole receipts wait in a
+// An Import is a bundle that has been verified. Its receipts wait in a
 // temporary file, so a bad bundle never holds up the ledger's writers, and what
 // is admitted is what was verified. It must be closed.
 type Import struct {
-	// Whole receipts can be admitted, and Partial ones, which lack items, cannot.
-	Whole, Partial int64
+	// Admissible receipts are whole, or are pruned and have their record of pruning in
+	// the bundle. The Skipped ones lack items for no recorded reason.
+	Admissible, Skipped int64
 
 	origin string
 	source *trust.Policy
 	// latest has the last time that each issuer's receipts claim.
 	latest map[string]time.Time
-	spool  *os.File
+	// unexplained holds the receipts with no item shown that no record has named so far.
+	unexplained map[string]claim
+	spool       *os.File
+}
+
+// A claim is who issued a receipt, and when it says that it ended.
+type claim struct {
+	issuer string
+	ended  time.Time
 }
 
 // Verify reads a bundle, which must be valid under the policy of its source.
@@ -41,7 +51,7 @@ func Verify(ctx context.Context, bundle io.Reader, source *trust.Policy) (*Impor
 		return nil, fmt.Errorf("%w; set TMPDIR to a folder with room for the bundle", err)
 	}
 	_ = os.Remove(spool.Name()) // Where this works, not even a crash leaves the file.
-	im := &Import{source: source, latest: map[string]time.Time{}, spool: spool}
+	im := &Import{source: source, latest: map[string]time.Time{}, unexplained: map[string]claim{}, spool: spool}
 	if err := im.read(ctx, bundle); err != nil {
 		im.Close()
 		return nil, err
@@ -63,13 +73,10 @@ func (im *Import) read(ctx context.Context, bundle io.Reader) error {
 		case firstBad != "":
 		case r == nil:
 			firstBad = fmt.Sprintf("\nOn line %d, %v", e.Line, e.InLog.Err())
-		case r.Shown() < r.Header().Size:
-			im.Partial++
+		case r.Shown() < r.Header().Size && (r.Shown() > 0 || retention.Check(r) != nil):
+			im.Skipped++
 		default:
-			im.Whole++
-			if h := r.Header(); !h.Ended.Before(im.latest[h.Issuer]) {
-				im.latest[h.Issuer] = h.Ended
-			}
+			im.count(r)
 			_, _ = out.Write(r.Bytes()) // The error sticks.
 			return out.WriteByte('\n')
 		}
@@ -79,6 +86,7 @@ func (im *Import) read(ctx context.Context, bundle io.Reader) error {
 		return err
 	}
 	if result.Verdict == verify.Valid {
+		im.Skipped += int64(len(im.unexplained))
 		im.origin = result.Checkpoint.Origin
 		return out.Flush()
 	}
@@ -89,6 +97,29 @@ func (im *Import) read(ctx context.Context, bundle io.Reader) error {
 		return Refusal{errors.New("the bundle is untrusted: unknown-log: it comes from a log that the policy does not list; name its issuer's policy with --trust")}
 	}
 	return Refusal{fmt.Errorf("%w%s", result.Err(), firstBad)}
+}
+
+// count notes a receipt that is whole or shows no item. A record of pruning comes
+// after the receipts that it names.
+func (im *Import) count(r *receipt.Receipt) {
+	admit := func(c claim) {
+		im.Admissible++
+		if !c.ended.Before(im.latest[c.issuer]) {
+			im.latest[c.issuer] = c.ended
+		}
+	}
+	h := r.Header()
+	if r.Shown() < h.Size {
+		im.unexplained[r.ID()] = claim{h.Issuer, h.Ended}
+		return
+	}
+	admit(claim{h.Issuer, h.Ended})
+	for _, id := range retention.Named(r) {
+		if pruned, ok := im.unexplained[id]; ok {
+			delete(im.unexplained, id)
+			admit(pruned)
+		}
+	}
 }
 
 // Adopt makes a policy accept the issuers of the bundle's receipts, and returns
@@ -162,13 +193,17 @@ func (im *Import) eachEntry(ctx context.Context, policy *trust.Policy, visit fun
 	}
 	queue := ordered.New(func(line []byte) judged {
 		result := verify.Receipt(line, policy)
+		if _, skipped := im.unexplained[result.ID]; skipped {
+			return judged{}
+		}
 		entry, err := ledger.NewEntry(result)
 		if err != nil {
-			err = NotAccepted{fmt.Errorf("this home's policy does not accept %s: %w", result.ID, err)}
+			return judged{err: NotAccepted{fmt.Errorf("this home's policy does not accept %s: %w", result.ID, err)}}
 		}
-		return judged{entry, err}
+		entry.Imported = true
+		return judged{entry: entry}
 	}, func(j judged) error {
-		if j.err != nil {
+		if j.entry == nil {
 			return j.err
 		}
 		return visit(j.entry)

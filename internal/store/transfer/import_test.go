@@ -45,13 +45,13 @@ func TestImportFromAnotherHome(t *testing.T) {
 		if ours.Count(t, "receipts") != 2 || lt.Read(ours.Config.Trust) != before {
 			t.Fatal("a refused import changed the home")
 		}
-		importing(t, ours, imported{Added: 5, Skipped: 1}, "--trust", policy, "--add-keys", bundle)
+		importing(t, ours, imported{Added: 6}, "--trust", policy, "--add-keys", bundle)
 		next := theirs.NextRun(1)
 		next.Header.Ended = time.Now().Add(time.Hour)
 		theirs.Add(t, next)
-		importing(t, ours, imported{Added: 1, Known: 5, Skipped: 1}, "--trust", policy, "--add-keys", theirs.Out(t, "export"))
+		importing(t, ours, imported{Added: 1, Known: 6}, "--trust", policy, "--add-keys", theirs.Out(t, "export"))
 		ours.OK(t, "doctor")
-		ours.OK(t, "verify", "--complete", ours.Out(t, "export"))
+		ours.OK(t, "verify", "--complete", "--allow-withheld-items", ours.Out(t, "export"))
 		// Each home has an issuer and the console's key, which signed nothing in the bundle.
 		if keys := ours.Keys().Policy.Keys; len(theirs.Keys().Policy.Keys) != 2 || len(keys) != 3 || keys[2].Status != trust.StatusRetired {
 			t.Error("the foreign key belongs in our policy alone, as retired")

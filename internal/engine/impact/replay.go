@@ -1,0 +1,253 @@
+package impact
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
+)
+
+// This file derives a campaign from its receipts. It is the inverse of
+// [campaign.document], and reads no table but the log and its index.
+
+// storedID leaves a campaign's id as it is, and gives one in any other form an id that
+// can be stored, so that its findings still count.
+func storedID(id string) string {
+	digest, ok := strings.CutPrefix(id, idPrefix)
+	if ok && len(digest) == 64 && strings.Trim(digest, "0123456789abcdef") == "" {
+		return id
+	}
+	return campaignID(id)
+}
+
+func readPart(r *receipt.Receipt) statement.Campaign {
+	stated := statement.ReadCampaign(r.Header())
+	stated.ID = storedID(stated.ID)
+	return stated
+}
+
+// A loggedPart is where a campaign's part stands in the log, and who signed it.
+type loggedPart struct {
+	seq          int64
+	id, previous string
+	holder       holder
+}
+
+// loggedParts returns the campaigns' ids, the oldest first, and the parts of each.
+func loggedParts(ctx context.Context, l *ledger.Ledger, a Authority) (ids []string, parts map[string][]loggedPart, err error) {
+	parts = map[string][]loggedPart{}
+	for record, err := range l.Records(ctx, ledger.Filter{Kind: dbom.KindCampaign}) {
+		if err != nil {
+			return nil, nil, err
+		}
+		r, err := record.Parse()
+		if err != nil {
+			return nil, nil, err
+		}
+		stated := readPart(r)
+		if parts[stated.ID] == nil {
+			ids = append(ids, stated.ID)
+		}
+		parts[stated.ID] = append(parts[stated.ID], loggedPart{record.Seq, record.ID, stated.Previous, a.holderOf(r)})
+	}
+	return ids, parts, nil
+}
+
+// entitled returns the ids of the parts that may revise a campaign: those of whoever
+// opened it or of this home, and those that such a part builds on.
+func (a Authority) entitled(parts []loggedPart) map[string]bool {
+	entitled := map[string]bool{}
+	for _, part := range slices.Backward(parts) {
+		if entitled[part.id] || part.holder == parts[0].holder || a.mayRevise(part.holder, parts[0].holder) {
+			entitled[part.id], entitled[part.previous] = true, true
+		}
+	}
+	return entitled
+}
+
+// A replay is a campaign as its parts state it.
+type replay struct {
+	campaign
+	// findings are by the position of their run.
+	findings map[int64]storedFinding
+
+	ledger    *ledger.Ledger
+	authority Authority
+}
+
+// replayParts returns nil if the parts say neither what changed nor what it affected.
+func replayParts(ctx context.Context, l *ledger.Ledger, a Authority, parts []loggedPart) (*replay, error) {
+	r := &replay{findings: map[int64]storedFinding{}, ledger: l, authority: a}
+	r.Sources = map[string]string{}
+	var seqs ledger.PositionSet
+	for _, part := range parts {
+		seqs.Add(part.seq)
+	}
+	entitled := a.entitled(parts)
+	for record, err := range l.RecordsAt(ctx, &seqs) {
+		if err != nil {
+			return nil, err
+		}
+		part, err := record.Parse()
+		if err != nil {
+			return nil, err
+		}
+		// Another ledger that saw the same change has parts of its own for the campaign.
+		stated := readPart(part)
+		revises := r.ID == "" || entitled[record.ID] && stated.Part >= r.Parts
+		if revises {
+			r.takeTerms(record.Seq, part, stated)
+		}
+		if err := r.takeFindings(ctx, part, stated, revises); err != nil {
+			return nil, err
+		}
+	}
+	if len(r.Changes) == 0 {
+		return nil, nil
+	}
+	r.total()
+	return r, nil
+}
+
+func statesOf(names []string) []materiality.State {
+	states := []materiality.State{}
+	for _, name := range names {
+		states = append(states, materiality.State(name))
+	}
+	return states
+}
+
+func (r *replay) takeTerms(seq int64, part *receipt.Receipt, stated statement.Campaign) {
+	r.ID, r.ChangeSet, r.Rules, r.Asset, r.Since = stated.ID, stated.ChangeSet, stated.Rules, stated.Asset, stated.Since
+	r.Quarantine, r.Gaps, r.Counts, r.Unfinished = statesOf(stated.Quarantine), part.Header().Gaps, stated.Counts, stated.Unfinished
+	r.Receipt, r.LatestReceipt, r.Parts = cmp.Or(r.Receipt, part.ID()), part.ID(), stated.Part+1
+	r.Counted = min(stated.LogSize, seq)
+	if len(stated.Changes) > 0 {
+		r.Changes, r.Renewed = nil, map[int]time.Time{}
+	}
+	for i, each := range stated.Changes {
+		r.Changes = append(r.Changes, materiality.Cause{Until: each.Until, Change: change.Change{
+			Asset: each.Asset, Kind: change.Kind(each.Kind), Field: each.Field, RenamedTo: each.RenamedTo, OccurredAt: each.OccurredAt,
+			Before: each.Before, After: each.After, Cause: each.Cause,
+		}})
+		if !each.Renewed.IsZero() {
+			r.Renewed[i] = each.Renewed
+		}
+	}
+	if stated.Downstream != nil {
+		r.Sources, r.LineageSealed = map[string]string{}, true
+		for _, item := range part.Items() {
+			maps.Copy(r.Sources, statement.ReadLineage(item))
+		}
+	}
+}
+
+// takeFindings reads a part's findings about runs that the ledger has. Unless the part
+// revises the campaign, it can only make a finding worse.
+func (r *replay) takeFindings(ctx context.Context, part *receipt.Receipt, stated statement.Campaign, revises bool) error {
+	var all []statement.Finding
+	for _, item := range part.Items() {
+		if f, ok := statement.ReadFinding(item); ok {
+			all = append(all, f)
+		}
+	}
+	for page := range slices.Chunk(all, pageSize) {
+		ids := make([]string, len(page))
+		for i, f := range page {
+			ids[i] = f.Receipt
+		}
+		records, err := r.ledger.Get(ctx, ids...)
+		if err != nil {
+			return err
+		}
+		replaced, err := r.ledger.ReplacedBy(ctx, ids...)
+		if err != nil {
+			return err
+		}
+		for _, sealed := range page {
+			record := records[sealed.Receipt]
+			if record == nil || sealed.State == string(materiality.Superseded) && replaced[record.ID] == nil {
+				continue
+			}
+			f, err := r.finding(ctx, record, sealed, statesOf(stated.Quarantine))
+			if err != nil {
+				return err
+			}
+			f.SealedIn, f.part = part.ID(), stated.Part
+			before, known := r.findings[record.Seq]
+			worse := f.State.Outranks(before.State) && (f.Quarantined || !before.Quarantined)
+			newlyHeld := f.Quarantined && !before.Quarantined && before.AcceptedIn == "" && !before.State.Outranks(f.State)
+			if revises || !known || worse || newlyHeld {
+				r.findings[record.Seq] = f
+			}
+			// A bundle can hold later parts without the first, which states the changes.
+			if len(r.Changes) == 0 && f.Change != "" {
+				r.Changes = []materiality.Cause{{Change: change.Change{Asset: r.Asset, Kind: f.Change, Field: f.Field, OccurredAt: part.Header().Started}}}
+			}
+		}
+	}
+	return nil
+}
+
+func (r *replay) finding(ctx context.Context, record *ledger.Record, sealed statement.Finding, quarantine []materiality.State) (storedFinding, error) {
+	run, err := record.Parse()
+	if err != nil {
+		return storedFinding{}, err
+	}
+	f := storedFinding{run: record.Seq, Finding: Finding{
+		Receipt: record.ID, Asset: r.Asset, Agent: run.Header().Agent, Campaign: r.ID,
+		Started: cmp.Or(sealed.StartedBy, r.findings[record.Seq].Started, run.Header().Started),
+		Finding: materiality.Finding{
+			State: materiality.State(sealed.State), Reason: materiality.Reason(sealed.Reason), Change: change.Kind(sealed.Change),
+			Field: sealed.Field, Item: sealed.Dependency, Used: sealed.Used, Path: sealed.Path, Gaps: sealed.Gaps,
+		},
+	}}
+	f.Quarantined = f.Quarantines(quarantine)
+	if sealed.AcceptedIn == "" {
+		return f, nil
+	}
+	outcomes, err := r.ledger.Get(ctx, sealed.AcceptedIn)
+	if err != nil || outcomes[sealed.AcceptedIn] == nil {
+		return f, err
+	}
+	outcome, err := outcomes[sealed.AcceptedIn].Parse()
+	if err != nil {
+		return f, err
+	}
+	accepted, campaigns, err := r.authority.accepts(ctx, r.ledger, outcome)
+	if accepted == record.ID && slices.Contains(campaigns, r.ID) {
+		f.Quarantined, f.AcceptedIn = false, sealed.AcceptedIn
+	}
+	return f, err
+}
+
+// total counts the findings that stand, and adds their paths to the lineage. Parts
+// from before campaigns stated their lineage show no more of it than that.
+func (r *replay) total() {
+	stated := r.Counts
+	r.Counts = statement.Counts{MoreUnknown: stated.MoreUnknown}
+	sources := map[string]string{}
+	for _, f := range r.sortedFindings() {
+		r.tally(&f.Finding, 1)
+		for i := 1; i < len(f.Path); i++ {
+			sources[f.Path[i]] = f.Path[i-1]
+		}
+	}
+	r.addSources(sources)
+	r.Opaque = max(stated.Unknown-r.Counts.Unknown, 0)
+	r.Counts.Unknown += r.Opaque
+	r.Counts.Unaffected = stated.Unaffected
+}
+
+func (r *replay) sortedFindings() []storedFinding {
+	return slices.SortedFunc(maps.Values(r.findings), func(a, b storedFinding) int { return cmp.Compare(a.run, b.run) })
+}

@@ -1,0 +1,150 @@
+package audit_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
+	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+)
+
+// edits has, for each table that follows from the log, statements that each make it wrong.
+var edits = map[string][]string{
+	"terms":      {`DELETE FROM terms WHERE term = 'campaign'`},
+	"log_nodes":  {`DELETE FROM log_nodes`},
+	"void_links": {`INSERT INTO void_links SELECT seq FROM receipts`},
+	"campaigns": {
+		`DELETE FROM campaigns`, `UPDATE campaigns SET horizon = 0`, `UPDATE campaigns SET quarantined = 0`, `UPDATE campaigns SET asset = 'other'`,
+		`UPDATE campaigns SET body = id`, `UPDATE campaigns SET body = (SELECT body FROM campaigns WHERE seq = 0)`, `UPDATE campaigns SET id = body WHERE seq = 0`,
+	},
+	"findings":   {`DELETE FROM findings`, `UPDATE findings SET state = 'unaffected'`, `UPDATE findings SET run = run + 100`, `UPDATE findings SET body = (SELECT id FROM receipts WHERE seq = 0)`},
+	"cause_ends": {`DELETE FROM cause_ends`, `UPDATE cause_ends SET at = at - 1`},
+	"cursors":    {`UPDATE cursors SET seq = (SELECT size FROM log_head) WHERE name = 'impact log'`, `UPDATE cursors SET seq = seq + 1 WHERE name = 'impact changes'`, `UPDATE cursors SET seq = 9999 WHERE name = 'impact parts'`},
+}
+
+// fillers give those tables their rows.
+var fillers = []func(*testing.T, *lt.Home){fillStanding}
+
+// notDerived says of every other table why it cannot be rebuilt from the log.
+var notDerived = map[string]string{
+	"receipts":          "it is the log; TestDoctorNamesEveryEdit edits it",
+	"log_head":          "it is the log's signed head; TestDoctorNamesEveryEdit edits it",
+	"settings":          "it holds versions and the commitment key's check, which no receipt states",
+	"facts":             "spans are input that waits to be sealed",
+	"fact_refs":         "it indexes spans that wait to be sealed",
+	"queue":             "it says which spans wait to be sealed",
+	"refusals":          "a refused run has no receipt",
+	"tokens":            "tokens are credentials, and in no receipt",
+	"sign_ins":          "sessions are credentials, and in no receipt",
+	"jobs":              "a job only asks for what the ledger says to be delivered elsewhere",
+	"change_sets":       "changes are input; the campaigns that they opened do not depend on them",
+	"change_head":       "it numbers the sets of changes, which are input",
+	"change_tracks":     "it holds what feeds last saw of the catalog, which is input",
+	"feeds":             "it holds the feeds' places in outside systems",
+	"unreadable_events": "it keeps input that was not acted on",
+	"held_calls":        "it holds the encrypted arguments and replies of tool calls, which are in no receipt",
+}
+
+// notAuditedYet follow from the log, and belong in edits.
+var notAuditedYet = []string{"plans", "plan_bodies", "plan_steps", "proposal_plans", "proposal_tags", "rights_events", "rights_holds", "rights_saved"}
+
+func fillStanding(t *testing.T, h *lt.Home) {
+	at := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	run := func(n int, amends ...string) string {
+		doc := datahubtest.Run("pricing", n, datahubtest.Orders)
+		doc.Header.Started, doc.Header.Ended, doc.Header.Amends = at, at, amends
+		return h.Add(t, doc)[0]
+	}
+	store := func(c change.Change, hours time.Duration) {
+		c.Asset, c.OccurredAt = datahubtest.Orders, at.Add(hours*time.Hour)
+		rt.Must(feed.AddSets(t.Context(), h.Ledger, "test", rt.Must(change.NewSet(c))))
+	}
+	h.Fill(t, 16)
+	run(101, run(100))
+	store(change.Change{Kind: change.AssetRemoved}, 1)
+	store(change.Change{Kind: change.Deprecated, Cause: change.CauseDeprecation}, -1)
+	store(change.Change{Kind: change.Deprecated, Cause: change.CauseDeprecation, Ended: true}, 2)
+	h.Run("campaigns", "--drain")
+	// The engine has yet to come to these.
+	run(102)
+	store(change.Change{Kind: change.DefinitionChanged}, 3)
+}
+
+// answers returns what the ledger says of every run.
+func answers(t *testing.T, h *lt.Home) map[string]*impact.Standing {
+	var records []*ledger.Record
+	for record, err := range h.Ledger.Records(t.Context(), ledger.Filter{}) {
+		require.NoError(t, err)
+		records = append(records, record)
+	}
+	return rt.Must(impact.Standings(t.Context(), h.Ledger, records))
+}
+
+func TestDoctorRepairsEveryDerivedTable(t *testing.T) {
+	t.Parallel()
+	dbtest.Each(t, func(t *testing.T, database string) {
+		h := lt.New(t, database)
+		for _, fill := range fillers {
+			fill(t, h)
+		}
+		h.OK(t, "doctor")
+		want, checkpoint := answers(t, h), h.OK(t, "checkpoint")
+		var undo string
+		for table := range edits {
+			h.Exec(t, fmt.Sprintf(`CREATE TABLE old_%s AS SELECT * FROM %[1]s`, table))
+			undo += fmt.Sprintf(`DELETE FROM %s; INSERT INTO %[1]s SELECT * FROM old_%[1]s;`, table)
+		}
+		for _, statements := range edits {
+			for _, statement := range statements {
+				t.Run(statement, func(t *testing.T) {
+					defer h.Exec(t, undo)
+					h.Exec(t, statement)
+					h.Fails(t, 1, "doctor --repair", "doctor")
+					require.Contains(t, h.OK(t, "doctor", "--repair"), "agrees with its signed log")
+					require.Equal(t, want, answers(t, h))
+					require.Equal(t, checkpoint, h.OK(t, "checkpoint"))
+				})
+			}
+		}
+	})
+}
+
+func TestRepairLeavesAnEditedLogAlone(t *testing.T) {
+	t.Parallel()
+	h := lt.New(t, "")
+	fillStanding(t, h)
+	findings := h.Count(t, "findings")
+	h.Exec(t, `DELETE FROM receipts WHERE kind = 'campaign'`)
+	h.Fails(t, 1, "row-deleted", "doctor", "--repair")
+	require.Equal(t, findings, h.Count(t, "findings"))
+}
+
+func TestEveryTableIsAuditedOrSaysWhyNot(t *testing.T) {
+	t.Parallel()
+	h := lt.New(t, "")
+	a := rt.Must(app.Open(h.Dir))
+	defer a.Close()
+	audited := []string{"terms", "log_nodes"}
+	for _, d := range rt.Must(a.Derived(t.Context())) {
+		audited = append(audited, d.Tables...)
+	}
+	var table string
+	require.NoError(t, h.Ledger.Read(t.Context()).Each(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'`, nil, func() error {
+		edited, exempt := len(edits[table]) > 0, notDerived[table] != "" || slices.Contains(notAuditedYet, table)
+		if edited == exempt || edited != slices.Contains(audited, table) {
+			t.Errorf("the table %s must either be in app.Derived and in edits, or have a reason in notDerived", table)
+		}
+		return nil
+	}, &table))
+}
