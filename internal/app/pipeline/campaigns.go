@@ -83,7 +83,7 @@ func (p *Pipeline) StandingDerived(ctx context.Context) ([]audit.Derived, error)
 		if err := r.Repair(ctx); err != nil {
 			return err
 		}
-		conditions, err := impact.Conditions(ctx, l)
+		conditions, err := impact.Conditions(ctx, l, p.Config.Impact)
 		if err != nil {
 			return err
 		}

@@ -152,3 +152,10 @@ func (c *campaign) covering(again change.Change) int {
 		return lasted && again.Cause != "" && each.CauseKey() == again.CauseKey()
 	})
 }
+
+// laxerThan reports whether the campaign lets off runs that a new one would quarantine,
+// as one from another home may. It then cannot stand in for a new one.
+func (c *campaign) laxerThan(s Settings) bool {
+	lacksState := slices.ContainsFunc(s.Quarantine, func(state materiality.State) bool { return !slices.Contains(c.Quarantine, state) })
+	return !s.Shadow && (lacksState || c.Since.After(c.OccurredAt()))
+}

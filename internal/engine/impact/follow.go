@@ -184,7 +184,7 @@ func (e *Engine) renew(ctx context.Context, again change.Change) (bool, error) {
 	for _, c := range campaigns {
 		i := c.covering(again)
 		// A cause that starts at the moment of its end has a new campaign.
-		if i < 0 || c.Changes[i].Until.Equal(again.OccurredAt) {
+		if i < 0 || c.Changes[i].Until.Equal(again.OccurredAt) || c.laxerThan(e.Settings) {
 			continue
 		}
 		if !again.OccurredAt.After(c.lastReported(i)) {
@@ -210,6 +210,10 @@ func (c *campaign) learnEnds(ctx context.Context, l *ledger.Ledger) (news bool, 
 		until, err := firstEnd(ctx, l, each.Change, c.lastReported(i))
 		if err != nil {
 			return false, err
+		}
+		// An end that came with an import is in no set of changes, and stands all the same.
+		if !change.InFuture(each.Until) && !each.Until.IsZero() && (until.IsZero() || until.After(each.Until)) {
+			continue
 		}
 		if !until.Equal(each.Until) {
 			each.Until, c.subject, news = until, nil, true

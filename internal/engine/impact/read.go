@@ -293,7 +293,8 @@ func FindingsInState(ctx context.Context, l *ledger.Ledger, c *Campaign, state m
 }
 
 // Conditions returns the latest that the campaigns know of each cause that can end.
-func Conditions(ctx context.Context, l *ledger.Ledger) ([]change.Condition, error) {
+// It leaves out campaigns that are laxer than the settings.
+func Conditions(ctx context.Context, l *ledger.Ledger, settings Settings) ([]change.Condition, error) {
 	latest := map[[sha256.Size]byte]change.Condition{}
 	for filter := (campaignFilter{Limit: pageSize}); ; {
 		campaigns, err := load(ctx, l, filter)
@@ -301,6 +302,9 @@ func Conditions(ctx context.Context, l *ledger.Ledger) ([]change.Condition, erro
 			return slices.Collect(maps.Values(latest)), err
 		}
 		for _, c := range campaigns {
+			if c.laxerThan(settings) {
+				continue
+			}
 			for i, each := range c.Changes {
 				condition := change.Condition{Change: each.Change, Until: each.Until}
 				condition.OccurredAt = c.lastReported(i)

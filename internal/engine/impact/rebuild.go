@@ -3,7 +3,6 @@ package impact
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -59,7 +58,6 @@ type comparison struct {
 	differs func(string)
 
 	// These are what the log's campaigns account for.
-	ends       map[causeEnd]bool
 	changeSets map[string]bool
 	// causes holds, by asset, campaigns that have only their changes.
 	causes map[string][]*campaign
@@ -70,7 +68,7 @@ func (r *Rebuilder) compare(ctx context.Context, differs func(string)) error {
 	if err != nil {
 		return err
 	}
-	x := &comparison{Rebuilder: r, authority: authority, differs: differs, ends: map[causeEnd]bool{}, changeSets: map[string]bool{}, causes: map[string][]*campaign{}}
+	x := &comparison{Rebuilder: r, authority: authority, differs: differs, changeSets: map[string]bool{}, causes: map[string][]*campaign{}}
 	for _, step := range []func(context.Context) error{x.links, x.logCursors, x.campaigns, x.strayFindings, x.changes} {
 		if err := step(ctx); err != nil {
 			return err
@@ -210,11 +208,6 @@ func (x *comparison) campaigns(ctx context.Context) error {
 func (x *comparison) campaign(ctx context.Context, want *replay, stored bool) error {
 	x.changeSets[want.ChangeSet] = true
 	x.causes[want.Asset] = append(x.causes[want.Asset], &campaign{Campaign: Campaign{Summary: Summary{Changes: want.Changes}}})
-	for _, each := range want.Changes {
-		if !each.Until.IsZero() {
-			x.ends[endOf(each.Change, each.Until)] = true
-		}
-	}
 	var row campaignRow
 	if stored {
 		if err := row.read(ctx, x.Ledger, want.seq); err != nil {
@@ -295,7 +288,7 @@ func (x *comparison) strayFindings(ctx context.Context) error {
 }
 
 // changes checks that the cursor has passed no set without its campaign, and that the
-// ends of causes are those that the sets and the campaigns state.
+// ends of causes are those that the sets state.
 func (x *comparison) changes(ctx context.Context) error {
 	cursor, err := jobs.Cursor(ctx, x.Ledger, changeCursor)
 	if err != nil {
@@ -305,8 +298,8 @@ func (x *comparison) changes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The engine has not yet come to the sets from the cursor on, or is just taking them.
-	backed, taken := maps.Clone(x.ends), int64(0)
+	// taken is the position of the first set that has not been acted on.
+	backed, taken := map[causeEnd]bool{}, int64(0)
 	for from := int64(0); ; {
 		sets, err := feed.Sets(ctx, x.Ledger, from, pageSize)
 		if err != nil {
@@ -347,25 +340,15 @@ func (x *comparison) accountsFor(set feed.StoredSet, ends map[causeEnd]bool) boo
 }
 
 func (x *comparison) causeEnds(ctx context.Context, stored, backed map[causeEnd]bool) error {
-	describe := func(end causeEnd) string {
-		return "the end of a cause at " + time.UnixMicro(end.at).UTC().Format(time.RFC3339)
-	}
 	for end := range stored {
 		if backed[end] {
 			continue
 		}
-		err := x.found(ctx, describe(end)+" is in no set of changes and no receipt", func(tx db.Session) error {
+		detail := "no set of changes has the end of a cause at " + time.UnixMicro(end.at).UTC().Format(time.RFC3339)
+		err := x.found(ctx, detail, func(tx db.Session) error {
 			return tx.Exec(`DELETE FROM cause_ends WHERE cause = ? AND at = ?`, []byte(end.key), end.at)
 		})
 		if err != nil {
-			return err
-		}
-	}
-	for end := range x.ends {
-		if stored[end] {
-			continue
-		}
-		if err := x.found(ctx, describe(end)+" is in the log, and has no row", end.add); err != nil {
 			return err
 		}
 	}

@@ -103,7 +103,12 @@ func TestRestoreBringsBackStandingAndOpenConditions(t *testing.T) {
 		twin := w.twin("", backup)
 		twin.OK(t, "import", bundle)
 		twin.OK(t, "doctor", "--since", kept)
-		require.Equal(t, w.standings(), twin.standings(), name)
+		want, got := w.standings(), twin.standings()
+		if backup != "" {
+			// The backup has brought its items back, so it is no longer opaque.
+			want[pruned].Findings = want[pruned].Findings[:1]
+		}
+		require.Equal(t, want, got, name)
 		require.True(t, twin.quarantined(stale) && twin.quarantined(prunedLater) && twin.status(accepted).Accepted, name)
 		twin.apply(retyped(customers, "name"))
 		require.Equal(t, w.size(), twin.size(), "%s: something was sealed twice", name)
@@ -295,4 +300,16 @@ func TestAFastClockClearsNoRun(t *testing.T) {
 		twin.apply()
 		require.True(t, twin.quarantined(used))
 	})
+}
+
+func TestAnotherHomesLaxCampaignHidesNoFailure(t *testing.T) {
+	t.Parallel()
+	theirs, ours := newWorld(t, "", "  shadow: true"), newWorld(t, "")
+	theirs.assertionRan(0, "FAILURE")
+	theirs.assertionRan(2, "SUCCESS")
+	theirs.assertionRan(5, "FAILURE")
+	ours.OK(t, "import", "--add-keys", "--trust", filepath.Join(theirs.Dir, "trust.json"), theirs.out("export"))
+	run := ours.add(ours.run(3, orders, "total"))
+	ours.assertionRan(1, "FAILURE")
+	require.True(t, ours.quarantined(run))
 }

@@ -41,6 +41,7 @@ var notDerived = map[string]string{
 	"receipts":          "it is the log; TestDoctorNamesEveryEdit edits it",
 	"log_head":          "it is the log's signed head; TestDoctorNamesEveryEdit edits it",
 	"settings":          "it holds versions and the commitment key's check, which no receipt states",
+	"schema_versions":   "it says which migrations have run",
 	"facts":             "spans are input that waits to be sealed",
 	"fact_refs":         "it indexes spans that wait to be sealed",
 	"queue":             "it says which spans wait to be sealed",
@@ -75,7 +76,9 @@ func fillStanding(t *testing.T, h *lt.Home) {
 	store(change.Change{Kind: change.AssetRemoved}, 1)
 	store(change.Change{Kind: change.Deprecated, Cause: change.CauseDeprecation}, -1)
 	store(change.Change{Kind: change.Deprecated, Cause: change.CauseDeprecation, Ended: true}, 2)
-	h.Run("campaigns", "--drain")
+	for range 2 { // The second reads the parts that the first sealed.
+		h.Run("campaigns", "--drain")
+	}
 	// The engine has yet to come to these.
 	run(102)
 	store(change.Change{Kind: change.DefinitionChanged}, 3)
