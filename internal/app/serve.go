@@ -27,6 +27,9 @@ func (a *App) Server(ctx context.Context, log *slog.Logger) (*server.Parts, erro
 	if err != nil {
 		return nil, err
 	}
+	if workers.Derived, err = a.Derived(ctx); err != nil {
+		return nil, err
+	}
 	if err := a.addGateWorkers(ctx, workers, log); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,8 @@ import (
 // processes may run them on one ledger.
 type Workers struct {
 	Gauges []Gauge
+	// Derived are the tables that the scheduled audit compares with the log.
+	Derived []audit.Derived
 
 	ledger *ledger.Ledger
 	log    *slog.Logger
@@ -72,7 +74,11 @@ func (w *Workers) Run(ctx context.Context) {
 
 // Workers prepares sealing and all that follows from it. Nothing runs until [Workers.Run].
 func (p *Pipeline) Workers(ctx context.Context, live *ingest.Live, log *slog.Logger) (*Workers, error) {
-	w := &Workers{ledger: p.ledger, log: log}
+	derived, err := p.StandingDerived(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workers{Derived: derived, ledger: p.ledger, log: log}
 	w.Add(live.Run)
 	w.Schedule("expire", min(time.Minute, max(p.Config.Serve.AmendWindow, time.Second)), live.Expire)
 	p.addAudit(w)
@@ -95,7 +101,7 @@ func (p *Pipeline) addAudit(w *Workers) {
 		if !retry.After(ctx, time.Until(ready)) {
 			return ctx.Err()
 		}
-		report, err := audit.Run(ctx, w.ledger, audit.Options{Policy: p.Config.ReadPolicy, Gentle: true})
+		report, err := audit.Run(ctx, w.ledger, audit.Options{Policy: p.Config.ReadPolicy, Derived: w.Derived, Gentle: true})
 		if err != nil {
 			return err
 		}

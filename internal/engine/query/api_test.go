@@ -36,7 +36,7 @@ func closed(value any) any {
 func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 	t.Parallel()
 	s := newStory(t)
-	token := "Bearer " + strings.TrimSpace(s.OK(t, "token", "create", "api"))
+	token := "Bearer " + strings.TrimSpace(s.OK(t, "token", "create", "api", "--scope", "read"))
 	server := servetest.StartIn(t, s.Home.Home)
 	description := servetest.Do(t, "GET", server.API+"/v1/openapi.json", nil, "Authorization", token).Body
 	compiler, asked := jsonschema.NewCompiler(), map[string]bool{}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/counterfoil-dev/counterfoil/internal/front/listen"
 	mcpserver "github.com/counterfoil-dev/counterfoil/internal/front/mcp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/require"
@@ -90,8 +91,12 @@ func (s *story) checkTools(t *testing.T, calls []toolCall, results []string) {
 func TestTools(t *testing.T) {
 	t.Parallel()
 	s := newStory(t)
-	before := s.dump(t)
-	server := httptest.NewServer(mcpserver.New(s.service(), "test", slog.Default()).Handler(false))
+	token := "Bearer " + strings.TrimSpace(s.OK(t, "token", "create", "reader", "--scope", "read"))
+	before, handler := s.dump(t), mcpserver.New(s.service(), "test", slog.Default()).Handler()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Authorization", token)
+		handler.ServeHTTP(w, r)
+	}))
 	defer server.Close()
 	client := rt.Must(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: server.URL + "/mcp"}, nil))
 	defer client.Close()
@@ -120,30 +125,30 @@ func TestGuardsOverHTTP(t *testing.T) {
 	w.Fails(t, 2, "there is none", "mcp", "--listen", ":0")
 	w.Fails(t, 2, "not an address", "mcp", "--listen", "8471")
 	token := "Bearer " + strings.TrimSpace(w.OK(t, "token", "create", "reader", "--read-only"))
-	status := func(required bool, host, origin, authorization string) int {
+	status := func(host, origin, authorization string) int {
 		request := httptest.NewRequest("POST", "http://"+host+"/mcp", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))
 		request.Header = http.Header{
 			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Origin": {origin}, "Authorization": {authorization},
 		}
 		response := httptest.NewRecorder()
-		server.Handler(required).ServeHTTP(response, request)
+		server.Handler().ServeHTTP(response, request)
 		require.Equal(t, response.Code == http.StatusOK, strings.Contains(response.Body.String(), "search_decisions"))
 		return response.Code
 	}
-	require.Equal(t, 200, status(false, "localhost:8471", "", ""))
-	require.Equal(t, 200, status(false, "[::1]:8471", "http://[::1]:8471", ""))
-	require.Equal(t, 403, status(false, "rebound.example:8471", "http://rebound.example:8471", ""))
-	require.Equal(t, 403, status(false, "localhost:8471", "https://other.example", ""))
-	require.Equal(t, 403, status(true, "mcp.example", "null", token))
-	require.Equal(t, 401, status(false, "rebound.example", "", "Bearer cft_guess"))
-	require.Equal(t, 401, status(false, "localhost:8471", "", "Bearer another-services"))
-	require.Equal(t, 401, status(true, "localhost:8471", "", ""))
-	require.Equal(t, 200, status(true, "mcp.example", "", token))
+	require.Equal(t, 200, status("[::1]:8471", "http://[::1]:8471", token))
+	require.Equal(t, 401, status("localhost:8471", "", ""))
+	require.Equal(t, 401, status("rebound.example:8471", "http://rebound.example:8471", ""))
+	require.Equal(t, 403, status("localhost:8471", "https://other.example", ""))
+	require.Equal(t, 403, status("mcp.example", "null", token))
+	require.Equal(t, 401, status("rebound.example", "", "Bearer cft_guess"))
+	require.Equal(t, 401, status("localhost:8471", "", "Bearer another-services"))
+	require.Equal(t, 403, status("localhost:8471", "", "Bearer "+strings.TrimSpace(w.OK(t, "token", "create", "agent", "--scope", "traces,changes,gate"))))
+	require.Equal(t, 200, status("mcp.example", "", token))
 	w.OK(t, "token", "revoke", "reader")
-	require.Equal(t, 401, status(true, "mcp.example", "", token))
+	require.Equal(t, 401, status("mcp.example", "", token))
 
 	ctx, stop := context.WithCancel(t.Context())
-	require.NoError(t, server.ServeHTTPAt(ctx, "127.0.0.1:0", false, func(string) { stop() }))
+	require.NoError(t, server.ServeHTTPAt(ctx, "127.0.0.1:0", listen.Settings{}, func(string) { stop() }))
 	require.NoError(t, os.WriteFile(filepath.Join(w.Dir, "config.yaml"), []byte("serve:\n  listen: nowhere\n"), 0o600)) // That is serve's alone.
 	require.Empty(t, w.OK(t, "mcp"), "it ends with its input, and prints nothing but the protocol")
 }

@@ -3,6 +3,7 @@ package audit_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 )
 
 // edits has, for each table that follows from the log, statements that each make it wrong.
@@ -150,4 +152,17 @@ func TestEveryTableIsAuditedOrSaysWhyNot(t *testing.T) {
 		}
 		return nil
 	}, &table))
+}
+
+func TestServeAuditsDerivedTables(t *testing.T) {
+	t.Parallel()
+	h := lt.New(t, "")
+	fillStanding(t, h)
+	h.Exec(t, `DELETE FROM findings`)
+	s := servetest.StartIn(t, h.Home, "--audit-interval", "200ms")
+	servetest.Eventually(t, "the audit to tell", func() bool { return strings.Contains(s.Logs(), "[bad-table]") })
+	s.Stop(t)
+	h.Fails(t, 1, "bad-table", "doctor", "--quick")
+	h.OK(t, "doctor", "--repair")
+	h.OK(t, "doctor", "--quick")
 }

@@ -152,7 +152,7 @@ func TestActionOnPgQueue(t *testing.T) {
 func testAction(t *testing.T, sample, queue string, variables ...string) {
 	server, h, listen := datahubtest.New(t, datahubtest.ExampleCatalog()), withReceipt(t, ""), freeAddress(t)
 	variables = append(variables, "SCHEMA_REGISTRY_URL="+server.SchemaRegistry(map[int]string{18: queues(t, nil, "schema")}),
-		"COUNTERFOIL_URL=http://"+listen, "COUNTERFOIL_TOKEN="+strings.TrimSpace(h.OK(t, "token", "create", "action")))
+		"COUNTERFOIL_URL=http://"+listen, "COUNTERFOIL_TOKEN="+strings.TrimSpace(h.OK(t, "token", "create", "action", "--scope", "changes")))
 	// The sample is run in the framework's default mode, which acknowledges an
 	// event that fails, so that only the Action stands between an outage and a loss.
 	pipeline, err := os.ReadFile(actionFile(sample))

@@ -215,9 +215,10 @@ func TestAPollerThatLostItsLockMovesNoCursorBack(t *testing.T) {
 
 func TestPushNeedsATokenThatCanWrite(t *testing.T) {
 	h := clitest.New(t, "")
-	reader, writer := h.OK(t, "token", "create", "r", "--read-only"), h.OK(t, "token", "create", "w")
+	reader, writer := h.OK(t, "token", "create", "r", "--read-only"), h.OK(t, "token", "create", "w", "--scope", "changes")
+	agent := h.OK(t, "token", "create", "agent")
 	serve := servetest.StartIn(t, h, "--require-token")
-	for token, accepted := range map[string]bool{"wrong": false, reader: false, writer: true} {
+	for token, accepted := range map[string]bool{"wrong": false, agent: false, reader: false, writer: true} {
 		r := servetest.Do(t, http.MethodPost, serve.API+"/v1/changes", []byte(deprecation(fmt.Sprint(accepted))), "Authorization", "Bearer "+strings.TrimSpace(token))
 		if (r.Status == http.StatusOK) != accepted {
 			t.Errorf("got %+v", r)
