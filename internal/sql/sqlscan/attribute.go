@@ -10,6 +10,20 @@ type Usage struct {
 	Complete bool
 }
 
+// Identifiers returns the sorted names of q.Columns that may be columns of
+// q.Tables[table], whatever its schema. If the list is whole, the query uses no other
+// column of it. A field inside a column goes by that column's name.
+func (q *Query) Identifiers(table int) (names []string, whole bool) {
+	has := func(tables []int) bool { return slices.Contains(tables, table) }
+	for _, c := range q.Columns {
+		if has(c.Tables) || slices.ContainsFunc(c.Outer, has) {
+			names = append(names, c.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), !q.Cut && !q.Unreadable && !q.Tables[table].Partial
+}
+
 // Attribute settles the columns against schemas and returns one Usage for each
 // table. schemas[i] belongs to q.Tables[i] and maps a Column.Name to the
 // catalog's spellings; a nil or missing entry means that the schema is unknown.

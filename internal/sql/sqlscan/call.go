@@ -1,18 +1,21 @@
 package sqlscan
 
 func (p *parser) call(first, name *token) {
-	switch known := builtin | dateFunction | rowFunction; {
-	case name.class&dynamic != 0, first != name && first.key != "pg_catalog" && first.key != "safe":
-		p.unreadable = true // runs SQL, or is the user's own function
-	case name.class&known != 0, name.key == "cast", name.key == "extract":
-		if p.touching() {
-			p.seen |= builtinCall
-		}
+	switch p.kindOfFunction(first, name) {
+	case userFunction:
+		p.noteUserFunction(first)
+	case opaqueFunction:
+		p.unreadable = true
+	}
+	switch {
+	case !p.touching() || first != name && first.key != "pg_catalog" && first.key != "safe":
+	case name.class&(builtin|dateFunction|rowFunction) != 0, name.key == "cast", name.key == "extract":
+		p.seen |= builtinCall
 	default:
-		p.otherCalls++
-		if p.touching() {
-			p.seen |= otherCall
-		}
+		p.seen |= otherCall
+	}
+	if name.key == "set_config" {
+		p.setConfig()
 	}
 	if p.startsQuery(1) {
 		p.subquery(p.scope)
@@ -25,10 +28,14 @@ func (p *parser) call(first, name *token) {
 	}
 	p.parens(func() {
 		p.inDateCall = name.class&dateFunction != 0
+		p.callee = name.key
 		switch name.key {
 		case "extract":
-			p.next()
-			p.skipParens()
+			// ClickHouse's and Oracle's EXTRACT(x, pattern) have no date part.
+			if p.peek(1).key == "from" || p.t.class&datePart != 0 && p.peek(1).key == "(" {
+				p.next()
+				p.skipParens()
+			}
 		case "xmlelement":
 			p.acceptAny("name")
 			p.next()
@@ -41,13 +48,20 @@ func (p *parser) call(first, name *token) {
 		}
 		p.arguments()
 	})
+	if p.is("(") && p.engine == clickhouseEngine { // quantile(0.9)(x)
+		p.parens(p.arguments)
+	}
 	p.aliases = aliases
 	p.callSuffixes()
 }
 
 // arguments reads the inside of a call, where keywords can stand for commas.
 func (p *parser) arguments() {
-	p.skipAny("distinct", "all", "both", "leading", "trailing", "from")
+	p.acceptAny("distinct", "all")
+	if p.callee == "trim" && p.peek(1).key != ")" && p.peek(1).key != "," {
+		p.acceptAny("both", "leading", "trailing")
+	}
+	p.accept("from")
 	if p.is("*") {
 		p.seen |= star
 		if p.peek(-2).key != "count" { // Snowflake's HASH(*) reads every column
@@ -69,6 +83,8 @@ func (p *parser) arguments() {
 		case p.acceptPair("order", "by"):
 			p.orderBy(0)
 		case p.acceptPair("ignore", "nulls"), p.acceptPair("respect", "nulls"):
+		case p.peek(1).key == "on" && p.peek(2).key == "null" && p.spells(0, "null", "absent"):
+			p.seek(p.pos + 3)
 		default:
 			return
 		}
@@ -86,7 +102,7 @@ func (p *parser) callSuffixes() {
 				p.expression()
 			})
 		case p.peek(1).key == "(" && p.accept("against"):
-			p.skip()
+			p.skim()
 		case p.acceptPair("ignore", "nulls"), p.acceptPair("respect", "nulls"):
 		case p.accept("over"):
 			if p.is("(") {

@@ -53,6 +53,10 @@ func (p *parser) create() {
 func (p *parser) alterOrDrop() {
 	drop := p.is("drop")
 	p.next()
+	if !drop && p.spells(0, "session") {
+		p.alterSession()
+		return
+	}
 	p.writes = true
 	switch kind := p.objectKind(); {
 	case kind == "":

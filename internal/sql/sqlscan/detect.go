@@ -9,42 +9,56 @@ import (
 
 // Detect is [Scan] for a string that may be anything; ok is false when it is not
 // SQL. Many English phrases are valid SQL, so a statement must also show things
-// that prose does not. When in doubt Detect says no: a word of prose taken for a
-// table is a leak, while SQL that is missed only leaves a gap.
+// that prose does not. When in doubt Detect says no, gives no name and sets
+// [Query.MaybeSQL]: a word of prose taken for a table is a leak.
 func Detect(text string, opts Options) (q Query, ok bool) {
+	whole := text
 	text, fenced := unfence(text)
 	if !opensStatement(text) {
-		return Query{}, false
+		return Query{MaybeSQL: fenced || quotesQuery(whole)}, false
 	}
 	p := newParser(text, opts)
 	defer p.release()
 	p.detecting = true
+	maybe := false
 	for p.nextStatement() {
-		start, mentions, refs, writes := p.pos, len(p.mentions), len(p.refs), p.writes
+		start, mentions, refs, functions, writes, session := p.pos, len(p.mentions), len(p.refs), len(p.functions), p.writes, p.session
 		p.seen = 0
 		if fenced {
 			p.seen = sqlFence
 		}
 		p.wholeStatement()
 		seen := p.weighTokens(start)
+		named := len(p.mentions) > mentions || len(p.functions) > functions
+		maybe = maybe || seen.possible(named || p.session != session)
 		switch {
 		case seen.convincing():
 			ok = true
 		case !ok && seen&(semicolon|capitalVerb|capitalKeywords) == 0:
-			return Query{}, false
-		case len(p.mentions) == mentions && !p.writes: // BEGIN, SET
-		case ok && seen&(doubtful|proseWord|prosePhrase|syntaxError) == 0: // plain, and in good company
+			return Query{MaybeSQL: maybe || quotesQuery(whole)}, false
+		case !named && !p.writes: // BEGIN, SET
+		case ok && seen&(doubtful|proseWord|prosePhrase|syntaxError|person|bareFrom) == 0: // plain, and in good company
 		default:
 			for i := mentions; i < len(p.mentions); i++ {
 				p.mentions[i].dropped = true
 			}
-			p.refs, p.writes, p.unreadable = p.refs[:refs], writes, true
+			p.refs, p.functions, p.writes, p.unreadable = p.refs[:refs], p.functions[:functions], writes, true
 		}
 	}
 	if !ok {
-		return Query{}, false
+		return Query{MaybeSQL: maybe || quotesQuery(whole)}, false
 	}
 	return p.finish(), true
+}
+
+// quotesQuery reports whether a query may stand inside other text, such as a program.
+func quotesQuery(text string) bool {
+	if _, rest, found := strings.Cut(text, "SELECT"); found && strings.Contains(rest, "FROM") {
+		return true
+	}
+	_, rest, _ := strings.Cut(text, "select ")
+	before, after, found := strings.Cut(rest, "from ")
+	return found && (strings.ContainsAny(before, "*_(") || strings.Contains(after, "where "))
 }
 
 // unfence returns the inside of a Markdown code block that makes up the text, and
@@ -100,7 +114,8 @@ func opensStatement(text string) bool {
 	for ; i < len(text) && i <= longestOpener && wordByte[text[i]]; i++ {
 		h = mix(h, text[i])
 	}
-	return lookup(text[:i], h).class&opener != 0
+	first := lookup(text[:i], h)
+	return first.class&opener != 0 || first.word == "from"
 }
 
 // evidence is the set of signs for and against a statement being SQL.
@@ -133,6 +148,10 @@ const (
 	wordyAlias
 	terse // little more than a verb and a name
 
+	bareFrom // FROM and tables, and no more
+	twoWords // a table that is spelled like a first and a last name
+	person   // a table that starts with a given name
+
 	proseWord
 	prosePhrase // settles the matter
 	syntaxError
@@ -156,6 +175,15 @@ func (e evidence) convincing() bool {
 	if e&(capitalVerb|capitalKeywords) != 0 {
 		e &^= terse
 	}
+	if e&twoWords != 0 {
+		e &^= dotted | pluralTable
+	}
+	if e&sqlFence == 0 && (e&person != 0 || e&bareFrom != 0 && e&(tableWord|snakeCase) == 0) {
+		return false
+	}
+	if e&bareFrom != 0 && e&capitalVerb == 0 && e&strong == 0 {
+		e |= terse
+	}
 	score := 2*e.count(strong) + e.count(weak)
 	against := e.count(doubtful|unfinished) + 2*e.count(proseWord) + 2*e.count(syntaxError)
 	if e&strong == 0 && e&(proseWord|syntaxError) != 0 {
@@ -164,7 +192,20 @@ func (e evidence) convincing() bool {
 	return e&(prosePhrase|skipped) == 0 && score-against >= 2
 }
 
+// possible reports whether a statement that does not convince could still be SQL.
+func (e evidence) possible(named bool) bool {
+	if e&prosePhrase != 0 {
+		return false
+	}
+	return e&strong != 0 || named && e&(syntaxError|skipped) == 0
+}
+
 func (p *parser) weighTable(name string, first, last *token) {
+	words := weighWords(name)
+	p.seen |= words
+	if words&twoWords != 0 {
+		p.plainTable = last
+	}
 	if first != last || first.kind != word {
 		return
 	}
@@ -248,7 +289,7 @@ func (p *parser) weighName(i int, text string) evidence {
 		return prosePhrase // "the rows"
 	case t.class&english != 0, (text == "a" || text == "A") && next.kind == word && next.class&(reserved|noAlias) == 0:
 		return proseWord
-	case strings.Contains(text, "_"):
+	case strings.Contains(text, "_") && &p.tokens[i] != p.plainTable:
 		return snakeCase
 	case t.class&typicalColumn != 0:
 		return columnWord

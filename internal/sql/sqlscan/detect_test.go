@@ -32,7 +32,7 @@ func TestDetectAcceptsSQL(t *testing.T) {
 		"select a from t where b = 1":                    "t",
 		"select * from a join b on a.id = b.id":          "a* b*",
 		"select 名前 from 顧客 where 番号 = 1":                 "顧客",
-		"SET search_path TO shop; select id from orders": "orders",
+		"SET search_path TO shop; select id from orders": "shop.orders",
 		"delete from cart; select * from t":              "t* UNREADABLE",
 		"SHOW CREATE TABLE orders":                       "orders*",
 		"select customer from orders":                    "orders",

@@ -1,5 +1,7 @@
 package sqlscan
 
+import "strings"
+
 func (p *parser) expressions() {
 	for more := true; more; more = p.accept(",") {
 		p.expression()
@@ -20,6 +22,9 @@ func (p *parser) expression() {
 
 func (p *parser) operand() {
 	for p.prefix() {
+		if p.is("binary") || p.is("prior") {
+			p.refer(p.pos, p.scope, optional) // or a column and its alias
+		}
 		p.next()
 	}
 	switch t := p.t; t.kind {
@@ -40,8 +45,8 @@ func (p *parser) operand() {
 			}
 			p.refer(p.pos, p.scope, r)
 		}
-		if p.text[t.start] == '$' && p.dialect == snowflake {
-			p.useAllColumns(p.scope) // $1 is the first column
+		if p.text[t.start] == '$' && p.dialect.in(snowflake|mssql) {
+			p.useAllColumns(p.scope) // $1 and $IDENTITY are columns
 		}
 		p.next()
 	case number, template:
@@ -122,9 +127,15 @@ func (p *parser) wordOperand() {
 	case t.key == "array" && next.key == "[":
 		p.next()
 		p.brackets()
-	case t.class&constant != 0 && next.key != "(":
+	case t.class&constant != 0 && next.key != "(" && next.key != ".":
+		if p.dialect != postgres && (t.key == "localtime" || strings.HasSuffix(t.key, "_user")) {
+			p.refer(p.pos, p.scope, optional) // not reserved everywhere
+		}
 		p.next()
 	case next.kind == literal && (t.class&commonType != 0 || p.dialect == postgres): // DATE '2024-01-01'
+		if p.dialect.in(mssql|sqlite) || p.dialect == mysql && t.key != "date" && t.key != "time" && t.key != "timestamp" {
+			p.refer(p.pos, p.scope, optional) // or a column and its alias
+		}
 		p.seek(p.pos + 2)
 	case t.class&commonType != 0 && p.atZoneQualifier(1):
 		p.seek(p.pos + 5)
@@ -182,6 +193,9 @@ func (p *parser) columnOrCall() {
 			return
 		}
 	}
+	if p.namesKeyColumn(p.peek(-1)) {
+		p.useAllColumns(p.scope)
+	}
 	switch {
 	case p.is("(") && p.peek(1).key == "+" && p.peek(2).key == ")": // Oracle's outer join
 		p.skip()
@@ -191,10 +205,11 @@ func (p *parser) columnOrCall() {
 	case ref.parts > 1:
 	case p.is("=>"), p.is(":="):
 		return // a named argument
-	case first.class&niladic != 0, p.inDateCall && first.class&datePart != 0, p.aliases != 0 && p.hasAlias(p.aliases, first):
+	case before.key == ":" && !p.inBrackets && p.engine == anyEngine, // or a path into a value
+		first.class&niladic != 0, p.inDateCall && first.class&datePart != 0, p.aliases != 0 && p.hasAlias(p.aliases, first):
 		ref.role = optional
 	}
-	if ref.parts == 1 && p.doubleQuoted(first) && p.dialect.in(unknown|sqlite) {
+	if ref.parts == 1 && p.doubleQuoted(first) && p.mayBe(sqliteEngine) {
 		ref.role |= maybeText
 		switch before.key {
 		case "select", "distinct", "where", "having", "on", "by", "and", "or", "not", ",", "(":
@@ -206,7 +221,21 @@ func (p *parser) columnOrCall() {
 			ref.role |= likelyText
 		}
 	}
+	if p.engine == anyEngine && p.text[first.start] == '[' && strings.Contains(p.unquoted(first), "-") {
+		p.useAllColumns(p.scope) // [a - b] is a list in some systems
+	}
 	p.refs = append(p.refs, ref)
+}
+
+// namesKeyColumn reports a word that stands for a key column under another name.
+func (p *parser) namesKeyColumn(t *token) bool {
+	switch t.key {
+	case "rowid", "oid", "_rowid_":
+		return p.dialect == sqlite
+	case "_rowid", "identitycol", "rowguidcol":
+		return true
+	}
+	return false
 }
 
 func (p *parser) typeName() {
@@ -249,6 +278,10 @@ func (p *parser) infix() bool {
 			if p.inBrackets && p.is(":") {
 				return false
 			}
+			// Elsewhere a colon stands between a key and its value.
+			if !p.dialect.in(snowflake|spark) && p.accept(":") {
+				return true
+			}
 			p.next()
 			if p.t.kind != word && p.t.kind != quotedName && !p.is("*") {
 				p.fail()
@@ -276,6 +309,10 @@ func (p *parser) symbolOperator() bool {
 		p.seen |= comparison
 	case "=>":
 		return false
+	case "|>":
+		if p.dialect != postgres {
+			return false
+		}
 	}
 	// PostgreSQL's @@, ?|, <@ and ~* come as several tokens.
 	for p.next(); p.t.kind == operator && p.touching() && !p.is("?") && !p.is("%"); {
@@ -301,15 +338,17 @@ func (p *parser) isTest() bool {
 }
 
 func (p *parser) wordOperator() bool {
+	if p.is("global") && (p.peek(1).key == "in" || p.peek(1).key == "not") { // ClickHouse
+		p.next()
+	}
 	negated := p.accept("not")
 	switch p.t.key {
 	case "in":
 		p.next()
 		if p.is("(") {
 			p.seen |= ordering
-		} else if p.t.isName() && p.peek(1).key != "(" && p.dialect == sqlite {
-			p.unreadable = true // x IN table
 		}
+		p.unreadable = p.unreadable || p.mayTestTable()
 	case "and", "or", "like", "ilike", "rlike", "regexp", "glob", "escape", "div", "mod", "xor", "overlaps":
 		p.next()
 	case "between":
@@ -323,6 +362,7 @@ func (p *parser) wordOperator() bool {
 			return false
 		}
 		p.next()
+		p.unreadable = p.unreadable || p.peek(1).isName() && p.peek(1).key != "pg_catalog" // the user's own
 		p.skip()
 	case "at":
 		if !p.acceptPair("at", "time") {
@@ -336,4 +376,28 @@ func (p *parser) wordOperator() bool {
 		return false
 	}
 	return true
+}
+
+// mayTestTable reports whether what follows IN may be the name of a table, as in
+// SQLite and ClickHouse. It may as well be an array, so no table is recorded.
+func (p *parser) mayTestTable() bool {
+	n := 0
+	for p.peek(n).key == "(" && p.mayBe(clickhouseEngine) {
+		n++
+	}
+	name, end := p.peek(n), n+1
+	if p.peek(end).key == "." {
+		end += 2
+	}
+	switch {
+	case !p.mayBe(clickhouseEngine) && p.dialect != sqlite, p.callee == "position":
+		return false
+	case p.dialect == sqlite && name.kind == literal:
+		return true
+	case !name.isName() || name.class&constant != 0 && end == n+1, p.peek(end).key == "(":
+		return false
+	case n > 0 && (p.peek(end).key != ")" || p.engine == anyEngine && p.doubleQuoted(name)):
+		return false
+	}
+	return end > n+1 || p.findCTE(name) == 0
 }

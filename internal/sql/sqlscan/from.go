@@ -30,6 +30,11 @@ func (p *parser) joinsAfter(before int) {
 			p.lateralView()
 			continue
 		}
+		if p.atArrayJoin() {
+			p.skipAny("left", "array", "join")
+			p.extend()
+			continue
+		}
 		natural, conditional, ok := p.joinOperator()
 		if !ok {
 			break
@@ -45,6 +50,11 @@ func (p *parser) joinsAfter(before int) {
 	if owed > 0 && p.t.kind == endOfText && !p.dialect.in(mysql|sqlite|snowflake|spark) {
 		p.fail()
 	}
+}
+
+// atArrayJoin reports ClickHouse's [LEFT] ARRAY JOIN, which columns follow and no table.
+func (p *parser) atArrayJoin() bool {
+	return p.is("array") && p.peek(1).key == "join" || p.is("left") && p.peek(1).key == "array"
 }
 
 func (p *parser) joinOperator() (natural, conditional, ok bool) {
@@ -75,9 +85,9 @@ func (p *parser) joinCondition(before, split int) bool {
 	case p.is("on") && p.peek(1).key != "conflict" && p.peek(1).key != "duplicate":
 		p.next()
 		whole := p.scope
-		// SQLite lets ON see the whole FROM clause.
+		// Some systems let ON see the whole FROM clause.
 		outer := p.scopes[whole].parent
-		if outer == 0 || p.dialect == sqlite {
+		if outer == 0 || p.engine != anyEngine && p.engine != postgresEngine && !p.dialect.in(mysql|mssql) {
 			outer = whole
 		}
 		p.scope = p.sourcesSince(before, outer)
@@ -114,7 +124,10 @@ func (p *parser) columnList(r role, scopes ...int) {
 }
 
 func (p *parser) fromItem() {
-	lateral := p.peek(-1).key == "apply" || p.accept("lateral")
+	if alias := p.prefixAlias(); alias != nil {
+		defer p.aliasSources(p.scopes[p.scope].last, alias, false)
+	}
+	lateral := p.peek(-1).key == "apply" || p.accept("lateral") || p.engine == duckdbEngine
 	if p.is("only") && p.peek(1).kind <= quotedName {
 		p.next()
 	}
@@ -142,26 +155,31 @@ func (p *parser) nestedJoin() {
 	before := p.scopes[p.scope].last
 	p.parens(p.fromList)
 	if alias := p.alias(); alias != nil {
-		// The alias hides the names inside, and stands for each of them.
 		renamed := p.is("(")
 		p.skipParens()
-		last := p.scopes[p.scope].last
-		p.scopes[p.scope].last = before
-		for i := last; i != before && p.step(); i = p.sources[i].prev {
-			hidden := p.sources[i]
-			hidden.name, hidden.aliased = alias, true
-			if renamed {
-				p.mentions[hidden.mention].Partial = true
-				hidden.result = p.newScope(scope{})
-			}
-			p.addSource(hidden)
+		p.aliasSources(before, alias, renamed)
+	}
+}
+
+// aliasSources hides the names of the sources that follow before behind one alias,
+// which stands for each of them.
+func (p *parser) aliasSources(before int, alias *token, renamed bool) {
+	last := p.scopes[p.scope].last
+	p.scopes[p.scope].last = before
+	for i := last; i != before && p.step(); i = p.sources[i].prev {
+		hidden := p.sources[i]
+		hidden.name, hidden.aliased = alias, true
+		if renamed {
+			p.mentions[hidden.mention].Partial = true
+			hidden.result = p.newScope(scope{})
 		}
+		p.addSource(hidden)
 	}
 }
 
 // tableSource reads a table, a CTE or a table function, and its alias.
 func (p *parser) tableSource() {
-	first := p.t
+	first, start := p.t, p.pos
 	name, last := p.tableName()
 	if last == nil {
 		return
@@ -174,11 +192,12 @@ func (p *parser) tableSource() {
 	if first == last {
 		src.result = p.findCTE(last)
 	}
-	switch {
-	case src.result != 0, last.key == "dual" && (first == last || strings.EqualFold(name, "sys.dual")):
-	case first != last && p.nestedField(first):
-		p.refs = append(p.refs, reference{first: p.pos - 3, parts: 2, scope: p.sourcesSince(0, p.scopes[p.scope].parent)})
-	default:
+	nested, certain := p.nestedField(start)
+	if nested {
+		p.refs = append(p.refs, reference{first: start, parts: 2, scope: p.sourcesSince(0, p.scopes[p.scope].parent)})
+	}
+	dual := last.key == "dual" && (first == last || strings.EqualFold(name, "sys.dual"))
+	if src.result == 0 && !dual && !certain {
 		src.mention = p.mentionTable(name, first, last)
 		p.mentions[src.mention].Read = true
 	}
@@ -186,20 +205,24 @@ func (p *parser) tableSource() {
 	p.sourceAlias(p.addSource(src))
 }
 
-// nestedField reports whether the name just read is alias.column, an array that
-// BigQuery unnests, and not dataset.table.
-func (p *parser) nestedField(first *token) bool {
-	if p.dialect != bigquery || p.peek(-3) != first {
-		return false
+// nestedField reports whether the name that was read from start on may be
+// source.column, an array that BigQuery and Redshift unnest, and whether it is
+// certainly not schema.table.
+func (p *parser) nestedField(start int) (nested, certain bool) {
+	if p.tokens[start+1].key != "." || !p.mayBe(bigqueryEngine) && p.engine != redshiftEngine {
+		return false, false
 	}
+	ref := reference{first: start, parts: 2}
 	for s := p.scope; s != 0 && p.step(); s = p.scopes[s].parent {
-		for i := p.scopes[s].last; i != 0 && p.step(); i = p.sources[i].prev {
-			if p.sources[i].aliased && p.sameName(p.sources[i].name, first) {
-				return true
+		for i := p.scopes[s].last; i != p.scopes[s].stop && p.step(); i = p.sources[i].prev {
+			if src := &p.sources[i]; p.answersTo(src, ref, 0) {
+				qualifier := strings.ToLower(p.unquoted(&p.tokens[start])) + "."
+				isSchema := strings.Contains("."+strings.ToLower(p.mentions[src.mention].Name), "."+qualifier)
+				return true, !isSchema && (p.engine == bigqueryEngine || p.engine == redshiftEngine && src.aliased)
 			}
 		}
 	}
-	return false
+	return false, false
 }
 
 func (p *parser) atTableHint() bool {
@@ -232,7 +255,10 @@ func (p *parser) tableName() (name string, last *token) {
 		p.next()
 	}
 	last = p.peek(-1)
-	if p.touching() && (p.t.kind == parameter || p.t.kind == operator && !p.is("*") || p.is(":")) ||
+	if p.engine == bigqueryEngine && p.touching() && p.accept("*") { // a wildcard table
+		last, plain = p.peek(-1), false
+	}
+	if p.touching() && (p.t.kind == parameter || p.t.kind == operator && !p.is("*") && !p.is("|>") || p.is(":")) ||
 		p.touching() && p.is("*") && p.dialect != postgres {
 		p.fail() // a database link, a path, a placeholder or a pattern
 		return "", nil
@@ -257,7 +283,10 @@ func (p *parser) tableName() (name string, last *token) {
 
 // mentionTable records a table, unless its name is really a file or a pattern.
 func (p *parser) mentionTable(name string, first, last *token) int {
-	if (first.kind == quotedName || last.kind == quotedName) && !p.dialect.in(postgres|mssql|oracle) && namesFile(name) {
+	table := Table{Name: name, AtEnd: last.end == p.textEnd}
+	p.foldShards(&table, last)
+	quoted := first.kind == quotedName || last.kind == quotedName
+	if quoted && (!p.dialect.in(postgres|mssql|oracle) || p.engine == duckdbEngine) && namesFile(table.Name) {
 		p.unreadable = true
 		return 0
 	}
@@ -265,7 +294,7 @@ func (p *parser) mentionTable(name string, first, last *token) int {
 	if p.detecting {
 		p.weighTable(name, first, last)
 	}
-	return p.addMention(Table{Name: name, AtEnd: last.end == p.textEnd})
+	return p.addMention(mention{Table: table, session: p.inForce})
 }
 
 func namesFile(name string) bool {
@@ -280,9 +309,14 @@ func namesFile(name string) bool {
 }
 
 func (p *parser) tableFunction(first, name *token) {
-	harmless := name.class&rowFunction != 0 && (first == name || first.key == "pg_catalog") ||
-		name.key == "table" && p.peek(1).class&rowFunction != 0
-	p.unreadable = p.unreadable || !harmless
+	switch kind := p.kindOfFunction(first, name); {
+	case kind == userFunction:
+		p.noteUserFunction(first)
+	case name.key == "table": // TABLE(f(x)) is as good as f, but TABLE('t') names a table
+		p.unreadable = p.unreadable || !p.peek(1).isName() || p.peek(2).key != "(" && p.peek(2).key != "."
+	case kind == opaqueFunction, name.class&rowFunction == 0 && p.engine != postgresEngine:
+		p.unreadable = true
+	}
 	p.seen |= otherCall
 	whole := p.scope
 	p.scope = p.sourcesSince(0, p.scopes[whole].parent)
@@ -334,13 +368,16 @@ func (p *parser) sourceOptions() {
 		switch next := p.peek(1).key; {
 		case p.is("(") && p.atTableHint():
 			p.skip()
-		case next == "(" && p.acceptAny("with", "partition", "sample", "at", "repeatable", "seed"):
+		case next == "(" && p.acceptAny("with", "partition"):
 			p.skip()
+		case next == "(" && p.acceptAny("sample", "at", "repeatable", "seed"):
+			p.skim()
+		case p.engine == clickhouseEngine && p.accept("final"):
 		case p.accept("tablesample"):
 			if !p.is("(") {
 				p.next()
 			}
-			p.skipParens()
+			p.skimParens()
 		case (next == "index" || next == "key") && p.acceptAny("use", "force", "ignore"):
 			p.skipAny("index", "key", "for", "join", "order", "group", "by")
 			p.skipParens()
@@ -350,7 +387,7 @@ func (p *parser) sourceOptions() {
 			p.expression()
 		case p.acceptAny("pivot", "unpivot", "match_recognize"):
 			p.useAllColumns(p.scope) // groups by every other column
-			p.skipParens()
+			p.skimParens()
 			p.addSource(source{name: p.alias(), aliased: true})
 		default:
 			return

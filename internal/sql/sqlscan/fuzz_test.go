@@ -7,10 +7,14 @@ import (
 	"testing"
 )
 
-var systems = []string{"", "postgresql", "mysql", "mssql", "oracle", "sqlite", "snowflake", "bigquery", "spark"}
+var systems = []string{"", "postgresql", "mysql", "mssql", "oracle", "sqlite", "snowflake", "bigquery", "spark",
+	"duckdb", "clickhouse", "redshift", "trino"}
 
 func FuzzScan(f *testing.F) {
 	for _, c := range scanCases {
+		f.Add(c.text, uint8(slices.Index(systems, c.system)), false)
+	}
+	for _, c := range slices.Concat(formCases, sessionCases) {
 		f.Add(c.text, uint8(slices.Index(systems, c.system)), false)
 	}
 	for _, text := range readLines(f, "queries.sql") {
@@ -20,9 +24,11 @@ func FuzzScan(f *testing.F) {
 		opts := Options{System: systems[int(system)%len(systems)], Cut: cut}
 		detected, _ := Detect(text, opts)
 		for _, q := range []Query{Scan(text, opts), detected} {
-			names := tableNames(q)
-			slices.Sort(names)
-			if slices.Contains(names, "") || len(slices.Compact(names)) != len(q.Tables) {
+			distinct := map[string]bool{}
+			for _, table := range q.Tables {
+				distinct[table.key()] = true
+			}
+			if slices.Contains(tableNames(q), "") || len(distinct) != len(q.Tables) {
 				t.Errorf("empty or repeated table in %q", tableNames(q))
 			}
 			for _, table := range q.Tables {

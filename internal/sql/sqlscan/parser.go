@@ -22,10 +22,11 @@ var haltToken = token{kind: halted}
 type parser struct {
 	lexer
 	names
-	t     *token // the current token
-	pos   int
-	depth int
-	steps int
+	engine engine
+	t      *token // the current token
+	pos    int
+	depth  int
+	steps  int
 
 	scope      int  // where references are resolved
 	aliases    int  // the scope whose output names an expression may use, or 0
@@ -34,13 +35,20 @@ type parser struct {
 	inValues   bool // the expression is where literals usually stand
 	inDateCall bool
 	inGroupBy  bool
-	aggregates int  // calls of aggregate functions
-	ansiQuotes bool // the text has a table in double quotes
-	otherCalls int  // calls of functions that are not known to be harmless
+	aggregates int    // calls of aggregate functions
+	ansiQuotes bool   // the text has a table in double quotes
+	callee     string // the function whose own arguments are being read, if it is a known word
 	writes     bool
+	functions  []string
+
+	// session is nil until the text changes it. lasting is what outlives the transaction,
+	// and inForce is what the current statement started with.
+	session, lasting, inForce *Session
 
 	detecting bool
 	seen      evidence
+	// plainTable is the last table whose spelling is no sign of SQL.
+	plainTable *token
 }
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
@@ -48,7 +56,8 @@ var parsers = sync.Pool{New: func() any { return new(parser) }}
 func newParser(text string, opts Options) *parser {
 	p := parsers.Get().(*parser)
 	p.text = text
-	p.dialect = dialectOf(opts.System)
+	p.engine = engineOf(opts.System)
+	p.dialect = engines[p.engine].dialect
 	p.cut = opts.Cut
 	p.tokenize()
 	p.begin()
@@ -175,14 +184,14 @@ func (p *parser) parens(inside func()) {
 	}
 	closer := int(p.t.partner)
 	if p.descend() {
-		brackets, values, dateCall := p.inBrackets, p.inValues, p.inDateCall
-		p.inBrackets = false
+		brackets, values, dateCall, callee := p.inBrackets, p.inValues, p.inDateCall, p.callee
+		p.inBrackets, p.callee = false, ""
 		p.next()
 		inside()
 		if p.pos != closer {
 			p.fail()
 		}
-		p.inBrackets, p.inValues, p.inDateCall = brackets, values, dateCall
+		p.inBrackets, p.inValues, p.inDateCall, p.callee = brackets, values, dateCall, callee
 		p.ascend()
 	}
 	p.seek(closer + 1)
@@ -204,6 +213,35 @@ func (p *parser) skip() {
 func (p *parser) skipParens() {
 	if p.is("(") {
 		p.skip()
+	}
+}
+
+// skim reads one token, or a parenthesis whose grammar is not followed. Every name
+// in there may be a column, and its calls and queries count.
+func (p *parser) skim() {
+	switch {
+	case p.is("(") && p.startsQuery(1):
+		p.subquery(p.scope)
+	case p.is("("):
+		p.parens(func() {
+			for p.t.kind > halted && !p.is(")") {
+				p.skim()
+			}
+		})
+	case p.t.isName():
+		refs := len(p.refs)
+		p.columnOrCall()
+		if len(p.refs) == refs+1 {
+			p.refs[refs].role |= optional
+		}
+	default:
+		p.skip()
+	}
+}
+
+func (p *parser) skimParens() {
+	if p.is("(") {
+		p.skim()
 	}
 }
 
@@ -232,6 +270,8 @@ func (p *parser) startsQuery(n int) bool {
 	switch p.peek(n).key {
 	case "select", "with":
 		return true
+	case "from":
+		return p.allowsFromFirst() && p.peek(n-2).key != "trim"
 	case "values":
 		return p.peek(n+1).key == "(" || p.peek(n+1).key == "row" || p.peek(n+1).kind == endOfText
 	case "table":
@@ -241,7 +281,7 @@ func (p *parser) startsQuery(n int) bool {
 			return false
 		}
 		switch p.peek(int(p.peek(n).partner) + 1 - p.pos).key {
-		case ")", "union", "intersect", "except", "minus", "order", "limit", "offset", "fetch":
+		case ")", "union", "intersect", "except", "minus", "order", "limit", "offset", "fetch", "|>":
 			return p.startsQuery(n + 1)
 		}
 	}

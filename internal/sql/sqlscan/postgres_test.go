@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // judge is a PostgreSQL transaction that holds the test schema and is rolled back.
@@ -19,6 +20,8 @@ type judge struct {
 	t      *testing.T
 	tx     pgx.Tx
 	schema map[string][]string
+	// name is that of the schema, and notice the detail of the server's last notice.
+	name, notice string
 }
 
 func newJudge(t *testing.T) *judge {
@@ -26,7 +29,13 @@ func newJudge(t *testing.T) *judge {
 	if url == "" {
 		t.Fatal("set COUNTERFOIL_TEST_DATABASE_URL to a PostgreSQL database")
 	}
-	conn, err := pgx.Connect(t.Context(), url)
+	j := &judge{t: t, name: "sqlscan_" + strings.ToLower(rand.Text())}
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { j.notice = n.Detail }
+	conn, err := pgx.ConnectConfig(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,9 +46,8 @@ func newJudge(t *testing.T) *judge {
 	}
 	t.Cleanup(func() { _ = tx.Rollback(context.Background()) })
 
-	j := &judge{t: t, tx: tx}
-	name := "sqlscan_" + rand.Text()
-	j.exec("CREATE SCHEMA " + name + "; SET LOCAL search_path = " + name)
+	j.tx = tx
+	j.exec("CREATE SCHEMA " + j.name + "; SET LOCAL search_path = " + j.name)
 	j.exec(strings.Join(readLines(t, "schema.sql"), "\n"))
 	j.schema = j.columns(`SELECT table_name::text, column_name::text FROM information_schema.columns
 		WHERE table_schema = current_schema()`)

@@ -112,17 +112,26 @@ func (p *parser) outputList(result int) {
 func (p *parser) setOperations(parent, enclosing int) int {
 	result := p.queryTerm(parent)
 	for p.acceptAny("union", "intersect", "except", "minus") {
-		p.acceptAny("all", "distinct")
+		p.setQuantifier()
 		p.ctes[enclosing].pastUnion = true
 		p.queryTerm(parent)
-		p.scope = p.newScope(scope{parent: parent})
-		p.addSource(source{result: result})
+		p.readFrom(result, parent)
 	}
 	if !p.dialect.in(postgres | mssql | unknown) {
 		p.aliases = result
 	}
 	p.trailingClauses(result)
-	return result
+	if !p.is("|>") {
+		return result
+	}
+	p.readFrom(result, parent)
+	p.pipes(parent)
+	return p.scope
+}
+
+func (p *parser) setQuantifier() {
+	p.acceptAny("all", "distinct")
+	p.acceptPair("by", "name")
 }
 
 // queryTerm leaves p.scope at what a following ORDER BY can see.
@@ -143,8 +152,13 @@ func (p *parser) queryTerm(parent int) int {
 		p.seen |= terse
 		p.accept("only")
 		p.tableSource()
-		p.useAllColumns(p.scope)
-		p.addOutput(p.scope, output{wildcard: p.scope})
+		p.selectAll()
+	case "from":
+		if !p.allowsFromFirst() {
+			p.fail()
+			break
+		}
+		p.fromFirst(parent)
 	default:
 		p.fail()
 	}

@@ -14,7 +14,7 @@ const (
 
 // finish turns what the parser recorded into a Query.
 func (p *parser) finish() Query {
-	q := Query{Tables: p.distinctTables(), Cut: p.cut, Writes: p.writes}
+	q := Query{Tables: p.distinctTables(), Cut: p.cut, Writes: p.writes, Functions: p.functions, Session: p.currentSession()}
 	if len(q.Tables) > 0 {
 		r := resolver{parser: p, tables: q.Tables}
 		for _, ref := range p.refs {
@@ -22,7 +22,7 @@ func (p *parser) finish() Query {
 		}
 		q.Columns = r.columns
 	}
-	q.Unreadable = p.unreadable
+	q.setUnreadable(p.unreadable)
 	return q
 }
 
@@ -38,23 +38,33 @@ func (p *parser) distinctTables() []Table {
 		if m.dropped || m.AtEnd && p.cut {
 			continue
 		}
+		table := Table{Name: m.Name, Candidates: m.Candidates, AtEnd: m.AtEnd}
+		if m.session != nil && !m.session.place(&table) {
+			p.unreadable = true
+		}
 		if byName == nil {
-			m.index = slices.IndexFunc(tables, func(t Table) bool { return t.Name == m.Name })
-		} else if index, ok := byName[m.Name]; ok {
+			m.index = slices.IndexFunc(tables, func(t Table) bool { return t.Name == table.Name && slices.Equal(t.Candidates, table.Candidates) })
+		} else if index, ok := byName[table.key()]; ok {
 			m.index = index
 		} else {
-			byName[m.Name] = len(tables)
+			byName[table.key()] = len(tables)
 		}
 		if m.index < 0 {
 			m.index = len(tables)
-			// A copy, so that keeping the name does not keep the text.
-			tables = append(slices.Grow(tables, len(p.mentions)-i), Table{Name: strings.Clone(m.Name), AtEnd: m.AtEnd})
+			// Copies, so that keeping the names does not keep the text.
+			table.Name = strings.Clone(table.Name)
+			for j, candidate := range table.Candidates {
+				table.Candidates[j] = strings.Clone(candidate)
+			}
+			tables = append(slices.Grow(tables, len(p.mentions)-i), table)
 		}
 		t := &tables[m.index]
 		t.Read, t.Written, t.Partial = t.Read || m.Read, t.Written || m.Written, t.Partial || m.Partial
 	}
 	return tables
 }
+
+func (t *Table) key() string { return t.Name + "\x00" + strings.Join(t.Candidates, "\x00") }
 
 type resolver struct {
 	*parser
@@ -63,7 +73,7 @@ type resolver struct {
 	indexes []int // backs the columns' slices
 }
 
-func (r *resolver) part(ref reference, i int) *token { return &r.tokens[ref.first+2*i] }
+func (p *parser) part(ref reference, i int) *token { return &p.tokens[ref.first+2*i] }
 
 func (r *resolver) resolve(ref reference) {
 	if ref.role&wildcard != 0 && ref.parts == 0 {
@@ -83,6 +93,9 @@ func (r *resolver) resolve(ref reference) {
 			return
 		}
 	}
+	if qualifiers > 0 {
+		r.strayQualifier(ref)
+	}
 	if ref.role&maybeText != 0 && (ref.role&likelyText != 0 || !r.ansiQuotes) {
 		for s := ref.scope; s != 0 && r.step(); s = r.scopes[s].parent {
 			r.markPartial(s)
@@ -90,6 +103,27 @@ func (r *resolver) resolve(ref reference) {
 		return
 	}
 	r.unqualified(ref)
+}
+
+// strayQualifier handles a.b where no source in sight is called a. That is a field of
+// the column a, unless the system sees further than this reader does, as when it
+// accepts a table's own name beside its alias.
+func (r *resolver) strayQualifier(ref reference) {
+	if key := r.part(ref, 0).key; key == "inserted" || key == "deleted" {
+		return // OUTPUT has made its table partial
+	}
+	for i := 1; i < len(r.sources) && r.step(); i++ {
+		src := r.sources[i]
+		src.aliased = false
+		for at := range min(ref.parts, 2) {
+			if r.answersTo(&src, ref, at) && (at < ref.parts-1 || ref.role&wildcard != 0) {
+				r.useWholeRow(&src)
+			}
+		}
+	}
+	if r.engine == postgresEngine || r.dialect.in(mysql|mssql|sqlite) { // They have no such fields.
+		r.markPartial(ref.scope)
+	}
 }
 
 func (r *resolver) markPartial(scope int) {
@@ -134,18 +168,18 @@ func (r *resolver) qualified(ref reference, at int) bool {
 }
 
 // answersTo reports whether the parts of ref up to at name src.
-func (r *resolver) answersTo(src *source, ref reference, at int) bool {
-	if at == 0 && r.sameName(src.name, r.part(ref, 0)) {
+func (p *parser) answersTo(src *source, ref reference, at int) bool {
+	if at == 0 && p.sameName(src.name, p.part(ref, 0)) {
 		return true
 	}
 	if src.aliased || src.mention == 0 {
 		return false
 	}
 	// Either may leave out leading parts that the other has.
-	table := r.mentions[src.mention].Name
+	table := p.mentions[src.mention].Name
 	for i := at; i >= 0 && table != ""; i-- {
 		dot := strings.LastIndexByte(table, '.')
-		if !strings.EqualFold(table[dot+1:], r.unquoted(r.part(ref, i))) {
+		if !strings.EqualFold(table[dot+1:], p.unquoted(p.part(ref, i))) {
 			return false
 		}
 		table = table[:max(dot, 0)]
@@ -165,7 +199,7 @@ func (r *resolver) gather(src *source, name *token, depth int) (defined bool) {
 	for i := r.scopes[src.result].output; i != 0 && depth < maxWildcardDepth && r.step(); i = r.outputs[i].prev {
 		o := &r.outputs[i]
 		if o.wildcard == 0 {
-			if r.sameName(o.name, name) {
+			if r.sameName(o.name, name) && (!o.computed || r.engine == postgresEngine) {
 				return true
 			}
 			continue
@@ -189,7 +223,7 @@ func (r *resolver) unqualified(ref reference) {
 		for i := r.scopes[s].last; i != r.scopes[s].stop && r.step(); i = r.sources[i].prev {
 			src := &r.sources[i]
 			defined = r.gather(src, name, 0) || defined
-			if ref.role&assigned == 0 && r.sameName(src.name, name) {
+			if ref.role&assigned == 0 && r.answersTo(src, ref, 0) {
 				r.useWholeRow(src)
 				if c.Tables == nil && s == ref.scope {
 					ref.role |= optional

@@ -133,7 +133,7 @@ var scanCases = []struct{ system, text, want string }{
 	{"", "SELECT a FROM report(1) r JOIN t ON true", "t UNREADABLE"},
 	{"", "SELECT a FROM 'data.csv', t", "t UNREADABLE"},
 	{"", `SELECT a FROM "alice.csv"`, "UNREADABLE"},
-	{"bigquery", "SELECT a FROM `d.events_*`", "UNREADABLE"},
+	{"bigquery", "SELECT a FROM `d.events_*`", "d.events UNREADABLE"},
 	{"", "SELECT a FROM {{ ref('u') }} JOIN t ON true", "t UNREADABLE"},
 	{"", "SELECT a FROM orders_{year}", "UNREADABLE"},
 	{"", "SELECT a FROM orders_%s", "UNREADABLE"},

@@ -53,6 +53,7 @@ type cte struct {
 // mention is one appearance of a table.
 type mention struct {
 	Table
+	session *Session // in force where it stands, or nil
 	dropped bool
 	index   int // in Query.Tables, or -1
 }
@@ -108,8 +109,8 @@ func (n *names) addOutput(scope int, o output) {
 	n.scopes[scope].output = len(n.outputs) - 1
 }
 
-func (n *names) addMention(t Table) int {
-	n.mentions = append(n.mentions, mention{Table: t})
+func (n *names) addMention(m mention) int {
+	n.mentions = append(n.mentions, m)
 	return len(n.mentions) - 1
 }
 
@@ -144,7 +145,7 @@ func (p *parser) hasAlias(scope int, name *token) bool {
 func (p *parser) hasOutput(scope int, name *token) (found, certain bool) {
 	for i := p.scopes[scope].output; i != 0 && p.step(); i = p.outputs[i].prev {
 		if o := &p.outputs[i]; o.wildcard == 0 && p.sameName(o.name, name) {
-			return true, !o.computed || p.dialect == postgres
+			return true, !o.computed || p.engine == postgresEngine
 		}
 	}
 	return false, false
@@ -184,7 +185,7 @@ func (p *parser) sameName(a, b *token) bool {
 	}
 	quotedA := p.doubleQuoted(a)
 	quotedB := p.doubleQuoted(b)
-	if !quotedA && !quotedB || p.dialect.in(mssql|sqlite) {
+	if !quotedA && !quotedB || p.dialect.in(mssql|sqlite) || p.engine == duckdbEngine {
 		return true
 	}
 	fold := strings.ToLower

@@ -3,8 +3,8 @@ package sqlscan
 func (p *parser) selectCore() {
 	p.next()
 	p.selectModifiers()
-	calls, refs := p.otherCalls, len(p.refs)
-	if p.dialect.in(snowflake | spark) {
+	refs := len(p.refs)
+	if p.dialect.in(snowflake|spark) || p.engine == duckdbEngine {
 		p.aliases = p.scope
 	}
 	if !p.is("from") || p.dialect != postgres {
@@ -17,8 +17,7 @@ func (p *parser) selectCore() {
 	if p.accept("from") {
 		p.fromList()
 	} else if p.depth == 0 {
-		// Such a query exists to run its function, and columns need a FROM.
-		p.unreadable = p.unreadable || p.otherCalls > calls
+		// Columns need a FROM.
 		for _, ref := range p.refs[refs:] {
 			if ref.scope == p.scope && ref.role&^wildcard == 0 && p.tokens[ref.first].kind != parameter {
 				p.seen |= unfinished
@@ -46,7 +45,7 @@ func (p *parser) selectModifiers() {
 func (p *parser) top() {
 	if next := p.peek(1); p.is("top") && (next.kind == number || next.kind == parameter || next.key == "(") {
 		p.next()
-		p.skip()
+		p.skim()
 		p.accept("percent")
 		p.acceptPair("with", "ties")
 	}
@@ -80,6 +79,11 @@ func (p *parser) selectList() {
 }
 
 func (p *parser) selectItem() {
+	if alias := p.prefixAlias(); alias != nil {
+		p.expression()
+		p.addOutput(p.scope, output{name: alias, aliased: true})
+		return
+	}
 	start, aggregates := p.pos, p.aggregates
 	if p.accept("*") {
 		p.seen |= star
@@ -100,12 +104,22 @@ func (p *parser) selectItem() {
 	}
 }
 
+// prefixAlias reads DuckDB's "name:" if it comes next.
+func (p *parser) prefixAlias() *token {
+	if p.engine != duckdbEngine || !p.t.isName() || p.peek(1).key != ":" {
+		return nil
+	}
+	alias := p.t
+	p.seek(p.pos + 2)
+	return alias
+}
+
 func (p *parser) wildcardOutput(qualifier *token) {
 	plain := true
 	for p.is("exclude") || p.is("replace") || p.is("rename") ||
 		p.is("except") && p.peek(1).key == "(" && !p.startsQuery(1) && !p.startsQuery(2) {
 		p.next()
-		p.skip()
+		p.skim()
 		plain = false
 	}
 	if plain {
@@ -150,7 +164,7 @@ func (p *parser) alias() *token {
 	case t.kind == literal && p.dialect.in(mysql|mssql|sqlite):
 		p.next()
 		return nil
-	case !t.isName() || t.class&noAlias != 0:
+	case !t.isName() || t.class&noAlias != 0, p.atArrayJoin():
 		return nil
 	case t.kind == word && t.end-t.start > 2:
 		p.seen |= wordyAlias
@@ -187,7 +201,7 @@ func (p *parser) selectClauses() {
 			p.expect("by")
 			p.groupBy()
 		case p.accept("having"), p.accept("qualify"):
-			if !p.dialect.in(postgres | mssql | oracle) {
+			if !p.dialect.in(postgres|mssql|oracle) || p.engine == duckdbEngine {
 				p.aliases = p.scope
 			}
 			p.expression()
@@ -263,7 +277,9 @@ func (p *parser) trailingClauses(result int) {
 func (p *parser) orderBy(result int) {
 	for more := true; more; more = p.accept(",") {
 		start, refs := p.pos, len(p.refs)
-		p.expression()
+		if p.engine != duckdbEngine || !p.accept("all") {
+			p.expression()
+		}
 		if p.pos == start+1 && len(p.refs) > refs {
 			if found, certain := p.hasOutput(result, &p.tokens[start]); certain {
 				p.refs = p.refs[:refs]

@@ -6,6 +6,8 @@
 // be taken for names. [Query.Attribute] settles columns once schemas are known.
 package sqlscan
 
+import "slices"
+
 // Options says what is known about a text.
 type Options struct {
 	// System is the db.system value ("postgresql", "mysql", "mssql", ...), or
@@ -17,7 +19,7 @@ type Options struct {
 
 // Query is what the statements of one text use.
 type Query struct {
-	// Tables are distinct by spelling, in order of first use.
+	// Tables are distinct by spelling and candidates, in order of first use.
 	Tables []Table
 	// Columns are the references that a schema must settle.
 	Columns []Column
@@ -26,14 +28,35 @@ type Query struct {
 	Cut bool
 	// Unreadable says that some part may use tables that are not listed.
 	Unreadable bool
+	// NeedsCatalog says that the query is Unreadable only for its Functions and its
+	// tables' Candidates. A caller whose catalog settles all of those may clear
+	// Unreadable.
+	NeedsCatalog bool
+	// Functions are those that are not built in, and so may read anything. They
+	// are spelled like the names of tables.
+	Functions []string
+	// Session is what the text leaves changed for later ones. See [Query.After].
+	Session Session
+	// MaybeSQL is all that is set when [Detect] says no to text that could be SQL.
+	MaybeSQL bool
 	// Writes says that some statement changes data or schema.
 	Writes bool
 }
 
+// setUnreadable adds what a catalog could settle to the reasons that nothing can.
+func (q *Query) setUnreadable(forGood bool) {
+	open := len(q.Functions) > 0 || slices.ContainsFunc(q.Tables, func(t Table) bool { return len(t.Candidates) > 0 })
+	q.Unreadable, q.NeedsCatalog = forGood || open, open && !forGood
+}
+
 // Table is a table or view that a query names.
 type Table struct {
-	// Name holds the parts as the SQL spells them, unquoted, joined by ".".
+	// Name holds the parts as the SQL spells them, unquoted, joined by ".". The
+	// database and schema that the text chose are added, and a shard's date is left out.
 	Name string
+	// Candidates is set if only a catalog can say which table is meant: it is the
+	// first of these that exists.
+	Candidates []string
 	// The target of a write is Read as well if the statement looks at its columns.
 	Read, Written bool
 	// Partial says that its columns cannot all be listed: a wildcard, a natural

@@ -14,6 +14,7 @@ func (p *parser) wholeStatement() {
 	p.scope = p.newScope(scope{})
 	p.aliases = 0
 	p.cte = 0
+	p.inForce = p.session
 	p.statement()
 	if !p.halted() && (p.atStatementEnd() || p.pos > start && p.needsNoSemicolon()) {
 		return
@@ -37,7 +38,7 @@ func (p *parser) needsNoSemicolon() bool {
 
 func (p *parser) statement() {
 	switch p.t.key {
-	case "select", "with", "values", "table", "(", "insert", "replace", "upsert", "update", "delete", "merge":
+	case "select", "with", "values", "table", "(", "insert", "replace", "upsert", "update", "delete", "merge", "from":
 		p.query(0)
 	case "create":
 		p.create()
@@ -68,7 +69,13 @@ func (p *parser) statement() {
 		p.beginTransaction()
 	case "go":
 		p.next()
-	case "commit", "rollback", "end", "abort", "savepoint", "release", "reset", "use", "deallocate", "discard",
+	case "use":
+		p.use()
+	case "reset", "discard":
+		p.reset()
+	case "commit", "rollback", "end", "abort":
+		p.endTransaction()
+	case "savepoint", "release", "deallocate",
 		"listen", "unlisten", "notify", "close", "vacuum", "analyze", "lock", "unlock", "pragma", "grant", "revoke":
 		p.skipRest()
 	case "call", "exec", "execute", "do":
@@ -95,7 +102,7 @@ func (p *parser) skipRest() {
 
 func (p *parser) atUnseparatedStatement() bool {
 	switch p.t.key {
-	case "select", "insert", "update", "delete", "merge", "exec", "execute", "create", "alter", "drop", "truncate":
+	case "select", "insert", "update", "delete", "merge", "exec", "execute", "create", "alter", "drop", "truncate", "use":
 		return true
 	}
 	return false
@@ -136,11 +143,18 @@ func (p *parser) beginTransaction() {
 
 // set reads a change of a setting or variable, whose value may be a query.
 func (p *parser) set() {
+	p.next()
+	if p.setPlace() {
+		return
+	}
 	p.seen |= skipped
-	for p.next(); !p.atStatementEnd() && !p.atUnseparatedStatement(); {
-		if p.is("(") {
+	for !p.atStatementEnd() && !p.atUnseparatedStatement() {
+		switch {
+		case p.is("("):
 			p.group()
-		} else {
+		case p.t.isName() && p.peek(-1).kind != parameter && p.peek(-1).key != "as": // not the type of a variable
+			p.skim() // perhaps a call
+		default:
 			p.unreadable = p.unreadable || p.is("from")
 			p.next()
 		}

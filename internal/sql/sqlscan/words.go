@@ -14,10 +14,9 @@ const (
 	niladic                         // a value in some dialects, a column in others
 	datePart                        // DAY, MONTH
 	dateFunction                    // takes a bare date part or type
-	builtin                         // a common function that reads no table
+	builtin                         // a common function, whose call is a sign of SQL
 	aggregate                       // a common aggregate function
 	rowFunction                     // a table function that reads no table
-	dynamic                         // a function that reads what its arguments name
 	typeWord                        // continues the name of a type
 	commonType                      // the name of a type
 	english                         // frequent in prose, unheard of as a name
@@ -44,14 +43,15 @@ var vocabulary = map[class]string{
 		transaction tran work isolation read write deferred immediate exclusive tables columns fields json
 		system_time against cursor inherits clone data identity restart continue extended formatted excluded
 		inserted deleted overwrite abort fail schema database sample struct siblings nocycle wait operator
-		pg_catalog safe secure xmlelement try catch`,
+		pg_catalog safe secure xmlelement try catch aggregate extend`,
 	opener: `select with insert update delete merge replace upsert create alter drop truncate copy explain describe
 		desc table values begin start commit rollback end abort savepoint release set reset show use call exec
 		execute do declare prepare deallocate discard grant revoke vacuum analyze refresh lock pragma listen
 		unlisten notify close go unlock`,
 	constant: `null true false current_date current_time current_timestamp localtime localtimestamp current_user
 		session_user default`,
-	niladic: `user sysdate systimestamp rownum rowid current_schema current_catalog current_role system_user ctid`,
+	niladic: `user sysdate systimestamp rownum rowid current_schema current_catalog current_role system_user ctid
+		oid _rowid _rowid_ identitycol rowguidcol`,
 	datePart: `year years quarter month months week weeks day days hour hours minute minutes second seconds
 		millisecond microsecond nanosecond dayofweek dayofyear weekday isoweek isoyear epoch yy yyyy qq mm wk dd
 		hh mi ss ms day_hour day_minute day_second hour_minute hour_second minute_second year_month`,
@@ -73,8 +73,6 @@ var vocabulary = map[class]string{
 		jsonb_to_record json_to_recordset jsonb_to_recordset jsonb_path_query regexp_split_to_table
 		regexp_matches string_to_table string_split split_to_table flatten explode posexplode openjson
 		generator range numbers`,
-	dynamic: `dblink dblink_exec query_to_xml query_to_xml_and_xmlschema table_to_xml schema_to_xml database_to_xml
-		cursor_to_xml ts_stat identifier columns openquery openrowset external_query dictget joinget`,
 	commonType: `int integer bigint smallint serial bigserial int64 float double real numeric decimal text varchar
 		varchar2 nvarchar char bool boolean date time timestamp timestamptz datetime json jsonb uuid inet bytea point`,
 	typeWord: `precision varying unsigned signed integer`,
