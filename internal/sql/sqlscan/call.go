@@ -19,6 +19,7 @@ func (p *parser) call(first, name *token) {
 	}
 	if p.startsQuery(1) {
 		p.subquery(p.scope)
+		p.callSuffixes()
 		return
 	}
 	aliases := p.aliases

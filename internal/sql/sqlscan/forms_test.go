@@ -85,6 +85,7 @@ var formCases = []formCase{
 	{"clickhouse", "SELECT t.a FROM t FINAL LEFT ARRAY JOIN items AS i, tags", "t(a items tags)"},
 	{"clickhouse", "SELECT t.a FROM t x", "t(t)?"},
 	{"clickhouse", "SELECT default.t.a FROM default.t", "default.t(a)"},
+	{"postgresql", "SELECT max((SELECT 1)) OVER (ORDER BY a) FROM t", "t(a)"},
 	{"postgresql", "SELECT q.x FROM t", "t(q)?"},
 	{"", "SELECT 1 FROM a WHERE EXISTS (SELECT 1 FROM (SELECT count(x) FROM b) s WHERE count > 1)", "a(count x) b(x)"},
 
@@ -138,6 +139,7 @@ var sessionCases = []formCase{
 	{"snowflake", "USE ROLE r; USE DATABASE a;¶ SELECT 1 FROM t, s.u", "a.public.t() a.s.u()"},
 	{"snowflake", "USE a; USE SCHEMA s;¶ SELECT 1 FROM t", "a.s.t()"},
 	{"snowflake", "USE SCHEMA IDENTIFIER($s);¶ SELECT 1 FROM t", "t()? UNREADABLE"},
+	{"snowflake", "SET schema = 's';¶ SELECT 1 FROM t", "t()"},
 	{"databricks", "USE CATALOG a; USE s;¶ SELECT 1 FROM t", "a.s.t()"},
 	{"trino", "USE a.s;¶ SELECT 1 FROM t", "a.s.t()"},
 	{"duckdb", "USE a;¶ SELECT 1 FROM t", "a.t()? UNREADABLE"},

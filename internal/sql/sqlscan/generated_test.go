@@ -147,7 +147,8 @@ func TestGeneratedQueries(t *testing.T) {
 			j.exec("ROLLBACK TO ready")
 		}
 		if !ok {
-			if invalid++; invalid > 2*queries {
+			invalid++
+			if invalid > 2*queries {
 				t.Fatalf("most queries are not valid, such as %s", text)
 			}
 			continue

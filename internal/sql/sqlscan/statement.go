@@ -144,7 +144,8 @@ func (p *parser) beginTransaction() {
 // set reads a change of a setting or variable, whose value may be a query.
 func (p *parser) set() {
 	p.next()
-	if p.setPlace() {
+	setsVariable := p.dialect == snowflake || p.dialect == bigquery && p.t.kind != parameter
+	if !setsVariable && p.setPlace() {
 		return
 	}
 	p.seen |= skipped
