@@ -26,7 +26,7 @@ func (f *Fact) AppendBinary(dst []byte) ([]byte, error) {
 // an export can change.
 func (f *Fact) appendIdentity(dst []byte) []byte {
 	same := *f
-	same.origin, same.remote = 0, false
+	same.origin, same.remote, same.ai = 0, false, false
 	dst, _ = same.AppendBinary(dst)
 	return dst
 }
@@ -79,7 +79,7 @@ func (c *codec) fact(f *Fact) {
 	number(c, &f.kind)
 	number(c, &f.status)
 	detailed := f.detail != noDetail
-	c.flags(&f.remote, &detailed)
+	c.flags(&f.remote, &detailed, &f.ai)
 	if detailed {
 		if c.reading {
 			f.detail = new(detail)

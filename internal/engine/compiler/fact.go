@@ -23,6 +23,8 @@ type Fact struct {
 	status dialect.Status
 	// remote is set when the parent lives in another process.
 	remote bool
+	// ai is set if the span has attributes of some AI convention.
+	ai bool
 	*detail
 }
 
@@ -32,6 +34,13 @@ func (f *Fact) TraceID() pcommon.TraceID { return f.trace }
 // Refs returns the application's keys on the span, as [dbom.CommitmentKey.Ref]
 // gives them. The caller must not change them.
 func (f *Fact) Refs() []string { return f.refs }
+
+// HasAIAttributes reports whether the span has attributes of some AI
+// convention, whether or not they gave a call or an agent.
+func (f *Fact) HasAIAttributes() bool {
+	// Facts that were stored without the mark still have their kind.
+	return f.ai || f.kind != dialect.KindPlain && f.kind != dialect.KindQuery && f.kind != dialect.KindUnreadable
+}
 
 // IsSpan is false for a fact that only marks a loss, as [Unreadable] does.
 func (f *Fact) IsSpan() bool { return f.kind != dialect.KindUnreadable }

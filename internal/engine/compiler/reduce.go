@@ -98,7 +98,7 @@ func (r *reducer) reduce(raw *otlpwire.Span) {
 	*f = Fact{
 		trace: raw.TraceID, span: raw.SpanID, parent: raw.ParentID,
 		spanName: r.spanNames.get(raw.Name, r.spanNameTag),
-		kind:     d.Kind, gaps: d.Gaps, remote: hasRemoteParent(raw), detail: noDetail,
+		kind:     d.Kind, gaps: d.Gaps, remote: hasRemoteParent(raw), ai: d.HasAIAttributes(), detail: noDetail,
 	}
 	if raw.Dropped {
 		f.gaps |= dialect.GapDroppedAttributes
