@@ -43,13 +43,21 @@ func (h *Header) AppendCanonical(dst []byte) ([]byte, error) {
 // header's tree.
 func (it *Item) AppendCanonical(dst []byte) ([]byte, error) {
 	o := object{buf: dst, start: len(dst)}
+	o.text("access", it.Access)
+	o.count("cached_tokens", it.CachedTokens)
+	o.text("call_id", it.CallID)
 	o.text("column_coverage", it.ColumnCoverage)
 	o.list("columns", it.Columns)
 	o.text("database", it.Database)
+	o.text("decided_by", it.DecidedBy)
+	o.text("decision", it.Decision)
 	o.text("effect", it.Effect)
 	o.time("ended", it.Ended)
 	o.commitment("input", &it.Input)
 	o.count("input_tokens", it.InputTokens)
+	o.text("instructions", it.Instructions)
+	o.text("key_coverage", it.KeyCoverage)
+	o.list("keys", it.Keys)
 	o.text("label", it.Label)
 	o.text("name", it.Name)
 	o.commitment("name_commitment", &it.NameCommitment)

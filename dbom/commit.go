@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"strings"
 	"sync"
 )
 
@@ -133,6 +134,34 @@ func (k *CommitmentKey) Tag(purpose, value string) [sha256.Size]byte {
 // Ref returns the form that an application's own key takes in [Header.Refs].
 // Such keys are often customer or order numbers, so they are never copied.
 func (k *CommitmentKey) Ref(ref string) string {
-	tag := k.Tag("ref", ref)
-	return hex.EncodeToString(tag[:16])
+	return k.digest("ref", ref, 16)
+}
+
+// Conversation returns the form that the id of a conversation, session or thread
+// takes in a link's [Item.Keys].
+func (k *CommitmentKey) Conversation(id string) string { return k.digest("conversation", id, 16) }
+
+// Document returns the form that a document's id or source takes in a
+// retrieval's [Item.Keys].
+func (k *CommitmentKey) Document(id string) string { return k.digest("document", id, 16) }
+
+// Instructions returns [Item.Instructions] for a system prompt. If that has
+// several parts, text is all of them with a newline between.
+func (k *CommitmentKey) Instructions(text string) string {
+	return k.digest("instructions", strings.TrimSpace(text), 16)
+}
+
+// Call returns the form that the id of a tool call or of a model's response
+// takes in [Item.CallID] and in a link's [Item.Keys].
+func (k *CommitmentKey) Call(id string) string { return k.digest("call", id, 8) }
+
+// Column returns the form that a column's name takes in a dependency's
+// [Item.Keys]. Case does not matter. For a nested field, pass its first segment.
+func (k *CommitmentKey) Column(name string) string {
+	return k.digest("column", strings.ToLower(name), 8)
+}
+
+func (k *CommitmentKey) digest(purpose, value string, size int) string {
+	tag := k.Tag(purpose, value)
+	return hex.EncodeToString(tag[:size])
 }

@@ -33,7 +33,34 @@ const (
 	TypeDependency = "dependency"
 	TypeRetrieval  = "retrieval"
 	TypeEvaluation = "evaluation"
+	TypePrompt     = "prompt"
+	TypeLink       = "link"
+	TypePause      = "pause"
 	TypeOutput     = "output"
+)
+
+// What the Keys of a link item stand for, by its Via.
+const (
+	// LinkConversation has the conversations that the run is part of.
+	LinkConversation = "conversation"
+	// LinkHistory has the calls in the run's messages that it did not make.
+	LinkHistory = "history"
+	// LinkEarlierTurns has no keys. The run's messages show turns from before it.
+	LinkEarlierTurns = "earlier-turns"
+	// LinkSpan has the targets of span links, each as "TRACE-SPAN" in hex.
+	LinkSpan = "span-link"
+	// LinkAnchor has ids of spans that have no item, and that other runs may link to.
+	LinkAnchor = "anchor"
+	// LinkFollows has the trace ids, and LinkFollowsRef the refs, of the runs
+	// that the application says this one follows.
+	LinkFollows    = "follows"
+	LinkFollowsRef = "follows-ref"
+)
+
+// Values of [Item.Access]. A dependency that has none was only read.
+const (
+	AccessWrite     = "write"
+	AccessReadWrite = "read-write"
 )
 
 // Outcomes of a run, a call or the use of a dependency.
@@ -102,12 +129,21 @@ type Item struct {
 	Status         string
 
 	Name string
-	// NameCommitment stands in for a name that is too long or not printable.
+	// NameCommitment stands in for a name that is not fit to be copied.
 	NameCommitment Commitment
 	Version        string
 
 	ResponseModel, Provider   string
 	InputTokens, OutputTokens int64
+	// CachedTokens are input tokens that the provider read from its cache.
+	CachedTokens int64
+	// Instructions is the [CommitmentKey.Instructions] digest of a system prompt.
+	Instructions string
+	// CallID is the [CommitmentKey.Call] digest of a tool call's or a response's id.
+	CallID string
+
+	// Decision is allowed or refused, and DecidedBy is person or rule.
+	Decision, DecidedBy string
 
 	// Effect is read, reversible, irreversible or unknown.
 	Effect string
@@ -127,6 +163,16 @@ type Item struct {
 	Columns   []string
 	// ColumnCoverage is complete, partial or none.
 	ColumnCoverage string
+	// Access is set if the asset was written to.
+	Access string
+
+	// Keys are sorted values to look an item up by: [CommitmentKey.Column]
+	// digests of a query's identifiers, [CommitmentKey.Document] digests of what
+	// a retrieval gave, or what a link points to.
+	Keys []string
+	// KeyCoverage is complete if a name that is not among Keys was not used.
+	// Otherwise it is partial or none.
+	KeyCoverage string
 
 	// Score is a decimal number.
 	Score, Label string

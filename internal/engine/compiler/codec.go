@@ -12,12 +12,19 @@ import (
 
 // factVersion is the version of the stored form of a fact. Ledgers hold facts
 // across upgrades, so every version must stay readable.
-const factVersion = 1
+const (
+	legacyVersion = 1
+	factVersion   = 2
+)
 
 // AppendBinary appends the fact in a form that [DecodeFacts] reads, now and in
 // later versions. It never fails.
 func (f *Fact) AppendBinary(dst []byte) ([]byte, error) {
-	c := codec{buf: append(dst, factVersion)}
+	version := byte(factVersion)
+	if f.legacy {
+		version = legacyVersion
+	}
+	c := codec{buf: append(dst, version), legacy: f.legacy}
 	c.fact(f)
 	return c.buf, nil
 }
@@ -26,17 +33,20 @@ func (f *Fact) AppendBinary(dst []byte) ([]byte, error) {
 // an export can change.
 func (f *Fact) appendIdentity(dst []byte) []byte {
 	same := *f
-	same.origin, same.remote, same.ai = 0, false, false
+	same.origin, same.remote, same.ai, same.outgoing = 0, false, false, false
 	dst, _ = same.AppendBinary(dst)
 	return dst
 }
 
 // exportDetail orders copies of a span that have the same identity.
 func (f *Fact) exportDetail() uint64 {
-	if f.remote {
-		return 1<<32 | uint64(f.origin)
+	order := uint64(f.origin)
+	for i, flag := range [...]bool{f.outgoing, f.ai, f.remote} {
+		if flag {
+			order |= 1 << (32 + i)
+		}
 	}
-	return uint64(f.origin)
+	return order
 }
 
 // DecodeFacts appends to facts those that [Fact.AppendBinary] wrote one after
@@ -44,10 +54,12 @@ func (f *Fact) exportDetail() uint64 {
 func DecodeFacts(facts []Fact, data []byte) ([]Fact, error) {
 	c := codec{reading: true, in: string(data)}
 	for c.in != "" {
-		if version := c.take(1)[0]; version != factVersion {
+		version := c.take(1)[0]
+		if version != factVersion && version != legacyVersion {
 			return facts, fmt.Errorf("a stored fact has version %d, which needs a newer Counterfoil", version)
 		}
-		f := Fact{detail: noDetail}
+		c.legacy = version == legacyVersion
+		f := Fact{detail: noDetail, legacy: c.legacy}
 		c.fact(&f)
 		if c.err != nil {
 			return facts, c.err
@@ -62,9 +74,11 @@ var errDamagedFact = errors.New("a stored fact is damaged")
 // A codec writes or reads, so that one list of fields serves for both.
 type codec struct {
 	reading bool
-	buf     []byte
-	in      string
-	err     error
+	// legacy selects the first version, which lacks the fields that came later.
+	legacy bool
+	buf    []byte
+	in     string
+	err    error
 }
 
 func (c *codec) fact(f *Fact) {
@@ -79,12 +93,15 @@ func (c *codec) fact(f *Fact) {
 	number(c, &f.kind)
 	number(c, &f.status)
 	detailed := f.detail != noDetail
-	c.flags(&f.remote, &detailed, &f.ai)
+	c.flags(&f.remote, &detailed, &f.ai, &f.outgoing)
 	if detailed {
 		if c.reading {
-			f.detail = new(detail)
+			f.detail = &detail{context: noContext}
 		}
 		c.detail(f.detail)
+		if !c.legacy {
+			c.laterDetail(f)
+		}
 	}
 	if c.reading && (f.kind == dialect.KindUnreadable) != f.span.IsEmpty() {
 		c.err = errDamagedFact
@@ -126,6 +143,45 @@ func (c *codec) detail(d *detail) {
 	c.list(&d.refs)
 }
 
+// laterDetail codes what the second version added.
+func (c *codec) laterDetail(f *Fact) {
+	d := f.detail
+	hasContext := d.context != noContext
+	c.flags(&d.novel, &d.unread, &d.replies, &d.finished, &d.wantsTool, &hasContext)
+	c.texts(&d.peer, &d.instructions)
+	number(c, &d.cachedTokens)
+	number(c, &d.turns)
+	c.tags(&d.history)
+	c.tags(&d.values)
+	for i := range sized(c, &d.requests) {
+		r := &d.requests[i]
+		if c.reading {
+			r.Fact = f.requestFact()
+		}
+		c.flags(&r.hosted)
+		number(c, &r.gaps)
+		c.detail(r.detail)
+	}
+	if !hasContext {
+		return
+	}
+	if c.reading {
+		d.context = new(context)
+	}
+	for _, list := range []*[]string{&d.conversations, &d.links, &d.follows, &d.followsRefs, &d.documents} {
+		c.list(list)
+	}
+	c.name(&d.prompt)
+	c.texts(&d.promptVersion, &d.label, &d.decision, &d.decidedBy, &d.documentCoverage)
+	c.flags(&d.paused)
+}
+
+func (c *codec) tags(list *[]tag) {
+	for i := range sized(c, list) {
+		c.fixed((*list)[i][:])
+	}
+}
+
 func (c *codec) query(q *query) {
 	c.fixed(q.text[:])
 	number(c, &q.length)
@@ -137,6 +193,16 @@ func (c *codec) query(q *query) {
 	}
 	for i := range sized(c, &q.Columns) {
 		c.column(&q.Columns[i], len(q.Tables))
+	}
+	if c.legacy {
+		return
+	}
+	c.flags(&q.NeedsCatalog, &q.Session.Local)
+	c.list(&q.Functions)
+	c.texts(&q.Session.Database)
+	c.list(&q.Session.Schemas)
+	for i := range q.Tables {
+		c.list(&q.Tables[i].Candidates)
 	}
 }
 

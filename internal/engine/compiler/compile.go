@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
@@ -27,6 +28,26 @@ type compiling struct {
 	failedQuery, goodQuery bool
 	// cited is the evidence that other spans state about this one.
 	cited []dependency
+	// host is the tool that made this query or request, though it is beside it in the tree.
+	host *node
+	// callsOut is set if a tool reached a service or an agent that shows nothing of itself.
+	callsOut bool
+	// remoteCall is set for such a service or agent.
+	remoteCall bool
+	// holdsReport is set if a second report of a call is below.
+	holdsReport bool
+	// served is the report of this call by the server that ran it.
+	served *node
+	// leave is the span that says who allowed or refused a tool call.
+	leave *node
+	// spanless are the tool calls that a model asked for and that have no span.
+	spanless []*node
+	// asker is that model, for each of them.
+	asker *node
+	// betweenCalls is set if the application ran such a call before the next model call.
+	betweenCalls bool
+	// asked is the request that a tool's span answers.
+	asked *request
 	id    string
 }
 
@@ -47,6 +68,16 @@ type compilation struct {
 	// assets has the index of the latest item for each asset.
 	assets  map[[3]string]int
 	scratch []byte
+	// sessions has the states that earlier queries may have left a connection in,
+	// by platform. sessionOrder lists its keys.
+	sessions     map[string][]sqlscan.Session
+	sessionOrder []string
+	// made has the ids of the run's own calls.
+	made map[tag]bool
+	// earlierTurns is set if the run's messages show turns from before it.
+	earlierTurns bool
+	// values stand for what the run's agents and workflows were started with.
+	values map[tag]bool
 }
 
 // Compile returns the document for a run, ready to be sealed. With a nil
@@ -57,12 +88,12 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 		return nil, &ContradictionError{run.tree.id, run.id, run.problem}
 	}
 	k := &compilation{Compiler: c, run: run, catalog: catalog, doc: new(dbom.Document), gaps: run.gaps}
-	k.survey()
+	inOrder := k.begin()
 	k.header()
-	k.doc.Items = make([]dbom.Item, 0, k.nameAgents()+1)
-
-	inOrder := slices.Clone(k.nodes)
-	slices.SortFunc(inOrder, byStart)
+	size := k.nameAgents()
+	k.attribute(inOrder, k.matchRequests(inOrder))
+	k.survey()
+	k.doc.Items = make([]dbom.Item, 0, size+3)
 	for _, n := range inOrder {
 		if n.kind == dialect.KindModel && len(n.offered) > 0 {
 			k.models = append(k.models, n)
@@ -73,6 +104,9 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 			return nil, err
 		}
 	}
+	if err := k.addContext(inOrder); err != nil {
+		return nil, err
+	}
 	if err := k.addOutput(inOrder); err != nil {
 		return nil, err
 	}
@@ -80,8 +114,8 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 	return k.doc, nil
 }
 
-// survey passes up to each call what the spans below it show.
-func (k *compilation) survey() {
+// begin clears what an earlier compilation left, and returns the nodes by start.
+func (k *compilation) begin() (inOrder []*node) {
 	k.nodes = make([]*node, 0, len(k.run.members))
 	for _, n := range k.run.members {
 		n.compiling = compiling{outcome: n.status}
@@ -89,15 +123,43 @@ func (k *compilation) survey() {
 			k.nodes = append(k.nodes, n)
 		}
 	}
+	inOrder = slices.Clone(k.nodes)
+	slices.SortFunc(inOrder, byStart)
+	return inOrder
+}
+
+// callerOf returns the call or agent of this run that n was made for, if any.
+func (k *compilation) callerOf(n *node) *node {
+	if n.host != nil {
+		return n.host
+	}
+	if n.caller == nil || n.caller.survivor().run != k.run {
+		return nil
+	}
+	return n.caller.survivor()
+}
+
+// survey passes up to each call what the spans below it show.
+func (k *compilation) survey() {
 	for _, n := range slices.Backward(k.run.members) {
 		k.cutAt = max(k.cutAt, n.own.cutAt)
 		if n.sameAs == nil {
 			k.surveyEvidence(n)
 		}
-		if n.caller == nil || n.caller.survivor().run != k.run {
+		for _, call := range n.spanless {
+			k.surveyEvidence(call)
+		}
+		caller := k.callerOf(n)
+		// Frameworks also put steps around and within a call that repeat its attributes.
+		if n.unread && (n.kind != dialect.KindStep || !n.holdsCall && (caller == nil || !caller.kind.IsCall())) {
+			k.gaps |= dialect.GapUnknownSpan
+		}
+		if caller == nil {
 			continue
 		}
-		caller := n.caller.survivor()
+		if n.own.decision != "" && caller.kind == dialect.KindTool {
+			caller.leave = n
+		}
 		switch {
 		case n.sameAs != nil:
 		case n.kind == dialect.KindOutcome && caller.outcome != dialect.StatusError:
@@ -120,6 +182,10 @@ func (k *compilation) survey() {
 }
 
 func (k *compilation) surveyEvidence(n *node) {
+	if shown := n.evidence(); shown != n.Fact {
+		k.gaps |= shown.gaps
+		n.explained = n.explained || len(shown.dependencies) > 0 || slices.ContainsFunc(shown.queries, func(q query) bool { return len(q.Tables) > 0 })
+	}
 	for i := range n.queries {
 		n.explained = n.explained || len(n.queries[i].Tables) > 0
 		if n.kind == dialect.KindQuery {
@@ -153,7 +219,7 @@ func (k *compilation) header() {
 	run, top := k.run, k.run.root
 	h := &k.doc.Header
 	*h = dbom.Header{
-		Kind: dbom.KindRun, Profile: profile, TraceID: run.tree.id.String(), SpanID: run.id.String(),
+		Kind: dbom.KindRun, Profile: run.profile(), TraceID: run.tree.id.String(), SpanID: run.id.String(),
 		Started: time.Unix(0, run.start).UTC(), Ended: time.Unix(0, run.end).UTC(), Status: dbom.StatusUnknown,
 	}
 	if top != nil {
@@ -162,7 +228,7 @@ func (k *compilation) header() {
 		top = k.nodes[slices.IndexFunc(k.nodes, func(n *node) bool { return n.span == run.id })]
 	}
 	h.Service, h.Environment = top.service, top.environment
-	for _, n := range slices.Concat(k.nodes, run.keyed) {
+	for _, n := range slices.Concat(k.nodes, run.keyed, run.above) {
 		h.Refs = append(h.Refs, n.refs...)
 	}
 	slices.Sort(h.Refs)
@@ -173,9 +239,13 @@ func (k *compilation) header() {
 func (k *compilation) addItems(n *node) error {
 	from := len(k.doc.Items)
 	if !n.agentName.isZero() {
-		k.addCall(n, dbom.TypeAgent, n.agentName).Version = n.version
+		item := k.addCall(n, dbom.TypeAgent, k.publicName(n, n.agentName))
+		item.Version, item.Instructions = n.version, n.instructions
 	}
 	k.addDependencies(n)
+	for _, call := range n.spanless {
+		k.addDependencies(call)
+	}
 	for _, e := range n.evaluations {
 		item := k.add(n, dbom.TypeEvaluation)
 		item.Name, item.NameCommitment, item.Score, item.Label = e.name.text, e.name.committed, e.score, e.label
@@ -187,22 +257,44 @@ func (k *compilation) addItems(n *node) error {
 			item.Name = n.responseModel
 		}
 		item.ResponseModel, item.Provider = n.responseModel, n.provider
-		item.InputTokens, item.OutputTokens = n.inputTokens, n.outputTokens
+		item.InputTokens, item.OutputTokens, item.CachedTokens = n.inputTokens, n.outputTokens, n.cachedTokens
+		item.Instructions, item.CallID = n.instructions, n.call.String()
 	case dialect.KindRetrieval:
-		k.addCall(n, dbom.TypeRetrieval, n.name)
+		item := k.addCall(n, dbom.TypeRetrieval, n.name)
+		item.Keys, item.KeyCoverage = sortedSet(n.documents), cmp.Or(n.documentCoverage, coverageNone)
 	case dialect.KindTool:
-		item := k.addCall(n, dbom.TypeTool, n.name)
-		item.Effect = cmp.Or(n.effect, k.tools[n.name.text].Effect, dialect.EffectUnknown)
-		item.Schema = k.toolSchema(n)
+		k.addTool(n)
+	}
+	for _, call := range n.spanless {
+		k.addTool(call).Via = dialect.ViaMessage
 	}
 	return k.finishItems(k.doc.Items[from:])
+}
+
+func (k *compilation) addTool(n *node) *dbom.Item {
+	item := k.addCall(n, dbom.TypeTool, n.name)
+	item.Effect = cmp.Or(n.effect, k.tools[n.name.text].Effect, dialect.EffectUnknown)
+	item.Schema, item.CallID = k.toolSchema(n), n.call.String()
+	if n.asked != nil {
+		item.CallID = cmp.Or(n.asked.call, n.call).String() // Later messages have the model's id.
+	}
+	leave := cmp.Or(n.leave, n).own
+	item.Decision, item.DecidedBy = leave.decision, leave.decidedBy
+	return item
+}
+
+// sortedSet returns a sorted copy with no repeats.
+func sortedSet(values []string) []string {
+	values = slices.Clone(values)
+	slices.Sort(values)
+	return slices.Compact(values)
 }
 
 func (k *compilation) add(n *node, itemType string) *dbom.Item {
 	k.doc.Items = append(k.doc.Items, dbom.Item{Type: itemType, SpanID: n.hexID()})
 	item := &k.doc.Items[len(k.doc.Items)-1]
-	if n.owner != nil {
-		item.Parent = n.owner.hexID()
+	if owner := cmp.Or(n.host, n.owner); owner != nil {
+		item.Parent = owner.hexID()
 	}
 	return item
 }
@@ -224,7 +316,7 @@ func (k *compilation) addCall(n *node, itemType string, called name) *dbom.Item 
 		return item
 	}
 	item.Input, item.Output = n.input, n.output
-	if !n.embedding && (n.input.IsZero() || n.output.IsZero() && n.outcome == dialect.StatusOK) {
+	if !n.embedding && (n.input.IsZero() || n.output.IsZero() && n.outcome == dialect.StatusOK && n.asker == nil) {
 		k.gaps |= dialect.GapNoContent
 	}
 	return item

@@ -41,9 +41,9 @@ func (k *compilation) nameAgents() (items int) {
 		}
 	}
 	if first != nil {
-		k.doc.Header.Agent = first.agentName.text
+		k.doc.Header.Agent = k.publicName(first, first.agentName).text
 	} else if i := slices.IndexFunc(k.nodes, func(n *node) bool { return n.agent != "" && n.owner == nil }); i >= 0 && root == nil {
-		k.doc.Header.Agent = k.nodes[i].agent
+		k.doc.Header.Agent = k.publicName(k.nodes[i], name{text: k.nodes[i].agent}).text
 	}
 	return items
 }
@@ -54,7 +54,7 @@ func (k *compilation) isWrapper(root *node) bool {
 		return false
 	}
 	return slices.ContainsFunc(k.nodes, func(n *node) bool {
-		realAgent := n.kind == dialect.KindAgent && !n.guessed && !n.name.isZero() || n.kind.CanBeRun() && n.agent != ""
+		realAgent := n.kind == dialect.KindAgent && !n.guessed && k.publicName(n, n.name).text != "" || n.kind.CanBeRun() && n.agent != ""
 		return realAgent && n.holdsCall && (n.caller == root || n.caller == root.caller)
 	})
 }
@@ -68,7 +68,8 @@ func agentName(n *node, isRoot bool) name {
 		found = n.name
 	case n.agent != "" && n.holdsCall:
 		found.text = n.agent
-	case isRoot || n.kind == dialect.KindAgent:
+	// OpenInference marks even an output parser as an agent, if its name has that word.
+	case isRoot || n.kind == dialect.KindAgent && n.holdsCall:
 		found = n.name
 	}
 	// A client and a server can both report one agent, and a graph's nodes all name theirs.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
@@ -44,6 +44,16 @@ const (
 	coverageNone     = "none"
 )
 
+func coverageOf(whole bool, listed int) string {
+	switch {
+	case whole:
+		return coverageComplete
+	case listed > 0:
+		return coveragePartial
+	}
+	return coverageNone
+}
+
 // uses gathers the dependency items of one span, one for each asset.
 type uses struct {
 	*compilation
@@ -51,20 +61,26 @@ type uses struct {
 	platform, database string
 	// from is the index of the span's first dependency item.
 	from int
+	// hiddenReads is set if the settings speak for a service or a function, whose
+	// columns the span's own queries do not show.
+	hiddenReads bool
 }
 
 func (k *compilation) addDependencies(n *node) {
 	var configured Tool
 	if n.kind == dialect.KindTool || n.kind == dialect.KindRetrieval {
 		configured = k.tools[n.name.text]
+	} else if n.remoteCall {
+		configured = k.tools[k.peerOf(n)]
 	}
+	shown := n.evidence()
 	u := uses{
-		compilation: k, n: n, from: len(k.doc.Items),
+		compilation: k, n: n, from: len(k.doc.Items), hiddenReads: n.callsOut,
 		platform: cmp.Or(n.platform, configured.Platform), database: cmp.Or(n.database, configured.Database),
 	}
 	stated := func(keep func(via string) bool) {
-		for i := range n.dependencies {
-			if dep := &n.dependencies[i]; keep(dep.via) && k.user(n, dep) == n {
+		for i := range shown.dependencies {
+			if dep := &shown.dependencies[i]; keep(dep.via) && k.user(n, dep) == n {
 				u.addStated(dep)
 			}
 		}
@@ -73,10 +89,42 @@ func (k *compilation) addDependencies(n *node) {
 		u.addStated(&n.cited[i])
 	}
 	stated(func(via string) bool { return via == dialect.ViaRecorded })
-	for i := range n.queries {
-		u.addQuery(n.queries[i])
+	for i := range shown.queries {
+		u.addQuery(shown.queries[i])
 	}
 	stated(func(via string) bool { return via != dialect.ViaRecorded && via != dialect.ViaResult })
+	if peer := k.peerOf(n); peer != "" && (n.remoteCall || n.kind == dialect.KindRetrieval) {
+		u.addStated(&dependency{source: name{text: peer}, via: dialect.ViaService, role: dialect.RoleInput, state: dialect.StateObserved})
+	}
+	u.addConfigured(configured)
+	stated(func(via string) bool { return via == dialect.ViaResult })
+	for i := u.from; i < len(k.doc.Items); i++ {
+		item := &k.doc.Items[i]
+		slices.Sort(item.Columns)
+		item.Columns = slices.Compact(item.Columns)
+		slices.Sort(item.Keys)
+		item.Keys = slices.Compact(item.Keys)
+	}
+
+	switch {
+	case n.readsNothing || configured.describesReads():
+	// One query does not show what a service read for the same tool.
+	case n.explained && (!n.callsOut || n.statesReads()):
+	case n.kind == dialect.KindTool && !dialect.IsHandoff(n.name.text):
+		k.gaps |= dialect.GapOpaqueTool
+	case n.kind == dialect.KindRetrieval:
+		k.gaps |= dialect.GapOpaqueRetrieval
+	case n.kind == dialect.KindQuery && len(n.queries) == 0:
+		k.gaps |= dialect.GapOpaqueQuery
+	}
+}
+
+// statesReads reports whether the application itself said what a call read.
+func (n *node) statesReads() bool {
+	return len(n.cited) > 0 || slices.ContainsFunc(n.dependencies, func(dep dependency) bool { return dep.via == dialect.ViaRecorded })
+}
+
+func (u *uses) addConfigured(configured Tool) {
 	for _, source := range configured.Reads {
 		dep := dependency{table: source, via: dialect.ViaConfig, role: dialect.RoleInput, state: dialect.StateDeclared}
 		if found, ok := dialect.ParseAsset(source); ok {
@@ -85,22 +133,6 @@ func (k *compilation) addDependencies(n *node) {
 			dep.columns = found.Columns()
 		}
 		u.addStated(&dep)
-	}
-	stated(func(via string) bool { return via == dialect.ViaResult })
-	for i := u.from; i < len(k.doc.Items); i++ {
-		item := &k.doc.Items[i]
-		slices.Sort(item.Columns)
-		item.Columns = slices.Compact(item.Columns)
-	}
-
-	switch {
-	case n.explained || n.readsNothing || configured.ReadsNothing || len(configured.Reads) > 0:
-	case n.kind == dialect.KindTool && !dialect.IsHandoff(n.name.text):
-		k.gaps |= dialect.GapOpaqueTool
-	case n.kind == dialect.KindRetrieval:
-		k.gaps |= dialect.GapOpaqueRetrieval
-	case n.kind == dialect.KindQuery && len(n.queries) == 0:
-		k.gaps |= dialect.GapOpaqueQuery
 	}
 }
 
@@ -129,72 +161,19 @@ func (u *uses) addStated(dep *dependency) {
 	if dep.via != dialect.ViaResult {
 		found = u.lookUp(dep.urn, dep.table)
 	}
-	coverage := coverageNone
-	if dep.complete {
-		coverage = coverageComplete
-	} else if len(dep.columns) > 0 {
-		coverage = coveragePartial
-	}
-	u.merge(dbom.Item{
+	item := dbom.Item{
 		URN: found.URN, Schema: found.Schema, Table: dep.table, Name: dep.source.text, NameCommitment: dep.source.committed,
 		Via: dep.via, Role: dep.role, State: dep.state, Status: u.n.outcome.String(),
-		Columns: dep.columns, ColumnCoverage: coverage, Output: dep.value,
-	})
-}
-
-func (u *uses) addQuery(q query) {
-	n, via, outcome := u.n, dialect.ViaDatabase, u.n.outcome
-	if n.kind != dialect.KindQuery {
-		if ran := u.ran[q.text]; ran != nil && (n.goodQuery || n.failedQuery || overlap(ran.Fact, n.Fact)) {
-			return // the database's own span already shows this query
-		}
-		via = dialect.ViaToolSQL
-		if n.failedQuery {
-			outcome = dialect.StatusError
-		}
+		Columns: dep.columns, ColumnCoverage: coverageOf(dep.complete, len(dep.columns)), Output: dep.value,
 	}
-	silentlyCut := q.length != 0 && q.length == u.cutAt
-	q.Cut = q.Cut || silentlyCut
-	if q.Cut {
-		u.gaps |= dialect.GapTruncatedSQL
+	if dep.role == dialect.RoleTarget {
+		item.Access = dbom.AccessWrite
 	}
-	if q.Unreadable {
-		u.gaps |= dialect.GapUnreadableSQL
-	}
-	usable := func(i int) bool { return q.Tables[i].Name != "" && (!silentlyCut || !q.Tables[i].AtEnd) }
-	assets := make([]Asset, len(q.Tables))
-	var schemas []map[string][]string
-	for i, table := range q.Tables {
-		if usable(i) {
-			assets[i] = u.lookUp("", table.Name)
-		}
-		if len(assets[i].Columns) > 0 {
-			schemas = append(schemas, make([]map[string][]string, i+1-len(schemas))...)
-			schemas[i] = u.columnsByKey(assets[i])
-		}
-	}
-	var usage []sqlscan.Usage
-	if schemas != nil {
-		usage = q.Attribute(schemas)
-	}
-	for i, table := range q.Tables {
-		if !usable(i) {
-			continue
-		}
-		item := dbom.Item{
-			URN: assets[i].URN, Schema: assets[i].Schema, Table: table.Name,
-			Via: via, Role: dialect.RoleInput, State: dialect.StateObserved, Status: outcome.String(), ColumnCoverage: coverageNone,
-		}
-		if !table.Read {
-			item.Role = dialect.RoleTarget
-		}
-		if len(assets[i].Columns) > 0 {
-			item.Columns, item.ColumnCoverage = usage[i].Columns, coveragePartial
-			if usage[i].Complete {
-				item.ColumnCoverage = coverageComplete
-			}
-		}
-		u.merge(item)
+	u.merge(item)
+	if folded := u.foldShards(dep.table); folded != dep.table && found.URN == "" {
+		whole := *dep
+		whole.table = folded
+		u.addStated(&whole)
 	}
 }
 
@@ -229,6 +208,7 @@ func (u *uses) merge(item dbom.Item) {
 			item.Platform, item.Database = u.platform, u.database
 		}
 		item.Columns = slices.Concat(item.Columns) // a copy, since more may be added
+		item.Started, item.Ended = time.Unix(0, u.n.start).UTC(), time.Unix(0, u.n.end).UTC()
 		*added = item
 		return
 	}
@@ -239,14 +219,21 @@ func (u *uses) merge(item dbom.Item) {
 	if slices.Index(dialect.States, item.State) < slices.Index(dialect.States, known.State) {
 		known.State = item.State
 	}
+	if known.Access != item.Access {
+		known.Access = dbom.AccessReadWrite
+	}
 	if known.Role == dialect.RoleTarget {
 		known.Role = item.Role
 	}
 	known.Columns = append(known.Columns, item.Columns...)
 	// A name in the settings or an argument does not lower the coverage that the application stated.
-	mention := item.Via == dialect.ViaConfig || item.Via == dialect.ViaArgument && known.Via == dialect.ViaRecorded
+	mention := item.Via == dialect.ViaConfig && !u.hiddenReads || item.Via == dialect.ViaArgument && known.Via == dialect.ViaRecorded
 	if known.ColumnCoverage != item.ColumnCoverage && (!mention || known.ColumnCoverage == coverageNone) {
 		known.ColumnCoverage = coveragePartial
+	}
+	known.Keys = append(known.Keys, item.Keys...)
+	if known.KeyCoverage != item.KeyCoverage && (!mention || len(item.Columns) > 0) {
+		known.KeyCoverage = coveragePartial
 	}
 }
 

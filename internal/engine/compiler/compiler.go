@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"crypto/cipher"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,12 +14,23 @@ import (
 
 // profile is the version of the rules that map spans to items. It goes up
 // whenever the same spans would give a different document.
-const profile = 1
+const profile = 2
 
 // Settings supply what spans do not show.
 type Settings struct {
-	// Tools describes tools and retrievers by name.
+	// Tools describes tools, retrievers, services and SQL functions by name.
 	Tools map[string]Tool
+	// Agents describes agents by the name that receipts are to give them.
+	Agents map[string]Agent
+}
+
+// An Agent is what the operator knows about an agent.
+type Agent struct {
+	// Matches lists the names in spans that mean this agent. A * stands for any text.
+	Matches []string `yaml:"matches" mapstructure:"matches"`
+	// OpensWithExamples says that the turns before its first question are fixed
+	// examples, and no earlier conversation.
+	OpensWithExamples bool `yaml:"opens_with_examples" mapstructure:"opens_with_examples"`
 }
 
 // A Tool is what the operator knows about a tool or a retriever.
@@ -35,7 +47,9 @@ type Tool struct {
 	Database string `yaml:"database" mapstructure:"database"`
 }
 
-func (t *Tool) validate() error {
+func (t Tool) describesReads() bool { return t.ReadsNothing || len(t.Reads) > 0 }
+
+func (t Tool) validate() error {
 	if t.Effect != "" && !slices.Contains(dialect.Effects, t.Effect) {
 		return fmt.Errorf("effect %q is not one of %s", t.Effect, strings.Join(dialect.Effects, ", "))
 	}
@@ -58,6 +72,9 @@ func (t *Tool) validate() error {
 type Compiler struct {
 	key      *dbom.CommitmentKey
 	tools    map[string]Tool
+	agents   map[string]Agent
+	aliases  []alias
+	cipher   cipher.AEAD
 	schemas  memo[[]toolSchema]
 	columns  memo[map[string][]string]
 	reducers sync.Pool
@@ -74,18 +91,28 @@ func New(key *dbom.CommitmentKey, settings Settings) (*Compiler, error) {
 			return nil, fmt.Errorf("tool %q: %w", name, err)
 		}
 	}
-	c := &Compiler{key: key, tools: maps.Clone(settings.Tools)}
+	aliases, err := newAliases(settings.Agents)
+	if err != nil {
+		return nil, err
+	}
+	c := &Compiler{key: key, tools: maps.Clone(settings.Tools), agents: maps.Clone(settings.Agents), aliases: aliases}
+	c.cipher, err = newCipher(key)
+	if err != nil {
+		return nil, err
+	}
 	c.reducers.New = func() any { return &reducer{Compiler: c} }
 	return c, nil
 }
 
-// What a tag stands for.
+// What a tag stands for. Those of calls and columns also appear in receipts, as
+// [dbom.CommitmentKey.Call] and [dbom.CommitmentKey.Column] give them.
 const (
 	purposeSpanName = "span name"
 	purposeCall     = "call"
 	purposeTool     = "tool"
 	purposeQuery    = "query"
 	purposeColumn   = "column"
+	purposeValue    = "input value"
 )
 
 func (c *Compiler) tag(purpose, value string) tag {

@@ -39,7 +39,7 @@ func foldNested(topDown []*node) {
 			n.absorb(inner)
 		}
 		outer := n.caller
-		if outer == nil || !sameNestedCall(outer.own, n.own) {
+		if outer == nil || outer.kind != n.kind || !sameNestedCall(outer.own, n.own) {
 			continue
 		}
 		if last == nil {
@@ -229,7 +229,34 @@ func (n *node) absorb(other *node) {
 	d.dependencies = extend(first.dependencies, second.dependencies, shared)
 	d.evaluations = extend(first.evaluations, second.evaluations, shared)
 	d.refs = extend(first.refs, second.refs, shared)
+	d.exchange = mergeExchanges(first.exchange, second.exchange)
+	d.context = cmp.Or(withContext(first), withContext(second), noContext)
+	if second.documentCoverage == coverageComplete && first.documentCoverage != coverageComplete {
+		d.context = second.context
+	}
+	d.peer = cmp.Or(first.peer, second.peer)
 	n.Fact = &merged
+}
+
+func withContext(f *Fact) *context {
+	if f.context == noContext {
+		return nil
+	}
+	return f.context
+}
+
+// mergeExchanges takes each side of a model's messages from the report that shows more of it.
+func mergeExchanges(a, b exchange) exchange {
+	if len(b.requests) > len(a.requests) || len(b.requests) == len(a.requests) && len(a.requests) > 0 && a.requests[0].input.IsZero() {
+		a.requests = b.requests
+	}
+	if len(b.history) > len(a.history) {
+		a.history = b.history
+	}
+	a.cachedTokens, a.instructions = cmp.Or(a.cachedTokens, b.cachedTokens), cmp.Or(a.instructions, b.instructions)
+	a.turns = max(a.turns, b.turns)
+	a.replies, a.finished, a.wantsTool = a.replies || b.replies, a.finished || b.finished, a.wantsTool || b.wantsTool
+	return a
 }
 
 // extend appends to a list, in place unless the caller's facts share it.

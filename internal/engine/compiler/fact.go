@@ -1,6 +1,8 @@
 package compiler
 
 import (
+	"encoding/hex"
+
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -25,6 +27,11 @@ type Fact struct {
 	remote bool
 	// ai is set if the span has attributes of some AI convention.
 	ai bool
+	// outgoing marks a client's or a producer's span.
+	outgoing bool
+	// legacy is set for a fact that was stored under profile 1, and so lacks
+	// what later rules read from a span.
+	legacy bool
 	*detail
 }
 
@@ -39,7 +46,7 @@ func (f *Fact) Refs() []string { return f.refs }
 // convention, whether or not they gave a call or an agent.
 func (f *Fact) HasAIAttributes() bool {
 	// Facts that were stored without the mark still have their kind.
-	return f.ai || f.kind != dialect.KindPlain && f.kind != dialect.KindQuery && f.kind != dialect.KindUnreadable
+	return f.ai || f.kind.IsAI()
 }
 
 // IsSpan is false for a fact that only marks a loss, as [Unreadable] does.
@@ -54,8 +61,16 @@ func Unreadable(trace pcommon.TraceID) Fact {
 // A tag is a keyed digest, which lets values be compared without being kept.
 type tag [8]byte
 
+// String returns the tag as a receipt has it.
+func (t tag) String() string {
+	if t == (tag{}) {
+		return ""
+	}
+	return hex.EncodeToString(t[:])
+}
+
 // noDetail is shared by the plain spans that make up most of a trace.
-var noDetail = new(detail)
+var noDetail = &detail{context: noContext}
 
 type detail struct {
 	name name
@@ -91,14 +106,63 @@ type detail struct {
 	dependencies       []dependency
 	evaluations        []evaluation
 	refs               []string
+
+	// novel marks a call that profile 1 did not count.
+	novel bool
+	// unread marks a span that looks like a call, though no dialect made one of it.
+	unread bool
+	// peer is the host or name of the other side of a request.
+	peer string
+	// values stand for the short values that an agent or a workflow was started with.
+	values []tag
+	exchange
+	*context
 }
+
+// An exchange is what a model's messages show. See [dialect.Exchange].
+type exchange struct {
+	cachedTokens                 int64
+	instructions                 string
+	history                      []tag
+	turns                        int64
+	requests                     []request
+	replies, finished, wantsTool bool
+}
+
+// A request is a tool call as a model's output shows it.
+type request struct {
+	hosted bool
+	// Fact is the call as a span of its own would have shown it.
+	Fact
+}
+
+// noContext is shared by the many spans that say nothing about their run.
+var noContext = new(context)
+
+// A context holds what few spans have. See [dialect.Context].
+type context struct {
+	conversations, links, follows, followsRefs []string
+	prompt                                     name
+	promptVersion                              string
+	// label is encrypted.
+	label               string
+	decision, decidedBy string
+	paused              bool
+	documents           []string
+	// documentCoverage is empty if the results were not seen.
+	documentCoverage string
+}
+
+// describesRun reports whether a span says something of the runs below it.
+func (d *detail) describesRun() bool { return len(d.refs) > 0 || d.context != noContext }
 
 // statesEvidence reports whether a span adds to a receipt whatever its kind.
 func (d *detail) statesEvidence() bool {
 	return len(d.dependencies) > 0 || len(d.evaluations) > 0
 }
 
-// A name is copied if it is short and printable, and otherwise committed.
+// A name is copied if it is fit for that, and otherwise committed. An agent's
+// text may be encrypted until its run shows whether it is.
 type name struct {
 	text      string
 	committed dbom.Commitment

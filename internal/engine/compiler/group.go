@@ -21,7 +21,9 @@ type Run struct {
 	// members are in the order of tree.topDown.
 	members []*node
 	// keyed are spans outside the run whose application keys apply to it.
-	keyed       []*node
+	keyed []*node
+	// above are the spans above it that say something of it, nearest first.
+	above       []*node
 	start, end  int64
 	gaps        dialect.GapSet
 	problem     string
@@ -158,13 +160,24 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 	var unclear, orphans []window
 	// A call that overlaps no run may belong to any run that ends after this time.
 	unattributedFrom := int64(1<<63 - 1)
+	// The first query that joined the run after it may have shaped later runs too.
+	var early *node
 	for _, n := range t.topDown {
 		if n.run != nil {
 			continue
 		}
 		// A plain span that joined for its evidence does not take its children along.
 		if up := n.up; up != nil && up.run != nil && (up.kind != dialect.KindPlain || up.inherited) {
-			n.run, n.inherited = n.up.run, true
+			n.run, n.inherited = up.run, true
+			n.regrouped = n.regrouped || up.regrouped && up.kind == dialect.KindQuery
+		} else if n.kind == dialect.KindService && !n.holdsCall && !n.broken {
+			if len(runs) == 0 {
+				loose.join(n)
+			} else if run, several := rooted.findFor(n); run != nil {
+				run.join(n)
+			} else if several && !n.readsNothing {
+				unclear = append(unclear, overlapping(n))
+			}
 		} else if n.isCall() || n.holdsCall && (n.kind.CanBeRun() || n.statesEvidence()) {
 			switch run, several := rooted.find(overlapping(n)); {
 			case run != nil:
@@ -173,6 +186,12 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 				unclear = append(unclear, overlapping(n))
 			case len(runs) == 0 || n.broken && n.kind != dialect.KindQuery:
 				loose.join(n)
+			case n.kind == dialect.KindQuery && !n.broken && rooted.next(n) != nil:
+				rooted.next(n).join(n)
+				n.regrouped = true
+				if early == nil || byStart(n, early) < 0 {
+					early = n
+				}
 			case n.kind == dialect.KindQuery || !n.isCall():
 				// What starts after a run has ended did not shape it.
 				unattributedFrom = min(unattributedFrom, n.start)
@@ -189,7 +208,7 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 	rooted.mark(unclear, dialect.GapUnattributedCall)
 	rooted.mark(orphans, dialect.GapMissingParent)
 	for _, run := range runs {
-		if run.end > unattributedFrom {
+		if run.end > unattributedFrom || early != nil && early.run != run && run.end > early.start {
 			run.gaps |= dialect.GapUnattributedCall
 		}
 	}
@@ -223,9 +242,12 @@ func (t *tree) collectMembers(runs []*Run) {
 		if n.broken {
 			run.gaps |= dialect.GapMissingParent
 		}
-		if n == run.root {
-			for above := n.withRefs; above != nil && len(runs) > 1; above = above.withRefs {
-				run.keyed = append(run.keyed, above)
+		if n.span != run.id {
+			continue
+		}
+		for above := n.described; above != nil; above = above.described {
+			if above.survivor().run != run {
+				run.above = append(run.above, above)
 			}
 		}
 	}

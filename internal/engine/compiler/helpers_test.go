@@ -184,6 +184,9 @@ func database(id, parent uint64, from, to int, sql string) span {
 func outline(doc *dbom.Document) string {
 	var parts []string
 	for _, item := range doc.Items {
+		if item.Type == dbom.TypeLink {
+			continue // links has them
+		}
 		part := item.Type + ":" + item.Name + item.Table + item.URN
 		if item.Type == dbom.TypeDependency {
 			part = item.Via + part[len(item.Type):]

@@ -23,15 +23,15 @@ func (r *Run) Fingerprint() []byte {
 		return r.fingerprint
 	}
 	var shaping []*Fact
-	for _, n := range slices.Concat(r.members, r.keyed) {
-		if n.kind == dialect.KindAgent || n.kind == dialect.KindOutcome || n.own.kind.IsCall() || n.holdsCall && n.kind != dialect.KindPlain ||
-			n.statesEvidence() || len(n.refs) > 0 || n.gaps != 0 {
+	for _, n := range slices.Concat(r.members, r.keyed, r.above) {
+		if n.shapesRun() {
 			shaping = append(shaping, n.own)
 		}
 	}
 	slices.SortFunc(shaping, func(a, b *Fact) int { return compareIDs(a.span, b.span) })
+	shaping = slices.Compact(shaping)
 	out := make([]byte, 0, fingerprint.Head+fingerprint.Entry*len(shaping))
-	out = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(out, profile), uint32(r.gaps&structuralGaps))
+	out = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(out, uint16(r.profile())), uint32(r.gaps&structuralGaps))
 	identity := make([]byte, 0, 1024)
 	for _, f := range shaping {
 		identity = f.appendIdentity(identity[:0])
@@ -40,6 +40,41 @@ func (r *Run) Fingerprint() []byte {
 	}
 	r.fingerprint = out
 	return out
+}
+
+func (n *node) shapesRun() bool {
+	switch n.own.kind {
+	case dialect.KindAgent, dialect.KindOutcome, dialect.KindService:
+		return true
+	}
+	return n.own.kind.IsCall() || n.holdsCall && n.kind != dialect.KindPlain || n.statesEvidence() || n.describesRun() || n.unread || n.gaps != 0
+}
+
+// profile returns the oldest rules that any of the run's spans was read by.
+func (r *Run) profile() int {
+	if slices.ContainsFunc(r.members, func(n *node) bool { return n.own.legacy }) {
+		return 1
+	}
+	return profile
+}
+
+func isCurrent(fingerprint []byte) bool { return binary.BigEndian.Uint16(fingerprint) == profile }
+
+// addsTo reports whether the run has a span that a sealed one lacks. Against a
+// receipt of profile 1, the spans that only later rules count are no news.
+func (r *Run) addsTo(theirs []byte, shared int) bool {
+	if isCurrent(theirs) {
+		return shared < (len(r.Fingerprint())-fingerprint.Head)/fingerprint.Entry
+	}
+	sealed := map[pcommon.SpanID]bool{}
+	for entry := range slices.Chunk(theirs[fingerprint.Head:], fingerprint.Entry) {
+		sealed[pcommon.SpanID(entry[:8])] = true
+	}
+	return slices.ContainsFunc(slices.Concat(r.members, r.keyed, r.above), func(n *node) bool {
+		f := n.own
+		counted := f.kind.IsCall() || f.kind == dialect.KindAgent || f.kind == dialect.KindOutcome || f.statesEvidence() || len(f.refs) > 0
+		return counted && !f.novel && !n.regrouped && !sealed[f.span]
+	})
 }
 
 // Follow relates the run to the receipts that stand for its trace, given by
@@ -63,7 +98,7 @@ func (r *Run) Follow(fingerprints [][]byte) (known int, amends []int, err error)
 		case err != nil:
 			return -1, nil, err
 		case own == 0:
-		case shared == (len(ours)-fingerprint.Head)/fingerprint.Entry && !r.knowsMore(theirs):
+		case !r.addsTo(theirs, shared) && !r.knowsMore(theirs):
 			return i, nil, nil
 		case r.tree.holdsAll(theirs):
 			amends = append(amends, i)
@@ -77,7 +112,7 @@ func (r *Run) Follow(fingerprints [][]byte) (known int, amends []int, err error)
 // compare counts the spans in both fingerprints, and those among them that are
 // in this run and not merely above it.
 func (r *Run) compare(ours, theirs []byte) (shared, own int, err error) {
-	sameRules := bytes.Equal(ours[:2], theirs[:2])
+	sameRules := isCurrent(ours) && isCurrent(theirs)
 	ours, theirs = ours[fingerprint.Head:], theirs[fingerprint.Head:]
 	for len(ours) > 0 && len(theirs) > 0 {
 		order := bytes.Compare(ours[:8], theirs[:8])
@@ -105,6 +140,9 @@ func (r *Run) compare(ours, theirs []byte) (shared, own int, err error) {
 func (r *Run) knowsMore(theirs []byte) bool {
 	before := dialect.GapSet(binary.BigEndian.Uint32(theirs[2:]))
 	closed, opened := before&^r.gaps&^dialect.GapUnattributedCall, r.gaps&^before&dialect.GapUnattributedCall
+	if !isCurrent(theirs) {
+		opened = 0 // Later rules find more to attribute in the same spans.
+	}
 	return closed|opened != 0 && r.tree.holdsAll(theirs)
 }
 

@@ -107,7 +107,7 @@ func TestArrivalDoesNotChangeReceipts(t *testing.T) {
 }
 
 // copied matches the attributes that docs/reference/dialects.md says are copied.
-var copied = regexp.MustCompile(`^(service\.(name|version)|deployment\.environment\.name|db\.(system\.name|namespace)|` +
+var copied = regexp.MustCompile(`^(service\.(name|version)|deployment\.environment\.name|db\.(system\.name|namespace)|server\.address|net\.peer\.name|http\.host|` +
 	`gen_ai\.(agent\.name|workflow\.name|tool\.name|request\.model|response\.model|provider\.name|system)|genkit:name|` +
 	`ai\.(telemetry\.functionId|model\.id|model\.provider|response\.model|toolCall\.name)|` +
 	`llm\.(model_name|provider|system)|tool\.name|graph\.node\.id|traceloop\.(entity|workflow)\.name)$`)

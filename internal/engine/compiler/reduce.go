@@ -57,6 +57,14 @@ type reducer struct {
 	// spanNames and columnKeys recur in every request, and a tag costs an HMAC.
 	spanNames  recent[tag]
 	columnKeys recent[string]
+	// callTags and the last instructions recur within a request. They are content,
+	// and are forgotten with it.
+	callTags     map[string]tag
+	instructions struct{ text, digest string }
+	lastQuery    readQuery
+	// mentions are the assets that the call with the detail mentionsOf has named.
+	mentions   map[dialect.Asset]bool
+	mentionsOf *detail
 	// committed, if set, sees every value as it is committed.
 	committed func(c dbom.Commitment, nonce [32]byte, value []byte)
 }
@@ -71,6 +79,8 @@ func (r *reducer) reduceAll(request []byte) (facts []Fact, rejected int, err err
 	// A pooled reducer must not keep a request, or its content, alive.
 	r.draft.Reset()
 	r.facts, r.fact = nil, nil
+	r.instructions.text, r.lastQuery, r.mentions, r.mentionsOf = "", readQuery{}, nil, nil
+	clear(r.callTags)
 	if cap(r.scratch) > 1<<20 {
 		r.scratch = nil
 	}
@@ -98,7 +108,7 @@ func (r *reducer) reduce(raw *otlpwire.Span) {
 	*f = Fact{
 		trace: raw.TraceID, span: raw.SpanID, parent: raw.ParentID,
 		spanName: r.spanNames.get(raw.Name, r.spanNameTag),
-		kind:     d.Kind, gaps: d.Gaps, remote: hasRemoteParent(raw), ai: d.HasAIAttributes(), detail: noDetail,
+		kind:     d.Kind, gaps: d.Gaps, remote: hasRemoteParent(raw), ai: d.HasAIAttributes(), outgoing: d.Outgoing, detail: noDetail,
 	}
 	if raw.Dropped {
 		f.gaps |= dialect.GapDroppedAttributes
@@ -116,6 +126,8 @@ func (r *reducer) reduce(raw *otlpwire.Span) {
 	r.reduceDetail()
 	r.reduceContent()
 	r.reduceDependencies()
+	r.reduceExchange()
+	r.reduceContext()
 }
 
 func (c *Compiler) spanNameTag(name string) tag { return c.tag(purposeSpanName, name) }
@@ -141,25 +153,41 @@ func (f *Fact) setTimes(start, end uint64) (valid bool) {
 func (r *reducer) reduceDetail() {
 	d, f := &r.draft, r.fact
 	f.detail = &detail{
-		agent: dialect.Label(d.Agent), service: r.source.Service, environment: r.source.Environment,
+		agent: r.agentName(d.Agent), service: r.source.Service, environment: r.source.Environment,
 		provider: dialect.Label(d.Provider), inputTokens: d.InputTokens, outputTokens: d.OutputTokens,
-		embedding: d.Embedding, judges: d.Judges, call: r.tag(purposeCall, d.Call),
+		embedding: d.Embedding, judges: d.Judges, call: r.callTag(d.Call),
 		effect: d.Effect, schema: d.SchemaDigest, readsNothing: d.ReadsNothing,
 		platform: dialect.Label(d.Platform), database: dialect.Label(d.Database),
+		novel: d.Novel, unread: d.Unread, peer: dialect.Label(d.Service), context: noContext,
 	}
 	switch {
 	case d.Kind == dialect.KindModel:
 		r.reduceModel()
+	case d.Name != "" && d.Kind.CanBeRun():
+		f.name.text = r.agentName(d.Name)
+		if f.name.text == "" {
+			f.name.committed = r.commitText(d.Name, dbom.LabelText)
+		}
 	case d.Name != "":
 		f.name = r.name(d.Name)
 	case dialect.IsIdentifier(d.Guess) && (d.Kind.IsCall() || !dialect.IsClassName(d.Guess)):
 		f.name = r.name(d.Guess)
+		if d.Kind.CanBeRun() {
+			f.name = name{text: r.agentName(d.Guess)}
+		}
 		f.guessed = true
 	case d.Guess != "" && d.Kind.IsCall():
 		f.name.committed = r.commitText(d.Guess, dbom.LabelText)
 	}
 	if d.Kind.CanBeRun() {
 		f.version = cmp.Or(dialect.Label(d.Version), r.source.Version)
+	}
+	if d.Kind == dialect.KindAgent || d.Kind == dialect.KindChain {
+		for _, value := range d.InputValues() {
+			if words := dialect.Words(value); len(words) <= maxNameWords {
+				f.values = append(f.values, r.tag(purposeValue, strings.Join(words, " ")))
+			}
+		}
 	}
 	if f.schema == "" && d.Schema != "" {
 		if digest, ok := schemaDigest(d.Schema); ok {
@@ -168,7 +196,7 @@ func (r *reducer) reduceDetail() {
 	}
 	for _, e := range d.Evaluations {
 		found := evaluation{name: r.name(e.Name), score: e.Score}
-		if dialect.Printable(e.Label, dialect.MaxGuess) {
+		if len(e.Label) <= dialect.MaxGuess && dialect.IsName(e.Label) {
 			found.label = strings.Clone(e.Label)
 		}
 		f.evaluations = append(f.evaluations, found)
@@ -195,10 +223,25 @@ func (r *reducer) reduceModel() {
 }
 
 func (r *reducer) name(text string) name {
-	if dialect.Printable(text, dialect.MaxName) {
+	if dialect.IsName(text) {
 		return name{text: strings.Clone(text)}
 	}
 	return name{committed: r.commitText(text, dbom.LabelText)}
+}
+
+// agentName returns an agent's name as a fact holds it. One that a template may
+// have filled is encrypted, since only the whole run shows whether it was.
+func (r *reducer) agentName(text string) string {
+	switch {
+	case len(text) > maxEncrypted:
+		return ""
+	case dialect.IsName(text) && !mayHoldValue(text):
+		return strings.Clone(text)
+	}
+	if r.committed != nil {
+		r.commitText(text, dbom.LabelText) // as compiling may, so that it can be opened
+	}
+	return r.encrypt(text)
 }
 
 func (r *reducer) reduceContent() {

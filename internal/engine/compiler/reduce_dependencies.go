@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -37,77 +38,120 @@ func (r *reducer) reduceDependencies() {
 	if d.Kind != dialect.KindTool && d.Kind != dialect.KindRetrieval {
 		return
 	}
-	var seen map[dialect.Asset]bool
-	mention := func(in dialect.Literal, via, role, state string) {
-		dialect.EachAsset(in, func(found dialect.Asset) {
-			if seen == nil {
-				seen = map[dialect.Asset]bool{}
-			}
-			if !seen[found] {
-				seen[found] = true
-				f.dependencies = append(f.dependencies,
-					dependency{urn: found.URN, columns: found.Columns(), via: via, role: role, state: state})
-			}
-		})
-	}
-	if text := d.Input.Str(); dialect.IsUnclosedJSON(text) {
-		r.noteCut(text)
-	}
 	if d.Input.Present() {
-		dialect.EachLiteral(d.Input.Value, func(in dialect.Literal) {
-			if in.Cut {
-				r.noteCut(d.Input.Str())
-			}
-			if !in.IsKey && d.Kind == dialect.KindTool {
-				r.readStatement(in, false)
-			}
-			mention(in, dialect.ViaArgument, dialect.RoleInput, dialect.StateObserved)
-		})
+		r.readArguments(d.Input.Str(), func(visit func(dialect.Literal)) { dialect.EachLiteral(d.Input.Value, visit) })
 	}
 	if d.Output.Present() && (d.Output.Type != otlpwire.String || strings.Contains(d.Output.Text(), dialect.URNPrefix)) {
-		dialect.EachLiteral(d.Output.Value, func(in dialect.Literal) { mention(in, dialect.ViaResult, dialect.RoleReference, dialect.StateInferred) })
+		dialect.EachLiteral(d.Output.Value, func(in dialect.Literal) {
+			r.mention(in, dialect.ViaResult, dialect.RoleReference, dialect.StateInferred)
+		})
 	}
+}
+
+// readArguments finds the SQL and the URNs among the strings of a call's arguments.
+func (r *reducer) readArguments(text string, eachLiteral func(visit func(dialect.Literal))) {
+	if dialect.IsUnclosedJSON(text) {
+		r.noteCut(text)
+	}
+	eachLiteral(func(in dialect.Literal) {
+		if in.Cut {
+			r.noteCut(text)
+		}
+		if !in.IsKey && r.fact.kind == dialect.KindTool {
+			r.readStatement(in, false)
+		}
+		r.mention(in, dialect.ViaArgument, dialect.RoleInput, dialect.StateObserved)
+	})
+}
+
+// mention adds the assets that a string names, once for each call.
+func (r *reducer) mention(in dialect.Literal, via, role, state string) {
+	f := r.fact
+	dialect.EachAsset(in, func(found dialect.Asset) {
+		if r.mentionsOf != f.detail {
+			r.mentionsOf, r.mentions = f.detail, map[dialect.Asset]bool{}
+		}
+		if !r.mentions[found] {
+			r.mentions[found] = true
+			f.dependencies = append(f.dependencies, dependency{urn: found.URN, columns: found.Columns(), via: via, role: role, state: state})
+		}
+	})
 }
 
 // readStatement adds a query for text that is SQL.
 func (r *reducer) readStatement(in dialect.Literal, isSQL bool) {
 	f := r.fact
-	options := sqlscan.Options{System: f.platform, Cut: in.Cut}
+	if in.Text == "" {
+		return
+	}
+	options := sqlscan.Options{System: f.platform, Cut: in.Cut || sqlscan.MayBeCut(in.Text)}
 	if options.System == "" {
 		options.System = r.tools[f.name.text].Platform
 	}
-	var q query
+	// A tool's own span mostly repeats the text that the model wrote.
+	last := &r.lastQuery
+	if in.Text != last.text || options != last.options || isSQL != last.isSQL {
+		scanned, ok := sqlscan.Query{}, isSQL
+		if isSQL {
+			scanned = sqlscan.Scan(in.Text, options)
+		} else {
+			scanned, ok = sqlscan.Detect(in.Text, options)
+		}
+		if scanned.MaybeSQL {
+			f.gaps |= dialect.GapUnreadableSQL
+		}
+		if !ok {
+			return
+		}
+		*last = readQuery{in.Text, options, isSQL, query{Query: scanned, text: r.tag(purposeQuery, in.Text)}}
+		r.dropContent(&last.query)
+	}
+	q := r.lastQuery.query
 	if in.Bare {
 		q.length = int64(utf8.RuneCountInString(in.Text))
-		options.Cut = options.Cut || isUsualLimit(q.length)
 	}
-	if isSQL {
-		q.Query = sqlscan.Scan(in.Text, options)
-	} else if q.Query, isSQL = sqlscan.Detect(in.Text, options); !isSQL {
-		return
+	if slices.ContainsFunc(q.Tables, func(table sqlscan.Table) bool { return table.Name == "" }) {
+		f.gaps |= dialect.GapUnnamedDependency
 	}
-	q.text = r.tag(purposeQuery, in.Text)
-	// Names are slices of the statement, which must not stay in memory with them.
+	f.queries = append(f.queries, q)
+}
+
+// A readQuery is a query with what it was read from.
+type readQuery struct {
+	text    string
+	options sqlscan.Options
+	isSQL   bool
+	query   query
+}
+
+// dropContent copies or digests a query's names. They are slices of the
+// statement, which must not stay in memory with them.
+func (r *reducer) dropContent(q *query) {
+	labels := func(names []string) (copies []string) {
+		for _, name := range names {
+			copies = append(copies, labelOrUnknown(name))
+		}
+		return copies
+	}
 	for i := range q.Tables {
 		table := &q.Tables[i]
-		table.Name = dialect.Label(table.Name)
-		if table.Name == "" {
-			f.gaps |= dialect.GapUnnamedDependency
-		}
+		table.Name, table.Candidates = dialect.Label(table.Name), labels(table.Candidates)
 	}
+	q.Functions = labels(q.Functions)
+	q.Session.Database, q.Session.Schemas = labelOrUnknown(q.Session.Database), labels(q.Session.Schemas)
 	for i := range q.Columns {
 		q.Columns[i].Name = r.columnKeys.get(q.Columns[i].Name, r.columnKey)
 	}
-	f.queries = append(f.queries, q)
+}
+
+func labelOrUnknown(name string) string {
+	if name == "" {
+		return ""
+	}
+	return cmp.Or(dialect.Label(name), sqlscan.UnknownName)
 }
 
 func (c *Compiler) columnKey(lowerCase string) string {
 	t := c.tag(purposeColumn, lowerCase)
 	return string(t[:])
-}
-
-// isUsualLimit reports whether a length is one that values are commonly cut
-// to. Cutting leaves no other mark.
-func isUsualLimit(length int64) bool {
-	return slices.Contains([]int64{1000, 1024, 2000, 2048, 4000, 4095, 4096, 5000, 8192, 10000, 16384, 32768, 65536}, length)
 }

@@ -59,6 +59,29 @@ func (l timeline) find(w window) (only *Run, several bool) {
 	return nil, true
 }
 
+// next returns the first run to start after n, if one service made both: a
+// handler often fetches what it needs before it starts its agent.
+func (l timeline) next(n *node) *Run {
+	i := l.startedBy(n.end)
+	if i == len(l.runs) || l.runs[i].root.service != n.service {
+		return nil
+	}
+	return l.runs[i]
+}
+
+// findFor returns the run that a request to a service was made for. Requests by
+// other services are their own affair.
+func (l timeline) findFor(n *node) (only *Run, several bool) {
+	only, several = l.find(overlapping(n))
+	switch {
+	case only == nil && !several:
+		return l.next(n), false
+	case only != nil && only.root.service != n.service:
+		return nil, false
+	}
+	return only, several
+}
+
 // mark gives a gap to every run in any of the windows.
 func (l timeline) mark(windows []window, gap dialect.GapSet) {
 	if len(windows) == 0 {

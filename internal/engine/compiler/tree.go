@@ -28,12 +28,19 @@ type node struct {
 	nested bool
 	// problem is a contradiction in this span or above it.
 	problem string
-	// withRefs is the nearest span above that has an application's key.
-	withRefs *node
+	// described is the nearest span above that says something of the runs below it.
+	described *node
+	// carried is set below a request to a service, up to the next call or process.
+	carried bool
+	// regrouped is set for a span that is in a run though profile 1 left it out.
+	regrouped bool
 	// sameAs is the span that reports the same call and stands for both.
 	sameAs *node
 	// holdsCall is set for a call and for every span above one.
 	holdsCall bool
+	// busy, holdsModel and inAgent are a first survey, before any span is moved or
+	// merged: a call or a model call is at or below the span, an agent above it.
+	busy, holdsModel, inAgent bool
 	// holdsAgent is set if a span that can lead a run is below, with no call between.
 	holdsAgent bool
 	run        *Run
@@ -78,10 +85,20 @@ func newTree(facts []*Fact) *tree {
 		}
 	}
 	t.order()
+	if t.adoptSiblings() {
+		t.order()
+	}
+	t.inherit()
+	if t.demoteLoops() {
+		t.inherit()
+	}
+	return t
+}
+
+func (t *tree) inherit() {
 	for _, n := range t.topDown {
 		n.inherit()
 	}
-	return t
 }
 
 // add takes the copies of one span. Different versions all stay, so that every
@@ -108,6 +125,10 @@ func distinct(copies []*Fact) []*Fact {
 	type version struct {
 		fact     *Fact
 		identity []byte
+	}
+	// A span that is sent again after an upgrade is read by the newer rules.
+	if slices.ContainsFunc(copies, func(f *Fact) bool { return !f.legacy }) {
+		copies = slices.DeleteFunc(copies, func(f *Fact) bool { return f.legacy })
 	}
 	versions := make([]version, len(copies))
 	for i, f := range copies {
@@ -140,6 +161,9 @@ func (t *tree) order() {
 	const onPath, done = 1, 2
 	t.topDown = make([]*node, 0, len(t.byID))
 	for i := range t.byID {
+		t.byID[i].visit = 0
+	}
+	for i := range t.byID {
 		from := len(t.topDown)
 		for n := &t.byID[i]; n != nil && n.visit == 0; n = n.up {
 			n.visit = onPath
@@ -164,14 +188,15 @@ func (n *node) inherit() {
 		n.broken = !n.parent.IsEmpty() && !n.remote
 		return
 	}
-	n.broken, n.remoteTop, n.caller, n.withRefs = up.broken, up.remoteTop, up.caller, up.withRefs
+	n.broken, n.remoteTop, n.caller, n.described = up.broken, up.remoteTop, up.caller, up.described
+	n.carried = !n.remote && (up.kind == dialect.KindService || up.carried && up.kind == dialect.KindPlain)
 	n.nested = up.nested || up.kind == dialect.KindStep || up.kind.IsCall()
 	n.problem = cmp.Or(n.problem, up.problem)
 	if up.kind.IsCall() || up.kind == dialect.KindAgent {
 		n.caller = up
 	}
-	if len(up.refs) > 0 {
-		n.withRefs = up
+	if up.describesRun() {
+		n.described = up
 	}
 }
 

@@ -11,7 +11,7 @@ var aiPrefixes = []string{
 
 // HasAIAttributes reports whether the span has attributes of some AI convention.
 func (d *Draft) HasAIAttributes() bool {
-	if d.Kind != KindPlain && d.Kind != KindQuery {
+	if d.Kind.IsAI() {
 		return true
 	}
 	for i := range d.span.Attributes {
@@ -22,4 +22,27 @@ func (d *Draft) HasAIAttributes() bool {
 		}
 	}
 	return false
+}
+
+// These say what a span is in conventions that have no dialect.
+var foreignKinds = []key{
+	attribute("langfuse.observation.type"), attribute("mlflow.spanType"), attribute("haystack.tool.name"),
+	attribute("lmnr.span.type"), attribute("agentops.span.kind"), attribute("braintrust.span_attributes"),
+}
+
+// looksLikeCall reports whether a span that is not taken for a call has the marks of one.
+func looksLikeCall(s *span, d *Draft) bool {
+	switch {
+	case d.Kind == KindStep:
+		return !d.Judges && s.has(genaiOperation) && (s.has(genaiTool) || s.has(genaiModel) && s.has(genaiInputTokens))
+	case d.Dialect != 0:
+		return false
+	}
+	switch strings.ToUpper(s.text(openinferenceKind)) {
+	case "":
+		return s.has(foreignKinds...) || s.has(openinferenceTool)
+	case "PROMPT", "UNKNOWN", "DECISION":
+		return false
+	}
+	return true
 }

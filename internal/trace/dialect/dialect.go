@@ -7,7 +7,8 @@
 // unless the span bears the dialect's marks. That function then gives the span a
 // kind with claim, and sets fields with fill, record, tokens, offer and dependOn,
 // which leave what an earlier dialect found. What it sees but cannot understand
-// goes into Gaps. dialect_springai.go is a short example.
+// goes into Gaps. Tool calls, instructions, history and documents are then found
+// in the content that it recorded, if that is JSON or a Python repr. dialect_springai.go is a short example.
 package dialect
 
 import (
@@ -30,6 +31,7 @@ var dialects = []struct {
 	{4, readLangSmith},
 	{5, readGenkit},
 	{6, readClaudeCode},
+	{16, readLiteLLM},
 	{7, readOpenInference},
 	{8, readOpenLLMetry},
 	{9, readMCP},
@@ -38,8 +40,16 @@ var dialects = []struct {
 	{12, readGenAI},
 	{13, readGenAIEvents},
 	{14, readDatabase},
+	{17, readService},
+	{18, readContext},
 	{15, readDBOM},
 }
+
+// kindProducer is the OTLP kind of a span that sends a message.
+const kindProducer = 4
+
+// lastOfProfile1 is the highest id among the dialects that profile 1 had.
+const lastOfProfile1 = 15
 
 // Read replaces the draft with what the dialects make of a span.
 func (d *Draft) Read(raw *otlpwire.Span) {
@@ -49,8 +59,19 @@ func (d *Draft) Read(raw *otlpwire.Span) {
 		d.reading = each.id
 		each.read(&d.span, d)
 	}
+	d.Outgoing = raw.Kind == otlpwire.KindClient || raw.Kind == kindProducer
+	d.Unread = looksLikeCall(&d.span, d)
 	if d.IsEmpty() {
 		return
+	}
+	d.Novel = d.Novel || d.Dialect > lastOfProfile1
+	switch d.Kind {
+	case KindModel:
+		d.readExchange()
+	case KindRetrieval:
+		d.readDocuments()
+	case KindAgent, KindChain, KindTool:
+		d.Guess = withoutWrapper(d.Guess)
 	}
 	d.Status = outcome(&d.span, d)
 	if isSampled(raw.TraceState) {

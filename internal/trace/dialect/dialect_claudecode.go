@@ -12,6 +12,8 @@ var (
 	claudeCommand      = attribute("full_command")
 	claudeFile         = attribute("file_path")
 	claudeSuccess      = attribute("success")
+	claudeDecision     = attribute("decision")
+	claudeSource       = attribute("source")
 	claudeSequence     = attribute("interaction.sequence")
 )
 
@@ -35,8 +37,27 @@ func readClaudeCode(s *span, d *Draft) {
 		d.record(s.value(claudeCommand, claudeFile), output)
 	case spanType == "tool.execution" && s.has(claudeSuccess):
 		d.claim(KindOutcome)
+	case spanType == "tool.blocked_on_user" && s.has(claudeDecision):
+		readClaudeDecision(s, d)
 	default:
 		return
 	}
 	d.failIf(s.has(claudeSuccess) && !s.value(claudeSuccess).isTrue())
+}
+
+func readClaudeDecision(s *span, d *Draft) {
+	switch s.text(claudeDecision) {
+	case "accept":
+		d.Decision = DecisionAllowed
+	case "reject":
+		d.Decision = DecisionRefused
+	default:
+		return
+	}
+	switch s.text(claudeSource) {
+	case "user_permanent", "user_temporary", "user_abort", "user_reject":
+		d.DecidedBy = ByPerson
+	case "config", "hook":
+		d.DecidedBy = ByRule
+	}
 }

@@ -75,7 +75,17 @@ func readDatabase(s *span, d *Draft) {
 		for _, collection := range collections {
 			d.addCollection(collection, role)
 		}
+		// One name or a summary leaves out what was joined, and what a function read.
+		named := statement == "" && len(d.Collections) > 0 && (d.IsSQL || collections == nil)
+		if named || joinsCollections(statement) {
+			d.Gaps |= GapOpaqueQuery
+		}
 	}
+}
+
+// joinsCollections reports whether a MongoDB pipeline reads more than its own collection.
+func joinsCollections(statement string) bool {
+	return strings.Contains(statement, "$lookup") || strings.Contains(statement, "$graphLookup") || strings.Contains(statement, "$unionWith")
 }
 
 // usesNoData reports whether a span with no query only manages a connection.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/hex"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -14,14 +13,20 @@ import (
 // The dbom.* attributes, with which an application states what its framework
 // does not record. They outrank every other dialect.
 var (
-	dbomRef          = attribute("dbom.ref")
-	dbomEffect       = attribute("dbom.effect")
-	dbomSchema       = attribute("dbom.schema")
-	dbomReadsNothing = attribute("dbom.reads_nothing")
-	dbomURN          = attribute("dbom.dependency.urn")
-	dbomTable        = attribute("dbom.dependency.table")
-	dbomName         = attribute("dbom.dependency.name")
-	dbomValues       = [3]dbomValue{
+	dbomRef           = attribute("dbom.ref")
+	dbomEffect        = attribute("dbom.effect")
+	dbomSchema        = attribute("dbom.schema")
+	dbomReadsNothing  = attribute("dbom.reads_nothing")
+	dbomURN           = attribute("dbom.dependency.urn")
+	dbomTable         = attribute("dbom.dependency.table")
+	dbomName          = attribute("dbom.dependency.name")
+	dbomConversation  = attribute("dbom.conversation")
+	dbomFollows       = attribute("dbom.follows")
+	dbomFollowsRef    = attribute("dbom.follows_ref")
+	dbomPrompt        = attribute("dbom.prompt.name")
+	dbomPromptVersion = attribute("dbom.prompt.version")
+	dbomLabel         = attribute("dbom.label")
+	dbomValues        = [3]dbomValue{
 		StatedInput:  dbomValueKeys(dbom.LabelInput),
 		StatedOutput: dbomValueKeys(dbom.LabelOutput),
 		StatedText:   dbomValueKeys(dbom.LabelText),
@@ -36,12 +41,10 @@ func dbomValueKeys(role string) dbomValue {
 }
 
 func readDBOM(s *span, d *Draft) {
-	d.Refs = s.value(dbomRef).texts()
-	if ref := s.value(dbomRef); ref.Type == otlpwire.Int {
-		d.Refs = []string{strconv.FormatInt(ref.Int(), 10)}
-	}
+	d.Refs = s.value(dbomRef).ids()
+	readDBOMContext(s, d)
 	d.Effect = cmp.Or(d.oneOf(s.text(dbomEffect), Effects), d.Effect)
-	d.ReadsNothing = s.value(dbomReadsNothing).isTrue()
+	d.ReadsNothing = d.ReadsNothing || s.value(dbomReadsNothing).isTrue()
 	if schema := d.digest(s.value(dbomSchema), dbom.EncodingText); schema.Encoding != "" {
 		d.SchemaDigest = hex.EncodeToString(schema.Sum[:])
 	}
@@ -65,6 +68,24 @@ func readDBOM(s *span, d *Draft) {
 			readDBOMDependency(event.Attributes, d)
 		}
 	}
+}
+
+func readDBOMContext(s *span, d *Draft) {
+	for _, id := range s.value(dbomConversation).ids() {
+		d.converse(id)
+	}
+	for _, stated := range s.value(dbomFollows).ids() {
+		trace, err := hex.DecodeString(stated)
+		if err != nil || len(trace) != 16 {
+			d.Gaps |= GapInvalidAttribute
+			continue
+		}
+		d.Follows = append(d.Follows, [16]byte(trace))
+	}
+	d.FollowsRefs = s.value(dbomFollowsRef).ids()
+	d.Prompt = cmp.Or(s.text(dbomPrompt), d.Prompt)
+	d.PromptVersion = cmp.Or(s.value(dbomPromptVersion).id(), d.PromptVersion)
+	d.Label = s.value(dbomLabel).id()
 }
 
 func readDBOMDependency(attributes otlpwire.Attributes, d *Draft) {

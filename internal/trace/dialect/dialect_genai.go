@@ -51,6 +51,7 @@ func readGenAI(s *span, d *Draft) {
 	if agent := s.text(genaiAgent); agent != "OpenAI Agent" {
 		fill(&d.Agent, agent)
 	}
+	d.Novel = d.Novel || operation == "llm_call" || operation == "tool_call"
 	d.Judges = d.Judges || operation == "guardrail_check"
 	switch d.Kind {
 	case KindAgent, KindChain:
@@ -68,7 +69,12 @@ func readGenAI(s *span, d *Draft) {
 		fill(&d.Name, s.text(genaiDataSource, genaiMemoryStore))
 		d.record(s.value(genaiQuery), s.value(genaiDocuments))
 		if store := s.text(genaiMemoryStore); store != "" {
-			d.dependOn(store, ViaDataSource, "memory")
+			d.dependOn(store, ViaMemory, RoleMemory)
+		}
+	case KindQuery:
+		d.Novel = true
+		if store := s.text(genaiMemoryStore); store != "" {
+			d.dependOn(store, ViaMemory, RoleTarget)
 		}
 	}
 	for _, source := range s.value(genaiDataSource).texts() {
@@ -88,7 +94,9 @@ func genaiKind(s *span, operation string) (Kind, bool) {
 		return KindTool, true
 	case "retrieval", "retrieve", "search_memory":
 		return KindRetrieval, true
-	case "create_agent", "fetch_response":
+	case "create_memory", "update_memory", "upsert_memory", "delete_memory", "delete_memory_store":
+		return KindQuery, true
+	case "create_agent", "fetch_response", "create_memory_store":
 		return KindPlain, true
 	case "":
 		switch {
@@ -108,11 +116,11 @@ func genaiKind(s *span, operation string) (Kind, bool) {
 // privateKind classifies an operation that the conventions do not list.
 func privateKind(s *span, operation string) Kind {
 	switch model := s.text(genaiModel); {
-	case s.has(genaiTool) && s.has(genaiToolArguments, genaiToolResult):
+	case s.has(genaiTool) && (s.has(genaiToolArguments, genaiToolResult) || operation == "tool_call"):
 		return KindTool
 	case model == "" || s.has(dbSystem, dbOldSystem):
 		return KindStep
-	case s.Kind == otlpwire.KindClient, strings.Contains(operation, "completion"), givesNoText(operation),
+	case s.Kind == otlpwire.KindClient, operation == "llm_call", strings.Contains(operation, "completion"), givesNoText(operation),
 		// The conventions name model spans so, and some frameworks their agents.
 		after(after(s.Name, operation), " ") == model && !strings.Contains(operation, "agent"):
 		return KindModel

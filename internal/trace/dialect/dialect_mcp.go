@@ -17,6 +17,7 @@ func readMCP(s *span, d *Draft) {
 		fill(&d.Name, method)
 		// A resource's URI can hold a customer's id, so it counts as content.
 		d.record(s.value(mcpResource), Content{})
+		d.retrieved(s.text(mcpResource))
 	default:
 		if !s.has(genaiOperation) {
 			d.claim(KindPlain)

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +22,7 @@ type Draft struct {
 
 	ResponseModel, Provider   string
 	InputTokens, OutputTokens int64
+	CachedTokens              int64
 	// Embedding marks a model that gives no text, and Judges a guardrail or an evaluator.
 	Embedding, Judges bool
 	// Call is the id of the model's response or of the tool call.
@@ -50,9 +52,49 @@ type Draft struct {
 	Evaluations  []Evaluation
 	Refs         []string
 
+	// Exchange is what a model's messages show. [Draft.Read] finds it in Input and Output.
+	Exchange
+	// Documents are the ids and sources of what a retrieval gave. [Draft.Read]
+	// looks in Output unless a dialect has called retrieved.
+	Documents []string
+	// DocumentsListed is set if the results were seen, and DocumentsMissing if one has no id.
+	DocumentsListed, DocumentsMissing bool
+	Context
+
+	// Service is the host or name of the other side of a request.
+	Service string
+	// Outgoing marks a client's or a producer's span.
+	Outgoing bool
+	// Unread marks a span that looks like a call, though no dialect made one of it.
+	Unread bool
+	// Novel marks a call that profile 1 did not count.
+	Novel bool
+
 	span span
 	// reading is the id of the dialect that is being asked.
 	reading uint32
+}
+
+// Context is what any span can say about the run that it is in or above.
+type Context struct {
+	Conversations         []string
+	Prompt, PromptVersion string
+	// Links are the targets of span links: a trace id and then a span id.
+	Links       [][24]byte
+	Follows     [][16]byte
+	FollowsRefs []string
+	// Label is the application's display text for the run.
+	Label string
+	// Decision and DecidedBy are about this tool call, or the one above.
+	Decision, DecidedBy string
+	// Paused is set if the run stopped here to wait for a person.
+	Paused bool
+}
+
+// IsEmpty reports whether the span says none of this.
+func (c *Context) IsEmpty() bool {
+	lists := len(c.Conversations) + len(c.Links) + len(c.Follows) + len(c.FollowsRefs)
+	return lists == 0 && c.Prompt == "" && c.PromptVersion == "" && c.Label == "" && c.Decision == "" && !c.Paused
 }
 
 // Positions in Draft.Stated.
@@ -86,11 +128,15 @@ type Dependency struct {
 type Evaluation struct{ Name, Score, Label string }
 
 // Reset lets go of the span that the draft was read from.
-func (d *Draft) Reset() { *d = Draft{span: span{slots: d.span.slots}} }
+func (d *Draft) Reset() {
+	clear(d.History)
+	clear(d.Requests)
+	*d = Draft{span: span{slots: d.span.slots}, Exchange: Exchange{History: d.History[:0], Requests: d.Requests[:0]}}
+}
 
 // IsEmpty reports whether the span adds nothing to a run but its place in the tree.
 func (d *Draft) IsEmpty() bool {
-	return d.Kind == KindPlain && len(d.Dependencies)+len(d.Evaluations)+len(d.Refs) == 0
+	return d.Kind == KindPlain && len(d.Dependencies)+len(d.Evaluations)+len(d.Refs) == 0 && d.Gaps == 0 && !d.Unread && d.Context.IsEmpty()
 }
 
 // claim gives the span a kind unless an earlier dialect has.
@@ -140,6 +186,13 @@ func (d *Draft) tokens(input, output int64) {
 func (d *Draft) offer(definitions ...string) {
 	if len(d.Definitions) == 0 && len(definitions) > 0 && definitions[0] != "" {
 		d.Definitions = definitions
+	}
+}
+
+// converse notes the id of a conversation, session or thread.
+func (d *Draft) converse(id string) {
+	if id != "" && !IsPlaceholder(id) && !slices.Contains(d.Conversations, id) {
+		d.Conversations = append(d.Conversations, id)
 	}
 }
 

@@ -27,6 +27,9 @@ var (
 	GapUnnamedDependency  = gap(17, "unnamed-dependency")
 	GapAmbiguousTable     = gap(18, "ambiguous-table")
 	GapCatalogUnavailable = gap(19, "catalog-unavailable")
+	GapOpaqueService      = gap(20, "opaque-service")
+	GapUnrecordedCall     = gap(21, "unrecorded-call")
+	GapUnknownSpan        = gap(22, "unknown-span")
 )
 
 var gapCodes [32]string

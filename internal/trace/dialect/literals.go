@@ -26,7 +26,7 @@ type Literal struct {
 func EachLiteral(value otlpwire.Value, visit func(Literal)) {
 	switch value.Type {
 	case otlpwire.String:
-		unwrap(Literal{Text: value.Text(), Bare: true}, maxLayers, visit)
+		EachLiteralIn(value.Text(), visit)
 	case otlpwire.Array:
 		for element := range value.Elements() {
 			EachLiteral(element, visit)
@@ -37,6 +37,11 @@ func EachLiteral(value otlpwire.Value, visit func(Literal)) {
 			EachLiteral(member.Value, visit)
 		}
 	}
+}
+
+// EachLiteralIn is [EachLiteral] for a string.
+func EachLiteralIn(text string, visit func(Literal)) {
+	unwrap(Literal{Text: text, Bare: true}, maxLayers, visit)
 }
 
 func unwrap(outer Literal, layers int, visit func(Literal)) {

@@ -3,7 +3,6 @@ package dialect
 import (
 	"cmp"
 	"hash/crc32"
-	"math"
 	"strconv"
 	"strings"
 
@@ -30,23 +29,25 @@ func ReadSource(scope *otlpwire.Scope) Source {
 	if strings.HasPrefix(source.Service, "unknown_service") {
 		source.Service = ""
 	}
-	if !knownSchema(scope.ScopeSchema, newestMinor) || !knownSchema(scope.ResourceSchema, math.MaxInt) {
+	// These fill in service.version themselves, with their own version or their runtime's.
+	if scope.Name == "agent_framework" || scope.Name == "gemini-cli" || source.Service == "strands-agents" {
+		source.Version = ""
+	}
+	if !knownSchema(scope.ScopeSchema) || !knownSchema(scope.ResourceSchema) {
 		source.Gaps = GapUnknownSchema
 	}
 	return source
 }
 
-// newestMinor is the last version of the semantic conventions that the dialects
-// were checked against. The few resource attributes that we read are stable.
-const newestMinor = 45
-
-func knownSchema(url string, newest int) bool {
+// knownSchema accepts any minor version of the conventions. A call that a later
+// one words in a new way leaves a gap of its own.
+func knownSchema(url string) bool {
 	if url == "" {
 		return true
 	}
 	version := after(url, "https://opentelemetry.io/schemas/")
 	version = strings.TrimPrefix(strings.TrimPrefix(version, "gen-ai-dev/"), "gen-ai/")
 	minor, _, _ := strings.Cut(after(version, "1."), ".")
-	n, err := strconv.Atoi(minor)
-	return err == nil && n <= newest || strings.HasPrefix(version, "0.1.")
+	_, err := strconv.Atoi(minor)
+	return err == nil || strings.HasPrefix(version, "0.1.")
 }

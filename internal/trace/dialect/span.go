@@ -112,6 +112,25 @@ func (c Content) Str() string {
 	return ""
 }
 
+// id returns a string as it is, and an integer in digits.
+func (c Content) id() string {
+	if c.Type == otlpwire.Int {
+		return strconv.FormatInt(c.Int(), 10)
+	}
+	return c.Str()
+}
+
+// ids is texts for values that may be integers.
+func (c Content) ids() (ids []string) {
+	if id := c.id(); id != "" {
+		return []string{id}
+	}
+	for element := range c.Elements() {
+		ids = append(ids, Content{element}.id())
+	}
+	return ids
+}
+
 // texts returns a string, or the strings of an array.
 func (c Content) texts() (texts []string) {
 	if text := c.Str(); text != "" {

@@ -19,10 +19,15 @@ const (
 	// KindOutcome carries the status of the tool above it.
 	KindOutcome
 	KindUnreadable
+	// KindService is a request to another service. It may be part of a call.
+	KindService
 )
 
 // IsCall reports whether the span calls a model, a tool or a store.
 func (k Kind) IsCall() bool { return k >= KindModel && k <= KindQuery }
+
+// IsAI reports whether only an AI convention gives a span this kind.
+func (k Kind) IsAI() bool { return k >= KindAgent && k <= KindOutcome && k != KindQuery }
 
 // CanBeRun reports whether the span can be the top of a run.
 func (k Kind) CanBeRun() bool { return k >= KindAgent && k <= KindStep }
@@ -58,6 +63,19 @@ const (
 	ViaArgument   = "tool-argument"
 	ViaResult     = "tool-result"
 	ViaConfig     = "config"
+	ViaMemory     = "memory"
+	ViaService    = "service"
+)
+
+// ViaMessage marks a tool call that only a model's messages show.
+const ViaMessage = "model-message"
+
+// What became of a tool call that needed leave, and who gave or withheld it.
+const (
+	DecisionAllowed = "allowed"
+	DecisionRefused = "refused"
+	ByPerson        = "person"
+	ByRule          = "rule"
 )
 
 const (
@@ -67,6 +85,7 @@ const (
 
 	RoleInput     = "input"
 	RoleReference = "reference"
+	RoleMemory    = "memory"
 	RoleTarget    = "output-target"
 
 	EffectUnknown = "unknown"
@@ -75,6 +94,6 @@ const (
 var (
 	// States go from the most certain to the least.
 	States  = []string{StateObserved, StateDeclared, StateInferred}
-	roles   = []string{RoleInput, RoleReference, "constraint", "policy", "memory", RoleTarget}
+	roles   = []string{RoleInput, RoleReference, "constraint", "policy", RoleMemory, RoleTarget}
 	Effects = []string{"read", "reversible", "irreversible", EffectUnknown}
 )

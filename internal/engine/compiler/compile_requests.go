@@ -1,0 +1,228 @@
+package compiler
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
+)
+
+// A matcher pairs the tool calls that models asked for with the tools' spans.
+type matcher struct {
+	*compilation
+	// tools are in order of start. Those that are paired are in taken.
+	tools []*node
+	taken map[*node]bool
+	byID  map[tag][]*node
+	// next has the model call that followed each one in the same agent.
+	next map[*node]*node
+	// answered has the ids that some model's input holds.
+	answered map[tag]bool
+	paused   bool
+}
+
+// matchRequests accounts for every tool call that a model asked for. It returns
+// the run's tool calls in order of start, with or without a span.
+func (k *compilation) matchRequests(inOrder []*node) []*node {
+	m := matcher{compilation: k, taken: map[*node]bool{}, byID: map[tag][]*node{}, next: map[*node]*node{}, answered: map[tag]bool{}}
+	k.made = map[tag]bool{}
+	var models, loops []*node
+	last := map[*node]*node{}
+	for _, n := range inOrder {
+		m.paused = m.paused || n.paused
+		k.made[n.call] = true
+		for _, id := range n.history {
+			m.answered[id] = true
+		}
+		switch {
+		case n.kind == dialect.KindTool:
+			m.tools = append(m.tools, n)
+			m.byID[n.call] = append(m.byID[n.call], n)
+		case n.kind == dialect.KindModel && !n.embedding:
+			models = append(models, n)
+			if before := last[n.owner]; before != nil && n.start+slack >= before.end {
+				m.next[before] = n
+			}
+			last[n.owner] = n
+		case len(n.requests) > 0:
+			loops = append(loops, n)
+		}
+	}
+	spanless := m.pair(models, false)
+	spanless = append(spanless, m.pair(loops, true)...)
+	m.checkSilentModels(models)
+	m.checkHistories(models)
+	if spanless == nil {
+		return m.tools
+	}
+	all := slices.Concat(m.tools, spanless)
+	slices.SortStableFunc(all, byStart)
+	return all
+}
+
+// pair returns the requests that have no span. A span that sums up a loop counts
+// only for the calls that no other span names.
+func (m *matcher) pair(models []*node, summaries bool) (spanless []*node) {
+	type asked struct {
+		model *node
+		*request
+	}
+	var open []asked
+	for _, model := range models {
+		for i := range model.requests {
+			r := &model.requests[i]
+			if summaries && !r.hosted && (r.call == tag{} || m.made[r.call]) || summaries && r.call != (tag{}) && m.made[r.call] {
+				continue
+			}
+			m.made[r.call] = true
+			if r.call == (tag{}) || !m.take(m.byID[r.call], model, r) {
+				open = append(open, asked{model, r})
+			}
+		}
+	}
+	// Some frameworks give a tool's span no id, or one of their own.
+	for _, each := range open {
+		if !each.hosted && m.take(m.tools, each.model, each.request) {
+			continue
+		}
+		if call := m.withoutSpan(each.model, each.request); call != nil {
+			each.model.spanless = append(each.model.spanless, call)
+			spanless = append(spanless, call)
+		}
+	}
+	return spanless
+}
+
+// take pairs a request with the first free span of that tool since the model
+// began. A nil request fits any tool.
+func (m *matcher) take(tools []*node, model *node, r *request) bool {
+	from, _ := slices.BinarySearchFunc(tools, model.start-slack, func(n *node, start int64) int { return cmp.Compare(n.start, start) })
+	for _, tool := range tools[from:min(len(tools), from+16*maxConcurrent)] {
+		byID := r != nil && sameCallID(tool.Fact, &r.Fact)
+		if next := m.next[model]; !byID && next != nil && tool.start > next.end {
+			return false
+		}
+		if m.taken[tool] || r != nil && !byID && !sameTool(tool.Fact, &r.Fact) {
+			continue
+		}
+		m.taken[tool] = true
+		if r != nil {
+			tool.asked = r
+		}
+		return true
+	}
+	return false
+}
+
+// sameTool allows for frameworks that rewrite a name to suit the provider.
+func sameTool(a, b *Fact) bool {
+	return sameTarget(a, b) || slices.Equal(dialect.Words(a.name.text), dialect.Words(b.name.text))
+}
+
+// withoutSpan returns the call that a request stands for, or nil if it was none.
+func (m *matcher) withoutSpan(model *node, r *request) *node {
+	next := m.next[model]
+	switch {
+	case r.hosted:
+	case dialect.IsHandoff(r.name.text), dialect.IsOutputTool(r.name.text) && len(r.queries) == 0:
+		return nil
+	case m.paused && next == nil:
+		return nil // It waits for a person, and a later run makes it.
+	}
+	f := r.Fact
+	f.start, f.end, f.status = model.start, model.end, dialect.StatusUnknown
+	// The application ran it between this model call and the next.
+	if !r.hosted && next != nil {
+		f.start, f.end = model.end, max(model.end, next.start)
+	}
+	if r.call != (tag{}) && m.answered[r.call] {
+		f.status = dialect.StatusOK
+	}
+	m.gaps |= f.gaps
+	call := &node{Fact: &f, own: &f, up: model.up, caller: model.caller, run: model.run}
+	call.compiling = compiling{owner: model.owner, outcome: f.status, asker: model, betweenCalls: !r.hosted && next != nil}
+	return call
+}
+
+// checkSilentModels leaves a gap for a model call that asked for a tool without
+// saying which, unless a tool's span follows it. One that shows neither its
+// output nor why it ended may have, if its agent then called the model again.
+func (m *matcher) checkSilentModels(models []*node) {
+	for _, model := range models {
+		unseen := model.output.IsZero() && !model.finished && model.status == dialect.StatusOK && m.next[model] != nil
+		if len(model.requests) > 0 || !model.wantsTool && !unseen || m.paused && m.next[model] == nil {
+			continue
+		}
+		if !m.take(m.tools, model, nil) {
+			m.gaps |= dialect.GapUnrecordedCall
+		}
+	}
+}
+
+// checkHistories reads the models' inputs for what the run did not do itself.
+// In an agent's first input, that is earlier turns. If it appears only later,
+// it is a call of this run that left no span.
+func (m *matcher) checkHistories(models []*node) {
+	type thread struct {
+		owner        *node
+		instructions string
+	}
+	opened := map[thread]bool{}
+	foreign := map[tag]bool{}
+	var answers int64
+	unexplained := 0
+	for i, model := range models {
+		first := !opened[thread{model.owner, model.instructions}]
+		opened[thread{model.owner, model.instructions}] = !first || !model.input.IsZero()
+		earlier := model.turns > answers || i == 0 && model.replies
+		for _, id := range model.history {
+			if m.made[id] || foreign[id] {
+				continue
+			}
+			foreign[id] = true
+			earlier = earlier || first
+			if !first {
+				unexplained++
+			}
+		}
+		if earlier && !m.opensWithExamples(model) {
+			m.earlierTurns = true
+		}
+		if len(model.requests) == 0 && !model.wantsTool && !model.aside {
+			answers++
+		}
+	}
+	// A tool's span may lack the id that the messages have.
+	for _, tool := range m.tools {
+		if !m.answered[tool.call] && (tool.asked == nil || !m.answered[tool.asked.call]) {
+			unexplained--
+		}
+	}
+	for _, model := range models {
+		for _, call := range model.spanless {
+			if !m.answered[call.call] {
+				unexplained--
+			}
+		}
+	}
+	if unexplained > 0 {
+		m.gaps |= dialect.GapUnrecordedCall
+	}
+}
+
+func (k *compilation) opensWithExamples(model *node) bool {
+	agent := k.doc.Header.Agent
+	if owner := model.owner; owner != nil && !owner.agentName.isZero() {
+		agent = k.publicName(owner, owner.agentName).text
+	}
+	return k.agents[agent].OpensWithExamples
+}
+
+// evidence returns the report of a tool call whose arguments count: its own
+// span's, or else the model's.
+func (n *node) evidence() *Fact {
+	if n.asked != nil && n.input.IsZero() && len(n.queries)+len(n.dependencies) == 0 {
+		return &n.asked.Fact
+	}
+	return n.Fact
+}

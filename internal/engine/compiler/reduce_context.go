@@ -1,0 +1,109 @@
+package compiler
+
+import (
+	"encoding/hex"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
+)
+
+// maxEncrypted is the most bytes of a name or a label that a fact keeps.
+const maxEncrypted = 1024
+
+// reduceExchange keeps what a model's messages show.
+func (r *reducer) reduceExchange() {
+	d, f := &r.draft, r.fact
+	f.exchange = exchange{cachedTokens: d.CachedTokens, turns: d.Turns, replies: d.Replies, finished: d.Finished, wantsTool: d.WantsTool}
+	if d.Instructions != "" {
+		if d.Instructions != r.instructions.text {
+			r.instructions.text, r.instructions.digest = d.Instructions, r.key.Instructions(d.Instructions)
+		}
+		f.instructions = r.instructions.digest
+	}
+	if len(d.History) > 0 {
+		f.history = make([]tag, len(d.History))
+		for i, id := range d.History {
+			f.history[i] = r.callTag(id)
+		}
+	}
+	if len(d.Requests) > 0 {
+		f.requests = make([]request, len(d.Requests))
+		for i := range d.Requests {
+			f.requests[i] = request{hosted: d.Requests[i].Hosted, Fact: f.requestFact()}
+			r.reduceRequest(&f.requests[i].Fact, &d.Requests[i])
+		}
+	}
+}
+
+// requestFact returns an empty tool call under the span of the model that asked for it.
+func (f *Fact) requestFact() Fact {
+	return Fact{trace: f.trace, span: f.span, kind: dialect.KindTool, detail: &detail{context: noContext}}
+}
+
+func (r *reducer) reduceRequest(into *Fact, from *dialect.Request) {
+	model := r.fact
+	r.fact = into
+	into.call = r.callTag(from.ID)
+	// The model wrote this name, so it could be anything.
+	if dialect.IsIdentifier(from.Name) {
+		into.name = r.name(from.Name)
+	} else if from.Name != "" {
+		into.name.committed = r.commitText(from.Name, dbom.LabelText)
+	}
+	if from.Arguments != "" && !dialect.IsPlaceholder(from.Arguments) {
+		into.input = r.commitText(from.Arguments, dbom.LabelInput)
+		r.readArguments(from.Arguments, func(visit func(dialect.Literal)) { dialect.EachLiteralIn(from.Arguments, visit) })
+	}
+	r.fact = model
+}
+
+func (r *reducer) callTag(id string) tag {
+	found, ok := r.callTags[id]
+	if !ok && id != "" {
+		if r.callTags == nil {
+			r.callTags = map[string]tag{}
+		}
+		found = r.tag(purposeCall, id)
+		r.callTags[id] = found
+	}
+	return found
+}
+
+// reduceContext keeps what a span says about its run, and the documents that it retrieved.
+func (r *reducer) reduceContext() {
+	d := &r.draft
+	if d.Context.IsEmpty() && !d.DocumentsListed {
+		return
+	}
+	c := &context{
+		conversations: digests(d.Conversations, r.key.Conversation), followsRefs: digests(d.FollowsRefs, r.key.Ref),
+		documents: digests(d.Documents, r.key.Document), decision: d.Decision, decidedBy: d.DecidedBy, paused: d.Paused,
+		label: r.encrypt(strings.ToValidUTF8(d.Label[:min(len(d.Label), maxEncrypted)], "")),
+	}
+	if d.Prompt != "" {
+		c.prompt = r.name(d.Prompt)
+	}
+	if dialect.IsName(d.PromptVersion) {
+		c.promptVersion = strings.Clone(d.PromptVersion)
+	}
+	for _, link := range d.Links {
+		c.links = append(c.links, hex.EncodeToString(link[:16])+"-"+hex.EncodeToString(link[16:]))
+	}
+	for _, trace := range d.Follows {
+		c.follows = append(c.follows, hex.EncodeToString(trace[:]))
+	}
+	if d.DocumentsListed {
+		c.documentCoverage = coverageOf(!d.DocumentsMissing, len(c.documents))
+	}
+	r.fact.context = c
+}
+
+func digests(values []string, digest func(string) string) (found []string) {
+	for _, value := range values {
+		if value != "" {
+			found = append(found, digest(value))
+		}
+	}
+	return found
+}
