@@ -197,7 +197,7 @@ func (c *codec) query(q *query) {
 	if c.legacy {
 		return
 	}
-	c.flags(&q.NeedsCatalog, &q.Session.Local)
+	c.flags(&q.NeedsCatalog, &q.Session.Local, &q.MaybeSQL)
 	c.list(&q.Functions)
 	c.texts(&q.Session.Database)
 	c.list(&q.Session.Schemas)

@@ -64,6 +64,8 @@ type uses struct {
 	// hiddenReads is set if the settings speak for a service or a function, whose
 	// columns the span's own queries do not show.
 	hiddenReads bool
+	// described is set if the settings or the application say what the call reads.
+	described bool
 }
 
 func (k *compilation) addDependencies(n *node) {
@@ -76,7 +78,8 @@ func (k *compilation) addDependencies(n *node) {
 	shown := n.evidence()
 	u := uses{
 		compilation: k, n: n, from: len(k.doc.Items), hiddenReads: n.callsOut,
-		platform: cmp.Or(n.platform, configured.Platform), database: cmp.Or(n.database, configured.Database),
+		described: n.readsNothing || configured.describesReads() || n.statesReads(),
+		platform:  cmp.Or(n.platform, configured.Platform), database: cmp.Or(n.database, configured.Database),
 	}
 	stated := func(keep func(via string) bool) {
 		for i := range shown.dependencies {
@@ -107,10 +110,10 @@ func (k *compilation) addDependencies(n *node) {
 	}
 
 	switch {
-	case n.readsNothing || configured.describesReads():
+	case u.described:
 	// One query does not show what a service read for the same tool.
-	case n.explained && (!n.callsOut || n.statesReads()):
-	case n.kind == dialect.KindTool && !dialect.IsHandoff(n.name.text):
+	case n.explained && !n.callsOut:
+	case n.kind == dialect.KindTool && !dialect.IsHandoff(n.name.text) && !dialect.IsOutputTool(n.name.text):
 		k.gaps |= dialect.GapOpaqueTool
 	case n.kind == dialect.KindRetrieval:
 		k.gaps |= dialect.GapOpaqueRetrieval

@@ -21,6 +21,13 @@ func (u *uses) addQuery(q query) {
 			outcome = dialect.StatusError
 		}
 	}
+	if q.MaybeSQL {
+		// Only someone who knows the tool can say that it does not run this text.
+		if !u.described {
+			u.gaps |= dialect.GapUnreadableSQL
+		}
+		return
+	}
 	u.addTables(q, via, outcome)
 	// Spans do not say which connection ran a query, so it may or may not be one
 	// on which an earlier query chose a schema.

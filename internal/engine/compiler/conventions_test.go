@@ -90,7 +90,7 @@ func TestQueriesWithoutTheirText(t *testing.T) {
 	named := func(name string) []span { return []span{answered, query()[1].named(name)} }
 	runScenarios(t, []scenario{
 		{"a summary", query("db.query.summary", "INSERT shipments SELECT shop.orders customers"),
-			[]string{"a [agent:a db-span:customers db-span:shop.orders db-span:shipments output] []"}},
+			[]string{"a [agent:a db-span:shipments db-span:shop.orders db-span:customers output] [opaque-query]"}},
 		{"a summary in the application's words", query("db.query.summary", "SELECT gifts for Alice"),
 			[]string{"a [agent:a output] [opaque-query]"}},
 		{"text that a Collector removed", named("pg.query:SELECT shop"), []string{"a [agent:a output] [opaque-query]"}},

@@ -28,7 +28,7 @@ func TestDependenciesInArguments(t *testing.T) {
 		"JSON in JSON":           {`{"args":[` + strconv.Quote(`{"q":`+strconv.Quote("-- c\n"+sql)+`}`) + `]}`, "tool-sql:shop.orders tool:t output] []"},
 		"Python":                 {`{'limit': None, 'q': 'SELECT id FROM shop.orders WHERE a = \'x\''}`, "tool-sql:shop.orders tool:t output] []"},
 		"structured":             {attrs{"steps": []any{attrs{"run": sql}}}, "tool-sql:shop.orders tool:t output] []"},
-		"prose":                  {`{"q":"select a gift from Alice"}`, "tool:t output] [opaque-tool]"},
+		"prose":                  {`{"q":"select a gift from Alice"}`, "tool:t output] [opaque-tool unreadable-sql]"},
 		"cut in a name":          {`{"q":"SELECT o.id FROM shop.orders o JOIN shop.cus`, "tool-sql:shop.orders tool:t output] [truncated-content truncated-sql]"},
 		"a URN in a sentence":    {"Is " + ordersURN + " fresh?", "tool-argument:" + ordersURN + " tool:t output] []"},
 		"a URN as a key":         {`{"` + ordersURN + `":1}`, "tool-argument:" + ordersURN + " tool:t output] []"},

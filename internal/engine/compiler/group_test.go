@@ -65,7 +65,7 @@ func TestGrouping(t *testing.T) {
 		{"a query between runs can only have shaped the later",
 			[]span{plain(1, 0, 0, 30), agent(2, 1, 1, 5, "a"), model(3, 2, 2, 3, "m"), database(4, 1, 7, 8, sql),
 				agent(5, 1, 11, 19, "b"), model(6, 5, 12, 13, "m")},
-			[]string{"a [agent:a model:m output] []", "b [agent:b model:m output] [unattributed-call]"}},
+			[]string{"a [agent:a model:m output] []", "b [db-span:orders agent:b model:m output] []"}},
 		{"a model call after the run is a gap",
 			[]span{plain(1, 0, 0, 30), agent(2, 1, 1, 5, "a"), model(3, 2, 2, 3, "m"), model(4, 1, 7, 8, "n")},
 			[]string{"a [agent:a model:m output] [unattributed-call]"}},

@@ -97,10 +97,7 @@ func (r *reducer) readStatement(in dialect.Literal, isSQL bool) {
 		} else {
 			scanned, ok = sqlscan.Detect(in.Text, options)
 		}
-		if scanned.MaybeSQL {
-			f.gaps |= dialect.GapUnreadableSQL
-		}
-		if !ok {
+		if !ok && !scanned.MaybeSQL {
 			return
 		}
 		*last = readQuery{in.Text, options, isSQL, query{Query: scanned, text: r.tag(purposeQuery, in.Text)}}

@@ -64,6 +64,7 @@ func readOpenInference(s *span, d *Draft) {
 		fill(&d.Name, s.text(openinferenceTool))
 		fill(&d.Guess, s.Name)
 		fill(&d.Call, s.text(openinferenceToolCall))
+		d.ReadsNothing = s.Name == "submit.__call__" || s.Name == "finish.__call__" // how DSPy ends its loop
 		if schema := s.text(openinferenceToolSchema); gjson.Get(schema, "properties").IsObject() {
 			fill(&d.Schema, schema) // some instrumentors put the arguments here instead
 		}

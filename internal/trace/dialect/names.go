@@ -52,7 +52,7 @@ func IsIdentifier(s string) bool {
 // IsClassName reports whether a framework names every such span this way.
 func IsClassName(s string) bool {
 	switch s {
-	case "LangGraph", "CompiledStateGraph", "CompiledGraph", "AgentExecutor", "turn":
+	case "LangGraph", "CompiledStateGraph", "CompiledGraph", "AgentExecutor", "turn", "ReAct", "ChainOfThought", "Predict":
 		return true
 	}
 	return strings.HasPrefix(s, "Runnable") || len(after(s, "Crew_")) == len("00000000-0000-0000-0000-000000000000")
