@@ -61,7 +61,9 @@ func itemTree(r *receipt.Receipt) []*branch {
 	var branches, top []*branch
 	owners := map[string]int{}
 	for index, item := range r.Items() {
-		if item.Type == dbom.TypeAgent || item.Type == dbom.TypeTool || item.Type == dbom.TypeRetrieval || item.Type == dbom.TypeModel {
+		// A tool call with no span of its own has that of the model, and goes below it.
+		_, taken := owners[item.SpanID]
+		if !taken && slices.Contains([]string{dbom.TypeAgent, dbom.TypeTool, dbom.TypeRetrieval, dbom.TypeModel}, item.Type) {
 			owners[item.SpanID] = len(items)
 		}
 		items = append(items, item)
@@ -74,7 +76,7 @@ func itemTree(r *receipt.Receipt) []*branch {
 			parent, ok = owners[items[i].Parent]
 		}
 		parents[i] = parent
-		if !ok || items[i].Type == dbom.TypeOutput {
+		if !ok || items[i].Type == dbom.TypeOutput || items[i].Type == dbom.TypeLink {
 			parents[i] = -1
 		}
 	}
@@ -114,12 +116,20 @@ func describeItem(item *dbom.Item) string {
 	name := cmp.Or(item.URN, item.Table, item.Name, when(!item.NameCommitment.IsZero(), "(name committed)"))
 	var details []string
 	switch item.Type {
-	case dbom.TypeAgent:
+	case dbom.TypeAgent, dbom.TypePrompt:
 		details = []string{when(item.Version != "", "version "+item.Version)}
 	case dbom.TypeModel:
 		details = []string{when(item.InputTokens+item.OutputTokens > 0, fmt.Sprintf("%d tokens in, %d out", item.InputTokens, item.OutputTokens))}
 	case dbom.TypeTool:
-		details = []string{when(item.Effect != "unknown", item.Effect)}
+		details = []string{
+			when(item.Effect != "unknown", item.Effect), when(item.Via != "", "seen only in the model's messages"),
+			item.Decision + when(item.DecidedBy != "", " by a "+item.DecidedBy),
+		}
+	case dbom.TypeLink:
+		name = item.Via
+	case dbom.TypePause:
+		name = "for a person"
+	case dbom.TypeRetrieval:
 	case dbom.TypeDependency:
 		details = []string{
 			when(item.Via != "", "via "+item.Via), when(item.Role != "input", item.Role),

@@ -93,7 +93,7 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 	size := k.nameAgents()
 	k.attribute(inOrder, k.matchRequests(inOrder))
 	k.survey()
-	k.doc.Items = make([]dbom.Item, 0, size+3)
+	k.doc.Items = make([]dbom.Item, 0, size+3) // with the output and some links
 	for _, n := range inOrder {
 		if n.kind == dialect.KindModel && len(n.offered) > 0 {
 			k.models = append(k.models, n)

@@ -32,7 +32,7 @@ func (k *compilation) nameAgents() (items int) {
 		if !n.agentName.isZero() && n.owner == nil && (first == nil || byStart(n, first) < 0) {
 			first = n
 		}
-		if n.kind != dialect.KindPlain && n.kind != dialect.KindStep {
+		if !n.agentName.isZero() || n.kind.IsCall() && n.kind != dialect.KindQuery {
 			items++
 		}
 		items += len(n.dependencies) + len(n.evaluations)

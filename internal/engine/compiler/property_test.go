@@ -110,7 +110,7 @@ func TestArrivalDoesNotChangeReceipts(t *testing.T) {
 var copied = regexp.MustCompile(`^(service\.(name|version)|deployment\.environment\.name|db\.(system\.name|namespace)|server\.address|net\.peer\.name|http\.host|` +
 	`gen_ai\.(agent\.name|workflow\.name|tool\.name|request\.model|response\.model|provider\.name|system)|genkit:name|` +
 	`ai\.(telemetry\.functionId|model\.id|model\.provider|response\.model|toolCall\.name)|` +
-	`llm\.(model_name|provider|system)|tool\.name|graph\.node\.id|traceloop\.(entity|workflow)\.name)$`)
+	`llm\.output_messages\..*\.function\.name|gen_ai\.completion\..*\.name|llm\.(model_name|provider|system)|tool\.name|graph\.node\.id|traceloop\.(entity|workflow)\.name)$`)
 
 func TestContentNeverLeaves(t *testing.T) {
 	const secret = "Qz7secret"

@@ -57,14 +57,12 @@ type reducer struct {
 	// spanNames and columnKeys recur in every request, and a tag costs an HMAC.
 	spanNames  recent[tag]
 	columnKeys recent[string]
-	// callTags and the last instructions recur within a request. They are content,
-	// and are forgotten with it.
+	// These recur within a request. They hold content, and are forgotten with it.
 	callTags     map[string]tag
+	statements   map[statement]query
+	mentions     map[mention]bool
 	instructions struct{ text, digest string }
-	lastQuery    readQuery
-	// mentions are the assets that the call with the detail mentionsOf has named.
-	mentions   map[dialect.Asset]bool
-	mentionsOf *detail
+	agent        struct{ text, stored string }
 	// committed, if set, sees every value as it is committed.
 	committed func(c dbom.Commitment, nonce [32]byte, value []byte)
 }
@@ -79,8 +77,13 @@ func (r *reducer) reduceAll(request []byte) (facts []Fact, rejected int, err err
 	// A pooled reducer must not keep a request, or its content, alive.
 	r.draft.Reset()
 	r.facts, r.fact = nil, nil
-	r.instructions.text, r.lastQuery, r.mentions, r.mentionsOf = "", readQuery{}, nil, nil
+	r.instructions.text, r.agent.text, r.agent.stored = "", "", ""
 	clear(r.callTags)
+	clear(r.statements)
+	clear(r.mentions)
+	if len(request) > 1<<20 {
+		r.callTags, r.statements, r.mentions = nil, nil, nil
+	}
 	if cap(r.scratch) > 1<<20 {
 		r.scratch = nil
 	}
@@ -232,16 +235,20 @@ func (r *reducer) name(text string) name {
 // agentName returns an agent's name as a fact holds it. One that a template may
 // have filled is encrypted, since only the whole run shows whether it was.
 func (r *reducer) agentName(text string) string {
-	switch {
-	case len(text) > maxEncrypted:
+	if text == "" || len(text) > maxEncrypted {
 		return ""
-	case dialect.IsName(text) && !mayHoldValue(text):
-		return strings.Clone(text)
 	}
 	if r.committed != nil {
 		r.commitText(text, dbom.LabelText) // as compiling may, so that it can be opened
 	}
-	return r.encrypt(text)
+	switch {
+	case text == r.agent.text:
+	case dialect.IsName(text) && !mayHoldValue(text):
+		r.agent.text, r.agent.stored = text, strings.Clone(text)
+	default:
+		r.agent.text, r.agent.stored = text, r.encrypt(text)
+	}
+	return r.agent.stored
 }
 
 func (r *reducer) reduceContent() {

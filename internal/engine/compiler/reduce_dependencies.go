@@ -64,15 +64,21 @@ func (r *reducer) readArguments(text string, eachLiteral func(visit func(dialect
 	})
 }
 
+// A mention is an asset that one call names.
+type mention struct {
+	call  *detail
+	asset dialect.Asset
+}
+
 // mention adds the assets that a string names, once for each call.
 func (r *reducer) mention(in dialect.Literal, via, role, state string) {
 	f := r.fact
 	dialect.EachAsset(in, func(found dialect.Asset) {
-		if r.mentionsOf != f.detail {
-			r.mentionsOf, r.mentions = f.detail, map[dialect.Asset]bool{}
+		if r.mentions == nil {
+			r.mentions = map[mention]bool{}
 		}
-		if !r.mentions[found] {
-			r.mentions[found] = true
+		if !r.mentions[mention{f.detail, found}] {
+			r.mentions[mention{f.detail, found}] = true
 			f.dependencies = append(f.dependencies, dependency{urn: found.URN, columns: found.Columns(), via: via, role: role, state: state})
 		}
 	})
@@ -81,29 +87,14 @@ func (r *reducer) mention(in dialect.Literal, via, role, state string) {
 // readStatement adds a query for text that is SQL.
 func (r *reducer) readStatement(in dialect.Literal, isSQL bool) {
 	f := r.fact
-	if in.Text == "" {
-		return
-	}
 	options := sqlscan.Options{System: f.platform, Cut: in.Cut || sqlscan.MayBeCut(in.Text)}
 	if options.System == "" {
 		options.System = r.tools[f.name.text].Platform
 	}
-	// A tool's own span mostly repeats the text that the model wrote.
-	last := &r.lastQuery
-	if in.Text != last.text || options != last.options || isSQL != last.isSQL {
-		scanned, ok := sqlscan.Query{}, isSQL
-		if isSQL {
-			scanned = sqlscan.Scan(in.Text, options)
-		} else {
-			scanned, ok = sqlscan.Detect(in.Text, options)
-		}
-		if !ok && !scanned.MaybeSQL {
-			return
-		}
-		*last = readQuery{in.Text, options, isSQL, query{Query: scanned, text: r.tag(purposeQuery, in.Text)}}
-		r.dropContent(&last.query)
+	q, ok := r.scan(statement{in.Text, options, isSQL})
+	if !ok {
+		return
 	}
-	q := r.lastQuery.query
 	if in.Bare {
 		q.length = int64(utf8.RuneCountInString(in.Text))
 	}
@@ -113,12 +104,35 @@ func (r *reducer) readStatement(in dialect.Literal, isSQL bool) {
 	f.queries = append(f.queries, q)
 }
 
-// A readQuery is a query with what it was read from.
-type readQuery struct {
+// A statement is a text with all that decides how it is read.
+type statement struct {
 	text    string
 	options sqlscan.Options
 	isSQL   bool
-	query   query
+}
+
+// scan reads a statement once for each request, since a tool's span repeats
+// what the model wrote. ok is false for text that cannot be SQL.
+func (r *reducer) scan(s statement) (q query, ok bool) {
+	q, ok = r.statements[s]
+	switch {
+	case ok:
+		return q, true
+	case s.isSQL:
+		q.Query = sqlscan.Scan(s.text, s.options)
+	default:
+		q.Query, ok = sqlscan.Detect(s.text, s.options)
+		if !ok && !q.MaybeSQL {
+			return q, false
+		}
+	}
+	q.text = r.tag(purposeQuery, s.text)
+	r.dropContent(&q)
+	if r.statements == nil {
+		r.statements = map[statement]query{}
+	}
+	r.statements[s] = q
+	return q, true
 }
 
 // dropContent copies or digests a query's names. They are slices of the

@@ -14,6 +14,9 @@ var usualLimits = []int{255, 256, 500, 512, 1000, 1023, 1024, 2000, 2047, 2048, 
 // MayBeCut reports whether text is as long as a usual limit, in bytes, characters or
 // UTF-16 units, with or without an ellipsis at its end. Cutting leaves no other mark.
 func MayBeCut(text string) bool {
+	if len(text) <= usualLimits[0]-utf8.UTFMax {
+		return false
+	}
 	return hasUsualLength(text) || hasUsualLength(strings.TrimSuffix(strings.TrimSuffix(text, "..."), "…"))
 }
 

@@ -64,13 +64,16 @@ func (d *Draft) readExchange() {
 	}
 	flat := d.readFlatOutput()
 	// Numbered attributes leave out the tools that the provider ran.
-	if output := d.Output.json(); !flat || strings.Contains(output, `_call"`) || strings.Contains(output, `_tool_use"`) {
-		walkMessages(d, output, true)
+	if !flat || d.WantsTool && len(d.Requests) == 0 || hasHostedCall(d.Output.Str()) {
+		walkMessages(d, d.Output.json(), true)
 	}
 	// OpenLIT names the tool that was asked for on the model's span.
-	if name := s.text(genaiTool); name != "" && len(d.Requests) == 0 {
-		d.WantsTool = true
-	}
+	d.WantsTool = d.WantsTool || s.text(genaiTool) != "" && s.has(genaiToolCall)
+}
+
+func hasHostedCall(output string) bool {
+	local := strings.Count(output, `"tool_call"`) + strings.Count(output, `"function_call"`)
+	return strings.Count(output, `_call"`) > local || strings.Contains(output, `_tool_use"`)
 }
 
 func (d *Draft) readInstructions() {
@@ -184,10 +187,13 @@ func (d *Draft) readFlatInput() bool {
 		parts         []string
 		aboutTools    bool
 	}
-	messages := make([]message, 0, 16)
+	var messages []message
 	attributes := d.span.Attributes
 	for i := range attributes {
 		name := cmp.Or(after(attributes[i].Key, "llm.input_messages."), after(attributes[i].Key, "gen_ai.prompt."))
+		if name == "" {
+			continue
+		}
 		index, field, ok := cutIndex(name, len(attributes))
 		if !ok {
 			continue
@@ -230,10 +236,11 @@ func (d *Draft) readFlatOutput() (found bool) {
 		Request
 	}
 	var calls []call
-	for _, a := range d.span.Attributes {
+	for i := range d.span.Attributes {
+		a := &d.span.Attributes[i]
 		name := cmp.Or(after(a.Key, "llm.output_messages."), after(a.Key, "gen_ai.completion."))
 		found = found || name != ""
-		if !strings.Contains(name, "tool_calls.") && !strings.Contains(name, "function_call") {
+		if name == "" || !strings.Contains(name, "tool_calls.") && !strings.Contains(name, "function_call") {
 			continue
 		}
 		cut := strings.LastIndexAny(name, "._")
@@ -241,18 +248,18 @@ func (d *Draft) readFlatOutput() (found bool) {
 			cut = len(name) - len("_arguments_json")
 		}
 		place, field := strings.TrimSuffix(name[:cut], ".function"), name[cut+1:]
-		i := slices.IndexFunc(calls, func(c call) bool { return c.place == place })
-		if i < 0 {
-			i = len(calls)
+		at := slices.IndexFunc(calls, func(c call) bool { return c.place == place })
+		if at < 0 {
+			at = len(calls)
 			calls = append(calls, call{place: place})
 		}
 		switch field {
 		case "id":
-			calls[i].ID = Content{a.Value}.Str()
+			calls[at].ID = Content{a.Value}.Str()
 		case "name":
-			calls[i].Name = Content{a.Value}.Str()
+			calls[at].Name = Content{a.Value}.Str()
 		case "arguments", "arguments_json":
-			calls[i].Arguments = Content{a.Value}.json()
+			calls[at].Arguments = Content{a.Value}.json()
 		}
 	}
 	slices.SortFunc(calls, func(a, b call) int { return strings.Compare(a.place, b.place) })

@@ -35,7 +35,7 @@ func Printable(s string, limit int) bool {
 // Label returns a copy of s if it is fit for a receipt. Copying keeps a fact
 // from holding on to the request that it came from.
 func Label(s string) string {
-	if !Printable(s, MaxName) || isPrivate(s) {
+	if !isPlain(s) && (!Printable(s, MaxName) || isPrivate(s)) {
 		return ""
 	}
 	return strings.Clone(s)
@@ -72,17 +72,29 @@ var private = regexp.MustCompile(`[\pL\pN]@[\pL\pN-]+(\.[\pL\pN-]+)*\.\pL{2,}|[:
 // pinned matches a model's name with its version, as Vertex AI writes it.
 var pinned = regexp.MustCompile(`^[\w./-]+@(\d+|latest|default)$`)
 
+// isPlain is a quick test that most names pass: one ASCII word, too short to be a key.
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if c := s[i]; c <= ' ' || c > '~' || c == '@' || c == '=' || c == '?' {
+			return false
+		}
+	}
+	return len(s) < shortestKey
+}
+
+const shortestKey = 19
+
 // isPrivate reports whether s holds an address or a credential.
 func isPrivate(s string) bool {
 	// Nearly every name passes this first test, which spares the expression.
-	if !strings.ContainsAny(s, "@=?") && (len(s) < 19 || !hasKeyPrefix(s)) {
+	if !strings.ContainsAny(s, "@=?") && (len(s) < shortestKey || !hasKeyPrefix(s)) {
 		return false
 	}
 	return private.MatchString(s) && !pinned.MatchString(s)
 }
 
 func hasKeyPrefix(s string) bool {
-	for _, prefix := range [...]string{"sk-", "sk_", "gh", "github_", "xox", "AKIA", "AIza", "eyJ", "earer "} {
+	for _, prefix := range [...]string{"sk-", "sk_", "ghp_", "gho_", "ghs_", "github_", "xox", "AKIA", "AIza", "eyJ", "earer "} {
 		if strings.Contains(s, prefix) {
 			return true
 		}
@@ -96,6 +108,9 @@ var joiningWords = []string{"for", "about", "from", "with", "to", "at", "on", "i
 // IsName reports whether s may be copied as a name: it is printable, and is no
 // sentence, address or credential.
 func IsName(s string) bool {
+	if isPlain(s) {
+		return true
+	}
 	if !Printable(s, MaxName) || isPrivate(s) {
 		return false
 	}

@@ -54,8 +54,21 @@ func (c *scanner) more() bool {
 	return b != 0
 }
 
-// key reads the name of a member.
+// key reads the name of a member, once more has found one.
 func (c *scanner) key() string {
+	// Nearly every name is short, in double quotes, and has its colon right after it.
+	if rest := c.s[c.i:]; rest[0] == '"' {
+		for end := 1; end+1 < len(rest) && rest[end] != '\\'; end++ {
+			if rest[end] != '"' {
+				continue
+			}
+			if rest[end+1] != ':' {
+				break
+			}
+			c.i += end + 2
+			return rest[1:end]
+		}
+	}
 	name := c.raw()
 	if len(name) >= 2 && isQuote(name[0]) {
 		name = name[1 : len(name)-1]
@@ -88,8 +101,10 @@ func (c *scanner) raw() string {
 	return c.s[from:c.i]
 }
 
+var endsWord = [256]bool{',': true, ':': true, '=': true, '(': true, ')': true, '{': true, '}': true, '[': true, ']': true, '"': true, '\'': true}
+
 func (c *scanner) skipWord() {
-	for c.i < len(c.s) && c.s[c.i] > ' ' && strings.IndexByte(`,:=(){}[]"'`, c.s[c.i]) < 0 {
+	for c.i < len(c.s) && c.s[c.i] > ' ' && !endsWord[c.s[c.i]] {
 		c.i++
 	}
 }
