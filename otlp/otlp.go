@@ -14,8 +14,13 @@ import (
 )
 
 // Settings supply what spans do not show. Tools, a map from the name of a tool or
-// a retriever to its [Tool], may be nil.
+// a retriever to its [Tool], may be nil. So may Agents, a map from a name to its [Agent].
 type Settings = compiler.Settings
+
+// An Agent is what the operator knows about an agent. Matches lists the names in
+// spans that mean it, in which * stands for any text. OpensWithExamples says that
+// the turns before its first question are fixed examples.
+type Agent = compiler.Agent
 
 // A Tool is what the operator knows about a tool or a retriever. Effect is "read",
 // "reversible" or "irreversible". Reads lists the URNs or tables that every call
