@@ -241,12 +241,22 @@ func isItemMember(quotedName []byte) bool { return itemField(&noItem, quotedName
 
 func itemField(it *dbom.Item, quotedName []byte) any {
 	switch string(quotedName[1 : len(quotedName)-1]) {
+	case "access":
+		return &it.Access
+	case "cached_tokens":
+		return &it.CachedTokens
+	case "call_id":
+		return &it.CallID
 	case "column_coverage":
 		return &it.ColumnCoverage
 	case "columns":
 		return &it.Columns
 	case "database":
 		return &it.Database
+	case "decided_by":
+		return &it.DecidedBy
+	case "decision":
+		return &it.Decision
 	case "effect":
 		return &it.Effect
 	case "ended":
@@ -255,6 +265,12 @@ func itemField(it *dbom.Item, quotedName []byte) any {
 		return &it.Input
 	case "input_tokens":
 		return &it.InputTokens
+	case "instructions":
+		return &it.Instructions
+	case "key_coverage":
+		return &it.KeyCoverage
+	case "keys":
+		return &it.Keys
 	case "label":
 		return &it.Label
 	case "name":

@@ -15,7 +15,7 @@ const maxUnknown = 16
 var kindMembers = map[string][]string{
 	dbom.KindRun:      ruleNames(runRules),
 	dbom.KindVerdict:  {"request", "actor", "operation", "effect", "verdict", "severity", "rules", "policy", "score", "plan", "shadow", "authenticated", "trace_id", "span_id"},
-	dbom.KindCampaign: {"campaign", "change_set", "rules", "asset", "changes", "since", "quarantine", "part", "previous", "log_size", "counts"},
+	dbom.KindCampaign: {"campaign", "change_set", "rules", "asset", "changes", "since", "quarantine", "part", "previous", "log_size", "counts", "downstream", "unfinished"},
 	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver", "hazards", "attested", "approvers", "authenticated", "requester_authenticated"},
 	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor", "step", "hazards", "cause", "answer", "accepts", "campaigns", "approvers"},
 }
@@ -23,7 +23,8 @@ var kindMembers = map[string][]string{
 // typeMembers lists the item types of kinds other than runs, and the members
 // that are known only in each.
 var typeMembers = map[string][]string{
-	"finding":    {"receipt", "reason", "change", "field", "item", "used", "path", "gaps", "accepted_in"},
+	"finding":    {"receipt", "reason", "change", "field", "item", "used", "path", "gaps", "accepted_in", "started_by"},
+	"lineage":    {"sources"},
 	"reason":     nil,
 	"request":    {"facts"},
 	"target":     {"facts", "hits"},
@@ -48,7 +49,7 @@ func isHeaderMember(kind, name string) bool {
 func isItemType(name string) bool {
 	switch name {
 	case dbom.TypeAgent, dbom.TypeModel, dbom.TypeTool, dbom.TypeDependency,
-		dbom.TypeRetrieval, dbom.TypeEvaluation, dbom.TypeOutput:
+		dbom.TypeRetrieval, dbom.TypeEvaluation, dbom.TypePrompt, dbom.TypeLink, dbom.TypePause, dbom.TypeOutput:
 		return true
 	}
 	_, known := typeMembers[name]

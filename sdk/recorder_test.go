@@ -157,7 +157,7 @@ func TestEvidenceOfOneCall(t *testing.T) {
 		record            func(*sdk.Step)
 		want, gaps        []string
 	}{
-		"nothing shown":      {arguments: `{"note":"select a gift from Alice"}`, gaps: []string{"opaque-tool"}},
+		"nothing shown":      {arguments: `{"note":"select a gift from Alice"}`, gaps: []string{"opaque-tool", "unnamed-dependency"}},
 		"URN in an argument": {arguments: `{"urn":"` + ordersURN + `"}`, want: []string{"dependency " + ordersURN + " input observed none ok"}},
 		"URN of a person":    {arguments: `{"owner":"urn:li:corpuser:alice"}`, gaps: []string{"opaque-tool"}},
 		"cut argument":       {arguments: `{"q":"SELECT id FROM orders WHERE id IN (SELECT id FROM ref`, want: []string{orders}, gaps: []string{"unnamed-dependency"}},

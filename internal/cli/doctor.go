@@ -103,7 +103,7 @@ func (c *checkup) checkKeys() {
 		c.fail("keys", "%v", err)
 		return
 	}
-	if _, err := compiler.New(c.keys.Commitment, compiler.Settings{Tools: config.Tools}); err != nil {
+	if _, err := compiler.New(c.keys.Commitment, compiler.Settings{Tools: config.Tools, Agents: config.Agents}); err != nil {
 		c.fail("settings", "%s: %v", config.ConfigFile(), err)
 	} else {
 		c.ok("settings", "%s", config.Dir)

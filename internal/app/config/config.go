@@ -32,7 +32,8 @@ type Config struct {
 	Database      string `yaml:"database" flag:"database" help:"PostgreSQL {URL} of the ledger, in place of SQLite"`
 	DatabaseFile  string `yaml:"database_file" flag:"database-file" path:"file" help:"a {file} that holds that URL"`
 	keyring.Files `yaml:",inline"`
-	Tools         map[string]compiler.Tool `yaml:"tools" help:"by name, what tools read and do, where their spans do not show it"`
+	Tools         map[string]compiler.Tool  `yaml:"tools" help:"by name, what tools read and do, where their spans do not show it"`
+	Agents        map[string]compiler.Agent `yaml:"agents" help:"by the name that receipts give them, which agents match and whether they open with examples"`
 
 	Catalog Catalog          `yaml:"catalog"`
 	DataHub datahub.Settings `yaml:"datahub"`

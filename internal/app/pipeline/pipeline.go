@@ -149,7 +149,7 @@ func (p *Pipeline) Sealer(ctx context.Context, record bool) (*ingest.Sealer, err
 	if err != nil {
 		return nil, err
 	}
-	if s.Compiler, err = compiler.New(keys.Commitment, compiler.Settings{Tools: p.Config.Tools}); err != nil {
+	if s.Compiler, err = compiler.New(keys.Commitment, compiler.Settings{Tools: p.Config.Tools, Agents: p.Config.Agents}); err != nil {
 		return nil, fmt.Errorf("%s: %w", p.Config.ConfigFile(), err)
 	}
 	source, err := p.Catalog()

@@ -101,7 +101,9 @@ func TestPastDecisionsAreFoundThroughCampaigns(t *testing.T) {
 	// The allowed branch is left alone, and so is a run on what has been rebuilt.
 	equal(t, "quarantined", standing(), "[true true true false false true]")
 	w.apply(w.approve(w.planUndo(plan)), rights.Undone)
-	equal(t, "after the undo", standing(), "[true true true false false false]")
+	// The earlier run on the source was recorded before the undo, whatever its clock said.
+	runs = append(runs, w.decided(later, source))
+	equal(t, "after the undo", standing(), "[true true true false false true false]")
 }
 
 func TestOutcomeIsWrittenToEachAssetAndOwnersAreNotified(t *testing.T) {

@@ -28,6 +28,7 @@ var (
 )
 
 func readContext(s *span, d *Draft) {
+	d.Links = s.Links
 	// Microsoft Agent Framework puts the id of the previous response here.
 	if id := s.value(genaiConversation).id(); strings.HasPrefix(id, "resp_") {
 		d.remember(id)

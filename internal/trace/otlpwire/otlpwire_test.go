@@ -94,7 +94,7 @@ func byPdata(traces ptrace.Traces) (lines []string) {
 		line := fmt.Sprintln(fmt.Sprintln(theirMap(resource.Resource().Attributes()), scope.Scope().Name(), resource.SchemaUrl(), scope.SchemaUrl()),
 			[16]byte(s.TraceID()), [8]byte(s.SpanID()), [8]byte(s.ParentSpanID()), s.Name(), s.TraceState().AsRaw(), int32(s.Kind()),
 			int32(s.Status().Code()), s.Flags(), uint64(s.StartTimestamp()), uint64(s.EndTimestamp()),
-			s.DroppedAttributesCount() > 0 || s.DroppedEventsCount() > 0, theirMap(s.Attributes()))
+			s.DroppedAttributesCount() > 0 || s.DroppedEventsCount() > 0 || s.DroppedLinksCount() > 0, theirMap(s.Attributes()))
 		for _, event := range s.Events().All() {
 			line += fmt.Sprintln(event.Name(), theirMap(event.Attributes()))
 		}

@@ -22,7 +22,9 @@ type Span struct {
 	Start, End       uint64
 	Attributes       Attributes
 	Events           []Event
-	// Dropped is set if the sender left out attributes or events.
+	// Links are the targets of its links: a trace id and then a span id.
+	Links [][24]byte
+	// Dropped is set if the sender left out attributes, events or links.
 	Dropped bool
 }
 
@@ -133,7 +135,7 @@ func (r *Reader) readScopeSpans(data string, v Visitor) bool {
 
 func (r *Reader) readSpan(data string) bool {
 	s := &r.span
-	*s, r.eventAttributes = Span{Attributes: s.Attributes[:0], Events: s.Events[:0]}, r.eventAttributes[:0]
+	*s, r.eventAttributes = Span{Attributes: s.Attributes[:0], Events: s.Events[:0], Links: s.Links[:0]}, r.eventAttributes[:0]
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
@@ -155,10 +157,12 @@ func (r *Reader) readSpan(data string) bool {
 			s.End = f.number
 		case 9<<3 | delimited:
 			f.appendAttribute(&s.Attributes)
-		case 10<<3 | varint, 12<<3 | varint:
+		case 10<<3 | varint, 12<<3 | varint, 14<<3 | varint:
 			s.Dropped = s.Dropped || uint32(f.number) > 0
 		case 11<<3 | delimited:
 			f.require(r.readEvent(f.data))
+		case 13<<3 | delimited:
+			f.require(r.readLink(f.data))
 		case 15<<3 | delimited:
 			status := fields{rest: f.data}
 			for status.next() {
@@ -170,6 +174,23 @@ func (r *Reader) readSpan(data string) bool {
 		case 16<<3 | fixed32:
 			s.Flags = uint32(f.number)
 		}
+	}
+	return !f.malformed
+}
+
+func (r *Reader) readLink(data string) bool {
+	var target [24]byte
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | delimited:
+			f.id(target[:16])
+		case 2<<3 | delimited:
+			f.id(target[16:])
+		}
+	}
+	if [16]byte(target[:16]) != [16]byte{} {
+		r.span.Links = append(r.span.Links, target)
 	}
 	return !f.malformed
 }
