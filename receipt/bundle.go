@@ -96,8 +96,6 @@ func (b *BundleWriter) withholdUpTo(end int64) error {
 }
 
 func (b *BundleWriter) writeLine(line []byte) error {
-	if _, err := b.out.Write(line); err != nil {
-		return err
-	}
+	_, _ = b.out.Write(line) // The error sticks.
 	return b.out.WriteByte('\n')
 }

@@ -92,15 +92,13 @@ func newNoteSigner(origin string, signer crypto.Signer) (*noteSigner, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &noteSigner{key: key, signer: signer}
 	public, _ := signer.Public().(ed25519.PublicKey)
-	if s.verifierKey, err = note.NewEd25519VerifierKey(origin, public); err == nil {
-		s.Verifier, err = note.NewVerifier(s.verifierKey)
-	}
+	verifierKey, _ := note.NewEd25519VerifierKey(origin, public) // KeyOf has checked the key.
+	verifier, err := note.NewVerifier(verifierKey)
 	if err != nil {
 		return nil, fmt.Errorf(`%q cannot name a log: use a name such as example.org/receipts, with no space or "+"`, origin)
 	}
-	return s, nil
+	return &noteSigner{verifier, verifierKey, key, signer}, nil
 }
 
 func (s *noteSigner) Sign(message []byte) ([]byte, error) { return signWith(s.signer, s.key, message) }

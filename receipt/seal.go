@@ -48,10 +48,10 @@ func Seal(doc *dbom.Document, issuer crypto.Signer, cosigners ...crypto.Signer) 
 	h.Gaps = sortedSet(h.Gaps)
 	h.Refs = sortedSet(h.Refs)
 	h.Amends = sortedSet(h.Amends)
-	if err = checkExtra(h.Extra); err == nil {
-		buf, err = h.AppendCanonical(buf)
+	if err := checkExtra(h.Extra); err != nil {
+		return nil, fmt.Errorf("header: %w", err)
 	}
-	if err != nil {
+	if buf, err = h.AppendCanonical(buf); err != nil {
 		return nil, fmt.Errorf("header: %w", err)
 	}
 	*scratch = buf
@@ -91,12 +91,8 @@ func appendItems(buf []byte, items []dbom.Item) ([]byte, tree.Hash, error) {
 			buf = append(buf, ',')
 		}
 		start := len(buf)
-		err := completeItem(&items[i])
-		if err != nil {
-			return nil, tree.Hash{}, fmt.Errorf("item %d: %w", i, err)
-		}
-		buf, err = items[i].AppendCanonical(buf)
-		if err != nil {
+		var err error
+		if buf, err = appendItem(buf, &items[i]); err != nil {
 			return nil, tree.Hash{}, fmt.Errorf("item %d: %w", i, err)
 		}
 		if len(buf) > MaxBytes {
@@ -107,17 +103,20 @@ func appendItems(buf []byte, items []dbom.Item) ([]byte, tree.Hash, error) {
 	return append(buf, ']'), leaves.Root(), nil
 }
 
-func completeItem(item *dbom.Item) error {
+func appendItem(buf []byte, item *dbom.Item) ([]byte, error) {
 	var salt [saltBytes]byte
 	switch {
 	case item.Type == "":
-		return errorf("malformed-item", "it has no type")
+		return nil, errorf("malformed-item", "it has no type")
 	case item.Salt == "":
 		item.Salt = randomSalt()
 	case !strictjson.DecodeHex(salt[:], item.Salt):
-		return errorf("malformed-item", "its salt is not 32 lower-case hex digits")
+		return nil, errorf("malformed-item", "its salt is not 32 lower-case hex digits")
 	}
-	return checkExtra(item.Extra)
+	if err := checkExtra(item.Extra); err != nil {
+		return nil, err
+	}
+	return item.AppendCanonical(buf)
 }
 
 func randomSalt() string {

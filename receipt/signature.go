@@ -122,7 +122,6 @@ func appendSignatures(dst []byte, signatures []signature) []byte {
 }
 
 func (r *Receipt) parseSignatures(list strictjson.Value) *Error {
-	issuerSigned := false
 	for element := range list.Elements() {
 		var s signature
 		i := len(r.signatures)
@@ -132,18 +131,16 @@ func (r *Receipt) parseSignatures(list strictjson.Value) *Error {
 		if !element.Has("key", "sig") || !element.Get("sig").Hex(s.sig[:]) {
 			return errorf("malformed-signature", `signatures[%d] must have exactly "key" and "sig", the latter in 128 lower-case hex digits`, i)
 		}
-		key := element.Get("key").Text()
 		var err error
-		if s.key, err = trust.ParseKey(key); err != nil {
+		if s.key, err = trust.ParseKey(element.Get("key").Text()); err != nil {
 			return errorf("bad-key", "signatures[%d]: %v", i, err)
 		}
 		if r.signedBy(s.key) {
 			return errorf("repeated-signer", "signatures[%d] is by a key that has signed already", i)
 		}
-		issuerSigned = issuerSigned || key == r.header.Issuer
 		r.signatures = append(r.signatures, s)
 	}
-	if !issuerSigned {
+	if !slices.ContainsFunc(r.signatures, func(s signature) bool { return s.key.String() == r.header.Issuer }) {
 		return errorf("unsigned", "the issuer that the header names has not signed")
 	}
 	return nil

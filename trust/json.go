@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"encoding/base64"
 	"encoding/hex"
@@ -93,9 +94,7 @@ func explain(err error) error {
 // [ParsePolicy] would refuse.
 func (p *Policy) Marshal() ([]byte, error) {
 	file := policyFile{Version: 1, Policy: *p}
-	if file.MinSignatures == 0 {
-		file.MinSignatures = 1
-	}
+	file.MinSignatures = cmp.Or(file.MinSignatures, 1)
 	if err := file.check(); err != nil {
 		return nil, fmt.Errorf("trust policy: %w", err)
 	}

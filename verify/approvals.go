@@ -35,9 +35,6 @@ type approvalAudit struct {
 func (a *approvalAudit) add(result *Result) {
 	h := result.Receipt.Header()
 	if h.Kind == dbom.KindApproval {
-		if a.seen == nil {
-			a.seen = map[string]approval{}
-		}
 		a.seen[result.ID] = approval{statement.ReadApproval(h), result.Signers[0]}
 	}
 	outcome := statement.ReadOutcome(h)

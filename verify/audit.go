@@ -41,6 +41,7 @@ type audit struct {
 
 func newAudit(policy *trust.Policy, options BundleOptions, each func(Entry) error) *audit {
 	a := &audit{policy: policy, options: options, each: each, prefixes: map[int64]string{}, laterInLog: map[string][]Notice{}}
+	a.approvals.seen = map[string]approval{}
 	a.Verdict, a.Later = Valid, map[string][]Notice{}
 	for _, size := range policy.PinnedSizes() {
 		a.prefixes[size] = ""

@@ -94,8 +94,7 @@ func Bundle(ctx context.Context, r io.Reader, policy *trust.Policy, options Bund
 		if err != nil {
 			return nil, err
 		}
-		err = queue.Add(line{number: number, data: data}, len(data))
-		if err != nil {
+		if err := queue.Add(line{number: number, data: data}, len(data)); err != nil {
 			return nil, err
 		}
 	}
@@ -117,10 +116,12 @@ type line struct {
 
 // checkLine does the costly part, which does not depend on the lines before.
 func checkLine(l line) line {
-	if l.receipt, l.err = intact(l.data); l.err != nil && reasonOf(l.err).Code == "malformed-receipt" {
-		if v, _ := strictjson.Canonical(l.data); v.Get("withheld") != nil && v.Get("header") == nil {
-			l.stub = v
-		}
+	l.receipt, l.err = intact(l.data)
+	if l.err == nil || reasonOf(l.err).Code != "malformed-receipt" {
+		return l
+	}
+	if v, _ := strictjson.Canonical(l.data); v.Get("withheld") != nil && v.Get("header") == nil {
+		l.stub = v
 	}
 	return l
 }

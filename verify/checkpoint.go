@@ -26,8 +26,7 @@ func Checkpoint(data []byte, policy *trust.Policy) (receipt.Checkpoint, error) {
 	if err != nil {
 		return receipt.Checkpoint{}, err
 	}
-	_, err = signingLog(text, policy)
-	if err != nil {
+	if _, err := signingLog(text, policy); err != nil {
 		return receipt.Checkpoint{}, err
 	}
 	return checkpoint, nil

@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-
-	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
 func initCommand(e *env) *cobra.Command {
@@ -26,19 +24,15 @@ It never replaces anything, so it is safe to run again.`,
 			if err != nil {
 				return err
 			}
-			issuer, err := trust.KeyOf(keys.Issuer)
-			if err != nil {
-				return err
-			}
 			if e.json {
-				return e.printJSON(map[string]any{"home": config.Dir, "created": created, "issuer": issuer, "trust": config.Trust})
+				return e.printJSON(map[string]any{"home": config.Dir, "created": created, "issuer": keys.Listed.Key, "trust": config.Trust})
 			}
 			if created {
 				e.printf("Created a home in %s", config.Dir)
 			} else {
 				e.printf("There is a home in %s already; nothing was changed", config.Dir)
 			}
-			e.printf("  Signing key   %s", issuer)
+			e.printf("  Signing key   %s", keys.Listed.Key)
 			e.printf("  Private keys  %s (back them up, and share them with no one)", config.Keys)
 			e.printf("  Trust policy  %s (public: give it to whoever verifies)", config.Trust)
 			e.notef("Next: counterfoil compile TRACES, or counterfoil serve")

@@ -117,9 +117,7 @@ this home co-signs every receipt.`,
 			var key trust.Key
 			switch {
 			case len(args) == 1 && generate == "" && !cosigner:
-				if key, err = keyadmin.ReadPublicKey(args[0]); err == nil {
-					err = admin.Add(key, name, roles)
-				}
+				key, err = admin.Add(args[0], name, roles)
 			case len(args) == 0 && generate != "" && generate != "-" && !cosigner:
 				key, err = admin.Generate(generate, name, roles)
 			case len(args) == 0 && generate == "" && cosigner:

@@ -20,9 +20,10 @@ func (e *env) existingLedger(ctx context.Context) (l *ledger.Ledger, size int64,
 			return nil, 0, fmt.Errorf("there is no ledger: %w; name the home with --home", err)
 		}
 	}
-	if l, err = e.app.Ledger(ctx); err == nil {
-		size, err = l.Size(ctx)
+	if l, err = e.app.Ledger(ctx); err != nil {
+		return nil, 0, err
 	}
+	size, err = l.Size(ctx)
 	return l, size, err
 }
 
@@ -90,11 +91,7 @@ that the log cannot fork. Stop serve first.`,
 			}
 			// The settings may name the target already.
 			e.app.Config.Database, e.app.Config.DatabaseFile = "", ""
-			err := moveLedger(ctx, e, to)
-			if errors.Is(err, db.ErrNotEmpty) {
-				return e.refuse(err)
-			}
-			return err
+			return moveLedger(ctx, e, to)
 		}),
 	}
 	cmd.Flags().StringVar(&to, "to", "", "`URL` of an empty PostgreSQL database")
@@ -125,6 +122,9 @@ func moveLedger(ctx context.Context, e *env, to string) error {
 		return nil
 	})
 	progress.clear()
+	if errors.Is(err, db.ErrNotEmpty) {
+		return e.refuse(err)
+	}
 	if err != nil {
 		return err
 	}

@@ -104,14 +104,12 @@ func (p *Pipeline) Writer(ctx context.Context) (*ledger.Ledger, *keyring.Keys, e
 	}
 	l, err := p.Ledger(ctx)
 	if err != nil {
-		return l, keys, err
+		return nil, nil, err
 	}
-	err = l.BindCommitmentKey(ctx, keyring.CommitmentCheck(keys.Commitment))
-	if err != nil {
-		return l, keys, err
+	if err := l.BindCommitmentKey(ctx, keyring.CommitmentCheck(keys.Commitment)); err != nil {
+		return nil, nil, err
 	}
-	err = l.CheckHead(ctx, keys)
-	return l, keys, err
+	return l, keys, l.CheckHead(ctx, keys)
 }
 
 // DataHub returns the client, or nil if no server is configured.

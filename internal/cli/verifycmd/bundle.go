@@ -20,7 +20,8 @@ func (r *run) verifyBundle(ctx context.Context, name string, in io.Reader) error
 	if err := r.loose.Flush(); err != nil {
 		return err
 	}
-	held := newHeldEntries()
+	held := &heldEntries{spool: spool{memoryLimit: 8 << 20}}
+	held.encoder = gob.NewEncoder(&held.spool)
 	defer held.spool.close()
 	kept := map[int64]*receipt.Receipt{}
 	bundle, err := verify.Bundle(ctx, in, r.policy, r.demands, func(e verify.Entry) error {
@@ -37,9 +38,7 @@ func (r *run) verifyBundle(ctx context.Context, name string, in io.Reader) error
 		o := &outcome{subject: ofReceipt, file: name, line: e.Line, Result: bundle.Final(e), later: bundle.Later[e.InLog.ID]}
 		if o.Verdict == verify.Valid {
 			o.gist, o.Receipt = g, kept[e.Position]
-			if o.Receipt != nil {
-				o.document = documentOf(o.Receipt)
-			}
+			o.document = documentOf(o.Receipt)
 			if e.Position < bundle.Vouched {
 				o.bundle, o.position = bundle, e.Position
 			}
@@ -58,7 +57,7 @@ func (r *run) verifyBundle(ctx context.Context, name string, in io.Reader) error
 
 // heldEntries keeps a bundle's entries in about 100 bytes each.
 type heldEntries struct {
-	spool   *spool
+	spool   spool
 	encoder *gob.Encoder
 	count   int
 	last    [2]heldResult
@@ -90,11 +89,6 @@ func (h heldResult) release(id string) verify.Result {
 func (h heldResult) equal(other heldResult) bool {
 	return h.Verdict == other.Verdict && slices.Equal(h.Reasons, other.Reasons) && slices.Equal(h.NotChecked, other.NotChecked) &&
 		slices.Equal(h.Notes, other.Notes) && slices.Equal(h.Signers, other.Signers)
-}
-
-func newHeldEntries() *heldEntries {
-	s := &spool{memoryLimit: 8 << 20}
-	return &heldEntries{spool: s, encoder: gob.NewEncoder(s)}
 }
 
 func (h *heldEntries) put(e verify.Entry) error {

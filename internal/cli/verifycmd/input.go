@@ -2,6 +2,7 @@ package verifycmd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -73,7 +74,7 @@ func (r *run) verifyFolder(ctx context.Context, folder string) error {
 			return nil
 		}
 		name := strings.ToLower(entry.Name())
-		if !isJSONName(name) || !isFile(path, entry) {
+		if !isJSONName(name) || !isFile(path) {
 			passedOver++
 			return nil
 		}
@@ -85,13 +86,15 @@ func (r *run) verifyFolder(ctx context.Context, folder string) error {
 		tried++
 		return r.excuse(path, err)
 	})
-	if err == nil && tried == 0 {
+	switch {
+	case err != nil:
+		return err
+	case tried == 0:
 		return r.excuse(folder, inputError{error: errors.New("the folder holds no receipts in .json or .jsonl files [no-receipts]")})
-	}
-	if err == nil && passedOver > 0 {
+	case passedOver > 0:
 		r.say("skipped in %s, as not .json or .jsonl: %s", folder, plural(passedOver, "file"))
 	}
-	return err
+	return nil
 }
 
 func isJSONName(name string) bool {
@@ -101,10 +104,7 @@ func isJSONName(name string) bool {
 }
 
 // isFile is false for pipes and devices, which could block the walk.
-func isFile(path string, entry fs.DirEntry) bool {
-	if entry.Type().IsRegular() {
-		return true
-	}
+func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err != nil || info.Mode().IsRegular()
 }
@@ -132,19 +132,17 @@ func (r *run) verifyStream(ctx context.Context, name string, in io.Reader) error
 		blankLines := bytes.NewReader(bytes.Repeat([]byte("\n"), min(line-1, 1<<20)))
 		return r.verifyBundle(ctx, name, io.MultiReader(blankLines, bytes.NewReader(data), pieces.Rest()))
 	}
-	for err == nil {
+	for !errors.Is(err, io.EOF) {
+		if err != nil {
+			return err
+		}
 		r.queued++
-		if err = r.loose.Add(piece{name, line, data, r.queued <= maxDescribed}, len(data)); err == nil {
-			err = ctx.Err()
+		if err := cmp.Or(r.loose.Add(piece{name, line, data, r.queued <= maxDescribed}, len(data)), ctx.Err()); err != nil {
+			return err
 		}
-		if err == nil {
-			data, line, err = pieces.Next()
-		}
+		data, line, err = pieces.Next()
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // otherFiles tells, by a member's name, what else someone may have meant to pass.

@@ -3,6 +3,7 @@ package verifycmd
 import (
 	"bufio"
 	"fmt"
+	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -107,11 +108,8 @@ func codes(reasons []verify.Reason) []string {
 // printable escapes whatever could steer a terminal or reorder a line. The
 // escapes are JSON's, so JSON keeps its meaning.
 func printable(text string) string {
-	plain := 0
-	for plain < len(text) && text[plain] >= ' ' && text[plain] <= '~' {
-		plain++
-	}
-	if plain == len(text) {
+	plain := strings.IndexFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+	if plain < 0 {
 		return text
 	}
 	out := []byte(text[:plain])

@@ -68,6 +68,9 @@ func gistOf(r *receipt.Receipt) gist {
 }
 
 func documentOf(r *receipt.Receipt) *dbom.Document {
+	if r == nil {
+		return nil
+	}
 	doc := &dbom.Document{Header: r.Header()}
 	for _, item := range r.Items() {
 		doc.Items = append(doc.Items, item)
@@ -107,9 +110,8 @@ func (r *run) judge(p piece) *outcome {
 			o.Reasons = []verify.Reason{{Code: "wrong-policy", Detail: "a GlassBox trust policy accepts only GlassBox receipts"}}
 		}
 		if p.describe {
-			if intact, err := receipt.Parse(p.data); err == nil {
-				o.document = documentOf(intact)
-			}
+			intact, _ := receipt.Parse(p.data) // It is not invalid, so it parses.
+			o.document = documentOf(intact)
 		}
 	} else if o.Reasons[0].Code != "too-large" {
 		r.judgeGlassBox(p.data, o)

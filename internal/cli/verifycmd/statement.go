@@ -193,12 +193,8 @@ func listed(label string, texts []string) (rows []row) {
 }
 
 func clip(text string) string {
-	runes := 0
-	for i := range text {
-		runes++
-		if runes > maxNameRunes {
-			return text[:i] + "…"
-		}
+	if short := fmt.Sprintf("%.*s", maxNameRunes, text); len(short) < len(text) {
+		return short + "…"
 	}
 	return text
 }

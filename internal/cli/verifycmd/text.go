@@ -56,9 +56,6 @@ func (t *textReport) add(o *outcome) error {
 
 func (t *textReport) count(o *outcome) {
 	t.receipts++
-	if t.verdicts == nil {
-		t.verdicts, t.reasons, t.open = map[verify.Verdict]int{}, map[string]int{}, map[string]int{}
-	}
 	t.verdicts[o.Verdict]++
 	for _, reason := range o.Reasons {
 		t.reasons[reason.Code]++
@@ -148,23 +145,22 @@ func (t *textReport) brief(o *outcome) {
 	}
 	*counter++
 	if *counter <= limit {
-		t.heading(o)
-		t.rows(append([]row{{"File", place(o)}}, rows...))
+		t.entry(o, rows)
 	}
 }
 
 func (t *textReport) block(o *outcome, rows []row) {
-	t.heading(o)
-	t.rows(append([]row{{"File", place(o)}}, rows...))
+	t.entry(o, rows)
 	t.line("")
 }
 
-func (t *textReport) heading(o *outcome) {
+func (t *textReport) entry(o *outcome, rows []row) {
 	name := o.subject
 	if o.subject == ofReceipt {
 		name = cmp.Or(o.ID, "(no id)")
 	}
 	t.line("%-9s  %s", o.Verdict, name)
+	t.rows(append([]row{{"File", place(o)}}, rows...))
 }
 
 func (t *textReport) rows(rows []row) {

@@ -12,7 +12,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
@@ -53,14 +52,12 @@ func (o *Options) Register(flags *flag.FlagSet) {
 	flags.BoolVar(&o.Complete, "complete", false, "demand a bundle with every receipt of the log, and all their items")
 	flags.BoolVar(&o.AllowWithheldItems, "allow-withheld-items", false, "with --complete, accept receipts whose items were pruned")
 	flags.StringVar(&o.Since, "since", "", "demand a bundle that extends the `CHECKPOINT` kept in this file")
-	flags.Var((*fileList)(&o.Openings), "opening", "check the value that this `FILE` reveals (may be repeated)")
+	flags.Func("opening", "check the value that this `FILE` reveals (may be repeated)", func(path string) error {
+		o.Openings = append(o.Openings, path)
+		return nil
+	})
 	flags.BoolVar(&o.JSON, "json", false, "print one JSON object per receipt")
 }
-
-type fileList []string
-
-func (l *fileList) String() string        { return strings.Join(*l, ",") }
-func (l *fileList) Set(path string) error { *l = append(*l, path); return nil }
 
 // A run is one execution of the command.
 type run struct {
@@ -84,20 +81,15 @@ type run struct {
 // Run verifies what the options name and returns the exit status.
 func Run(ctx context.Context, options Options, stdin io.Reader, stdout, stderr io.Writer) int {
 	r := &run{stdin: stdin, out: bufio.NewWriterSize(stdout, 64<<10), stderr: stderr, now: time.Now()}
-	r.report = &textReport{out: r.out}
+	r.report = &textReport{out: r.out, verdicts: map[verify.Verdict]int{}, reasons: map[string]int{}, open: map[string]int{}}
 	if options.JSON {
 		r.report = &jsonReport{out: r.out}
 	}
 	r.loose = ordered.New(r.judge, r.emit)
-	err := r.load(options)
-	if err == nil {
-		err = r.verifyAll(ctx, options.Paths)
-	}
-	if err != nil {
+	switch err := r.verifyAll(ctx, options); {
+	case err != nil:
 		r.say("error: %v", err)
 		return ExitCouldNotTell
-	}
-	switch {
 	case r.notValid:
 		return ExitNotValid
 	case r.unreadable:
@@ -106,8 +98,11 @@ func Run(ctx context.Context, options Options, stdin io.Reader, stdout, stderr i
 	return ExitValid
 }
 
-func (r *run) verifyAll(ctx context.Context, paths []string) error {
-	for _, path := range paths {
+func (r *run) verifyAll(ctx context.Context, options Options) error {
+	if err := r.load(options); err != nil {
+		return err
+	}
+	for _, path := range options.Paths {
 		if err := r.verifyPath(ctx, path); err != nil {
 			return err
 		}
@@ -133,40 +128,41 @@ func (r *run) load(options Options) error {
 	case options.AllowWithheldItems && !options.Complete:
 		return errors.New("--allow-withheld-items means something only with --complete")
 	}
-	err := loadFile("--trust", options.Trust, 16<<20, func(data []byte) (err error) {
-		if glassbox.IsPolicy(data) {
-			r.glassbox, err = glassbox.ParsePolicy(data)
-		} else {
-			r.policy, err = trust.ParsePolicy(data)
-		}
-		if err != nil {
-			return fmt.Errorf("%w [bad-policy]", err)
-		}
-		return nil
-	})
-	if err != nil {
+	if err := loadFile("--trust", options.Trust, 16<<20, r.loadPolicy); err != nil {
 		return err
 	}
 	r.demands = verify.BundleOptions{Complete: options.Complete, AllowWithheldItems: options.AllowWithheldItems}
 	if options.Since != "" {
-		err := loadFile("--since", options.Since, 1<<20, func(data []byte) error { return r.loadSince(options.Since, data) })
-		if err != nil {
+		if err := loadFile("--since", options.Since, 1<<20, r.loadSince); err != nil {
 			return err
 		}
 	}
 	for _, path := range options.Openings {
-		err := loadFile("--opening", path, 2*receipt.MaxBytes, func(data []byte) error {
-			parsed, err := receipt.ParseOpening(data)
-			if err != nil {
-				return err
-			}
-			r.openings = append(r.openings, &opening{parsed, path, verify.Opening(parsed, verify.Result{})})
-			return nil
-		})
-		if err != nil {
+		if err := loadFile("--opening", path, 2*receipt.MaxBytes, r.loadOpening); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (r *run) loadPolicy(_ string, data []byte) (err error) {
+	if glassbox.IsPolicy(data) {
+		r.glassbox, err = glassbox.ParsePolicy(data)
+	} else {
+		r.policy, err = trust.ParsePolicy(data)
+	}
+	if err != nil {
+		return &receipt.Error{Code: "bad-policy", Detail: err.Error()}
+	}
+	return nil
+}
+
+func (r *run) loadOpening(path string, data []byte) error {
+	parsed, err := receipt.ParseOpening(data)
+	if err != nil {
+		return err
+	}
+	r.openings = append(r.openings, &opening{parsed, path, verify.Opening(parsed, verify.Result{})})
 	return nil
 }
 
@@ -189,19 +185,8 @@ func (r *run) loadSince(path string, data []byte) error {
 	return r.emit(&outcome{subject: ofCheckpoint, file: path, Result: result})
 }
 
-func loadFile(flagName, path string, limit int64, parse func([]byte) error) error {
-	var data []byte
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, limit+1))
-	}
-	if int64(len(data)) > limit {
-		err = fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
-	}
-	if err == nil {
-		err = parse(data)
-	}
+func loadFile(flagName, path string, limit int64, parse func(path string, data []byte) error) error {
+	err := parseFile(path, limit, parse)
 	if broken, ok := errors.AsType[*receipt.Error](err); ok {
 		err = fmt.Errorf("%w [%s]", err, broken.Code)
 	}
@@ -209,6 +194,22 @@ func loadFile(flagName, path string, limit int64, parse func([]byte) error) erro
 		return fmt.Errorf("%s %s: %w", flagName, path, withoutPath(err))
 	}
 	return nil
+}
+
+func parseFile(path string, limit int64, parse func(path string, data []byte) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if err != nil {
+		return err
+	}
+	if int64(len(data)) > limit {
+		return fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
+	}
+	return parse(path, data)
 }
 
 func withoutPath(err error) error {

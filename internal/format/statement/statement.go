@@ -7,6 +7,7 @@
 package statement
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -20,10 +21,7 @@ import (
 // Members turns a struct or a map into the extra members of a header or an item.
 func Members(value any) map[string][]byte {
 	data, err := json.Marshal(value)
-	if err == nil {
-		err = (*jsontext.Value)(&data).Canonicalize()
-	}
-	if err != nil {
+	if err := cmp.Or(err, (*jsontext.Value)(&data).Canonicalize()); err != nil {
 		panic(fmt.Sprintf("statement: %T has no canonical form: %v", value, err))
 	}
 	members := map[string][]byte{}

@@ -87,12 +87,16 @@ func (a *Admin) accept(key trust.Key, name string, roles []trust.Role) error {
 	return nil
 }
 
-// Add accepts someone's public key.
-func (a *Admin) Add(key trust.Key, name string, roles []trust.Role) error {
-	if err := a.accept(key, name, roles); err != nil {
-		return err
+// Add accepts someone's public key, given as for [ReadPublicKey].
+func (a *Admin) Add(text, name string, roles []trust.Role) (trust.Key, error) {
+	key, err := ReadPublicKey(text)
+	if err != nil {
+		return key, err
 	}
-	return a.Save()
+	if err := a.accept(key, name, roles); err != nil {
+		return key, err
+	}
+	return key, a.Save()
 }
 
 // Generate accepts a new key, whose private half goes to a new file.

@@ -101,7 +101,3 @@ func (a *Admin) installKey(path string, accept func(ed25519.PrivateKey) error) e
 	time.Sleep(readTime)
 	return explainWrite(path, file.Commit())
 }
-
-// awaitReload returns when every process has the current keys, and has had time
-// to commit what it signed with those before.
-func awaitReload() { time.Sleep(2 * keyring.Reload) }

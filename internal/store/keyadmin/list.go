@@ -48,25 +48,21 @@ func (e *Entry) Short() string {
 // List describes every key in a policy. It works in a home that cannot sign,
 // since that is when it is needed most.
 func List(files *keyring.Files, policy *trust.Policy) (entries []Entry) {
-	paths := map[string]string{}
+	paths := map[trust.Key]string{}
 	cosigners, _ := fs.Glob(os.DirFS(files.Keys), keyfile.Cosigners)
 	for _, name := range append(cosigners, keyfile.Console, keyfile.Issuer) {
-		path := filepath.Join(files.Keys, name)
-		if signer, err := keyfile.ReadSigner(path); err == nil {
-			key, _ := trust.KeyOf(signer) // A key that is refused matches none in the policy.
-			paths[key.String()] = path
-		}
+		_, key, _ := files.ReadSigner(name) // A key that is refused matches none in the policy.
+		paths[key] = filepath.Join(files.Keys, name)
 	}
 	for i, s := range policy.Keys {
-		entries = append(entries, Entry{s.Key.String(), s.Name, s.Roles, s.Status, s.NotBefore, s.NotAfter, s.TrustedThrough, paths[s.Key.String()], i})
+		entries = append(entries, Entry{s.Key.String(), s.Name, s.Roles, s.Status, s.NotBefore, s.NotAfter, s.TrustedThrough, paths[s.Key], i})
 	}
-	path := filepath.Join(files.Keys, keyfile.Log)
-	signer, _ := keyfile.ReadSigner(path) // Likewise.
+	signer, _, _ := files.ReadSigner(keyfile.Log) // Likewise.
 	for i, log := range policy.Logs {
 		origin, _, _ := strings.Cut(log.Key, "+")
 		entry := Entry{Key: log.Key, Name: origin, Roles: []trust.Role{RoleLog}, Status: cmp.Or(log.Status, trust.StatusActive), TrustedThrough: log.TrustedThrough, index: i}
 		if ours, _ := receipt.LogKey(origin, signer); ours == log.Key {
-			entry.File = path
+			entry.File = filepath.Join(files.Keys, keyfile.Log)
 		}
 		entries = append(entries, entry)
 	}
@@ -101,14 +97,12 @@ func (a *Admin) Find(text string) (Entry, error) {
 
 // InUse returns the key that signs this home's receipts.
 func (a *Admin) InUse() (Entry, error) {
-	path := filepath.Join(a.files.Keys, keyfile.Issuer)
-	for _, e := range List(a.files, a.Policy) {
-		if e.File == path {
-			return e, nil
-		}
-	}
-	if _, err := keyfile.ReadSigner(path); err != nil {
+	_, key, err := a.files.ReadSigner(keyfile.Issuer)
+	if err != nil {
 		return Entry{}, err
 	}
-	return Entry{}, fmt.Errorf("%s does not list %s; restore the key or the policy that belong together", a.files.Trust, path)
+	if a.Policy.Signer(key) == nil {
+		return Entry{}, fmt.Errorf("%s does not list %s; restore the key or the policy that belong together", a.files.Trust, filepath.Join(a.files.Keys, keyfile.Issuer))
+	}
+	return a.Find(key.String())
 }

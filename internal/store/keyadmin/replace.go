@@ -44,7 +44,8 @@ func (a *Admin) replace(old Entry) (successor string, err error) {
 	if err != nil {
 		return successor, err
 	}
-	awaitReload()
+	// Every process then has the new key, and has committed what it signed with the old.
+	time.Sleep(2 * keyring.Reload)
 	return successor, nil
 }
 
@@ -125,10 +126,10 @@ func (a *Admin) Revoke(ctx context.Context, l *ledger.Ledger, old Entry, kept *r
 		return nil, err
 	}
 	// Nothing is allowed to stop a revocation that has begun.
-	pin, pinErr := old.TrustedThrough, error(nil)
+	pin := old.TrustedThrough
 	if kept != nil || old.Status != trust.StatusRevoked {
-		if pin, pinErr = a.pin(context.WithoutCancel(ctx), l, kept); pinErr != nil {
-			return nil, c.unfinished("revoke", pinErr)
+		if pin, err = a.pin(context.WithoutCancel(ctx), l, kept); err != nil {
+			return nil, c.unfinished("revoke", err)
 		}
 	}
 	if old.isLog() {

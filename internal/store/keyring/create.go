@@ -1,6 +1,7 @@
 package keyring
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -22,37 +23,21 @@ func (f *Files) Exists() bool {
 }
 
 func (f *Files) newPolicy() ([]byte, error) {
-	issuer, err := f.newSigner(keyfile.Issuer, "issuer", trust.RoleIssuer)
-	if err != nil {
-		return nil, err
-	}
-	console, err := f.newSigner(keyfile.Console, "console", trust.RoleAttester)
-	if err != nil {
-		return nil, err
-	}
-	log, err := keyfile.ReadSigner(filepath.Join(f.Keys, keyfile.Log))
-	if err != nil {
+	_, issuer, issuerErr := f.ReadSigner(keyfile.Issuer)
+	_, console, consoleErr := f.ReadSigner(keyfile.Console)
+	log, _, logErr := f.ReadSigner(keyfile.Log)
+	if err := cmp.Or(issuerErr, consoleErr, logErr); err != nil {
 		return nil, err
 	}
 	logKey, err := receipt.LogKey("counterfoil/"+strings.ToLower(rand.Text()[:12]), log)
 	if err != nil {
 		return nil, err
 	}
-	policy := trust.Policy{
-		MinSignatures: 1,
-		Keys:          []trust.Signer{issuer, console},
-		Logs:          []trust.Log{{Key: logKey}},
-	}
+	policy := trust.Policy{Logs: []trust.Log{{Key: logKey}}, Keys: []trust.Signer{
+		{Key: issuer, Name: "issuer", Roles: []trust.Role{trust.RoleIssuer}, Status: trust.StatusActive},
+		{Key: console, Name: "console", Roles: []trust.Role{trust.RoleAttester}, Status: trust.StatusActive},
+	}}
 	return policy.Marshal()
-}
-
-func (f *Files) newSigner(file, name string, role trust.Role) (trust.Signer, error) {
-	private, err := keyfile.ReadSigner(filepath.Join(f.Keys, file))
-	if err != nil {
-		return trust.Signer{}, err
-	}
-	key, err := trust.KeyOf(private)
-	return trust.Signer{Key: key, Name: name, Roles: []trust.Role{role}, Status: trust.StatusActive}, err
 }
 
 // Create makes the keys that are missing and then a policy for them, and reports whether

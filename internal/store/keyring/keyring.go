@@ -11,7 +11,6 @@ type Keyring struct {
 	files *Files
 	mu    sync.Mutex
 	keys  *Keys
-	err   error
 	check string
 	read  time.Time
 }
@@ -33,12 +32,17 @@ func (f *Files) NewKeyring() (*Keyring, error) {
 func (r *Keyring) Keys() (*Keys, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if time.Since(r.read) >= Reload || r.err != nil {
-		r.read = time.Now()
-		if r.keys, r.err = r.files.ReadKeys(); r.err == nil && CommitmentCheck(r.keys.Commitment) != r.check {
-			r.keys = nil
-			r.err = fmt.Errorf("the commitment key in %s has changed; put the original back", r.files.Keys)
-		}
+	if r.keys != nil && time.Since(r.read) < Reload {
+		return r.keys, nil
 	}
-	return r.keys, r.err
+	r.keys, r.read = nil, time.Now()
+	keys, err := r.files.ReadKeys()
+	if err != nil {
+		return nil, err
+	}
+	if CommitmentCheck(keys.Commitment) != r.check {
+		return nil, fmt.Errorf("the commitment key in %s has changed; put the original back", r.files.Keys)
+	}
+	r.keys = keys
+	return keys, nil
 }

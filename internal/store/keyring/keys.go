@@ -38,9 +38,10 @@ type Keys struct {
 	Issuer     crypto.Signer
 	Cosigners  []crypto.Signer
 	Commitment *dbom.CommitmentKey
-	issuer     *trust.Signer
-	log        crypto.Signer
-	origin     string
+	// Listed is the policy's entry for Issuer.
+	Listed *trust.Signer
+	log    crypto.Signer
+	origin string
 }
 
 // ReadPolicy reads the trust policy.
@@ -70,6 +71,16 @@ func explainMissing(err error) error {
 		return fmt.Errorf("%w; keys are never made anew for a home in use, so restore the file from your backup", err)
 	}
 	return err
+}
+
+// ReadSigner reads one of the private keys, and returns it with its public half.
+func (f *Files) ReadSigner(file string) (crypto.Signer, trust.Key, error) {
+	private, err := keyfile.ReadSigner(filepath.Join(f.Keys, file))
+	if err != nil {
+		return nil, trust.Key{}, err
+	}
+	key, err := trust.KeyOf(private)
+	return private, key, err
 }
 
 // ReadKeys reads the keys, and refuses any with which nothing valid could be
@@ -106,21 +117,16 @@ func (k *Keys) readSigners(f *Files) error {
 	cosigners, _ := fs.Glob(os.DirFS(f.Keys), keyfile.Cosigners)
 	names := map[string]bool{}
 	for _, file := range append([]string{keyfile.Issuer}, cosigners...) {
-		path := filepath.Join(f.Keys, file)
-		signer, err := keyfile.ReadSigner(path)
+		signer, key, err := f.ReadSigner(file)
 		if err != nil {
 			return explainMissing(err)
 		}
-		key, err := trust.KeyOf(signer)
-		if err == nil {
-			err = k.Policy.MayIssue(key, time.Now())
-		}
-		if err != nil {
-			return fmt.Errorf("%s does not accept %s: %w; see counterfoil key list", f.Trust, path, err)
+		if err := k.Policy.MayIssue(key, time.Now()); err != nil {
+			return fmt.Errorf("%s does not accept %s: %w; see counterfoil key list", f.Trust, filepath.Join(f.Keys, file), err)
 		}
 		names[k.Policy.Signer(key).Name] = true
 		if k.Issuer == nil {
-			k.Issuer, k.issuer = signer, k.Policy.Signer(key)
+			k.Issuer, k.Listed = signer, k.Policy.Signer(key)
 		} else {
 			k.Cosigners = append(k.Cosigners, signer)
 		}
@@ -152,7 +158,7 @@ func (k *Keys) Sign(doc *dbom.Document) (*receipt.Receipt, error) {
 	if err != nil {
 		return nil, retry.Permanent(err)
 	}
-	if !k.issuer.Covers(doc.Header.Ended) {
+	if !k.Listed.Covers(doc.Header.Ended) {
 		return nil, retry.Permanent(errors.New("it ended outside the window in which the trust policy accepts the signing key"))
 	}
 	return sealed, nil
@@ -185,14 +191,10 @@ func (k *Keys) CheckHead(signed []byte) (receipt.Checkpoint, error) {
 // ReadAttester reads the key with which the console signs for people, or says why
 // it cannot.
 func (f *Files) ReadAttester(policy *trust.Policy) (crypto.Signer, error) {
-	path := filepath.Join(f.Keys, keyfile.Console)
-	private, err := keyfile.ReadSigner(path)
+	private, key, err := f.ReadSigner(keyfile.Console)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the console has no key; make one with counterfoil key add --generate %s --name console --role attester", path)
-	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the console has no key; make one with counterfoil key add --generate %s --name console --role attester", filepath.Join(f.Keys, keyfile.Console))
 	}
-	key, err := trust.KeyOf(private)
 	if err != nil {
 		return nil, err
 	}
