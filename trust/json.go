@@ -137,8 +137,8 @@ func (s *Signer) check() error {
 	switch {
 	case s.Key == Key{}:
 		return errors.New("key is missing")
-	case len(s.Roles) == 0 || slices.ContainsFunc(s.Roles, func(r Role) bool { return r != RoleIssuer && r != RoleApprover && r != RoleAttester }):
-		return errors.New(`roles must list one or more of "issuer", "approver" and "attester"`)
+	case len(s.Roles) == 0 || slices.ContainsFunc(s.Roles, func(r Role) bool { return !slices.Contains(Roles(), r) }):
+		return errors.New(`roles must list one or more of "recorder", "issuer", "approver" and "attester"`)
 	case s.Status != StatusActive && s.Status != StatusRetired && s.Status != StatusRevoked:
 		return errors.New(`status must be "active", "retired" or "revoked"`)
 	case s.Status == StatusRetired && s.NotAfter.IsZero():

@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
 )
 
 // A Role says what a key may sign.
@@ -19,9 +21,13 @@ type Role string
 // The roles of a key.
 const (
 	RoleIssuer   Role = "issuer"   // every kind of receipt but approvals
+	RoleRecorder Role = "recorder" // runs, and nothing else
 	RoleApprover Role = "approver" // approvals of the key's own holder
 	RoleAttester Role = "attester" // approvals of people who signed in to the key's holder
 )
+
+// Roles returns every role that a policy can give.
+func Roles() []Role { return []Role{RoleRecorder, RoleIssuer, RoleApprover, RoleAttester} }
 
 // A Status is a stage in the life of a key.
 type Status string
@@ -96,8 +102,17 @@ func (s *Signer) Covers(t time.Time) bool {
 	return (s.NotBefore.IsZero() || !t.Before(s.NotBefore)) && (s.NotAfter.IsZero() || t.Before(s.NotAfter))
 }
 
-// MayIssue returns nil if key may sign new receipts at the given time, and
-// otherwise says why not.
+// Issues reports whether the key's roles let it sign or co-sign a kind of receipt.
+// It is false for approvals, which have roles of their own.
+func (s *Signer) Issues(kind string) bool {
+	if kind == dbom.KindApproval {
+		return false
+	}
+	return slices.Contains(s.Roles, RoleIssuer) || kind == dbom.KindRun && slices.Contains(s.Roles, RoleRecorder)
+}
+
+// MayIssue returns nil if key may sign new runs at the given time, and otherwise
+// says why not. For other kinds of receipt, ask [Signer.Issues] too.
 func (p *Policy) MayIssue(key Key, now time.Time) error {
 	var problem error
 	switch signer := p.Signer(key); {
@@ -105,8 +120,8 @@ func (p *Policy) MayIssue(key Key, now time.Time) error {
 		problem = errors.New("the trust policy does not list it")
 	case signer.Status != StatusActive:
 		problem = fmt.Errorf("the trust policy lists it as %s", signer.Status)
-	case !slices.Contains(signer.Roles, RoleIssuer):
-		problem = errors.New("the trust policy does not give it the role issuer")
+	case !signer.Issues(dbom.KindRun):
+		problem = errors.New("the trust policy does not give it the role issuer or recorder")
 	case now.Before(signer.NotBefore):
 		problem = fmt.Errorf("the trust policy accepts it only from %s", signer.NotBefore.Format(time.RFC3339))
 	case !signer.Covers(now):

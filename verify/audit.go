@@ -41,7 +41,7 @@ type audit struct {
 
 func newAudit(policy *trust.Policy, options BundleOptions, each func(Entry) error) *audit {
 	a := &audit{policy: policy, options: options, each: each, prefixes: map[int64]string{}, laterInLog: map[string][]Notice{}}
-	a.approvals.seen = map[string]approval{}
+	a.approvals = approvalAudit{seen: map[string]*approval{}, rejections: map[string]string{}}
 	a.Verdict, a.Later = Valid, map[string][]Notice{}
 	for _, size := range policy.PinnedSizes() {
 		a.prefixes[size] = ""
@@ -130,6 +130,10 @@ func (a *audit) count(r *receipt.Receipt, entry *Entry) {
 		a.pruned++
 		a.findingsHidden = a.findingsHidden || h.Kind == dbom.KindCampaign
 	}
+	if entry.InLog.Verdict == Valid {
+		a.notePin(r, entry)
+		a.approvals.add(entry)
+	}
 	later := a.Later
 	if entry.Alone.Verdict != Valid {
 		a.untrustedAlone++
@@ -139,18 +143,22 @@ func (a *audit) count(r *receipt.Receipt, entry *Entry) {
 		a.untrustedInLog++
 		return
 	}
-	if entry.Alone.Verdict != Valid {
-		if signer := a.policy.Signer(issuerOf(r)); signer.TrustedThrough != nil && !slices.Contains(a.pinned, signer) {
-			a.pinned = append(a.pinned, signer)
-		}
-	}
-	a.approvals.add(&entry.InLog)
 	notices(r, func(id string, notice Notice) {
 		a.notices++
 		if a.notices <= maxNotices && len(id) == len(r.ID()) {
 			later[id] = append(later[id], notice)
 		}
 	})
+}
+
+// notePin keeps the pin without which a receipt would not be valid.
+func (a *audit) notePin(r *receipt.Receipt, entry *Entry) {
+	if entry.Alone.Verdict == Valid {
+		return
+	}
+	if signer := a.policy.Signer(issuerOf(r)); signer.TrustedThrough != nil && !slices.Contains(a.pinned, signer) {
+		a.pinned = append(a.pinned, signer)
+	}
 }
 
 func (a *audit) addStub(l line) {

@@ -39,13 +39,19 @@ func judge(r *receipt.Receipt, policy *trust.Policy, position int64) Result {
 	} else {
 		result.Signers = []string{issuer.Name}
 		if h.Kind != dbom.KindApproval {
-			result.countCosigners(r, policy, key, h.Ended)
+			result.countCosigners(r, policy, key, &h)
 		}
 	}
 	if policy.RequireLog && position == notLogged {
 		result.Reasons = append(result.Reasons, Reason{"log-required", "the policy accepts a receipt only inside a bundle that verifies"})
 	}
 	if len(result.Reasons) > 0 {
+		return result
+	}
+
+	outcome := statement.ReadOutcome(h)
+	if accepts(outcome) && len(citedApprovals(outcome)) == 0 {
+		result.Reasons = []Reason{approvalRequired}
 		return result
 	}
 
@@ -63,7 +69,7 @@ func judge(r *receipt.Receipt, policy *trust.Policy, position int64) Result {
 	if position == notLogged {
 		result.NotChecked = append(result.NotChecked, logNotChecked)
 	}
-	if position == notLogged && len(citedApprovals(statement.ReadOutcome(h))) > 0 {
+	if position == notLogged && len(citedApprovals(outcome)) > 0 {
 		result.NotChecked = append(result.NotChecked, approvalsNotChecked)
 	}
 	result.NotChecked = append(result.NotChecked, laterNotChecked)
@@ -85,7 +91,7 @@ func refuseIssuer(issuer *trust.Signer, h *dbom.Header, position int64) (refusal
 	if issuer == nil {
 		return reasonf("unknown-issuer", "the policy does not list the key that signed it, %s", h.Issuer), true
 	}
-	if !slices.Contains(issuer.Roles, role) {
+	if !slices.Contains(issuer.Roles, role) && !issuer.Issues(h.Kind) {
 		return reasonf("wrong-role", "the key %q lacks the role %s", issuer.Name, role), true
 	}
 	if issuer.Status != trust.StatusActive && issuer.Status != trust.StatusRetired {
@@ -104,7 +110,7 @@ func refuseIssuer(issuer *trust.Signer, h *dbom.Header, position int64) (refusal
 	return Reason{}, false
 }
 
-func (result *Result) countCosigners(r *receipt.Receipt, policy *trust.Policy, issuer trust.Key, ended time.Time) {
+func (result *Result) countCosigners(r *receipt.Receipt, policy *trust.Policy, issuer trust.Key, h *dbom.Header) {
 	var ignored []Reason
 	for _, key := range r.Signers() {
 		switch signer := policy.Signer(key); {
@@ -113,7 +119,7 @@ func (result *Result) countCosigners(r *receipt.Receipt, policy *trust.Policy, i
 			ignored = append(ignored, reasonf("cosigner-unknown", "the policy does not list the co-signer %s", key))
 		case signer.Status == trust.StatusRevoked:
 			ignored = append(ignored, reasonf("cosigner-revoked", "the co-signer %q is revoked and does not count", signer.Name))
-		case signer.Status != trust.StatusActive || !slices.Contains(signer.Roles, trust.RoleIssuer) || !signer.Covers(ended):
+		case signer.Status != trust.StatusActive || !signer.Issues(h.Kind) || !signer.Covers(h.Ended):
 			ignored = append(ignored, reasonf("cosigner-not-accepted", "the co-signer %q does not count: it is retired, outside its window or not an issuer", signer.Name))
 		case !slices.Contains(result.Signers, signer.Name):
 			result.Signers = append(result.Signers, signer.Name)

@@ -15,10 +15,11 @@ type (
 	// Operation, Effect, Verdict, Severity, Rules, Policy, Score, Plan and Shadow.
 	GateVerdict = statement.Verdict
 	// An Approval is a person's yes or no to a plan: its Plan, Decision, Scope,
-	// Hazards, Expires, Requester, Approver and Attested.
+	// Hazards, Expires, Requester, Approver and Attested, how many Approvers the plan
+	// needs, and who was Authenticated.
 	Approval = statement.Approval
-	// An Outcome says how a step ended: its Status, Plan, Step, Approvals, Hazards
-	// and Cause, and the run that it Supersedes or Accepts.
+	// An Outcome says how a step ended: its Status, Plan, Step, Approvals, Approvers,
+	// Hazards and Cause, and the run that it Supersedes or Accepts.
 	Outcome = statement.Outcome
 	// A Finding is what a campaign says about one run: its Receipt, State and
 	// Reason, with the evidence.
