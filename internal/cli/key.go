@@ -13,13 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyadmin"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
 func keyCommand(e *env) *cobra.Command {
 	return parent("key", "Manage signing keys and the trust policy",
-		keyListCommand(e), keyAddCommand(e), keyRotateCommand(e), keyRevokeCommand(e), keyThresholdCommand(e))
+		keyListCommand(e), keyAddCommand(e), keyRotateCommand(e), keyRevokeCommand(e), keyThresholdCommand(e), keyAcceptHeadCommand(e))
 }
 
 // editingKeys is action for work that changes the policy.
@@ -104,7 +105,9 @@ func keyAddCommand(e *env) *cobra.Command {
 		Short: "Accept a public key, or make a new key",
 		Long: `Adds a key to the policy: a public one, as ed25519:HEX or in a PEM file; a new one
 whose private half goes to a file, for another machine; or a new one with which
-this home co-signs every receipt.`,
+this home co-signs every receipt.
+
+Without --role a key may sign runs and nothing else, which is all that an agent needs.`,
 		Example: `  counterfoil key add dana.pub.pem --name dana --role approver
   counterfoil key add --generate ci.pem --name ci
   counterfoil key add --cosigner --name second`,
@@ -140,7 +143,7 @@ this home co-signs every receipt.`,
 		}),
 	}
 	cmd.Flags().StringVar(&name, "name", "", "who holds the key; keys with one `name` count as one signature")
-	cmd.Flags().StringSliceVar(&roleNames, "role", []string{"issuer"}, "what it may sign, as `issuer`, approver or attester; can be repeated")
+	cmd.Flags().StringSliceVar(&roleNames, "role", []string{string(trust.RoleRecorder)}, "its `role`: recorder (runs only), issuer, approver or attester; can be repeated")
 	cmd.Flags().StringVar(&generate, "generate", "", "make a key, and write its private half to this new `file`")
 	cmd.Flags().BoolVar(&cosigner, "cosigner", false, "make keys/cosigner-NAME.pem, which then signs every receipt too")
 	cmd.MarkFlagsMutuallyExclusive("cosigner", "role")
@@ -162,7 +165,7 @@ retired. If the key may have been stolen, use key revoke.`,
 			}
 			old, err := admin.InUse()
 			if len(args) == 1 {
-				old, err = admin.Find(args[0])
+				old, err = admin.FindActive(args[0])
 			}
 			if err != nil {
 				return err
@@ -202,6 +205,12 @@ checkpoint that was kept from before the theft.`,
 				return err
 			}
 			change, err := withMeteredLedger(ctx, e, admin, func(l *ledger.Ledger) (*keyadmin.Replacement, error) {
+				// A ledger that is behind would give too early a pin, or have its head signed.
+				if kept == nil || old.IsLog() {
+					if err := e.app.Head().Check(ctx, l); err != nil {
+						return nil, err
+					}
+				}
 				return admin.Revoke(ctx, l, old, kept)
 			})
 			if change == nil {
@@ -252,4 +261,45 @@ func keyThresholdCommand(e *env) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "go on even if receipts in the ledger have fewer")
 	return cmd
+}
+
+func keyAcceptHeadCommand(e *env) *cobra.Command {
+	return &cobra.Command{
+		Use:   "accept-head",
+		Short: "Go on signing a ledger that has lost receipts",
+		Long: `The keys remember the last head of the log, and sign nothing for a ledger that is
+missing, older or forked. If you cannot catch up with counterfoil import, this
+accepts the ledger as it is. Auditors who kept a later checkpoint will see a fork.`,
+		Args: noArguments,
+		RunE: e.action(func(ctx context.Context, _ []string) error {
+			l, _, err := e.app.CatchUpWriter(ctx)
+			if err != nil {
+				return err
+			}
+			size, err := l.Size(ctx)
+			if err != nil {
+				return err
+			}
+			head := e.app.Head()
+			before, damage := head.Read()
+			err = head.Check(ctx, l)
+			changed := damage != nil || errors.Is(err, keyring.ErrBehind)
+			if changed {
+				err = head.Accept(ctx, l)
+			}
+			if err != nil {
+				return err
+			}
+			switch {
+			case e.json:
+				return e.printJSON(map[string]any{"changed": changed, "receipts": size, "signed_before": before.Size})
+			case changed:
+				e.printf("Accepted the ledger with %s. The head that it replaces had %s.", count(size, "receipt"), count(before.Size, "receipt"))
+				e.notef("Tell your auditors what happened, and give them a new checkpoint.")
+			default:
+				e.printf("The ledger has all that these keys remember signing; nothing was changed")
+			}
+			return nil
+		}),
+	}
 }

@@ -128,6 +128,7 @@ func moveLedger(ctx context.Context, e *env, to string) error {
 	if err != nil {
 		return err
 	}
+	e.app.Head().CopyTo(e.app.Config.PostgresHead())
 	if e.json {
 		return e.printJSON(map[string]any{"moved": true, "receipts": size})
 	}

@@ -4,6 +4,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -92,8 +93,36 @@ func (p *Pipeline) openDatabase(ctx context.Context) (*db.DB, error) {
 	return db.OpenSQLite(ctx, p.Config.LedgerFile())
 }
 
-// Writer returns the ledger and the keys, having checked that they belong together.
+// Head returns the file in which the keys remember the ledger's last head.
+func (p *Pipeline) Head() keyring.HeadFile {
+	if p.Config.Shared() {
+		return p.Config.PostgresHead()
+	}
+	return p.Config.SQLiteHead(p.Config.Dir)
+}
+
+// Writer returns the ledger and the keys, having checked that they belong together and
+// that the ledger has all that the keys have signed for it.
 func (p *Pipeline) Writer(ctx context.Context) (*ledger.Ledger, *keyring.Keys, error) {
+	l, keys, err := p.CatchUpWriter(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	head := p.Head()
+	if err := head.Check(ctx, l); err != nil {
+		return nil, nil, err
+	}
+	signed, err := l.Checkpoint(ctx)
+	if err != nil && !errors.Is(err, ledger.ErrEmpty) {
+		return nil, nil, err
+	}
+	head.Remember(signed)
+	return l, keys, nil
+}
+
+// CatchUpWriter is [Pipeline.Writer] for a ledger that may be behind. The keys
+// remember nothing that it signs until Writer has succeeded.
+func (p *Pipeline) CatchUpWriter(ctx context.Context) (*ledger.Ledger, *keyring.Keys, error) {
 	ring, err := p.Keyring()
 	if err != nil {
 		return nil, nil, err

@@ -78,10 +78,8 @@ func (a *Admin) accept(key trust.Key, name string, roles []trust.Role) error {
 	if strings.TrimSpace(name) == "" || strings.ContainsFunc(name, unicode.IsControl) {
 		return errors.New("say who holds the key with --name; keys with one name count as one signature")
 	}
-	if slices.ContainsFunc(roles, func(r trust.Role) bool {
-		return r != trust.RoleIssuer && r != trust.RoleApprover && r != trust.RoleAttester
-	}) {
-		return errors.New("a role is issuer or approver, or attester for a console")
+	if slices.ContainsFunc(roles, func(r trust.Role) bool { return !slices.Contains(trust.Roles(), r) }) {
+		return errors.New("a role is recorder, issuer or approver, or attester for a console")
 	}
 	a.Policy.Keys = append(a.Policy.Keys, trust.Signer{Key: key, Name: name, Roles: slices.Compact(slices.Sorted(slices.Values(roles))), Status: trust.StatusActive})
 	return nil
@@ -171,7 +169,7 @@ func (a *Admin) signatures(r *receipt.Receipt, without string) int {
 	for _, key := range r.Signers() {
 		s := a.Policy.Signer(key)
 		if s != nil && (key.String() == h.Issuer ||
-			key.String() != without && s.Status == trust.StatusActive && slices.Contains(s.Roles, trust.RoleIssuer) && s.Covers(h.Ended)) {
+			key.String() != without && s.Status == trust.StatusActive && s.Issues(h.Kind) && s.Covers(h.Ended)) {
 			names[s.Name] = true
 		}
 	}

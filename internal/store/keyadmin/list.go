@@ -35,11 +35,12 @@ type Entry struct {
 	index int
 }
 
-func (e *Entry) isLog() bool { return e.Roles[0] == RoleLog }
+// IsLog reports whether the key signs checkpoints.
+func (e *Entry) IsLog() bool { return e.Roles[0] == RoleLog }
 
 // Short returns enough of the key to name it.
 func (e *Entry) Short() string {
-	if e.isLog() {
+	if e.IsLog() {
 		return strings.Split(e.Key, "+")[1]
 	}
 	return strings.TrimPrefix(e.Key, "ed25519:")[:12]
@@ -71,17 +72,33 @@ func List(files *keyring.Files, policy *trust.Policy) (entries []Entry) {
 
 // Find returns the one key that some text names: whole, by its first digits, by
 // its name, or as "log" for the log key.
-func (a *Admin) Find(text string) (Entry, error) {
+func (a *Admin) Find(text string) (Entry, error) { return theOne(text, a.matching(text)) }
+
+// FindActive is [Admin.Find] for which a name means the key that now bears it,
+// and not those before it.
+func (a *Admin) FindActive(text string) (Entry, error) {
+	matches := a.matching(text)
+	active := slices.DeleteFunc(slices.Clone(matches), func(e Entry) bool { return e.Status != trust.StatusActive })
+	if len(active) == 0 {
+		return theOne(text, matches)
+	}
+	return theOne(text, active)
+}
+
+func (a *Admin) matching(text string) []Entry {
 	text = strings.TrimSpace(text)
 	digits := strings.TrimPrefix(strings.ToLower(text), "ed25519:")
-	matches := slices.DeleteFunc(List(a.files, a.Policy), func(e Entry) bool {
+	return slices.DeleteFunc(List(a.files, a.Policy), func(e Entry) bool {
 		all := strings.TrimPrefix(e.Key, "ed25519:")
-		if e.isLog() {
+		if e.IsLog() {
 			all = e.Short()
 		}
-		named := text == e.Key || text == e.Name || e.isLog() && text == string(RoleLog)
+		named := text == e.Key || text == e.Name || e.IsLog() && text == string(RoleLog)
 		return !named && (len(digits) < 6 || !strings.HasPrefix(all, digits))
 	})
+}
+
+func theOne(text string, matches []Entry) (Entry, error) {
 	switch len(matches) {
 	case 0:
 		return Entry{}, fmt.Errorf("the policy has no key %.80q; see counterfoil key list", text)

@@ -31,7 +31,7 @@ func (a *Admin) replace(old Entry) (successor string, err error) {
 		return "", nil
 	}
 	err = a.installKey(old.File, func(private ed25519.PrivateKey) error {
-		if old.isLog() {
+		if old.IsLog() {
 			successor, err = receipt.LogKey(old.Name, private)
 			a.Policy.Logs = append(a.Policy.Logs, trust.Log{Key: successor})
 			return err
@@ -68,9 +68,10 @@ func (c *Replacement) unfinished(command string, err error) error {
 
 // Rotate retires a key, and replaces it if this home signs with it. Its window
 // ends a grace period after now, or after the latest time that its receipts claim.
+// Receipts from the far future do not count for that, and become untrusted.
 func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace time.Duration) (c *Replacement, err error) {
 	switch {
-	case old.isLog():
+	case old.IsLog():
 		return nil, errors.New("a log key has no window to end; counterfoil key revoke replaces it, and leaves the history standing")
 	case old.Status == trust.StatusRevoked:
 		return nil, fmt.Errorf("%s is revoked; to replace its file, run counterfoil key revoke %[1]s again", old.Short())
@@ -79,12 +80,16 @@ func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace t
 	}
 	c = &Replacement{Entry: old}
 	var latest time.Time
+	var farAhead []time.Time
 	visit := func(r *receipt.Receipt) {
-		if h := r.Header(); h.Issuer != old.Key {
+		switch h := r.Header(); {
+		case h.Issuer != old.Key:
 			if a.signatures(r, old.Key) < a.Policy.MinSignatures && a.signatures(r, "") >= a.Policy.MinSignatures {
 				c.Untrusted++
 			}
-		} else if h.Ended.After(latest) {
+		case keyring.IsFarAhead(h.Ended):
+			farAhead = append(farAhead, h.Ended)
+		case h.Ended.After(latest):
 			latest = h.Ended
 		}
 	}
@@ -111,6 +116,11 @@ func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace t
 	if end := latest.Add(grace).UTC().Truncate(time.Second).Add(time.Second); signer.NotAfter.IsZero() || end.Before(signer.NotAfter) {
 		signer.NotAfter = end
 	}
+	for _, ended := range farAhead {
+		if !signer.Covers(ended) {
+			c.Untrusted++
+		}
+	}
 	return c, c.unfinished("rotate", a.finish(c))
 }
 
@@ -132,7 +142,7 @@ func (a *Admin) Revoke(ctx context.Context, l *ledger.Ledger, old Entry, kept *r
 			return nil, c.unfinished("revoke", err)
 		}
 	}
-	if old.isLog() {
+	if old.IsLog() {
 		a.Policy.Logs[old.index].Status, a.Policy.Logs[old.index].TrustedThrough = trust.StatusRevoked, pin
 	} else {
 		a.Policy.Keys[old.index].Status, a.Policy.Keys[old.index].TrustedThrough = trust.StatusRevoked, pin
@@ -179,7 +189,7 @@ func (a *Admin) followUp(ctx context.Context, l *ledger.Ledger, c *Replacement, 
 			return err
 		}
 	}
-	if c.isLog() {
+	if c.IsLog() {
 		keys, err := a.files.ReadKeys()
 		if err != nil {
 			return err

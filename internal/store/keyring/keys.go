@@ -124,6 +124,9 @@ func (k *Keys) readSigners(f *Files) error {
 		if err := k.Policy.MayIssue(key, time.Now()); err != nil {
 			return fmt.Errorf("%s does not accept %s: %w; see counterfoil key list", f.Trust, filepath.Join(f.Keys, file), err)
 		}
+		if !k.Policy.Signer(key).Issues(dbom.KindCampaign) {
+			return fmt.Errorf("%s may sign only runs, and a home signs other receipts too; change its role to issuer in %s", filepath.Join(f.Keys, file), f.Trust)
+		}
 		names[k.Policy.Signer(key).Name] = true
 		if k.Issuer == nil {
 			k.Issuer, k.Listed = signer, k.Policy.Signer(key)
@@ -203,3 +206,7 @@ func (f *Files) ReadAttester(policy *trust.Policy) (crypto.Signer, error) {
 	}
 	return private, nil
 }
+
+// IsFarAhead reports whether a receipt's time is too far in the future to extend a key's
+// window. Senders choose that time, so any of them could otherwise keep a key valid for good.
+func IsFarAhead(t time.Time) bool { return time.Until(t) > 7*24*time.Hour }
