@@ -110,6 +110,14 @@ func (h HeadFile) Check(ctx context.Context, l *ledger.Ledger) error {
 	if err := h.checkSize(head, size); err != nil {
 		return err
 	}
+	// The usual case must not depend on the tree's stored hashes, which a repair may be about to mend.
+	signed, err := l.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	if current, _ := receipt.ParseCheckpoint(signed); current == head {
+		return nil
+	}
 	err = l.Extends(ctx, head.Size, head.Root)
 	if errors.Is(err, ledger.ErrForked) {
 		return h.behind(fmt.Sprintf("the ledger has forked from the log that these keys signed at size %d", head.Size))
