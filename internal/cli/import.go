@@ -55,7 +55,12 @@ make this one accept its issuers for those receipts.`,
 }
 
 func importBundle(ctx context.Context, e *env, path, source string, addKeys bool) error {
-	l, _, err := e.app.Writer(ctx)
+	// Only the home's own receipts can bring back a ledger that is behind.
+	open := e.app.CatchUpWriter
+	if source != "" {
+		open = e.app.Writer
+	}
+	l, _, err := open(ctx)
 	if err != nil {
 		return err
 	}
@@ -92,6 +97,9 @@ func importBundle(ctx context.Context, e *env, path, source string, addKeys bool
 	progress.clear()
 	if err != nil {
 		return err
+	}
+	if _, _, err := e.app.Writer(ctx); err != nil {
+		e.notef("The ledger cannot take new receipts yet: %v", err)
 	}
 	for _, signer := range adopted {
 		e.notef("The policy now accepts %s as %s, until %s.", signer.Key, safe(signer.Name), formatTime(signer.NotAfter))

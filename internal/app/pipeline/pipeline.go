@@ -117,6 +117,10 @@ func (p *Pipeline) Writer(ctx context.Context) (*ledger.Ledger, *keyring.Keys, e
 		return nil, nil, err
 	}
 	head.Remember(signed)
+	// Whoever got the ledger from an earlier call may be using it by now.
+	if l.Memory == nil {
+		l.Memory = head
+	}
 	return l, keys, nil
 }
 

@@ -106,6 +106,8 @@ func TestDoctorNamesEveryEdit(t *testing.T) {
 				}
 			})
 		}
+		// Undoing the stranger's receipt has rolled the log back.
+		original.OK(t, "key", "accept-head")
 		original.OK(t, "doctor")
 	})
 }

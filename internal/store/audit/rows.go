@@ -134,6 +134,11 @@ func (a *auditor) judge(row checkedRow) {
 	const untrusted = "the receipt at position %d (%s) is untrusted: "
 	for _, key := range row.receipt.Signers() {
 		signer := a.policy.Signer(key)
+		// A rotation leaves a receipt from the far future outside the window, and nothing can mend that.
+		if h := row.receipt.Header(); signer != nil && signer.Status == trust.StatusRetired && key.String() == h.Issuer && !h.Ended.Before(signer.NotAfter) {
+			a.Revoked.add("outside-key-window", untrusted+"it is dated after its key %q was retired", row.seq, row.id, signer.Name)
+			return
+		}
 		if signer == nil || signer.Status != trust.StatusRevoked {
 			continue
 		}

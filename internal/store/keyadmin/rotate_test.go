@@ -77,4 +77,14 @@ func TestARunFromTheFarFutureDoesNotKeepAKeyValid(t *testing.T) {
 	}
 	h.OK(t, "verify", h.Out(t, "export", ids[0]))
 	h.Fails(t, 1, "outside-key-window", "verify", h.Out(t, "export", ids[1]))
+	h.Fails(t, 0, ids[1], "doctor")
+}
+
+func TestAnAdoptedKeyIsNotValidIntoTheFarFuture(t *testing.T) {
+	t.Parallel()
+	h, source := lt.New(t, ""), lt.New(t, "")
+	future := source.NextRun(1)
+	future.Header.Ended = time.Now().AddDate(70, 0, 0)
+	source.Add(t, source.NextRun(1), future)
+	h.Fails(t, 1, "outside-key-window", "import", source.Out(t, "export"), "--trust", source.Config.Trust, "--add-keys")
 }

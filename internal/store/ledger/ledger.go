@@ -16,6 +16,8 @@ import (
 // A Ledger is safe for concurrent use.
 type Ledger struct {
 	*db.DB
+	// Memory is optional, and must be set before the first append.
+	Memory HeadMemory
 
 	mu sync.Mutex
 	// trusted is the last head that this process signed and committed.

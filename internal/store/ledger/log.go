@@ -21,6 +21,14 @@ type HeadSigner interface {
 	CheckHead(signed []byte) (receipt.Checkpoint, error)
 }
 
+// A HeadMemory keeps the last head outside the database, which a restore sets back.
+type HeadMemory interface {
+	// CheckSize fails if the log has been longer.
+	CheckSize(size int64) error
+	// Remember is given the checkpoint after each commit.
+	Remember(signed []byte)
+}
+
 // storedLevel is the lowest level of the tree that is stored. Those below it are
 // computed from at most eight ids.
 const storedLevel = 4
@@ -115,7 +123,10 @@ func (l *Ledger) sequence(tx db.Session, signer HeadSigner) (*Tx, error) {
 	case h.size != trusted.size || h.checkpoint != trusted.checkpoint || !bytes.Equal(h.frontier, trusted.frontier):
 		err = h.check(signer)
 	}
-	return &Tx{l, tx, signer, h}, err
+	if err != nil || l.Memory == nil {
+		return &Tx{l, tx, signer, h}, err
+	}
+	return &Tx{l, tx, signer, h}, l.Memory.CheckSize(h.size)
 }
 
 // grow adds leaves for ids to a tree, and stores the nodes that they complete.
@@ -156,8 +167,11 @@ func (s *Tx) extend(ids []string) error {
 	return s.Exec(`UPDATE log_head SET size = ?, frontier = ?, checkpoint = ?`, s.head.size, s.head.frontier, s.head.checkpoint)
 }
 
-// committed spares the next append the check of this head.
+// committed remembers this head, and spares the next append the check of it.
 func (s *Tx) committed() {
+	if s.ledger.Memory != nil {
+		s.ledger.Memory.Remember([]byte(s.head.checkpoint))
+	}
 	s.ledger.mu.Lock()
 	defer s.ledger.mu.Unlock()
 	if s.head.size >= s.ledger.trusted.size {

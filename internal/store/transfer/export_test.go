@@ -73,6 +73,7 @@ func TestSelectionsBringWhatBearsOnThem(t *testing.T) {
 			d.Items = []dbom.Item{{Type: "finding", State: "stale", Extra: map[string][]byte{"receipt": []byte(strconv.Quote(amendment))}}}
 		})
 		outcome := later(dbom.KindOutcome, func(d *dbom.Document) {
+			d.Header.Status = dbom.StatusOK
 			d.Header.Extra = map[string][]byte{"supersedes": []byte(strconv.Quote(amendment))}
 		})
 		story := []string{run, amendment, campaign, outcome}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/store/retention"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -104,7 +105,7 @@ func (im *Import) read(ctx context.Context, bundle io.Reader) error {
 func (im *Import) count(r *receipt.Receipt) {
 	admit := func(c claim) {
 		im.Admissible++
-		if !c.ended.Before(im.latest[c.issuer]) {
+		if !c.ended.Before(im.latest[c.issuer]) && !keyring.IsFarAhead(c.ended) {
 			im.latest[c.issuer] = c.ended
 		}
 	}
