@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -40,8 +41,7 @@ rights plan leaves anything uncontained, 2 if it could not go on.`,
 				if err != nil {
 					return e.refused(err)
 				}
-				_, err = service.Admit(ctx, args[0], signed)
-				if err != nil {
+				if _, err := service.Admit(ctx, args[0], signed); err != nil {
 					return e.refused(err)
 				}
 			}
@@ -113,16 +113,19 @@ func concludePlan(ctx context.Context, e *env, service *plan.Service, id string)
 		return err
 	}
 	progress, err := service.Progress(ctx, r)
-	if err == nil && e.json {
-		err = e.printPlan(r, progress)
+	if err != nil {
+		return err
 	}
-	if err == nil && r.Plan.Kind == rights.Kind {
-		return concludeRights(ctx, e, service, r)
-	}
-	for _, step := range progress {
-		if err == nil && (step.Status == plan.Failed || step.Status == plan.Skipped) {
-			return answerNo
+	if e.json {
+		if err := e.printPlan(r, progress); err != nil {
+			return err
 		}
 	}
-	return err
+	if r.Plan.Kind == rights.Kind {
+		return concludeRights(ctx, e, service, r)
+	}
+	if slices.ContainsFunc(progress, plan.Progress.Unsuccessful) {
+		return answerNo
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,10 +107,11 @@ func decide(ctx context.Context, e *env, arg string, options decisionOptions) er
 		return err
 	}
 	if options.out != "" {
-		if err = atomicfile.Write(options.out, append(indented(signed), '\n'), 0o644); err == nil {
-			e.notef("Signed. At the ledger: counterfoil approve %s --from %s", shortID(arg), options.out)
+		if err := atomicfile.Write(options.out, append(indented(signed), '\n'), 0o644); err != nil {
+			return err
 		}
-		return err
+		e.notef("Signed. At the ledger: counterfoil approve %s --from %s", shortID(arg), options.out)
+		return nil
 	}
 	return enterDecision(ctx, e, service, arg, signed)
 }
@@ -139,21 +141,18 @@ func sign(e *env, file *plan.File, options decisionOptions) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opening != nil {
-		proof, err := opening.Marshal()
-		path := options.opening
-		if path == "" {
-			path = shortID(decision.ID()) + ".opening.json"
-		}
-		if err != nil {
-			return nil, err
-		}
-		err = atomicfile.Write(path, append(proof, '\n'), 0o600)
-		if err != nil {
-			return nil, err
-		}
-		e.notef("The decision only commits to the reason. Keep %s, which proves it.", path)
+	if opening == nil {
+		return decision.Bytes(), nil
 	}
+	proof, err := opening.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	path := cmp.Or(options.opening, shortID(decision.ID())+".opening.json")
+	if err := atomicfile.Write(path, append(proof, '\n'), 0o600); err != nil {
+		return nil, err
+	}
+	e.notef("The decision only commits to the reason. Keep %s, which proves it.", path)
 	return decision.Bytes(), nil
 }
 

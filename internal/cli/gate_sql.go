@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
@@ -29,10 +28,10 @@ func (e *env) schemaGate(ctx context.Context, p *schemagate.Proposal) (g *schema
 	if p.Requester, err = requesterName(p.Requester); err != nil {
 		return nil, err
 	}
-	if g, err = e.app.SchemaGate(ctx); err == nil && g.Resolver == nil {
-		err = schemagate.ErrNoCatalog
+	if g, err = e.app.SchemaGate(ctx); err != nil || g.Resolver != nil {
+		return g, err
 	}
-	return g, err
+	return nil, schemagate.ErrNoCatalog
 }
 
 func gateSQLCommand(e *env) *cobra.Command {
@@ -57,16 +56,20 @@ Exit status: 0 allow, warn, or a review that was overridden; 1 review or deny;
 				return err
 			}
 			var status exitStatus
+			failed := func(path string, err error) {
+				e.notef("counterfoil: %s: %s", safe(path), safe(err.Error()))
+				status = couldNotTell
+			}
 			reachable := !g.Shadow
 			for _, path := range paths {
 				report, err := e.judgeFile(ctx, g, proposal, path)
-				if err == nil {
-					reachable = reachable && report.Outage == ""
-					err = e.printChange(ctx, report, markdown, *explain)
-				}
 				if err != nil {
-					e.notef("counterfoil: %s: %s", safe(path), safe(err.Error()))
-					status = couldNotTell
+					failed(path, err)
+					continue
+				}
+				reachable = reachable && report.Outage == ""
+				if err := e.printChange(ctx, report, markdown, *explain); err != nil {
+					failed(path, err)
 				} else if !report.Passes {
 					status = max(status, answerNo)
 				}
@@ -84,15 +87,11 @@ Exit status: 0 allow, warn, or a review that was overridden; 1 review or deny;
 }
 
 func (e *env) judgeFile(ctx context.Context, g *schemagate.Gate, p schemagate.Proposal, path string) (*schemagate.Report, error) {
-	in := e.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, errors.Unwrap(err)
-		}
-		defer file.Close()
-		in = file
+	in, err := e.openOrStdin(path)
+	if err != nil {
+		return nil, err
 	}
+	defer in.Close()
 	data, err := io.ReadAll(io.LimitReader(in, schemagate.MaxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("%w; name the SQL files themselves", err)
@@ -110,10 +109,11 @@ func (e *env) judgeFile(ctx context.Context, g *schemagate.Gate, p schemagate.Pr
 		e.notef("%s: the down section is left out, since only a rollback runs it.", safe(path))
 	}
 	report, err := g.Judge(ctx, p)
-	if err == nil && path != "-" {
-		report.File = path
+	if err != nil || path == "-" {
+		return report, err
 	}
-	return report, err
+	report.File = path
+	return report, nil
 }
 
 func (e *env) printChange(ctx context.Context, report *schemagate.Report, markdown, explain bool) error {
@@ -146,12 +146,8 @@ func (e *env) mirrorReviews(ctx context.Context) {
 		pending = append(pending, err.Error())
 	}
 	for _, cause := range pending {
-		e.notePending(cause)
+		e.notef("DataHub has not been told yet, which is left to counterfoil serve or the next run: %s", safe(cause))
 	}
-}
-
-func (e *env) notePending(cause string) {
-	e.notef("DataHub has not been told yet, which is left to counterfoil serve or the next run: %s", safe(cause))
 }
 
 func gateMCPCommand(e *env) *cobra.Command {
@@ -170,7 +166,7 @@ func gateMCPCommand(e *env) *cobra.Command {
 				io.Writer
 				io.Closer
 			}{e.stdout, io.NopCloser(nil)}
-			err = g.Server(defaults, version(), e.notePending).Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(e.stdin), Writer: out})
+			err = g.Server(defaults, version(), e.mirrorReviews).Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(e.stdin), Writer: out})
 			if ctx.Err() != nil || errors.Is(err, io.EOF) {
 				return nil //nolint:nilerr // A signal or the client's leaving is how it ends.
 			}

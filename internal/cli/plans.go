@@ -37,25 +37,18 @@ shows every step.`,
 			} else if file != nil {
 				return e.printPlan(&plan.Record{File: file}, nil)
 			}
-			service, err := e.app.Plans(ctx, nil)
-			if err != nil {
-				return err
-			}
-			r, err := service.Find(ctx, args[0])
+			service, r, err := findPlan(ctx, e, args[0])
 			if err != nil {
 				return err
 			}
 			if out != "" {
-				if err = atomicfile.Write(out, append(indented(plan.Canonical(r.File)), '\n'), 0o600); err == nil {
-					e.notef("Wrote the plan. On any machine: counterfoil approve %s --key KEY --out approval.json", out)
+				if err := atomicfile.Write(out, append(indented(plan.Canonical(r.File)), '\n'), 0o600); err != nil {
+					return err
 				}
-				return err
+				e.notef("Wrote the plan. On any machine: counterfoil approve %s --key KEY --out approval.json", out)
+				return nil
 			}
-			progress, err := service.Progress(ctx, r)
-			if err != nil {
-				return err
-			}
-			return e.printPlan(r, progress)
+			return e.printProgress(ctx, service, r)
 		}),
 	}
 	cmd.Flags().StringVarP(&out, "out", "o", "", "write the plan to a `file`, for an approver on another machine")
@@ -154,6 +147,14 @@ func (e *env) printPlan(r *plan.Record, progress []plan.Progress) error {
 	return nil
 }
 
+func (e *env) printProgress(ctx context.Context, service *plan.Service, r *plan.Record) error {
+	progress, err := service.Progress(ctx, r)
+	if err != nil {
+		return err
+	}
+	return e.printPlan(r, progress)
+}
+
 func (p *planJSON) text() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n%s\n", p.Plan, safe(sentence(p.Kind+" requested by "+p.Requester, "needs "+count(p.Approvers, "approver"), p.State)))
@@ -207,12 +208,7 @@ func listPlans(ctx context.Context, e *env, limit int) error {
 	}
 	for _, r := range records {
 		if e.json {
-			progress, err := service.Progress(ctx, r)
-			if err != nil {
-				return err
-			}
-			err = e.printPlan(r, progress)
-			if err != nil {
+			if err := e.printProgress(ctx, service, r); err != nil {
 				return err
 			}
 			continue

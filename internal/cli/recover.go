@@ -136,15 +136,19 @@ func planRecovery(ctx context.Context, e *env, o *recoverOptions) error {
 	if err != nil {
 		return err
 	}
-	r, err := service.Propose(ctx, file, o.dryRun)
+	return e.propose(ctx, service, file, o.dryRun)
+}
+
+// propose stores a plan and shows it.
+func (e *env) propose(ctx context.Context, service *plan.Service, file *plan.File, dryRun bool) error {
+	r, err := service.Propose(ctx, file, dryRun)
 	if err != nil {
 		return err
 	}
-	err = e.printPlan(r, nil)
-	if err != nil {
+	if err := e.printPlan(r, nil); err != nil {
 		return err
 	}
-	e.noteNext(r, o.dryRun)
+	e.noteNext(r, dryRun)
 	return nil
 }
 

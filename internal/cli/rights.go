@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -50,15 +51,21 @@ the catalog cannot be read.`,
 }
 
 func readEvent(e *env, path string) (*rights.Event, error) {
-	if path == "-" {
-		return rights.ReadEvent(e.stdin)
-	}
-	file, err := os.Open(path)
+	file, err := e.openOrStdin(path)
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, err
 	}
 	defer file.Close()
 	return rights.ReadEvent(file)
+}
+
+// openOrStdin takes - for standard input. Its error leaves the path to the caller.
+func (e *env) openOrStdin(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(e.stdin), nil
+	}
+	file, err := os.Open(path)
+	return file, errors.Unwrap(err)
 }
 
 type rightsDecisionJSON struct {
@@ -187,16 +194,7 @@ func planUndo(ctx context.Context, e *env, id, requester string, dryRun bool) er
 	if err != nil {
 		return err
 	}
-	r, err = service.Propose(ctx, file, dryRun)
-	if err != nil {
-		return err
-	}
-	err = e.printPlan(r, nil)
-	if err != nil {
-		return err
-	}
-	e.noteNext(r, dryRun)
-	return nil
+	return e.propose(ctx, service, file, dryRun)
 }
 
 func findPlan(ctx context.Context, e *env, id string) (*plan.Service, *plan.Record, error) {
@@ -223,12 +221,13 @@ func rightsReportCommand(e *env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			data := []byte(strings.TrimSuffix(report.Markdown(), "\n"))
-			if e.json {
-				// Unlike printJSON, this gives an empty list as [].
-				if data, err = json.Marshal(report); err != nil {
-					return err
-				}
+			if !e.json {
+				return writeLine(e.stdout, []byte(strings.TrimSuffix(report.Markdown(), "\n")))
+			}
+			// Unlike printJSON, this gives an empty list as [].
+			data, err := json.Marshal(report)
+			if err != nil {
+				return err
 			}
 			return writeLine(e.stdout, data)
 		}),
@@ -237,12 +236,8 @@ func rightsReportCommand(e *env) *cobra.Command {
 
 // concludeRights says what a run came to, and is "no" unless nothing is left.
 func concludeRights(ctx context.Context, e *env, service *plan.Service, r *plan.Record) error {
-	sealed, err := service.Outcome(ctx, r)
-	if sealed == nil {
-		return err
-	}
-	o, err := rights.ReadOutcome(sealed)
-	if err != nil {
+	o, err := rights.OutcomeOf(ctx, service, r)
+	if o == nil {
 		return err
 	}
 	say := e.printf

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,12 +77,10 @@ func (s *Service) Apply(ctx context.Context, id string, options Options) (steps 
 		return nil, err
 	}
 	defer unlock()
-	for err = errMoved; errors.Is(err, errMoved); {
-		if r, err = s.Find(ctx, r.ID); err != nil {
-			return nil, err
-		}
+	err = s.change(ctx, r.ID, func(r *Record) (err error) {
 		steps, err = s.apply(ctx, r, options)
-	}
+		return err
+	})
 	return steps, err
 }
 
@@ -154,13 +153,11 @@ func (s *Service) start(ctx context.Context, r *Record, executor Executor, steps
 	for _, n := range steps {
 		err := executor.Evaluate(ctx, r.File, r.Plan.Steps[n-1])
 		if changed, ok := errors.AsType[*Refusal](err); ok {
-			r.journal.Closed = Refusef(changed.Code, "step %d is not what was approved: %s; make a new plan", n, changed.Detail)
+			why := Refusef(changed.Code, "step %d is not what was approved: %s; make a new plan", n, changed.Detail)
 			if dryRun {
-				return r.journal.Closed
+				return why
 			}
-			if err = s.commit(ctx, r, update{Journal: Canonical(r.journal)}); err == nil {
-				err = r.journal.Closed
-			}
+			return cmp.Or[error](s.close(ctx, r, why), why)
 		}
 		if err != nil {
 			return err
@@ -171,10 +168,8 @@ func (s *Service) start(ctx context.Context, r *Record, executor Executor, steps
 	}
 	// Evaluating takes time, and an approval must hold when the run starts.
 	now := time.Now().UTC()
-	for _, decided := range r.Decisions {
-		if slices.Contains(r.grant.approvals, decided.ID) && !now.Before(decided.Expires) {
-			return errMoved
-		}
+	if slices.ContainsFunc(r.grant.approvals, func(id string) bool { return !now.Before(r.Decision(id).Expires) }) {
+		return errMoved
 	}
 	r.Run = &Run{Started: now, Approvals: r.grant.approvals, Steps: steps}
 	r.journal.Run = r.Run
@@ -187,23 +182,21 @@ func (s *Service) runStep(ctx context.Context, r *Record, executor Executor, pro
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		result, err = &Result{Status: Failed, Refusal: refusal}, nil
 	}
-	if err == nil {
-		err = s.conclude(ctx, r, state, result)
+	if err != nil {
+		return nil, err
 	}
+	err = s.conclude(ctx, r, state, result)
 	if errors.Is(err, errReplaced) {
 		result = &Result{Status: Failed, Refusal: Refusef("plan-changed", "%s was replaced while the step ran", step.Subject)}
 		err = s.conclude(ctx, r, state, result)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return result.Refusal, nil
+	return result.Refusal, err
 }
 
 func (s *Service) attempt(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Result, error) {
 	step, again := r.Plan.Steps[n-1], progress[n-1].Status == Started
 	for _, needed := range step.Needs {
-		if before := progress[needed-1]; before.Outcome == nil || before.Status == Failed || before.Status == Skipped {
+		if before := progress[needed-1]; before.Outcome == nil || before.Unsuccessful() {
 			return &Result{Status: Skipped, Refusal: Refusef("prerequisite-failed", "step %d has not succeeded", needed)}, nil
 		}
 	}
@@ -216,14 +209,11 @@ func (s *Service) attempt(ctx context.Context, r *Record, executor Executor, pro
 	return executor.Execute(ctx, r.File, step, again)
 }
 
-// conclude ends a step.
-func (s *Service) conclude(ctx context.Context, r *Record, state *Progress, result *Result) error {
-	sealed, err := s.commitOutcome(ctx, r, update{}, state.Number, result, r.outcome(state.Number, result))
-	if err != nil {
-		return err
-	}
-	state.Status, state.Outcome = result.Status, sealed
-	return nil
+// conclude ends a step with its outcome.
+func (s *Service) conclude(ctx context.Context, r *Record, state *Progress, result *Result) (err error) {
+	state.Status = result.Status
+	state.Outcome, err = s.commitOutcome(ctx, r, update{}, state.Number, result, r.outcome(state.Number, result))
+	return err
 }
 
 // commitOutcome seals an outcome and commits it with a change and all that the step made.
@@ -246,7 +236,7 @@ func (s *Service) commitOutcome(ctx context.Context, r *Record, change update, n
 	return sealed, s.commit(ctx, r, change)
 }
 
-// outcome starts at the start of the run, which is when its approvals held.
+// outcome gives the run's start as its own, since that is when the approvals had to hold.
 func (r *Record) outcome(n int, result *Result) *dbom.Document {
 	step := r.Plan.Steps[n-1]
 	stated := statement.Outcome{

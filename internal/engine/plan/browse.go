@@ -45,34 +45,24 @@ func (s *Service) Browse(ctx context.Context, open bool, after string, limit int
 // largePlan is the least size of a plan that is worth keeping parsed.
 const largePlan = 32 << 10
 
-// read returns the plans whose digests start so, or one without its body and the file
-// that is cached for it.
-func (s *Service) read(ctx context.Context, digits string, limit int) (rows []storedPlan, cached *File, err error) {
-	if s.Cache != nil {
-		cached, _ = s.Cache.Get(digits)
-	}
-	if cached == nil {
-		rows, err = readPlans(ctx, s.Ledger, digits, limit)
-	} else {
-		rows, err = readHead(ctx, s.Ledger, digits)
-	}
-	return rows, cached, err
-}
-
-// parse caches a plan under the digest that it really has, so a row that was edited
+// parse caches a large plan under the digest that it really has, so that an edited row
 // never stands in for another.
 func (s *Service) parse(row *storedPlan) (*File, error) {
-	if s.Cache == nil || len(row.Body) < largePlan {
-		return ParseFile(row.Body)
-	}
-	if f, cached := s.Cache.Get(row.Digest); cached {
+	if f := s.cached(row.Digest); f != nil {
 		return f, nil
 	}
 	f, err := ParseFile(row.Body)
-	if err != nil {
-		return nil, err
+	if err != nil || s.Cache == nil || len(row.Body) < largePlan {
+		return f, err
 	}
 	f.Plan.id = f.Plan.ID()
 	s.Cache.Add(digest(f.Plan.id), f)
 	return f, nil
+}
+
+func (s *Service) cached(digest string) (f *File) {
+	if s.Cache != nil {
+		f, _ = s.Cache.Get(digest)
+	}
+	return f
 }

@@ -5,6 +5,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -100,13 +101,19 @@ func (f *File) Text(commitment string) (string, dbom.Commitment, error) {
 	return held.Value, opened, nil
 }
 
+// Decode reads held JSON into value. It returns unknown if the JSON does not fit.
+func (f *File) Decode(commitment string, value any, unknown error) error {
+	text, _, err := f.Text(commitment)
+	if err != nil || json.Unmarshal([]byte(text), value, json.RejectUnknownMembers(true)) == nil {
+		return err
+	}
+	return unknown
+}
+
 // Canonical returns the RFC 8785 bytes of a value that has no fractions.
 func Canonical(value any) []byte {
 	data, err := json.Marshal(value)
-	if err == nil {
-		err = (*jsontext.Value)(&data).Canonicalize()
-	}
-	if err != nil {
+	if err := cmp.Or(err, (*jsontext.Value)(&data).Canonicalize()); err != nil {
 		panic(fmt.Sprintf("plan: %T has no canonical form: %v", value, err))
 	}
 	return data

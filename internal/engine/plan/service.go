@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type Service struct {
 
 // A TextStore is an executor that stores its plans' held text itself.
 type TextStore interface {
-	// Kept returns none if the text has expired.
+	// Kept returns a plan's held text, or nil if that has expired.
 	Kept(ctx context.Context, id string) (map[string]Held, error)
 }
 
@@ -56,7 +57,7 @@ type journal struct {
 	Decisions []string `json:"decisions,omitempty"`
 	// Closed is why the plan can never run.
 	Closed *Refusal `json:"closed,omitzero"`
-	// Run is set once, which is what uses the approvals up.
+	// Run is set when the plan starts. From then on its approvals are used.
 	Run *Run `json:"run,omitzero"`
 }
 
@@ -83,6 +84,14 @@ type Record struct {
 	journal  journal
 	revision int64
 	grant    *grant
+}
+
+// Decision returns the one with an id, or the zero Review if the policy does not accept it.
+func (r *Record) Decision(id string) Review {
+	if i := slices.IndexFunc(r.Decisions, func(d Review) bool { return d.ID == id }); i >= 0 {
+		return r.Decisions[i]
+	}
+	return Review{}
 }
 
 func digest(id string) string { return strings.TrimPrefix(id, idPrefix) }
@@ -130,21 +139,18 @@ func (s *Service) Find(ctx context.Context, id string) (*Record, error) {
 
 // List returns up to limit of the plans whose digests start so, the newest first.
 func (s *Service) List(ctx context.Context, digits string, limit int) ([]*Record, error) {
-	rows, kept, err := s.read(ctx, digits, limit)
+	cached := s.cached(digits)
+	rows, err := readPlans(ctx, s.Ledger, digits, limit, cached == nil)
 	if err != nil {
 		return nil, err
 	}
 	records := make([]*Record, len(rows))
 	for i, row := range rows {
-		r := &Record{ID: idPrefix + row.Digest, Created: row.Created, revision: row.Revision}
-		r.File = kept
-		if kept == nil {
+		r := &Record{File: cached, ID: idPrefix + row.Digest, Created: row.Created, revision: row.Revision}
+		if cached == nil {
 			r.File, err = s.parse(&row)
 		}
-		if err == nil {
-			err = json.Unmarshal(row.Journal, &r.journal)
-		}
-		if err != nil {
+		if err := cmp.Or(err, json.Unmarshal(row.Journal, &r.journal)); err != nil {
 			return nil, fmt.Errorf("the stored %s is damaged: %w", r.ID, err)
 		}
 		if store, ok := s.Executors[r.Plan.Kind].(TextStore); ok {
@@ -217,15 +223,21 @@ func (s *Service) weigh(ctx context.Context, r *Record) error {
 
 // Admit puts a signed decision into the log, and returns the plan as it then is.
 func (s *Service) Admit(ctx context.Context, id string, signed []byte) (*Record, error) {
+	if err := s.change(ctx, id, func(r *Record) error { return s.admit(ctx, r, signed) }); err != nil {
+		return nil, err
+	}
+	return s.Find(ctx, id)
+}
+
+// change calls do with a plan as it is now, and again if another process changed it first.
+func (s *Service) change(ctx context.Context, id string, do func(*Record) error) error {
 	for {
 		r, err := s.Find(ctx, id)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if err = s.admit(ctx, r, signed); err == nil {
-			return s.Find(ctx, r.ID)
-		} else if !errors.Is(err, errMoved) {
-			return nil, err
+		if err := do(r); !errors.Is(err, errMoved) {
+			return err
 		}
 	}
 }
@@ -257,16 +269,17 @@ func (s *Service) admit(ctx context.Context, r *Record, signed []byte) error {
 
 // Supersede ends a plan that has not started, because another has taken its place.
 func (s *Service) Supersede(ctx context.Context, id string, why *Refusal) error {
-	for {
-		r, err := s.Find(ctx, id)
-		if err != nil || r.Run != nil || r.journal.Closed != nil {
-			return err
+	return s.change(ctx, id, func(r *Record) error {
+		if r.Run != nil || r.journal.Closed != nil {
+			return nil
 		}
-		r.journal.Closed = why
-		if err = s.commit(ctx, r, update{Journal: Canonical(r.journal)}); !errors.Is(err, errMoved) {
-			return err
-		}
-	}
+		return s.close(ctx, r, why)
+	})
+}
+
+func (s *Service) close(ctx context.Context, r *Record, why *Refusal) error {
+	r.journal.Closed = why
+	return s.commit(ctx, r, update{Journal: Canonical(r.journal)})
 }
 
 // commit makes a change on top of the revision that r was read at.
@@ -277,10 +290,11 @@ func (s *Service) commit(ctx context.Context, r *Record, change update) error {
 	}
 	change.Digest = digest(r.ID)
 	change.Revision = r.revision
-	if err = changePlan(ctx, s.Ledger, keys, &change); err == nil {
-		r.revision++
+	if err := changePlan(ctx, s.Ledger, keys, &change); err != nil {
+		return err
 	}
-	return err
+	r.revision++
+	return nil
 }
 
 // A Progress is how far one step has come.
@@ -291,6 +305,9 @@ type Progress struct {
 	// Outcome is nil until the step has ended.
 	Outcome *receipt.Receipt
 }
+
+// Unsuccessful reports whether the step failed or was skipped.
+func (p Progress) Unsuccessful() bool { return p.Status == Failed || p.Status == Skipped }
 
 // Progress returns the state of each of a plan's steps.
 func (s *Service) Progress(ctx context.Context, r *Record) ([]Progress, error) {

@@ -12,7 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
-// A storedPlan is the stored state of one.
+// A storedPlan is a row of plans, with its body.
 type storedPlan struct {
 	// Digest is its id in hex.
 	Digest  string
@@ -43,14 +43,14 @@ func addPlan(ctx context.Context, l *ledger.Ledger, p *storedPlan) error {
 
 // readPlans returns up to limit of the plans whose digest starts with some hex
 // digits, the newest first.
-func readPlans(ctx context.Context, l *ledger.Ledger, digits string, limit int) (found []storedPlan, err error) {
+func readPlans(ctx context.Context, l *ledger.Ledger, digits string, limit int, withBody bool) (found []storedPlan, err error) {
 	var p storedPlan
 	var id []byte
 	var created int64
 	low, high := db.HexRange(digits)
-	err = l.Read(ctx).Each(`SELECT id, created, revision, journal, (SELECT body FROM plan_bodies b WHERE b.id = p.id)
+	err = l.Read(ctx).Each(`SELECT id, created, revision, journal, (SELECT body FROM plan_bodies b WHERE b.id = p.id AND ? = 1)
 		FROM (SELECT * FROM plans WHERE id >= ? AND id <= ? ORDER BY created DESC, id LIMIT ?) p ORDER BY created DESC, id`,
-		[]any{low, high, limit}, func() error {
+		[]any{db.Flag(withBody), low, high, limit}, func() error {
 			p.Digest = fmt.Sprintf("%x", id)
 			p.Created = time.UnixMicro(created).UTC()
 			found = append(found, p)
@@ -135,16 +135,4 @@ func readJournals(ctx context.Context, l *ledger.Ledger, after string, limit int
 			return nil
 		}, &id, &journal)
 	return found, err
-}
-
-// readHead is [readPlans] for one whole digest, without the plan's body.
-func readHead(ctx context.Context, l *ledger.Ledger, digest string) ([]storedPlan, error) {
-	p := storedPlan{Digest: digest}
-	var created int64
-	found, err := l.Read(ctx).Row(`SELECT created, revision, journal FROM plans WHERE id = ?`, []any{db.Unhex(digest)}, &created, &p.Revision, &p.Journal)
-	p.Created = time.UnixMicro(created).UTC()
-	if !found {
-		return nil, err
-	}
-	return []storedPlan{p}, err
 }

@@ -44,11 +44,14 @@ func readInputs(dir string, old *original) (inputs []input, err error) {
 		}
 		defer file.Close()
 		in, err := readInput(path, file, old)
-		if err == nil && in.Same == "" && strings.HasPrefix(path, unchangedFolder) {
-			err = plan.Refusef("input-changed", "%s is not a value that the original run committed to; if it is corrected, move it out of %s", path, unchangedFolder)
+		if err != nil {
+			return err
+		}
+		if in.Same == "" && strings.HasPrefix(path, unchangedFolder) {
+			return plan.Refusef("input-changed", "%s is not a value that the original run committed to; if it is corrected, move it out of %s", path, unchangedFolder)
 		}
 		inputs = append(inputs, in)
-		return err
+		return nil
 	})
 	if err != nil && !isRefusal(err) {
 		err = fmt.Errorf("cannot read the inputs in %s: %w", dir, err)

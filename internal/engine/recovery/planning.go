@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,9 +51,7 @@ func (x *Executor) Plan(ctx context.Context, f *plan.File, request Request) (not
 		switch {
 		case isRefusal(err):
 			notes = append(notes, fmt.Sprintf("Left out %s: %v", id, err))
-			if first == nil {
-				first = err
-			}
+			first = cmp.Or(first, err)
 		case err != nil:
 			return nil, err
 		default:
@@ -87,10 +86,10 @@ func (x *Executor) targets(ctx context.Context, target string) (ids []string, ca
 		}
 		return nil
 	})
-	if err == nil && len(ids) == 0 {
-		err = plan.Refusef("not-quarantined", "%s holds no run in quarantine", found.ID)
+	if err != nil || len(ids) > 0 {
+		return ids, found.ID, err
 	}
-	return ids, found.ID, err
+	return nil, "", plan.Refusef("not-quarantined", "%s holds no run in quarantine", found.ID)
 }
 
 func (x *Executor) planStep(ctx context.Context, f *plan.File, id, campaign string, request Request, replay *replayPlanner) (step plan.Step, err error) {
@@ -126,8 +125,7 @@ func (x *Executor) planLink(ctx context.Context, old *run, request Request) (str
 	if err != nil {
 		return "", nil, err
 	}
-	err = old.canSucceed(next)
-	if err != nil {
+	if err := old.canSucceed(next); err != nil {
 		return "", nil, err
 	}
 	return next.ID(), x.compare(old.Receipt, next.Receipt, request.Spans), nil

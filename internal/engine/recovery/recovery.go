@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"time"
 
@@ -123,11 +122,6 @@ func (x *Executor) assess(ctx context.Context, record *ledger.Record) (*run, err
 	return &run{parsed, standings[record.ID]}, err
 }
 
-// assessNew is assess for a run that is not in the ledger yet.
-func (x *Executor) assessNew(ctx context.Context, r *receipt.Receipt) (*run, error) {
-	return x.assess(ctx, &ledger.Record{Seq: math.MaxInt64, ID: r.ID(), Body: r.Bytes()})
-}
-
 // quarantinedBy returns the sorted campaigns that hold the run.
 func (r *run) quarantinedBy() (campaigns []string) {
 	for _, f := range r.standing.Findings {
@@ -199,17 +193,18 @@ func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, ag
 	default:
 		result, err = x.replay(ctx, f, step, p.Replay, again)
 	}
-	if err == nil && x.Publish && result.Refusal == nil {
-		result.Pending = func(outcome string) (batch []jobs.Job) {
-			for _, id := range []string{result.Settlement.Successor, outcome} {
-				if id != "" {
-					batch = append(batch, jobs.Job{Kind: jobs.Publish, Name: id, Due: time.Now()})
-				}
-			}
-			return batch
-		}
+	if err != nil || !x.Publish || result.Refusal != nil {
+		return result, err
 	}
-	return result, err
+	result.Pending = func(outcome string) (batch []jobs.Job) {
+		for _, id := range []string{result.Settlement.Successor, outcome} {
+			if id != "" {
+				batch = append(batch, jobs.Job{Kind: jobs.Publish, Name: id, Due: time.Now()})
+			}
+		}
+		return batch
+	}
+	return result, nil
 }
 
 func accept(f *plan.File, subject string, p params) (*plan.Result, error) {

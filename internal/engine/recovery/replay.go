@@ -1,10 +1,12 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -109,10 +111,9 @@ func (x *Executor) replay(ctx context.Context, f *plan.File, step plan.Step, p *
 	if report.Ended != sandbox.Exited || report.ExitCode != 0 {
 		err = plan.Refusef("replay-failed", "the agent ended as %s with status %d; apply --show-output shows what it prints", report.Ended, report.ExitCode)
 	}
+	// The inputs could have changed before they were copied. The setup has been read once.
 	s, _ := p.setup(f)
-	if err == nil {
-		err = x.checkInputs(s, old.Receipt) // They could have changed before they were copied.
-	}
+	err = cmp.Or(err, x.checkInputs(s, old.Receipt))
 	result := &plan.Result{Status: plan.Failed}
 	if refusal, ok := errors.AsType[*plan.Refusal](err); ok {
 		result.Refusal = refusal
@@ -158,12 +159,12 @@ func (x *Executor) successor(ctx context.Context, old *run, spans []ptrace.Trace
 	if h := candidates[0].Header(); h.Started.Before(started.Add(-skew)) || h.Ended.After(time.Now().Add(skew)) {
 		return nil, nil, plan.Refusef("replay-failed", "the agent's spans claim a time at which it was not running")
 	}
-	next, err := x.assessNew(ctx, candidates[0])
+	// It is not in the ledger yet, so it is assessed as if it came last.
+	next, err := x.assess(ctx, &ledger.Record{Seq: math.MaxInt64, ID: candidates[0].ID(), Body: candidates[0].Bytes()})
 	if err != nil {
 		return entries, candidates[0], err
 	}
-	err = old.canSucceed(next)
-	return entries, candidates[0], err
+	return entries, candidates[0], old.canSucceed(next)
 }
 
 // attestation is what the host saw. Nothing in it comes from the container.

@@ -67,10 +67,7 @@ type setup struct {
 }
 
 func (p *replayParams) setup(f *plan.File) (s setup, err error) {
-	text, _, err := f.Text(p.Setup)
-	if err == nil && json.Unmarshal([]byte(text), &s, json.RejectUnknownMembers(true)) != nil {
-		err = errors.New("this Counterfoil does not understand the replay's setup; upgrade it")
-	}
+	err = f.Decode(p.Setup, &s, errors.New("this Counterfoil does not understand the replay's setup; upgrade it"))
 	return s, err
 }
 
@@ -78,7 +75,8 @@ type replayPlanner struct {
 	*Replay
 	params      replayParams
 	source, dir string
-	// folders is set if dir has one for each run.
+	// several means that dir has one of folders for each run.
+	several bool
 	folders []os.DirEntry
 }
 
@@ -91,7 +89,7 @@ func newReplayPlanner(ctx context.Context, replay *Replay, several bool) (*repla
 	if err != nil {
 		return nil, err
 	}
-	p := &replayPlanner{Replay: replay, source: absolute(replay.Image), params: replayParams{
+	p := &replayPlanner{Replay: replay, several: several, source: absolute(replay.Image), params: replayParams{
 		Image:  image.Digest,
 		Limits: limits{l.Memory, l.Processes, int64(l.CPU * 1000), l.Time.Milliseconds(), l.Output},
 	}}
@@ -99,11 +97,10 @@ func newReplayPlanner(ctx context.Context, replay *Replay, several bool) (*repla
 		p.params.Endpoints = append(p.params.Endpoints, endpoint.String())
 	}
 	slices.Sort(p.params.Endpoints)
-	if p.dir, err = filepath.Abs(replay.Inputs); err == nil && several {
-		if p.folders, err = os.ReadDir(p.dir); len(p.folders) == 0 {
-			p.folders = []os.DirEntry{}
-		}
+	if p.dir, err = filepath.Abs(replay.Inputs); err != nil || !several {
+		return p, err
 	}
+	p.folders, err = os.ReadDir(p.dir)
 	return p, err
 }
 
@@ -126,7 +123,7 @@ func (p *replayPlanner) plan(f *plan.File, key *dbom.CommitmentKey, old *receipt
 			"the run has %s, which a replay could repeat; to plan it as such, add --allow-effects", strings.Join(hazards, " and "))
 	}
 	s := setup{Source: p.source, Dir: p.dir, Env: p.Env}
-	if p.folders != nil {
+	if p.several {
 		i := slices.IndexFunc(p.folders, func(entry os.DirEntry) bool {
 			name := strings.ToLower(entry.Name())
 			return name == old.Header().TraceID || len(name) >= 8 && strings.HasPrefix(old.ID(), "dbom:sha256:"+name)

@@ -68,10 +68,12 @@ func (c *Console) whatIf(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 		view.Answer = nil
 		view.Problem = sentence(err.Error())
 		return p, nil
-	} else if err == nil {
-		view.Radius = layOut(view.Answer.Outline(), &view.Answer.Summary)
 	}
-	return p, err
+	if err != nil {
+		return nil, err
+	}
+	view.Radius = layOut(view.Answer.Outline(), &view.Answer.Summary)
+	return p, nil
 }
 
 // assetNamed returns the one asset with a name, and otherwise the text itself.

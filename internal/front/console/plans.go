@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -38,11 +39,7 @@ func does(step plan.Step) string {
 }
 
 func rowOf(r *plan.Record) planRow {
-	row := planRow{r, kindWords[r.Plan.Kind], does(r.Plan.Steps[0])}
-	if row.Kind == "" {
-		row.Kind = words(r.Plan.Kind)
-	}
-	return row
+	return planRow{r, cmp.Or(kindWords[r.Plan.Kind], words(r.Plan.Kind)), does(r.Plan.Steps[0])}
 }
 
 // Others counts the steps after the first.

@@ -120,9 +120,10 @@ func (p *provider) redeem(ctx context.Context, origin, code string, attempt url.
 		return nil, Refusal("The identity provider answered for another sign-in. Try again.")
 	}
 	var payload jsontext.Value
-	if err = token.Claims(&payload); err == nil {
-		err = json.Unmarshal(payload, &claims)
+	if err := token.Claims(&payload); err != nil {
+		return nil, err
 	}
+	err = json.Unmarshal(payload, &claims)
 	return claims, err
 }
 

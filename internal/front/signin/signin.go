@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -127,16 +126,16 @@ func (d *Sessions) Admit(w http.ResponseWriter, r *http.Request, key string) err
 
 func (d *Sessions) start(w http.ResponseWriter, r *http.Request, name string, role Role) error {
 	secret := rand.Text() + rand.Text()
-	err := addSession(r.Context(), d.ledger, session{Hash: d.hash(secret), Name: name, Role: role.String(), Expires: time.Now().Add(d.lifetime)})
-	if err != nil {
+	if err := addSession(r.Context(), d.ledger, d.hash(secret), Person{Name: name, Role: role}, time.Now().Add(d.lifetime)); err != nil {
 		return err
 	}
 	d.setCookie(w, r, sessionCookie, secret, d.lifetime)
 	return nil
 }
 
-func (d *Sessions) hash(secret string) [sha256.Size]byte {
-	return sha256.Sum256([]byte(d.terms + "\x00" + secret))
+func (d *Sessions) hash(secret string) []byte {
+	sum := sha256.Sum256([]byte(d.terms + "\x00" + secret))
+	return sum[:]
 }
 
 // Who returns the person behind a request, or nil.
@@ -145,11 +144,7 @@ func (d *Sessions) Who(r *http.Request) (*Person, error) {
 	if secret == "" || d.via == "" {
 		return nil, nil
 	}
-	session, err := findSession(r.Context(), d.ledger, d.hash(secret))
-	if session == nil {
-		return nil, err
-	}
-	return &Person{session.Name, Role(max(0, slices.Index(roleNames, session.Role))), d.via}, nil
+	return findSession(r.Context(), d.ledger, d.hash(secret), d.via)
 }
 
 // End ends the request's session, on every replica.

@@ -55,9 +55,11 @@ type callParams struct {
 	Nonce string `json:"nonce"`
 }
 
+var errUnknownStep = errors.New("this Counterfoil cannot read the step; if it came from a newer one, upgrade")
+
 func paramsOf(step plan.Step) (params callParams, err error) {
 	if step.Action != Kind || json.Unmarshal(step.Params, &params, json.RejectUnknownMembers(true)) != nil {
-		err = errors.New("this Counterfoil cannot read the step; if it came from a newer one, upgrade")
+		err = errUnknownStep
 	}
 	return params, err
 }
@@ -108,11 +110,8 @@ func openStep(f *plan.File, step plan.Step) (c heldCall, err error) {
 	if err != nil {
 		return c, err
 	}
-	server, _, err := f.Text(c.Server)
-	if err == nil {
-		err = json.Unmarshal([]byte(server), &c.server, json.RejectUnknownMembers(true))
-	}
 	c.arguments = jsontext.Value(arguments)
+	err = f.Decode(c.Server, &c.server, errUnknownStep)
 	return c, err
 }
 
@@ -189,11 +188,13 @@ func (h *Holds) Evaluate(ctx context.Context, f *plan.File, step plan.Step) erro
 // only whoever made that mark sends it.
 func (h *Holds) Execute(ctx context.Context, f *plan.File, step plan.Step, _ bool) (*plan.Result, error) {
 	row, held, c, err := h.open(ctx, f, step)
-	if err == nil && row.State == callWaiting {
-		err = h.send(ctx, row, held, c)
-	}
 	if err != nil {
 		return nil, err
+	}
+	if row.State == callWaiting {
+		if err := h.send(ctx, row, held, c); err != nil {
+			return nil, err
+		}
 	}
 	result := &plan.Result{Status: dbom.StatusOK, Refusal: failureOf(held.Reply)}
 	item := dbom.Item{Type: dbom.TypeTool, Name: c.Tool}
@@ -263,16 +264,7 @@ func (h *Holds) connect(ctx context.Context, c heldCall, parent string) (s *sess
 		return nil, nil, err
 	}
 	var tools toolbox
-	if c.Protocol == "" {
-		err = s.greet(ctx)
-	}
-	if err == nil {
-		_, err = tools.list(ctx, s, c.Protocol)
-	}
-	if err == nil && tools.find(c.Tool) == nil {
-		err = errors.New("the MCP server does not offer the tool here; check its environment")
-	}
-	if err != nil {
+	if err := s.findTool(ctx, &tools, c); err != nil {
 		s.close()
 		return nil, nil, fmt.Errorf("the call was not made: %w", err)
 	}
@@ -285,6 +277,18 @@ func (h *Holds) connect(ctx context.Context, c heldCall, parent string) (s *sess
 		request.MirrorArguments(tools.inputSchema(c.Tool))
 	}
 	return s, request, nil
+}
+
+func (s *session) findTool(ctx context.Context, tools *toolbox, c heldCall) error {
+	if c.Protocol == "" {
+		if err := s.greet(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := tools.list(ctx, s, c.Protocol); err != nil || tools.find(c.Tool) != nil {
+		return err
+	}
+	return errors.New("the MCP server does not offer the tool here; check its environment")
 }
 
 func (s *session) greet(ctx context.Context) error {

@@ -26,7 +26,7 @@ func (a *Assessment) PastDecisions(ctx context.Context, l *ledger.Ledger, settin
 	return found, err
 }
 
-// An edge is a moment at which the use of an asset starts or stops being flagged.
+// An edge is a time at which the use of an asset starts or stops being flagged.
 type edge struct {
 	asset string
 	at    time.Time
@@ -51,7 +51,7 @@ func (x *Executor) storeChanges(ctx context.Context, edges []edge, ended bool) (
 	cause := fmt.Sprintf("%s%x:%d", change.CauseRights, tag[:8], x.row.Round)
 	sets := make([]change.Set, 0, len(edges))
 	for _, e := range edges {
-		// A catalog file can name a descendant by what is no URN, and no run has used that.
+		// A catalog file can name a descendant by something other than a URN, which no run can have used.
 		if set, err := change.NewSet(change.Change{Asset: e.asset, Kind: change.RightsRevoked, OccurredAt: e.at, Cause: cause, Ended: ended}); err == nil {
 			sets = append(sets, set)
 		}

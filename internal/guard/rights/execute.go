@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -33,9 +32,8 @@ type run struct {
 	drift *plan.Refusal
 }
 
-var errNotBegun = errors.New("a rights plan can only be run as a whole, by counterfoil apply")
-
-// Begin plans again, unless the run has started: its own steps change the lineage.
+// Begin makes the plan again to see whether it still fits. It does not once the run has
+// started, because the run's own steps change the lineage.
 func (x *Executor) Begin(ctx context.Context, r *plan.Record) (plan.Supervisor, error) {
 	d, err := readDetails(r.File)
 	if err != nil {
@@ -96,9 +94,6 @@ func (x *Executor) stillBound(asset string) bool {
 
 // Evaluate refuses a step whose event, graph, rules or binding is not what was approved.
 func (x *Executor) Evaluate(ctx context.Context, f *plan.File, step plan.Step) error {
-	if x.run == nil {
-		return errNotBegun
-	}
 	if x.drift != nil {
 		return x.drift
 	}
@@ -111,17 +106,14 @@ func (x *Executor) Evaluate(ctx context.Context, f *plan.File, step plan.Step) e
 		return nil
 	}
 	t, err := readTask(f, step)
-	if err == nil && (t.Binding != x.bindings[step.Subject] || !x.stillBound(step.Subject)) {
-		return plan.Refusef("plan-changed", "the binding of %s has changed", step.Subject)
+	if err != nil || t.Binding == x.bindings[step.Subject] && x.stillBound(step.Subject) {
+		return err
 	}
-	return err
+	return plan.Refusef("plan-changed", "the binding of %s has changed", step.Subject)
 }
 
 // Execute does a step and probes its effect.
 func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, _ bool) (*plan.Result, error) {
-	if x.run == nil {
-		return nil, errNotBegun
-	}
 	if !x.row.Applied {
 		same, err := advanceEvent(ctx, x.Gate.Ledger, x.row)
 		if !same {
@@ -135,10 +127,10 @@ func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, _ 
 		return succeeded(changed), err
 	case actionReinstate:
 		changed, err := x.storeChanges(ctx, x.everywhere(x.record.Run.Started), true)
-		next := x.row
 		if err != nil {
-			return succeeded(changed), err
+			return nil, err
 		}
+		next := x.row
 		next.Round++
 		_, err = advanceEvent(ctx, x.Gate.Ledger, next)
 		return succeeded(changed), err
@@ -232,7 +224,7 @@ func probeItem(p connector.Probe) dbom.Item {
 	return item
 }
 
-// connectorRun takes nil for a connector where nothing was saved.
+// connectorRun prepares one use of a connector. With a nil c, nothing is loaded or saved.
 func (x *Executor) connectorRun(ctx context.Context, asset, action string, c connector.Connector) (r *connector.Run, err error) {
 	e, l := x.event(), x.Gate.Ledger
 	r = &connector.Run{Dir: x.Dir, Output: x.Output, Post: x.Post, Task: connector.Task{
@@ -246,7 +238,7 @@ func (x *Executor) connectorRun(ctx context.Context, asset, action string, c con
 	return r, err
 }
 
-// holds returns the ledger's form of a hold, if it has it, and the others on its target.
+// holds returns the stored row of a hold, or nil, and counts the other holds on its target.
 func (x *Executor) holds(ctx context.Context, hold containment) (own *containment, others int, err error) {
 	all, err := containments(ctx, x.Gate.Ledger, hold.Asset)
 	for _, h := range slices.DeleteFunc(all, func(h containment) bool { return h.Target != hold.Target }) {
@@ -262,11 +254,13 @@ func (x *Executor) holds(ctx context.Context, hold containment) (own *containmen
 // apply holds the target first, so that an undo finds whatever a crash leaves.
 func (x *Executor) apply(ctx context.Context, c connector.Connector, r *connector.Run, hold containment) (e effect, err error) {
 	own, _, err := x.holds(ctx, hold)
-	if err == nil && own == nil {
-		err = putContainment(ctx, x.Gate.Ledger, hold)
-	}
 	if err != nil {
 		return e, err
+	}
+	if own == nil {
+		if err := putContainment(ctx, x.Gate.Ledger, hold); err != nil {
+			return e, err
+		}
 	}
 	r.Done = own != nil && own.Done
 	if e.changed, e.failure = c.Apply(ctx, r); e.failure == nil && !r.Done {

@@ -33,6 +33,11 @@ type node struct {
 	doubtful   bool
 }
 
+func (n *node) unresolve(missing string) {
+	n.missing = append(n.missing, missing)
+	n.unresolved = true
+}
+
 // A graph is all that was built from a source, the nearest first.
 type graph struct {
 	nodes []*node
@@ -73,8 +78,7 @@ func (x *Executor) readGraph(ctx context.Context, e *Event) (*graph, error) {
 		if n.hops == 0 {
 			n.missing = append(n.missing, missingPath)
 		} else if assets[entity] == nil {
-			n.missing = append(n.missing, missingEntity)
-			n.unresolved = true
+			n.unresolve(missingEntity)
 		}
 		g.nodes = append(g.nodes, n)
 		byURN[entity] = n
@@ -92,7 +96,7 @@ func (x *Executor) readGraph(ctx context.Context, e *Event) (*graph, error) {
 	}
 	g.spreadEvidence(e)
 	for _, entity := range reach.Unfollowed {
-		byURN[entity].missing, byURN[entity].unresolved = append(byURN[entity].missing, missingLineage), true
+		byURN[entity].unresolve(missingLineage)
 	}
 	// What was deleted matters only if something that was not is built from it.
 	matters := map[string]bool{}
@@ -134,8 +138,7 @@ func (g *graph) checkUpstreams(ctx context.Context, whole *catalog.Catalog, e *E
 	for i, n := range g.nodes[:len(reach.Order)] {
 		g.outage = cmp.Or(g.outage, errs[i])
 		if errs[i] != nil {
-			n.missing = append(n.missing, missingLineage)
-			n.unresolved = true
+			n.unresolve(missingLineage)
 		}
 		others := slices.Clone(n.parents[1:])
 		for _, above := range upstreams[i] {
@@ -144,8 +147,7 @@ func (g *graph) checkUpstreams(ctx context.Context, whole *catalog.Catalog, e *E
 			case above == e.Source || reach.Hops[above] > 0:
 				others = append(others, above)
 			case !known[above]:
-				n.missing = append(n.missing, missingUpstream+" "+above)
-				n.unresolved = true
+				n.unresolve(missingUpstream + " " + above)
 			}
 		}
 		slices.Sort(others)
@@ -156,24 +158,8 @@ func (g *graph) checkUpstreams(ctx context.Context, whole *catalog.Catalog, e *E
 
 // spreadEvidence carries what is known and what is not down every path.
 func (g *graph) spreadEvidence(e *Event) {
-	down := func(mark func(from, to *node) bool) func(*node, func(*node)) {
-		return func(n *node, reach func(*node)) {
-			for _, child := range n.children {
-				if mark(n, child) {
-					reach(child)
-				}
-			}
-		}
-	}
-	spread(g.nodes, func(n *node) bool { return n.unresolved }, down(func(_, to *node) bool {
-		if to.unresolved {
-			return false
-		}
-		to.missing = append(to.missing, missingAbove)
-		to.unresolved = true
-		return true
-	}))
-	spread(g.nodes, func(n *node) bool {
+	g.spreadDown(func(n *node) bool { return n.unresolved }, func(_, to *node) { to.unresolve(missingAbove) })
+	for _, n := range g.nodes {
 		uses, missing := e.usesLost(&n.profile)
 		n.doubtful = missing != ""
 		if n.doubtful {
@@ -181,22 +167,29 @@ func (g *graph) spreadEvidence(e *Event) {
 		} else if uses {
 			n.affectedBy = n.urn
 		}
-		return uses
-	}, down(func(from, to *node) bool {
-		if to.affectedBy != "" {
-			return false
+	}
+	g.spreadDown(func(n *node) bool { return n.affectedBy != "" }, func(from, to *node) { to.affectedBy = from.affectedBy })
+	g.spreadDown(func(n *node) bool { return n.doubtful }, func(_, to *node) {
+		if to.affectedBy == "" {
+			to.missing = append(to.missing, missingUseAbove)
+			to.doubtful = true
 		}
-		to.affectedBy = from.affectedBy
-		return true
-	}))
-	spread(g.nodes, func(n *node) bool { return n.doubtful }, down(func(_, to *node) bool {
-		if to.doubtful || to.affectedBy != "" {
-			return false
+	})
+}
+
+// spreadDown calls mark for each unmarked child of a marked node.
+func (g *graph) spreadDown(marked func(*node) bool, mark func(from, to *node)) {
+	spread(g.nodes, marked, func(n *node, reach func(*node)) {
+		for _, child := range n.children {
+			if marked(child) {
+				continue
+			}
+			mark(n, child)
+			if marked(child) {
+				reach(child)
+			}
 		}
-		to.missing = append(to.missing, missingUseAbove)
-		to.doubtful = true
-		return true
-	}))
+	})
 }
 
 // spread visits the nodes that start picks, and then those that a visit reaches.

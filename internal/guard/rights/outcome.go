@@ -131,9 +131,6 @@ func (s *StepResult) succeeded() bool { return s.Status == stepApplied || s.Stat
 // Finish probes every asset once more, since a later step can undo an earlier one,
 // and probes what is still allowed.
 func (x *Executor) Finish(ctx context.Context, progress []plan.Progress) (*plan.Result, error) {
-	if x.run == nil {
-		return nil, errNotBegun
-	}
 	source := &AssetOutcome{URN: x.event().Source}
 	assets, byURN := []*AssetOutcome{source}, map[string]*AssetOutcome{source.URN: source}
 	add := func(asset string) {
@@ -185,24 +182,21 @@ func (x *Executor) Finish(ctx context.Context, progress []plan.Progress) (*plan.
 // conclude probes one asset, and gives it its status.
 func (x *Executor) conclude(ctx context.Context, a *AssetOutcome) error {
 	d, clean := x.byURN[a.URN], Contained
-	var err error
 	switch {
 	case d == nil || d.is(NoAction):
-		clean, err = x.probeAllowed(ctx, a)
+		status, err := x.probeAllowed(ctx, a)
+		a.settle(status)
+		return err
 	case x.undoes() && len(a.Steps) > 0 && a.Steps[len(a.Steps)-1].Status == stepHeld:
 		clean = Held
-		err = x.probeSteps(ctx, a)
 	case x.undoes() && x.remains[a.URN] != nil:
 		clean = Irreversible
-		err = x.probeSteps(ctx, a)
 	case x.undoes():
 		clean = Undone
-		err = x.probeSteps(ctx, a)
 	case d.is(Escalate):
-		a.leave(Escalated)
-	default:
-		err = x.probeSteps(ctx, a)
+		a.leave(Escalated) // It has no step to probe.
 	}
+	err := x.probeSteps(ctx, a)
 	a.settle(clean)
 	return err
 }
@@ -270,6 +264,15 @@ func outcomeItem(name string, a *AssetOutcome, params any) dbom.Item {
 }
 
 var errPruned = errors.New("its items have been pruned")
+
+// OutcomeOf returns the outcome of a plan, or nil if it has not finished.
+func OutcomeOf(ctx context.Context, plans *plan.Service, r *plan.Record) (*Outcome, error) {
+	sealed, err := plans.Outcome(ctx, r)
+	if sealed == nil {
+		return nil, err
+	}
+	return ReadOutcome(sealed)
+}
 
 // ReadOutcome reads the receipt that ended a rights plan.
 func ReadOutcome(r *receipt.Receipt) (*Outcome, error) {

@@ -27,7 +27,7 @@ type Executor struct {
 	// WriteBack and Notify say which deliveries an outcome owes.
 	WriteBack, Notify bool
 
-	// run is set in the copy that Begin returns.
+	// run is set in the copy that Begin returns, which is what evaluates and executes.
 	*run
 }
 
@@ -78,7 +78,7 @@ func (e *Event) row() storedEvent {
 	return storedEvent{ID: e.ID, Version: e.Version, Digest: e.Digest()}
 }
 
-// stored returns an event's row, and whether it is still the one that governs.
+// stored returns an event's row, and whether no later form of the event has been planned.
 func (x *Executor) stored(ctx context.Context, want storedEvent) (row storedEvent, latest bool, err error) {
 	rows, err := storedEvents(ctx, x.Gate.Ledger, want.ID)
 	i := slices.IndexFunc(rows, func(row storedEvent) bool { return row.Digest == want.Digest })
@@ -120,7 +120,7 @@ func (x *Executor) Limits(d *Decision) (manual, permanent []string) {
 func (x *Executor) PlanUndo(ctx context.Context, done *plan.Record, requester string) (*plan.File, error) {
 	d, err := readDetails(done.File)
 	switch {
-	case done.Plan.Kind != Kind || err == nil && d.undoes():
+	case done.Plan.Kind != Kind || d != nil && d.undoes():
 		return nil, fmt.Errorf("%s is not a plan that rights plan made", done.ID)
 	case err != nil:
 		return nil, err

@@ -63,28 +63,18 @@ func NewReport(ctx context.Context, plans *plan.Service, r *plan.Record) (*Repor
 	if r.Run != nil {
 		report.Status = plan.Running
 		for _, id := range r.Run.Approvals {
-			approval := Approval{Receipt: id}
-			for _, decided := range r.Decisions {
-				if decided.ID == id {
-					approval.By = decided.By
-				}
-			}
-			report.Approvals = append(report.Approvals, approval)
+			report.Approvals = append(report.Approvals, Approval{Receipt: id, By: r.Decision(id).By})
 		}
 	}
 	assets := []*AssetOutcome{{URN: d.event().Source, Status: report.Status}}
 	for _, each := range d.decisions() {
 		assets = append(assets, &AssetOutcome{URN: each.URN, Status: report.Status})
 	}
-	sealed, err := plans.Outcome(ctx, r)
+	o, err := OutcomeOf(ctx, plans, r)
 	if err != nil {
 		return nil, err
 	}
-	if sealed != nil {
-		o, err := ReadOutcome(sealed)
-		if err != nil {
-			return nil, err
-		}
+	if o != nil {
 		report.Status, report.Reasons, report.Receipt, report.Ended, assets = o.Status, o.Reasons, o.ID, o.Ended, o.Assets
 	}
 	for _, a := range assets {

@@ -49,7 +49,7 @@ type actionParams struct {
 	Binding string `json:"binding,omitempty"`
 }
 
-// A details is what a plan's first step commits to.
+// details are what a plan's first step commits to.
 type details struct {
 	terms
 	Assessment
@@ -65,22 +65,16 @@ func readDetails(f *plan.File) (*details, error) {
 		first.Action != map[bool]string{false: actionRevoke, true: actionReinstate}[d.undoes()] {
 		return nil, errMalformed
 	}
-	read := func(commitment string, value any) error {
-		text, _, err := f.Text(commitment)
-		if err == nil && json.Unmarshal([]byte(text), value, json.RejectUnknownMembers(true)) != nil {
-			err = errMalformed
-		}
-		return err
-	}
+	read := func(commitment string, value any) error { return f.Decode(commitment, value, errMalformed) }
 	err := cmp.Or(read(d.terms.Event, &d.Assessment.Event), read(d.terms.Decisions, &d.Assessment.Decisions), read(d.Bindings, &d.bindings))
-	if err == nil && d.undoes() {
-		err = read(d.Remains, &d.remains)
-	}
-	if err == nil && (d.event() == nil || slices.ContainsFunc(d.decisions(), func(d *Decision) bool { return d == nil || len(d.Actions) == 0 })) {
-		err = errMalformed
+	if d.undoes() {
+		err = cmp.Or(err, read(d.Remains, &d.remains))
 	}
 	if err != nil {
 		return nil, err
+	}
+	if d.event() == nil || slices.ContainsFunc(d.decisions(), func(d *Decision) bool { return d == nil || len(d.Actions) == 0 }) {
+		return nil, errMalformed
 	}
 	d.index()
 	return d, nil

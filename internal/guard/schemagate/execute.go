@@ -146,8 +146,9 @@ func (g *Gate) Execute(ctx context.Context, _ *plan.File, step plan.Step, _ bool
 		return &plan.Result{Status: Migrated}, nil
 	}
 	r, err := g.review(ctx, p.proposal())
-	if err == nil && r.override != nil {
-		err = g.Plans.Supersede(ctx, r.override.ID, plan.Refusef("plan-changed", "the generated migration has been run in place of this SQL"))
+	if err != nil || r.override == nil {
+		return &plan.Result{Status: Expanded}, err
 	}
+	err = g.Plans.Supersede(ctx, r.override.ID, plan.Refusef("plan-changed", "the generated migration has been run in place of this SQL"))
 	return &plan.Result{Status: Expanded}, err
 }

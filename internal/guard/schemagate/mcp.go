@@ -9,7 +9,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
-	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
 
 type proposeInput struct {
@@ -23,8 +22,8 @@ type statusInput struct {
 
 // Server returns an MCP server with which an agent can propose and ask, and do no
 // more. The operator's defaults say who the agent is, since a client's own name
-// is only a claim. Pending hears of what DataHub could not be told.
-func (g *Gate) Server(defaults Proposal, version string, pending func(cause string)) *mcp.Server {
+// is only a claim. mirror tells DataHub of the reviews after each verdict.
+func (g *Gate) Server(defaults Proposal, version string, mirror func(context.Context)) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "counterfoil-gate", Version: version}, nil)
 	mcp.AddTool(server, &mcp.Tool{
 		Name: "propose_change",
@@ -44,14 +43,8 @@ func (g *Gate) Server(defaults Proposal, version string, pending func(cause stri
 		if err != nil {
 			return nil, nil, errors.New("cannot judge the SQL: " + err.Error())
 		}
-		if report.Outage == "" && g.Marker != nil {
-			causes, err := jobs.DrainAll(ctx, g.Queues()...)
-			if err != nil {
-				causes = append(causes, err.Error())
-			}
-			for _, cause := range causes {
-				pending(cause)
-			}
+		if report.Outage == "" {
+			mirror(ctx)
 		}
 		return nil, report, nil
 	})
@@ -61,10 +54,10 @@ func (g *Gate) Server(defaults Proposal, version string, pending func(cause stri
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 	}, func(ctx context.Context, _ *mcp.CallToolRequest, in statusInput) (*mcp.CallToolResult, any, error) {
 		standing, err := g.Standing(ctx, in.Proposal)
-		if err == nil && standing.State == "" {
-			err = errors.New("no review of that proposal is open; propose the SQL again for a new verdict")
+		if err != nil || standing.State != "" {
+			return nil, standing, err
 		}
-		return nil, standing, err
+		return nil, nil, errors.New("no review of that proposal is open; propose the SQL again for a new verdict")
 	})
 	return server
 }

@@ -73,7 +73,11 @@ func (g *Gate) mirror(ctx context.Context, proposal string) error {
 	if err := g.mirrorTags(ctx, proposal, wanted); err != nil {
 		return err
 	}
-	if err := g.mirrorIncident(ctx, by, state, contained); err != nil || state == Pending || state == "" {
+	incident := Incident{
+		Proposal: proposal, Assets: contained, Created: by.Created, Upheld: state == Upheld, Ending: endings[state],
+		Text: by.markdown() + fmt.Sprintf("\n`counterfoil plans %s` shows it.\n", hashid.Short(by.ID)),
+	}
+	if err := g.Marker.SetIncident(ctx, incident); err != nil || state == Pending || state == "" {
 		return err
 	}
 	return g.writeDecision(ctx, by, state, slices.DeleteFunc(assets, missing))
@@ -147,12 +151,5 @@ func (g *Gate) writeDecision(ctx context.Context, o *option, state string, asset
 	text += fmt.Sprintf("- Plan: `%s`\n- Verdict: `%s`\n\n`counterfoil export ID` hands over each signed receipt.\n", o.ID, o.verdict)
 	return g.Marker.WriteDecision(ctx, Decision{
 		Proposal: o.proposal(), Plan: o.ID, Verdict: o.verdict, State: state, Text: text, Reviewers: names, Assets: assets, At: at,
-	})
-}
-
-func (g *Gate) mirrorIncident(ctx context.Context, o *option, state string, assets []string) error {
-	return g.Marker.SetIncident(ctx, Incident{
-		Proposal: o.proposal(), Assets: assets, Created: o.Created, Upheld: state == Upheld, Ending: endings[state],
-		Text: o.markdown() + fmt.Sprintf("\n`counterfoil plans %s` shows it.\n", hashid.Short(o.ID)),
 	})
 }

@@ -46,15 +46,13 @@ func (o *option) spent() bool {
 	return o == nil || o.State == plan.Superseded || o.State == plan.Finished
 }
 
-// approved reports whether enough approvals hold now. Applying an override uses
-// them up, but it is they that CI passes on, for as long as they last.
+// approved reports whether enough approvals hold now. An override that has been applied
+// still lets the SQL pass, until the first of its approvals expires.
 func (o *option) approved() bool {
 	if o == nil || !o.succeeded {
 		return o != nil && o.State == plan.Approved
 	}
-	return !slices.ContainsFunc(o.Run.Approvals, func(id string) bool {
-		return !slices.ContainsFunc(o.Decisions, func(d plan.Review) bool { return d.ID == id && time.Now().Before(d.Expires) })
-	})
+	return !slices.ContainsFunc(o.Run.Approvals, func(id string) bool { return !time.Now().Before(o.Decision(id).Expires) })
 }
 
 // A review is the latest plan of each action for one proposal.
@@ -105,7 +103,7 @@ func (g *Gate) review(ctx context.Context, proposal string) (*review, error) {
 		if err != nil {
 			return nil, err
 		}
-		o.succeeded = progress[0].Outcome != nil && progress[0].Status != plan.Failed && progress[0].Status != plan.Skipped
+		o.succeeded = progress[0].Outcome != nil && !progress[0].Unsuccessful()
 		*r.slot(step.Action) = o
 	}
 	return r, nil

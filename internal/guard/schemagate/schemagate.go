@@ -94,7 +94,7 @@ func (g *Gate) Judge(ctx context.Context, p Proposal) (*Report, error) {
 	report.Shadow = g.Shadow
 	report.Decisions = g.whatIf(ctx, a)
 
-	// No one should approve what was judged in the dark.
+	// A verdict given during an outage of the catalog opens no review.
 	enforced := !g.Shadow && a.outage == nil
 	r := new(review)
 	if enforced && a.decision.Verdict != gate.Deny {

@@ -41,10 +41,10 @@ func (s *Settings) URL(dataset, file string) (string, error) {
 			database.URLFile = filepath.Join(filepath.Dir(file), database.URLFile)
 		}
 		url, err := textfile.Secret(database.URL, database.URLFile)
-		if err == nil && url == "" {
-			err = fmt.Errorf("%s: the entry %q under migrations.databases needs a url or a url_file", file, database.Datasets)
+		if err != nil || url != "" {
+			return url, err
 		}
-		return url, err
+		return "", fmt.Errorf("%s: the entry %q under migrations.databases needs a url or a url_file", file, database.Datasets)
 	}
 	return "", fmt.Errorf("no database is configured for %q in %s; add one under migrations.databases in %s", key.Name, key.Environment, file)
 }

@@ -49,10 +49,12 @@ func (g *Gate) whatIf(ctx context.Context, a *assessment) Decisions {
 			}
 			return nil
 		})
-		d.Partial = d.Partial || err != nil || len(summary.Gaps) > 0
-		if err == nil {
-			d.Unknown = max(d.Unknown, summary.Counts.Unknown)
+		if err != nil {
+			d.Partial = true
+			continue
 		}
+		d.Partial = d.Partial || len(summary.Gaps) > 0
+		d.Unknown = max(d.Unknown, summary.Counts.Unknown)
 	}
 	d.Stale, d.AtRisk = len(stale), len(atRisk)
 	return d

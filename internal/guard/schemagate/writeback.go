@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // The kinds of job. A review's is named by its proposal and the receipt that
@@ -57,9 +58,7 @@ func (g *Gate) pending(a *assessment, r *review, proposal, verdict string) (work
 func (g *Gate) Queues() []*jobs.Queue {
 	backoff := retry.Backoff{First: time.Second, Longest: time.Minute}
 	return []*jobs.Queue{
-		{Ledger: g.Ledger, Kind: jobReview, Backoff: backoff, Do: g.attempt, Behind: g.behind, Follow: func(ctx context.Context) (bool, error) {
-			return false, g.followDecisions(ctx)
-		}},
+		{Ledger: g.Ledger, Kind: jobReview, Backoff: backoff, Do: g.attempt, Behind: g.behind, Follow: g.followDecisions},
 		{Ledger: g.Ledger, Kind: jobTag, Lock: jobReview, Backoff: backoff, Do: g.attempt},
 	}
 }
@@ -83,46 +82,41 @@ func (g *Gate) behind(ctx context.Context) (bool, error) {
 
 // followDecisions turns the approvals and outcomes that are new in the log into
 // jobs, so that it does not matter which process entered them.
-func (g *Gate) followDecisions(ctx context.Context) error {
+func (g *Gate) followDecisions(ctx context.Context) (more bool, err error) {
 	from, err := jobs.Cursor(ctx, g.Ledger, jobReview)
 	if err != nil {
-		return err
+		return false, err
 	}
 	size, err := g.Ledger.Size(ctx)
 	if err != nil || size <= from {
-		return err
+		return false, err
 	}
 	work := jobs.Work{Cursor: jobReview, Seq: size}
 	for _, kind := range []string{dbom.KindApproval, dbom.KindOutcome} {
-		for record, err := range g.Ledger.Records(ctx, ledger.Filter{Kind: kind, FromSeq: from, BeforeSeq: &size}) {
-			if err != nil {
-				return err
-			}
-			proposal, err := g.proposalOf(ctx, record)
-			if err != nil {
-				return err
-			}
+		records := g.Ledger.Records(ctx, ledger.Filter{Kind: kind, FromSeq: from, BeforeSeq: &size})
+		err := ledger.EachParsed(records, func(_ int64, r *receipt.Receipt) error {
+			proposal, err := g.proposalOf(ctx, r)
 			if proposal != "" {
-				work.Pending = append(work.Pending, reviewJob(proposal, record.ID))
+				work.Pending = append(work.Pending, reviewJob(proposal, r.ID()))
 			}
+			return err
+		})
+		if err != nil {
+			return false, err
 		}
 	}
-	return jobs.Record(ctx, g.Ledger, work)
+	return false, jobs.Record(ctx, g.Ledger, work)
 }
 
 // proposalOf returns "" for a receipt about any other plan.
-func (g *Gate) proposalOf(ctx context.Context, record *ledger.Record) (string, error) {
-	parsed, err := record.Parse()
-	if err != nil {
-		return "", err
-	}
+func (g *Gate) proposalOf(ctx context.Context, parsed *receipt.Receipt) (string, error) {
 	id := hashid.Digits(cmp.Or(statement.ReadApproval(parsed.Header()).Plan, statement.ReadOutcome(parsed.Header()).Plan))
 	if !hashid.Whole(id) {
 		return "", nil
 	}
 	plans, err := g.Plans.List(ctx, id, 1)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the plan of %s: %w", record.ID, err)
+		return "", fmt.Errorf("cannot read the plan of %s: %w", parsed.ID(), err)
 	}
 	if len(plans) == 0 || plans[0].Plan.Kind != Kind {
 		return "", nil

@@ -116,8 +116,7 @@ func (r *Run) store(value any) error {
 	if err != nil {
 		return err
 	}
-	err = r.Save(data)
-	if err != nil {
+	if err := r.Save(data); err != nil {
 		return err
 	}
 	r.Saved = data

@@ -234,9 +234,10 @@ func (m move) Undo(ctx context.Context, run *Run) (changed bool, err error) {
 	last := slots[len(slots)-1]
 	err = m.within(run, func(root *os.Root) error {
 		there, err := present(root, m.name())
-		if err == nil {
-			changed, err = present(root, last.Path)
+		if err != nil {
+			return err
 		}
+		changed, err = present(root, last.Path)
 		switch {
 		case err != nil:
 			return err
@@ -269,17 +270,18 @@ func (r removal) Describe() (apply, undo string) { return "delete " + r.shown(),
 
 func (r removal) Apply(ctx context.Context, run *Run) (changed bool, err error) {
 	err = r.within(run, func(root *os.Root) (err error) {
-		if changed, err = present(root, r.name()); err == nil && !changed && len(run.Saved) == 0 {
-			return errAbsent
-		} else if !changed {
+		changed, err = present(root, r.name())
+		if err != nil || !changed && len(run.Saved) > 0 {
 			return err
+		}
+		if !changed {
+			return errAbsent
 		}
 		sum, _, err := digest(ctx, root, r.name())
 		if err != nil {
 			return err
 		}
-		err = run.store(slot{Digest: sum})
-		if err != nil {
+		if err := run.store(slot{Digest: sum}); err != nil {
 			return err
 		}
 		defer flush(root, r.name())

@@ -96,8 +96,7 @@ func start(ctx context.Context, j *Job, run *Run) error {
 	if err != nil {
 		return err
 	}
-	err = run.Post(ctx, j.Webhook, func() (string, error) { return run.secret(j.SecretFile) }, run.Key, body)
-	if err != nil {
+	if err := run.Post(ctx, j.Webhook, func() (string, error) { return run.secret(j.SecretFile) }, run.Key, body); err != nil {
 		return err
 	}
 	waiting, cancel := context.WithTimeout(ctx, timeout(j))

@@ -244,13 +244,16 @@ func (g grants) Undo(ctx context.Context, run *Run) (changed bool, err error) {
 	}
 	err = g.transact(ctx, run, pgx.ReadWrite, func(s session) error {
 		held, err := s.grants(ctx, roles)
-		for _, each := range saved {
-			if err == nil && !slices.Contains(held, each) {
-				changed = true
-				err = s.give(ctx, each)
+		if err != nil {
+			return err
+		}
+		for _, each := range slices.DeleteFunc(saved, func(g grant) bool { return slices.Contains(held, g) }) {
+			changed = true
+			if err := s.give(ctx, each); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 	return changed, err
 }
@@ -294,7 +297,7 @@ func (r rows) revoked(ctx context.Context, s session) (string, error) {
 func (r rows) count(ctx context.Context, s session) (n int64, err error) {
 	clauses, err := r.revoked(ctx, s)
 	if err != nil {
-		return n, err
+		return 0, err
 	}
 	err = s.QueryRow(ctx, "SELECT count(*)"+clauses).Scan(&n)
 	return n, err

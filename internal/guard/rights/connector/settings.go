@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -83,10 +84,7 @@ const PublicRole = "PUBLIC"
 func (r *Settings) Validate() error {
 	for _, asset := range slices.Sorted(maps.Keys(r.Assets)) {
 		_, err := urn.Parse(asset)
-		if err == nil {
-			err = r.Assets[asset].Validate()
-		}
-		if err != nil {
+		if err := cmp.Or(err, r.Assets[asset].Validate()); err != nil {
 			return fmt.Errorf("rights.assets, %.300q: %w; see docs/guides/rights.md", asset, err)
 		}
 	}
@@ -108,12 +106,7 @@ func (b Binding) Validate() error {
 		}
 		problems = append(problems, b.Jobs[action].validate("jobs."+action))
 	}
-	for _, err := range problems {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(problems...)
 }
 
 func (p *PostgresBinding) validate() error {
@@ -137,10 +130,7 @@ func (p *PostgresBinding) validate() error {
 
 // QuarantineDir returns the folder that files are moved to, below the root.
 func (f *FilesBinding) QuarantineDir() string {
-	if f.Quarantine == "" {
-		return ".quarantine"
-	}
-	return filepath.Clean(f.Quarantine)
+	return filepath.Clean(cmp.Or(f.Quarantine, ".quarantine"))
 }
 
 func (f *FilesBinding) validate() error {
@@ -170,14 +160,14 @@ func (j *Job) validate(name string) error {
 	case j.Undo != nil && j.Undo.Undo != nil:
 		return fmt.Errorf("%s.undo cannot have an undo", name)
 	}
-	err := j.Probe.validate(name + ".probe")
-	if err == nil && j.Webhook != "" {
-		err = checkWebURL(name+".webhook", j.Webhook)
+	problems := []error{j.Probe.validate(name + ".probe")}
+	if j.Webhook != "" {
+		problems = append(problems, checkWebURL(name+".webhook", j.Webhook))
 	}
-	if err == nil && j.Undo != nil {
-		err = j.Undo.validate(name + ".undo")
+	if j.Undo != nil {
+		problems = append(problems, j.Undo.validate(name+".undo"))
 	}
-	return err
+	return cmp.Or(problems...)
 }
 
 func (c *Check) validate(name string) error {
