@@ -2,16 +2,16 @@ package proxy
 
 import (
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
 	"encoding/hex"
 	"errors"
+	"fmt"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
+	"github.com/counterfoil-dev/counterfoil/internal/store/vault"
 )
 
 // secrets are the part of a held call that is encrypted and expires.
@@ -29,19 +29,15 @@ func (h *Holds) digest(value any) string {
 	return hex.EncodeToString(tag[:])
 }
 
-// cipherFor has a key for each plan, so that one row cannot stand in for another.
-func (h *Holds) cipherFor(row *storedCall) cipher.AEAD {
-	key := h.Key.Tag("held call's key", row.Plan)
-	block, _ := aes.NewCipher(key[:]) // Neither can fail with a key of 32 bytes.
-	aead, _ := cipher.NewGCMWithRandomNonce(block)
-	return aead
+func (h *Holds) box(row *storedCall) vault.Box {
+	return vault.New(h.Key, "held call's key", row.Plan)
 }
 
 func (h *Holds) seal(row *storedCall, held *secrets) {
-	row.Sealed = h.cipherFor(row).Seal(nil, nil, wire.Marshal(held), nil)
+	row.Sealed = h.box(row).Seal(wire.Marshal(held))
 }
 
-var errDamaged = errors.New("the held call cannot be decrypted: it is damaged, or keys/commitment.key is not the one that it was held with")
+var errDamaged = fmt.Errorf("the held call cannot be decrypted: %w", vault.ErrDamaged)
 
 // load returns a plan's call, or nil if that has expired.
 func (h *Holds) load(ctx context.Context, id string) (*storedCall, *secrets, error) {
@@ -50,7 +46,7 @@ func (h *Holds) load(ctx context.Context, id string) (*storedCall, *secrets, err
 		return nil, nil, err
 	}
 	held := new(secrets)
-	if plain, err := h.cipherFor(row).Open(nil, nil, row.Sealed, nil); err != nil || json.Unmarshal(plain, held) != nil {
+	if plain, err := h.box(row).Open(row.Sealed); err != nil || json.Unmarshal(plain, held) != nil {
 		return nil, nil, errDamaged
 	}
 	return row, held, nil
