@@ -19,6 +19,7 @@ import (
 type Settings struct {
 	config.Config `yaml:",inline"`
 	Approvers     int                 `yaml:"approvers" help:"the fewest people who must approve any plan"`
+	Aliases       map[string][]string `yaml:"aliases" help:"for a person's name, the other names that they request or approve under"`
 	Console       signin.Settings     `yaml:"console"`
 	Gate          gate.Settings       `yaml:"gate"`
 	Proxy         proxy.Settings      `yaml:"proxy"`

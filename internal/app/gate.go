@@ -13,7 +13,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
@@ -61,7 +60,9 @@ func (a *App) SchemaGate(ctx context.Context) (g *schemagate.Gate, err error) {
 	if g.Gate, err = a.Gate(ctx); err != nil {
 		return nil, err
 	}
-	g.Plans = &plan.Service{Ledger: g.Ledger, Keyring: g.Keyring, Approvers: a.Config.Approvers}
+	if g.Plans, err = a.planService(ctx); err != nil {
+		return nil, err
+	}
 	if g.Catalog != nil {
 		if g.Resolver, err = catalog.NewResolver(g.Catalog, a.Config.Catalog.Settings); err != nil {
 			return nil, fmt.Errorf("%s: %w", a.Config.ConfigFile(), err)
@@ -115,9 +116,11 @@ func (a *App) reviewQueues(ctx context.Context) ([]*jobs.Queue, error) {
 	if writer == nil || err != nil {
 		return nil, err
 	}
-	keys, err := a.Keyring()
-	plans := &plan.Service{Ledger: writer.Ledger, Keyring: keys, Approvers: a.Config.Approvers}
-	return (&schemagate.Gate{Gate: &gate.Gate{Ledger: writer.Ledger, Keyring: keys}, Plans: plans, Marker: writer}).Queues(), err
+	plans, err := a.planService(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return (&schemagate.Gate{Gate: &gate.Gate{Ledger: plans.Ledger, Keyring: plans.Keyring}, Plans: plans, Marker: writer}).Queues(), nil
 }
 
 // MirrorReviews tries those jobs once, and returns why some are still pending.

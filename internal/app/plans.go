@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"io"
 	"os"
 	"path/filepath"
@@ -83,7 +84,41 @@ func (a *App) Plans(ctx context.Context, debug io.Writer) (*plan.Service, error)
 		}
 		return engine.Assess(ctx)
 	}
-	return &plan.Service{Ledger: holds.Ledger, Keyring: executor.Sealer.Keyring, Approvers: a.Config.Approvers, Executors: executors, Assess: assess}, nil
+	plans, err := a.planService(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plans.Executors, plans.Assess = executors, assess
+	return plans, nil
+}
+
+// planService returns one that can store plans and tell their states, and runs none. It
+// first brings what an earlier release stored up to date, which takes the keys.
+func (a *App) planService(ctx context.Context) (*plan.Service, error) {
+	l, err := a.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := a.Keyring()
+	if err != nil {
+		return nil, err
+	}
+	plans := &plan.Service{Ledger: l, Keyring: keys, Approvers: a.Config.Approvers, Aliases: a.Config.Aliases}
+	if err := plans.Upgrade(ctx); err != nil {
+		return nil, err
+	}
+	return plans, rights.Upgrade(ctx, plans)
+}
+
+// planDerived returns the tables of plans, rights and schema reviews that follow from the
+// log, in the order in which to repair them. No rule pack or catalog is read.
+func (a *App) planDerived(ctx context.Context) ([]audit.Derived, error) {
+	plans, err := a.planService(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plans.Executors = map[string]plan.Executor{rights.Kind: describers[rights.Kind]} // Its runs end with an outcome of their own.
+	return []audit.Derived{plans.Derived(), rights.Derived(plans), schemagate.Derived(plans)}, nil
 }
 
 // CatchUp does once what the workers of serve would: it publishes, assesses what

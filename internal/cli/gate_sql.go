@@ -25,6 +25,7 @@ func proposalFlags(flags *pflag.FlagSet, p *schemagate.Proposal) {
 // schemaGate fills in what the flags left open.
 func (e *env) schemaGate(ctx context.Context, p *schemagate.Proposal) (g *schemagate.Gate, err error) {
 	p.Platform = cmp.Or(p.Platform, e.app.Config.Catalog.Platform)
+	p.Authenticated = account()
 	if p.Requester, err = requesterName(p.Requester); err != nil {
 		return nil, err
 	}

@@ -19,18 +19,25 @@ import (
 func plansCommand(e *env) *cobra.Command {
 	var out string
 	var limit int
+	var erase bool
 	cmd := &cobra.Command{
 		Use:   "plans [PLAN]",
 		Short: "List plans, or show exactly what one will do",
 		Long: `Lists plans, the newest first. Given a plan's id, or a file that --out wrote, it
-shows every step.`,
+shows every step.
+
+--erase removes what the ledger keeps encrypted beside a plan: its SQL, reason, replay
+variables or rights event. Its receipts stay, and if it has not run, it never can.`,
 		Args: takes(0, 1, "the id or file of at most one plan"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			if len(args) == 0 {
-				if out != "" {
-					return errors.New("--out needs the id of a plan")
+				if out != "" || erase {
+					return errors.New("--out and --erase need the id of a plan")
 				}
 				return listPlans(ctx, e, limit)
+			}
+			if erase {
+				return e.refused(erasePlan(ctx, e, args[0]))
 			}
 			if file, err := readPlanFile(args[0]); err != nil {
 				return err
@@ -53,19 +60,34 @@ shows every step.`,
 	}
 	cmd.Flags().StringVarP(&out, "out", "o", "", "write the plan to a `file`, for an approver on another machine")
 	cmd.Flags().IntVarP(&limit, "limit", "n", defaultPage, "the most plans to list")
+	cmd.Flags().BoolVar(&erase, "erase", false, "erase the text that the ledger keeps for the plan")
+	cmd.MarkFlagsMutuallyExclusive("out", "erase")
 	return cmd
 }
 
+func erasePlan(ctx context.Context, e *env, id string) error {
+	service, r, err := findPlan(ctx, e, id)
+	if err != nil {
+		return err
+	}
+	if err := service.Erase(ctx, r.ID); err != nil {
+		return err
+	}
+	e.notef("Erased the text of %s. Backups and files that --out wrote still have it.", shortID(r.ID))
+	return nil
+}
+
 type planJSON struct {
-	Plan      string         `json:"plan"`
-	Kind      string         `json:"kind"`
-	State     string         `json:"state,omitempty"`
-	Requester string         `json:"requester"`
-	Approvers int            `json:"approvers"`
-	Created   time.Time      `json:"created,omitzero"`
-	Obstacle  *plan.Refusal  `json:"obstacle,omitempty"`
-	Decisions []decisionJSON `json:"decisions,omitempty"`
-	Steps     []stepJSON     `json:"steps"`
+	Plan          string         `json:"plan"`
+	Kind          string         `json:"kind"`
+	State         string         `json:"state,omitempty"`
+	Requester     string         `json:"requester"`
+	Authenticated string         `json:"authenticated,omitempty"`
+	Approvers     int            `json:"approvers"`
+	Created       time.Time      `json:"created,omitzero"`
+	Obstacle      *plan.Refusal  `json:"obstacle,omitempty"`
+	Decisions     []decisionJSON `json:"decisions,omitempty"`
+	Steps         []stepJSON     `json:"steps"`
 }
 
 type decisionJSON struct {
@@ -115,7 +137,7 @@ func (s *stepJSON) result() string {
 func newPlanJSON(r *plan.Record, progress []plan.Progress) (*planJSON, error) {
 	p := &planJSON{
 		Plan: r.Plan.ID(), Kind: r.Plan.Kind, State: r.State, Requester: r.Plan.Requester, Approvers: r.Plan.Approvers,
-		Created: r.Created, Obstacle: r.Obstacle,
+		Authenticated: r.Plan.Authenticated, Created: r.Created, Obstacle: r.Obstacle,
 	}
 	for _, d := range r.Decisions {
 		p.Decisions = append(p.Decisions, decisionJSON{d.ID, d.By, d.Decision, d.Scope, d.Expires, d.Attested})
@@ -127,7 +149,11 @@ func newPlanJSON(r *plan.Record, progress []plan.Progress) (*planJSON, error) {
 		}
 		step := newStepJSON(&r.Plan, state)
 		var err error
-		if step.Does, err = app.DescribeStep(r.File, r.Plan.Steps[i]); err != nil {
+		step.Does, err = app.DescribeStep(r.File, r.Plan.Steps[i])
+		// A plan with no state is about to be signed, and must be shown whole.
+		if errors.Is(err, plan.ErrNoText) && len(r.Held) == 0 && r.State != "" {
+			step.Does = []string{step.Action + " " + step.Subject, "its text has been erased, or is not in this ledger"}
+		} else if err != nil {
 			return nil, fmt.Errorf("step %d: %w", i+1, err)
 		}
 		p.Steps = append(p.Steps, step)

@@ -85,6 +85,7 @@ func (o *recoverOptions) complete() error {
 	if o.plan.Requester, err = requesterName(o.plan.Requester); err != nil {
 		return err
 	}
+	o.plan.Authenticated = account()
 	if o.replay.Image != "" {
 		o.request.Replay = &o.replay
 		o.replay.Limits.Memory, o.replay.Limits.Output = min(o.memory, 1<<32)<<20, min(o.output, 1<<32)<<20
@@ -174,4 +175,15 @@ func requesterName(given string) (string, error) {
 		return "", errors.New("say who you are with --requester")
 	}
 	return current.Username, nil
+}
+
+// account names the login that runs this command, to be recorded beside a requester's name,
+// which is only a claim. Its prefix keeps it from counting as an approver's name: one
+// account can ask on behalf of many agents.
+func account() string {
+	current, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return "account:" + current.Username
 }

@@ -98,6 +98,7 @@ func planRights(ctx context.Context, e *env, event *rights.Event, options rights
 	if err != nil {
 		return err
 	}
+	options.Authenticated = account()
 	r, verdict, err := x.Propose(ctx, service, a, options)
 	if err != nil {
 		return err
@@ -194,6 +195,7 @@ func planUndo(ctx context.Context, e *env, id, requester string, dryRun bool) er
 	if err != nil {
 		return err
 	}
+	file.Plan.Authenticated = account()
 	return e.propose(ctx, service, file, dryRun)
 }
 

@@ -71,8 +71,7 @@ func (s *Service) Apply(ctx context.Context, id string, options Options) (steps 
 	if err := s.Assess(ctx); err != nil {
 		return nil, err
 	}
-	// One of a few locks, so that they do not pile up as files.
-	unlock, err := s.Ledger.Lock(ctx, "apply-"+digest(r.ID)[:1])
+	unlock, err := s.Ledger.Lock(ctx, "apply-"+digest(r.ID))
 	if err != nil {
 		return nil, err
 	}
@@ -166,12 +165,17 @@ func (s *Service) start(ctx context.Context, r *Record, executor Executor, steps
 	if dryRun {
 		return nil
 	}
-	// Evaluating takes time, and an approval must hold when the run starts.
+	// Evaluating takes time, in which an approval can expire or a rejection be imported.
+	h, err := historyOf(ctx, s.Ledger, r.ID)
+	if err != nil {
+		return err
+	}
 	now := time.Now().UTC()
-	if slices.ContainsFunc(r.grant.approvals, func(id string) bool { return !now.Before(r.Decision(id).Expires) }) {
+	used, _ := h.run()
+	if !r.InForce(now) || h.rejection() != nil || len(used) > 0 {
 		return errMoved
 	}
-	r.Run = &Run{Started: now, Approvals: r.grant.approvals, Steps: steps}
+	r.Run = &Run{Started: now, Approvals: r.grant.approvals, Approvers: max(r.Plan.Approvers, s.Approvers), Steps: steps}
 	r.journal.Run = r.Run
 	return s.commit(ctx, r, update{Journal: Canonical(r.journal)})
 }
@@ -211,10 +215,24 @@ func (s *Service) attempt(ctx context.Context, r *Record, executor Executor, pro
 
 // conclude ends a step with its outcome.
 func (s *Service) conclude(ctx context.Context, r *Record, state *Progress, result *Result) (err error) {
+	var change update
+	doc := r.outcome(state.Number, result)
+	last := state.Number == slices.Max(r.Run.Steps)
+	if last && state.Number < len(r.Plan.Steps) {
+		doc.Items = append(doc.Items, endOfRun)
+	}
+	if _, supervised := s.Executors[r.Plan.Kind].(Supervisor); last && !supervised {
+		r.Run.Finished = true
+		change.Journal = Canonical(r.journal)
+	}
 	state.Status = result.Status
-	state.Outcome, err = s.commitOutcome(ctx, r, update{}, state.Number, result, r.outcome(state.Number, result))
+	state.Outcome, err = s.commitOutcome(ctx, r, change, state.Number, result, doc)
 	return err
 }
+
+// endOfRun is the last item of a run's last outcome, if the run leaves out the plan's last
+// step. The log then shows that the approvals have nothing left to allow.
+var endOfRun = statement.Step{Action: "end-of-run", Params: []byte("{}")}.Item()
 
 // commitOutcome seals an outcome and commits it with a change and all that the step made.
 func (s *Service) commitOutcome(ctx context.Context, r *Record, change update, n int, result *Result, doc *dbom.Document) (*receipt.Receipt, error) {
@@ -241,6 +259,7 @@ func (r *Record) outcome(n int, result *Result) *dbom.Document {
 	step := r.Plan.Steps[n-1]
 	stated := statement.Outcome{
 		Status: result.Status, Started: r.Run.Started, Plan: r.ID, Approvals: r.Run.Approvals, Step: &n, Hazards: step.Hazards, Settlement: result.Settlement,
+		Approvers: max(r.Run.Approvers, r.Plan.Approvers),
 	}
 	if result.Refusal != nil {
 		stated.Cause = result.Refusal.Code

@@ -32,7 +32,10 @@ func (s *Service) Browse(ctx context.Context, open bool, after string, limit int
 			if err != nil {
 				return nil, "", err
 			}
-			records = append(records, r)
+			// The log can have ended a plan that its journal has as open.
+			if !open || r.journal.Closed == nil && r.State != Finished {
+				records = append(records, r)
+			}
 		}
 		next = row.Digest
 	}

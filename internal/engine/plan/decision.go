@@ -21,6 +21,8 @@ type Review struct {
 	statement.Approval
 	// ID is that of its receipt, and By the person whom it counts for.
 	ID, By string
+	// active is set if its key may still sign.
+	active bool
 }
 
 // Terms are an approver's choices.
@@ -35,6 +37,8 @@ type Terms struct {
 	Approver, Reason string
 	// Attested is set by a server that signs for Approver, with an attester's key.
 	Attested string
+	// Authenticated is the subject as which Approver signed in to that server.
+	Authenticated string
 }
 
 // Decide signs a decision. It needs nothing but the plan and the key. If there
@@ -48,7 +52,7 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 		return nil, nil, errors.New("an approval must expire at a later time")
 	}
 	d := statement.Approval{Plan: p.ID(), Decision: statement.Reject, Scope: []int{}, Expires: now.Add(terms.Lifetime).UTC(), Requester: p.Requester, Approver: terms.Approver}
-	d.Attested = terms.Attested
+	d.Attested, d.Authenticated, d.RequesterAuthenticated = terms.Attested, terms.Authenticated, p.Authenticated
 	if d.Approver == "" && d.Attested == "" {
 		d.Approver = key.String()
 	}
@@ -59,7 +63,7 @@ func Decide(p *Plan, terms Terms, signer crypto.Signer, now time.Time) (*receipt
 		if d.Scope, err = p.scope(terms.Steps); err != nil {
 			return nil, nil, err
 		}
-		d.Decision = statement.Approve
+		d.Decision, d.Approvers = statement.Approve, p.Approvers
 		d.Hazards = p.hazards(d.Scope)
 		if len(d.Hazards) > 0 && !terms.AcceptHazards {
 			return nil, nil, Refusef("hazard-not-approved", "the plan risks %s; to approve it as such, add --allow-effects", strings.Join(d.Hazards, " and "))
@@ -101,18 +105,35 @@ func judge(data []byte, p *Plan, policy *trust.Policy) (*Review, verify.Result, 
 		return nil, result, Refusef("approval-not-valid", "%s is not an approval or a rejection", result.ID)
 	}
 	key, _ := trust.ParseKey(header.Issuer) // A valid receipt has a valid key.
+	a.active = policy.Signer(key).Status == trust.StatusActive && policy.Signer(key).Covers(time.Now())
 	switch {
-	case policy.Signer(key).Status != trust.StatusActive || !policy.Signer(key).Covers(time.Now()):
-		// A retired key could otherwise approve today under yesterday's date.
-		return nil, result, Refusef("approval-not-valid", "the key of %q is no longer active", result.Signers[0])
 	case a.Plan != p.ID():
 		return nil, result, Refusef("plan-changed", "the decision is about %s, which is not this plan", a.Plan)
 	case a.Decision == statement.Approve && p.Justify && !givesReason(result.Receipt):
 		return nil, result, reasonRequired()
-	case a.Decision == statement.Approve && p.RequestedBy(a.By):
-		return nil, result, Refusef("self-approval", "%s requested this plan, and so cannot approve it", p.Requester)
+	case a.Decision == statement.Approve && statement.SamePerson(a.By, p.Requester):
+		return nil, result, selfApproval(p, a)
 	}
 	return a, result, nil
+}
+
+// admissible refuses a valid decision that cannot let a step run today.
+func admissible(a *Review, p *Plan, people *directory) error {
+	if !a.active {
+		// A retired key could otherwise approve today under yesterday's date.
+		return Refusef("approval-not-valid", "the key that signed for %q is no longer active", a.By)
+	}
+	if a.Decision == statement.Approve && people.same(a.names(), p.requesterNames()) {
+		return selfApproval(p, a)
+	}
+	return nil
+}
+
+func selfApproval(p *Plan, a *Review) error {
+	if statement.SamePerson(a.By, p.Requester) {
+		return Refusef("self-approval", "%s requested this plan, and so cannot approve it", p.Requester)
+	}
+	return Refusef("self-approval", "%s requested this plan as %s, and so cannot approve it", a.By, p.Requester)
 }
 
 func reasonRequired() error {
@@ -128,9 +149,6 @@ func givesReason(decision *receipt.Receipt) bool {
 	return false
 }
 
-// RequestedBy reports whether a person is the requester, who cannot approve.
-func (p *Plan) RequestedBy(name string) bool { return statement.SamePerson(name, p.Requester) }
-
 // A grant is what the approvals of a plan add up to.
 type grant struct {
 	approvals []string
@@ -139,11 +157,11 @@ type grant struct {
 }
 
 // tally takes each person's latest approval, and refuses unless there are enough.
-func tally(p *Plan, approvals []*Review, needed int, now time.Time) (*grant, error) {
+func tally(p *Plan, approvals []*Review, needed int, now time.Time, people *directory) (*grant, error) {
 	var live []*Review
 	var expired *Review
 	for _, a := range approvals {
-		live = slices.DeleteFunc(live, func(other *Review) bool { return statement.SamePerson(other.By, a.By) })
+		live = slices.DeleteFunc(live, func(other *Review) bool { return people.same(other.names(), a.names()) })
 		if now.Before(a.Expires) {
 			live = append(live, a)
 		} else {
@@ -152,7 +170,7 @@ func tally(p *Plan, approvals []*Review, needed int, now time.Time) (*grant, err
 	}
 	switch {
 	case len(live) >= needed:
-	case expired != nil && !slices.ContainsFunc(live, func(a *Review) bool { return statement.SamePerson(a.By, expired.By) }):
+	case expired != nil && !slices.ContainsFunc(live, func(a *Review) bool { return people.same(a.names(), expired.names()) }):
 		return nil, Refusef("approval-expired", "the approval by %s expired at %s; it can be given again", expired.By, expired.Expires.Format(time.RFC3339))
 	case len(live) == 0:
 		return nil, Refusef("no-approval", "no one has approved the plan; an approver runs counterfoil approve")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
-	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -49,16 +48,17 @@ type loggedDecision struct {
 
 type loggedOutcome struct {
 	statement.Outcome
-	seq    int64
-	id     string
-	needed int
+	seq int64
+	id  string
+	// endsRun is set on the last outcome of a run that leaves out the plan's last step.
+	endsRun bool
 }
 
 func (h history) holds(o *loggedOutcome, policy *trust.Policy) bool {
 	if o.Step == nil || o.Malformed != nil || h.reuses(o) {
 		return false
 	}
-	needed, cited := max(o.needed, 1), 0
+	needed, cited := max(o.Approvers, 1), 0
 	var people []string
 	for _, d := range h.decisions {
 		if d.seq > o.seq {
@@ -76,7 +76,7 @@ func (h history) holds(o *loggedOutcome, policy *trust.Policy) bool {
 			return false
 		}
 		cited++
-		needed = max(needed, approversOf(d.receipt.Header()))
+		needed = max(needed, d.Approvers)
 		if !slices.ContainsFunc(people, func(name string) bool { return statement.SamePerson(name, d.By(signer)) }) {
 			people = append(people, d.By(signer))
 		}
@@ -113,12 +113,6 @@ func (d *loggedDecision) signer(policy *trust.Policy, used int64) (name string, 
 	}
 	result := verify.Receipt(d.receipt.Bytes(), &trust.Policy{Keys: []trust.Signer{signer}})
 	return signer.Name, result.Verdict == verify.Valid && d.Malformed == nil
-}
-
-// approversOf returns 0 for a receipt from before they said how many people were needed.
-func approversOf(h dbom.Header) int {
-	n, _ := strictjson.Value(h.Extra["approvers"]).Int()
-	return int(n)
 }
 
 // A logIndex holds the histories of a ledger's plans. The log only grows, so a process
@@ -161,10 +155,30 @@ func historyOf(ctx context.Context, l *ledger.Ledger, id string) (history, error
 	return x.plans[id], nil
 }
 
+// allDecisions returns, by plan, the histories that have a decision, without their outcomes.
+func allDecisions(ctx context.Context, l *ledger.Ledger) (map[string]history, error) {
+	x := indexOf(l)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err := x.catchUp(ctx, l); err != nil {
+		return nil, err
+	}
+	all := map[string]history{}
+	for id, h := range x.plans {
+		if len(h.decisions) > 0 {
+			all[id] = history{decisions: h.decisions}
+		}
+	}
+	return all, nil
+}
+
 func (x *logIndex) catchUp(ctx context.Context, l *ledger.Ledger) error {
 	size, err := l.Size(ctx)
-	if err != nil || size <= x.size {
+	if err != nil || size == x.size {
 		return err
+	}
+	if size < x.size { // The database was restored under this process.
+		x.plans, x.size = map[string]history{}, 0
 	}
 	var decisions []*loggedDecision
 	records := l.Records(ctx, ledger.Filter{Kind: dbom.KindApproval, FromSeq: x.size, BeforeSeq: &size})
@@ -194,7 +208,10 @@ func (x *logIndex) readOutcomes(ctx context.Context, l *ledger.Ledger, from, bef
 	found := map[string][]*loggedOutcome{}
 	records := l.Records(ctx, ledger.Filter{Kind: dbom.KindOutcome, FromSeq: from, BeforeSeq: &before})
 	err := ledger.EachParsed(records, func(seq int64, r *receipt.Receipt) error {
-		o := &loggedOutcome{statement.ReadOutcome(r.Header()), seq, r.ID(), approversOf(r.Header())}
+		o := &loggedOutcome{statement.ReadOutcome(r.Header()), seq, r.ID(), false}
+		for _, item := range r.Items() {
+			o.endsRun = item.Type == endOfRun.Type && item.Name == endOfRun.Name
+		}
 		found[o.Plan] = append(found[o.Plan], o)
 		return nil
 	})

@@ -26,6 +26,9 @@ const (
 	idPrefix = "plan:sha256:"
 )
 
+// MaxApprovers is the most people that a plan can ask for.
+const MaxApprovers = 16
+
 // A Plan is everything that an approver agrees to. It holds no time and no free
 // text, so the same request gives the same digest.
 type Plan struct {
@@ -33,6 +36,9 @@ type Plan struct {
 	// Kind chooses the executor.
 	Kind      string `json:"kind"`
 	Requester string `json:"requester"`
+	// Authenticated is who was shown to be asking, where Requester is a claim or another
+	// name for them.
+	Authenticated string `json:"authenticated,omitempty"`
 	// Approvers is how many different people must approve.
 	Approvers int `json:"approvers"`
 	// Justify means that an approval counts only if it gives a reason.
@@ -91,12 +97,15 @@ func (f *File) Hold(key *dbom.CommitmentKey, text string) string {
 	return name
 }
 
+// ErrNoText is the error of [File.Text].
+var ErrNoText = errors.New("text that the plan commits to is missing or has been changed")
+
 // Text returns the held text behind a commitment in a step.
 func (f *File) Text(commitment string) (string, dbom.Commitment, error) {
 	held, found := f.Held[commitment]
 	opened, ok := held.commitment()
 	if !found || !ok || hex.EncodeToString(opened.Sum[:]) != commitment {
-		return "", opened, errors.New("text that the plan commits to is missing or has been changed")
+		return "", opened, ErrNoText
 	}
 	return held.Value, opened, nil
 }
@@ -133,7 +142,7 @@ func (p *Plan) validate() error {
 		return fmt.Errorf("it is not a plan of version %d; if it came from a newer Counterfoil, upgrade", version)
 	case strings.TrimSpace(p.Requester) == "":
 		return errors.New("it names no requester")
-	case p.Approvers < 1 || p.Approvers > 16:
+	case p.Approvers < 1 || p.Approvers > MaxApprovers:
 		return errors.New("it must ask for 1 to 16 approvers")
 	case len(p.Steps) == 0:
 		return errors.New("it has no step")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -27,6 +28,8 @@ type Service struct {
 	Executors map[string]Executor
 	// Approvers is the fewest that any plan needs, whatever it asks for.
 	Approvers int
+	// Aliases give, for a name, the other names of the same person.
+	Aliases map[string][]string
 	// Assess takes the changes that have come into the campaigns. It is called before a
 	// plan is evaluated again, which must see them.
 	Assess func(context.Context) error
@@ -51,10 +54,8 @@ const (
 	Finished   = "finished"
 )
 
-// journal is the part of a stored plan that changes.
+// journal is the part of a stored plan that changes. Where the log says more, the log counts.
 type journal struct {
-	// Decisions are ids of receipts, in the order in which they came.
-	Decisions []string `json:"decisions,omitempty"`
 	// Closed is why the plan can never run.
 	Closed *Refusal `json:"closed,omitzero"`
 	// Run is set when the plan starts. From then on its approvals are used.
@@ -65,8 +66,10 @@ type journal struct {
 type Run struct {
 	Started   time.Time `json:"started"`
 	Approvals []string  `json:"approvals"`
-	Steps     []int     `json:"steps"`
-	Finished  bool      `json:"finished"`
+	// Approvers is how many people had to approve.
+	Approvers int   `json:"approvers,omitzero"`
+	Steps     []int `json:"steps"`
+	Finished  bool  `json:"finished"`
 }
 
 // A Record is a plan as the ledger has it.
@@ -77,11 +80,12 @@ type Record struct {
 	State   string
 	// Obstacle says why the plan cannot start now. It is nil if it is Approved.
 	Obstacle *Refusal
-	// Decisions are those that the policy accepts today.
+	// Decisions are those that count today or, once it has started or ended, did then.
 	Decisions []Review
 	Run       *Run
 
 	journal  journal
+	history  history
 	revision int64
 	grant    *grant
 }
@@ -108,16 +112,41 @@ func (s *Service) Propose(ctx context.Context, f *File, dryRun bool) (*Record, e
 		return &Record{File: f, ID: f.Plan.ID()}, nil
 	}
 	for ; ; f.Plan.Serial++ {
-		row := storedPlan{Digest: digest(f.Plan.ID()), Created: time.Now(), Body: Canonical(f), Journal: []byte("{}")}
-		if err := addPlan(ctx, s.Ledger, &row); err != nil {
+		r, err := s.store(ctx, f)
+		if err != nil {
 			return nil, err
 		}
-		r, err := s.Find(ctx, row.Digest)
-		if err != nil || r.journal.Closed == nil && r.State != Finished {
-			return r, err
+		if r.journal.Closed != nil || r.State == Finished {
+			continue
 		}
+		if len(r.Held) > 0 || len(f.Held) == 0 {
+			return r, nil
+		}
+		// The request brings back text that was lost.
+		r.Held = f.Held
+		return r, s.Ledger.Write(ctx, func(tx db.Session) error { return s.putTexts(tx, digest(r.ID), f.Held, true) })
 	}
 }
+
+func (s *Service) store(ctx context.Context, f *File) (*Record, error) {
+	keys, err := s.Keyring.Keys()
+	if err != nil {
+		return nil, err
+	}
+	h, err := historyOf(ctx, s.Ledger, f.Plan.ID())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Ledger.Write(ctx, func(tx db.Session) error { return s.addPlan(tx, f, h, keys.Admission) }); err != nil {
+		return nil, err
+	}
+	return s.Find(ctx, f.Plan.ID())
+}
+
+var (
+	errUnknown = errors.New("there is no plan")
+	errDamaged = errors.New("is damaged")
+)
 
 // Find returns the plan with an id, which may be shortened.
 func (s *Service) Find(ctx context.Context, id string) (*Record, error) {
@@ -130,11 +159,28 @@ func (s *Service) Find(ctx context.Context, id string) (*Record, error) {
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
-		return nil, fmt.Errorf("there is no plan %s; see counterfoil plans", digits)
+		return nil, s.explainUnknown(ctx, digits)
 	case len(found) > 1:
 		return nil, fmt.Errorf("%s starts the ids of several plans; give more digits", digits)
 	}
 	return found[0], nil
+}
+
+func (s *Service) explainUnknown(ctx context.Context, digits string) error {
+	decisions, err := allDecisions(ctx, s.Ledger)
+	if err != nil {
+		return err
+	}
+	for id, h := range decisions {
+		if !strings.HasPrefix(digest(id), digits) {
+			continue
+		}
+		if h.rejection() != nil {
+			return fmt.Errorf("%w %s stored here, and the log says that it was rejected", errUnknown, digits)
+		}
+		return fmt.Errorf("%w %s stored here, though the log has decisions on it; make the same request again to store it", errUnknown, digits)
+	}
+	return fmt.Errorf("%w %s; see counterfoil plans", errUnknown, digits)
 }
 
 // List returns up to limit of the plans whose digests start so, the newest first.
@@ -146,79 +192,34 @@ func (s *Service) List(ctx context.Context, digits string, limit int) ([]*Record
 	}
 	records := make([]*Record, len(rows))
 	for i, row := range rows {
-		r := &Record{File: cached, ID: idPrefix + row.Digest, Created: row.Created, revision: row.Revision}
-		if cached == nil {
-			r.File, err = s.parse(&row)
+		r := &Record{ID: idPrefix + row.Digest, Created: row.Created, revision: row.Revision}
+		f := cached
+		if f == nil {
+			f, err = s.parse(&row)
 		}
 		if err := cmp.Or(err, json.Unmarshal(row.Journal, &r.journal)); err != nil {
-			return nil, fmt.Errorf("the stored %s is damaged: %w", r.ID, err)
+			return nil, fmt.Errorf("the stored %s %w: %w; run counterfoil doctor --repair", r.ID, errDamaged, err)
 		}
-		if store, ok := s.Executors[r.Plan.Kind].(TextStore); ok {
-			r.File = &File{Plan: r.Plan}
-			if r.Held, err = store.Kept(ctx, r.ID); err != nil {
-				return nil, err
-			}
+		r.File = &File{Plan: f.Plan}
+		if r.Held, err = s.heldText(ctx, &row, f); err != nil {
+			return nil, err
 		}
+		unstarted := r.journal.Run == nil
 		if err := s.weigh(ctx, r); err != nil {
 			return nil, err
+		}
+		// A run that began since the row was read must not be taken for one that the row lost.
+		if unstarted && r.Run != nil && s.moved(ctx, r) {
+			return s.List(ctx, digits, limit)
 		}
 		records[i] = r
 	}
 	return records, nil
 }
 
-// weigh works out a plan's state. Decisions are verified again each time, so the
-// journal alone can approve nothing, and a key that is revoked stops counting.
-func (s *Service) weigh(ctx context.Context, r *Record) error {
-	keys, err := s.Keyring.Keys()
-	if err != nil {
-		return err
-	}
-	stored, err := s.Ledger.Get(ctx, r.journal.Decisions...)
-	if err != nil {
-		return err
-	}
-	var approvals []*Review
-	for _, id := range r.journal.Decisions {
-		if stored[id] == nil {
-			continue
-		}
-		if a, _, err := judge(stored[id].Body, &r.Plan, keys.Admission); err == nil {
-			r.Decisions = append(r.Decisions, *a)
-			if a.Decision == statement.Approve {
-				approvals = append(approvals, a)
-			}
-		}
-	}
-	r.Run, r.Obstacle = r.journal.Run, r.journal.Closed
-	if r.Obstacle == nil && r.Plan.ID() != r.ID {
-		r.Obstacle = Refusef("plan-changed", "the stored plan is not the one that has this id; run counterfoil doctor")
-	}
-	at := time.Now()
-	if r.Run != nil {
-		at = r.Run.Started
-	}
-	grant, err := tally(&r.Plan, approvals, max(r.Plan.Approvers, s.Approvers), at)
-	shortfall, _ := errors.AsType[*Refusal](err)
-	r.grant = grant
-	switch {
-	case r.Obstacle != nil && r.Obstacle.Code == "rejected":
-		r.State = Rejected
-	case r.Obstacle != nil:
-		r.State = Superseded
-	case r.Run != nil && r.Run.Finished:
-		r.State = Finished
-		r.Obstacle = Refusef("approval-used", "the plan has run, and an approval is used once; make a new plan")
-	case r.Run != nil:
-		r.State, r.Obstacle = Running, shortfall
-	case shortfall == nil:
-		r.State = Approved
-	case shortfall.Code == "approval-expired":
-		r.State, r.Obstacle = Expired, shortfall
-	default:
-		r.State, r.Obstacle = Pending, shortfall
-	}
-	return nil
+func (s *Service) moved(ctx context.Context, r *Record) bool {
+	rows, _ := readPlans(ctx, s.Ledger, digest(r.ID), 1, false) // In doubt, r stays as it is: finished.
+	return len(rows) == 1 && rows[0].Revision != r.revision
 }
 
 // Admit puts a signed decision into the log, and returns the plan as it then is.
@@ -248,33 +249,43 @@ func (s *Service) admit(ctx context.Context, r *Record, signed []byte) error {
 		return err
 	}
 	a, result, err := judge(signed, &r.Plan, keys.Admission)
-	switch {
-	case err != nil || slices.Contains(r.journal.Decisions, a.ID):
+	if err != nil {
 		return err
+	}
+	people, err := s.directory(ctx)
+	if err != nil {
+		return err
+	}
+	switch err := admissible(a, &r.Plan, people); {
+	case err != nil || slices.ContainsFunc(r.history.decisions, func(d *loggedDecision) bool { return d.receipt.ID() == a.ID }):
+		return err
+	case r.State == Rejected || r.State == Superseded:
+		return r.Obstacle
 	case r.Run != nil:
 		return Refusef("approval-used", "the plan started at %s under the approvals that it had then, and no later decision changes that",
 			r.Run.Started.Format(time.RFC3339))
-	case r.State == Rejected || r.State == Superseded:
-		return r.Obstacle
 	case a.Decision == statement.Reject:
-		r.journal.Closed = Refusef("rejected", "%s rejected the plan; to ask again, make a new one", a.By)
+		r.journal.Closed = rejectedBy(a.By)
 	}
 	entry, err := ledger.NewEntry(result)
 	if err != nil {
 		return err
 	}
-	r.journal.Decisions = append(r.journal.Decisions, a.ID)
 	return s.commit(ctx, r, update{Journal: Canonical(r.journal), Entries: []*ledger.Entry{entry}})
 }
 
 // Supersede ends a plan that has not started, because another has taken its place.
 func (s *Service) Supersede(ctx context.Context, id string, why *Refusal) error {
-	return s.change(ctx, id, func(r *Record) error {
+	err := s.change(ctx, id, func(r *Record) error {
 		if r.Run != nil || r.journal.Closed != nil {
 			return nil
 		}
 		return s.close(ctx, r, why)
 	})
+	if errors.Is(err, errUnknown) {
+		return nil // Only the log knows it, and a plan without its body cannot run.
+	}
+	return err
 }
 
 func (s *Service) close(ctx context.Context, r *Record, why *Refusal) error {
@@ -320,8 +331,13 @@ func (s *Service) ProgressOf(ctx context.Context, r *Record, first, last int) ([
 	if err != nil {
 		return nil, err
 	}
+	h, err := historyOf(ctx, s.Ledger, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	steps := h.withStarted(lines)
 	var ids []string
-	for _, line := range lines {
+	for _, line := range steps {
 		if line.Number >= first && line.Number <= last {
 			ids = append(ids, line.Outcome)
 		}
@@ -334,7 +350,7 @@ func (s *Service) ProgressOf(ctx context.Context, r *Record, first, last int) ([
 	for i := range progress {
 		progress[i].Number = i + 1
 	}
-	for _, line := range lines {
+	for _, line := range steps {
 		if line.Number < 1 || line.Number > len(progress) {
 			continue
 		}

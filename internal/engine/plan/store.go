@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
 // A storedPlan is a row of plans, with its body.
@@ -20,6 +21,8 @@ type storedPlan struct {
 	// Revision counts the changes that have been committed.
 	Revision      int64
 	Body, Journal []byte
+	// Sealed is its held text, encrypted.
+	Sealed []byte
 }
 
 // A storedStep is the journal's line for a step that has been started.
@@ -30,15 +33,41 @@ type storedStep struct {
 	Outcome string
 }
 
-// addPlan stores a plan unless it is there already.
-func addPlan(ctx context.Context, l *ledger.Ledger, p *storedPlan) error {
-	return l.Write(ctx, func(tx db.Session) error {
-		if err := tx.Exec(`INSERT INTO plan_bodies (id, body) VALUES (?, ?) ON CONFLICT DO NOTHING`, db.Unhex(p.Digest), p.Body); err != nil {
+// addPlan stores a plan unless it is there already, with what the log says of it.
+func (s *Service) addPlan(tx db.Session, f *File, h history, policy *trust.Policy) error {
+	digest := digest(f.Plan.ID())
+	if err := tx.Exec(`INSERT INTO plan_bodies (id, body) VALUES (?, ?) ON CONFLICT DO NOTHING`, db.Unhex(digest), Canonical(File{Plan: f.Plan})); err != nil {
+		return err
+	}
+	if err := s.putTexts(tx, digest, f.Held, false); err != nil {
+		return err
+	}
+	added, err := tx.Count(`INSERT INTO plans (id, created, revision, journal) VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING`,
+		db.Unhex(digest), time.Now().UnixMicro(), Canonical(s.reconcile(journal{}, &f.Plan, h, policy)))
+	if err != nil || added == 0 {
+		return err
+	}
+	for _, step := range h.ended() {
+		if err := putStep(tx, digest, step); err != nil {
 			return err
 		}
-		return tx.Exec(`INSERT INTO plans (id, created, revision, journal) VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING`,
-			db.Unhex(p.Digest), p.Created.UnixMicro(), p.Journal)
-	})
+	}
+	return nil
+}
+
+func removePlan(tx db.Session, digest string) error {
+	for _, rows := range []string{`plans WHERE id`, `plan_bodies WHERE id`, `plan_texts WHERE id`, `plan_steps WHERE plan`} {
+		if err := tx.Exec(`DELETE FROM `+rows+` = ?`, db.Unhex(digest)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func putStep(tx db.Session, digest string, step storedStep) error {
+	return tx.Exec(`INSERT INTO plan_steps (plan, step, status, outcome) VALUES (?, ?, ?, ?)
+		ON CONFLICT (plan, step) DO UPDATE SET status = excluded.status, outcome = excluded.outcome`,
+		db.Unhex(digest), step.Number, step.Status, step.Outcome)
 }
 
 // readPlans returns up to limit of the plans whose digest starts with some hex
@@ -48,14 +77,15 @@ func readPlans(ctx context.Context, l *ledger.Ledger, digits string, limit int, 
 	var id []byte
 	var created int64
 	low, high := db.HexRange(digits)
-	err = l.Read(ctx).Each(`SELECT id, created, revision, journal, (SELECT body FROM plan_bodies b WHERE b.id = p.id AND ? = 1)
+	err = l.Read(ctx).Each(`SELECT id, created, revision, journal, (SELECT body FROM plan_bodies b WHERE b.id = p.id AND ? = 1),
+		(SELECT sealed FROM plan_texts t WHERE t.id = p.id)
 		FROM (SELECT * FROM plans WHERE id >= ? AND id <= ? ORDER BY created DESC, id LIMIT ?) p ORDER BY created DESC, id`,
 		[]any{db.Flag(withBody), low, high, limit}, func() error {
 			p.Digest = fmt.Sprintf("%x", id)
 			p.Created = time.UnixMicro(created).UTC()
 			found = append(found, p)
 			return nil
-		}, &id, &created, &p.Revision, &p.Journal, &p.Body)
+		}, &id, &created, &p.Revision, &p.Journal, &p.Body, &p.Sealed)
 	return found, err
 }
 
@@ -103,11 +133,8 @@ func changePlan(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner,
 		} else if replaced {
 			return errReplaced
 		}
-		if step := c.Step; step != nil {
-			err := s.Exec(`INSERT INTO plan_steps (plan, step, status, outcome) VALUES (?, ?, ?, ?)
-				ON CONFLICT (plan, step) DO UPDATE SET status = excluded.status, outcome = excluded.outcome`,
-				db.Unhex(c.Digest), step.Number, step.Status, step.Outcome)
-			if err != nil {
+		if c.Step != nil {
+			if err := putStep(s.Session, c.Digest, *c.Step); err != nil {
 				return err
 			}
 		}

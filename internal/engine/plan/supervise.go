@@ -52,11 +52,12 @@ func (run *Run) now() time.Time {
 
 // Outcome returns the outcome of a supervised run as a whole, or nil.
 func (s *Service) Outcome(ctx context.Context, r *Record) (*receipt.Receipt, error) {
-	lines, err := readSteps(ctx, s.Ledger, digest(r.ID))
-	if len(lines) == 0 || lines[0].Number != wholeRun {
+	h, err := historyOf(ctx, s.Ledger, r.ID)
+	_, whole := h.run()
+	if whole == nil {
 		return nil, err
 	}
-	stored, err := s.Ledger.Find(ctx, lines[0].Outcome)
+	stored, err := s.Ledger.Find(ctx, whole.id)
 	if err != nil {
 		return nil, err
 	}

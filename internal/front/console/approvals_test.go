@@ -143,3 +143,50 @@ func TestApprovingCanBeTurnedOff(t *testing.T) {
 		w.expectState(id, "pending")
 	}
 }
+
+func TestEveryClaimThatNamesAPersonIsCompared(t *testing.T) {
+	t.Parallel()
+	dbtest.Each(t, func(t *testing.T, database string) {
+		w, provider := newWorld(t, database), oidctest.Start(t)
+		provider.Configure(t, w.Dir, "")
+		run, _ := w.stale()
+		key := filepath.Join(w.Dir, "approver.pem")
+		w.OK(t, "key", "add", "--generate", key, "--name", "plee", "--role", "approver")
+		w.serve()
+		as := func(email string) person {
+			claims := oidctest.Claims{"sub": "u-17", "email": email, "preferred_username": "plee", "groups": []string{"approvers"}}
+			callback, cookie := provider.Begin(t, w.server.API+"/sign-in/start", claims)
+			return person{w, servetest.Do(t, http.MethodGet, callback, nil, "Cookie", cookie).Cookies()}
+		}
+		pat := as("pat@acme.test")
+		for _, requester := range []string{"pat", "PLee", "u-17"} {
+			page := pageOf(w.request(run, "It stands.", "--requester", requester))
+			want(t, pat.get(page), http.StatusOK, "someone else must approve")
+			want(t, pat.post(page+"/approve"), http.StatusConflict, "self-approval")
+		}
+		own := pat.post("/plans", "target", run, "accept", "It stands.").Header.Get("Location")
+		w.Fails(t, 1, "self-approval", "approve", strings.TrimPrefix(own, "/plans/"), "--key", key)
+
+		id := w.request(run, "It stands.", "--approvers", "2")
+		w.OK(t, "approve", id, "--key", key)
+		want(t, pat.post(pageOf(id)+"/approve"), http.StatusSeeOther)
+		want(t, as("p.lee@new.test").post(pageOf(id)+"/approve"), http.StatusSeeOther)
+		w.expectState(id, "pending")
+		if bundle := string(rt.Must(os.ReadFile(w.Out(t, "export")))); !strings.Contains(bundle, `"authenticated":"u-17"`) {
+			t.Error("no approval says who signed in")
+		}
+	})
+}
+
+func TestAFinishedPlanKeepsItsNamesWhenTheConsolesKeyIsRotated(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	run, _ := w.stale()
+	id, operator := w.request(run, "It stands."), w.serve()
+	want(t, operator.post(pageOf(id)+"/approve"), http.StatusSeeOther)
+	operator.apply(id)
+	w.OK(t, "key", "rotate", "console", "--grace", "0s")
+	if shown := w.OK(t, "plans", id); !strings.Contains(shown, "approved by operator") {
+		t.Error(shown)
+	}
+}

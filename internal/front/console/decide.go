@@ -33,7 +33,8 @@ func (c *Console) propose(_ http.ResponseWriter, r *http.Request) (*page, error)
 	if err != nil {
 		return nil, err
 	}
-	file := &plan.File{Plan: plan.Plan{Requester: signin.From(r.Context()).Name}}
+	person := signin.From(r.Context())
+	file := &plan.File{Plan: plan.Plan{Requester: person.Name, Authenticated: person.Subject}}
 	if _, err := c.recovery.Plan(r.Context(), file, request); err != nil {
 		return nil, err
 	}
@@ -112,6 +113,7 @@ func (c *Console) decide(r *http.Request, terms plan.Terms) (*page, error) {
 	person := signin.From(r.Context())
 	terms.Approver = person.Name
 	terms.Attested = person.Via
+	terms.Authenticated = person.Subject
 	terms.Reason = typed(r, "reason")
 	decision, opening, err := plan.Decide(&record.Plan, terms, key, time.Now())
 	if err != nil {

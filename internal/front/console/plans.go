@@ -152,8 +152,11 @@ func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
 	view := &planView{
 		planRow: rowOf(record), Ended: map[string]int{}, Needed: max(record.Plan.Approvers, c.planner.Approvers),
 		Decidable: slices.Contains([]string{plan.Pending, plan.Approved, plan.Expired}, record.State),
-		Own:       record.Plan.RequestedBy(signin.From(r.Context()).Name),
 		Applying:  slices.Contains(applying, record.ID), Failure: c.runs.failure(record.ID),
+	}
+	person := signin.From(r.Context())
+	if view.Own, err = c.planner.RequestedBy(r.Context(), &record.Plan, person.Name, person.Subject); err != nil {
+		return nil, err
 	}
 	if _, err := c.attester(); err != nil {
 		view.Unsigned = sentence(err.Error())

@@ -93,7 +93,26 @@ func (d *Sessions) Finish(w http.ResponseWriter, r *http.Request) (next string, 
 	if err != nil {
 		return "", err
 	}
-	return LocalPath(attempt.Get("next")), d.start(w, r, name, role)
+	var aliases []string
+	for _, each := range nameClaims {
+		if alias := nameIn(claims, each); alias != "" && alias != name {
+			aliases = append(aliases, alias)
+		}
+	}
+	return LocalPath(attempt.Get("next")), d.start(w, r, Person{Name: name, Role: role, Subject: nameIn(claims, "sub")}, aliases)
+}
+
+// nameClaims are those in which providers put a name that a person goes by elsewhere.
+var nameClaims = []string{"sub", "email", "preferred_username", "nickname", "username", "upn", "unique_name", "cognito:username"}
+
+// nameIn returns "" for a claim that is absent or cannot serve as a name.
+func nameIn(claims map[string]any, path string) string {
+	name, _ := claim(claims, path).(string)
+	name = strings.TrimSpace(name)
+	if len(name) > 256 || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return ""
+	}
+	return name
 }
 
 func same(a, b string) bool { return a != "" && subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
@@ -128,9 +147,8 @@ func (p *provider) redeem(ctx context.Context, origin, code string, attempt url.
 }
 
 func (p *provider) identify(claims map[string]any) (name string, role Role, err error) {
-	name, _ = claim(claims, p.NameClaim).(string)
-	name = strings.TrimSpace(name)
-	if name == "" || len(name) > 256 || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+	name = nameIn(claims, p.NameClaim)
+	if name == "" {
 		return "", Anyone, Refusal(fmt.Sprintf("The identity provider gave no usable %q. An operator can check console.oidc.scopes and name_claim.", p.NameClaim))
 	}
 	if verified := claims["email_verified"]; p.NameClaim == "email" && verified != nil && verified != true && verified != "true" {

@@ -41,6 +41,8 @@ type Person struct {
 	Role Role
 	// Via is "link", or the OIDC issuer.
 	Via string
+	// Subject is the provider's own id for them, if there is a provider.
+	Subject string
 }
 
 type personKey struct{}
@@ -93,7 +95,7 @@ func New(settings Settings, l *ledger.Ledger, loopback bool) (*Sessions, error) 
 		}
 		d.provider = newProvider(o)
 		d.via = o.Issuer
-		d.terms = fmt.Sprintf("%q", []any{o.Issuer, o.ClientID, o.NameClaim, o.RolesClaim, o.Viewers, o.Approvers, o.Admins})
+		d.terms = fmt.Sprintf("%q", []any{o.Issuer, o.ClientID, o.NameClaim, o.RolesClaim, o.Viewers, o.Approvers, o.Admins, nameClaims})
 	case loopback:
 		d.key = rand.Text()
 		d.via = "link"
@@ -121,12 +123,12 @@ func (d *Sessions) Admit(w http.ResponseWriter, r *http.Request, key string) err
 	if d.key == "" || subtle.ConstantTimeCompare([]byte(key), []byte(d.key)) != 1 {
 		return Refusal("That is not this server's sign-in link. A link works until the server stops.")
 	}
-	return d.start(w, r, Operator, Admin)
+	return d.start(w, r, Person{Name: Operator, Role: Admin}, nil)
 }
 
-func (d *Sessions) start(w http.ResponseWriter, r *http.Request, name string, role Role) error {
+func (d *Sessions) start(w http.ResponseWriter, r *http.Request, p Person, aliases []string) error {
 	secret := rand.Text() + rand.Text()
-	if err := addSession(r.Context(), d.ledger, d.hash(secret), Person{Name: name, Role: role}, time.Now().Add(d.lifetime)); err != nil {
+	if err := addSession(r.Context(), d.ledger, d.hash(secret), p, aliases, time.Now().Add(d.lifetime)); err != nil {
 		return err
 	}
 	d.setCookie(w, r, sessionCookie, secret, d.lifetime)

@@ -47,7 +47,7 @@ func (x *Executor) storeChanges(ctx context.Context, edges []edge, ended bool) (
 	if len(edges) == 0 || !x.event().takesAway() {
 		return false, nil
 	}
-	tag := x.Key.Tag("rights event", x.row.Digest)
+	tag := x.Key.Tag("rights event", x.event().Digest())
 	cause := fmt.Sprintf("%s%x:%d", change.CauseRights, tag[:8], x.row.Round)
 	sets := make([]change.Set, 0, len(edges))
 	for _, e := range edges {

@@ -6,12 +6,14 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
 )
 
@@ -42,7 +44,7 @@ func (x *Executor) Begin(ctx context.Context, r *plan.Record) (plan.Supervisor, 
 	begun := *x
 	begun.run = &run{details: d, record: r}
 	var latest bool
-	if begun.row, latest, err = x.stored(ctx, d.event().row()); err != nil {
+	if begun.row, latest, err = x.stored(ctx, d.event().row(d.terms.Event)); err != nil {
 		return nil, err
 	}
 	switch effective := d.event().EffectiveAt; {
@@ -112,8 +114,26 @@ func (x *Executor) Evaluate(ctx context.Context, f *plan.File, step plan.Step) e
 	return plan.Refusef("plan-changed", "the binding of %s has changed", step.Subject)
 }
 
-// Execute does a step and probes its effect.
+// Execute does a step and probes its effect. The result says what the event then holds,
+// so that the holds can be rebuilt from the log.
 func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, _ bool) (*plan.Result, error) {
+	result, err := x.execute(ctx, f, step)
+	if err != nil {
+		return nil, err
+	}
+	holds, err := containments(ctx, x.Gate.Ledger, step.Subject)
+	after := holding{Event: x.row.Digest, EventID: x.row.ID, Version: x.row.Version}
+	for _, h := range holds {
+		if h.Event == x.row.Digest && h.Action == strings.TrimPrefix(step.Action, undoPrefix) {
+			after.Connectors = append(after.Connectors, connector.KindOf(h.Target))
+		}
+	}
+	slices.Sort(after.Connectors)
+	result.Items = append(result.Items, statement.Step{Action: itemHolding, Subject: step.Subject, Params: plan.Canonical(after)}.Item())
+	return result, err
+}
+
+func (x *Executor) execute(ctx context.Context, f *plan.File, step plan.Step) (*plan.Result, error) {
 	if !x.row.Applied {
 		same, err := advanceEvent(ctx, x.Gate.Ledger, x.row)
 		if !same {
@@ -142,8 +162,8 @@ func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, _ 
 	if len(t.connectors) == 0 {
 		return &plan.Result{Status: plan.Skipped, Refusal: plan.Refusef(NoAdapter, "no connector can %s it, so that is a manual task", t.action)}, nil
 	}
-	// Plans for other events may act on the same asset. One of a few locks, as for plans.
-	unlock, err := x.Gate.Ledger.Lock(ctx, fmt.Sprintf("rights-%x", sha256.Sum256([]byte(step.Subject))[0]%16))
+	// Plans for other events may act on the same asset.
+	unlock, err := x.Gate.Ledger.Lock(ctx, fmt.Sprintf("rights-%x", sha256.Sum256([]byte(step.Subject))))
 	if err != nil {
 		return nil, err
 	}

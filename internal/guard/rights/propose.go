@@ -34,6 +34,8 @@ type Executor struct {
 // ProposeOptions are the requester's choices.
 type ProposeOptions struct {
 	Approvers int
+	// Authenticated is who asks, beside the requester that the event claims.
+	Authenticated string
 	// DryRun stores nothing.
 	DryRun bool
 }
@@ -46,7 +48,8 @@ func (x *Executor) Propose(ctx context.Context, plans *plan.Service, a *Assessme
 		return nil, "", err
 	}
 	defer unlock()
-	e, row := a.Event, a.Event.row()
+	e := a.Event
+	row := e.row(x.hold(new(plan.File), e))
 	earlier, err := storedEvents(ctx, plans.Ledger, e.ID)
 	switch {
 	case err != nil:
@@ -58,6 +61,7 @@ func (x *Executor) Propose(ctx context.Context, plans *plan.Service, a *Assessme
 	}
 	f := x.file(a)
 	f.Plan.Approvers = max(f.Plan.Approvers, options.Approvers)
+	f.Plan.Authenticated = options.Authenticated
 	if r, err = plans.Propose(ctx, f, options.DryRun); err != nil || options.DryRun {
 		return r, "", err
 	}
@@ -74,8 +78,8 @@ func (x *Executor) Propose(ctx context.Context, plans *plan.Service, a *Assessme
 	return r, verdict, putEvent(ctx, plans.Ledger, row)
 }
 
-func (e *Event) row() storedEvent {
-	return storedEvent{ID: e.ID, Version: e.Version, Digest: e.Digest()}
+func (e *Event) row(commitment string) storedEvent {
+	return storedEvent{ID: e.ID, Version: e.Version, Digest: commitment}
 }
 
 // stored returns an event's row, and whether no later form of the event has been planned.
@@ -127,7 +131,7 @@ func (x *Executor) PlanUndo(ctx context.Context, done *plan.Record, requester st
 	case done.State != plan.Finished:
 		return nil, plan.Refusef("not-finished", "the plan is %s, and only one that has finished can be undone", done.State)
 	}
-	row, _, err := x.stored(ctx, d.event().row())
+	row, _, err := x.stored(ctx, d.event().row(d.terms.Event))
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,11 @@
 package rights
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -11,7 +14,7 @@ import (
 type storedEvent struct {
 	ID      string
 	Version int64
-	// Digest is of its content, and Plan is the latest plan for it.
+	// Digest is the commitment to its content, and Plan is the latest plan for it.
 	Digest, Plan string
 	// Applied is set once a plan for it has done anything. Its digest then stays.
 	Applied bool
@@ -20,21 +23,14 @@ type storedEvent struct {
 }
 
 // storedEvents returns the versions of an event, the highest first.
-func storedEvents(ctx context.Context, l *ledger.Ledger, id string) (found []storedEvent, err error) {
-	e := storedEvent{ID: id}
-	var applied int64
-	err = l.Read(ctx).Each(`SELECT version, digest, plan, applied, round FROM rights_events WHERE event_id = ? ORDER BY version DESC`, []any{id}, func() error {
-		e.Applied = applied != 0
-		found = append(found, e)
-		return nil
-	}, &e.Version, &e.Digest, &e.Plan, &applied, &e.Round)
-	return found, err
+func storedEvents(ctx context.Context, l *ledger.Ledger, id string) ([]storedEvent, error) {
+	return readEvents(ctx, l, `WHERE event_id = ? ORDER BY version DESC`, id)
 }
 
 // putEvent stores a version, unless it was applied with another digest.
 func putEvent(ctx context.Context, l *ledger.Ledger, e storedEvent) error {
 	return l.Write(ctx, func(tx db.Session) error {
-		return tx.Exec(`INSERT INTO rights_events (event_id, version, digest, plan, applied, round) VALUES (?, ?, ?, ?, 0, 0)
+		return tx.Exec(`INSERT INTO rights_events (event_id, version, digest, plan, applied, round, keyed) VALUES (?, ?, ?, ?, 0, 0, 1)
 			ON CONFLICT (event_id, version) DO UPDATE SET digest = excluded.digest, plan = excluded.plan
 			WHERE rights_events.applied = 0 OR rights_events.digest = excluded.digest`, e.ID, e.Version, e.Digest, e.Plan)
 	})
@@ -52,6 +48,17 @@ func advanceEvent(ctx context.Context, l *ledger.Ledger, e storedEvent) (same bo
 	return same, err
 }
 
+// put replaces a version, and keeps its latest plan.
+func (e storedEvent) put(tx db.Session) error {
+	return tx.Exec(`INSERT INTO rights_events (event_id, version, digest, plan, applied, round, keyed) VALUES (?, ?, ?, ?, ?, ?, 1)
+		ON CONFLICT (event_id, version) DO UPDATE SET digest = excluded.digest, applied = excluded.applied, round = excluded.round, keyed = 1`,
+		e.ID, e.Version, e.Digest, e.Plan, db.Flag(e.Applied), e.Round)
+}
+
+func (e storedEvent) remove(tx db.Session) error {
+	return tx.Exec(`DELETE FROM rights_events WHERE event_id = ? AND version = ?`, e.ID, e.Version)
+}
+
 // A containment says that an event, known by its digest, has had an action started on
 // one of an asset's targets.
 type containment struct {
@@ -61,30 +68,47 @@ type containment struct {
 }
 
 // containments returns those on an asset.
-func containments(ctx context.Context, l *ledger.Ledger, asset string) (found []containment, err error) {
-	h := containment{Asset: asset}
+func containments(ctx context.Context, l *ledger.Ledger, asset string) ([]containment, error) {
+	return readContainments(ctx, l, `WHERE asset = ?`, asset)
+}
+
+func readContainments(ctx context.Context, l *ledger.Ledger, where string, args ...any) (found []containment, err error) {
+	var h containment
 	var done int64
-	err = l.Read(ctx).Each(`SELECT target, event, action, done FROM rights_holds WHERE asset = ?`, []any{asset}, func() error {
+	err = l.Read(ctx).Each(`SELECT asset, target, event, action, done FROM rights_holds `+where, args, func() error {
 		h.Done = done != 0
 		found = append(found, h)
 		return nil
-	}, &h.Target, &h.Event, &h.Action, &done)
+	}, &h.Asset, &h.Target, &h.Event, &h.Action, &done)
 	return found, err
 }
 
 // putContainment adds or replaces a hold.
 func putContainment(ctx context.Context, l *ledger.Ledger, h containment) error {
-	return l.Write(ctx, func(tx db.Session) error {
-		return tx.Exec(`INSERT INTO rights_holds (asset, target, event, action, done) VALUES (?, ?, ?, ?, ?)
-			ON CONFLICT (asset, target, event, action) DO UPDATE SET done = excluded.done`, h.Asset, h.Target, h.Event, h.Action, db.Flag(h.Done))
-	})
+	return l.Write(ctx, h.put)
+}
+
+// put also replaces a hold that was rebuilt without its target.
+func (h containment) put(tx db.Session) error {
+	rebuilt := h
+	rebuilt.Target = connector.KindOf(h.Target)
+	if rebuilt.Target != h.Target {
+		if err := rebuilt.remove(tx); err != nil {
+			return err
+		}
+	}
+	return tx.Exec(`INSERT INTO rights_holds (asset, target, event, action, done) VALUES (?, ?, ?, ?, ?)
+		ON CONFLICT (asset, target, event, action) DO UPDATE SET done = excluded.done`, h.Asset, h.Target, h.Event, h.Action, db.Flag(h.Done))
+}
+
+func (h containment) remove(tx db.Session) error {
+	return tx.Exec(`DELETE FROM rights_holds WHERE asset = ? AND target = ? AND event = ? AND action = ?`, h.Asset, h.Target, h.Event, h.Action)
 }
 
 // releaseContainment removes a hold, and with the last one on a target what was saved for it.
 func releaseContainment(ctx context.Context, l *ledger.Ledger, h containment) error {
 	return l.Write(ctx, func(tx db.Session) error {
-		err := tx.Exec(`DELETE FROM rights_holds WHERE asset = ? AND target = ? AND event = ? AND action = ?`, h.Asset, h.Target, h.Event, h.Action)
-		if err != nil {
+		if err := h.remove(tx); err != nil {
 			return err
 		}
 		return tx.Exec(`DELETE FROM rights_saved WHERE asset = ? AND target = ?
@@ -104,4 +128,41 @@ func saveForUndo(ctx context.Context, l *ledger.Ledger, asset, target string, bo
 		return tx.Exec(`INSERT INTO rights_saved (asset, target, body) VALUES (?, ?, ?)
 			ON CONFLICT (asset, target) DO UPDATE SET body = excluded.body`, asset, target, body)
 	})
+}
+
+func readEvents(ctx context.Context, l *ledger.Ledger, where string, args ...any) (found []storedEvent, err error) {
+	var e storedEvent
+	var applied int64
+	err = l.Read(ctx).Each(`SELECT event_id, version, digest, plan, applied, round FROM rights_events `+where, args, func() error {
+		e.Applied = applied != 0
+		found = append(found, e)
+		return nil
+	}, &e.ID, &e.Version, &e.Digest, &e.Plan, &applied, &e.Round)
+	return found, err
+}
+
+// Upgrade replaces the plain digests by which earlier releases knew events with the
+// commitments that the log has.
+func Upgrade(ctx context.Context, plans *plan.Service) error {
+	events, err := readEvents(ctx, plans.Ledger, `WHERE keyed = 0`)
+	if err != nil {
+		return err
+	}
+	for _, e := range events {
+		r, err := plans.Intact(ctx, e.Plan)
+		if err != nil {
+			return err
+		}
+		commitment := cmp.Or(eventOf(r), e.Digest) // If the plan is damaged, doctor goes on from the log.
+		err = plans.Ledger.Write(ctx, func(tx db.Session) error {
+			if err := tx.Exec(`UPDATE rights_holds SET event = ? WHERE event = ?`, commitment, e.Digest); err != nil {
+				return err
+			}
+			return tx.Exec(`UPDATE rights_events SET digest = ?, keyed = 1 WHERE event_id = ? AND version = ? AND keyed = 0`, commitment, e.ID, e.Version)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

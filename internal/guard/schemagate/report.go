@@ -146,7 +146,7 @@ func (r *Report) Findings() []string {
 
 // advice says where the review is, and what to do next.
 func (r *Report) advice() (lines []string) {
-	by := strings.Join(r.Reviewers, " and ")
+	by := cmp.Or(strings.Join(r.Reviewers, " and "), "someone whose key is no longer trusted")
 	switch {
 	case r.Outage != "":
 		return []string{"Next: Run this again when the catalog can be read; counterfoil doctor checks it. Until then nothing passes."}

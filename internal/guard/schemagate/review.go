@@ -52,11 +52,15 @@ func (o *option) approved() bool {
 	if o == nil || !o.succeeded {
 		return o != nil && o.State == plan.Approved
 	}
-	return !slices.ContainsFunc(o.Run.Approvals, func(id string) bool { return !time.Now().Before(o.Decision(id).Expires) })
+	return o.InForce(time.Now())
 }
 
 // A review is the latest plan of each action for one proposal.
-type review struct{ override, expand, contract *option }
+type review struct {
+	override, expand, contract *option
+	// tied has the ids of all its plans, the earlier ones too.
+	tied []string
+}
 
 func (r *review) slot(action string) **option {
 	return map[string]**option{actionOverride: &r.override, actionExpand: &r.expand, actionContract: &r.contract}[action]
@@ -99,14 +103,22 @@ func (g *Gate) review(ctx context.Context, proposal string) (*review, error) {
 		if o.params, err = readParams(step); err != nil || o.Plan.Kind != Kind || o.proposal() != proposal || r.slot(step.Action) == nil {
 			return nil, fmt.Errorf("the ledger ties %s to a proposal that it is not for; run counterfoil doctor", o.ID)
 		}
-		progress, err := g.Plans.Progress(ctx, o.Record)
-		if err != nil {
+		if err := g.readProgress(ctx, o); err != nil {
 			return nil, err
 		}
-		o.succeeded = progress[0].Outcome != nil && !progress[0].Unsuccessful()
 		*r.slot(step.Action) = o
+		r.tied = append(r.tied, o.ID)
 	}
 	return r, nil
+}
+
+func (g *Gate) readProgress(ctx context.Context, o *option) error {
+	progress, err := g.Plans.Progress(ctx, o.Record)
+	if err != nil {
+		return err
+	}
+	o.succeeded = progress[0].Outcome != nil && !progress[0].Unsuccessful()
+	return nil
 }
 
 // open brings the review of a proposal into line with an assessment.
@@ -124,12 +136,27 @@ func (g *Gate) open(ctx context.Context, a *assessment, p Proposal, shared param
 		}
 		o.State, o.succeeded = plan.Superseded, false
 	}
+	if a.decision.Verdict == gate.Review {
+		if err := g.recall(ctx, r, actionOverride, shared, p, a.decision.Effects); err != nil {
+			return nil, err
+		}
+	}
 	offer := func(action string, params params) error {
 		slot := r.slot(action)
+		if action != actionOverride {
+			if err := g.recall(ctx, r, action, params, p, a.decision.Effects); err != nil {
+				return err
+			}
+		}
 		if !(*slot).spent() {
 			return nil
 		}
-		*slot, err = g.propose(ctx, action, params, p, a.decision.Effects)
+		f, params, err := g.file(action, params, p, a.decision.Effects)
+		if err != nil {
+			return err
+		}
+		record, err := g.Plans.Propose(ctx, f, false)
+		*slot = &option{Record: record, params: params}
 		return err
 	}
 	switch state, _ := r.settled(); {
@@ -155,18 +182,54 @@ func (g *Gate) open(ctx context.Context, a *assessment, p Proposal, shared param
 	return r, err
 }
 
-func (g *Gate) propose(ctx context.Context, action string, params params, p Proposal, asked gate.Effects) (*option, error) {
+// recall takes into a review a plan for the same change on which the log has a decision,
+// whoever asked for it. So a block stays upheld in a ledger that has only imported it.
+func (g *Gate) recall(ctx context.Context, r *review, action string, params params, p Proposal, asked gate.Effects) error {
+	f, params, err := g.file(action, params, p, asked)
+	if err != nil {
+		return err
+	}
+	decided, err := g.Plans.Decided(ctx, f.Plan)
+	if err != nil || len(decided) == 0 || slices.Contains(r.tied, decided[0].ID()) {
+		return err
+	}
+	f.Plan = decided[0]
+	restore, err := g.Plans.Restore(ctx, f)
+	if err != nil {
+		return err
+	}
+	if err := g.Ledger.Write(ctx, restore); err != nil {
+		return err
+	}
+	o, slot := &option{params: params}, r.slot(action)
+	if o.Record, err = g.Plans.Find(ctx, f.Plan.ID()); err != nil {
+		return err
+	}
+	if *slot != nil {
+		if err := g.Plans.Supersede(ctx, (*slot).ID, plan.Refusef("plan-changed", "the log has a decision on the same change, in %s", o.ID)); err != nil {
+			return err
+		}
+	}
+	*slot = o
+	return g.readProgress(ctx, o)
+}
+
+// file returns the plan for an action, and the parameters of its step.
+func (g *Gate) file(action string, params params, p Proposal, asked gate.Effects) (*plan.File, params, error) {
 	keys, err := g.Keyring.Keys()
 	if err != nil {
-		return nil, err
+		return nil, params, err
 	}
-	f := &plan.File{Plan: plan.Plan{Kind: Kind, Requester: p.Requester, Approvers: asked.Approvers, Justify: action == actionOverride}}
+	f := &plan.File{Plan: plan.Plan{
+		Kind: Kind, Requester: p.Requester, Authenticated: p.Authenticated,
+		Approvers: max(asked.Approvers, g.Plans.Approvers, 1), Justify: action == actionOverride,
+	}}
 	f.Hold(keys.Commitment, p.SQL)
 	step := plan.Step{Action: action, Subject: subjectPrefix + params.proposal()}
 	if action != actionOverride {
 		phase, err := params.phase(action)
 		if err != nil {
-			return nil, err
+			return nil, params, err
 		}
 		params.Script = f.Hold(keys.Commitment, migrate.Script(phase.Statements))
 		if phase.Rollback == nil {
@@ -175,8 +238,7 @@ func (g *Gate) propose(ctx context.Context, action string, params params, p Prop
 	}
 	step.Params = plan.Canonical(params)
 	f.Plan.Steps = []plan.Step{step}
-	record, err := g.Plans.Propose(ctx, f, false)
-	return &option{Record: record, params: params}, err
+	return f, params, nil
 }
 
 func (r *review) ties(proposal, verdict string) (ties []proposalPlan) {

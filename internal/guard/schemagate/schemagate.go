@@ -40,6 +40,8 @@ type Proposal struct {
 	// Platform is DataHub's name for the database system, or empty.
 	Platform  string
 	Requester string
+	// Authenticated is who was shown to be asking. Requester is only a claim.
+	Authenticated string
 }
 
 // Why a proposal cannot be judged.

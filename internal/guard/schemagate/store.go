@@ -18,16 +18,20 @@ type proposalPlan struct {
 
 // addProposalPlans stores those ties that are new, with the work that follows.
 func addProposalPlans(ctx context.Context, l *ledger.Ledger, ties []proposalPlan, work jobs.Work) error {
-	var rows []any
-	for _, tie := range ties {
-		rows = append(rows, db.Unhex(tie.Proposal), db.Unhex(tie.Plan), tie.Verdict)
-	}
 	return l.Write(ctx, func(tx db.Session) error {
-		if err := tx.Insert(`INSERT INTO proposal_plans (proposal, plan, verdict) VALUES (*) ON CONFLICT DO NOTHING`, rows); err != nil {
+		if err := insertTies(tx, ties); err != nil {
 			return err
 		}
 		return jobs.Commit(tx, work)
 	})
+}
+
+func insertTies(tx db.Session, ties []proposalPlan) error {
+	var rows []any
+	for _, tie := range ties {
+		rows = append(rows, db.Unhex(tie.Proposal), db.Unhex(tie.Plan), tie.Verdict)
+	}
+	return tx.Insert(`INSERT INTO proposal_plans (proposal, plan, verdict) VALUES (*) ON CONFLICT DO NOTHING`, rows)
 }
 
 // proposalPlans returns the plans of a proposal, the oldest first.

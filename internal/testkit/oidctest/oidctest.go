@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -82,7 +83,7 @@ func (p *Provider) Begin(t testing.TB, start string, claims Claims) (callback, c
 // SignIn returns the Cookie header of someone in a group.
 func (p *Provider) SignIn(t testing.TB, server, email, group string) string {
 	t.Helper()
-	callback, cookie := p.Begin(t, server+"/sign-in/start", Claims{"email": email, "groups": []string{"others", group}})
+	callback, cookie := p.Begin(t, server+"/sign-in/start", Claims{"sub": fmt.Sprintf("%x", strings.ToLower(email)), "email": email, "groups": []string{"others", group}})
 	finished := servetest.Do(t, http.MethodGet, callback, nil, "Cookie", cookie)
 	if finished.Status != http.StatusSeeOther {
 		t.Fatalf("%s was not signed in: %d %s", email, finished.Status, finished.Body)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -148,6 +149,27 @@ func For(b Binding, action string) (all []Connector) {
 		all = append(all, removal{tree{b.Files}})
 	}
 	return all
+}
+
+// Kinds are the names that connectors have in probes. Unlike a target, a kind holds no
+// path or URL, and so can go into a receipt.
+var Kinds = []string{HTTPTarget, postgresConnector, filesConnector, jobConnector}
+
+// KindOf returns the kind of the connectors that have a target.
+func KindOf(target string) string {
+	if kind, _, _ := strings.Cut(target, " "); kind != HTTPTarget {
+		return kind
+	}
+	return target
+}
+
+// TargetOf returns the target of a kind of connector for an action, where that needs no
+// binding. Otherwise it returns the kind itself, which no connector can undo.
+func TargetOf(kind, action string) string {
+	if kind == jobConnector {
+		return job{action: action}.Target()
+	}
+	return kind
 }
 
 // Works probes an asset that is still allowed, in each way that its binding gives.
