@@ -106,8 +106,8 @@ func (e *ledgerExporter) shutdown(ctx context.Context) (err error) {
 	return err
 }
 
-// consume fails for good only where the spans are at fault. Whatever ails the
-// ledger can be put right, and storing a request twice does no harm.
+// consume returns a permanent error only if the spans are at fault. A failure of
+// the ledger is retryable, since storing a request twice does no harm.
 func (e *ledgerExporter) consume(ctx context.Context, traces ptrace.Traces) error {
 	if e.live == nil {
 		return errors.New("the exporter has not started")
@@ -123,16 +123,21 @@ func (e *ledgerExporter) consume(ctx context.Context, traces ptrace.Traces) erro
 		}
 		e.log.Warn("left out spans that cannot be read; their runs get a gap", "cause", d.Cause, "traces", len(d.Traces))
 	}
-	rejected, err := e.live.Accept(ctx, readable, "")
-	switch {
-	case errors.Is(err, ingest.ErrBusy):
-		return exporterhelper.NewThrottleRetry(err, busyPause)
-	case err != nil:
+	if e.live.Busy() {
+		return exporterhelper.NewThrottleRetry(ingest.ErrBusy, busyPause)
+	}
+	facts, err := e.live.ReduceProto(readable, "")
+	if err != nil {
+		return consumererror.NewPermanent(err)
+	}
+	if err := e.live.Store(ctx, facts); err != nil {
 		return err
-	case rejected == readable.SpanCount() && traces.SpanCount() > 0:
+	}
+	if facts.Spans == 0 && traces.SpanCount() > 0 {
 		return consumererror.NewPermanent(errors.New("no span of the request can be used; each needs a trace id, a span id and attributes that are not nested too deeply"))
-	case rejected > 0:
-		e.log.Warn("left out spans with no trace id or span id", "spans", rejected)
+	}
+	if facts.Rejected > 0 {
+		e.log.Warn("left out spans with no trace id or span id", "spans", facts.Rejected)
 	}
 	return nil
 }

@@ -84,8 +84,7 @@ func compile(ctx context.Context, e *env, options compileOptions, paths []string
 	if err != nil {
 		return err
 	}
-	err = sink.commit()
-	if err != nil {
+	if err := sink.commit(); err != nil {
 		return err
 	}
 	return report.finish(files)

@@ -36,10 +36,11 @@ func newSink(out string, stdout io.Writer, inputs []input) (s *sink, err error) 
 				return nil, fmt.Errorf("--out %s would replace one of the inputs; name another file", out)
 			}
 		}
-		if err = os.MkdirAll(filepath.Dir(out), 0o755); err == nil {
-			s.file, err = atomicfile.Create(out, 0o644)
-			s.lines = bufio.NewWriterSize(s.file, 256<<10)
+		if err = os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
+			break
 		}
+		s.file, err = atomicfile.Create(out, 0o644)
+		s.lines = bufio.NewWriterSize(s.file, 256<<10)
 	default:
 		err = os.MkdirAll(out, 0o755)
 	}

@@ -22,9 +22,9 @@ type claim struct {
 	ledger  *ledger.Ledger
 	claimer *claimer
 	session db.Session
-	// claim holds the row locks that keep other replicas off these traces. They
+	// tx holds the row locks that keep other replicas off these traces. They
 	// only save work: History is what keeps a run from being sealed twice.
-	claim   *db.Tx
+	tx      *db.Tx
 	history *ledger.History
 }
 
@@ -78,16 +78,16 @@ func (c *claimer) ClaimDue(ctx context.Context, now time.Time, limit int) (*clai
 		return b, err
 	}
 	if l.SkipLocked() != "" {
-		claim, err := l.Begin(ctx)
+		tx, err := l.Begin(ctx)
 		if err != nil {
 			return b, err
 		}
-		b.claim, b.session = claim, claim.Session
+		b.tx, b.session = tx, tx.Session
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	scanned := limit
-	if b.claim == nil {
+	if b.tx == nil {
 		for _, reminders := range c.taken {
 			scanned += reminders
 		}
@@ -126,7 +126,7 @@ func (b *claim) readReminders(byID map[ledger.TraceID]*waitingTrace) (contested 
 	var trace []byte
 	var id, since, latest int64
 	keys, unlocked := traceKeys(b.Traces), map[int64]ledger.TraceID{}
-	if b.claim != nil {
+	if b.tx != nil {
 		err := b.session.EachIn(`SELECT id, trace_id FROM queue WHERE trace_id IN (*)`, keys,
 			func() error { unlocked[id] = ledger.TraceID(trace); return nil }, &id, &trace)
 		if err != nil {
@@ -218,8 +218,8 @@ func (b *claim) Load(traces []*waitingTrace) (loaded []*waitingTrace, err error)
 // clears the outcome of each trace that another process sealed meanwhile; those
 // stay due.
 func (b *claim) Commit(ctx context.Context, signer ledger.HeadSigner) (err error) {
-	if b.claim == nil {
-		if b.claim, err = b.ledger.Begin(ctx); err != nil {
+	if b.tx == nil {
+		if b.tx, err = b.ledger.Begin(ctx); err != nil {
 			return err
 		}
 	}
@@ -235,9 +235,9 @@ func (b *claim) Commit(ctx context.Context, signer ledger.HeadSigner) (err error
 		if err := b.settle(nil); err != nil {
 			return err
 		}
-		return b.claim.Commit()
+		return b.tx.Commit()
 	}
-	return b.ledger.Commit(b.claim, signer, func(s *ledger.Tx) error {
+	return b.ledger.Commit(b.tx, signer, func(s *ledger.Tx) error {
 		overtaken, err := s.AppendRuns(b.history, entries, order)
 		if err != nil {
 			return err
@@ -261,19 +261,19 @@ func (b *claim) settle(overtaken map[ledger.TraceID]bool) error {
 			refusals = append(refusals, r.Trace[:], r.Span[:], db.Text(r.Reason), r.At.UnixMicro())
 		}
 	}
-	if err := b.claim.ExecIn(`DELETE FROM queue WHERE id IN (*)`, done); err != nil {
+	if err := b.tx.ExecIn(`DELETE FROM queue WHERE id IN (*)`, done); err != nil {
 		return err
 	}
-	if err := b.claim.Insert(insertQueue, again); err != nil {
+	if err := b.tx.Insert(insertQueue, again); err != nil {
 		return err
 	}
-	return b.claim.Insert(`INSERT INTO refusals (trace_id, span_id, reason, at) VALUES (*) ON CONFLICT DO NOTHING`, refusals)
+	return b.tx.Insert(`INSERT INTO refusals (trace_id, span_id, reason, at) VALUES (*) ON CONFLICT DO NOTHING`, refusals)
 }
 
 // Release gives up whatever was not committed.
 func (b *claim) Release() {
-	if b.claim != nil {
-		b.claim.Rollback()
+	if b.tx != nil {
+		b.tx.Rollback()
 	}
 	if c := b.claimer; c != nil {
 		c.mu.Lock()

@@ -83,8 +83,8 @@ func (c *Catalog) pause(ref compiler.Reference, cause error) {
 	if len(c.missed) < maxMissed && !slices.Contains(c.missed, ref) {
 		c.missed = append(c.missed, ref)
 	}
-	// Were the pause over by the time that a held run is tried again, each try
-	// would hold up the other runs of its batch.
+	// The pause outlasts a held run's next attempt, which would otherwise wait for
+	// the time-out and delay its whole batch.
 	c.pausedUntil = time.Now().Add(max(c.Pause, 3*catalogRetry))
 }
 

@@ -135,7 +135,7 @@ func (f *Files) Seal(ctx context.Context, strict bool, emit func(Outcome) error)
 func (f *Files) eachRound(ctx context.Context, strict bool, rounds chan<- *round) {
 	next, size := new(round), 0
 	send := func() error {
-		f.sealer.sealRound(ctx, next)
+		next.err = f.sealer.sealRound(ctx, next)
 		rounds <- next
 		next, size = new(round), 0
 		return ctx.Err()
@@ -148,12 +148,11 @@ func (f *Files) eachRound(ctx context.Context, strict bool, rounds chan<- *round
 		}
 		return send()
 	})
-	if err == nil {
-		err = send()
-	}
 	if err != nil {
 		rounds <- &round{err: err}
+		return
 	}
+	_ = send() // Seal watches the context too.
 }
 
 func (r *round) traces() []ledger.TraceID {
@@ -164,24 +163,26 @@ func (r *round) traces() []ledger.TraceID {
 	return ids
 }
 
-func (s *Sealer) sealRound(ctx context.Context, r *round) {
+func (s *Sealer) sealRound(ctx context.Context, r *round) error {
 	keys, err := s.Keyring.Keys()
-	if err == nil && s.Ledger != nil {
-		if r.history, err = ledger.ReadHistory(s.Ledger.Read(ctx), r.traces()); err == nil {
-			for _, t := range r.tasks {
-				t.sealed, t.outcomes = r.history.Runs[t.trace], nil
-			}
+	if err != nil {
+		return err
+	}
+	if s.Ledger != nil {
+		if r.history, err = ledger.ReadHistory(s.Ledger.Read(ctx), r.traces()); err != nil {
+			return err
+		}
+		for _, t := range r.tasks {
+			t.sealed, t.outcomes = r.history.Runs[t.trace], nil
 		}
 	}
-	r.err = err
-	if err == nil {
-		s.sealAll(ctx, keys, r.tasks)
-	}
+	s.sealAll(ctx, keys, r.tasks)
+	return nil
 }
 
 // commit records a round, and seals again what another process got to first.
 func (f *Files) commit(ctx context.Context, r *round) error {
-	for f.sealer.Ledger != nil && r.err == nil {
+	for f.sealer.Ledger != nil {
 		entries := map[ledger.TraceID][]*ledger.Entry{}
 		for _, t := range r.tasks {
 			if made := t.entries(nil); made != nil {
@@ -206,10 +207,12 @@ func (f *Files) commit(ctx context.Context, r *round) error {
 				again.tasks = append(again.tasks, t)
 			}
 		}
-		f.sealer.sealRound(ctx, again)
+		if err := f.sealer.sealRound(ctx, again); err != nil {
+			return err
+		}
 		r = again
 	}
-	return r.err
+	return nil
 }
 
 func (f *Files) report(ctx context.Context, r *round, emit func(Outcome) error) (err error) {

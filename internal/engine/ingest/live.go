@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 )
@@ -59,44 +58,29 @@ const maxBacklog = 8192
 // Busy reports whether senders should be told [ErrBusy].
 func (l *Live) Busy() bool { return l.Counts.Backlog.Load() >= maxBacklog }
 
-// Accept stores the facts of spans, and returns once they are durable. Rejected
-// spans lack a trace id or a span id. After any error the same request can be
-// sent again.
-func (l *Live) Accept(ctx context.Context, traces ptrace.Traces, token string) (rejected int, err error) {
-	if l.Busy() {
-		return 0, ErrBusy
-	}
-	facts, rejected := l.sealer.Compiler.Reduce(traces)
-	return rejected, l.Store(ctx, sentBy(token, facts, rejected))
-}
-
 // Reduced is the facts of a request, which need none of its memory.
 type Reduced struct {
-	Rejected, Bytes int
+	// Rejected spans lack a trace id or a span id.
+	Spans, Rejected, Bytes int
 
 	arrivals []arrival
-	spans    int
 }
 
-// ReduceProto and [Live.Store] are the halves of Accept, for a receiver that asks
-// [Live.Busy] before it reads and lets a request go before it waits for the disk.
-// The request is one that package tracefile has checked.
+// ReduceProto turns a request that package tracefile has checked into facts, so
+// that a receiver can free the request before [Live.Store] waits for the disk.
 func (l *Live) ReduceProto(request []byte, token string) (Reduced, error) {
 	facts, rejected, err := l.sealer.Compiler.ReduceProto(request)
-	return sentBy(token, facts, rejected), err
-}
-
-func sentBy(token string, facts []compiler.Fact, rejected int) Reduced {
 	arrivals, spans := arrivalsOf(facts)
-	r := Reduced{Rejected: rejected, arrivals: arrivals, spans: spans}
+	r := Reduced{Spans: spans, Rejected: rejected, arrivals: arrivals}
 	for i := range arrivals {
 		arrivals[i].Token = token
 		r.Bytes += len(arrivals[i].Facts)
 	}
-	return r
+	return r, err
 }
 
-// Store returns nil once the facts are durable.
+// Store returns nil once the facts are durable. After an error, the same request
+// can be sent again.
 func (l *Live) Store(ctx context.Context, r Reduced) (err error) {
 	if len(r.arrivals) > 0 {
 		commit := l.join(r.arrivals)
@@ -110,7 +94,7 @@ func (l *Live) Store(ctx context.Context, r Reduced) (err error) {
 	if err != nil {
 		return err
 	}
-	l.Counts.Spans.Add(int64(r.spans))
+	l.Counts.Spans.Add(int64(r.Spans))
 	l.Counts.RejectedSpans.Add(int64(r.Rejected))
 	return nil
 }

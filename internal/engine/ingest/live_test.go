@@ -18,6 +18,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 )
 
 var timing = Timing{Quiet: 5 * time.Second, Timeout: 10 * time.Minute, AmendWindow: 15 * time.Minute}
@@ -59,8 +60,7 @@ func (r *rig) check(err error) {
 func (r *rig) send(token string, requests ...ptrace.Traces) {
 	r.Helper()
 	for _, request := range requests {
-		_, err := r.Accept(context.Background(), request, token)
-		r.check(err)
+		r.check(r.Store(context.Background(), rt.Must(r.ReduceProto(tracetest.Proto(request), token))))
 	}
 }
 

@@ -19,9 +19,8 @@ func (s *Sealer) Prepare(ctx context.Context, facts []compiler.Fact) (entries []
 	for _, arrival := range arrivals {
 		r.tasks = append(r.tasks, &task{trace: arrival.Trace, facts: [][]byte{arrival.Facts}})
 	}
-	s.sealRound(ctx, r)
-	if r.err != nil {
-		return nil, nil, r.err
+	if err := s.sealRound(ctx, r); err != nil {
+		return nil, nil, err
 	}
 	for _, t := range r.tasks {
 		if len(t.sealed) > 0 {

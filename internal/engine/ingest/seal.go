@@ -89,7 +89,7 @@ func (s *Sealer) sealAll(ctx context.Context, keys *keyring.Keys, tasks []*task)
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(tasks)); i = next.Add(1) - 1 {
 				s.sealTrace(ctx, keys, tasks[i])
-				// Whoever comes back from the disk holds the writer, and must not wait for a core.
+				// Yield, so that a goroutine which holds the ledger's write lock gets a core.
 				runtime.Gosched()
 			}
 		})

@@ -61,10 +61,10 @@ func (l *Live) SealDue(ctx context.Context) (more bool, err error) {
 	if ready, err = batch.Load(ready); err != nil {
 		return false, err
 	}
-	tasks := l.tasks(ready, now)
-	l.sealer.sealAll(ctx, keys, tasks.all)
-	for i, t := range tasks.all {
-		l.settle(tasks.waiting[i], t, now)
+	tasks, waiting := l.tasks(ready, now)
+	l.sealer.sealAll(ctx, keys, tasks)
+	for i, t := range tasks {
+		l.settle(waiting[i], t, now)
 	}
 	if err := batch.Commit(ctx, keys); err != nil {
 		return false, err
@@ -87,12 +87,7 @@ func (l *Live) postpone(t *waitingTrace, now time.Time) bool {
 	return true
 }
 
-type taskList struct {
-	all     []*task
-	waiting []*waitingTrace
-}
-
-func (l *Live) tasks(loaded []*waitingTrace, now time.Time) (list taskList) {
+func (l *Live) tasks(loaded []*waitingTrace, now time.Time) (tasks []*task, waiting []*waitingTrace) {
 	for _, t := range loaded {
 		switch {
 		case l.postpone(t, now): // Another replica had the reminder of a later span.
@@ -106,14 +101,14 @@ func (l *Live) tasks(loaded []*waitingTrace, now time.Time) (list taskList) {
 			if !holdUnfinished {
 				overdue = idle - max(l.timing.Quiet, l.timing.Timeout)
 			}
-			list.all = append(list.all, &task{
+			tasks = append(tasks, &task{
 				trace: t.ID, facts: t.Facts, sealed: t.Sealed,
 				holdUnfinished: holdUnfinished, holdForCatalog: overdue < l.timing.CatalogWait,
 			})
-			list.waiting = append(list.waiting, t)
+			waiting = append(waiting, t)
 		}
 	}
-	return list
+	return tasks, waiting
 }
 
 // settle says what the ledger is to do with a trace that has been looked at.

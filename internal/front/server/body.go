@@ -118,41 +118,48 @@ var unknownEncoding = unsupported.because("the compression is not supported; use
 // expanding bounds the decompressors at work, whose windows are outside the budget.
 var expanding = make(chan struct{}, runtime.GOMAXPROCS(0))
 
-// expand replaces a whole compressed body with its content. Content that turns
-// out large is measured before it is kept, so a bomb takes no memory.
+// expand replaces a whole compressed body with its content.
 func (b *buffer) expand(decompress decompressor) *problem {
 	if decompress == nil || len(b.data) == 0 {
 		return nil
 	}
 	expanding <- struct{}{}
 	defer func() { <-expanding }()
-	packed := *b
-	defer packed.release()
-	b.data = nil
-	var rest int64
-	err := decompress(bytes.NewReader(packed.data), func(r io.Reader) error {
-		err := b.fill(r, smallBody)
-		if errors.Is(err, errTooLong) {
-			rest, err = io.Copy(io.Discard, io.LimitReader(r, tracefile.MaxRequest-smallBody))
-			rest++
-		}
-		return err
-	})
-	if size := smallBody + int(rest); size > tracefile.MaxRequest {
-		return overLimit
-	} else if err == nil && rest > 0 {
-		b.release()
-		if err = b.grow(size); err == nil {
-			err = decompress(bytes.NewReader(packed.data), func(r io.Reader) error { return b.fill(r, size) })
-		}
-	}
+	err := b.replace(decompress)
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, errNoMemory):
 		return noMemory
-	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+	case errors.Is(err, errTooLong), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return overLimit
 	}
 	return malformed.because("the body is damaged, or is not compressed in the way that its header says")
+}
+
+// replace measures large content before it keeps it, so a bomb takes no memory.
+func (b *buffer) replace(decompress decompressor) error {
+	packed := *b
+	defer packed.release()
+	b.data = nil
+	size := 0
+	err := decompress(bytes.NewReader(packed.data), func(r io.Reader) error {
+		if err := b.fill(r, smallBody); !errors.Is(err, errTooLong) {
+			return err
+		}
+		rest, err := io.Copy(io.Discard, io.LimitReader(r, tracefile.MaxRequest-smallBody))
+		size = smallBody + 1 + int(rest)
+		return err
+	})
+	if size > tracefile.MaxRequest {
+		return errTooLong
+	}
+	if err != nil || size == 0 {
+		return err
+	}
+	b.release()
+	if err := b.grow(size); err != nil {
+		return err
+	}
+	return decompress(bytes.NewReader(packed.data), func(r io.Reader) error { return b.fill(r, size) })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
 
 // ledgerTimeout is short enough that an exporter hears from us before it gives up.
@@ -62,17 +63,17 @@ func transportOf(r *http.Request) transport {
 // receive returns no problem only once the spans are durable.
 func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *http.Request) (rejected int, p *problem) {
 	token, p := s.authenticate(r, auth.Write, e.needsToken)
-	if p == nil && token == "" && r.Header.Get("Origin") != "" {
-		p = fromWebPage
-	}
-	if p == nil {
-		p = t.check(r)
-	}
-	if p == nil && s.live.Busy() {
-		p = busy.because(ingest.ErrBusy.Error())
-	}
 	if p != nil {
 		return 0, p
+	}
+	if token == "" && r.Header.Get("Origin") != "" {
+		return 0, fromWebPage
+	}
+	if p := t.check(r); p != nil {
+		return 0, p
+	}
+	if s.live.Busy() {
+		return 0, busy.because(ingest.ErrBusy.Error())
 	}
 	facts, p := s.reduce(t, w, r, token)
 	if p != nil {
@@ -110,22 +111,13 @@ func (s *server) reduce(t transport, w http.ResponseWriter, r *http.Request, tok
 	s.metrics.bytes.Add(float64(len(message.data)))
 	request, err := t.protobuf(message.data)
 	if err != nil {
-		return facts, malformed.because(describeDecoding(err))
+		return facts, malformed.because(tracefile.ForSender(err))
 	}
 	facts, err = s.live.ReduceProto(request, token)
 	if err != nil {
-		return facts, malformed.because(describeDecoding(err))
+		return facts, malformed.because(tracefile.ForSender(err))
 	}
 	return facts, nil
-}
-
-// describeDecoding swaps the decoder's advice on files for advice on requests.
-func describeDecoding(err error) string {
-	cause, advice, _ := strings.Cut(err.Error(), "; ")
-	if advice == "" || strings.Contains(advice, "copy") {
-		advice = "send an ExportTraceServiceRequest, with headers that give its encoding and compression"
-	}
-	return cause + "; " + advice
 }
 
 func exportResponse(rejected int) ptraceotlp.ExportResponse {

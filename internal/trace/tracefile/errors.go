@@ -2,7 +2,9 @@ package tracefile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"strings"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 )
@@ -31,12 +33,23 @@ func (e *NotTracesError) Error() string {
 	return "no OTLP traces: it seems to be " + e.Seems
 }
 
-const (
-	limitName = "the limit of 64 MiB"
+// ForSender words an error for the sender of a request, who has no file to copy.
+func ForSender(err error) string {
+	const advice = "send an ExportTraceServiceRequest, with headers that give its encoding and compression"
+	if _, ok := errors.AsType[*Error](err); !ok {
+		return err.Error() + "; " + advice
+	}
+	return strings.NewReplacer(adviceWait, advice, adviceCopy, advice).Replace(err.Error())
+}
 
-	causeCutShort  = "the data is cut short; wait until its writer has finished, or copy it again"
+const (
+	adviceWait = "wait until its writer has finished, or copy it again"
+	adviceCopy = "copy the file again in binary mode, or export the traces again"
+	limitName  = "the limit of 64 MiB"
+
+	causeCutShort  = "the data is cut short; " + adviceWait
 	causeBadJSON   = "not valid JSON, which has no comments, trailing commas, bare NaN or text around it; repair it or export the traces again"
-	causeBadProto  = "not valid OTLP protobuf; copy the file again in binary mode, or export the traces again"
+	causeBadProto  = "not valid OTLP protobuf; " + adviceCopy
 	causeTooLarge  = "one request or span is larger than " + limitName + "; send smaller batches or limit the length of attribute values"
 	causeTooDeep   = "values are nested too deeply (the limit is 32 levels in an attribute); record such a value as a JSON string"
 	causeNoMark    = "the text is UTF-16 with no byte-order mark; save it as UTF-8, or as UTF-16 with a mark"
