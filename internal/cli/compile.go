@@ -35,7 +35,7 @@ what the Collector's file exporter writes, plain or compressed.`,
 		RunE: e.action(func(ctx context.Context, paths []string) error { return compile(ctx, e, options, paths) }),
 	}
 	cmd.Flags().StringVarP(&options.out, "out", "o", "", "also write the receipts to a `folder`, a .jsonl file, or - for standard output")
-	cmd.Flags().BoolVar(&options.strict, "strict", false, "refuse any run that has a gap")
+	cmd.Flags().BoolVar(&options.strict, "strict", false, "refuse any run that has a gap, and fail if a trace with AI attributes gives no receipt")
 	cmd.Flags().BoolVar(&options.noLedger, "no-ledger", false, "do not use the ledger; without --out, receipts go to standard output")
 	return cmd
 }
@@ -87,7 +87,14 @@ func compile(ctx context.Context, e *env, options compileOptions, paths []string
 	if err := sink.commit(); err != nil {
 		return err
 	}
-	return report.finish(files)
+	status := report.finish(files)
+	for _, skipped := range files.Skipped {
+		e.notef("Skipped %s with AI attributes, such as %x: %s.", count(skipped.Traces, "trace"), skipped.Trace, skipped.Reason)
+	}
+	if status == nil && options.strict && len(files.Skipped) > 0 {
+		return answerNo
+	}
+	return status
 }
 
 // An input is a file, or standard input if its path is "-".

@@ -1,9 +1,7 @@
 package ingest
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -26,6 +24,8 @@ type claim struct {
 	// only save work: History is what keeps a run from being sealed twice.
 	tx      *db.Tx
 	history *ledger.History
+	// isolated is set if the claim holds its claimer's isolation lock.
+	isolated bool
 }
 
 // A waitingTrace is a trace in a batch.
@@ -35,26 +35,32 @@ type waitingTrace struct {
 	// when the newest of all did.
 	Since, Latest time.Time
 
-	// Facts, Tokens and Sealed are set by [claim.Load]. Facts is nil if the
-	// trace is TooLarge.
-	Facts    [][]byte
-	Tokens   []string
-	Sealed   []ledger.SealedRun
-	TooLarge bool
+	// State is for the sealer to change, and stored is what the ledger has.
+	State, stored traceState
+
+	// These are set by [claim.Measure]. Oldest is when the first stored fact came.
+	Size   size
+	AI     bool
+	Oldest time.Time
+	Sealed []ledger.SealedRun
+
+	// These are set by [claim.Load]. If Facts are only a part of the trace, Part has
+	// their rows, which Commit deletes.
+	Facts  [][]byte
+	Tokens []string
+	Part   []any
+	loaded size
 
 	// The sealer sets the rest. A trace is forgotten unless it is due Again.
 	Entries  []*ledger.Entry
 	Refusals []Refusal
 	Again    time.Time
 
+	looked bool
+
+	// reminders is nil for a trace that is to stay due as it is.
 	reminders []any
 }
-
-// Limits on the facts of a batch and of one trace.
-const (
-	batchBytes    = 8 << 20
-	maxTraceBytes = 128 << 20
-)
 
 // A claimer gives the sealers of one process batches that have no trace in common,
 // which SQLite has no row locks for.
@@ -63,6 +69,8 @@ type claimer struct {
 	mu     sync.Mutex
 	// taken counts the reminders of each trace that is in a batch.
 	taken map[ledger.TraceID]int
+	// isolation is held while a large or suspect trace is sealed.
+	isolation sync.Mutex
 }
 
 // newClaimer returns a claimer that holds no trace.
@@ -168,56 +176,17 @@ func traceIDs(traces []*waitingTrace) []ledger.TraceID {
 	return ids
 }
 
-// Load reads the facts and sealed runs of as many of traces as fit in memory, and
-// returns those. The others stay due. It can be called once.
-func (b *claim) Load(traces []*waitingTrace) (loaded []*waitingTrace, err error) {
-	if len(traces) == 0 {
-		return nil, nil
-	}
-	// The history comes first, so that the facts cover all that it has sealed.
-	if b.history, err = ledger.ReadHistory(b.session, traceIDs(traces)); err != nil {
-		return nil, err
-	}
-	traces = slices.SortedFunc(slices.Values(traces), func(a, b *waitingTrace) int { return bytes.Compare(a.ID[:], b.ID[:]) })
-	var trace, data []byte
-	var token string
-	var received int64
-	next, total, own := 0, 0, 0
-	err = b.session.EachIn(`SELECT trace_id, received, token, data FROM facts WHERE trace_id IN (*) ORDER BY trace_id`, traceKeys(traces), func() error {
-		for traces[next].ID != ledger.TraceID(trace) {
-			next, own = next+1, 0
-			if total > batchBytes {
-				return errPageFull
-			}
-		}
-		t := traces[next]
-		total, own = total+len(data), own+len(data)
-		t.Facts = append(t.Facts, data)
-		if own > maxTraceBytes {
-			t.Facts, t.TooLarge = nil, true
-		}
-		t.arrived(received)
-		if token != "" && !slices.Contains(t.Tokens, token) {
-			t.Tokens = append(t.Tokens, token)
-		}
-		return nil
-	}, &trace, &received, &token, &data)
-	if errors.Is(err, errPageFull) {
-		for _, t := range traces[next:] {
-			t.reminders = nil
-		}
-		traces, b.Full, err = traces[:next], true, nil
-	}
+func indexTraces(traces []*waitingTrace) map[ledger.TraceID]*waitingTrace {
+	byID := make(map[ledger.TraceID]*waitingTrace, len(traces))
 	for _, t := range traces {
-		t.Sealed = b.history.Runs[t.ID]
+		byID[t.ID] = t
 	}
-	return traces, err
+	return byID
 }
 
-// Commit appends the batch's receipts and settles its traces, all at once. It
-// clears the outcome of each trace that another process sealed meanwhile; those
-// stay due.
-func (b *claim) Commit(ctx context.Context, signer ledger.HeadSigner) (err error) {
+// Commit appends the batch's receipts and settles its traces, all at once. A
+// trace that another process sealed meanwhile stays due.
+func (b *claim) Commit(ctx context.Context, signer ledger.HeadSigner, now time.Time) (err error) {
 	if b.tx == nil {
 		if b.tx, err = b.ledger.Begin(ctx); err != nil {
 			return err
@@ -232,7 +201,7 @@ func (b *claim) Commit(ctx context.Context, signer ledger.HeadSigner) (err error
 		}
 	}
 	if len(order) == 0 {
-		if err := b.settle(nil); err != nil {
+		if err := b.settle(nil, now); err != nil {
 			return err
 		}
 		return b.tx.Commit()
@@ -242,18 +211,21 @@ func (b *claim) Commit(ctx context.Context, signer ledger.HeadSigner) (err error
 		if err != nil {
 			return err
 		}
-		return b.settle(overtaken)
+		return b.settle(overtaken, now)
 	})
 }
 
-func (b *claim) settle(overtaken map[ledger.TraceID]bool) error {
-	var done, again, refusals []any
+func (b *claim) settle(overtaken map[ledger.TraceID]bool, now time.Time) error {
+	var done, again, refusals, parts []any
 	for _, t := range b.Traces {
 		if overtaken[t.ID] || t.reminders == nil {
-			t.Entries, t.Refusals = nil, nil
+			crashes := t.State.crashes
+			t.State, t.reminders = t.stored, nil
+			t.State.crashes = crashes
 			continue
 		}
 		done = append(done, t.reminders...)
+		parts = append(parts, t.Part...)
 		if !t.Again.IsZero() {
 			again = append(again, t.ID[:], t.Since.UnixMicro(), t.Latest.UnixMicro(), t.Again.UnixMicro())
 		}
@@ -262,6 +234,12 @@ func (b *claim) settle(overtaken map[ledger.TraceID]bool) error {
 		}
 	}
 	if err := b.tx.ExecIn(`DELETE FROM queue WHERE id IN (*)`, done); err != nil {
+		return err
+	}
+	if err := b.tx.ExecIn(`DELETE FROM facts WHERE id IN (*)`, parts); err != nil {
+		return err
+	}
+	if err := writeStates(b.tx.Session, b.Traces, now); err != nil {
 		return err
 	}
 	if err := b.tx.Insert(insertQueue, again); err != nil {
@@ -281,8 +259,9 @@ func (b *claim) Release() {
 		for _, t := range b.Traces {
 			delete(c.taken, t.ID)
 		}
+		if b.isolated {
+			c.isolation.Unlock()
+		}
 		b.claimer = nil
 	}
 }
-
-var errPageFull = errors.New("page full")

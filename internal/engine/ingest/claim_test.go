@@ -64,16 +64,17 @@ func TestASpanThatComesDuringABatchStaysDue(t *testing.T) {
 		h.arrive(dawn, 1, 2, 3)
 		c := newClaimer(h.sealer.Ledger)
 		batch := h.claim(c, 8, 1, 2, 3)
-		_, err := batch.Load(batch.Traces)
-		h.check(err)
+		h.check(batch.Measure(batch.Traces))
+		h.check(batch.Load(batch.Traces))
 		h.arrive(dawn, 2)
 		batch.Traces[2].Again = dawn.Add(time.Second)
-		h.check(batch.Commit(h.Context(), rt.Must(h.sealer.Keyring.Keys())))
+		h.check(batch.Commit(h.Context(), rt.Must(h.sealer.Keyring.Keys()), dawn))
 		batch.Release()
 
 		batch = h.claim(c, 8, 2, 3)
-		loaded, err := batch.Load(batch.Traces)
-		h.check(err)
+		loaded := batch.Traces
+		h.check(batch.Measure(loaded))
+		h.check(batch.Load(loaded))
 		if len(loaded[0].Facts) != 2 || len(loaded[1].Facts) != 1 {
 			t.Errorf("loaded %+v and %+v", loaded[0], loaded[1])
 		}

@@ -56,3 +56,17 @@ func (e *earlierRuns) follow(run *compiler.Run) (known string, amends []string, 
 	}
 	return e.imported[run.SpanID()], amends, nil
 }
+
+// standsFor reports whether the receipt that a run would amend is provisional, and
+// has at least half of the run.
+func (e *earlierRuns) standsFor(run *compiler.Run, amends []string) bool {
+	if len(amends) != 1 {
+		return false
+	}
+	for _, i := range e.index.Sharing(run.Fingerprint()) {
+		if sealed := e.sealed[i]; sealed.ID == amends[0] {
+			return fingerprint.IsProvisional(sealed.Fingerprint) && len(run.Fingerprint()) < 2*len(sealed.Fingerprint)
+		}
+	}
+	return false
+}

@@ -3,11 +3,15 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
+	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/base/spill"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
@@ -15,8 +19,10 @@ import (
 // Files compiles trace files. A run can be spread over all of them, so nothing is
 // sealed until the last has been read. It must be closed.
 type Files struct {
-	// Counts so far. Rejected spans lack an id, and Idle traces have no call.
+	// Counts so far. Rejected spans lack an id, and Idle traces have no AI attribute.
 	Spans, Rejected, Traces, Idle int
+	// Skipped counts, by reason, the traces that have AI attributes and give no receipt.
+	Skipped []Tally
 
 	sealer   *Sealer
 	facts    *spill.Sorter
@@ -45,13 +51,32 @@ func (s *Sealer) NewFiles(problem func(file string, err error)) *Files {
 		}
 		f.Spans, f.Rejected = f.Spans+p.spans, f.Rejected+p.rejected
 		for _, arrival := range p.arrivals {
-			if err := f.facts.Add(arrival.Trace, arrival.Facts); err != nil {
+			if err := f.facts.Add(arrival.Trace, spilled(arrival)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 	return f
+}
+
+// spilled puts an arrival's mark of AI attributes and its length before its facts.
+func spilled(a arrival) []byte {
+	record := append(make([]byte, 0, spilledHead+len(a.Facts)), byte(flag(a.AI)))
+	return append(binary.BigEndian.AppendUint32(record, uint32(len(a.Facts))), a.Facts...)
+}
+
+const spilledHead = 1 + 4
+
+func unspilled(trace ledger.TraceID, records []byte, strict bool) *task {
+	t := &task{trace: trace, strict: strict, received: time.Now()}
+	for len(records) > 0 {
+		end := spilledHead + int(binary.BigEndian.Uint32(records[1:]))
+		t.ai = t.ai || records[0] == 1
+		t.facts = append(t.facts, records[spilledHead:end])
+		records = records[end:]
+	}
+	return t
 }
 
 // Close removes temporary files.
@@ -125,6 +150,9 @@ func (f *Files) Seal(ctx context.Context, strict bool, emit func(Outcome) error)
 		if err := f.commit(ctx, r); err != nil {
 			return err
 		}
+		if err := f.noteSkipped(ctx, r); err != nil {
+			return err
+		}
 		if err := f.report(ctx, r, emit); err != nil {
 			return err
 		}
@@ -141,7 +169,7 @@ func (f *Files) eachRound(ctx context.Context, strict bool, rounds chan<- *round
 		return ctx.Err()
 	}
 	err := f.facts.Each(func(trace spill.Key, facts []byte) error {
-		next.tasks = append(next.tasks, &task{trace: trace, facts: [][]byte{facts}, strict: strict})
+		next.tasks = append(next.tasks, unspilled(trace, facts, strict))
 		size += len(facts)
 		if size < roundBytes && len(next.tasks) < roundTraces {
 			return nil
@@ -215,6 +243,27 @@ func (f *Files) commit(ctx context.Context, r *round) error {
 	return nil
 }
 
+// noteSkipped counts a round's skipped traces, and records them for status and doctor.
+func (f *Files) noteSkipped(ctx context.Context, r *round) error {
+	var rows []any
+	for _, t := range r.tasks {
+		if t.skipped == "" {
+			continue
+		}
+		i := slices.IndexFunc(f.Skipped, func(tally Tally) bool { return tally.Reason == t.skipped })
+		if i < 0 {
+			i = len(f.Skipped)
+			f.Skipped = append(f.Skipped, Tally{Notice: Notice{Trace: t.trace, Status: Skipped, Reason: t.skipped, At: t.received}})
+		}
+		f.Skipped[i].Traces++
+		rows = traceState{status: Skipped, reason: t.skipped}.appendRow(rows, t.trace[:], t.received)
+	}
+	if rows == nil || f.sealer.Ledger == nil {
+		return nil
+	}
+	return f.sealer.Ledger.Write(ctx, func(tx db.Session) error { return tx.Insert(insertState+`DO NOTHING`, rows) })
+}
+
 func (f *Files) report(ctx context.Context, r *round, emit func(Outcome) error) (err error) {
 	var known []string
 	for _, t := range r.tasks {
@@ -232,7 +281,7 @@ func (f *Files) report(ctx context.Context, r *round, emit func(Outcome) error) 
 	}
 	for _, t := range r.tasks {
 		f.Traces++
-		if len(t.outcomes) == 0 {
+		if len(t.outcomes) == 0 && t.skipped == "" {
 			f.Idle++
 		}
 		for _, outcome := range t.outcomes {

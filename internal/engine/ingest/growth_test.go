@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -46,7 +47,10 @@ func sealRequest(t testing.TB, s *Sealer, request []byte, earlier []ledger.Seale
 	facts, _, err := s.Compiler.ReduceProto(request)
 	rt.Must(0, err)
 	arrivals, _ := arrivalsOf(facts)
-	work := &task{trace: arrivals[0].Trace, facts: [][]byte{arrivals[0].Facts}, sealed: earlier}
+	work := &task{trace: arrivals[0].Trace, ai: true, received: time.Now(), sealed: earlier}
+	for _, arrival := range arrivals {
+		work.facts = append(work.facts, arrival.Facts)
+	}
 	s.sealTrace(t.Context(), rt.Must(s.Keyring.Keys()), work)
 	return work.outcomes
 }

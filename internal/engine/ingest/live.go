@@ -27,16 +27,22 @@ type Timing struct {
 type Live struct {
 	// Counts are totals for this process.
 	Counts struct {
-		Spans, RejectedSpans, Sealed, Amendments, Refused, SealFailures atomic.Int64
+		Spans, RejectedSpans, Sealed, Amendments, Refused, Skipped, SealFailures atomic.Int64
+		// Examined counts a span each time that it is decoded for sealing.
+		Examined atomic.Int64
 		// Backlog is how many arrivals were overdue at the last look.
 		Backlog atomic.Int64
 	}
 
-	sealer  *Sealer
-	claimer *claimer
-	timing  Timing
-	log     *slog.Logger
-	now     func() time.Time
+	sealer       *Sealer
+	claimer      *claimer
+	timing       Timing
+	log          *slog.Logger
+	now          func() time.Time
+	started      time.Time
+	maxKeptSpans int
+	// skipReasons has those that have been logged.
+	skipReasons sync.Map
 
 	mu sync.Mutex
 	// next gathers the requests that arrive while writing is held.
@@ -46,7 +52,7 @@ type Live struct {
 
 // NewLive returns a receiver. Nothing is sealed unless some process calls Run.
 func (s *Sealer) NewLive(timing Timing, log *slog.Logger) *Live {
-	return &Live{sealer: s, claimer: newClaimer(s.Ledger), timing: timing, log: log, now: time.Now}
+	return &Live{sealer: s, claimer: newClaimer(s.Ledger), timing: timing, log: log, now: time.Now, started: time.Now(), maxKeptSpans: maxKeptSpans}
 }
 
 // ErrBusy means that sealing has fallen behind, and senders should slow down.
@@ -140,7 +146,7 @@ func unreadable(traces []pcommon.TraceID) (arrivals []arrival) {
 	for _, trace := range traces {
 		mark := compiler.Unreadable(trace)
 		stored, _ := mark.AppendBinary(nil) // It never fails.
-		arrivals = append(arrivals, arrival{Trace: trace, Facts: stored})
+		arrivals = append(arrivals, arrival{Trace: trace, Facts: stored, Spans: 1})
 	}
 	return arrivals
 }

@@ -28,10 +28,15 @@ type rig struct {
 	*testing.T
 	*Live
 	clock time.Time
+	home  string
+	logs  strings.Builder
 }
 
 func newSealer(t testing.TB, database string) *Sealer {
-	dir := t.TempDir()
+	return sealerIn(t, t.TempDir(), database)
+}
+
+func sealerIn(t testing.TB, dir, database string) *Sealer {
 	files := &keyring.Files{Keys: dir, Trust: filepath.Join(dir, "trust.json")}
 	rt.Must(files.Create())
 	return &Sealer{
@@ -42,9 +47,10 @@ func newSealer(t testing.TB, database string) *Sealer {
 
 func eachRig(t *testing.T, test func(*rig)) {
 	dbtest.Each(t, func(t *testing.T, database string) {
-		r := &rig{T: t, clock: time.Now()}
-		s := newSealer(t, database)
-		r.Live = s.NewLive(timing, slog.New(slog.DiscardHandler))
+		r := &rig{T: t, clock: time.Now(), home: t.TempDir()}
+		s := sealerIn(t, r.home, database)
+		r.Live = s.NewLive(timing, slog.New(slog.NewTextHandler(&r.logs, nil)))
+		r.started = r.clock
 		r.now = func() time.Time { return r.clock }
 		test(r)
 	})
@@ -142,8 +148,10 @@ func TestSpansAfterTheWindowAreNotLost(t *testing.T) {
 		r.send("", slices.Concat(children[:last], children[last+1:])...)
 		r.after(timing.AmendWindow+time.Second, 1)
 		r.send("", children[last])
-		if headers, _ := r.after(timing.Timeout, 2); !slices.Contains(headers[1].Gaps, "missing-parent") || headers[1].Amends != nil {
+		if headers, _ := r.after(timing.Timeout, 3); !slices.Contains(headers[1].Gaps, "missing-parent") || headers[1].Amends != nil {
 			r.Errorf("a fragment must not replace the run: %+v", headers[1])
+		} else if !slices.Contains(headers[2].Gaps, "late-spans") || headers[2].Size != headers[0].Size {
+			r.Errorf("the run must say that it lacks spans: %+v", headers[2])
 		}
 	})
 }
@@ -167,16 +175,17 @@ func TestBadTracesBlockNoOther(t *testing.T) {
 		twin := corpus.Split(children[2])[0]
 		corpus.Span(twin).SetName("another")
 		r.send("", append(children, root, twin)...)
-		r.check(addFacts(r.Context(), r.sealer.Ledger, []arrival{{Trace: ledger.TraceID{1}, Facts: []byte{1, 2, 3}}}, r.clock, 0))
+		r.check(addFacts(r.Context(), r.sealer.Ledger, []arrival{{Trace: ledger.TraceID{1}, Facts: []byte{1, 2, 3}, AI: true}}, r.clock, 0))
 		r.send("", corpus.Named(r, "vercel-ai5-basic").Requests(r)...)
 		r.after(timing.Quiet, 1)
 		refusals, err := Refusals(r.Context(), r.sealer.Ledger, nil, 10)
 		r.check(err)
-		if len(refusals) != 2 {
+		if len(refusals) != 1 {
 			r.Errorf("got %+v", refusals)
 		}
-		if backlog, _ := Backlog(r.Context(), r.sealer.Ledger, r.clock.Add(time.Hour), 10); backlog != 0 {
-			r.Errorf("%d refused traces are still queued", backlog)
+		if backlog, _ := Backlog(r.Context(), r.sealer.Ledger, r.clock.Add(time.Hour), 10); backlog != 1 {
+			r.Errorf("%d traces are queued, and only the unreadable one should be", backlog)
 		}
+		r.wantNotice(1, Waiting, "damaged")
 	})
 }

@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -16,8 +17,14 @@ var ErrTraceKnown = errors.New("the ledger already has receipts for this trace i
 func (s *Sealer) Prepare(ctx context.Context, facts []compiler.Fact) (entries []*ledger.Entry, refusals []string, err error) {
 	r := new(round)
 	arrivals, _ := arrivalsOf(facts)
+	byTrace := map[ledger.TraceID]*task{}
 	for _, arrival := range arrivals {
-		r.tasks = append(r.tasks, &task{trace: arrival.Trace, facts: [][]byte{arrival.Facts}})
+		t := byTrace[arrival.Trace]
+		if t == nil {
+			t = &task{trace: arrival.Trace, ai: true, received: time.Now()}
+			byTrace[t.trace], r.tasks = t, append(r.tasks, t)
+		}
+		t.facts = append(t.facts, arrival.Facts)
 	}
 	if err := s.sealRound(ctx, r); err != nil {
 		return nil, nil, err

@@ -12,10 +12,13 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/fingerprint"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -28,7 +31,10 @@ type Sealer struct {
 	Ledger  *ledger.Ledger
 }
 
-// arrivalsOf gives one arrival for each trace, and counts the spans.
+// maxArrival keeps a row small beside the part of a trace that is read at once.
+var maxArrival = size{4096, 1 << 20}
+
+// arrivalsOf gathers facts by their traces, and counts the spans.
 func arrivalsOf(facts []compiler.Fact) (arrivals []arrival, spans int) {
 	index := map[ledger.TraceID]int{}
 	// The spans of a trace tend to come together, so its bytes seldom have to grow.
@@ -36,12 +42,14 @@ func arrivalsOf(facts []compiler.Fact) (arrivals []arrival, spans int) {
 	for i := range facts {
 		fact := &facts[i]
 		at, ok := index[fact.TraceID()]
-		if !ok {
+		if !ok || arrivals[at].isFull() && len(stretch) == 0 {
 			at, index[fact.TraceID()] = len(arrivals), len(arrivals)
 			arrivals = append(arrivals, arrival{Trace: fact.TraceID()})
 		}
 		stretch, _ = fact.AppendBinary(stretch)
-		if i+1 == len(facts) || facts[i+1].TraceID() != fact.TraceID() {
+		arrivals[at].Spans++
+		arrivals[at].AI = arrivals[at].AI || fact.HasAIAttributes()
+		if i+1 == len(facts) || facts[i+1].TraceID() != fact.TraceID() || (size{arrivals[at].Spans, len(stretch)}).exceeds(maxArrival) {
 			arrivals[at].Facts = append(arrivals[at].Facts, stretch...)
 			stretch = stretch[:0]
 		}
@@ -52,6 +60,8 @@ func arrivalsOf(facts []compiler.Fact) (arrivals []arrival, spans int) {
 	}
 	return arrivals, spans
 }
+
+func (a *arrival) isFull() bool { return size{a.Spans, len(a.Facts)}.exceeds(maxArrival) }
 
 // An Outcome is what became of one run.
 type Outcome struct {
@@ -65,6 +75,8 @@ type Outcome struct {
 	Gaps    []string
 
 	entry *ledger.Entry
+	// contradicts is set if the refusal is final. Any other may pass.
+	contradicts bool
 }
 
 // A task is one trace to be sealed.
@@ -72,13 +84,28 @@ type task struct {
 	trace  ledger.TraceID
 	facts  [][]byte
 	sealed []ledger.SealedRun
-	strict bool
+	// ai is set unless it is known that no span has AI attributes.
+	ai bool
+	// received is when the last span came.
+	received time.Time
+	// live is set if the facts of sealed runs may have been forgotten, and
+	// incomplete then says whether a new run may have lost some.
+	live       bool
+	incomplete func(*dbom.Header) bool
+	strict     bool
 	// holdUnfinished leaves out the runs that more spans are expected for, and
 	// holdForCatalog those whose tables could not be looked up.
 	holdUnfinished, holdForCatalog bool
+	// gatherAmendments is set while late spans keep coming. An amendment then has a
+	// gap, and stands until the run has doubled or the spans have stopped.
+	gatherAmendments bool
 
-	outcomes               []Outcome
-	unfinished, unresolved bool
+	outcomes []Outcome
+	// These say what was held back, and why.
+	unfinished, unresolved, gathering bool
+	// skipped says why a trace with AI attributes has no run.
+	skipped string
+	decoded int
 }
 
 // sealAll works through tasks on every core.
@@ -98,6 +125,9 @@ func (s *Sealer) sealAll(ctx context.Context, keys *keyring.Keys, tasks []*task)
 }
 
 func (s *Sealer) sealTrace(ctx context.Context, keys *keyring.Keys, t *task) {
+	if !t.ai && len(t.sealed) == 0 {
+		return
+	}
 	refuseAll := func(reason string) { t.outcomes = []Outcome{{Trace: t.trace, Refusal: reason}} }
 	defer func() {
 		// A trace that trips over a bug would otherwise stop every sealer, for good.
@@ -114,7 +144,12 @@ func (s *Sealer) sealTrace(ctx context.Context, keys *keyring.Keys, t *task) {
 		}
 	}
 	earlier := newEarlierRuns(t.sealed)
-	for _, run := range compiler.Group(facts) {
+	t.decoded = len(facts)
+	runs := compiler.Group(facts)
+	if len(runs) == 0 && len(t.sealed) == 0 {
+		t.skip(facts)
+	}
+	for _, run := range runs {
 		outcome := Outcome{Trace: t.trace, Span: run.SpanID()}
 		err := s.sealRun(ctx, keys, t, run, earlier, &outcome)
 		var contradiction *compiler.ContradictionError
@@ -122,12 +157,31 @@ func (s *Sealer) sealTrace(ctx context.Context, keys *keyring.Keys, t *task) {
 		case errors.Is(err, errHeld):
 			continue
 		case errors.As(err, &contradiction):
-			outcome.Refusal = contradiction.Reason
+			outcome.Refusal, outcome.contradicts = contradiction.Reason, true
 		case err != nil:
 			outcome.Refusal = err.Error()
 		}
 		t.outcomes = append(t.outcomes, outcome)
 	}
+	if !t.live || len(t.sealed) == 0 {
+		return
+	}
+	if err := s.markIncomplete(ctx, keys, t, outline{}.add(facts), earlier); err != nil {
+		t.outcomes = append(t.outcomes, Outcome{Trace: t.trace, Refusal: err.Error()})
+	}
+}
+
+// skip notes why a trace has no run, unless its calls may be still to come.
+func (t *task) skip(facts []compiler.Fact) {
+	reason := whySkipped(facts)
+	if reason == "" {
+		return
+	}
+	if missing, _ := (outline{}).add(facts).missingParents(); missing && t.holdUnfinished {
+		t.unfinished = true
+		return
+	}
+	t.skipped = reason
 }
 
 var errHeld = errors.New("held back")
@@ -142,6 +196,13 @@ func (s *Sealer) sealRun(ctx context.Context, keys *keyring.Keys, t *task, run *
 		t.unfinished = true
 		return errHeld
 	}
+	provisional := t.gatherAmendments && len(amends) > 0
+	if provisional {
+		t.gathering = true
+		if earlier.standsFor(run, amends) {
+			return errHeld
+		}
+	}
 	unresolved := false
 	doc, err := s.Compiler.Compile(run, s.Catalog.lookUp(ctx, &unresolved))
 	switch {
@@ -150,6 +211,12 @@ func (s *Sealer) sealRun(ctx context.Context, keys *keyring.Keys, t *task, run *
 	case unresolved && t.holdForCatalog:
 		t.unresolved = true
 		return errHeld
+	}
+	if provisional || t.live && t.incomplete(&doc.Header) {
+		doc.Header.Gaps = withGap(doc.Header.Gaps, gapLateSpans)
+	}
+	if inFarFuture(doc, t.received) {
+		doc.Header.Gaps = withGap(doc.Header.Gaps, gapInvalidTimes)
 	}
 	if err := outcome.checkGaps(doc.Header.Gaps, t.strict); err != nil {
 		return err
@@ -165,6 +232,9 @@ func (s *Sealer) sealRun(ctx context.Context, keys *keyring.Keys, t *task, run *
 		return err
 	}
 	outcome.entry.Fingerprint = run.Fingerprint()
+	if provisional {
+		outcome.entry.Fingerprint = fingerprint.Provisional(run.Fingerprint())
+	}
 	outcome.Receipt = outcome.entry.Receipt()
 	return nil
 }

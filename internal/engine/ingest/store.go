@@ -11,19 +11,22 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
-// An arrival is the facts that one request brought for one trace.
+// An arrival is the facts that one request brought for one trace, or some of many.
 type arrival struct {
 	Trace ledger.TraceID
 	Facts []byte
 	Refs  []string
 	Token string
+	Spans int
+	// AI is set if any of the spans has AI attributes.
+	AI bool
 }
 
 // addFacts stores arrivals durably, to be looked at once they have been quiet.
 func addFacts(ctx context.Context, l *ledger.Ledger, arrivals []arrival, now time.Time, quiet time.Duration) error {
 	at := now.UnixMicro()
 	due := now.Add(quiet).UnixMicro()
-	facts, queue := make([]any, 0, 4*len(arrivals)), make([]any, 0, 4*len(arrivals))
+	facts, queue := make([]any, 0, 6*len(arrivals)), make([]any, 0, 4*len(arrivals))
 	type tracedRef struct {
 		trace []byte
 		ref   string
@@ -31,7 +34,7 @@ func addFacts(ctx context.Context, l *ledger.Ledger, arrivals []arrival, now tim
 	var found []tracedRef
 	for i := range arrivals {
 		a := &arrivals[i]
-		facts = append(facts, a.Trace[:], at, a.Token, a.Facts)
+		facts = append(facts, a.Trace[:], at, a.Token, a.Facts, a.Spans, flag(a.AI))
 		queue = append(queue, a.Trace[:], at, at, due)
 		for _, ref := range a.Refs {
 			found = append(found, tracedRef{a.Trace[:], ref})
@@ -44,7 +47,7 @@ func addFacts(ctx context.Context, l *ledger.Ledger, arrivals []arrival, now tim
 		refs = append(refs, f.trace, f.ref)
 	}
 	return l.Write(ctx, func(tx db.Session) error {
-		if err := tx.Insert(`INSERT INTO facts (trace_id, received, token, data) VALUES (*)`, facts); err != nil {
+		if err := tx.Insert(`INSERT INTO facts (trace_id, received, token, data, spans, ai) VALUES (*)`, facts); err != nil {
 			return err
 		}
 		if err := tx.Insert(`INSERT INTO fact_refs (trace_id, ref) VALUES (*) ON CONFLICT DO NOTHING`, refs); err != nil {
@@ -60,32 +63,6 @@ const insertQueue = `INSERT INTO queue (trace_id, since, latest, due) VALUES (*)
 func Backlog(ctx context.Context, l *ledger.Ledger, dueBy time.Time, limit int) (n int, err error) {
 	_, err = l.Read(ctx).Row(`SELECT count(*) FROM (SELECT 1 FROM queue WHERE due <= ? LIMIT ?) AS due`, []any{dueBy.UnixMicro(), limit}, &n)
 	return n, err
-}
-
-// expireFacts forgets some of the traces that have had no span since a time and
-// are not waiting to be sealed. It reports whether there may be more.
-func expireFacts(ctx context.Context, l *ledger.Ledger, before time.Time) (more bool, err error) {
-	const limit = 1024
-	cutoff := before.UnixMicro()
-	const idle = `NOT EXISTS (SELECT 1 FROM queue q WHERE q.trace_id = facts.trace_id)
-		AND NOT EXISTS (SELECT 1 FROM facts g WHERE g.trace_id = facts.trace_id AND g.received >= ?)`
-	var traces []any
-	var trace []byte
-	err = l.Read(ctx).Each(`SELECT trace_id FROM facts WHERE received < ? AND `+idle+` ORDER BY received LIMIT ?`,
-		[]any{cutoff, cutoff, limit}, func() error { traces = append(traces, trace); return nil }, &trace)
-	if err != nil || len(traces) == 0 {
-		return false, err
-	}
-	return len(traces) == limit, l.Write(ctx, func(tx db.Session) error {
-		// A span may have come since the search.
-		err := db.In(`DELETE FROM facts WHERE `+idle+` AND trace_id IN (*)`, traces, func(statement string, keys []any) error {
-			return tx.Exec(statement, append([]any{cutoff}, keys...)...)
-		})
-		if err != nil {
-			return err
-		}
-		return tx.ExecIn(`DELETE FROM fact_refs WHERE NOT EXISTS (SELECT 1 FROM facts f WHERE f.trace_id = fact_refs.trace_id) AND trace_id IN (*)`, traces)
-	})
 }
 
 // TracesWithRef returns the traces whose stored facts carry an application's key.
@@ -128,19 +105,23 @@ func Refusals(ctx context.Context, l *ledger.Ledger, trace *ledger.TraceID, limi
 	return found, err
 }
 
-// expireRefusals forgets the refusals from before a time.
-func expireRefusals(ctx context.Context, l *ledger.Ledger, before time.Time) error {
-	return l.Write(ctx, func(tx db.Session) error { return tx.Exec(`DELETE FROM refusals WHERE at < ?`, before.UnixMicro()) })
-}
-
 // ForgetFacts deletes the facts behind receipts that are being pruned. Spans that
 // wait to be sealed were acknowledged, so their trace keeps its facts.
 func ForgetFacts(tx db.Session, prunings []ledger.Pruning) error {
-	var traces []any
+	var traces, unfinished []any
 	for _, p := range prunings {
-		if trace := db.Unhex(p.Whole.Header().TraceID); trace != nil {
-			traces = append(traces, trace)
+		h := p.Whole.Header()
+		trace := db.Unhex(h.TraceID)
+		if trace == nil {
+			continue
 		}
+		traces = append(traces, trace)
+		if slices.Contains(h.Gaps, gapMissingParent) {
+			unfinished = append(unfinished, trace)
+		}
+	}
+	if err := noteForgotten(tx, unfinished, time.Now()); err != nil {
+		return err
 	}
 	for _, table := range []string{"facts", "fact_refs"} {
 		sealed := `NOT EXISTS (SELECT 1 FROM queue WHERE queue.trace_id = ` + table + `.trace_id)`

@@ -2,7 +2,12 @@
 // find the few earlier runs of a trace that can bear on a run.
 package fingerprint
 
-import "slices"
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
+)
 
 // A fingerprint is a profile, the gaps that later spans can change, and for
 // each span that shapes the document its id and a digest of its fact.
@@ -14,6 +19,19 @@ const (
 // IsWhole reports whether a fingerprint has a length that one can have.
 func IsWhole(fingerprint []byte) bool {
 	return len(fingerprint) >= Head && (len(fingerprint)-Head)%Entry == 0
+}
+
+// Provisional returns the fingerprint of a receipt that has the gap late-spans only
+// until its spans stop coming. The same run without that gap then amends it.
+func Provisional(fingerprint []byte) []byte {
+	marked := slices.Clone(fingerprint)
+	binary.BigEndian.PutUint32(marked[2:], binary.BigEndian.Uint32(marked[2:])|uint32(dialect.GapLateSpans))
+	return marked
+}
+
+// IsProvisional reports whether a whole fingerprint came from [Provisional].
+func IsProvisional(fingerprint []byte) bool {
+	return binary.BigEndian.Uint32(fingerprint[2:])&uint32(dialect.GapLateSpans) != 0
 }
 
 // An Index finds fingerprints by their spans. The zero Index is empty.
@@ -35,6 +53,9 @@ func (x *Index) Add(number int, fingerprint []byte) {
 		x.bySpan[[8]byte(entry)] = append(x.bySpan[[8]byte(entry)], number)
 	}
 }
+
+// Having returns the numbers of the fingerprints that have a span.
+func (x *Index) Having(span [8]byte) []int { return x.bySpan[span] }
 
 // Sharing returns, in order, the numbers of the fingerprints that have a span in
 // common with a whole one. Those that are damaged might, so they count too.
