@@ -15,6 +15,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/app/pipeline"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
 
 // busyPause is about how long sealing needs to make room.
@@ -112,32 +113,41 @@ func (e *ledgerExporter) consume(ctx context.Context, traces ptrace.Traces) erro
 	if e.live == nil {
 		return errors.New("the exporter has not started")
 	}
-	readable, damage, err := normalize(traces)
-	if err != nil {
-		return consumererror.NewPermanent(err)
-	}
-	for _, d := range damage {
-		// The mark goes first, so that no run is sealed without its gap.
-		if err := e.live.MarkUnreadable(ctx, d.Traces); err != nil {
-			return err
-		}
-		e.log.Warn("left out spans that cannot be read; their runs get a gap", "cause", d.Cause, "traces", len(d.Traces))
-	}
 	if e.live.Busy() {
 		return exporterhelper.NewThrottleRetry(ingest.ErrBusy, busyPause)
 	}
-	facts, err := e.live.ReduceProto(readable, "")
+	// Receipts must not depend on the way that spans took, so these are read as a
+	// server would read them. The Collector's batches have no limit of size.
+	body, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
 	if err != nil {
 		return consumererror.NewPermanent(err)
 	}
-	if err := e.live.Store(ctx, facts); err != nil {
-		return err
+	stored := 0
+	var unusable error
+	for part := range tracefile.Split(body, ingest.ReduceStep) {
+		facts, err := e.live.Reduce(part, false, "")
+		if damage, ok := errors.AsType[*tracefile.Error](err); ok {
+			if err := e.live.MarkUnreadable(ctx, damage.Traces); err != nil {
+				return err
+			}
+		}
+		if err != nil {
+			unusable = err
+			continue
+		}
+		if err := e.live.Store(ctx, facts); err != nil {
+			return err
+		}
+		stored += facts.Spans
+		if facts.Rejected > 0 {
+			e.log.Warn("left out spans that cannot be read; their runs get a gap", "spans", facts.Rejected, "cause", facts.Cause)
+		}
 	}
-	if facts.Spans == 0 && traces.SpanCount() > 0 {
-		return consumererror.NewPermanent(errors.New("no span of the request can be used; each needs a trace id, a span id and attributes that are not nested too deeply"))
+	if unusable == nil && stored == 0 && traces.SpanCount() > 0 {
+		unusable = errors.New("no span of the request can be used; each needs a trace id, a span id and attributes that are not nested too deeply")
 	}
-	if facts.Rejected > 0 {
-		e.log.Warn("left out spans with no trace id or span id", "spans", facts.Rejected)
+	if unusable != nil {
+		return consumererror.NewPermanent(unusable)
 	}
 	return nil
 }

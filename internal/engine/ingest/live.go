@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
 
 // Timing says how long runs wait.
@@ -66,23 +68,42 @@ func (l *Live) Busy() bool { return l.Counts.Backlog.Load() >= maxBacklog }
 
 // Reduced is the facts of a request, which need none of its memory.
 type Reduced struct {
-	// Rejected spans lack a trace id or a span id.
-	Spans, Rejected, Bytes int
+	Spans, Bytes int
+	// Rejected counts the spans that were left out, and Cause tells their sender why.
+	Rejected int
+	Cause    string
 
 	arrivals []arrival
 }
 
-// ReduceProto turns a request that package tracefile has checked into facts, so
-// that a receiver can free the request before [Live.Store] waits for the disk.
-func (l *Live) ReduceProto(request []byte, token string) (Reduced, error) {
-	facts, rejected, err := l.sealer.Compiler.ReduceProto(request)
-	arrivals, spans := arrivalsOf(facts)
-	r := Reduced{Spans: spans, Rejected: rejected, arrivals: arrivals}
-	for i := range arrivals {
-		arrivals[i].Token = token
-		r.Bytes += len(arrivals[i].Facts)
+// ReduceStep is how much of a request is reduced at once. Facts take several times
+// the memory of small spans until they are encoded.
+const ReduceStep = 4 << 20
+
+// Reduce turns the body of an OTLP request into facts, so that a receiver can free
+// it before [Live.Store] waits for the disk. A bad span is left out, and its run
+// gets a gap. The errors are those of package tracefile.
+func (l *Live) Reduce(body []byte, isJSON bool, token string) (Reduced, error) {
+	request, err := tracefile.ReadRequest(body, isJSON)
+	if err != nil {
+		return Reduced{}, err
 	}
-	return r, err
+	r := Reduced{Rejected: request.Refused, arrivals: unreadable(request.Damaged)}
+	r.Cause = cmp.Or(request.Cause, "spans that lack a trace id or a span id were left out")
+	for part := range tracefile.Split(request.Proto, ReduceStep) {
+		facts, rejected, err := l.sealer.Compiler.ReduceProto(part)
+		if err != nil {
+			return Reduced{}, err
+		}
+		arrivals, spans := arrivalsOf(facts)
+		r.arrivals = append(r.arrivals, arrivals...)
+		r.Spans, r.Rejected = r.Spans+spans, r.Rejected+rejected
+	}
+	for i := range r.arrivals {
+		r.arrivals[i].Token = token
+		r.Bytes += len(r.arrivals[i].Facts)
+	}
+	return r, nil
 }
 
 // Store returns nil once the facts are durable. After an error, the same request

@@ -66,7 +66,7 @@ func (r *rig) check(err error) {
 func (r *rig) send(token string, requests ...ptrace.Traces) {
 	r.Helper()
 	for _, request := range requests {
-		r.check(r.Store(context.Background(), rt.Must(r.ReduceProto(tracetest.Proto(request), token))))
+		r.check(r.Store(context.Background(), rt.Must(r.Reduce(tracetest.Proto(request), false, token))))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
@@ -71,8 +72,8 @@ func (p *pacedBody) explain(err error) *problem {
 	return malformed.because("the request was cut short or is wrongly framed; send it again")
 }
 
-// A decompressor calls read with the content of a stream.
-type decompressor func(stream io.Reader, read func(io.Reader) error) error
+// A decompressor calls read with the content of a body.
+type decompressor func(packed []byte, read func(io.Reader) error) error
 
 var (
 	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
@@ -83,34 +84,60 @@ var (
 	}}
 )
 
-const encodings = "gzip, zstd, deflate"
+const encodings = "gzip, zstd, snappy, zlib, deflate"
 
 // decompressors are by the name that HTTP and gRPC both use.
 var decompressors = map[string]decompressor{
 	"": nil, "identity": nil, "none": nil,
-	"gzip": func(stream io.Reader, read func(io.Reader) error) error {
+	"gzip": func(packed []byte, read func(io.Reader) error) error {
 		r := gzipReaders.Get().(*gzip.Reader)
 		defer gzipReaders.Put(r)
-		if err := r.Reset(stream); err != nil {
+		if err := r.Reset(bytes.NewReader(packed)); err != nil {
 			return err
 		}
 		return read(r)
 	},
-	"zstd": func(stream io.Reader, read func(io.Reader) error) error {
+	"zstd": func(packed []byte, read func(io.Reader) error) error {
 		r := zstdReaders.Get().(*zstd.Decoder)
 		defer zstdReaders.Put(r)
-		if err := r.Reset(stream); err != nil {
+		if err := r.Reset(bytes.NewReader(packed)); err != nil {
 			return err
 		}
 		return read(r)
 	},
-	"deflate": func(stream io.Reader, read func(io.Reader) error) error {
-		r, err := zlib.NewReader(stream)
-		if err != nil {
-			return err
-		}
-		return read(r)
-	},
+	"deflate": inflate, "zlib": inflate,
+	"snappy": unsnap, "x-snappy-framed": unsnap,
+}
+
+func inflate(packed []byte, read func(io.Reader) error) error {
+	r, err := zlib.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return err
+	}
+	return read(r)
+}
+
+// unsnap takes both forms of Snappy. The Collector sends one block over HTTP, and
+// frames over gRPC. Its older versions send frames over HTTP too, by the same name.
+func unsnap(packed []byte, read func(io.Reader) error) error {
+	const framed, maxRatio = "\xff\x06\x00\x00sNaPpY", 22
+	if bytes.HasPrefix(packed, []byte(framed)) {
+		return read(snappy.NewReader(bytes.NewReader(packed)))
+	}
+	size, err := snappy.DecodedLen(packed)
+	switch {
+	case err != nil:
+		return err
+	case size > tracefile.MaxRequest:
+		return errTooLong
+	case size > maxRatio*len(packed): // Decoding would allocate what the block only claims.
+		return snappy.ErrCorrupt
+	}
+	content, err := snappy.Decode(nil, packed)
+	if err != nil {
+		return err
+	}
+	return read(bytes.NewReader(content))
 }
 
 var unknownEncoding = unsupported.because("the compression is not supported; use none or one of " + encodings)
@@ -143,7 +170,7 @@ func (b *buffer) replace(decompress decompressor) error {
 	defer packed.release()
 	b.data = nil
 	size := 0
-	err := decompress(bytes.NewReader(packed.data), func(r io.Reader) error {
+	err := decompress(packed.data, func(r io.Reader) error {
 		if err := b.fill(r, smallBody); !errors.Is(err, errTooLong) {
 			return err
 		}
@@ -161,5 +188,5 @@ func (b *buffer) replace(decompress decompressor) error {
 	if err := b.grow(size); err != nil {
 		return err
 	}
-	return decompress(bytes.NewReader(packed.data), func(r io.Reader) error { return b.fill(r, size) })
+	return decompress(packed.data, func(r io.Reader) error { return b.fill(r, size) })
 }

@@ -72,9 +72,7 @@ func (grpcTransport) read(r *http.Request, body *pacedBody, into *buffer) (decom
 	return nil, nil
 }
 
-func (grpcTransport) protobuf(message []byte) ([]byte, error) {
-	return tracefile.CheckProto(message)
-}
+func (grpcTransport) binary() bool { return true }
 
 func grpcHeader(w http.ResponseWriter) http.Header {
 	header := w.Header()

@@ -66,13 +66,6 @@ func (httpTransport) read(r *http.Request, body *pacedBody, into *buffer) (decom
 	return decompressors[contentEncoding(r)], nil
 }
 
-func (t httpTransport) protobuf(message []byte) ([]byte, error) {
-	if t.binary() {
-		return tracefile.CheckProto(message)
-	}
-	return tracefile.FromJSON(message)
-}
-
 func (t httpTransport) accept(w http.ResponseWriter, response ptraceotlp.ExportResponse) {
 	body := []byte("{}")
 	switch partial := response.PartialSuccess().RejectedSpans() > 0; {

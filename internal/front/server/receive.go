@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"strings"
 	"time"
@@ -23,8 +24,8 @@ type transport interface {
 	check(*http.Request) *problem
 	// read puts the message into a buffer, and says how it is compressed.
 	read(r *http.Request, body *pacedBody, into *buffer) (decompressor, *problem)
-	// protobuf checks a message, and returns it as protobuf.
-	protobuf([]byte) ([]byte, error)
+	// binary reports whether the message is protobuf, and not JSON.
+	binary() bool
 	accept(http.ResponseWriter, ptraceotlp.ExportResponse)
 	refuse(http.ResponseWriter, *http.Request, *problem)
 }
@@ -39,12 +40,12 @@ func (s *server) otlpHandler(e *endpoint) http.Handler {
 		started := time.Now()
 		t := transportOf(r)
 		result := "accepted"
-		if rejected, p := s.receive(e, t, w, r); p != nil {
+		if response, p := s.receive(e, t, w, r); p != nil {
 			result = p.name
 			s.logProblem(r, p)
 			defer t.refuse(w, r, p)
 		} else {
-			defer t.accept(w, exportResponse(rejected))
+			defer t.accept(w, response)
 		}
 		s.metrics.requests.WithLabelValues(t.name(), result).Inc()
 		s.metrics.duration.WithLabelValues(t.name()).Observe(time.Since(started).Seconds())
@@ -61,34 +62,40 @@ func transportOf(r *http.Request) transport {
 }
 
 // receive returns no problem only once the spans are durable.
-func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *http.Request) (rejected int, p *problem) {
+func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *http.Request) (none ptraceotlp.ExportResponse, p *problem) {
 	token, p := s.authenticate(r, auth.Write, e.needsToken)
 	if p != nil {
-		return 0, p
+		return none, p
 	}
 	if token == "" && r.Header.Get("Origin") != "" {
-		return 0, fromWebPage
+		return none, fromWebPage
 	}
 	if p := t.check(r); p != nil {
-		return 0, p
+		return none, p
 	}
 	if s.live.Busy() {
-		return 0, busy.because(ingest.ErrBusy.Error())
+		return none, busy.because(ingest.ErrBusy.Error())
 	}
 	facts, p := s.reduce(t, w, r, token)
 	if p != nil {
-		return 0, p
+		return none, p
 	}
 	if !s.budget.change(0, facts.Bytes) {
-		return 0, noMemory
+		return none, noMemory
 	}
 	defer s.budget.change(facts.Bytes, 0)
 	ctx, cancel := context.WithTimeout(r.Context(), ledgerTimeout)
 	defer cancel()
 	if err := s.live.Store(ctx, facts); err != nil {
-		return 0, ledgerFailed(err)
+		return none, ledgerFailed(err)
 	}
-	return facts.Rejected, nil
+	response := ptraceotlp.NewExportResponse()
+	if facts.Rejected > 0 {
+		response.PartialSuccess().SetRejectedSpans(int64(facts.Rejected))
+		response.PartialSuccess().SetErrorMessage(facts.Cause)
+		s.complain(slog.LevelWarn, "partial", "spans refused", "spans", facts.Rejected, "reason", facts.Cause, "client", r.RemoteAddr)
+	}
+	return response, nil
 }
 
 // reduce is all that ever sees the content of a request.
@@ -109,24 +116,11 @@ func (s *server) reduce(t transport, w http.ResponseWriter, r *http.Request, tok
 		return facts, p
 	}
 	s.metrics.bytes.Add(float64(len(message.data)))
-	request, err := t.protobuf(message.data)
-	if err != nil {
-		return facts, malformed.because(tracefile.ForSender(err))
-	}
-	facts, err = s.live.ReduceProto(request, token)
+	facts, err := s.live.Reduce(message.data, !t.binary(), token)
 	if err != nil {
 		return facts, malformed.because(tracefile.ForSender(err))
 	}
 	return facts, nil
-}
-
-func exportResponse(rejected int) ptraceotlp.ExportResponse {
-	response := ptraceotlp.NewExportResponse()
-	if rejected > 0 {
-		response.PartialSuccess().SetRejectedSpans(int64(rejected))
-		response.PartialSuccess().SetErrorMessage("spans that are malformed or lack a trace id or a span id were left out")
-	}
-	return response
 }
 
 func onlyTraces(signal string) *problem {

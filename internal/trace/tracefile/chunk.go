@@ -87,6 +87,10 @@ type decoder struct {
 	first    *Error
 	failures int
 	lost     traceSet
+	// refusedSpans counts the spans left out, which is all that was lost unless
+	// unframed is set.
+	refusedSpans int
+	unframed     bool
 }
 
 func newDecoder() *decoder { return &decoder{transcoder: transcoders.Get().(*transcoder)} }
@@ -118,6 +122,7 @@ func (d *decoder) appendRequests(p piece) {
 		return
 	}
 	if bad.cause == causeTooDense {
+		d.unframed = true
 		d.refuse(p, bad)
 		return
 	}
@@ -125,6 +130,7 @@ func (d *decoder) appendRequests(p piece) {
 	f := framer{bySpan: true, isTraces: true, yield: func(c Chunk, err error) bool {
 		d.appendParts(c.parts)
 		if unframed, ok := errors.AsType[*Error](err); ok {
+			d.unframed = true
 			d.fail(unframed.Place, unframed.Cause)
 			for _, id := range unframed.Traces {
 				d.lost.add(id[:])
@@ -141,6 +147,7 @@ func (d *decoder) appendRequests(p piece) {
 	}
 	f.flush()
 	if d.failures == before {
+		d.unframed = true
 		d.refuse(p, bad)
 	}
 }
@@ -152,6 +159,7 @@ func (d *decoder) appendResource(parts []part) []part {
 	inResource := func(p part) bool { return p.scope != nil && p.scope.resource == resource }
 	mine, others := cutWhile(parts, inResource)
 	traceUnknown := false
+	var shortIDs [][]byte
 	d.appendHeaded(resourcesField, resource, mine, func() {
 		for len(mine) > 0 {
 			scope := mine[0].scope
@@ -159,7 +167,15 @@ func (d *decoder) appendResource(parts []part) []part {
 			spans, mine = cutWhile(mine, func(p part) bool { return p.scope == scope })
 			d.appendHeaded(scopesField, scope, spans, func() {
 				for _, span := range spans {
-					if bad := d.try(span.piece); bad != nil && !d.refuse(span.piece, bad) {
+					bad := d.try(span.piece)
+					if bad == nil {
+						continue
+					}
+					d.refusedSpans++
+					named := d.refuse(span.piece, bad)
+					if id := shortTraceID(span.piece); id != nil {
+						shortIDs = append(shortIDs, id)
+					} else if !named {
 						traceUnknown = true
 					}
 				}
@@ -169,7 +185,30 @@ func (d *decoder) appendResource(parts []part) []part {
 	if traceUnknown { // most likely it is the trace of a neighbour
 		d.lose(parts[:len(parts)-len(others)])
 	}
+	d.loseShort(shortIDs, parts[:len(parts)-len(others)])
 	return others
+}
+
+// loseShort marks the traces that 64-bit ids can stand for: each with zeros before
+// it, and any neighbour that it is one half of.
+func (d *decoder) loseShort(ids [][]byte, neighbours []part) {
+	if len(ids) == 0 {
+		return
+	}
+	halves := map[[8]byte]bool{}
+	for _, id := range ids {
+		halves[[8]byte(id)] = true
+		d.lost.add(append(make([]byte, 8, 16), id...))
+	}
+	near := traceSet{}
+	for _, p := range neighbours {
+		near.search(p.data, p.isJSON())
+	}
+	for id := range near {
+		if halves[[8]byte(id[:8])] || halves[[8]byte(id[8:])] {
+			d.lost.add(id[:])
+		}
+	}
 }
 
 // appendHeaded writes one element of f. An unreadable header loses its spans.
@@ -181,6 +220,7 @@ func (d *decoder) appendHeaded(f *field, h *header, spans []part, appendList fun
 		if bad := d.try(p); bad != nil {
 			d.refuse(p, bad)
 			d.out = d.out[:before]
+			d.refusedSpans += len(spans)
 			d.lose(spans)
 			return
 		}

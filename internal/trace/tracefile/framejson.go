@@ -105,6 +105,9 @@ func (j *jsonFramer) lineEnd() int {
 }
 
 func (j *jsonFramer) request() *failure {
+	if !j.bySpan && startsJaegerTrace(j.s.peek(lookahead)) {
+		return j.jaeger()
+	}
 	at, spans := j.s.at, j.spans
 	j.sawFiller(j.s, fillerValue)
 	isObject := j.s.window()[0] == '{'
@@ -145,6 +148,7 @@ func (j *jsonFramer) object(m *message, wrappers int) *failure {
 				j.confirm()
 			}
 		}
+		mayBeJaeger := m == request && !j.bySpan && string(name) == "data"
 		if bad := j.expect(':'); bad != nil {
 			return bad
 		}
@@ -155,6 +159,8 @@ func (j *jsonFramer) object(m *message, wrappers int) *failure {
 		case other != signalNone:
 			j.hints.other = other
 			return j.skip(j.skipRecord)
+		case mayBeJaeger:
+			return j.skip(j.jaeger)
 		case f == wrapperField && c == '{' && wrappers < maxWrappers:
 			return j.object(request, wrappers+1)
 		case f == nil, f == wrapperField, j.atNull():

@@ -158,7 +158,8 @@ func (j *jsonFramer) scanValue() (int, *failure) {
 			}
 		case c == '{', c == '[':
 			depth++
-			if depth > maxJSONDepth {
+			// Span by span, the decoder refuses a deep one alone.
+			if depth > maxJSONDepth && !j.bySpan {
 				return fail(i, causeTooDeep)
 			}
 		default:

@@ -58,7 +58,7 @@ var knownTexts = []struct {
 }{
 	{"a Counterfoil receipt", true, []string{`"header"`, `"dbom"`}},
 	{"a Counterfoil receipt", true, []string{`"payloadType"`, `dbom`}},
-	{"a Jaeger export", true, []string{`"traceID"`, `"operationName"`}},
+	{seemsJaeger, true, []string{`"traceID"`, `"operationName"`}},
 	{"Zipkin JSON", true, []string{`"traceId"`, `"id"`, `"localEndpoint"`}},
 	{"Zipkin JSON", true, []string{`"traceId"`, `"id"`, `"timestamp"`, `"duration"`}},
 	{consoleOutput, true, []string{`"context"`, `"trace_id"`, `"parent_id"`}}, // Python

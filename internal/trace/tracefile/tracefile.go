@@ -1,5 +1,5 @@
-// Package tracefile turns files, streams and request bodies of OTLP traces
-// into pdata.
+// Package tracefile turns files, streams and request bodies of OTLP traces,
+// and files from Jaeger, into pdata.
 //
 // A [Reader] detects the form of its input and cuts it into chunks in bounded
 // memory. Decoding a [Chunk] is the costly step, and can run on every core.
@@ -72,7 +72,10 @@ func FromJSON(body []byte) ([]byte, error) {
 	// Unknown members are ignored, so anything at all passes for an empty request.
 	r := NewReader(bytes.NewReader(text))
 	defer r.Close()
-	_, err = r.Next()
+	chunk, err := r.Next()
+	if len(chunk.parts) > 0 && !chunk.parts[0].isJSON() {
+		return nil, &NotTracesError{Seems: seemsJaeger}
+	}
 	if other, ok := errors.AsType[*NotTracesError](err); ok && (other.Seems == seemsNoSpans || other.Seems == seemsEmpty) {
 		return checked, nil
 	}
