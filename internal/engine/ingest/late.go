@@ -51,8 +51,8 @@ func (s *Sealer) markIncomplete(ctx context.Context, keys *keyring.Keys, t *task
 }
 
 // strayCalls finds the calls that are in no receipt and lack an ancestor. It returns
-// the earlier runs that have such an ancestor, and the sorted times of the other
-// calls that no agent accounts for.
+// the earlier runs that have such an ancestor, and the sorted times of the calls
+// that belong to whichever run was under way.
 func strayCalls(spans outline, earlier *earlierRuns) (named map[int]bool, loose []time.Time) {
 	named = map[int]bool{}
 	for _, span := range spans {
@@ -63,11 +63,11 @@ func strayCalls(spans outline, earlier *earlierRuns) (named map[int]bool, loose 
 		if top.Parent.IsEmpty() {
 			continue
 		}
-		owners := earlier.index.Having(top.Parent)
-		for _, i := range owners {
-			named[i] = true
-		}
-		if len(owners) == 0 && !underAgent {
+		// A parent that several runs have, or that has an agent below it, may be a session's.
+		switch owners := earlier.index.Having(top.Parent); {
+		case len(owners) == 1 && (!underAgent || earlier.sealed[owners[0]].SpanID == top.Parent):
+			named[owners[0]] = true
+		case len(owners) > 0 || !underAgent:
 			loose = append(loose, span.Start)
 		}
 	}

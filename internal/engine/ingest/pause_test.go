@@ -203,3 +203,18 @@ func TestPruningHalfARunGivesTheRestAGap(t *testing.T) {
 		}
 	})
 }
+
+func TestALaterTurnLeavesEarlierRunsWhole(t *testing.T) {
+	eachRig(t, func(r *rig) {
+		turn := func(first uint64) {
+			r.clock = r.clock.Add(time.Minute)
+			r.send("", r.span(1, first+1, first, time.Second, model), r.span(1, first, 1, 2*time.Second, agent))
+		}
+		r.send("", r.span(1, 1, 0, time.Second, map[string]any{"dbom.ref": "session-1"}))
+		turn(10)
+		turn(20)
+		r.after(day, 2)
+		turn(30)
+		r.after(day, 3)
+	})
+}
