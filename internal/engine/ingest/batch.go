@@ -49,7 +49,6 @@ type waitingTrace struct {
 	Facts  [][]byte
 	Tokens []string
 	Part   []any
-	loaded size
 
 	// The sealer sets the rest. A trace is forgotten unless it is due Again.
 	Entries  []*ledger.Entry

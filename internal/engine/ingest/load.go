@@ -16,13 +16,13 @@ func (s size) exceeds(limit size) bool { return s.spans > limit.spans || s.bytes
 
 var (
 	// maxTrace is the most of one trace that is in memory at once.
-	maxTrace = size{50_000, 16 << 20}
+	maxTrace = size{25_000, 8 << 20}
 	// A trace over maxTrace gives up its oldest facts in parts of maxPart, so that
 	// what remains is never a mere tail.
 	maxPart = size{maxTrace.spans / 2, maxTrace.bytes / 2}
 	// A process seals one trace over largeTrace at a time.
 	largeTrace = size{5_000, 2 << 20}
-	maxBatch   = size{25_000, 8 << 20}
+	maxBatch   = size{25_000, 4 << 20}
 )
 
 var errPageFull = errors.New("page full")
@@ -80,30 +80,42 @@ func (b *claim) Fit(traces []*waitingTrace) (fitting []*waitingTrace) {
 // Load reads the facts that traces had when they were measured, or the oldest part
 // of a trace that is too large. What has come since has a reminder of its own.
 func (b *claim) Load(traces []*waitingTrace) error {
+	column, keys := "trace_id", traceKeys(traces)
+	// A trace of this size is alone in its batch.
+	if len(traces) == 1 && traces[0].Size.exceeds(maxTrace) {
+		if err := b.choosePart(traces[0]); err != nil {
+			return err
+		}
+		column, keys = "id", traces[0].Part
+	}
 	byID := indexTraces(traces)
 	var trace, data []byte
 	var token string
-	var id, received int64
-	var spans int
-	err := b.session.EachIn(`SELECT trace_id, id, received, spans, token, data FROM facts WHERE trace_id IN (*) ORDER BY trace_id, received`, traceKeys(traces), func() error {
+	var received int64
+	return b.session.EachIn(`SELECT trace_id, received, token, data FROM facts WHERE `+column+` IN (*)`, keys, func() error {
 		t := byID[ledger.TraceID(trace)]
 		if received > t.Latest.UnixMicro() {
 			return nil
 		}
 		t.Facts = append(t.Facts, data)
-		t.loaded = t.loaded.plus(size{spans, len(data)})
 		if token != "" && !slices.Contains(t.Tokens, token) {
 			t.Tokens = append(t.Tokens, token)
 		}
-		if !t.Size.exceeds(maxTrace) {
-			return nil
-		}
-		t.Part = append(t.Part, id)
-		if t.loaded.exceeds(maxPart) {
-			return errPageFull // A trace of this size is alone in its batch.
-		}
 		return nil
-	}, &trace, &id, &received, &spans, &token, &data)
+	}, &trace, &received, &token, &data)
+}
+
+func (b *claim) choosePart(t *waitingTrace) error {
+	var id int64
+	var row, part size
+	err := b.session.Each(`SELECT id, spans, length(data) FROM facts WHERE trace_id = ? AND received <= ? ORDER BY received, id LIMIT ?`,
+		[]any{t.ID[:], t.Latest.UnixMicro(), maxPart.spans}, func() error {
+			t.Part, part = append(t.Part, id), part.plus(row)
+			if part.exceeds(maxPart) {
+				return errPageFull
+			}
+			return nil
+		}, &id, &row.spans, &row.bytes)
 	if errors.Is(err, errPageFull) {
 		return nil
 	}

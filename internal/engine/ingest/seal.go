@@ -31,8 +31,8 @@ type Sealer struct {
 	Ledger  *ledger.Ledger
 }
 
-// maxArrival keeps a row small beside the part of a trace that is read at once.
-var maxArrival = size{4096, 1 << 20}
+// maxArrival keeps a row small, and with it the statement that inserts many.
+var maxArrival = size{1024, 64 << 10}
 
 // arrivalsOf gathers facts by their traces, and counts the spans.
 func arrivalsOf(facts []compiler.Fact) (arrivals []arrival, spans int) {

@@ -106,7 +106,7 @@ func TestALargeTraceStaysUnder512MB(t *testing.T) {
 		"no agent":        {800_000, 8000, false},
 		"an agent":        {800_000, 8000, true},
 		"huge requests":   {800_000, 200_000, true},
-		"the largest run": {49_999, 49_999, true},
+		"the largest run": {24_999, 24_999, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dbtest.Each(t, func(t *testing.T, database string) {
@@ -131,7 +131,7 @@ func TestALargeTraceStaysUnder512MB(t *testing.T) {
 				}
 				for _, r := range receipts {
 					h := r.Header()
-					if want := c.spans > 50_000 && h.TraceID == (pcommon.TraceID{1}).String(); slices.Contains(h.Gaps, "late-spans") != want {
+					if want := c.spans > 25_000 && h.TraceID == (pcommon.TraceID{1}).String(); slices.Contains(h.Gaps, "late-spans") != want {
 						t.Errorf("trace %s has the gaps %v", h.TraceID, h.Gaps)
 					}
 				}
