@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -41,15 +42,38 @@ type jaegerSpan struct {
 		TraceID string `json:"traceID"`
 		SpanID  string `json:"spanID"`
 	} `json:"references"`
-	Start    uint64      `json:"startTime"`
-	Duration uint64      `json:"duration"`
+	Start    jaegerTime  `json:"startTime"`
+	Duration jaegerTime  `json:"duration"`
 	Tags     []jaegerTag `json:"tags"`
 	Logs     []struct {
-		Time   uint64      `json:"timestamp"`
+		Time   jaegerTime  `json:"timestamp"`
 		Fields []jaegerTag `json:"fields"`
 	} `json:"logs"`
 	ProcessID string         `json:"processID"`
 	Process   *jaegerProcess `json:"process"`
+}
+
+type jaegerTime uint64
+
+func (t *jaegerTime) UnmarshalJSON(raw []byte) error {
+	n, err := wholeNumber(strings.Trim(string(raw), `"`))
+	if err != nil || n < 0 {
+		return errJaegerValue
+	}
+	*t = jaegerTime(n)
+	return nil
+}
+
+// wholeNumber also takes 2.0 and 1.7e15, as scripts write them, where they are exact.
+func wholeNumber(text string) (int64, error) {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n, nil
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || n != math.Trunc(n) || math.Abs(n) >= 1<<53 {
+		return 0, errJaegerValue
+	}
+	return int64(n), nil
 }
 
 type jaegerTag struct {
@@ -211,7 +235,7 @@ func (t jaegerTag) decode() (any, error) {
 	case "bool":
 		return strconv.ParseBool(text)
 	case "int64":
-		return strconv.ParseInt(text, 10, 64)
+		return wholeNumber(text)
 	case "float64":
 		return strconv.ParseFloat(text, 64)
 	case "binary":

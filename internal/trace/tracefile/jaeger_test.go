@@ -52,7 +52,8 @@ func TestJaegersDownload(t *testing.T) {
 	event.Attributes().PutInt("index", 0)
 
 	download := `{"data": [` + jaegerTrace + `], "total": 0, "errors": null}`
-	for _, file := range []string{download, "\ufeff" + strings.ReplaceAll(download, "\n", "\r\n"), string(tracetest.Gzip([]byte(download))), jaegerTrace, "[" + jaegerTrace + "]"} {
+	respelled := strings.NewReplacer(`"duration": 5`, `"duration": "5"`, `0001,`, `0001.0,`, `"value": 2}`, `"value": 2.0}`).Replace(download)
+	for _, file := range []string{download, respelled, "\ufeff" + strings.ReplaceAll(download, "\n", "\r\n"), string(tracetest.Gzip([]byte(download))), jaegerTrace, "[" + jaegerTrace + "]"} {
 		got := readAll(t, file)
 		require.Empty(t, got.errors)
 		require.Equal(t, tracetest.Spans(want), got.spans())
