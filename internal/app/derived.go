@@ -10,7 +10,7 @@ import (
 // index and tree. They are repaired in this order.
 func (a *App) Derived(ctx context.Context) ([]audit.Derived, error) {
 	features := []func(context.Context) ([]audit.Derived, error){
-		a.StandingDerived,
+		a.StandingDerived, a.planDerived,
 	}
 	var all []audit.Derived
 	for _, feature := range features {

@@ -42,7 +42,7 @@ func (a *App) Server(ctx context.Context, log *slog.Logger) (*server.Parts, erro
 		return nil, err
 	}
 	parts := &server.Parts{
-		Settings: a.Config.Serve.Settings, SignIn: a.Config.Console, Live: live, Ledger: reads.Ledger, Work: workers.Run, Routes: api.Routes(reads, log),
+		Settings: a.Config.Serve.Settings, SignIn: a.Config.Console, Live: live, Overdue: live.Overdue, Ledger: reads.Ledger, Work: workers.Run, Routes: api.Routes(reads, log),
 		Console: func(sessions *signin.Sessions) (*console.Console, error) { return a.console(ctx, reads, sessions, log) },
 	}
 	parts.Routes["POST /v1/changes"] = api.Changes(feeds, events.ReadEvents, log)

@@ -6,12 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -33,7 +31,7 @@ type doctorOptions struct {
 }
 
 // laterChecks run after the keys and the ledger have been looked at.
-var laterChecks = []func(context.Context, *checkup){checkWrites, checkTokens, checkAudit, checkFeeds, checkCatalog, checkDataHub, checkPublication, checkJobs}
+var laterChecks = []func(context.Context, *checkup){checkWrites, checkSealing, checkTokens, checkAudit, checkFeeds, checkCatalog, checkDataHub, checkPublication, checkJobs}
 
 func doctorCommand(e *env) *cobra.Command {
 	var options doctorOptions
@@ -142,16 +140,4 @@ func (c *checkup) checkLedger(ctx context.Context) {
 		store = "PostgreSQL"
 	}
 	c.ok("ledger", "%s in %s", count(size, "receipt"), store)
-	if overdue, err := ingest.Backlog(ctx, l, time.Now().Add(-time.Minute), 1); err != nil {
-		c.unreachable("sealing", err)
-	} else if overdue > 0 {
-		c.warn("sealing", "spans have been due for over a minute; start counterfoil serve, or read its log")
-	}
-	refusals, err := ingest.Refusals(ctx, l, nil, 5)
-	if err != nil {
-		c.unreachable("sealing", err)
-	}
-	for _, r := range refusals {
-		c.warn("sealing", "refused run %x of trace %x at %s: %s", r.Span, r.Trace, formatTime(r.At), safe(r.Reason))
-	}
 }

@@ -21,7 +21,8 @@ at-risk, unknown, unaffected or superseded), the findings behind it, and the
 time up to which changes have been seen.
 
 Exit status: 0 sealed and not known to be affected; 1 stale, at risk,
-quarantined, superseded or refused; 2 pending or not found.`,
+quarantined, superseded or refused; 2 pending, waiting, set aside, skipped or
+not found.`,
 		Args: takes(0, 1, "the id of one receipt, or --trace or --ref"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
@@ -75,6 +76,9 @@ func printStatus(e *env, answer *status.Answer) error {
 	}
 	for _, r := range answer.Refusals {
 		e.printf("refused: run %s of trace %s: %s", r.SpanID, r.TraceID, safe(r.Reason))
+	}
+	for _, n := range answer.Notices {
+		e.printf("%s: trace %s: %s", n.Status, n.TraceID, safe(n.Reason))
 	}
 	if answer.MorePending {
 		e.printf("More spans have arrived and are waiting to be sealed.")

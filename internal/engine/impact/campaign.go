@@ -47,9 +47,6 @@ type Summary struct {
 // Affected reports whether any run is stale, at risk or quarantined.
 func (s *Summary) Affected() bool { return s.Counts.Stale+s.Counts.AtRisk+s.Quarantined > 0 }
 
-// Counts are runs by state.
-type Counts = statement.Counts
-
 func (s *Summary) tally(f *Finding, n int) {
 	if f.Quarantined {
 		s.Quarantined += n

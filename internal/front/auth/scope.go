@@ -22,8 +22,6 @@ const (
 	Gate Scope = "gate"
 )
 
-// Write is the scope that the OTLP receivers ask for.
-const Write = Traces
 
 // Scopes is a set of them, in the order of [AllScopes].
 type Scopes []Scope

@@ -7,6 +7,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 )
 
 func (s *Server) addTools() {
@@ -125,7 +126,7 @@ type whatIfAnswer struct {
 	Evidence
 	Supposed        []materiality.Cause `json:"supposed_changes"`
 	Assessments     []assessment        `json:"assessments"`
-	Counts          impact.Counts       `json:"counts"`
+	Counts          statement.Counts    `json:"counts"`
 	WouldQuarantine int                 `json:"would_quarantine"`
 	Since           time.Time           `json:"since,omitzero" jsonschema:"runs that started earlier were left out"`
 	Gaps            []string            `json:"gaps,omitempty" jsonschema:"lineage could not be followed in full, so runs may be missing"`

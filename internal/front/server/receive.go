@@ -63,7 +63,7 @@ func transportOf(r *http.Request) transport {
 
 // receive returns no problem only once the spans are durable.
 func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *http.Request) (none ptraceotlp.ExportResponse, p *problem) {
-	token, p := s.authenticate(r, auth.Write, e.needsToken)
+	token, p := s.authenticate(r, auth.Traces, e.needsToken)
 	if p != nil {
 		return none, p
 	}

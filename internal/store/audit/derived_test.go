@@ -47,6 +47,8 @@ var notDerived = map[string]string{
 	"facts":             "spans are input that waits to be sealed",
 	"fact_refs":         "it indexes spans that wait to be sealed",
 	"queue":             "it says which spans wait to be sealed",
+	"trace_states":      "it says why spans are not sealed yet, or gave no receipt",
+	"forgotten_period":  "it says when spans came that are in no receipt",
 	"refusals":          "a refused run has no receipt",
 	"tokens":            "tokens are credentials, and in no receipt",
 	"sign_ins":          "sessions are credentials, and in no receipt",

@@ -109,11 +109,11 @@ func (f Folder) Requests(t testing.TB) []ptrace.Traces {
 	t.Helper()
 	var requests []ptrace.Traces
 	for _, path := range f.Bodies {
-		decode := tracefile.DecodeProto
-		if strings.HasSuffix(path, ".json") {
-			decode = tracefile.DecodeJSON
+		body, err := tracefile.ReadRequest(read(t, path), strings.HasSuffix(path, ".json"))
+		if err != nil || body.Refused > 0 {
+			t.Fatalf("%s: %v%s", path, err, body.Cause)
 		}
-		request, err := decode(read(t, path))
+		request, err := tracefile.DecodeProto(body.Proto)
 		if err != nil {
 			t.Fatalf("%s: %v", path, err)
 		}

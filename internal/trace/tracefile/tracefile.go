@@ -23,9 +23,6 @@ const MaxRequest = 64 << 20
 // DecodeProto decodes a request that passes [CheckProto].
 func DecodeProto(body []byte) (ptrace.Traces, error) { return decoded(CheckProto(body)) }
 
-// DecodeJSON decodes a request that passes [FromJSON].
-func DecodeJSON(body []byte) (ptrace.Traces, error) { return decoded(FromJSON(body)) }
-
 // CheckProto returns one uncompressed OTLP protobuf request with its strings made
 // valid UTF-8. An empty request is valid. The error is an *Error or
 // a *NotTracesError.

@@ -26,6 +26,9 @@ const (
 	Pending  = "pending"
 	Refused  = "refused"
 	NotFound = "not-found"
+	Waiting  = ingest.Waiting
+	SetAside = ingest.SetAside
+	Skipped  = ingest.Skipped
 )
 
 // A Query names a run in exactly one way.
@@ -46,6 +49,8 @@ type Answer struct {
 	// MorePending is set if spans have come that these receipts may not cover.
 	MorePending bool      `json:"more_pending,omitempty"`
 	Refusals    []Refusal `json:"refusals,omitempty"`
+	// Notices say why traces are waiting, set aside or skipped.
+	Notices []Notice `json:"notices,omitempty"`
 	// State is the worst among the runs in Receipts, and Findings say why.
 	State       materiality.State `json:"state,omitempty"`
 	Quarantined bool              `json:"quarantined"`
@@ -53,6 +58,13 @@ type Answer struct {
 	Changes     Changes           `json:"changes"`
 	// Accepted is set if there are findings against the runs and all are accepted.
 	Accepted bool `json:"accepted,omitempty"`
+}
+
+// A Notice says why a trace lacks a receipt.
+type Notice struct {
+	TraceID string `json:"trace_id"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
 }
 
 // A Summary describes a receipt by its header and its place in the ledger.
@@ -190,6 +202,13 @@ func (s *search) byFilter(filter ledger.Filter, traces ...ledger.TraceID) error 
 			return err
 		}
 		anySeen, anyQueued = anySeen || seen, anyQueued || queued
+		notice, err := ingest.NoticeOf(s.ctx, s.ledger, trace)
+		if err != nil {
+			return err
+		}
+		if notice != nil {
+			a.Notices = append(a.Notices, Notice{hex.EncodeToString(trace[:]), notice.Status, notice.Reason})
+		}
 		refusals, err := ingest.Refusals(s.ctx, s.ledger, &trace, maxReceipts)
 		if err != nil {
 			return err
@@ -214,6 +233,8 @@ func (s *search) byFilter(filter ledger.Filter, traces ...ledger.TraceID) error 
 		a.MorePending = anyQueued
 	case len(a.Refusals) > 0 && !anyQueued:
 		a.Status = Refused
+	case len(a.Notices) > 0 && (a.Notices[0].Status != Skipped || !anyQueued):
+		a.Status = a.Notices[0].Status
 	case anySeen:
 		a.Status = Pending
 	}
