@@ -27,10 +27,18 @@ type Asset struct {
 	// ColumnLineage is what the asset itself declares: a dataset about its own
 	// columns, a job about its outputs.
 	ColumnLineage []ColumnLineage
+	// Storage says whether a dataset is a view or a stored table.
+	Storage Storage
+	// Definition is nil unless the catalog has the code that builds the asset.
+	Definition *Definition
 
 	// The rest is for a [Source] to fill in, and for the [Catalog] to read.
 
 	Removed bool
+	// Inputs says how far the asset's edges can be trusted. [Catalog.Lineage] has the last word.
+	Inputs Inputs
+	// ColumnLineageComplete says that ColumnLineage also has the columns that decide the rows.
+	ColumnLineageComplete bool
 	// Targets holds the ends of the asset's own edges, by role.
 	Targets map[Role][]string
 	// Summarized lists the incidents that the asset's summary calls active.
@@ -38,6 +46,36 @@ type Asset struct {
 	ActiveIncident *Incident
 	// Failing is set for an assertion whose latest run failed.
 	Failing bool
+}
+
+// A Storage says whether a dataset holds rows of its own.
+type Storage int
+
+// The ways in which a dataset is stored.
+const (
+	StorageUnknown Storage = iota
+	Stored                 // a table or a materialized view: it keeps bad rows until it is rebuilt
+	View                   // right again as soon as what it reads is
+)
+
+// Inputs is what a source says about all that an asset is built from. Of two, the later constant holds.
+type Inputs int
+
+// What a source can say about an asset's inputs.
+const (
+	InputsUnstated Inputs = iota // it may be built from anything
+	InputsListed                 // from what its edges name, which is nothing for a source table
+	InputsHidden                 // by code that cannot be followed
+)
+
+// A Definition is the code of a view, a model or a function. It is content, and must not be stored.
+type Definition struct {
+	// SQL is what the database runs, if that is known.
+	SQL string
+	// Template is what that is made from, such as a dbt model's Jinja, or code that is no query.
+	Template string
+	// Partial says that the SQL is not all that decides the rows, as in an incremental model.
+	Partial bool
 }
 
 // Labels are the sorted URNs of tags and glossary terms.
@@ -57,6 +95,7 @@ type Deprecation struct {
 }
 
 // A ColumnLineage says that some schemaField URNs are computed from others.
+// With no Downstreams, the Upstreams decide the rows and so reach every column.
 type ColumnLineage struct {
 	Upstreams   []string `json:"upstreams"`
 	Downstreams []string `json:"downstreams"`
@@ -70,6 +109,14 @@ type Incident struct {
 
 // Exists reports whether the asset is there and not soft-deleted. It may be nil.
 func (a *Asset) Exists() bool { return a != nil && !a.Removed }
+
+// AddUpstream notes that data flows from other entities to the asset.
+func (a *Asset) AddUpstream(urns ...string) {
+	if a.Targets == nil {
+		a.Targets = map[Role][]string{}
+	}
+	a.Targets[Upstream] = union(a.Targets[Upstream], urns)
+}
 
 func (a *Asset) fields() []Field {
 	if a.Schema == nil {

@@ -9,7 +9,9 @@ import (
 // Derivations returns a view of the catalog for finding all that was built from
 // an entity. In it, soft-deleted entities still exist, and a model's deployments
 // are downstream of the model.
-func (c *Catalog) Derivations() *Catalog { return &Catalog{source: derivations{c.source}, ttl: c.ttl} }
+func (c *Catalog) Derivations() *Catalog {
+	return &Catalog{source: derivations{c.source}, ttl: c.ttl, functions: c.functions}
+}
 
 type derivations struct{ Source }
 

@@ -18,6 +18,7 @@ type Settings struct {
 	Systems      map[string]Location `yaml:"systems,omitempty" help:"the five settings above, by the value of db.system.name"`
 	Environments map[string]string   `yaml:"environments,omitempty" help:"DataHub's environment for each deployment environment of a run"`
 	Tables       map[string]string   `yaml:"tables,omitempty" help:"the URN of each table, by its name as SQL spells it or with the database in front"`
+	SourceTables []string            `yaml:"source_tables,omitempty" help:"the tables that are built from no other, by their whole names, in which * matches anything"`
 	ExactNames   bool                `yaml:"exact_names,omitempty" help:"never list the catalog's datasets, and so find only those whose whole name is known"`
 	CacheTTL     time.Duration       `yaml:"cache_ttl,omitempty" help:"how long a server's answers are kept; 1m unless given"`
 }

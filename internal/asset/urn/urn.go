@@ -196,3 +196,11 @@ func ParseDataset(s string) (Dataset, bool) {
 func (d Dataset) String() string {
 	return prefix + "dataset:(" + prefix + "dataPlatform:" + d.Platform + "," + d.Name + "," + d.Environment + ")"
 }
+
+// Job returns the URN of a job in a flow.
+func Job(orchestrator, flow, environment, name string) string {
+	return prefix + "dataJob:(" + prefix + "dataFlow:(" + orchestrator + "," + Encode(flow) + "," + environment + ")," + Encode(name) + ")"
+}
+
+// Dashboard returns the URN of a dashboard.
+func Dashboard(tool, id string) string { return prefix + "dashboard:(" + tool + "," + Encode(id) + ")" }

@@ -24,7 +24,7 @@ func DescribingAspects(entityType string) []string { return describing[entityTyp
 // name, the aspects that assets are built from, and each assertion's latest run.
 func LoadAspects(path string) (map[string]map[string]datahub.Aspect, error) {
 	loaded := ingested{}
-	files, err := filesIn(path)
+	files, err := FilesIn(path)
 	for i := 0; err == nil && i < len(files); i++ {
 		err = aspect.ReadFile(files[i], loaded.apply)
 	}

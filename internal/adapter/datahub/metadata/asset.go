@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,7 +39,7 @@ func aspectsOf(entityType string) []string {
 	}
 	names = append(names, "subTypes", "domains", "ownership", "deprecation", "structuredProperties", "incidentsSummary")
 	if entityType == "dataset" {
-		names = append(names, "schemaMetadata", "editableSchemaMetadata")
+		names = append(names, "schemaMetadata", "editableSchemaMetadata", "viewProperties")
 	}
 	if entityType == "assertion" {
 		names = append(names, assertionRun)
@@ -111,6 +112,7 @@ func newAsset(entity datahub.Entity) (*catalog.Asset, error) {
 	readGovernance(a, d)
 	readStructuredProperties(a, d)
 	readEdges(a, d)
+	readView(a, d)
 	readIncidents(a, d)
 	readAssertion(a, d)
 	a.Schema = readSchema(d)
@@ -211,6 +213,37 @@ func readEdges(a *catalog.Asset, d *decoder) {
 		for _, edge := range aspect.Edges(a.Type, name, value) {
 			a.Targets[edge.Role] = append(a.Targets[edge.Role], edge.Target)
 		}
+	}
+}
+
+// readView takes DataHub's lineage for all there is, except of a view that has none.
+func readView(a *catalog.Asset, d *decoder) {
+	var view struct {
+		Materialized bool   `json:"materialized"`
+		Logic        string `json:"viewLogic"`
+		Language     string `json:"viewLanguage"`
+	}
+	defined := d.decode("viewProperties", &view)
+	is := func(subtype string) bool {
+		return slices.ContainsFunc(a.Subtypes, func(own string) bool { return strings.EqualFold(own, subtype) })
+	}
+	switch {
+	case view.Materialized, is("Materialized View"), is("Table"):
+		a.Storage = catalog.Stored
+	case defined, is("View"):
+		a.Storage = catalog.View
+	}
+	dataset, _ := urn.ParseDataset(a.URN)
+	switch {
+	case view.Logic == "":
+	case strings.EqualFold(view.Language, "SQL") && dataset.Platform != "dbt":
+		a.Definition = &catalog.Definition{SQL: view.Logic}
+	default:
+		a.Definition = &catalog.Definition{Template: view.Logic}
+	}
+	hasSQL := a.Definition != nil && a.Definition.SQL != ""
+	if a.Storage != catalog.View || hasSQL || len(a.Targets[catalog.Upstream]) > 0 {
+		a.Inputs = catalog.InputsListed
 	}
 }
 

@@ -1,14 +1,12 @@
 package metadata
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -22,34 +20,38 @@ import (
 // metadata files in order. A folder stands for its .json and .jsonl files, by
 // name.
 func Load(paths ...string) (*catalog.Catalog, error) {
+	snapshot, err := Read(paths...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the catalog: %w", err)
+	}
+	return snapshot.Catalog(), nil
+}
+
+// Read is [Load] for those who combine or compare catalogs.
+func Read(paths ...string) (*catalog.Snapshot, error) {
 	loaded := ingested{}
 	for _, path := range paths {
-		files, err := filesIn(path)
+		files, err := FilesIn(path)
 		for i := 0; err == nil && i < len(files); i++ {
 			err = aspect.ReadFile(files[i], loaded.apply)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot load the catalog: %w", err)
+			return nil, err
 		}
 	}
-	source := &fileSource{assets: make(map[string]*catalog.Asset, len(loaded)), edges: map[edgeEnd][]string{}}
+	assets := make(map[string]*catalog.Asset, len(loaded))
 	for _, entity := range slices.Sorted(maps.Keys(loaded)) {
 		asset, err := newAsset(datahub.Entity{URN: entity, Aspects: loaded[entity]})
 		if err != nil {
-			return nil, fmt.Errorf("cannot load the catalog: %s: %w", strings.Join(paths, ", "), err)
+			return nil, fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
 		}
-		source.assets[entity] = asset
-		for role, targets := range asset.Targets {
-			for _, target := range targets {
-				source.edges[edgeEnd{target, role}] = append(source.edges[edgeEnd{target, role}], entity)
-			}
-		}
+		assets[entity] = asset
 	}
-	const forever = 365 * 24 * time.Hour
-	return catalog.New(source, forever), nil
+	return catalog.NewSnapshot(assets), nil
 }
 
-func filesIn(path string) ([]string, error) {
+// FilesIn returns a file itself, or the .json and .jsonl files of a folder by name.
+func FilesIn(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
 	}
@@ -105,38 +107,3 @@ func (in ingested) apply(p aspect.Proposal) error {
 	in[p.URN][p.Name] = datahub.Aspect{Value: value}
 	return err
 }
-
-// An edgeEnd is an entity in one role.
-type edgeEnd struct {
-	target string
-	role   catalog.Role
-}
-
-type fileSource struct {
-	assets map[string]*catalog.Asset
-	edges  map[edgeEnd][]string
-}
-
-func (s *fileSource) Entities(_ context.Context, urns []string) ([]*catalog.Asset, error) {
-	entities := make([]*catalog.Asset, len(urns))
-	for i, entity := range urns {
-		entities[i] = s.assets[entity]
-	}
-	return entities, nil
-}
-
-func (s *fileSource) Holders(_ context.Context, target string, role catalog.Role) ([]string, error) {
-	return s.edges[edgeEnd{target, role}], nil
-}
-
-func (s *fileSource) Datasets(context.Context) ([]string, error) {
-	var datasets []string
-	for entity, asset := range s.assets {
-		if asset.Type == "dataset" && asset.Exists() {
-			datasets = append(datasets, entity)
-		}
-	}
-	return datasets, nil
-}
-
-func (*fileSource) Forget(string) {}

@@ -138,3 +138,9 @@ func (s *liveSource) readHolders(ctx context.Context, end edgeEnd) ([]string, er
 	}
 	return holders, nil
 }
+
+// An edgeEnd is an entity in one role.
+type edgeEnd struct {
+	target string
+	role   catalog.Role
+}
