@@ -92,7 +92,7 @@ func expected(goType string) string {
 
 func (s Setting) resolve(dir string) {
 	resolve := func(path *string) {
-		if s.path && *path != "" && !filepath.IsAbs(*path) {
+		if s.path && *path != "" && !filepath.IsAbs(*path) && !urlStart.MatchString(*path) {
 			*path = filepath.Join(dir, *path)
 		}
 	}

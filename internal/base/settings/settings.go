@@ -10,7 +10,6 @@ package settings
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"time"
@@ -87,7 +86,7 @@ func Override(target any, args []string) error {
 			continue
 		}
 		if _, isList := s.Value.(*[]string); isList {
-			values = filepath.SplitList(values[0])
+			values = splitList(values[0])
 		}
 		for _, value := range values {
 			if flags.Set(s.Flag, value) != nil {
