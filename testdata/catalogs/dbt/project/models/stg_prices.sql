@@ -1,0 +1,1 @@
+select sku, price, note from {{ source('raw', 'prices') }} where active
