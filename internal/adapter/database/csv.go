@@ -14,6 +14,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
@@ -61,6 +63,9 @@ func ReadCSV(file string, settings catalog.Settings) (*catalog.Snapshot, error) 
 	if platform == "" && len(s.rows) > 0 {
 		return nil, errors.New("the file does not show which database it is from; save all columns of " +
 			"information_schema.columns, or set catalog.platform")
+	}
+	if err := cmp.Or(s.checkNumbers(), s.checkSpellings(platform)); err != nil {
+		return nil, err
 	}
 	slices.SortStableFunc(s.rows, func(a, b row) int { return cmp.Compare(s.position(a), s.position(b)) })
 	b := newBuilder()
@@ -163,6 +168,8 @@ func (s *sheet) read(reader *csv.Reader, header []string, headerLine int) error 
 var (
 	footer        = regexp.MustCompile(`(?i)^(#.*|\(?\d+ rows?\b.*)$`)
 	systemSchemas = []string{"information_schema", "pg_catalog", "performance_schema"}
+	// noNumber matches the ways of writing NULL, and SQL Server's -1 for no limit.
+	noNumber = regexp.MustCompile(`(?i)^(|[\[(<]?null[\])>]?|\\N|none|nan|-\d+)$`)
 	// number matches a whole number as spreadsheets show it, with its thousands apart or with a fraction of zero.
 	number = regexp.MustCompile(`^(\d{1,3}(?:[,.' \x{a0}\x{202f}]\d{3})+|\d+)(?:[.,]0{1,2})?$`)
 )
@@ -174,6 +181,38 @@ func (s *sheet) digits(r row, heading string) string {
 		return ""
 	}
 	return strings.Join(strings.FieldsFunc(match[1], func(r rune) bool { return !unicode.IsDigit(r) }), "")
+}
+
+// checkNumbers refuses a number that a spreadsheet has rounded or replaced, which would look like another type.
+func (s *sheet) checkNumbers() error {
+	for _, r := range s.rows {
+		for _, heading := range []string{"ordinal_position", "character_maximum_length", "numeric_precision", "numeric_scale"} {
+			key := strings.ReplaceAll(heading, "_", "")
+			if cell := s.cell(r, key); s.digits(r, key) == "" && !noNumber.MatchString(cell) {
+				return fmt.Errorf("line %d has %q for %s; format that column as whole numbers, and save the file again", r.line, cell, heading)
+			}
+		}
+	}
+	return nil
+}
+
+// checkSpellings refuses two schemas that look like one, since a slip would split its tables' columns between them.
+func (s *sheet) checkSpellings(platform string) error {
+	spellings := map[string]row{}
+	spelling := func(r row) string {
+		return catalog.Settings{}.Dataset(platform, s.cell(r, "tablecatalog"), s.cell(r, "tableschema"), "")
+	}
+	for _, r := range s.rows {
+		key := strings.ToLower(norm.NFKC.String(strings.Trim(s.cell(r, "tablecatalog"), ".") + "." + strings.Trim(s.cell(r, "tableschema"), ".")))
+		first, seen := spellings[key]
+		if !seen {
+			spellings[key] = r
+		} else if spelling(first) != spelling(r) {
+			return fmt.Errorf("lines %d and %d spell table_catalog or table_schema in two ways; "+
+				"make them alike, or if they are two, save each in its own file", first.line, r.line)
+		}
+	}
+	return nil
 }
 
 func (s *sheet) position(r row) int {
