@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/sources"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
@@ -194,9 +195,9 @@ func checkCatalog(ctx context.Context, c *checkup) {
 	} else if datasets, err := source.Datasets(ctx); err != nil {
 		c.unreachable("catalog", err)
 	} else if len(datasets) == 0 {
-		c.warn("catalog", "there is no dataset in %s, so no table can be resolved", safe(strings.Join(config.Catalog.Files, ", ")))
+		c.warn("catalog", "there is no dataset in %s, so no table can be resolved", safe(sources.Names(config.Catalog.Files)))
 	} else {
-		c.ok("catalog", "%s in %s", count(len(datasets), "dataset"), safe(strings.Join(config.Catalog.Files, ", ")))
+		c.ok("catalog", "%s in %s", count(len(datasets), "dataset"), safe(sources.Names(config.Catalog.Files)))
 	}
 }
 
