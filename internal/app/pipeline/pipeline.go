@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
@@ -151,22 +150,6 @@ func (p *Pipeline) DataHub() (_ *datahub.Client, err error) {
 		p.client, err = p.Config.DataHub.Client()
 	}
 	return p.client, err
-}
-
-// Catalog returns the catalog files, or else DataHub's catalog, or else nil.
-func (p *Pipeline) Catalog() (c *catalog.Catalog, err error) {
-	if p.catalog != nil {
-		return p.catalog, nil
-	}
-	if files := p.Config.Catalog.Files; len(files) > 0 {
-		p.catalog, err = metadata.Load(files...)
-		return p.catalog, err
-	}
-	client, err := p.DataHub()
-	if client != nil {
-		p.catalog = metadata.Live(client, p.Config.Catalog.CacheTTL)
-	}
-	return p.catalog, err
 }
 
 // Sealer returns what makes receipts, with or without the ledger.
