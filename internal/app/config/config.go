@@ -45,7 +45,7 @@ type Config struct {
 
 // Catalog says where assets are looked up.
 type Catalog struct {
-	Files            []string      `yaml:"files" flag:"catalog" path:"file" help:"DataHub metadata {file} to look assets up in; can be repeated"`
+	Files            []string      `yaml:"files" flag:"catalog" path:"file" help:"a {source} of assets: dbt's target folder, a database's URL, a SQLite, CSV, OpenLineage or DataHub file; can be repeated"`
 	Wait             time.Duration `yaml:"wait" flag:"catalog-wait" help:"how long an outage of the catalog may delay a run"`
 	catalog.Settings `yaml:",inline"`
 }

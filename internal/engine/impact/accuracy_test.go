@@ -49,7 +49,7 @@ func askPostgreSQL(t *testing.T) (schema []column, truths []truth) {
 	conn := rt.Must(pgx.Connect(t.Context(), dbtest.Postgres(t)))
 	defer conn.Close(t.Context())
 	corpus := func(name string) string {
-		return string(rt.Must(os.ReadFile(testenv.Path("internal", "sqlscan", "testdata", name))))
+		return string(rt.Must(os.ReadFile(testenv.Path("internal", "sql", "sqlscan", "testdata", name))))
 	}
 	run := func(sql string) { rt.Must(conn.PgConn().Exec(t.Context(), sql).ReadAll()) }
 	columns := func(sql string) []column {

@@ -22,7 +22,6 @@ const (
 	Gate Scope = "gate"
 )
 
-
 // Scopes is a set of them, in the order of [AllScopes].
 type Scopes []Scope
 

@@ -58,6 +58,8 @@ var notDerived = map[string]string{
 	"change_tracks":     "it holds what feeds last saw of the catalog, which is input",
 	"feeds":             "it holds the feeds' places in outside systems",
 	"unreadable_events": "it keeps input that was not acted on",
+	"recent_calls":      "it counts calls for the rate limit, and forgets them after a minute",
+	"known_names":       "it holds what the identity provider calls each person",
 	"held_calls":        "it holds the encrypted arguments and replies of tool calls, which are in no receipt",
 }
 

@@ -4,7 +4,7 @@
 set -euo pipefail
 source scripts/lib.sh
 source scripts/setup/postgres.sh
-source scripts/setup/dbt.sh
+source scripts/setup/nightly/dbt.sh
 
 out=$PWD/testdata/catalogs/dbt
 server=$COUNTERFOIL_TEST_DATABASE_URL

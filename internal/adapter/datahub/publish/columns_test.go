@@ -43,7 +43,7 @@ func (s *site) columnsBy(statement, query string) map[string][]string {
 func TestColumnsInReceiptsAgreeWithPostgreSQL(t *testing.T) {
 	t.Parallel()
 	read := func(name string) string {
-		return string(receipttest.Must(os.ReadFile(testenv.Path("internal", "sqlscan", "testdata", name))))
+		return string(receipttest.Must(os.ReadFile(testenv.Path("internal", "sql", "sqlscan", "testdata", name))))
 	}
 	oracle := newSite(t, dbtest.Postgres(t))
 	receipttest.Must(oracle.SQL(t).Exec(read("schema.sql")))
