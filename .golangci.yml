@@ -57,6 +57,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      # The check knows only the tags of encoding/json.
+      - linters: [staticcheck]
+        text: "SA5008: .*`embed`"
       # The End of a run reports for the steps inside it.
       - {path: '^(sdk|examples)/', linters: [errcheck], text: '\.End` is not checked'}
 formatters:

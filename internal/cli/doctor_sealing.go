@@ -20,7 +20,8 @@ func checkSealing(ctx context.Context, c *checkup) {
 		return
 	}
 	if overdue {
-		c.fail(check, "spans have been due for over a minute; start counterfoil serve, or read its log")
+		// Nothing is lost or broken, and serve may only be stopped.
+c.warn(check, "spans have been due for over a minute; start counterfoil serve, or read its log")
 	}
 	for _, kind := range []struct {
 		status, what string
