@@ -22,8 +22,15 @@ func (r *reader) alter(c cursor) string {
 			return whyUnknown
 		case c.mentions("transfer"):
 			return whyReach
+		case c.take("policy"):
+			return r.policy(c)
+		case c.is(0, routines) && c.find("owner", "to") < 0:
+			r.routine(c)
+			return c.runsOn()
+		case c.is(0, "role|user|database") && c.mentions("nologin|nobypassrls|noinherit|rename|search_path|disabled|lock"):
+			return r.altering(Access, c)
 		}
-		return r.other(c)
+		return r.altering(c.aspect(), c)
 	}
 	c.take("if", "exists")
 	c.take("only")
@@ -33,10 +40,12 @@ func (r *reader) alter(c cursor) string {
 		return whyUnknown
 	}
 	if object != "table" && (c.is(0, "as|(") || c.is(0, "with") && c.find("as") >= 0) {
+		a.table.Alters = Definition
 		a.note(ReplaceTable)
 		return c.runsOn()
 	}
 	for _, action := range c.list() {
+		a.aspect = action.aspect()
 		if why := a.action(action); why != "" {
 			return why
 		}
@@ -50,6 +59,8 @@ type alteration struct {
 	table Change
 	// again reads an action that has no verb, as in DROP COLUMN a, b.
 	again func(cursor) string
+	// aspect is what the action that is being read alters, if it keeps names and types.
+	aspect Aspect
 }
 
 func (a *alteration) note(operation Operation) {
@@ -58,8 +69,11 @@ func (a *alteration) note(operation Operation) {
 	a.add(change)
 }
 
-func (a *alteration) harmless(rest cursor) string {
-	a.note(AlterTable)
+// keeping notes an action that keeps names and types.
+func (a *alteration) keeping(rest cursor) string {
+	change := a.table
+	change.Operation, change.Alters = AlterTable, a.aspect
+	a.add(change)
 	return rest.runsOn()
 }
 
@@ -101,13 +115,13 @@ func (a *alteration) action(c cursor) string {
 			if c.is(0, "constraint") && a.platform == "mssql" {
 				return a.each(c[1:], a.droppedConstraint)
 			}
-			return a.harmless(c)
+			return a.keeping(c)
 		}
 		c.take("column|columns")
 		return a.each(c, a.dropColumn)
 	case c.take("add"):
 		if c.is(0, tableParts+"|partition|default|period") || c.starts("row|search", "access|optimization") {
-			return a.harmless(c)
+			return a.keeping(c)
 		}
 		c.take("column|columns")
 		return a.each(c, a.addColumn)
@@ -115,7 +129,7 @@ func (a *alteration) action(c cursor) string {
 		return a.rename(c)
 	case c.take("alter|modify"):
 		if c.is(0, "constraint|index|check") && !c.is(1, "type") && !c[1:].starts("set", "data") && c.find("type") < 0 && len(c) > 2 {
-			return a.harmless(c)
+			return a.keeping(c)
 		}
 		return a.each(c, a.alterColumn)
 	case c.take("change"):
@@ -136,7 +150,7 @@ func (a *alteration) action(c cursor) string {
 		return ""
 	case c.take("owner", "to"), c.take("enable|disable|validate|force|nocheck|check|cluster|replica|attach|set|unset|reset"),
 		c.take("no", "force"), c.starts("algorithm|lock|engine|comment|auto_increment|row_format|collate|charset|default|character"):
-		return a.harmless(c)
+		return a.keeping(c)
 	case a.again != nil && len(c) > 0:
 		return a.again(c)
 	}
@@ -148,7 +162,7 @@ func (a *alteration) droppedConstraint(c cursor) string {
 	if c.take("column") {
 		return a.each(c, a.dropColumn)
 	}
-	return a.harmless(c)
+	return a.keeping(c)
 }
 
 func (a *alteration) dropColumn(c cursor) string {
@@ -171,7 +185,7 @@ func (a *alteration) dropColumn(c cursor) string {
 
 func (a *alteration) addColumn(c cursor) string {
 	if c.is(0, "constraint") {
-		return a.harmless(c)
+		return a.keeping(c)
 	}
 	change := a.table
 	change.Operation = AddColumn
@@ -180,6 +194,10 @@ func (a *alteration) addColumn(c cursor) string {
 	if change.Column == "" {
 		return whyUnknown
 	}
+	filled := c.is(0, "serial|smallserial|bigserial") || c.find("generated|identity|auto_increment|autoincrement|as") >= 0
+	hasDefault := c.find("default") >= 0 && c.find("default", "null") < 0
+	change.notNull = !filled && (c.find("not", "null") >= 0 || c.find("primary", "key") >= 0)
+	change.Required = change.notNull && !hasDefault
 	a.add(change)
 	if c.find("rename|modify|change") >= 0 {
 		return whyRunOn
@@ -189,7 +207,7 @@ func (a *alteration) addColumn(c cursor) string {
 
 func (a *alteration) rename(c cursor) string {
 	if c.namesPart("constraint|index|key") {
-		return a.harmless(c)
+		return a.keeping(c)
 	}
 	if c.take("to|as") || c.find("to") < 0 {
 		return a.renameTable(a.name(&c), c)
@@ -237,9 +255,23 @@ func (a *alteration) alterColumn(c cursor) string {
 		if c.starts("set", "expression") {
 			return whyNotKnown
 		}
-		return a.harmless(c[1:])
+		if c.starts("drop", "default") {
+			a.dropDefault(column)
+		}
+		return a.keeping(c[1:])
 	}
 	return a.retype(column, c)
+}
+
+// dropDefault finds a column that got its default only to fill the rows that were there, as Django's do.
+func (a *alteration) dropDefault(column string) {
+	const lookBack = 100
+	recent := a.changes[max(len(a.changes)-lookBack, 0):]
+	for i, c := range recent {
+		if c.notNull && c.Column == column && slices.Equal(c.Table, a.table.Table) {
+			recent[i].Required = true
+		}
+	}
 }
 
 // changeColumn reads MySQL's CHANGE old new type.

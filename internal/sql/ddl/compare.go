@@ -152,6 +152,8 @@ func Convert(native, class string, to *Type, platform string, money bool) Conver
 	switch {
 	case from != nil && !from.Partial && !to.Partial && strings.EqualFold(from.String(), to.String()) && old.size == fresh.size:
 		return Widening
+	case from != nil && from.Name == to.Name && to.hasMembersOf(from):
+		return Widening
 	case old.family == "" || fresh.family == "":
 		return Undecided
 	case from != nil && from.Array && to.Array:
@@ -164,6 +166,17 @@ func Convert(native, class string, to *Type, platform string, money bool) Conver
 		return Widening
 	}
 	return Narrowing
+}
+
+// hasMembersOf reports whether an enum keeps every value of another, in the same order.
+func (t *Type) hasMembersOf(old *Type) bool {
+	missing := old.members
+	for _, member := range t.members {
+		if len(missing) > 0 && missing[0] == member {
+			missing = missing[1:]
+		}
+	}
+	return len(old.members) > 0 && len(missing) == 0
 }
 
 func (s shape) holds(old shape) bool {

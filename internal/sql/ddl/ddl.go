@@ -5,6 +5,7 @@ package ddl
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
@@ -24,6 +25,8 @@ const (
 	TruncateTable Operation = "truncate-table"
 	ReplaceTable  Operation = "replace-table"
 	DeleteRows    Operation = "delete-rows"
+	// RedefineColumn changes how a view or a model computes a column. Only two catalogs show it.
+	RedefineColumn Operation = "redefine-column"
 
 	CreateTable Operation = "create-table"
 	AddColumn   Operation = "add-column"
@@ -31,7 +34,7 @@ const (
 	// default, a comment.
 	AlterTable Operation = "alter-table"
 	WriteRows  Operation = "write-rows"
-	// Other touches no table.
+	// Other is any other statement. It has a table only if it is about that table's readers.
 	Other Operation = "other"
 
 	Unreadable Operation = "unreadable"
@@ -40,7 +43,9 @@ const (
 // A Change is one thing that a statement does. It holds no literal.
 type Change struct {
 	Operation Operation
-	Line      int
+	// Alters is set if readers get other answers, though names and types stay.
+	Alters Aspect
+	Line   int
 	// Table has the parts of the name, unquoted. Names are in lower case where
 	// PostgreSQL would fold them.
 	Table []string
@@ -49,6 +54,9 @@ type Change struct {
 	// Database and Schemas are what earlier statements chose for names that lack them.
 	Database string
 	Schemas  []string
+
+	// Routine names a function that is dropped or replaced.
+	Routine string
 
 	Column    string
 	NewColumn string
@@ -60,6 +68,9 @@ type Change struct {
 	Cascade        bool
 	// Conditional is set if the table or column to be made may be there already.
 	Conditional bool
+	// Required is set if an added column takes no null and is left with no default.
+	Required bool
+	notNull  bool
 	// Why says what makes a statement Unreadable.
 	Why string
 }
@@ -108,6 +119,9 @@ func WithoutDown(text string) (up string, found bool) {
 	return kept.String(), found
 }
 
+// pythonMarker matches what Django's sqlmigrate prints in place of an operation such as RunPython.
+var pythonMarker = regexp.MustCompile(`(?m)^[ \t]*--.* CANNOT BE WRITTEN AS SQL`)
+
 // Read returns the changes of a script, in order. The platform is DataHub's name
 // for the system, or empty if it is not known.
 func Read(text, platform string) []Change {
@@ -118,5 +132,11 @@ func Read(text, platform string) []Change {
 	for _, tokens := range r.split(sqlscan.Tokens(text, platform)) {
 		r.read(tokens)
 	}
+	line, from := 1, 0
+	for _, at := range pythonMarker.FindAllStringIndex(text, -1) {
+		line, from = line+strings.Count(text[from:at[0]], "\n"), at[0]
+		r.changes = append(r.changes, Change{Operation: Unreadable, Line: line, Why: whyPython})
+	}
+	slices.SortStableFunc(r.changes, func(a, b Change) int { return a.Line - b.Line })
 	return r.changes
 }

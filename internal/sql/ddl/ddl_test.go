@@ -15,13 +15,13 @@ import (
 func spell(changes []ddl.Change) string {
 	var all []string
 	for _, c := range changes {
-		parts := []string{string(c.Operation), c.Database, strings.Join(c.Schemas, ","), strings.Join(c.Table, "."), c.Column, c.NewColumn, strings.Join(c.NewTable, ".")}
+		parts := []string{string(c.Operation), strings.ToUpper(string(c.Alters)), c.Routine, c.Database, strings.Join(c.Schemas, ","), strings.Join(c.Table, "."), c.Column, c.NewColumn, strings.Join(c.NewTable, ".")}
 		if c.Type != nil {
 			parts = append(parts, c.Type.String())
 		}
-		for i, set := range []bool{c.Cast, c.Computed, c.Cascade} {
+		for i, set := range []bool{c.Cast, c.Computed, c.Cascade, c.Required} {
 			if set {
-				parts = append(parts, []string{"CAST", "COMPUTED", "CASCADE"}[i])
+				parts = append(parts, []string{"CAST", "COMPUTED", "CASCADE", "REQUIRED"}[i])
 			}
 		}
 		all = append(all, strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " "))
@@ -46,13 +46,41 @@ var scripts = [][3]string{
 		"drop-table a CASCADE; drop-table s.b CASCADE; drop-table m; truncate-table a; truncate-table b"},
 	{"postgres", "-- DROP TABLE a;\n/* /* DROP TABLE b; */ ; */ COMMENT ON COLUMN s.t.c IS $x$secret; DROP TABLE c$x$; COMMENT ON TABLE t IS E'\\'; DROP TABLE secret'", "alter-table s.t; alter-table t"},
 	{"postgres", `CREATE TEMP TABLE n (a int REFERENCES t ON DELETE SET NULL) ON COMMIT DROP; CREATE UNIQUE INDEX CONCURRENTLY IF NOT EXISTS i ON ONLY t (a); DROP INDEX i`, "create-table n; alter-table t; other"},
-	{"postgres", `CREATE EXTENSION IF NOT EXISTS pgcrypto; CREATE TYPE m AS ENUM ('secret'); ALTER TYPE m ADD VALUE 'secret2'; GRANT SELECT, DELETE, TRUNCATE ON t TO r; CREATE POLICY p ON t FOR DELETE USING (true)`, "other; other; other; other; other"},
+	{"postgres", `CREATE EXTENSION IF NOT EXISTS pgcrypto; CREATE TYPE m AS ENUM ('secret'); ALTER TYPE m ADD VALUE 'secret2'; GRANT SELECT, DELETE, TRUNCATE ON t TO r; CREATE POLICY p ON t FOR DELETE USING (true)`, "other; other; other; other; other t"},
 	{"postgres", `CREATE OR REPLACE FUNCTION f() RETURNS trigger AS $$ BEGIN NEW.at = now(); RETURN NEW; END $$ LANGUAGE plpgsql;
 		CREATE TRIGGER g BEFORE UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION f();`, "other; other"},
-	{"postgres", `INSERT INTO t VALUES ('secret') ON CONFLICT DO NOTHING; UPDATE u SET a = 1; WITH d AS (DELETE FROM v RETURNING *) SELECT count(*) FROM d`, "write-rows t; write-rows u; delete-rows v"},
+	{"postgres", `INSERT INTO t VALUES ('secret') ON CONFLICT DO NOTHING; UPDATE u SET a = 1; WITH d AS (DELETE FROM v RETURNING *) SELECT count(*) FROM d`, "write-rows t; write-rows VALUES u a; delete-rows v"},
 	{"postgres", "\\set ON_ERROR_STOP on\nSELECT pg_catalog.set_config('search_path', '', false);\nSET standard_conforming_strings = on;\nSET search_path TO a, \"B\";\nDROP TABLE t", "drop-table a,B t"},
 	{"postgres", "CREATE TABLE n (a int)\nDROP TABLE t", "create-table n; drop-table t"},
-	{"postgres", "CREATE OR REPLACE VIEW v AS SELECT replace(a, 'secret', '') FROM t", "replace-table v"},
+	{"postgres", "CREATE OR REPLACE VIEW v AS SELECT replace(a, 'secret', '') FROM t", "replace-table DEFINITION v"},
+
+	{"postgres", `UPDATE t SET a = b IS DISTINCT FROM c, (d, "E") = (1, 'secret') FROM u, v WHERE f = 1; UPDATE t SET a = 1, g[1] = 2; UPDATE t SET a.b = 1`,
+		"write-rows VALUES t a; write-rows VALUES t d; write-rows VALUES t E; write-rows VALUES t; write-rows VALUES t"},
+	{"postgres", `INSERT INTO t VALUES (1) ON CONFLICT (a) DO UPDATE SET b = 2; WITH x AS (UPDATE u SET a = 1 RETURNING a) SELECT 1; INSERT INTO t SELECT a FROM u FOR UPDATE`,
+		"write-rows VALUES t b; write-rows VALUES u; write-rows t"},
+	{"postgres", `MERGE INTO t USING u ON t.a = u.a WHEN MATCHED THEN UPDATE SET b = 1`, "write-rows VALUES t b"},
+	{"mysql", "REPLACE INTO t VALUES (1); INSERT INTO u VALUES (1) ON DUPLICATE KEY UPDATE a = 1; UPDATE v SET v.a = 1; REVOKE SELECT ON d.* FROM r",
+		"write-rows VALUES t; write-rows VALUES u; write-rows VALUES v a; other ACCESS"},
+	{"postgres", `REVOKE SELECT (a), DELETE ON TABLE t, s.u FROM r; REVOKE ALL ON ALL TABLES IN SCHEMA s FROM r; REVOKE readers FROM r; DROP ROLE r; ALTER ROLE r NOLOGIN; ALTER ROLE r LOGIN`,
+		"other ACCESS t; other ACCESS s.u; other ACCESS; other ACCESS; other ACCESS; other ACCESS; other"},
+	{"postgres", `ALTER TABLE t FORCE ROW LEVEL SECURITY, ENABLE TRIGGER g; CREATE POLICY p ON t AS RESTRICTIVE FOR SELECT USING (a = 'secret'); ALTER POLICY p ON t TO r; DROP POLICY IF EXISTS p ON t; ALTER VIEW v SET (security_invoker = on)`,
+		"alter-table POLICY t; alter-table t; other POLICY t; other POLICY t; other POLICY t; alter-table POLICY v"},
+	{"postgres", `REFRESH MATERIALIZED VIEW m; REFRESH MATERIALIZED VIEW m WITH NO DATA`, "other; other ROWS m"},
+	{"postgres", `CREATE FUNCTION f() RETURNS int RETURN 1; CREATE OR REPLACE FUNCTION s.f() RETURNS int RETURN 2; DROP FUNCTION IF EXISTS f(int); ALTER FUNCTION f SET SCHEMA s; ALTER FUNCTION f() OWNER TO r`,
+		"other; other FUNCTION s.f; other FUNCTION f; other FUNCTION f; other"},
+	{"snowflake", "ALTER TABLE t MODIFY COLUMN a SET MASKING POLICY p; ALTER TABLE t ADD ROW ACCESS POLICY p ON (a); ALTER VIEW v ALTER COLUMN a UNSET MASKING POLICY",
+		"alter-table POLICY t; alter-table POLICY t; alter-table POLICY v"},
+	{"mssql", "ALTER TABLE t ALTER COLUMN a ADD MASKED WITH (FUNCTION = 'secret()'); DENY SELECT ON OBJECT::dbo.t TO r", "alter-table POLICY t; other ACCESS dbo.t"},
+	{"bigquery", "ALTER TABLE d.t SET OPTIONS (description = 'secret', partition_expiration_days = 7); ALTER TABLE d.t SET OPTIONS (expiration_timestamp = NULL); ALTER SCHEMA d SET OPTIONS (default_table_expiration_days = 1)",
+		"alter-table EXPIRY d.t; alter-table d.t; other EXPIRY"},
+	{"postgres", `ALTER TABLE t ADD a int NOT NULL, ADD b int NOT NULL DEFAULT 0, ADD c bigserial NOT NULL, ADD d int CHECK (d IS NOT NULL), ADD e int DEFAULT 1 NOT NULL; ALTER TABLE t ALTER e DROP DEFAULT`,
+		"add-column t a REQUIRED; add-column t b; add-column t c; add-column t d; add-column t e REQUIRED; alter-table t"},
+	{"postgres", `DO $x$ DECLARE n numeric(4) := 0; BEGIN SELECT count(*) INTO n FROM pg_type;
+		IF NOT EXISTS (SELECT 1 FROM pg_type WHERE typname = 'secret') THEN
+			CREATE TYPE m AS ENUM ('secret');
+		ELSIF to_regclass('t') IS NULL THEN RAISE NOTICE 'secret'; ELSE DROP TABLE t; END IF;
+		EXCEPTION WHEN duplicate_object OR SQLSTATE '42P07' THEN NULL; WHEN others THEN TRUNCATE u; END $x$ LANGUAGE plpgsql; DO 'BEGIN CREATE INDEX ON v (a); END'`,
+		"other; drop-table t; truncate-table u; alter-table v"},
 
 	{"mysql", "# DROP TABLE x\nALTER TABLE `d`.`t` MODIFY COLUMN a BIGINT UNSIGNED NOT NULL AFTER b, CHANGE c d ENUM('secret', 'x'), DROP INDEX i, DROP PRIMARY KEY, DROP `e`, ALGORITHM=INPLACE",
 		"retype-column d.t a bigint unsigned; retype-column d.t c enum; rename-column d.t c d; alter-table d.t; alter-table d.t; drop-column d.t e; alter-table d.t"},
@@ -76,6 +104,17 @@ var doubtful = [][2]string{
 	{"postgres", `DO $$ BEGIN EXECUTE 'DROP TABLE secret'; END $$`},
 	{"postgres", `SELECT drop_old_things('secret')`},
 	{"postgres", `CALL tidy()`},
+	{"postgres", `DO $$ BEGIN IF tidy() THEN NULL; END IF; END $$`},
+	{"postgres", `DO $$ BEGIN IF mine.lower('secret') THEN NULL; END IF; END $$`},
+	{"postgres", `DO $$ DECLARE n int := tidy(); BEGIN END $$`},
+	{"postgres", `DO $$ DECLARE n int; BEGIN n := tidy(); END $$`},
+	{"postgres", `DO $$ BEGIN RAISE NOTICE '%', tidy(); END $$`},
+	{"postgres", `DO $$ BEGIN PERFORM tidy(); END $$`},
+	{"postgres", `DO $$ BEGIN FOR r IN SELECT 1 LOOP NULL; END LOOP; END $$`},
+	{"postgres", `DO $$ BEGIN SET search_path = other; END $$`},
+	{"postgres", `DO $$ BEGIN END $$ LANGUAGE plperl`},
+	{"postgres", "BEGIN;\n-- THIS OPERATION CANNOT BE WRITTEN AS SQL\nCOMMIT;"},
+	{"postgres", "-- MIGRATION NOW PERFORMS OPERATION THAT CANNOT BE WRITTEN AS SQL:\n"},
 	{"postgres", `CREATE FUNCTION f() RETURNS int AS 'DROP TABLE secret; SELECT 1' LANGUAGE sql`},
 	{"postgres", `DROP SCHEMA s CASCADE`},
 	{"postgres", `DROP TYPE m CASCADE`},
@@ -132,6 +171,11 @@ func TestDoubtHidesNoOtherStatement(t *testing.T) {
 	changes := ddl.Read("DO $$\n$$;\n\nALTER TABLE {{ t }} ADD a int;\n-- note\nDROP TABLE u", "postgres")
 	assert.Equal(t, "unreadable; unreadable; drop-table u", spell(changes))
 	assert.Equal(t, []int{1, 4, 6}, []int{changes[0].Line, changes[1].Line, changes[2].Line})
+}
+
+func TestStatementsInABlockHaveTheirOwnLines(t *testing.T) {
+	changes := ddl.Read("\nDO\n$$ BEGIN\nDROP TABLE a;\n\nDROP TABLE b; END $$;\nDROP TABLE c", "postgres")
+	assert.Equal(t, []int{4, 6, 7}, []int{changes[0].Line, changes[1].Line, changes[2].Line})
 }
 
 func TestDownSections(t *testing.T) {
@@ -193,6 +237,7 @@ func TestConvert(t *testing.T) {
 			"postgres INTEGER>bigint", "postgres int4>numeric", "postgres INTEGER()>numeric(12,2)", "postgres NUMERIC(12, 2)>numeric(14,3)", "postgres int>double precision",
 			"postgres VARCHAR(length=80)>character varying(80)", "postgres varchar(5)>text", "postgres DATE>timestamp", "postgres int[]>bigint[]", "postgres mood>mood",
 			"postgres TIMESTAMP(timezone=True)>timestamptz", "snowflake NUMBER(38,0)>int", "mysql TINYINT(1)>boolean", "mssql VARCHAR(10)>nvarchar(max)", "bigquery INT64>bignumeric",
+			"mysql ENUM('a','b')>enum('a','b','c')",
 		},
 		ddl.Narrowing: {
 			"postgres BIGINT>int", "postgres NUMERIC(12, 2)>numeric(12,4)", "postgres NUMERIC(12, 2)>bigint", "postgres TEXT>varchar(10)", "postgres VARCHAR>varchar(500)",

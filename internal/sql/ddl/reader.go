@@ -130,6 +130,8 @@ type reader struct {
 	schemas  []string
 	// branched is set from the first IF on, since its reach is not followed.
 	branched bool
+	// inBlock is set for the body of a DO, and declaring between its DECLARE and BEGIN.
+	inBlock, declaring bool
 }
 
 // split cuts a script into statements. SQL Server needs no semicolons, so a line
@@ -194,6 +196,8 @@ func (r *reader) read(c cursor) {
 		why = "it is a command for the client, which can run other SQL"
 	case !c.balanced():
 		why = "its parentheses do not match"
+	case r.inBlock:
+		why = r.blockStatement(c)
 	default:
 		why = r.statement(c)
 	}

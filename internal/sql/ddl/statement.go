@@ -16,6 +16,7 @@ const (
 	whyReach    = "it reaches tables that it does not name"
 	whyRunOn    = "another statement seems to start inside it"
 	whyQuoting  = "it changes how the rest of the file is read"
+	whyPython   = "it stands for Python code that Django runs"
 	whyNotKnown = "one of its clauses is not one that the gate knows"
 )
 
@@ -31,7 +32,7 @@ func (r *reader) statement(c cursor) (why string) {
 	if len(c) == 0 {
 		return ""
 	}
-	switch whole := c; {
+	switch {
 	case c.take("alter"):
 		return r.alter(c)
 	case c.take("drop"):
@@ -53,15 +54,19 @@ func (r *reader) statement(c cursor) (why string) {
 		return r.use(c)
 	case c.take("set"):
 		return r.set(c)
-	case c.is(0, "do|call|prepare|declare|delimiter"):
+	case c.take("do"):
+		return r.do(c)
+	case c.is(0, "call|prepare|declare|delimiter"):
 		return whyCode
-	case c.is(0, "grant|revoke|deny"):
-		r.add(Change{Operation: Other})
-		whole.past("to|from") // The privileges are named like statements.
-		return whole.runsOn()
-	case c.is(0, "analyze|vacuum|reindex|cluster|refresh|optimize"):
-		r.add(Change{Operation: Other})
-		return c.runsOn()
+	case c.take("revoke|deny"):
+		return r.revoke(c)
+	case c.take("grant"):
+		c.past("to") // The privileges are named like statements.
+		return r.other(c)
+	case c.take("refresh"):
+		return r.refresh(c)
+	case c.is(0, "analyze|vacuum|reindex|cluster|optimize"):
+		return r.other(c)
 	case c.is(0, "begin|start|commit|rollback|end|savepoint|release|reset|lock|unlock|print|pragma|show"):
 		return c.runsOn()
 	}
@@ -149,14 +154,20 @@ func (r *reader) drop(c cursor) string {
 	if object := c.object(); object != "" {
 		return r.tables(c, Change{Operation: DropTable, Object: object})
 	}
-	if c.is(0, "schema|database|owned") || c.mentions("cascade") {
+	switch {
+	case c.is(0, "schema|database|owned") || c.mentions("cascade"):
 		return whyReach
+	case c.take("policy"):
+		return r.policy(c)
+	case c.is(0, "role|user"):
+		return r.altering(Access, c)
+	case c.is(0, routines):
+		r.routine(c)
+		return c.runsOn()
+	case c.is(0, besideTables):
+		return r.other(c)
 	}
-	if !c.is(0, besideTables) {
-		return whyUnknown
-	}
-	r.add(Change{Operation: Other})
-	return c.runsOn()
+	return whyUnknown
 }
 
 func (r *reader) create(c cursor) string {
@@ -173,6 +184,9 @@ func (r *reader) create(c cursor) string {
 		}
 		if replaces {
 			change.Operation = ReplaceTable
+		}
+		if replaces && object != "table" {
+			change.Alters = Definition
 		}
 		r.add(change)
 		return c.runsOn()
@@ -194,8 +208,18 @@ func (r *reader) create(c cursor) string {
 		if len(body) > 0 && destructiveWord.MatchString(r.source(body)) {
 			return whyBody
 		}
+		// No query calls a trigger's function.
+		if replaces && c.is(0, routines) && c.find("returns", "trigger|event_trigger") < 0 {
+			r.routine(c)
+			return ""
+		}
 		r.add(Change{Operation: Other})
 		return ""
+	case c.take("policy"):
+		return r.policy(c)
+	case c.is(0, routines) && replaces:
+		r.routine(c)
+		return c.runsOn()
 	case c.is(0, "schema|database") && replaces:
 		return whyReach
 	case c.is(0, besideTables+"|schema|database"):
@@ -315,10 +339,20 @@ func (r *reader) rows(c cursor) string {
 	if c.mentions("delete|overwrite") {
 		change.Operation = DeleteRows
 	}
+	columns := r.updated(c)
+	if columns == nil || change.Operation == DeleteRows {
+		columns = []string{""}
+	} else {
+		change.Alters = Values
+	}
 	for _, table := range query.Tables {
-		if table.Written {
-			change.Table = r.folded(c, strings.Split(table.Name, "."))
-			written = true
+		if !table.Written {
+			continue
+		}
+		change.Table = r.folded(c, strings.Split(table.Name, "."))
+		written = true
+		for _, column := range columns {
+			change.Column = column
 			r.add(change)
 		}
 	}

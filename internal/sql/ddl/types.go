@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"regexp"
@@ -21,6 +22,8 @@ type Type struct {
 	Array bool  `json:"array,omitzero"`
 	// Partial is set if it says more than is kept here.
 	Partial bool `json:"partial,omitzero"`
+	// members are digests of the values of MySQL's ENUM or SET.
+	members [][sha256.Size]byte
 }
 
 const unlimited = math.MaxInt32
@@ -99,6 +102,13 @@ func (r *reader) dataType(c *cursor) *Type {
 }
 
 func (t *Type) readSize(inside cursor) {
+	if t.Name == "enum" || t.Name == "set" {
+		for _, token := range inside {
+			if token.Kind == sqlscan.Literal {
+				t.members = append(t.members, sha256.Sum256([]byte(token.Text)))
+			}
+		}
+	}
 	for _, item := range inside.list() {
 		if len(item) == 0 {
 			continue
