@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/gates"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/sources"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/webhook"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
@@ -73,6 +74,29 @@ func (a *App) SchemaGate(ctx context.Context) (g *schemagate.Gate, err error) {
 		g.Marker = writer
 	}
 	return g, err
+}
+
+// CompareCatalogs opens two sources, for the schema gate to judge their differences. The
+// configured sources add what they know of owners and consumers.
+func (a *App) CompareCatalogs(ctx context.Context, oldSource, newSource string) (d schemagate.Diff, err error) {
+	config := a.Config.Catalog
+	if d.Old, err = sources.Open(ctx, config.Settings, oldSource); err != nil {
+		return d, err
+	}
+	if d.New, err = sources.Open(ctx, config.Settings, newSource); err != nil {
+		return d, err
+	}
+	d.Known = d.Old
+	if len(config.Files) == 0 {
+		return d, nil
+	}
+	configured, err := sources.Open(ctx, config.Settings, config.Files...)
+	if err != nil {
+		return d, err
+	}
+	// Receipts spell URNs as the configured sources do.
+	d.Known = catalog.Combine(config.Settings, catalog.Part{Snapshot: d.Old}, catalog.Part{Snapshot: configured, OwnURNs: true})
+	return d, nil
 }
 
 func (a *App) migrationDatabase(dataset string) (migrate.Database, error) {

@@ -14,6 +14,7 @@ func gateCommand(e *env) *cobra.Command {
 	return parent("gate", "Judge a tool call or a schema change before it happens",
 		gateCallCommand(e),
 		gateSQLCommand(e),
+		gateDiffCommand(e),
 		gateMCPCommand(e),
 		gateRulesCommand(e),
 		gateTestCommand(e),

@@ -17,16 +17,28 @@ import (
 
 func proposalFlags(flags *pflag.FlagSet, p *schemagate.Proposal) {
 	flags.StringVar(&p.Platform, "platform", "", "DataHub's `name` for the database system, such as postgres (default: catalog.platform)")
+	reviewFlags(flags, p)
+}
+
+func reviewFlags(flags *pflag.FlagSet, p *schemagate.Proposal) {
 	flags.StringVar(&p.Requester, "requester", "", "`name` of who asks, and so cannot approve (default: your user name)")
 	packFlag(flags)
 	shadowFlag(flags)
 }
 
+var errTwoFormats = errors.New("choose one of --markdown and --json")
+
+// identifyRequester says who asks.
+func identifyRequester(p *schemagate.Proposal) (err error) {
+	p.Authenticated = account()
+	p.Requester, err = requesterName(p.Requester)
+	return err
+}
+
 // schemaGate fills in what the flags left open.
 func (e *env) schemaGate(ctx context.Context, p *schemagate.Proposal) (g *schemagate.Gate, err error) {
 	p.Platform = cmp.Or(p.Platform, e.app.Config.Catalog.Platform)
-	p.Authenticated = account()
-	if p.Requester, err = requesterName(p.Requester); err != nil {
+	if err := identifyRequester(p); err != nil {
 		return nil, err
 	}
 	if g, err = e.app.SchemaGate(ctx); err != nil || g.Resolver != nil {
@@ -43,6 +55,7 @@ func gateSQLCommand(e *env) *cobra.Command {
 		Use:   "sql FILE... [--platform NAME]",
 		Short: "Judge migration files before they run",
 		Long: `Gives each file a verdict and a receipt, and runs none of it. - is standard input.
+Name the files in the order in which they run: a table that one creates is new to the later ones.
 
 Exit status: 0 allow, warn, or a review that was overridden; 1 review or deny;
 2 if a file could not be judged.`,
@@ -50,8 +63,9 @@ Exit status: 0 allow, warn, or a review that was overridden; 1 review or deny;
 		Args:    takes(1, -1, "one or more SQL files, or - for standard input"),
 		RunE: e.action(func(ctx context.Context, paths []string) error {
 			if markdown && e.json {
-				return errors.New("choose one of --markdown and --json")
+				return errTwoFormats
 			}
+			proposal.Batch = new(schemagate.Batch)
 			g, err := e.schemaGate(ctx, &proposal)
 			if err != nil {
 				return err

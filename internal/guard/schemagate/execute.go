@@ -15,7 +15,7 @@ import (
 // maxShown bounds the lines of a file that an approver is shown unasked.
 const maxShown = 200
 
-var errChanged = plan.Refusef("plan-changed", "the catalog or the policy has changed since the verdict; run counterfoil gate sql again")
+var errChanged = plan.Refusef("plan-changed", "the catalog or the policy has changed since the verdict; run the same counterfoil gate command again")
 
 // Describe implements [plan.Executor].
 func (*Gate) Describe(f *plan.File, step plan.Step) ([]string, error) {
@@ -31,8 +31,11 @@ func (*Gate) Describe(f *plan.File, step plan.Step) ([]string, error) {
 	if lines[0] == "" || (step.Action == actionOverride) != (p.Migration == nil) {
 		return nil, fmt.Errorf("this Counterfoil does not know the action %.40q in this form; upgrade it", step.Action)
 	}
+	if p.Diff {
+		lines[0] = "Let these differences of two catalogs pass the gate, until the approval expires."
+	}
 	for _, change := range p.Changes {
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("line %d: %s  %s", change.Line, change.Does, change.Dataset)))
+		lines = append(lines, strings.TrimSpace(atLine("line", change.Line, change.Does+"  "+change.Dataset)))
 	}
 	lines = append(lines, "rules: "+strings.Join(p.Rules, ", "))
 	if p.Score != nil {
@@ -82,10 +85,13 @@ func (g *Gate) Evaluate(ctx context.Context, f *plan.File, step plan.Step) error
 	if err != nil {
 		return plan.Refusef("plan-changed", "%v", err)
 	}
+	if p.Diff && step.Action == actionOverride {
+		return nil // The catalogs are not kept. The override counts only if the next comparison finds the same.
+	}
 	if g.Resolver == nil {
 		return ErrNoCatalog
 	}
-	a := g.assess(ctx, Proposal{SQL: sql, Platform: p.Platform, Requester: f.Plan.Requester})
+	a := g.assessSQL(ctx, Proposal{SQL: sql, Platform: p.Platform, Requester: f.Plan.Requester, Batch: p.Earlier})
 	switch {
 	case a.outage != nil:
 		return fmt.Errorf("cannot evaluate the change again: %w", a.outage)

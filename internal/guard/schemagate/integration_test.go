@@ -76,13 +76,13 @@ func TestTheExampleWorkerAndServe(t *testing.T) {
 	args := slices.Concat([]string{testenv.Path("examples", "schema-worker", "chores.json"), servetest.Binary(t), "gate", "mcp", "--requester", "worker"}, c.Flags())
 	output, err = exec.Command(worker, args...).CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	assert.Equal(t, []string{"allow: ready", "warn: ready", "review: waits", "review: waits", "deny: dropped"}, regexp.MustCompile(`\w+: \w+`).FindAllString(string(output), -1))
+	assert.Equal(t, []string{"allow: ready", "review: waits", "review: waits", "review: waits", "deny: dropped"}, regexp.MustCompile(`\w+: \w+`).FindAllString(string(output), -1))
 	assert.Equal(t, []string{"ACTIVE", "ACTIVE"}, c.incidents())
 
 	// A process that cannot reach DataHub enters the decision, and serve finds it in the log.
 	away := *c.Home
 	away.DataHub = ""
-	away.OK(t, "reject", regexp.MustCompile(`plan:\S+`).FindString(string(output)), "--key", c.reviewer)
+	away.OK(t, "reject", regexp.MustCompile(`plan:\S+`).FindAllString(string(output), -1)[1], "--key", c.reviewer)
 	servetest.StartIn(t, c.Home)
 	servetest.Eventually(t, "the incident is resolved", func() bool { return slices.Contains(c.incidents(), "RESOLVED") })
 }

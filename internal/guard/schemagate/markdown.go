@@ -54,13 +54,19 @@ func (r *Report) Markdown() string {
 	if r.File != "" {
 		b.WriteString(" · " + markup.CodeSpan(r.File))
 	}
+	for _, usage := range r.Usages[:min(len(r.Usages), maxRows)] {
+		b.WriteString("\n\n" + usage.sentence(markup.CodeSpan))
+	}
 	fmt.Fprintf(&b, "\n\n**%s**\n\n| Line | Change | Verdict | Risk |\n| ---: | --- | --- | ---: |\n", r.Decisions)
 	for _, c := range r.Changes[:min(len(r.Changes), maxRows)] {
-		score := ""
+		line, score := "", ""
+		if c.Line > 0 {
+			line = fmt.Sprint(c.Line)
+		}
 		if c.Score != nil {
 			score = fmt.Sprint(*c.Score)
 		}
-		fmt.Fprintf(&b, "| %d | %s | %s | %s |\n", c.Line, cell(c.summary), c.Verdict, score)
+		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", line, cell(c.summary), c.Verdict, score)
 	}
 	if len(r.Changes) > maxRows {
 		fmt.Fprintf(&b, "| | and %d more | | |\n", len(r.Changes)-maxRows)

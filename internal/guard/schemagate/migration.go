@@ -15,6 +15,9 @@ import (
 // migration returns the breaking changes in the form that can be migrated, or
 // says why they cannot all be.
 func (a *assessment) migration() (changes []migrate.Alteration, datasets []string, err error) {
+	if a.diff {
+		return nil, nil, errors.New("catalogs hold no statements to run")
+	}
 	for i, f := range a.findings {
 		if f.Operation != ddl.Unreadable && !a.breaking(i) {
 			continue
@@ -39,6 +42,8 @@ func (f *finding) migratable(mismatch bool) (c migrate.Alteration, why string) {
 	switch {
 	case f.Operation == ddl.Unreadable:
 		return c, "the statement cannot be read"
+	case f.Alters != "":
+		return c, "the old answers cannot be kept beside the new ones"
 	case f.resolution != resolved:
 		return c, "the catalog does not confirm one table"
 	case mismatch:

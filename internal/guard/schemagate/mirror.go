@@ -118,7 +118,7 @@ func (g *Gate) mirrorTags(ctx context.Context, proposal string, wanted map[strin
 func (o *option) markdown() string {
 	var b strings.Builder
 	for _, change := range o.Changes[:min(len(o.Changes), maxRows)] {
-		fmt.Fprintf(&b, "- Line %d: %s\n", change.Line, markup.CodeSpan(change.Does))
+		fmt.Fprintf(&b, "- %s\n", atLine("Line", change.Line, markup.CodeSpan(change.Does)))
 	}
 	if len(o.Changes) > maxRows {
 		fmt.Fprintf(&b, "- and %d more\n", len(o.Changes)-maxRows)

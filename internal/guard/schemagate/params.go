@@ -2,6 +2,7 @@ package schemagate
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -17,6 +18,10 @@ type params struct {
 	SQL        string `json:"sql"`
 	Platform   string `json:"platform,omitempty"`
 	Assessment string `json:"assessment"`
+	// Diff is set if SQL commits to a list of the differences of two catalogs.
+	Diff bool `json:"diff,omitzero"`
+	// Earlier is what the assessment took from the files before this one.
+	Earlier *Batch `json:"earlier,omitzero"`
 	// Changes leaves out the harmless ones that no rule objects to.
 	Changes []planned      `json:"changes"`
 	Rules   []string       `json:"rules"`
@@ -38,10 +43,19 @@ type planned struct {
 	Dataset string `json:"dataset,omitempty"`
 }
 
+// atLine puts its place before a text about a change. A difference of catalogs has none.
+func atLine(word string, line int, text string) string {
+	if line == 0 {
+		return text
+	}
+	return fmt.Sprintf("%s %d: %s", word, line, text)
+}
+
 func (p *params) proposal() string { return proposalDigest(p.Platform, p.SQL) }
 
 func (a *assessment) params(platform, sql string) params {
 	p := params{SQL: sql, Platform: platform, Assessment: a.digest(), Rules: a.decision.Rules, Tags: map[string][]string{}, Factors: map[string]int{}}
+	p.Diff, p.Earlier = a.diff, a.earlier
 	if factors := a.riskiest().factors; factors != nil {
 		p.Score = new(total(factors))
 		for _, factor := range factors {

@@ -24,8 +24,10 @@ type Report struct {
 	Factors   []Factor         `json:"factors,omitempty"`
 	Changes   []ReportedChange `json:"changes"`
 	Decisions Decisions        `json:"decisions"`
-	Receipt   string           `json:"receipt"`
-	Proposal  string           `json:"proposal"`
+	// Usages say who used what the breaking changes touch.
+	Usages   []Usage `json:"usages,omitempty"`
+	Receipt  string  `json:"receipt"`
+	Proposal string  `json:"proposal"`
 	Standing
 	// NoMigration says why a review has none.
 	NoMigration string `json:"no_migration,omitempty"`
@@ -37,8 +39,10 @@ type Report struct {
 
 // A ReportedChange is the part of a report about one change to one dataset.
 type ReportedChange struct {
+	// Line is 0 for a difference of catalogs.
 	Line      int           `json:"line"`
 	Operation ddl.Operation `json:"operation"`
+	Alters    ddl.Aspect    `json:"alters,omitempty"`
 	Table     string        `json:"table,omitempty"`
 	Column    string        `json:"column,omitempty"`
 	Dataset   string        `json:"dataset,omitempty"`
@@ -55,7 +59,7 @@ type ReportedChange struct {
 }
 
 func (f *finding) summary() string {
-	name := strings.Join(f.Table, ".")
+	name := cmp.Or(f.Routine, strings.Join(f.Table, "."))
 	if f.Column != "" {
 		name += "." + f.Column
 	}
@@ -64,13 +68,16 @@ func (f *finding) summary() string {
 	} else if f.Type != nil {
 		name += " to " + f.Type.String()
 	}
+	if f.Alters != "" {
+		return strings.TrimSpace("alter-" + string(f.Alters) + " " + name)
+	}
 	return strings.TrimSpace(string(f.Operation) + " " + name)
 }
 
 var strictness = []gate.Verdict{gate.Allow, gate.Warn, gate.Redact, gate.Review, gate.Deny}
 
 func (a *assessment) report(proposal string) *Report {
-	r := &Report{Decision: a.decision, Proposal: subjectPrefix + proposal, Factors: a.riskiest().factors}
+	r := &Report{Decision: a.decision, Proposal: subjectPrefix + proposal, Factors: a.riskiest().factors, Decisions: a.decisions, Usages: a.usages}
 	if r.Factors != nil {
 		r.Score = new(total(r.Factors))
 		r.Band = band(total(r.Factors))
@@ -80,7 +87,7 @@ func (a *assessment) report(proposal string) *Report {
 	}
 	for i, f := range a.findings {
 		c := ReportedChange{
-			Line: f.Line, Operation: f.Operation, Table: strings.Join(f.Table, "."), Column: f.Column, Dataset: f.dataset,
+			Line: f.Line, Operation: f.Operation, Alters: f.Alters, Table: strings.Join(f.Table, "."), Column: f.Column, Dataset: f.dataset,
 			Breaking: a.breaking(i), Verdict: gate.Allow, Why: f.Why, summary: f.summary(), evidence: gate.Evidence(a.request.Targets[i]),
 		}
 		if f.factors != nil {
@@ -104,7 +111,7 @@ func (a *assessment) report(proposal string) *Report {
 func (r *Report) evidence() (lines []string) {
 	hits, described := r.Hits, map[string]bool{}
 	for i, c := range r.Changes {
-		lines = append(lines, fmt.Sprintf("line %d: %s", c.Line, c.summary))
+		lines = append(lines, atLine("line", c.Line, c.summary))
 		if c.Why != "" {
 			lines[len(lines)-1] += ", because " + c.Why
 		}
@@ -140,6 +147,9 @@ func (r *Report) Findings() []string {
 	}
 	for _, f := range r.Factors {
 		lines = append(lines, fmt.Sprintf("  %2d of %d  %-10s  %s", f.Points, f.Max, f.Factor, f.Evidence))
+	}
+	for _, usage := range r.Usages {
+		lines = append(lines, usage.sentence(func(name string) string { return name }))
 	}
 	return slices.Concat(lines, []string{r.Decisions.String()}, r.advice())
 }

@@ -120,7 +120,8 @@ func TestNoApprovalUnlocksWhatHasBecomeCritical(t *testing.T) {
 
 func TestAReviewEndsWhenTheConsumersHaveMoved(t *testing.T) {
 	c := online(t, "")
-	const sql = "DROP TABLE appointments"
+	const sql = "ALTER TABLE appointments DROP ward"
+	c.ran(1, "counter", "clinic", "SELECT count(1) FROM appointments")
 	held := c.judge(sql)
 	c.hub.Remove("urn:li:chart:(superset,41)")
 	assert.Equal(t, gate.Warn, c.judge(sql).Verdict)

@@ -42,6 +42,8 @@ type Proposal struct {
 	Requester string
 	// Authenticated is who was shown to be asking. Requester is only a claim.
 	Authenticated string
+	// Batch is shared by files that run one after another, and may be nil.
+	Batch *Batch
 }
 
 // Why a proposal cannot be judged.
@@ -82,19 +84,22 @@ func (g *Gate) Judge(ctx context.Context, p Proposal) (*Report, error) {
 	if g.Resolver == nil {
 		return nil, ErrNoCatalog
 	}
+	return g.conclude(ctx, g.assessSQL(ctx, p), p)
+}
+
+// conclude records the verdict on a proposal, and brings its review up to date.
+func (g *Gate) conclude(ctx context.Context, a *assessment, p Proposal) (*Report, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	keys, err := g.Keyring.Keys()
 	if err != nil {
 		return nil, err
 	}
 	var held plan.File
-	a := g.assess(ctx, p)
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
 	shared := a.params(p.Platform, held.Hold(keys.Commitment, p.SQL))
 	report := a.report(shared.proposal())
 	report.Shadow = g.Shadow
-	report.Decisions = g.whatIf(ctx, a)
 
 	// A verdict given during an outage of the catalog opens no review.
 	enforced := !g.Shadow && a.outage == nil

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 )
 
@@ -88,6 +91,9 @@ func ownership(facts gate.Facts) Factor {
 func breakage(facts gate.Facts) Factor {
 	breaking, known := gate.Get[bool](facts, "change.breaking")
 	what, _ := gate.Get[string](facts, "change.operation")
+	if aspect, _ := gate.Get[string](facts, "change.alters"); aspect != "" {
+		what = "altering " + aspect
+	}
 	if old, _ := gate.Get[string](facts, "change.old_type"); old != "" {
 		what += fmt.Sprintf(" from %s to %s", old, facts["change.new_type"])
 	}
@@ -107,5 +113,5 @@ func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return fmt.Sprint(n, " ", noun)
+	return message.NewPrinter(language.English).Sprintf("%d %s", n, noun)
 }

@@ -3,9 +3,12 @@ package schemagate
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
 )
@@ -26,38 +29,138 @@ var changeKinds = map[ddl.Operation]change.Kind{
 	ddl.DropTable: change.AssetRemoved, ddl.RenameTable: change.AssetRemoved, ddl.TruncateTable: change.AssetRemoved, ddl.ReplaceTable: change.AssetRemoved,
 }
 
-// whatIf never fails, since the count informs a verdict and does not decide it.
-func (g *Gate) whatIf(ctx context.Context, a *assessment) Decisions {
-	d := Decisions{Partial: a.outage != nil}
-	byDataset := map[string][]change.Change{}
-	for i, f := range a.findings {
-		d.Partial = d.Partial || f.Operation == ddl.Unreadable || f.resolution == absent
-		kind, facts := changeKinds[f.Operation], a.request.Targets[i].Facts
-		restated := f.Operation == ddl.RetypeColumn && facts["change.old_type"] == facts["change.new_type"]
-		if a.outage == nil && f.dataset != "" && kind != "" && (a.breaking(i) || kind.OfField() && !restated) {
-			byDataset[f.dataset] = append(byDataset[f.dataset], change.Change{Asset: f.dataset, Kind: kind, Field: a.request.Targets[i].Column, RenamedTo: f.NewColumn})
+// supposed returns a finding as a change to its dataset. One that leaves names and types
+// alone changes what the data means.
+func (a *assessment) supposed(i int) change.Change {
+	f := a.findings[i]
+	kind := changeKinds[f.Operation]
+	if kind == "" || f.Alters != "" {
+		kind = change.DefinitionChanged
+	}
+	return change.Change{Asset: f.dataset, Kind: kind, Field: a.request.Targets[i].Column, RenamedTo: f.NewColumn}
+}
+
+// A tally is the past decisions that some changes would affect.
+type tally struct {
+	// states holds stale or at-risk, by receipt.
+	states  map[string]materiality.State
+	agents  map[string]bool
+	unknown int
+	partial bool
+}
+
+func newTally() *tally {
+	return &tally{states: map[string]materiality.State{}, agents: map[string]bool{}}
+}
+
+func (t *tally) note(receipt string, state materiality.State) {
+	if t.states[receipt] != materiality.Stale {
+		t.states[receipt] = state
+	}
+}
+
+func (t *tally) add(other *tally) {
+	for receipt, state := range other.states {
+		t.note(receipt, state)
+	}
+	t.unknown, t.partial = max(t.unknown, other.unknown), t.partial || other.partial
+}
+
+func (t *tally) decisions() Decisions {
+	d := Decisions{Unknown: t.unknown, Partial: t.partial}
+	for _, state := range t.states {
+		if state == materiality.Stale {
+			d.Stale++
+		} else {
+			d.AtRisk++
 		}
 	}
-	stale, atRisk := map[string]bool{}, map[string]bool{}
-	for _, changes := range byDataset {
-		summary, err := impact.WhatIf(ctx, g.Ledger, g.Catalog, g.Impact, impact.Question{Changes: changes}, func(f impact.Finding) error {
-			if f.State == materiality.Stale {
-				stale[f.Receipt] = true
-				delete(atRisk, f.Receipt)
-			} else if f.State == materiality.AtRisk && !stale[f.Receipt] {
-				atRisk[f.Receipt] = true
-			}
-			return nil
-		})
-		if err != nil {
-			d.Partial = true
-			continue
-		}
-		d.Partial = d.Partial || len(summary.Gaps) > 0
-		d.Unknown = max(d.Unknown, summary.Counts.Unknown)
-	}
-	d.Stale, d.AtRisk = len(stale), len(atRisk)
 	return d
+}
+
+// whatIf takes changes to one dataset.
+func (g *Gate) whatIf(ctx context.Context, changes ...change.Change) (*tally, error) {
+	t := newTally()
+	summary, err := impact.WhatIf(ctx, g.Ledger, g.Catalog, g.Impact, impact.Question{Changes: changes}, func(f impact.Finding) error {
+		if f.State == materiality.Stale || f.State == materiality.AtRisk {
+			t.note(f.Receipt, f.State)
+			t.agents[f.Agent] = true
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	delete(t.agents, "")
+	t.unknown, t.partial = summary.Counts.Unknown, len(summary.Gaps) > 0
+	return t, nil
+}
+
+// countDecisions adds the facts about past decisions. What cannot be counted stays
+// unknown, so that the rules hold the change.
+func (g *Gate) countDecisions(ctx context.Context, a *assessment) {
+	all, none := newTally(), gate.EmptyFacts(gate.KindChange, "decisions.")
+	all.partial = a.outage != nil
+	breaking, additions := map[string][]int{}, map[string][]change.Change{}
+	for i, f := range a.findings {
+		all.partial = all.partial || f.Operation == ddl.Unreadable || a.breaking(i) && f.dataset == ""
+		switch {
+		case !a.breaking(i) || f.dataset == "":
+			maps.Copy(a.request.Targets[i].Facts, none)
+			if f.Operation == ddl.AddColumn && f.dataset != "" && a.outage == nil {
+				additions[f.dataset] = append(additions[f.dataset], a.supposed(i))
+			}
+		case a.outage == nil:
+			breaking[f.dataset] = append(breaking[f.dataset], i)
+		}
+	}
+	include := func(t *tally, err error) {
+		if err != nil {
+			all.partial = true
+			return
+		}
+		all.add(t)
+	}
+	for _, dataset := range slices.Sorted(maps.Keys(breaking)) {
+		include(g.countBreaking(ctx, a, breaking[dataset]))
+	}
+	for _, changes := range additions {
+		include(g.whatIf(ctx, changes...))
+	}
+	a.decisions = all.decisions()
+}
+
+// countBreaking takes the indexes of the breaking changes to one dataset.
+func (g *Gate) countBreaking(ctx context.Context, a *assessment, indexes []int) (*tally, error) {
+	var changes []change.Change
+	for _, i := range indexes {
+		changes = append(changes, a.supposed(i))
+	}
+	affected, err := g.whatIf(ctx, changes...)
+	if err != nil {
+		return nil, err
+	}
+	readers := affected
+	if len(affected.states) == 0 {
+		readers, err = g.whatIf(ctx, change.Change{Asset: changes[0].Asset, Kind: change.AssetRemoved})
+		if err != nil {
+			return nil, err
+		}
+	}
+	d, agents := affected.decisions(), slices.AppendSeq([]string{}, maps.Keys(affected.agents))
+	slices.Sort(agents)
+	for _, i := range indexes {
+		maps.Copy(a.request.Targets[i].Facts, gate.Facts{
+			"decisions.stale": d.Stale, "decisions.at_risk": d.AtRisk, "decisions.unknown": d.Unknown,
+			"decisions.agents": agents, "decisions.observed": len(readers.states) > 0,
+		})
+	}
+	usage := g.usage(ctx, a.findings[indexes[0]], changes)
+	usage.Decisions, usage.Agents = len(affected.states), agents
+	if usage.Dashboards+usage.Decisions > 0 {
+		a.usages = append(a.usages, usage)
+	}
+	return affected, nil
 }
 
 func (d Decisions) String() string {

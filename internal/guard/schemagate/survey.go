@@ -22,6 +22,8 @@ type survey struct {
 	schema *catalog.Schema
 	// consumers are the URNs of all that is downstream.
 	consumers []string
+	// dashboards are those among them.
+	dashboards []string
 	// paths lead to the models and dashboards, or else to the nearest consumers.
 	paths [][]string
 	// failing counts failing assertions, and is nil if they could not be read.
@@ -74,7 +76,10 @@ func (s *survey) follow(ctx context.Context, source *catalog.Catalog, reach *cat
 	for _, entity := range notable {
 		if urn.Type(entity) != "dashboard" {
 			models = append(models, gate.Name(entity))
-		} else if assets[entity] != nil && assets[entity].Name != "" {
+			continue
+		}
+		s.dashboards = append(s.dashboards, entity)
+		if assets[entity] != nil && assets[entity].Name != "" {
 			dashboards = append(dashboards, assets[entity].Name)
 		} else {
 			dashboards = append(dashboards, gate.Name(entity))

@@ -29,30 +29,30 @@ func TestVerdicts(t *testing.T) {
 		"ALTER TABLE scratch ALTER total_cost TYPE real":     "review 20 type-mismatch risk-low",
 		"ALTER TABLE appointments RENAME TO bookings":        "review 30 production-consumer risk-medium",
 		"ALTER TABLE supplies DROP label":                    "review 30 other-consumers risk-medium",
-		"TRUNCATE parking":                                   "warn 20 production-table risk-low",
+		"TRUNCATE parking":                                   "review 20 unknown-readers risk-low",
 		"DROP TABLE scratch CASCADE":                         "allow 20 no-consumers risk-low",
 		// ContextGuard's example.
-		"ALTER TABLE patients ADD COLUMN ward text": "review 70 risk-high",
+		"ALTER TABLE patients ADD COLUMN ward text": "allow 70 harmless",
 		"ALTER TABLE patients DROP COLUMN email":    "deny 90 other-consumers risk-critical",
-		"COMMENT ON TABLE cohort_01 IS 'x'":         "review 35 risk-medium",
-		"DELETE FROM lab_results":                   "review 30 production-table risk-medium",
+		"COMMENT ON TABLE cohort_01 IS 'x'":         "allow 35 harmless",
+		"DELETE FROM lab_results":                   "review 30 unknown-readers risk-medium",
 
 		"ALTER TABLE appointments ALTER ward TYPE text":                       "allow 10 risk-low",
 		"ALTER TABLE appointments ALTER ward TYPE text USING ''":              "review 30 production-consumer risk-medium",
 		"ALTER TABLE appointments ADD x int; ALTER TABLE appointments DROP x": "allow 10 risk-low",
 		"ALTER TABLE parking ALTER unheard_of TYPE int":                       "review 20 type-mismatch risk-low",
 		"TRUNCATE scratch CASCADE":                                            "review 20 cascading-truncate no-consumers risk-low",
-		"DO $$ BEGIN END $$":                                                  "review - unreadable-statement",
-		"ALTER TABLE biling ADD x int":                                        "review 15 unconfirmed-table",
-		"DROP TABLE visits":                                                   "review 20 ambiguous-table production-table",
-		"SET search_path = archive; DROP TABLE visits":                        "warn 20 production-table risk-low",
+		"DO $$ BEGIN PERFORM f(); END $$":                                     "review - unreadable-statement",
+		"ALTER TABLE biling ADD x int":                                        "warn 15 unconfirmed-harmless",
+		"DROP TABLE visits":                                                   "review 20 ambiguous-table unknown-readers",
+		"SET search_path = archive; DROP TABLE visits":                        "review 20 unknown-readers risk-low",
 		"-- nothing yet\n":                                                    "allow -",
 
 		"CREATE TABLE n (a int); ALTER TABLE n ALTER a TYPE date; ALTER TABLE n RENAME TO m; DROP TABLE m": "allow -",
 		"CREATE TABLE public.N (a int); INSERT INTO N VALUES (1)":                                          "allow -",
 		"CREATE TABLE IF NOT EXISTS n (a int); CREATE INDEX ON n (a)":                                      "allow -",
 		"CREATE TABLE IF NOT EXISTS n (a int); DROP TABLE n":                                               "review 35 unconfirmed-table risk-medium",
-		"CREATE TABLE IF NOT EXISTS patients (a int); DROP TABLE patients":                                 "deny 90 risk-high other-consumers risk-critical",
+		"CREATE TABLE IF NOT EXISTS patients (a int); DROP TABLE patients":                                 "deny 90 harmless other-consumers risk-critical",
 		"DO $$ $$; DROP TABLE patients":                                                                    "deny 90 unreadable-statement other-consumers risk-critical",
 		"-- +goose Up\nCREATE TABLE n ();\n-- +goose Down\nDROP TABLE patients":                            "allow -",
 	} {
@@ -87,7 +87,8 @@ func TestARefusalCitesItsEvidence(t *testing.T) {
 		assert.Nil(t, r.Migration, sql)
 		assert.Contains(t, r.NoMigration, why)
 	}
-	assert.Equal(t, gate.Warn, c.judge("USE SCHEMA WAREHOUSE.FINANCE; ALTER TABLE CLAIMS DROP COLUMN PAYER", "--platform", "Snowflake").Verdict)
+	claims := c.judge("USE SCHEMA WAREHOUSE.FINANCE; ALTER TABLE CLAIMS DROP COLUMN PAYER", "--platform", "Snowflake")
+	assert.Equal(t, []string{"unknown-readers", "risk-low"}, claims.Rules)
 }
 
 func TestSeveralFilesAndBadInput(t *testing.T) {
@@ -160,9 +161,9 @@ func TestNothingPassesWithDataHubDown(t *testing.T) {
 	overridden := c.judge(dropInsurer)
 	c.approve(overridden.Plan, "--reason", "agreed")
 	c.hub.Fail(datahubtest.Fault{Status: http.StatusUnauthorized})
-	for _, sql := range []string{dropInsurer, "CREATE TABLE n ()", "COMMENT ON TABLE scratch IS ''"} {
+	for sql, verdict := range map[string]gate.Verdict{dropInsurer: gate.Deny, "CREATE TABLE n ()": gate.Review, "COMMENT ON TABLE scratch IS ''": gate.Review} {
 		r := c.judge(sql)
-		assert.Equal(t, []any{gate.Deny, false, ""}, []any{r.Verdict, r.Passes, r.Plan}, sql)
+		assert.Equal(t, []any{verdict, false, ""}, []any{r.Verdict, r.Passes, r.Plan}, sql)
 		assert.Equal(t, schemagate.Factor{Factor: "downstream", Points: 30, Max: 30, Evidence: "could not be read, so it scores its maximum", Unknown: true}, r.Factors[0])
 		assert.True(t, r.Decisions.Partial)
 	}

@@ -4,6 +4,7 @@ pack: changes
 kind: change
 
 groups:
+  table: {fallback: review}
   lineage: {fallback: review}
   score: {fallback: review}
 
@@ -18,7 +19,9 @@ rules:
     justify: true
 
   - id: unconfirmed-table
-    when: change.resolution == 'absent'
+    group: table
+    order: 10
+    when: change.breaking && change.resolution == 'absent'
     verdict: review
     severity: high
     message: "The catalog has no table {{change.table}}, so its consumers are not known."
@@ -27,13 +30,50 @@ rules:
     justify: true
 
   - id: ambiguous-table
-    when: change.resolution == 'ambiguous'
+    group: table
+    order: 20
+    when: change.breaking && change.resolution == 'ambiguous'
     verdict: review
     severity: high
     message: "{{change.table}} can be several of the catalog's tables, and each is judged."
     next: Qualify the name, give --platform, or set catalog.database or catalog.environment in config.yaml.
     gaps: [ambiguous-table]
     justify: true
+
+  - id: unconfirmed-harmless
+    group: table
+    order: 30
+    when: change.resolution in ['absent', 'ambiguous']
+    verdict: warn
+    severity: low
+    message: "The catalog does not confirm one table {{change.table}}, but this change breaks no reader."
+    gaps: [unresolved-table]
+
+  - id: agent-consumer
+    when: change.breaking && decisions.stale + decisions.at_risk > 0
+    verdict: review
+    severity: high
+    message: "Past decisions of agents rest on what changes in {{asset.name}}: {{decisions.stale}} would be stale, and {{decisions.at_risk}} at risk."
+    next: Agree the change with those who run the agents.
+    justify: true
+
+  # A redefined column of a model is judged by its consumers, as a dropped one is.
+  - id: changed-answers
+    when: >-
+      change.breaking && change.alters != '' && change.operation != 'redefine-column'
+      && (asset.production || asset.type != 'dataset')
+    verdict: review
+    severity: high
+    message: "Readers may get other answers or none, because this alters: {{change.alters}}."
+    next: "Have a reviewer confirm that readers expect it.{{change.alters == 'function' ? ' If the function is new, leave OR REPLACE out.' : ''}}"
+    justify: true
+
+  - id: required-column
+    when: change.operation == 'add-column' && change.required
+    verdict: warn
+    severity: medium
+    message: "{{column.name}} is required and has no default, so every INSERT that leaves it out will fail."
+    next: Give it a default, or make it required once its writers fill it.
 
   - id: cascading-truncate
     when: change.operation == 'truncate-table' && change.cascade && change.resolution != 'new'
@@ -76,6 +116,16 @@ rules:
     message: "The change may break what depends on {{asset.name}}: {{lineage.nearest}}."
     tags: [counterfoil-flagged]
 
+  - id: unknown-readers
+    group: lineage
+    order: 35
+    when: change.breaking && asset.production && (!decisions.observed || decisions.unknown > 0)
+    verdict: review
+    severity: medium
+    message: "{{asset.name}} is in production, and neither the catalog nor the ledger shows who would be affected."
+    next: Have a reviewer confirm that nothing reads it.
+    justify: true
+
   - id: production-table
     group: lineage
     order: 40
@@ -96,7 +146,7 @@ rules:
   - id: risk-critical
     group: score
     order: 10
-    when: change.score >= 80
+    when: change.breaking && change.alters == '' && change.score >= 80
     verdict: deny
     severity: critical
     message: "The risk is {{change.score}} of 100, which is critical."
@@ -106,7 +156,7 @@ rules:
   - id: risk-high
     group: score
     order: 20
-    when: change.score >= 50
+    when: change.breaking && change.score >= 50
     verdict: review
     severity: high
     message: "The risk is {{change.score}} of 100, which is high."
@@ -115,11 +165,19 @@ rules:
   - id: risk-medium
     group: score
     order: 30
-    when: change.score >= 25
+    when: change.breaking && change.score >= 25
     verdict: review
     severity: medium
     message: "The risk is {{change.score}} of 100, which is medium."
     justify: true
+
+  - id: harmless
+    group: score
+    order: 35
+    when: "!change.breaking && change.score >= 25"
+    verdict: allow
+    severity: info
+    message: The change breaks no reader, so the table's score does not count.
 
   - id: risk-low
     group: score
