@@ -59,6 +59,9 @@ type ReportedChange struct {
 }
 
 func (f *finding) summary() string {
+	if f.Line == 0 && f.Table == nil {
+		return "no difference"
+	}
 	name := cmp.Or(f.Routine, strings.Join(f.Table, "."))
 	if f.Column != "" {
 		name += "." + f.Column

@@ -134,6 +134,8 @@ func (a *alteration) action(c cursor) string {
 		return a.each(c, a.alterColumn)
 	case c.take("change"):
 		return a.changeColumn(c)
+	case c.take("set", "unused"): // Oracle's way to drop a column now and free its space later.
+		return a.each(c, a.dropColumn)
 	case c.take("set", "schema"):
 		schema, ok := a.identifier(&c)
 		if !ok {

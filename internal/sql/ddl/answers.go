@@ -10,7 +10,7 @@ type Aspect string
 
 // The aspects.
 const (
-	// Values are those in the rows that are there, and Rows is whether any are.
+	// Values are those in the rows that are there, and Rows is which rows those are.
 	Values Aspect = "values"
 	Rows   Aspect = "rows"
 	// Access is who may read, and Policy which rows and values they see.
@@ -37,6 +37,9 @@ func (c cursor) aspect() Aspect {
 	if c.contains("row", "level", "security") || c.contains("access|masking|aggregation|projection|join|privacy", "policy|policies") ||
 		c.contains("add|drop", "masked") || c.contains("set|drop", "mask") || c.contains("row", "filter") || c.mentions("security_invoker|data_policies") {
 		return Policy
+	}
+	if c.starts("set", "location") {
+		return Rows
 	}
 	const expiries = "expiration_timestamp|partition_expiration_days|default_table_expiration_days|default_partition_expiration_days"
 	for i := range c {
@@ -179,6 +182,8 @@ var historyTables = strings.Fields(`alembic_version django_migrations _prisma_mi
 
 // Bookkeeping reports whether the change is a migration tool's upkeep of its own history table.
 func (c Change) Bookkeeping() bool {
-	upkeep := []Operation{CreateTable, AddColumn, AlterTable, WriteRows, DeleteRows, TruncateTable}
-	return c.Table != nil && slices.Contains(upkeep, c.Operation) && slices.Contains(historyTables, strings.ToLower(c.Table[len(c.Table)-1]))
+	if c.Table == nil || slices.Contains([]Operation{DropTable, RenameTable, ReplaceTable}, c.Operation) {
+		return false
+	}
+	return slices.Contains(historyTables, strings.ToLower(c.Table[len(c.Table)-1]))
 }

@@ -64,6 +64,7 @@ func (r *reader) blockStatement(c cursor) string {
 		case c.is(0, "set") && !c.is(1, "constraints"), c.is(0, "execute|exec|perform|for|foreach|while|loop"):
 			return whyCode
 		default:
+			r.moveTo(c)
 			return r.statement(c)
 		}
 	}

@@ -120,7 +120,7 @@ func WithoutDown(text string) (up string, found bool) {
 }
 
 // pythonMarker matches what Django's sqlmigrate prints in place of an operation such as RunPython.
-var pythonMarker = regexp.MustCompile(`(?m)^[ \t]*--.* CANNOT BE WRITTEN AS SQL`)
+var pythonMarker = regexp.MustCompile(strings.ReplaceAll(`--.*CANNOT BE WRITTEN AS SQL`, " ", `[\t\pZ]+`))
 
 // Read returns the changes of a script, in order. The platform is DataHub's name
 // for the system, or empty if it is not known.

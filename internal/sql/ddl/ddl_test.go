@@ -70,6 +70,8 @@ var scripts = [][3]string{
 		"other; other FUNCTION s.f; other FUNCTION f; other FUNCTION f; other"},
 	{"snowflake", "ALTER TABLE t MODIFY COLUMN a SET MASKING POLICY p; ALTER TABLE t ADD ROW ACCESS POLICY p ON (a); ALTER VIEW v ALTER COLUMN a UNSET MASKING POLICY",
 		"alter-table POLICY t; alter-table POLICY t; alter-table POLICY v"},
+	{"oracle", "ALTER TABLE t SET UNUSED (a, b); ALTER TABLE t SET UNUSED COLUMN c", "drop-column t a; drop-column t b; drop-column t c"},
+	{"databricks", "ALTER TABLE t SET LOCATION 'secret'; ALTER TABLE t ALTER COLUMN a SET MASK m", "alter-table ROWS t; alter-table POLICY t"},
 	{"mssql", "ALTER TABLE t ALTER COLUMN a ADD MASKED WITH (FUNCTION = 'secret()'); DENY SELECT ON OBJECT::dbo.t TO r", "alter-table POLICY t; other ACCESS dbo.t"},
 	{"bigquery", "ALTER TABLE d.t SET OPTIONS (description = 'secret', partition_expiration_days = 7); ALTER TABLE d.t SET OPTIONS (expiration_timestamp = NULL); ALTER SCHEMA d SET OPTIONS (default_table_expiration_days = 1)",
 		"alter-table EXPIRY d.t; alter-table d.t; other EXPIRY"},
@@ -114,6 +116,7 @@ var doubtful = [][2]string{
 	{"postgres", `DO $$ BEGIN SET search_path = other; END $$`},
 	{"postgres", `DO $$ BEGIN END $$ LANGUAGE plperl`},
 	{"postgres", "BEGIN;\n-- THIS OPERATION CANNOT BE WRITTEN AS SQL\nCOMMIT;"},
+	{"postgres", "--\u00a0THIS\u00a0OPERATION\u00a0CANNOT\u00a0BE\u00a0WRITTEN\u00a0AS\u00a0SQL"},
 	{"postgres", "-- MIGRATION NOW PERFORMS OPERATION THAT CANNOT BE WRITTEN AS SQL:\n"},
 	{"postgres", `CREATE FUNCTION f() RETURNS int AS 'DROP TABLE secret; SELECT 1' LANGUAGE sql`},
 	{"postgres", `DROP SCHEMA s CASCADE`},
@@ -174,7 +177,7 @@ func TestDoubtHidesNoOtherStatement(t *testing.T) {
 }
 
 func TestStatementsInABlockHaveTheirOwnLines(t *testing.T) {
-	changes := ddl.Read("\nDO\n$$ BEGIN\nDROP TABLE a;\n\nDROP TABLE b; END $$;\nDROP TABLE c", "postgres")
+	changes := ddl.Read("\nDO\n$$ BEGIN\nDROP TABLE a;\nIF true THEN\nTRUNCATE b; END IF; END $$;\nDROP TABLE c", "postgres")
 	assert.Equal(t, []int{4, 6, 7}, []int{changes[0].Line, changes[1].Line, changes[2].Line})
 }
 

@@ -183,10 +183,7 @@ func (r *reader) opens(c, before cursor) bool {
 // read adds the changes of a statement. Where only a part can be read, that part
 // is kept, so that the doubt cannot hide it.
 func (r *reader) read(c cursor) {
-	if start := c[0].Start; start > r.offset {
-		r.line = r.line + strings.Count(r.text[r.offset:start], "\n")
-		r.offset = start
-	}
+	r.moveTo(c)
 	why := ""
 	switch {
 	case slices.ContainsFunc(c, func(t sqlscan.Token) bool { return t.Kind == sqlscan.Doubt }):
@@ -203,6 +200,14 @@ func (r *reader) read(c cursor) {
 	}
 	if why != "" {
 		r.changes = append(r.changes, Change{Operation: Unreadable, Line: r.line, Why: why})
+	}
+}
+
+// moveTo makes the line that of the next token.
+func (r *reader) moveTo(c cursor) {
+	if start := c[0].Start; start > r.offset {
+		r.line += strings.Count(r.text[r.offset:start], "\n")
+		r.offset = start
 	}
 }
 
