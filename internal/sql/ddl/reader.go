@@ -130,6 +130,8 @@ type reader struct {
 	schemas  []string
 	// branched is set from the first IF on, since its reach is not followed.
 	branched bool
+	// inBlock is set for the body of a DO, and declaring between its DECLARE and BEGIN.
+	inBlock, declaring bool
 }
 
 // split cuts a script into statements. SQL Server needs no semicolons, so a line
@@ -181,10 +183,7 @@ func (r *reader) opens(c, before cursor) bool {
 // read adds the changes of a statement. Where only a part can be read, that part
 // is kept, so that the doubt cannot hide it.
 func (r *reader) read(c cursor) {
-	if start := c[0].Start; start > r.offset {
-		r.line = r.line + strings.Count(r.text[r.offset:start], "\n")
-		r.offset = start
-	}
+	r.moveTo(c)
 	why := ""
 	switch {
 	case slices.ContainsFunc(c, func(t sqlscan.Token) bool { return t.Kind == sqlscan.Doubt }):
@@ -194,11 +193,21 @@ func (r *reader) read(c cursor) {
 		why = "it is a command for the client, which can run other SQL"
 	case !c.balanced():
 		why = "its parentheses do not match"
+	case r.inBlock:
+		why = r.blockStatement(c)
 	default:
 		why = r.statement(c)
 	}
 	if why != "" {
 		r.changes = append(r.changes, Change{Operation: Unreadable, Line: r.line, Why: why})
+	}
+}
+
+// moveTo makes the line that of the next token.
+func (r *reader) moveTo(c cursor) {
+	if start := c[0].Start; start > r.offset {
+		r.line += strings.Count(r.text[r.offset:start], "\n")
+		r.offset = start
 	}
 }
 
