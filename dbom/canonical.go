@@ -42,6 +42,12 @@ func (h *Header) AppendCanonical(dst []byte) ([]byte, error) {
 // AppendCanonical appends the item's RFC 8785 bytes, which are a leaf of the
 // header's tree.
 func (it *Item) AppendCanonical(dst []byte) ([]byte, error) {
+	dst, _, err := it.appendCanonical(dst)
+	return dst, err
+}
+
+// appendCanonical also returns where in dst the salt goes, if there is no Extra.
+func (it *Item) appendCanonical(dst []byte) (_ []byte, saltAt int, err error) {
 	o := object{buf: dst, start: len(dst)}
 	o.text("access", it.Access)
 	o.count("cached_tokens", it.CachedTokens)
@@ -68,6 +74,7 @@ func (it *Item) AppendCanonical(dst []byte) ([]byte, error) {
 	o.text("provider", it.Provider)
 	o.text("response_model", it.ResponseModel)
 	o.text("role", it.Role)
+	saltAt = len(o.buf)
 	o.text("salt", it.Salt)
 	o.text("schema", it.Schema)
 	o.text("score", it.Score)
@@ -82,7 +89,8 @@ func (it *Item) AppendCanonical(dst []byte) ([]byte, error) {
 	o.commitment("value", &it.Value)
 	o.text("version", it.Version)
 	o.text("via", it.Via)
-	return o.close(it.Extra)
+	dst, err = o.close(it.Extra)
+	return dst, saltAt, err
 }
 
 // object writes the members of a JSON object, which must come in name order.
@@ -170,6 +178,10 @@ func (o *object) commitment(name string, c *Commitment) {
 
 func (o *object) committed(name string, c *Commitment) {
 	buf := hex.AppendEncode(append(o.named(name), `{"commitment":"`...), c.Sum[:])
+	if c.Encoding == EncodingText {
+		o.buf = append(buf, `","encoding":"text"}`...)
+		return
+	}
 	o.quote(append(buf, `","encoding":`...), c.Encoding)
 	o.buf = append(o.buf, '}')
 }

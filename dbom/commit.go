@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -108,15 +109,39 @@ func (k *CommitmentKey) Nonce(trace [16]byte, span [8]byte, digest [sha256.Size]
 
 // Salt sets the salt of an item in the run with the given trace and span.
 func (k *CommitmentKey) Salt(trace [16]byte, run [8]byte, item *Item) error {
+	return k.salt(trace, run, item, func([]byte, int) {})
+}
+
+// AppendSalted is [CommitmentKey.Salt] and then [Item.AppendCanonical], for
+// little more than the cost of the first.
+func (k *CommitmentKey) AppendSalted(dst []byte, trace [16]byte, run [8]byte, item *Item) ([]byte, error) {
+	start, saltAt := len(dst), 0
+	err := k.salt(trace, run, item, func(unsalted []byte, at int) { dst, saltAt = append(dst, unsalted...), at })
+	switch {
+	case err != nil:
+		return dst, err
+	case saltAt == 0 || len(item.Extra) > 0:
+		return item.AppendCanonical(dst[:start])
+	}
+	member := append(append(append(make([]byte, 0, 64), `,"salt":"`...), item.Salt...), '"')
+	return slices.Insert(dst, start+saltAt, member...), nil
+}
+
+// salt shows the item's bytes with no salt, and the salt's place in them, to see.
+func (k *CommitmentKey) salt(trace [16]byte, run [8]byte, item *Item, see func(unsalted []byte, saltAt int)) error {
 	if k.IsZero() {
 		return errors.New("there is no commitment key; make one with dbom.NewCommitmentKey")
 	}
 	m := k.begin("dbom.v1 salt\x00")
 	item.Salt = ""
-	var err error
-	if m.scratch, err = item.AppendCanonical(append(append(m.scratch, trace[:]...), run[:]...)); err != nil {
+	message := append(append(m.scratch, trace[:]...), run[:]...)
+	start := len(message)
+	message, saltAt, err := item.appendCanonical(message)
+	if err != nil {
 		return err
 	}
+	see(message[start:], saltAt-start)
+	m.scratch = message
 	sum := k.finish(m)
 	item.Salt = hex.EncodeToString(sum[:16])
 	return nil

@@ -70,3 +70,19 @@ func TestNoKeyIsRefusedOrHidesForGood(t *testing.T) {
 		}
 	}
 }
+
+func TestAppendSaltedIsSaltAndAppendCanonical(t *testing.T) {
+	key, _ := dbom.NewCommitmentKey(make([]byte, 32))
+	for _, item := range []dbom.Item{
+		{Type: "tool"}, {Type: "tool", Name: "t", SpanID: "01", Salt: "old"}, {Type: "tool", Name: "t", Extra: map[string][]byte{"a": []byte("1")}},
+	} {
+		twin := item
+		got, err := key.AppendSalted([]byte("x"), [16]byte{1}, [8]byte{2}, &item)
+		if err != nil || key.Salt([16]byte{1}, [8]byte{2}, &twin) != nil {
+			t.Fatal("salting failed")
+		}
+		if want, _ := twin.AppendCanonical([]byte("x")); string(got) != string(want) || item.Salt != twin.Salt {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
