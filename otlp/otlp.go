@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,12 +34,14 @@ type Tool = compiler.Tool
 type Catalog = compiler.Catalog
 
 // A Reference is a dependency as a run shows it: by URN, or as a Table with the
-// Platform, Database and Environment that its span gives.
+// Platform, Database and Environment that its span gives. If Function is set instead,
+// it asks what a function in a query reads.
 type Reference = compiler.Reference
 
 // An Asset is what a catalog knows about a reference, and is zero if it knows
 // nothing. Beside the URN it may have Columns, and Schema, a hex digest that
-// changes whenever they do.
+// changes whenever they do. For a function, Reads has its own URN and those of all
+// that it may read, or is empty if that is not known.
 type Asset = compiler.Asset
 
 // ErrAmbiguous is what a [Catalog] returns if several assets match.
@@ -65,20 +68,13 @@ func NewCompiler(key *dbom.CommitmentKey, settings Settings) (*Compiler, error) 
 }
 
 // CompileFile returns a document for each run in a trace file, in any form that
-// [Read] takes. The catalog may be nil. A damaged file gives no documents, since
-// its runs could lack spans. Runs that do not compile are named in the error,
-// beside the documents of the others.
+// [Read] takes, with the content of any log events in it. The catalog may be nil.
+// A damaged file gives no documents, since its runs could lack spans. Runs that do
+// not compile are named in the error, beside the documents of the others.
 func (c *Compiler) CompileFile(file io.Reader, catalog Catalog) ([]*dbom.Document, error) {
-	var facts []compiler.Fact
-	for traces, err := range Read(file) {
-		if err != nil {
-			return nil, err
-		}
-		reduced, rejected := c.inner.Reduce(traces)
-		if rejected > 0 {
-			return nil, fmt.Errorf("%d spans lack a trace id or a span id; export the traces again", rejected)
-		}
-		facts = append(facts, reduced...)
+	facts, err := c.reduceFile(file)
+	if err != nil {
+		return nil, err
 	}
 	var docs []*dbom.Document
 	var errs []error
@@ -91,6 +87,26 @@ func (c *Compiler) CompileFile(file io.Reader, catalog Catalog) ([]*dbom.Documen
 		docs = append(docs, doc)
 	}
 	return docs, errors.Join(errs...)
+}
+
+func (c *Compiler) reduceFile(file io.Reader) (facts []compiler.Fact, err error) {
+	reader := tracefile.NewReader(file)
+	defer reader.Close()
+	for {
+		chunk, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return facts, nil
+		}
+		request, damage := chunk.Request()
+		reduced, rejected, malformed := c.inner.ReduceProto(request)
+		if err := cmp.Or(err, damage, malformed); err != nil {
+			return nil, err
+		}
+		if rejected > 0 {
+			return nil, fmt.Errorf("%d spans lack a trace id or a span id; export the traces again", rejected)
+		}
+		facts = append(facts, reduced...)
+	}
 }
 
 // Read yields the spans of a trace file in batches. It detects the form from the

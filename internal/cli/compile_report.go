@@ -34,9 +34,9 @@ type compileReport struct {
 	named map[string]bool
 	bar   *progressbar.ProgressBar
 
-	made, known, amending, refused, skipped, unreadable int
-	gaps                                                map[string]int
-	catalogError                                        atomic.Pointer[error]
+	made, known, amending, refused, skipped, unreadable, logFiles int
+	gaps                                                          map[string]int
+	catalogError                                                  atomic.Pointer[error]
 }
 
 func newCompileReport(e *env, options compileOptions) *compileReport {
@@ -105,6 +105,8 @@ func (r *compileReport) problem(path string, err error) {
 	var other *tracefile.NotTracesError
 	var system *fs.PathError
 	switch {
+	case errors.As(err, &other) && other.HasEvents:
+		r.logFiles++
 	case errors.As(err, &other) && !r.named[path]:
 		r.note(&r.skipped, "Skipped %s: it seems to be %s.", name, other.Seems)
 	case errors.As(err, &system):
@@ -174,6 +176,9 @@ func (r *compileReport) finish(files *ingest.Files) error {
 		}
 		return errors.New("found no traces; compile reads OTLP, as an exporter posts it or the Collector's file exporter writes it")
 	}
+	if r.logFiles > 0 && r.made+r.known+r.refused+r.unreadable+len(files.Skipped) == 0 {
+		return errors.New("found log events and no run that they belong to; give compile the logs and their traces together")
+	}
 	r.sumUp(files)
 	if err := r.catalogError.Load(); err != nil {
 		r.notef("The catalog could not be read: %v", *err)
@@ -214,6 +219,7 @@ func (r *compileReport) sumUp(files *ingest.Files) {
 		{r.refused, "run", "Refused %s."},
 		{files.Rejected, "span", "Refused %s with no trace id or span id."},
 		{files.Idle, "trace", "Skipped %s with no model, tool or retriever call."},
+		{r.logFiles, "file", "Read %s of log events."},
 		{r.skipped, "file", "Skipped %s with no traces."},
 		{r.unreadable, "part", "Could not read %s of the input."},
 	} {

@@ -147,21 +147,14 @@ func (c *codec) detail(d *detail) {
 func (c *codec) laterDetail(f *Fact) {
 	d := f.detail
 	hasContext := d.context != noContext
-	c.flags(&d.novel, &d.unread, &d.replies, &d.finished, &d.wantsTool, &hasContext)
+	c.flags(&d.novel, &d.unread, &d.replies, &d.finished, &d.wantsTool, &hasContext, &d.argumentsCut)
 	c.texts(&d.peer, &d.instructions)
 	number(c, &d.cachedTokens)
 	number(c, &d.turns)
 	c.tags(&d.history)
 	c.tags(&d.values)
-	for i := range sized(c, &d.requests) {
-		r := &d.requests[i]
-		if c.reading {
-			r.Fact = f.requestFact()
-		}
-		c.flags(&r.hosted)
-		number(c, &r.gaps)
-		c.detail(r.detail)
-	}
+	c.requests(f, &d.requests)
+	c.requests(f, &d.recalled)
 	if !hasContext {
 		return
 	}
@@ -173,7 +166,19 @@ func (c *codec) laterDetail(f *Fact) {
 	}
 	c.name(&d.prompt)
 	c.texts(&d.promptVersion, &d.label, &d.decision, &d.decidedBy, &d.documentCoverage)
-	c.flags(&d.paused)
+	c.flags(&d.paused, &d.isMessage)
+}
+
+func (c *codec) requests(f *Fact, list *[]request) {
+	for i := range sized(c, list) {
+		r := &(*list)[i]
+		if c.reading {
+			r.Fact = f.requestFact()
+		}
+		c.flags(&r.hosted)
+		number(c, &r.gaps)
+		c.detail(r.detail)
+	}
 }
 
 func (c *codec) tags(list *[]tag) {

@@ -65,7 +65,7 @@ type compilation struct {
 	// ran maps the text of each query that a database span shows to that span.
 	ran    map[tag]*node
 	models []*node
-	// assets has the index of the latest item for each asset.
+	// assets has the index of the latest item for each asset, among spans that have many.
 	assets  map[[3]string]int
 	scratch []byte
 	// sessions has the states that earlier queries may have left a connection in,
@@ -90,10 +90,10 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 	k := &compilation{Compiler: c, run: run, catalog: catalog, doc: new(dbom.Document), gaps: run.gaps}
 	inOrder := k.begin()
 	k.header()
-	size := k.nameAgents()
+	k.nameAgents()
 	k.attribute(inOrder, k.matchRequests(inOrder))
 	k.survey()
-	k.doc.Items = make([]dbom.Item, 0, size+3) // with the output and some links
+	k.doc.Items = make([]dbom.Item, 0, k.countItems())
 	for _, n := range inOrder {
 		if n.kind == dialect.KindModel && len(n.offered) > 0 {
 			k.models = append(k.models, n)
@@ -112,6 +112,24 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 	}
 	k.doc.Header.Gaps = k.gaps.Codes()
 	return k.doc, nil
+}
+
+// countItems returns about how many items the run will have. They are large, so
+// both room to spare and growing are costly.
+func (k *compilation) countItems() int {
+	items := 2 // the output and a link
+	for _, n := range k.nodes {
+		if !n.agentName.isZero() || n.kind.IsCall() && n.kind != dialect.KindQuery {
+			items++
+		}
+		items += len(n.dependencies) + len(n.evaluations) + 2*len(n.spanless)
+		for i := range n.queries {
+			if n.kind == dialect.KindQuery || k.ran[n.queries[i].text] == nil {
+				items += len(n.queries[i].Tables)
+			}
+		}
+	}
+	return items
 }
 
 // begin clears what an earlier compilation left, and returns the nodes by start.
@@ -185,6 +203,9 @@ func (k *compilation) surveyEvidence(n *node) {
 	if shown := n.evidence(); shown != n.Fact {
 		k.gaps |= shown.gaps
 		n.explained = n.explained || len(shown.dependencies) > 0 || slices.ContainsFunc(shown.queries, func(q query) bool { return len(q.Tables) > 0 })
+	}
+	if n.argumentsCut && n.input.IsZero() && n.evidence().input.IsZero() {
+		k.gaps |= dialect.GapTruncatedContent
 	}
 	for i := range n.queries {
 		n.explained = n.explained || len(n.queries[i].Tables) > 0
@@ -291,8 +312,10 @@ func sortedSet(values []string) []string {
 }
 
 func (k *compilation) add(n *node, itemType string) *dbom.Item {
-	k.doc.Items = append(k.doc.Items, dbom.Item{Type: itemType, SpanID: n.hexID()})
+	// The room beyond the items is zero, so the new one need not be copied there.
+	k.doc.Items = slices.Grow(k.doc.Items, 1)[:len(k.doc.Items)+1]
 	item := &k.doc.Items[len(k.doc.Items)-1]
+	item.Type, item.SpanID = itemType, n.hexID()
 	if owner := cmp.Or(n.host, n.owner); owner != nil {
 		item.Parent = owner.hexID()
 	}
@@ -324,18 +347,13 @@ func (k *compilation) addCall(n *node, itemType string, called name) *dbom.Item 
 
 // finishItems salts one span's items and orders those of a type by their bytes.
 func (k *compilation) finishItems(items []dbom.Item) error {
-	for i := range items {
-		if err := k.key.Salt(k.run.tree.id, k.run.id, &items[i]); err != nil {
-			return err
-		}
-	}
 	for len(items) > 0 {
 		n := 1
 		for n < len(items) && items[n].Type == items[0].Type {
 			n++
 		}
-		if n > 1 {
-			k.sortByBytes(items[:n])
+		if err := k.saltAndSort(items[:n]); err != nil {
+			return err
 		}
 		items = items[n:]
 	}
@@ -348,15 +366,21 @@ type byBytes struct {
 	bytes [][]byte
 }
 
-func (k *compilation) sortByBytes(items []dbom.Item) {
+func (k *compilation) saltAndSort(items []dbom.Item) (err error) {
+	if len(items) == 1 {
+		return k.key.Salt(k.run.tree.id, k.run.id, &items[0])
+	}
 	order := byBytes{items, make([][]byte, len(items))}
 	k.scratch = slices.Grow(k.scratch[:0], 1024)
 	for i := range items {
 		from := len(k.scratch)
-		k.scratch, _ = items[i].AppendCanonical(k.scratch) // Salting has shown that this works.
+		if k.scratch, err = k.key.AppendSalted(k.scratch, k.run.tree.id, k.run.id, &items[i]); err != nil {
+			return err
+		}
 		order.bytes[i] = k.scratch[from:]
 	}
 	sort.Sort(order)
+	return nil
 }
 
 func (o byBytes) Len() int           { return len(o.items) }
@@ -371,7 +395,7 @@ func (k *compilation) toolSchema(n *node) string {
 	if n.schema != "" || len(k.models) == 0 || n.name.text == "" {
 		return n.schema
 	}
-	tool := k.tag(purposeTool, n.name.text)
+	tool := k.toolTags.get(n.name.text, func() tag { return k.tag(purposeTool, n.name.text) })
 	before, _ := slices.BinarySearchFunc(k.models, n.start+1, func(m *node, start int64) int { return cmp.Compare(m.start, start) })
 	for _, model := range slices.Backward(k.models[max(0, before-maxConcurrent):before]) {
 		for _, offered := range model.offered {

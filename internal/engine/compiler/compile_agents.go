@@ -7,8 +7,8 @@ import (
 )
 
 // nameAgents decides which spans are agents and which agent or tool each span
-// belongs to. It returns about how many items the run will have.
-func (k *compilation) nameAgents() (items int) {
+// belongs to.
+func (k *compilation) nameAgents() {
 	root := k.run.root
 	wrapper := root != nil && k.isWrapper(root)
 	var first *node
@@ -32,20 +32,12 @@ func (k *compilation) nameAgents() (items int) {
 		if !n.agentName.isZero() && n.owner == nil && (first == nil || byStart(n, first) < 0) {
 			first = n
 		}
-		if !n.agentName.isZero() || n.kind.IsCall() && n.kind != dialect.KindQuery {
-			items++
-		}
-		items += len(n.dependencies) + len(n.evaluations)
-		for i := range n.queries {
-			items += len(n.queries[i].Tables)
-		}
 	}
 	if first != nil {
 		k.doc.Header.Agent = k.publicName(first, first.agentName).text
 	} else if i := slices.IndexFunc(k.nodes, func(n *node) bool { return n.agent != "" && n.owner == nil }); i >= 0 && root == nil {
 		k.doc.Header.Agent = k.publicName(k.nodes[i], name{text: k.nodes[i].agent}).text
 	}
-	return items
 }
 
 // isWrapper reports whether the top span only holds agents, whatever it is called.

@@ -16,6 +16,8 @@ import (
 type Reference struct {
 	URN   string
 	Table string
+	// Function is set instead to ask what a function in a query reads.
+	Function string
 	// Platform, Database and Environment are db.system.name, db.namespace and
 	// deployment.environment.name, where known.
 	Platform, Database, Environment string
@@ -29,6 +31,9 @@ type Asset struct {
 	// whenever they do. Both are empty if the catalog has no schema.
 	Columns []string
 	Schema  string
+	// Reads answers for a function, and is empty unless all is known: it has the
+	// URNs of the function itself and of whatever it may read.
+	Reads []string
 }
 
 // A Catalog looks up a reference. [ErrAmbiguous] and any other error each leave
@@ -172,7 +177,7 @@ func (u *uses) addStated(dep *dependency) {
 	if dep.role == dialect.RoleTarget {
 		item.Access = dbom.AccessWrite
 	}
-	u.merge(item)
+	u.merge(&item)
 	if folded := u.foldShards(dep.table); folded != dep.table && found.URN == "" {
 		whole := *dep
 		whole.table = folded
@@ -199,8 +204,8 @@ func (c *Compiler) columnsByKey(found Asset) map[string][]string {
 }
 
 // merge adds an item, or folds it into the stronger one for the same asset.
-func (u *uses) merge(item dbom.Item) {
-	known := u.find(&item)
+func (u *uses) merge(item *dbom.Item) {
+	known := u.find(item)
 	if known == nil {
 		added := u.add(u.n, dbom.TypeDependency)
 		item.Type, item.SpanID = added.Type, added.SpanID
@@ -212,7 +217,7 @@ func (u *uses) merge(item dbom.Item) {
 		}
 		item.Columns = slices.Concat(item.Columns) // a copy, since more may be added
 		item.Started, item.Ended = time.Unix(0, u.n.start).UTC(), time.Unix(0, u.n.end).UTC()
-		*added = item
+		*added = *item
 		return
 	}
 	if item.Via == dialect.ViaResult {
@@ -242,11 +247,17 @@ func (u *uses) merge(item dbom.Item) {
 
 // find returns the span's item for the same asset, and notes a new one.
 func (u *uses) find(item *dbom.Item) *dbom.Item {
-	identity := [3]string{item.URN}
-	if item.URN == "" {
-		identity = [3]string{1: item.Table, 2: item.Name}
-	}
+	identity := identityOf(item)
 	if identity == [3]string{} {
+		return nil
+	}
+	listed := u.doc.Items[u.from:]
+	for i := range listed[:min(len(listed), fewAssets)] {
+		if identityOf(&listed[i]) == identity {
+			return &listed[i]
+		}
+	}
+	if len(listed) < fewAssets {
 		return nil
 	}
 	if u.assets == nil {
@@ -257,4 +268,14 @@ func (u *uses) find(item *dbom.Item) *dbom.Item {
 	}
 	u.assets[identity] = len(u.doc.Items)
 	return nil
+}
+
+// fewAssets is how many of a span's items are searched before an index is worth its cost.
+const fewAssets = 8
+
+func identityOf(item *dbom.Item) [3]string {
+	if item.URN != "" {
+		return [3]string{item.URN}
+	}
+	return [3]string{1: item.Table, 2: item.Name}
 }

@@ -122,11 +122,11 @@ func (u *uses) addTables(q query, via string, outcome dialect.Status) {
 		}
 		identifiers, whole := q.Identifiers(i)
 		item.Keys, item.KeyCoverage = hexAll(identifiers), coverageOf(whole && !q.Cut && !q.Unreadable, len(identifiers))
-		u.merge(item)
+		u.merge(&item)
 		// With no catalog to ask, a change may name the shard or the whole.
 		if folded := u.foldShards(found.name); folded != found.name && found.URN == "" {
 			item.Table, item.Keys = folded, slices.Clone(item.Keys)
-			u.merge(item)
+			u.merge(&item)
 		}
 	}
 }
@@ -174,9 +174,8 @@ func (u *uses) foldShards(table string) string {
 	return sqlscan.FoldShards(table)
 }
 
-// addFunctions adds what the settings say that a query's own functions read, and
-// reports whether they describe them all. That a catalog has an asset of the same
-// name would not show what a function reads.
+// addFunctions adds what the settings, or else the catalog, say that a query's own
+// functions read, and reports whether they describe them all.
 func (u *uses) addFunctions(functions []string) (described bool) {
 	described = true
 	for _, function := range functions {
@@ -186,7 +185,24 @@ func (u *uses) addFunctions(functions []string) (described bool) {
 		}
 		u.hiddenReads = true
 		u.addConfigured(configured)
-		described = described && configured.describesReads()
+		if !configured.describesReads() && !u.addCatalogued(function) {
+			described = false
+		}
 	}
 	return described
+}
+
+func (u *uses) addCatalogued(function string) (known bool) {
+	if u.catalog == nil || strings.Contains(function, sqlscan.UnknownName) {
+		return false
+	}
+	found, err := u.catalog(Reference{Function: function, Platform: u.platform, Database: u.database, Environment: u.doc.Header.Environment})
+	if err != nil {
+		u.gaps |= dialect.GapCatalogUnavailable
+		return false
+	}
+	for _, urn := range found.Reads {
+		u.addStated(&dependency{urn: urn, via: dialect.ViaFunction, role: dialect.RoleInput, state: dialect.StateDeclared})
+	}
+	return len(found.Reads) > 0
 }

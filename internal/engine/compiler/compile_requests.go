@@ -3,6 +3,7 @@ package compiler
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
@@ -50,6 +51,11 @@ func (k *compilation) matchRequests(inOrder []*node) []*node {
 	}
 	spanless := m.pair(models, false)
 	spanless = append(spanless, m.pair(loops, true)...)
+	for _, n := range inOrder {
+		for i := range slices.Backward(n.recalled) {
+			m.recall(n, &n.recalled[i])
+		}
+	}
 	m.checkSilentModels(models)
 	m.checkHistories(models)
 	if spanless == nil {
@@ -114,6 +120,21 @@ func (m *matcher) take(tools []*node, model *node, r *request) bool {
 	return false
 }
 
+// recall pairs a call that n reports afterwards with the last free span of that tool before it.
+func (m *matcher) recall(n *node, r *request) {
+	started := sort.Search(len(m.tools), func(i int) bool { return m.tools[i].start > n.start+slack })
+	for _, tool := range slices.Backward(m.tools[max(0, started-maxConcurrent):started]) {
+		if tool.asked != nil && sameCallID(&tool.asked.Fact, &r.Fact) {
+			return
+		}
+		otherID := tool.call != r.call && tool.call != tag{} && r.call != tag{}
+		if tool.asked == nil && tool.owner == n.owner && !otherID && sameTool(tool.Fact, &r.Fact) {
+			tool.asked, m.made[r.call] = r, true
+			return
+		}
+	}
+}
+
 // sameTool allows for frameworks that rewrite a name to suit the provider.
 func sameTool(a, b *Fact) bool {
 	return sameTarget(a, b) || slices.Equal(dialect.Words(a.name.text), dialect.Words(b.name.text))
@@ -149,7 +170,9 @@ func (m *matcher) withoutSpan(model *node, r *request) *node {
 // output nor why it ended may have, if its agent then called the model again.
 func (m *matcher) checkSilentModels(models []*node) {
 	for _, model := range models {
-		unseen := model.output.IsZero() && !model.finished && model.status == dialect.StatusOK && m.next[model] != nil
+		// An agent that has no span in this trace goes on in another.
+		goesOn := m.next[model] != nil || m.run.root == nil && model.agent != "" && len(models) == 1
+		unseen := model.output.IsZero() && !model.finished && model.status == dialect.StatusOK && goesOn
 		if len(model.requests) > 0 || !model.wantsTool && !unseen || m.paused && m.next[model] == nil {
 			continue
 		}
@@ -169,13 +192,14 @@ func (m *matcher) checkHistories(models []*node) {
 	}
 	opened := map[thread]bool{}
 	foreign := map[tag]bool{}
-	var answers int64
+	var answers, lastHistory int64
 	unexplained := 0
 	for i, model := range models {
 		first := !opened[thread{model.owner, model.instructions}]
 		opened[thread{model.owner, model.instructions}] = !first || !model.input.IsZero()
 		earlier := model.turns > answers || i == 0 && model.replies
 		for _, id := range model.history {
+			lastHistory = model.start
 			if m.made[id] || foreign[id] {
 				continue
 			}
@@ -192,15 +216,17 @@ func (m *matcher) checkHistories(models []*node) {
 			answers++
 		}
 	}
-	// A tool's span may lack the id that the messages have.
+	// Only a call that began before an input can be in it.
 	for _, tool := range m.tools {
-		if !m.answered[tool.call] && (tool.asked == nil || !m.answered[tool.asked.call]) {
+		m.earlierTurns = m.earlierTurns || tool.replies && len(models) == 0
+		// A tool's span may lack the id that the messages have.
+		if tool.start <= lastHistory+slack && !m.answered[tool.call] && (tool.asked == nil || !m.answered[tool.asked.call]) {
 			unexplained--
 		}
 	}
 	for _, model := range models {
 		for _, call := range model.spanless {
-			if !m.answered[call.call] {
+			if model.start < lastHistory && !m.answered[call.call] {
 				unexplained--
 			}
 		}

@@ -77,6 +77,7 @@ type Compiler struct {
 	cipher   cipher.AEAD
 	schemas  memo[[]toolSchema]
 	columns  memo[map[string][]string]
+	toolTags memo[tag]
 	reducers sync.Pool
 }
 

@@ -234,6 +234,7 @@ func (n *node) absorb(other *node) {
 	if second.documentCoverage == coverageComplete && first.documentCoverage != coverageComplete {
 		d.context = second.context
 	}
+	d.argumentsCut = first.argumentsCut || second.argumentsCut
 	d.peer = cmp.Or(first.peer, second.peer)
 	n.Fact = &merged
 }
@@ -249,6 +250,9 @@ func withContext(f *Fact) *context {
 func mergeExchanges(a, b exchange) exchange {
 	if len(b.requests) > len(a.requests) || len(b.requests) == len(a.requests) && len(a.requests) > 0 && a.requests[0].input.IsZero() {
 		a.requests = b.requests
+	}
+	if len(b.recalled) > len(a.recalled) {
+		a.recalled = b.recalled
 	}
 	if len(b.history) > len(a.history) {
 		a.history = b.history

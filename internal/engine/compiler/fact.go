@@ -52,6 +52,9 @@ func (f *Fact) HasAIAttributes() bool {
 // IsSpan is false for a fact that only marks a loss, as [Unreadable] does.
 func (f *Fact) IsSpan() bool { return f.kind != dialect.KindUnreadable }
 
+// IsEvent reports whether the fact is a log event, which stands as a child of its span.
+func (f *Fact) IsEvent() bool { return f.kind == dialect.KindEvent }
+
 // Unreadable returns a fact that says that some spans of a trace could not be
 // read. Its runs then get a gap, and are not signed as whole.
 func Unreadable(trace pcommon.TraceID) Fact {
@@ -111,6 +114,8 @@ type detail struct {
 	novel bool
 	// unread marks a span that looks like a call, though no dialect made one of it.
 	unread bool
+	// argumentsCut marks a tool whose span has only a part of its arguments.
+	argumentsCut bool
 	// peer is the host or name of the other side of a request.
 	peer string
 	// values stand for the short values that an agent or a workflow was started with.
@@ -125,7 +130,7 @@ type exchange struct {
 	instructions                 string
 	history                      []tag
 	turns                        int64
-	requests                     []request
+	requests, recalled           []request
 	replies, finished, wantsTool bool
 }
 
@@ -139,7 +144,7 @@ type request struct {
 // noContext is shared by the many spans that say nothing about their run.
 var noContext = new(context)
 
-// A context holds what few spans have. See [dialect.Context].
+// A context holds what few spans have. Every log event has one. See [dialect.Context].
 type context struct {
 	conversations, links, follows, followsRefs []string
 	prompt                                     name
@@ -151,6 +156,8 @@ type context struct {
 	documents           []string
 	// documentCoverage is empty if the results were not seen.
 	documentCoverage string
+	// isMessage marks a log event that is one message of a model's input.
+	isMessage bool
 }
 
 // describesRun reports whether a span says something of the runs below it.

@@ -98,6 +98,7 @@ func (t *tree) runs() []*Run {
 	}
 	runs = t.placeLooseCalls(runs)
 	t.collectMembers(runs)
+	t.markLossesOutside(runs)
 	for _, run := range runs {
 		if t.unreadable {
 			run.gaps |= dialect.GapUnreadableSpans
@@ -220,8 +221,42 @@ func (t *tree) placeLooseCalls(runs []*Run) []*Run {
 		}
 		return runs
 	}
+	if len(runs) == 0 && len(orphans) > 0 {
+		loose.gaps |= dialect.GapMissingParent
+	}
 	loose.id = first.span
 	return append(runs, loose)
+}
+
+// markLossesOutside gives a gap to the runs that overlap a span which may have been
+// an agent or a call, and is in no run: it dropped attributes, or has log events.
+func (t *tree) markLossesOutside(runs []*Run) {
+	var stripped, unjoined []window
+	for _, n := range t.topDown {
+		switch {
+		case n.survivor().run != nil:
+		case n.gaps&dialect.GapDroppedAttributes != 0:
+			stripped = append(stripped, overlapping(n))
+		case n.kind == dialect.KindEvent && n.up != nil && n.up.kind != dialect.KindModel:
+			unjoined = append(unjoined, overlapping(n.up))
+		}
+	}
+	mark := func(windows []window, gap dialect.GapSet) {
+		if len(windows) == 0 {
+			return
+		}
+		var rooted []*Run
+		for _, run := range runs {
+			if run.root == nil {
+				run.gaps |= gap // Nothing says when it began or ended.
+			} else {
+				rooted = append(rooted, run)
+			}
+		}
+		newTimeline(rooted).mark(windows, gap)
+	}
+	mark(stripped, dialect.GapDroppedAttributes)
+	mark(unjoined, dialect.GapUnattributedCall)
 }
 
 func (t *tree) collectMembers(runs []*Run) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
@@ -36,7 +37,8 @@ func marshal(traces ptrace.Traces) []byte {
 }
 
 // ReduceProto is [Compiler.Reduce] for the body of an OTLP protobuf request. It
-// is much quicker than decoding the request first.
+// is much quicker than decoding the request first. It also reads the log events
+// that package tracefile puts in a request.
 func (c *Compiler) ReduceProto(request []byte) (facts []Fact, rejected int, err error) {
 	r := c.reducers.Get().(*reducer)
 	defer c.reducers.Put(r)
@@ -57,9 +59,12 @@ type reducer struct {
 	// spanNames and columnKeys recur in every request, and a tag costs an HMAC.
 	spanNames  recent[tag]
 	columnKeys recent[string]
+	// statements recur too: a tool's span repeats what the model wrote, and a
+	// database's what the program has. They are kept by digest, with no content.
+	statements     map[statement]query
+	statementBytes int
 	// These recur within a request. They hold content, and are forgotten with it.
 	callTags     map[string]tag
-	statements   map[statement]query
 	mentions     map[mention]bool
 	instructions struct{ text, digest string }
 	agent        struct{ text, stored string }
@@ -69,7 +74,8 @@ type reducer struct {
 
 func (r *reducer) reduceAll(request []byte) (facts []Fact, rejected int, err error) {
 	r.facts, r.rejected = make([]Fact, 0, len(request)/1024+1), 0
-	if !r.reader.Read(string(request), r) {
+	// Facts copy what they keep, so the request is read in place.
+	if !r.reader.Read(unsafe.String(unsafe.SliceData(request), len(request)), r) {
 		r.facts = nil
 		err = errors.New("the request is not OTLP protobuf")
 	}
@@ -79,10 +85,9 @@ func (r *reducer) reduceAll(request []byte) (facts []Fact, rejected int, err err
 	r.facts, r.fact = nil, nil
 	r.instructions.text, r.agent.text, r.agent.stored = "", "", ""
 	clear(r.callTags)
-	clear(r.statements)
 	clear(r.mentions)
 	if len(request) > 1<<20 {
-		r.callTags, r.statements, r.mentions = nil, nil, nil
+		r.callTags, r.mentions = nil, nil
 	}
 	if cap(r.scratch) > 1<<20 {
 		r.scratch = nil
@@ -161,7 +166,8 @@ func (r *reducer) reduceDetail() {
 		embedding: d.Embedding, judges: d.Judges, call: r.callTag(d.Call),
 		effect: d.Effect, schema: d.SchemaDigest, readsNothing: d.ReadsNothing,
 		platform: dialect.Label(d.Platform), database: dialect.Label(d.Database),
-		novel: d.Novel, unread: d.Unread, peer: dialect.Label(d.Service), context: noContext,
+		novel: d.Novel, unread: d.Unread, argumentsCut: d.ArgumentsCut, cutAt: int64(utf8.RuneCountInString(d.Cut)),
+		peer: dialect.Label(d.Service), context: noContext,
 	}
 	switch {
 	case d.Kind == dialect.KindModel:
@@ -220,6 +226,7 @@ func (r *reducer) reduceModel() {
 		return model
 	}
 	f.name, f.responseModel = r.name(known(d.Name)), dialect.Label(known(d.ResponseModel))
+	f.offered = slices.Grow(f.offered, len(d.Definitions))
 	for _, definitions := range d.Definitions {
 		f.offered = append(f.offered, r.offeredTools(definitions)...)
 	}
@@ -280,9 +287,12 @@ func (r *reducer) commit(value dialect.Content, stated dialect.Digest, role stri
 	if text := value.Str(); dialect.IsCutShort(text) {
 		r.noteCut(text)
 	}
+	if value.Type == otlpwire.String {
+		return r.commitText(value.Str(), role)
+	}
 	var encoding string
 	r.scratch, encoding = value.Append(r.scratch[:0])
-	return r.commitScratch(encoding, role)
+	return r.commitBytes(r.scratch, encoding, role)
 }
 
 func (r *reducer) noteCut(text string) {
@@ -291,16 +301,16 @@ func (r *reducer) noteCut(text string) {
 }
 
 func (r *reducer) commitText(text, role string) dbom.Commitment {
-	r.scratch = append(r.scratch[:0], text...)
-	return r.commitScratch(dbom.EncodingText, role)
+	// The bytes are only read, and can be most of a request.
+	return r.commitBytes(unsafe.Slice(unsafe.StringData(text), len(text)), dbom.EncodingText, role)
 }
 
-func (r *reducer) commitScratch(encoding, role string) dbom.Commitment {
-	digest := sha256.Sum256(r.scratch)
+func (r *reducer) commitBytes(value []byte, encoding, role string) dbom.Commitment {
+	digest := sha256.Sum256(value)
 	nonce := r.key.Nonce(r.fact.trace, r.fact.span, digest, role)
 	commitment := dbom.Commit(nonce, digest, encoding)
 	if r.committed != nil {
-		r.committed(commitment, nonce, r.scratch)
+		r.committed(commitment, nonce, value)
 	}
 	return commitment
 }
@@ -308,6 +318,11 @@ func (r *reducer) commitScratch(encoding, role string) dbom.Commitment {
 // Open searches spans for the value behind a commitment that this compiler's
 // key made, and returns it with its nonce.
 func (c *Compiler) Open(traces ptrace.Traces, commitment dbom.Commitment) (nonce [32]byte, value []byte, ok bool) {
+	return c.OpenProto(marshal(traces), commitment)
+}
+
+// OpenProto is [Compiler.Open] for what [Compiler.ReduceProto] takes.
+func (c *Compiler) OpenProto(request []byte, commitment dbom.Commitment) (nonce [32]byte, value []byte, ok bool) {
 	r := reducer{Compiler: c, committed: func(found dbom.Commitment, n [32]byte, v []byte) {
 		if found == commitment {
 			nonce = n
@@ -315,6 +330,6 @@ func (c *Compiler) Open(traces ptrace.Traces, commitment dbom.Commitment) (nonce
 			ok = true
 		}
 	}}
-	_, _, _ = r.reduceAll(marshal(traces)) // Only what it commits to matters.
+	_, _, _ = r.reduceAll(request) // Only what it commits to matters.
 	return nonce, value, ok
 }

@@ -27,18 +27,28 @@ func (r *reducer) reduceExchange() {
 			f.history[i] = r.callTag(id)
 		}
 	}
-	if len(d.Requests) > 0 {
-		f.requests = make([]request, len(d.Requests))
-		for i := range d.Requests {
-			f.requests[i] = request{hosted: d.Requests[i].Hosted, Fact: f.requestFact()}
-			r.reduceRequest(&f.requests[i].Fact, &d.Requests[i])
-		}
+	f.requests, f.recalled = r.reduceRequests(d.Requests), r.reduceRequests(d.Recalled)
+}
+
+func (r *reducer) reduceRequests(from []dialect.Request) []request {
+	if len(from) == 0 {
+		return nil
 	}
+	requests := make([]request, len(from))
+	for i := range from {
+		requests[i] = request{hosted: from[i].Hosted, Fact: r.fact.requestFact()}
+		r.reduceRequest(&requests[i].Fact, &from[i])
+	}
+	return requests
 }
 
 // requestFact returns an empty tool call under the span of the model that asked for it.
 func (f *Fact) requestFact() Fact {
-	return Fact{trace: f.trace, span: f.span, kind: dialect.KindTool, detail: &detail{context: noContext}}
+	span := f.span
+	if f.kind == dialect.KindEvent {
+		span = f.parent
+	}
+	return Fact{trace: f.trace, span: span, kind: dialect.KindTool, detail: &detail{context: noContext}}
 }
 
 func (r *reducer) reduceRequest(into *Fact, from *dialect.Request) {

@@ -57,7 +57,7 @@ func (r *reducer) readArguments(text string, eachLiteral func(visit func(dialect
 		if in.Cut {
 			r.noteCut(text)
 		}
-		if !in.IsKey && r.fact.kind == dialect.KindTool {
+		if !in.IsKey && r.fact.kind == dialect.KindTool && !dialect.IsIdentifier(in.Text) {
 			r.readStatement(in, false)
 		}
 		r.mention(in, dialect.ViaArgument, dialect.RoleInput, dialect.StateObserved)
@@ -91,7 +91,7 @@ func (r *reducer) readStatement(in dialect.Literal, isSQL bool) {
 	if options.System == "" {
 		options.System = r.tools[f.name.text].Platform
 	}
-	q, ok := r.scan(statement{in.Text, options, isSQL})
+	q, ok := r.scan(in.Text, options, isSQL)
 	if !ok {
 		return
 	}
@@ -104,34 +104,38 @@ func (r *reducer) readStatement(in dialect.Literal, isSQL bool) {
 	f.queries = append(f.queries, q)
 }
 
-// A statement is a text with all that decides how it is read.
+// A statement stands for a text with all that decides how it is read.
 type statement struct {
-	text    string
+	digest  [32]byte
 	options sqlscan.Options
 	isSQL   bool
 }
 
-// scan reads a statement once for each request, since a tool's span repeats
-// what the model wrote. ok is false for text that cannot be SQL.
-func (r *reducer) scan(s statement) (q query, ok bool) {
+// maxStatementBytes bounds the texts whose queries a reducer remembers.
+const maxStatementBytes = 256 << 10
+
+// scan reads a text, unless it has lately. ok is false for one that cannot be SQL.
+func (r *reducer) scan(text string, options sqlscan.Options, isSQL bool) (q query, ok bool) {
+	s := statement{r.key.Tag(purposeQuery, text), options, isSQL}
 	q, ok = r.statements[s]
 	switch {
 	case ok:
 		return q, true
-	case s.isSQL:
-		q.Query = sqlscan.Scan(s.text, s.options)
+	case isSQL:
+		q.Query = sqlscan.Scan(text, options)
 	default:
-		q.Query, ok = sqlscan.Detect(s.text, s.options)
+		q.Query, ok = sqlscan.Detect(text, options)
 		if !ok && !q.MaybeSQL {
 			return q, false
 		}
 	}
-	q.text = r.tag(purposeQuery, s.text)
+	q.text = tag(s.digest[:])
 	r.dropContent(&q)
-	if r.statements == nil {
-		r.statements = map[statement]query{}
+	if r.statements == nil || r.statementBytes > maxStatementBytes {
+		r.statements, r.statementBytes = map[statement]query{}, 0
 	}
 	r.statements[s] = q
+	r.statementBytes += max(len(text), 128)
 	return q, true
 }
 

@@ -84,6 +84,7 @@ func newTree(facts []*Fact) *tree {
 			n.up = t.find(n.parent)
 		}
 	}
+	t.joinEvents()
 	t.order()
 	if t.adoptSiblings() {
 		t.order()

@@ -89,6 +89,13 @@ func (c *Catalog) pause(ref compiler.Reference, cause error) {
 }
 
 func (c *Catalog) resolve(ctx context.Context, ref compiler.Reference) (asset compiler.Asset, ambiguous bool, err error) {
+	if ref.Function != "" {
+		function, err := c.Source.Function(ctx, ref.Platform, ref.Function)
+		if function.Known {
+			asset.Reads = slices.Concat(function.URNs, function.Reads)
+		}
+		return asset, false, err
+	}
 	asset.URN = ref.URN
 	if asset.URN == "" {
 		found, err := c.Resolver.Resolve(ctx, catalog.Table{Name: ref.Table, System: ref.Platform, Database: ref.Database, Environment: ref.Environment})

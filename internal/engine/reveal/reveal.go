@@ -123,8 +123,8 @@ func (t *Target) InTraces(ctx context.Context, comp *compiler.Compiler, file io.
 			return nil, firstErr
 		}
 		if err == nil {
-			traces, decodeErr := chunk.Decode()
-			if nonce, value, ok := comp.Open(traces, t.members[0].Commitment); ok {
+			request, decodeErr := chunk.Request()
+			if nonce, value, ok := comp.OpenProto(request, t.members[0].Commitment); ok {
 				return t.receipt.Open(t.index, t.members[0].name, nonce, value)
 			}
 			err = decodeErr

@@ -24,9 +24,9 @@ func (d *Draft) HasAIAttributes() bool {
 	return false
 }
 
-// These say what a span is in conventions that have no dialect.
+// These say what a span is, in conventions that have no dialect or in words that theirs does not know.
 var foreignKinds = []key{
-	attribute("langfuse.observation.type"), attribute("mlflow.spanType"), attribute("haystack.tool.name"),
+	langfuseType, mlflowType, haystackTool,
 	attribute("lmnr.span.type"), attribute("agentops.span.kind"), attribute("braintrust.span_attributes"),
 }
 
@@ -41,7 +41,7 @@ func looksLikeCall(s *span, d *Draft) bool {
 	switch strings.ToUpper(s.text(openinferenceKind)) {
 	case "":
 		return s.has(foreignKinds...) || s.has(openinferenceTool)
-	case "PROMPT", "UNKNOWN", "DECISION":
+	case "PROMPT", "UNKNOWN":
 		return false
 	}
 	return true

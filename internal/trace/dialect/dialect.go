@@ -32,12 +32,17 @@ var dialects = []struct {
 	{5, readGenkit},
 	{6, readClaudeCode},
 	{16, readLiteLLM},
+	{19, readGeminiCLI},
 	{7, readOpenInference},
 	{8, readOpenLLMetry},
 	{9, readMCP},
 	{10, readPydanticAI},
 	{11, readSpringAI},
 	{12, readGenAI},
+	{20, readLangfuse},
+	{21, readMLflow},
+	{22, readHaystack},
+	{23, readLlamaIndex},
 	{13, readGenAIEvents},
 	{14, readDatabase},
 	{17, readService},
@@ -73,8 +78,14 @@ func (d *Draft) Read(raw *otlpwire.Span) {
 	case KindAgent, KindChain, KindTool:
 		d.Guess = withoutWrapper(d.Guess)
 	}
+	for i := range raw.Attributes {
+		value := &raw.Attributes[i].Value
+		if text := value.Text(); value.Type == otlpwire.String && text != "" && (text[0] == '{' || text[0] == '[') && IsCutShort(text) {
+			d.Cut = text
+		}
+	}
 	d.Status = outcome(&d.span, d)
-	if isSampled(raw.TraceState) {
+	if raw.TraceState != "" && isSampled(raw.TraceState) {
 		d.Gaps |= GapSampled
 	}
 }

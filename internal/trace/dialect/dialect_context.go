@@ -37,7 +37,11 @@ func readContext(s *span, d *Draft) {
 	}
 	d.remember(s.text(genaiPrevious))
 	for _, k := range conversations {
-		if s.slots[k] != 0 {
+		switch {
+		case s.slots[k] == 0:
+		case s.has(mlflowType):
+			d.converse(decoded(s.value(k).id()))
+		default:
 			d.converse(s.value(k).id())
 		}
 	}
@@ -45,7 +49,7 @@ func readContext(s *span, d *Draft) {
 		d.converse(gjson.Get(metadata, "thread_id").String())
 	}
 	// Gemini CLI gives its session's id as the prompt's name.
-	if s.text(genaiAgent) != "gemini-cli" {
+	if !isGeminiCLI(s) {
 		fill(&d.Prompt, s.text(promptNames...))
 	}
 	fill(&d.PromptVersion, s.value(promptVersions...).id())

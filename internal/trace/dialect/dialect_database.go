@@ -23,6 +23,8 @@ var (
 	dbOperation      = attribute("db.operation.name")
 	dbOldOperation   = attribute("db.operation")
 	dbProcedure      = attribute("db.stored_procedure.name")
+	dbIndexes        = attribute("db.operation.parameter.index")
+	dbOldIndexes     = attribute("db.elasticsearch.path_parts.index")
 )
 
 var (
@@ -46,6 +48,9 @@ func readDatabase(s *span, d *Draft) {
 		return
 	}
 	collections := s.value(dbCollection, dbOldTable, dbOldCollection, dbCassandraTable, dbDynamoTables).texts()
+	if system == "elasticsearch" || system == "opensearch" {
+		collections = readIndexes(s.text(dbCollection, dbIndexes, dbOldIndexes), d)
+	}
 	operation := strings.ToLower(s.text(dbOperation, dbOldOperation))
 	role := RoleInput
 	if slices.ContainsFunc(writeVerbs, func(verb string) bool { return strings.HasPrefix(operation, verb) }) {
@@ -81,6 +86,20 @@ func readDatabase(s *span, d *Draft) {
 			d.Gaps |= GapOpaqueQuery
 		}
 	}
+}
+
+// readIndexes splits the target of a search, as in "orders,returns-*,-returns-old".
+func readIndexes(target string, d *Draft) (indexes []string) {
+	for index := range strings.SplitSeq(target, ",") {
+		switch index = strings.TrimSpace(index); {
+		case index == "" || index[0] == '-':
+		case index == "_all" || strings.ContainsAny(index, "*<"): // a pattern, or date math
+			d.Gaps |= GapOpaqueQuery
+		default:
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
 }
 
 // joinsCollections reports whether a MongoDB pipeline reads more than its own collection.

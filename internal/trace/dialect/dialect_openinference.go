@@ -28,6 +28,14 @@ var (
 	openinferenceTool           = attribute("tool.name")
 	openinferenceToolCall       = attribute("tool.id")
 	openinferenceToolSchema     = attribute("tool.parameters")
+
+	decisionModel         = attribute("decision.model_name")
+	decisionRequestModel  = attribute("decision.request.model_name")
+	decisionResponseModel = attribute("decision.response.model_name")
+	decisionProvider      = attribute("decision.provider")
+	decisionSystem        = attribute("decision.system")
+	decisionInputTokens   = attribute("decision.token_count.input")
+	decisionOutputTokens  = attribute("decision.token_count.output")
 )
 
 func readOpenInference(s *span, d *Draft) {
@@ -59,6 +67,8 @@ func readOpenInference(s *span, d *Draft) {
 		d.claim(KindModel)
 		d.Embedding = spanKind != "LLM"
 		readOpenInferenceModel(s, d)
+	case "DECISION":
+		readOpenInferenceDecision(s, d)
 	case "TOOL":
 		d.claim(KindTool)
 		fill(&d.Name, s.text(openinferenceTool))
@@ -75,11 +85,7 @@ func readOpenInference(s *span, d *Draft) {
 		d.claim(KindRetrieval)
 		fill(&d.Guess, s.Name)
 	case "GUARDRAIL", "EVALUATOR":
-		d.claim(KindStep)
-		d.Judges = true
-		if IsIdentifier(s.Name) && len(s.Events) == 0 {
-			d.Evaluations = append(d.Evaluations, Evaluation{Name: s.Name})
-		}
+		d.claimJudge(s)
 	default:
 		return
 	}
@@ -90,6 +96,16 @@ func readOpenInference(s *span, d *Draft) {
 	if d.Kind == KindRetrieval && !d.Output.Present() {
 		d.record(Content{}, s.family("retrieval.documents."))
 	}
+}
+
+// readOpenInferenceDecision reads a call to a model that gives typed answers, and no text.
+func readOpenInferenceDecision(s *span, d *Draft) {
+	d.claim(KindModel)
+	d.Embedding, d.Novel = true, true
+	fill(&d.Name, s.text(decisionRequestModel, decisionModel, openinferenceModel))
+	fill(&d.ResponseModel, s.text(decisionResponseModel))
+	fill(&d.Provider, s.text(decisionProvider, decisionSystem))
+	d.tokens(s.count(decisionInputTokens, openinferenceInputTokens), s.count(decisionOutputTokens, openinferenceOutputTokens))
 }
 
 // storedMessageAnswer reads an output that is, or whose messages end with, a

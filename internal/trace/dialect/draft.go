@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -36,6 +35,12 @@ type Draft struct {
 	Definitions []string
 
 	Input, Output Content
+	// ArgumentsCut is set if a tool's span has only a part of its arguments, which Input leaves out.
+	ArgumentsCut bool
+	// Cut is an attribute that is JSON and lacks its end. It shows the sender's limit of length.
+	Cut string
+	// IsMessage marks a log event that is one message of a model's input.
+	IsMessage bool
 	// Answer is the plain text within Output.
 	Answer string
 	// Stated are digests of input, output and text that the application made.
@@ -131,7 +136,9 @@ type Evaluation struct{ Name, Score, Label string }
 func (d *Draft) Reset() {
 	clear(d.History)
 	clear(d.Requests)
-	*d = Draft{span: span{slots: d.span.slots}, Exchange: Exchange{History: d.History[:0], Requests: d.Requests[:0]}}
+	slots, history, requests := d.span.slots, d.History[:0], d.Requests[:0]
+	*d = Draft{}
+	d.span.slots, d.History, d.Requests = slots, history, requests
 }
 
 // IsEmpty reports whether the span adds nothing to a run but its place in the tree.
@@ -156,7 +163,32 @@ func (d *Draft) claimCall(k Kind) (claimed bool) {
 	return true
 }
 
-func fill[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
+// claimJudge claims a guardrail or an evaluator. Events, if it has any, give its results.
+func (d *Draft) claimJudge(s *span) {
+	d.claim(KindStep)
+	d.Judges = true
+	if IsIdentifier(s.Name) && len(s.Events) == 0 {
+		d.Evaluations = append(d.Evaluations, Evaluation{Name: s.Name})
+	}
+}
+
+// nameAfter takes the name of a span, in dialects where the application chooses it.
+func (d *Draft) nameAfter(name string) {
+	switch {
+	case d.Kind == KindModel || d.Kind == KindStep:
+	case d.Kind == KindChain || IsIdentifier(name):
+		fill(&d.Guess, name)
+	default:
+		fill(&d.Name, name)
+	}
+}
+
+func fill[T comparable](field *T, value T) {
+	var zero T
+	if *field == zero {
+		*field = value
+	}
+}
 
 // record fills in the content that is still missing.
 func (d *Draft) record(input, output Content) {

@@ -13,12 +13,15 @@ type Exchange struct {
 	Instructions string
 	// History has the ids of the earlier calls that the input holds or names.
 	History []string
-	// Replies is set if the input holds a message of the model's. Turns counts
+	// Replies is set if the input holds a message of the model's, or is a tool call
+	// that a model may have asked for in another trace. Turns counts
 	// those that asked for no tool and that a user then answered.
 	Replies bool
 	Turns   int64
 	// Requests are the tool calls in the output.
 	Requests []Request
+	// Recalled are tool calls that had been made by then, whose spans may lack their arguments.
+	Recalled []Request
 	// Finished is set if the call says why it ended, and WantsTool if that was to call a tool.
 	Finished, WantsTool bool
 
@@ -59,16 +62,36 @@ func (d *Draft) readExchange() {
 		d.finish(Content{reason}.Str())
 	}
 	d.readInstructions()
-	if !d.readFlatInput() {
+	if !s.numbered || !d.readFlatInput() {
 		walkMessages(d, d.Input.json(), false)
 	}
-	flat := d.readFlatOutput()
+	flat := s.numbered && d.readFlatOutput()
 	// Numbered attributes leave out the tools that the provider ran.
 	if !flat || d.WantsTool && len(d.Requests) == 0 || hasHostedCall(d.Output.Str()) {
 		walkMessages(d, d.Output.json(), true)
 	}
+	if isGeminiCLI(s) {
+		for i, r := range d.Requests {
+			d.Requests[i].ID = withoutToolName(r.ID, r.Name)
+		}
+	}
 	// OpenLIT names the tool that was asked for on the model's span.
 	d.WantsTool = d.WantsTool || s.text(genaiTool) != "" && s.has(genaiToolCall)
+}
+
+// recallLastReply notes the tool calls of the model's last message among some.
+func (d *Draft) recallLastReply(messages string) {
+	var last string
+	eachElement(messages, func(message string) {
+		eachMember(message, func(name, raw string) {
+			if name == "role" && unquote(raw) == "assistant" {
+				last = message
+			}
+		})
+	})
+	var reply Draft
+	walkMessages(&reply, last, true)
+	d.Recalled = reply.Requests
 }
 
 func hasHostedCall(output string) bool {

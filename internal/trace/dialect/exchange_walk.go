@@ -2,8 +2,9 @@ package dialect
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
 )
 
 // A walker finds messages, tool calls and their results in the shapes that
@@ -67,7 +68,7 @@ func (w *walker) members(p *part, depth int) {
 		switch name := w.key(); name {
 		case "role":
 			p.role = unquote(w.raw())
-		case "type":
+		case "type", "block_type":
 			p.kind = cmp.Or(unquote(w.raw()), p.kind)
 		case "name":
 			p.name = w.raw()
@@ -79,11 +80,11 @@ func (w *walker) members(p *part, depth int) {
 			p.role = cmp.Or(p.role, roleOfClass(p.id))
 		case "tool_call_id", "toolCallId", "call_id", "tool_use_id", "toolUseId":
 			p.callID = w.raw()
-		case "arguments", "args", "server_tool_call", "queries", "code", "action":
+		case "arguments", "args", "tool_kwargs", "server_tool_call", "queries", "code", "action":
 			p.arguments = w.raw()
 		case "providerExecuted":
 			p.hosted = w.raw() == "true"
-		case "content", "parts":
+		case "content", "parts", "blocks":
 			from := w.i
 			w.value(anyShape, depth+1)
 			p.content = strings.TrimSpace(w.s[from:w.i])
@@ -248,22 +249,25 @@ func (w *walker) finishTool(p *part, id string) {
 // readUsage fills in the token counts that the attributes lack from a provider's own.
 func (d *Draft) readUsage(raw string, depth int) {
 	eachMember(raw, func(name, raw string) {
-		var count *int64
 		switch name {
-		case "input_tokens", "prompt_tokens", "promptTokenCount", "prompt_token_count":
-			count = &d.InputTokens
-		case "output_tokens", "completion_tokens", "candidatesTokenCount", "candidates_token_count":
-			count = &d.OutputTokens
-		case "cached_tokens", "cache_read", "cache_read_tokens", "cache_read_input_tokens", "cachedContentTokenCount", "cached_content_token_count":
-			count = &d.CachedTokens
 		case "prompt_tokens_details", "input_tokens_details", "input_token_details":
 			if depth > 0 {
 				d.readUsage(raw, depth-1)
 			}
-		}
-		if count != nil {
-			n, _ := strconv.ParseInt(raw, 10, 64) // What is no number counts as zero.
-			fill(count, validCount(n))
+		default:
+			d.countTokens(name, Content{otlpwire.NewString(raw)}.count())
 		}
 	})
+}
+
+// countTokens fills in the count that some provider has this name for.
+func (d *Draft) countTokens(name string, count int64) {
+	switch name {
+	case "input_tokens", "prompt_tokens", "promptTokenCount", "prompt_token_count":
+		fill(&d.InputTokens, count)
+	case "output_tokens", "completion_tokens", "candidatesTokenCount", "candidates_token_count":
+		fill(&d.OutputTokens, count)
+	case "cached_tokens", "cache_read", "cache_read_tokens", "cache_read_input_tokens", "cachedContentTokenCount", "cached_content_token_count":
+		fill(&d.CachedTokens, count)
+	}
 }

@@ -73,16 +73,12 @@ func unwrap(outer Literal, layers int, visit func(Literal)) {
 
 // closingQuote finds the end of the string that opens at s[open], or len(s).
 func closingQuote(s string, open int) (escaped bool, end int) {
-	for end = open + 1; end < len(s); end++ {
-		switch s[end] {
-		case s[open]:
-			return escaped, end
-		case '\\':
-			escaped = true
-			end++
-		}
+	c := scanner{s: s, i: open}
+	end = len(s)
+	if c.skipString() {
+		end = c.i - 1
 	}
-	return escaped, len(s)
+	return strings.IndexByte(s[open:end], '\\') >= 0, end
 }
 
 // unescape resolves the escapes of JSON and of Python.

@@ -10,7 +10,7 @@ import (
 // answerPath lists the members that lead from an envelope to the answer, most
 // telling first.
 var answerPath = []string{
-	"messages", "generations", "choices", "candidates", "message", "kwargs",
+	"messages", "replies", "generations", "choices", "candidates", "message", "kwargs",
 	"parts", "content", "text", "output", "outputs", "answer", "result",
 }
 
@@ -61,7 +61,7 @@ func lastText(value gjson.Result, depth int) string {
 // result or the model's thinking.
 func isNoAnswer(name string, value gjson.Result) bool {
 	switch name {
-	case "role", "type":
+	case "role", "type", "block_type":
 		switch value.Str {
 		case "user", "human", "system", "tool", "reasoning", "thinking", "tool_call", "tool_call_response":
 			return true
@@ -95,7 +95,7 @@ func looksLikeJSON(s string) bool {
 // IsCutShort reports whether a JSON value visibly lacks its end.
 func IsCutShort(s string) bool {
 	s = strings.TrimSpace(s)
-	if !looksLikeJSON(s) || s[0] == '"' {
+	if s == "" || s[0] != '{' && s[0] != '[' {
 		return false
 	}
 	const closers = '}' - '{' // the same distance as between the square brackets
@@ -169,7 +169,7 @@ func eachTool(value gjson.Result, depth int, visit func(name, schema string)) {
 	var tool, schema string
 	value.ForEach(func(name, member gjson.Result) bool {
 		switch name.Str {
-		case "", "function", "functionDeclarations", "function_declarations", "function_tools", "toolSpec":
+		case "", "function", "data", "functionDeclarations", "function_declarations", "function_tools", "toolSpec":
 			if member.Type == gjson.String && value.IsArray() {
 				member = gjson.Parse(member.Str)
 			}

@@ -45,7 +45,7 @@ func Label(s string) string {
 // applications also put sentences and ids.
 func IsIdentifier(s string) bool {
 	return s != "" && len(s) <= MaxGuess && !strings.ContainsFunc(s, func(r rune) bool {
-		return !unicode.In(r, unicode.L, unicode.M, unicode.Nd) && !strings.ContainsRune("_-.+", r)
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-' && r != '.' && r != '+' && !unicode.IsMark(r)
 	})
 }
 

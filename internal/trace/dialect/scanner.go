@@ -109,13 +109,13 @@ func (c *scanner) skipWord() {
 	}
 }
 
-func (c *scanner) skipString() {
+func (c *scanner) skipString() (closed bool) {
 	quote := c.s[c.i]
 	for c.i++; ; {
 		n := strings.IndexByte(c.s[c.i:], quote)
 		if n < 0 {
 			c.i = len(c.s)
-			return
+			return false
 		}
 		c.i += n + 1
 		backslashes := 0
@@ -123,7 +123,7 @@ func (c *scanner) skipString() {
 			backslashes++
 		}
 		if backslashes%2 == 0 {
-			return
+			return true
 		}
 	}
 }

@@ -11,14 +11,41 @@ import (
 // sorted into slots once, so that asking every dialect about it stays cheap.
 type key int
 
-var keys = map[string]key{}
+type namedKey struct {
+	name string
+	key  key
+}
+
+// keys is a hash table whose hash reads two bytes of a name, since most of a
+// span's attributes are looked up only to find that no dialect has them.
+var (
+	keys     [1024][]namedKey
+	keyCount int
+)
+
+func bucketOf(name string) *[]namedKey {
+	if name == "" {
+		return &keys[0]
+	}
+	return &keys[(len(name)*61+int(name[len(name)-1])*7+int(name[len(name)/2]))%len(keys)]
+}
+
+func keyOf(name string) (key, bool) {
+	for _, known := range *bucketOf(name) {
+		if known.name == name {
+			return known.key, true
+		}
+	}
+	return 0, false
+}
 
 // attribute declares a key. It is for package-level variables only.
 func attribute(name string) key {
-	k, ok := keys[name]
+	k, ok := keyOf(name)
 	if !ok {
-		k = key(len(keys))
-		keys[name] = k
+		k = key(keyCount)
+		keyCount++
+		*bucketOf(name) = append(*bucketOf(name), namedKey{name, k})
 	}
 	return k
 }
@@ -27,13 +54,17 @@ func attribute(name string) key {
 type span struct {
 	*otlpwire.Span
 	slots []int32 // for each key, an index into Attributes, plus one
+	// numbered is set if some attribute may be part of a flattened message.
+	numbered bool
 }
 
 func (s *span) load(raw *otlpwire.Span) {
 	s.Span = raw
-	s.slots = append(s.slots[:0], make([]int32, len(keys))...)
+	s.slots = append(s.slots[:0], make([]int32, keyCount)...)
 	for i := range raw.Attributes {
-		if k, ok := keys[raw.Attributes[i].Key]; ok && s.slots[k] == 0 && raw.Attributes[i].Value.Type != otlpwire.Empty {
+		a := &raw.Attributes[i]
+		s.numbered = s.numbered || strings.HasPrefix(a.Key, "llm.") || strings.HasPrefix(a.Key, "gen_ai.prompt.") || strings.HasPrefix(a.Key, "gen_ai.completion.")
+		if k, ok := keyOf(a.Key); ok && s.slots[k] == 0 && a.Value.Type != otlpwire.Empty {
 			s.slots[k] = int32(i + 1)
 		}
 	}
@@ -49,11 +80,21 @@ func (s *span) value(keys ...key) Content {
 	return Content{}
 }
 
-func (s *span) has(keys ...key) bool { return s.value(keys...).Present() }
+func (s *span) has(keys ...key) bool {
+	for _, k := range keys {
+		if s.slots[k] != 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // text returns the first of the attributes that is a string and not empty.
 func (s *span) text(keys ...key) string {
 	for _, k := range keys {
+		if s.slots[k] == 0 {
+			continue
+		}
 		if text := s.value(k).Str(); text != "" {
 			return text
 		}
@@ -125,6 +166,9 @@ func (c Content) ids() (ids []string) {
 	if id := c.id(); id != "" {
 		return []string{id}
 	}
+	if c.Type != otlpwire.Array {
+		return nil
+	}
 	for element := range c.Elements() {
 		ids = append(ids, Content{element}.id())
 	}
@@ -135,6 +179,9 @@ func (c Content) ids() (ids []string) {
 func (c Content) texts() (texts []string) {
 	if text := c.Str(); text != "" {
 		return []string{text}
+	}
+	if c.Type != otlpwire.Array {
+		return nil
 	}
 	for element := range c.Elements() {
 		texts = append(texts, Content{element}.Str())

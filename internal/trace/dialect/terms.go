@@ -21,6 +21,8 @@ const (
 	KindUnreadable
 	// KindService is a request to another service. It may be part of a call.
 	KindService
+	// KindEvent is a log event, which adds to the span that it points to.
+	KindEvent
 )
 
 // IsCall reports whether the span calls a model, a tool or a store.
@@ -65,6 +67,7 @@ const (
 	ViaConfig     = "config"
 	ViaMemory     = "memory"
 	ViaService    = "service"
+	ViaFunction   = "function"
 )
 
 // ViaMessage marks a tool call that only a model's messages show.

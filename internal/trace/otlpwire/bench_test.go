@@ -36,3 +36,5 @@ func BenchmarkRead(b *testing.B) {
 		}
 	})
 }
+
+func (*spanCounter) VisitLog(*otlpwire.Log) {}

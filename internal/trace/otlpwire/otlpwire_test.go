@@ -25,6 +25,8 @@ func (t *transcript) VisitScope(s *otlpwire.Scope) {
 	t.scope = fmt.Sprintln(ours(otlpwire.NewMap(s.Resource)), s.Name, s.ResourceSchema, s.ScopeSchema)
 }
 
+func (*transcript) VisitLog(*otlpwire.Log) {}
+
 func (t *transcript) VisitSpan(s *otlpwire.Span) {
 	if s == nil {
 		t.lines = append(t.lines, "malformed")

@@ -46,6 +46,8 @@ type Scope struct {
 type Visitor interface {
 	VisitScope(*Scope)
 	VisitSpan(*Span)
+	// VisitLog is told of each record in [LogField] that is well formed.
+	VisitLog(*Log)
 }
 
 // A Reader reuses its memory from one span and one request to the next.
@@ -60,8 +62,13 @@ type Reader struct {
 func (r *Reader) Read(request string, v Visitor) bool {
 	f := fields{rest: request}
 	for f.next() {
-		if f.tag == 1<<3|delimited {
+		switch f.tag {
+		case 1<<3 | delimited:
 			f.require(r.readResourceSpans(f.data, v))
+		case LogField<<3 | delimited:
+			if log, ok := readLog(f.data); ok {
+				v.VisitLog(&log)
+			}
 		}
 	}
 	// Let go of the request.

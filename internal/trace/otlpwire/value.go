@@ -167,6 +167,9 @@ func wellFormed(v Value, depth int) bool {
 	return !f.malformed
 }
 
+// NewString returns a string.
+func NewString(text string) Value { return Value{Type: String, data: text} }
+
 // NewArray returns an array of values.
 func NewArray(elements []Value) Value {
 	var data []byte

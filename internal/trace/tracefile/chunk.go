@@ -32,6 +32,8 @@ func (p piece) isJSON() bool { return p.message == nil }
 type part struct {
 	piece
 	scope *header
+	// logs marks a piece that holds log records instead.
+	logs bool
 }
 
 // A header holds what a ResourceSpans or ScopeSpans has besides its list.
@@ -45,8 +47,8 @@ type header struct {
 // Size returns about how many bytes of input the chunk holds.
 func (c Chunk) Size() int { return c.size }
 
-// Request returns the chunk's spans as a checked protobuf request. With an
-// *Error it still returns those that could be read.
+// Request returns the chunk's spans as a checked protobuf request, with its log
+// events as [ReadLogs] gives them. With an *Error it still returns those that could be read.
 func (c Chunk) Request() ([]byte, error) {
 	d := newDecoder()
 	defer d.release()
@@ -105,10 +107,14 @@ func (d *decoder) release() {
 
 func (d *decoder) appendParts(parts []part) {
 	for len(parts) > 0 {
-		if parts[0].scope == nil {
+		switch {
+		case parts[0].logs:
+			d.appendLogs(parts[0].piece)
+			parts = parts[1:]
+		case parts[0].scope == nil:
 			d.appendRequests(parts[0].piece)
 			parts = parts[1:]
-		} else {
+		default:
 			parts = d.appendResource(parts)
 		}
 	}

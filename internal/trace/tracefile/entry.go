@@ -57,7 +57,7 @@ func (e *entry) addHeader(m *message, p piece) *failure {
 
 func (e *entry) addSpan(p piece) {
 	e.f.spans++
-	e.held = append(e.held, part{p, e.scope})
+	e.held = append(e.held, part{piece: p, scope: e.scope})
 	e.heldSize += len(p.data)
 	if e.scopeSealed || e.heldSize > MaxRequest || len(e.held) > maxHeldSpans {
 		e.resourceSealed, e.scopeSealed = true, true

@@ -27,6 +27,8 @@ func (e *Error) Error() string { return e.Place + ": " + e.Cause }
 type NotTracesError struct {
 	// Seems completes "it seems to be", for example with "OTLP logs".
 	Seems string
+	// HasEvents is set if a [Reader] gave log events from it, for spans from elsewhere.
+	HasEvents bool
 }
 
 func (e *NotTracesError) Error() string {

@@ -158,7 +158,7 @@ func (j *jsonFramer) object(m *message, wrappers int) *failure {
 			return bad
 		case other != signalNone:
 			j.hints.other = other
-			return j.skip(j.skipRecord)
+			return j.skip(func() *failure { return j.otherResource(other) })
 		case mayBeJaeger:
 			return j.skip(j.jaeger)
 		case f == wrapperField && c == '{' && wrappers < maxWrappers:
@@ -283,12 +283,17 @@ func (j *jsonFramer) skipOne() *failure {
 	return nil
 }
 
-func (j *jsonFramer) skipRecord() *failure {
+// otherResource reads what one resource has of a signal other than traces.
+func (j *jsonFramer) otherResource(of signal) *failure {
 	n, bad := j.scanValue()
 	if bad != nil {
 		return bad
 	}
-	j.s.discard(n)
+	if of == signalLogs {
+		j.addLogs(j.s, n, piece{field: resourceLogsField})
+	} else {
+		j.s.discard(n)
+	}
 	j.sawRecord(j.s, n)
 	return nil
 }

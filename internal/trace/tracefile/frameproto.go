@@ -162,6 +162,10 @@ func (p *protoFramer) wholeEntry(size int) {
 		p.sawRecord(p.s, size)
 		p.add(part{piece: p.take(request, size)})
 		return
+	case signalLogs:
+		p.sawRecord(p.s, size)
+		p.addLogs(p.s, size, piece{message: request})
+		return
 	case signalNone:
 		p.sawFiller(p.s, max(size, fillerValue))
 	default:
@@ -203,10 +207,13 @@ func (p *protoFramer) innermost(prefix, size int) {
 		p.signal = signalOfRecord(p.s.window()[prefix:size])
 	}
 	p.sawRecord(p.s, size)
-	if p.signal == signalLogs || p.signal == signalMetrics {
+	switch p.signal {
+	case signalLogs:
+		p.addLogs(p.s, size, piece{message: scopeSpans})
+	case signalMetrics:
 		p.hints.other = p.signal
 		p.s.discard(size)
-	} else {
+	default:
 		p.entry.addSpan(p.take(scopeSpans, size))
 	}
 }

@@ -25,14 +25,17 @@ type framer struct {
 	chunk   Chunk
 	// bySpan has even small requests cut into spans.
 	bySpan bool
+	// withLogs has AI log events kept, and hasEvents is set once one may have been.
+	withLogs, hasEvents bool
 
 	// isTraces is set by the first sign that the input is meant as traces.
 	// Until then failures are deferred: a README is not a damaged trace file.
 	isTraces bool
 	deferred []*failure
-	yielded  bool
-	spans    int
-	hints    hints
+	// yielded is set by the first spans or error.
+	yielded bool
+	spans   int
+	hints   hints
 
 	// filler counts the bytes since the last telemetry, to stop decompression bombs.
 	filler int
@@ -61,6 +64,9 @@ func (f *framer) run(r io.Reader) {
 		f.checkEnd(s)
 	}
 	f.flush()
+	if f.hasEvents {
+		f.confirm()
+	}
 	if f.yielded {
 		return
 	}
@@ -71,11 +77,11 @@ func (f *framer) run(r io.Reader) {
 			return
 		}
 	}
-	f.send(Chunk{}, &NotTracesError{Seems: seems})
+	f.send(Chunk{}, &NotTracesError{Seems: seems, HasEvents: f.hasEvents})
 }
 
 func (f *framer) send(chunk Chunk, err error) {
-	f.yielded = true
+	f.yielded = f.yielded || err != nil
 	if f.yield != nil && !f.yield(chunk, err) {
 		f.yield, f.stopped = nil, true
 	}
@@ -99,6 +105,7 @@ func (f *framer) confirm() {
 
 func (f *framer) add(p part) {
 	f.confirm()
+	f.yielded = true
 	if f.unverified != nil {
 		f.unverified.search(p.data, p.isJSON())
 	}

@@ -92,7 +92,7 @@ func (c *checker) check(m *message, data []byte, base int) *fault {
 		}
 		switch f := m.numbered(w.number); {
 		case f == nil:
-		case w.typ != f.kind.wireType():
+		case w.typ != f.wire:
 			return &fault{base + pos, `"` + f.names[0] + `" has the wrong type: ` + causeBadProto}
 		case f.message == keyValue && c.passStringAttribute(w.value):
 		case f.kind == kindMessage:

@@ -18,7 +18,7 @@ type Reader struct {
 // NewReader returns a Reader that detects the form of r from its content.
 func NewReader(r io.Reader) *Reader {
 	next, stop := iter.Pull2(func(yield func(Chunk, error) bool) {
-		f := framer{yield: yield}
+		f := framer{yield: yield, withLogs: true}
 		f.run(input{r})
 	})
 	return &Reader{next, stop}
@@ -26,7 +26,7 @@ func NewReader(r io.Reader) *Reader {
 
 // Next returns the next chunk, or io.EOF at the end. After an *Error, call it
 // again: it goes on with the next line or record where the form allows. Input
-// with no spans gives one *NotTracesError and nothing else.
+// with no spans ends with a *NotTracesError, after any log events that it has.
 func (r *Reader) Next() (Chunk, error) {
 	chunk, err, ok := r.next()
 	if !ok {

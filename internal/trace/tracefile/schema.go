@@ -17,9 +17,11 @@ type message struct {
 }
 
 type field struct {
-	number   protowire.Number
-	names    []string // the OTLP/JSON name first
-	kind     kind
+	number protowire.Number
+	names  []string // the OTLP/JSON name first
+	kind   kind
+	// wire is the kind's wire type, which every field that is read is checked against.
+	wire     protowire.Type
 	repeated bool
 	message  *message
 	enum     []string
@@ -159,7 +161,7 @@ func newMessage(weight int, fields ...*field) *message {
 // scalar describes a field. Each of its space-separated names is also known in
 // snake_case.
 func scalar(number protowire.Number, names string, k kind) *field {
-	f := &field{number: number, kind: k}
+	f := &field{number: number, kind: k, wire: k.wireType()}
 	for name := range strings.FieldsSeq(names) {
 		f.names = append(f.names, name)
 		if snake := snakeCase(name); snake != name {
