@@ -143,8 +143,7 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 		})
 	}
 	wantRefusal(t, answerOn(t, begin(t, s, tracefile.MaxRequest+1, nil)), 413, "64 MiB")
-	wantRefusal(t, servetest.Do(t, "POST", s.OTLPHTTP+"/v1/logs", body), 404, "OTEL_LOGS_EXPORTER=none")
-	wantRefusal(t, servetest.Do(t, "POST", s.OTLPHTTP+"/v1/metrics", body), 404, "traces only")
+	wantRefusal(t, servetest.Do(t, "POST", s.OTLPHTTP+"/v1/logs", body, "Content-Type", "application/x-protobuf"), 400, "ExportLogsServiceRequest")
 	wantRefusal(t, servetest.Do(t, "POST", s.OTLPHTTP+"/"+corpus.Canary, body), 404, "/v1/traces")
 	wantRefusal(t, servetest.Do(t, "GET", s.OTLPHTTP+"/v1/traces", nil), 405, "POST")
 	wantAnswer(t, servetest.Do(t, "POST", s.API+"/v1/traces", body), 404, "--otlp-http")
@@ -153,7 +152,8 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 	wantCode(t, invoke(t.Context(), conn, exportMethod, body[:len(body)/2]), codes.InvalidArgument, "cut short")
 	wantCode(t, invoke(t.Context(), conn, exportMethod, oversized), codes.ResourceExhausted, "64 MiB")
 	wantCode(t, invoke(t.Context(), conn, exportMethod, oversized, grpc.UseCompressor("zstd")), codes.ResourceExhausted, "64 MiB")
-	wantCode(t, invoke(t.Context(), conn, "/opentelemetry.proto.collector.logs.v1.LogsService/Export", body), codes.Unimplemented, "traces only")
+	wantCode(t, invoke(t.Context(), conn, "/opentelemetry.proto.collector.logs.v1.LogsService/Export", body), codes.InvalidArgument, "ExportLogsServiceRequest")
+	wantCode(t, invoke(t.Context(), conn, "/opentelemetry.proto.collector.profiles.v1.ProfilesService/Export", body), codes.Unimplemented, "only Export")
 
 	check(t, invoke(t.Context(), conn, exportMethod, body))
 	s.Settle(t)

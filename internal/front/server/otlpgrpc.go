@@ -32,13 +32,9 @@ func (grpcTransport) name() string { return "grpc" }
 
 func (grpcTransport) check(r *http.Request) *problem {
 	_, knownEncoding := decompressors[r.Header.Get("Grpc-Encoding")]
-	switch route := r.URL.Path; {
-	case strings.HasPrefix(route, grpcServices+"logs."):
-		return onlyTraces("logs")
-	case strings.HasPrefix(route, grpcServices+"metrics."):
-		return onlyTraces("metrics")
-	case route != grpcServices+"trace.v1.TraceService/Export" || r.Method != http.MethodPost:
-		return notFound.because("this is an OTLP receiver, which has only TraceService/Export")
+	switch {
+	case signalAt(r) == noSignal || r.Method != http.MethodPost:
+		return notFound.because("this is an OTLP receiver, which has only Export, for traces, logs and metrics")
 	case !knownEncoding:
 		return unknownEncoding
 	}

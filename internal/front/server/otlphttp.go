@@ -2,7 +2,6 @@ package server
 
 import (
 	"net/http"
-	"path"
 	"strings"
 
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
@@ -37,14 +36,11 @@ func contentEncoding(r *http.Request) string {
 
 func (t httpTransport) check(r *http.Request) *problem {
 	_, knownEncoding := decompressors[contentEncoding(r)]
-	// An endpoint that ends in a slash makes some exporters send two.
-	switch route := path.Clean(r.URL.Path); {
-	case route == "/v1/logs", route == "/v1/metrics":
-		return onlyTraces(path.Base(route))
-	case route != "/v1/traces":
+	switch {
+	case signalAt(r) == noSignal:
 		return notFound.because("this is an OTLP receiver, which takes traces at /v1/traces; the API is at the address of --listen")
 	case r.Method != http.MethodPost:
-		return wrongMethod.because("traces are sent with POST")
+		return wrongMethod.because("OTLP is sent with POST")
 	case !t.binary() && t.mediaType != jsonType:
 		return unsupported.because("the Content-Type must be " + protobufType + " or " + jsonType)
 	case !knownEncoding:

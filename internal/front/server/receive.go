@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -73,7 +74,7 @@ func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *htt
 	if p := t.check(r); p != nil {
 		return none, p
 	}
-	if s.live.Busy() {
+	if s.live.Busy() && signalAt(r) != metricsSignal {
 		return none, busy.because(ingest.ErrBusy.Error())
 	}
 	facts, p := s.reduce(t, w, r, token)
@@ -90,7 +91,11 @@ func (s *server) receive(e *endpoint, t transport, w http.ResponseWriter, r *htt
 		return none, ledgerFailed(err)
 	}
 	response := ptraceotlp.NewExportResponse()
-	if facts.Rejected > 0 {
+	switch {
+	case facts.Rejected == 0:
+	case signalAt(r) == logsSignal:
+		s.complain(slog.LevelWarn, "partial", "log events refused", "events", facts.Rejected, "reason", facts.Cause, "client", r.RemoteAddr)
+	default:
 		response.PartialSuccess().SetRejectedSpans(int64(facts.Rejected))
 		response.PartialSuccess().SetErrorMessage(facts.Cause)
 		s.complain(slog.LevelWarn, "partial", "spans refused", "spans", facts.Rejected, "reason", facts.Cause, "client", r.RemoteAddr)
@@ -108,6 +113,9 @@ func (s *server) reduce(t transport, w http.ResponseWriter, r *http.Request, tok
 		return facts, p
 	}
 	_ = body.control.SetReadDeadline(time.Time{})
+	if signalAt(r) == metricsSignal {
+		return facts, nil
+	}
 	if decompress != nil && len(message.data) > needsTurnPacked && body.turn.take() != nil {
 		return facts, crowded
 	}
@@ -116,6 +124,13 @@ func (s *server) reduce(t transport, w http.ResponseWriter, r *http.Request, tok
 		return facts, p
 	}
 	s.metrics.bytes.Add(float64(len(message.data)))
+	if signalAt(r) == logsSignal {
+		facts, err := s.live.ReduceLogs(message.data, !t.binary(), token)
+		if err != nil {
+			return facts, malformed.because(err.Error())
+		}
+		return facts, nil
+	}
 	facts, err := s.live.Reduce(message.data, !t.binary(), token)
 	if err != nil {
 		return facts, malformed.because(tracefile.ForSender(err))
@@ -123,6 +138,24 @@ func (s *server) reduce(t transport, w http.ResponseWriter, r *http.Request, tok
 	return facts, nil
 }
 
-func onlyTraces(signal string) *problem {
-	return notFound.because("Counterfoil takes traces only; set OTEL_" + strings.ToUpper(signal) + "_EXPORTER=none, or send " + signal + " to another endpoint")
+// A signal is what an export carries. Metrics are of no use, and are taken only
+// because an SDK sends all three to one endpoint. An empty answer suits them all.
+type signal int
+
+const (
+	noSignal signal = iota
+	tracesSignal
+	logsSignal
+	metricsSignal
+)
+
+var signalsByRoute = map[string]signal{
+	"/v1/traces": tracesSignal, "/v1/logs": logsSignal, "/v1/metrics": metricsSignal,
+	"/api/public/otel/v1/traces":                      tracesSignal, // where the Langfuse SDK posts
+	grpcServices + "trace.v1.TraceService/Export":     tracesSignal,
+	grpcServices + "logs.v1.LogsService/Export":       logsSignal,
+	grpcServices + "metrics.v1.MetricsService/Export": metricsSignal,
 }
+
+// signalAt cleans the path, since an endpoint that ends in a slash makes some exporters send two.
+func signalAt(r *http.Request) signal { return signalsByRoute[path.Clean(r.URL.Path)] }
