@@ -21,3 +21,7 @@ service:
     traces/receipts:
       receivers: [otlp]
       exporters: [dbom]
+    # Some instrumentations send a model's messages as log events.
+    logs/receipts:
+      receivers: [otlp]
+      exporters: [dbom]

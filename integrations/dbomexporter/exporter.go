@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
+	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap/exp/zapslog"
 
@@ -107,14 +108,40 @@ func (e *ledgerExporter) shutdown(ctx context.Context) (err error) {
 	return err
 }
 
-// consume returns a permanent error only if the spans are at fault. A failure of
-// the ledger is retryable, since storing a request twice does no harm.
-func (e *ledgerExporter) consume(ctx context.Context, traces ptrace.Traces) error {
+func (e *ledgerExporter) ready() error {
 	if e.live == nil {
 		return errors.New("the exporter has not started")
 	}
 	if e.live.Busy() {
 		return exporterhelper.NewThrottleRetry(ingest.ErrBusy, busyPause)
+	}
+	return nil
+}
+
+// consumeLogs stores the events that hold a model's messages, and drops other logs.
+func (e *ledgerExporter) consumeLogs(ctx context.Context, logs plog.Logs) error {
+	if err := e.ready(); err != nil {
+		return err
+	}
+	body, err := new(plog.ProtoMarshaler).MarshalLogs(logs)
+	if err != nil {
+		return consumererror.NewPermanent(err)
+	}
+	facts, err := e.live.ReduceLogs(body, false, "")
+	if err != nil {
+		return consumererror.NewPermanent(err)
+	}
+	if facts.Rejected > 0 {
+		e.log.Warn("left out log events that cannot be read; their runs get a gap", "events", facts.Rejected, "cause", facts.Cause)
+	}
+	return e.live.Store(ctx, facts)
+}
+
+// consume returns a permanent error only if the spans are at fault. A failure of
+// the ledger is retryable, since storing a request twice does no harm.
+func (e *ledgerExporter) consume(ctx context.Context, traces ptrace.Traces) error {
+	if err := e.ready(); err != nil {
+		return err
 	}
 	// Receipts must not depend on the way that spans took, so these are read as a
 	// server would read them. The Collector's batches have no limit of size.

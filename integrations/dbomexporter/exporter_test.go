@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exportertest"
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
@@ -28,6 +29,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -289,5 +291,33 @@ func TestLifecycle(t *testing.T) {
 	(&servetest.Server{Home: h}).Settle(t)
 	if ids := h.IDs(t, "list"); len(ids) != 1 {
 		t.Errorf("one run gave %q", ids)
+	}
+}
+
+func TestLogEvents(t *testing.T) {
+	read := func(file string) []byte {
+		body, err := os.ReadFile(testenv.Path("testdata", "frameworks", "openai", "capture", file))
+		must(t, err)
+		return body
+	}
+	logs, err := new(plog.ProtoUnmarshaler).UnmarshalLogs(read("logs-001.pb"))
+	must(t, err)
+	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(read("traces-001.pb"))
+	must(t, err)
+	h := clitest.New(t, "")
+	config, err := parse(section{"home": h.Dir, "database": h.Database, "quiet_period": "20ms"})
+	must(t, err)
+	factory := dbomexporter.NewFactory()
+	e, err := factory.CreateLogs(t.Context(), exportertest.NewNopSettings(factory.Type()), config)
+	must(t, err)
+	must(t, e.Start(t.Context(), componenttest.NewNopHost()))
+	must(t, e.ConsumeLogs(t.Context(), logs))
+	must(t, e.Shutdown(t.Context()))
+	export(t, h, traces)
+
+	files := testenv.Path("testdata", "frameworks", "openai", "capture")
+	want := clitest.Lines[struct{ ID string }](t, h.Run("compile", "--json", "--no-ledger", "--out", t.TempDir(), files).Stdout)
+	if got := h.IDs(t, "list"); len(want) != 1 || !slices.Equal(got, []string{want[0].ID}) {
+		t.Errorf("got %v, and from the files %v", got, want)
 	}
 }

@@ -22,7 +22,8 @@ import (
 // NewFactory returns the factory of the exporter, whose type is dbom.
 func NewFactory() exporter.Factory {
 	return exporter.NewFactory(component.MustNewType("dbom"), defaultConfig,
-		exporter.WithTraces(createTraces, component.StabilityLevelAlpha))
+		exporter.WithTraces(createTraces, component.StabilityLevelAlpha),
+		exporter.WithLogs(createLogs, component.StabilityLevelAlpha))
 }
 
 func defaultConfig() component.Config {
@@ -42,28 +43,54 @@ func defaultConfig() component.Config {
 func createTraces(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Traces, error) {
 	c := config.(*Config)
 	e := newLedgerExporter(c, settings)
-	helper, err := exporterhelper.NewTraces(ctx, settings, c, e.consume,
-		exporterhelper.WithCapabilities(consumer.Capabilities{MutatesData: false}),
-		exporterhelper.WithStart(e.start),
-		exporterhelper.WithShutdown(e.shutdown),
-		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{Timeout: c.Timeout}),
-		exporterhelper.WithRetry(c.Retry),
-		exporterhelper.WithQueue(c.Queue),
-	)
+	helper, err := exporterhelper.NewTraces(ctx, settings, c, e.consume, e.options()...)
 	if err != nil {
 		return nil, err
 	}
-	return &shutOnce{Traces: helper}, nil
+	return &tracesExporter{helper, &shutOnce{Component: helper}}, nil
+}
+
+// createLogs makes an exporter that only stores. That for traces runs the workers.
+func createLogs(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Logs, error) {
+	c := *config.(*Config)
+	c.Workers = false
+	e := newLedgerExporter(&c, settings)
+	helper, err := exporterhelper.NewLogs(ctx, settings, &c, e.consumeLogs, e.options()...)
+	if err != nil {
+		return nil, err
+	}
+	return &logsExporter{helper, &shutOnce{Component: helper}}, nil
+}
+
+func (e *ledgerExporter) options() []exporterhelper.Option {
+	return []exporterhelper.Option{
+		exporterhelper.WithCapabilities(consumer.Capabilities{MutatesData: false}),
+		exporterhelper.WithStart(e.start),
+		exporterhelper.WithShutdown(e.shutdown),
+		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{Timeout: e.config.Timeout}),
+		exporterhelper.WithRetry(e.config.Retry),
+		exporterhelper.WithQueue(e.config.Queue),
+	}
+}
+
+type tracesExporter struct {
+	consumer.Traces
+	component.Component
+}
+
+type logsExporter struct {
+	consumer.Logs
+	component.Component
 }
 
 // shutOnce keeps a component's promise that Shutdown can be repeated. The
 // helper's own panics.
 type shutOnce struct {
-	exporter.Traces
+	component.Component
 	once sync.Once
 }
 
 func (s *shutOnce) Shutdown(ctx context.Context) (err error) {
-	s.once.Do(func() { err = s.Traces.Shutdown(ctx) })
+	s.once.Do(func() { err = s.Component.Shutdown(ctx) })
 	return err
 }
