@@ -5,7 +5,6 @@ package sqlscan
 import (
 	"maps"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -88,111 +87,59 @@ func (j *parseJudge) parse(statement string) (tables []relation, used columnSet,
 	return tables, used, true
 }
 
-// kept returns the columns that the reader cannot clear, or all if it clears nothing.
-func (j *parseJudge) kept(q Query, withCatalog bool) (kept columnSet, all bool) {
-	kept = columnSet{}
-	if withCatalog && q.NeedsCatalog {
-		q.Unreadable = false
-		for _, name := range q.Functions {
-			reads, known := j.functions[strings.ToLower(name)]
-			q.Unreadable = q.Unreadable || !known
-			maps.Copy(kept, reads)
-		}
-	}
-	if q.Cut || q.Unreadable {
-		return nil, true
-	}
-	names := make([]string, len(q.Tables))
-	schemas := make([]map[string][]string, len(q.Tables))
-	for i, table := range q.Tables {
-		names[i], schemas[i] = table.Name, map[string][]string{}
-		if !strings.Contains(table.Name, ".") {
-			names[i] = j.name + "." + table.Name
-		}
-		for _, column := range j.byName[names[i]] {
-			schemas[i][column] = []string{column}
-		}
-	}
-	for i, usage := range q.Attribute(schemas) {
-		if !withCatalog || !usage.Complete {
-			usage.Columns, usage.Complete = q.Identifiers(i)
-		}
-		if !usage.Complete {
-			usage.Columns = j.byName[names[i]]
-		}
-		for _, column := range usage.Columns {
-			kept[names[i]+"."+column] = true
-		}
-	}
-	return kept, false
+// A Judged is a generated query with what PostgreSQL says of it. Columns are
+// "schema.table.column", in lower case.
+type Judged struct {
+	// Setting is a statement that ran before it, if any.
+	Setting, Text string
+	// Unused has only columns of the tables that the query names. A view's columns
+	// are its own: lineage leads on from them.
+	Used, Unused map[string]bool
 }
 
-// TestGeneratedQueries counts as unused only the columns of tables that a query
-// names. A view's columns are its own: lineage leads on from them.
-func TestGeneratedQueries(t *testing.T) {
-	const queries = 10_000
+// A JudgedSchema is the database that the queries run in.
+type JudgedSchema struct {
+	// Name is that of the schema which a table with none is in.
+	Name string
+	// Columns are by "schema.table", and FunctionReads has the tables that each function reads.
+	Columns, FunctionReads map[string][]string
+}
+
+// GenerateJudged returns so many valid queries, for the test that compiles them to receipts.
+func GenerateJudged(t *testing.T, count int) (schema JudgedSchema, queries []Judged) {
 	j := newParseJudge(t)
-	g := &generator{Rand: rand.New(rand.NewPCG(1, 2))}
-	opts := Options{System: "postgresql"}
-	var valid, invalid, calling, usedColumns, unused int
-	cleared := map[bool]int{}
-	for valid < queries {
-		text, setting := g.statement(), ""
-		if g.oneIn(20) {
-			setting = "SET search_path TO " + j.name + "_tenant; "
-			j.exec(setting)
+	schema = JudgedSchema{j.name, j.byName, map[string][]string{}}
+	for name := range generatedFunctions {
+		for column := range j.functions[name] {
+			schema.FunctionReads[name] = append(schema.FunctionReads[name], column[:strings.LastIndexByte(column, '.')])
 		}
-		tables, used, ok := j.parse(text)
-		if !ok || setting != "" {
+	}
+	g := &generator{Rand: rand.New(rand.NewPCG(1, 2))}
+	for tries := 0; len(queries) < count; tries++ {
+		q := Judged{Text: g.statement(), Unused: columnSet{}}
+		if tries > 3*count {
+			t.Fatalf("most queries are not valid, such as %s", q.Text)
+		}
+		if g.oneIn(20) {
+			q.Setting = "SET search_path TO " + j.name + "_tenant; "
+			j.exec(q.Setting)
+		}
+		tables, used, valid := j.parse(q.Text)
+		if !valid || q.Setting != "" {
 			j.exec("ROLLBACK TO ready")
 		}
-		if !ok {
-			invalid++
-			if invalid > 2*queries {
-				t.Fatalf("most queries are not valid, such as %s", text)
-			}
+		if !valid {
 			continue
 		}
-		q := Scan(setting+text, opts)
-		if g.oneIn(2) {
-			q = Scan(text, opts).After(Scan(setting, opts).Session)
-		}
-		idle := columnSet{}
+		q.Used = used
 		for _, table := range tables {
 			for _, column := range table.columns {
 				if name := table.name + "." + column; !used[name] {
-					idle[name] = true
+					q.Unused[name] = true
 				}
 			}
 		}
-		valid, usedColumns, unused = valid+1, usedColumns+len(used), unused+len(idle)
-		calling += min(len(q.Functions), 1)
-		for _, withCatalog := range []bool{true, false} {
-			kept, all := j.kept(q, withCatalog)
-			if all {
-				continue
-			}
-			for _, column := range slices.Sorted(maps.Keys(used)) {
-				if !kept[column] {
-					t.Fatalf("catalog %v: %s is cleared in %s%s", withCatalog, column, setting, text)
-				}
-			}
-			for column := range idle {
-				if !kept[column] {
-					cleared[withCatalog]++
-				}
-			}
-		}
+		queries = append(queries, q)
 	}
-	t.Logf("%d queries (%d more were not valid), %d with a user's function; %d used and %d unused columns", valid, invalid, calling, usedColumns, unused)
-	if usedColumns < 2*queries || calling < queries/100 {
-		t.Error("the queries show too little")
-	}
-	for _, withCatalog := range []bool{true, false} {
-		share := 100 * float64(cleared[withCatalog]) / float64(unused)
-		t.Logf("catalog %v: %.1f%% of unused columns cleared", withCatalog, share)
-		if share < 95 {
-			t.Errorf("catalog %v: fewer than 95%% are cleared", withCatalog)
-		}
-	}
+	return schema, queries
 }
