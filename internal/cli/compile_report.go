@@ -170,14 +170,14 @@ type compiled struct {
 // finish sums up, and returns the exit status.
 func (r *compileReport) finish(files *ingest.Files) error {
 	r.clearProgress()
+	if r.logFiles > 0 && r.made+r.known+r.refused+r.unreadable+len(files.Skipped) == 0 {
+		return errors.New("found log events and no run that they belong to; give compile the logs and their traces together")
+	}
 	if files.Spans+files.Rejected == 0 {
 		if r.unreadable > 0 {
 			return couldNotTell
 		}
 		return errors.New("found no traces; compile reads OTLP, as an exporter posts it or the Collector's file exporter writes it")
-	}
-	if r.logFiles > 0 && r.made+r.known+r.refused+r.unreadable+len(files.Skipped) == 0 {
-		return errors.New("found log events and no run that they belong to; give compile the logs and their traces together")
 	}
 	r.sumUp(files)
 	if err := r.catalogError.Load(); err != nil {
