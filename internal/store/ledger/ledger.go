@@ -10,6 +10,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 )
 
@@ -18,6 +19,8 @@ type Ledger struct {
 	*db.DB
 	// Memory is optional, and must be set before the first append.
 	Memory HeadMemory
+	// CommitmentKey, if set, reads the key of the digests in the ledger's own runs.
+	CommitmentKey func() (*dbom.CommitmentKey, error)
 
 	mu sync.Mutex
 	// trusted is the last head that this process signed and committed.

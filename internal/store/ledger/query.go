@@ -76,12 +76,15 @@ func records(s db.Session, f Filter) iter.Seq2[*Record, error] {
 				yield(nil, err)
 				return
 			}
-			for _, record := range page {
+			for i, record := range page {
+				if i > 0 && record.Seq == page[i-1].Seq {
+					continue // A list can name a receipt twice.
+				}
 				if !yield(record, nil) {
 					return
 				}
+				left--
 			}
-			left -= len(page)
 			if len(page) < rows && !full || f.Limit > 0 && left == 0 {
 				return
 			}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 )
 
@@ -24,8 +25,15 @@ type Filter struct {
 	// Table matches a name or its ending, in any letter case.
 	Table string
 	// Ref is a digest, as in a header.
-	Ref   string
-	Trace *TraceID
+	Ref string
+	// Model is in any case, with or without its provider. Prompt is NAME@VERSION, of which
+	// either side may be missing. Effect is that of a tool.
+	Model, Prompt, Tool, Effect string
+	// Document, Conversation and Instructions are digests, as in an item.
+	Document, Conversation, Instructions string
+	// Column is a name. With its digest as ColumnKey, it also matches queries that no catalog resolved.
+	Column, ColumnKey string
+	Trace             *TraceID
 	// Digits are the first of the id, in hex.
 	Digits string
 	// Among, if set, is a list that another feature keeps.
@@ -81,6 +89,24 @@ type List struct {
 	Args              []any
 }
 
+// terms returns the filter's terms but for its column, the likeliest to be rare first.
+func (f *Filter) terms() (terms []term) {
+	kind := f.Kind
+	if kind == dbom.KindRun {
+		kind = ""
+	}
+	for _, t := range []term{
+		{termRef, f.Ref}, {termConversation, f.Conversation}, {termKindOf, kind}, {termDocument, f.Document}, {termAsset, f.Asset},
+		{termTable, f.Table}, promptTerm(f.Prompt), {termInstructions, f.Instructions}, {termTool, f.Tool}, {termGap, f.Gap},
+		{termAgent, f.Agent}, {termModel, cmp.Or(usage.ModelName(f.Model), f.Model)}, {termEffect, f.Effect},
+	} {
+		if t.text != "" {
+			terms = append(terms, newTerm(t.kind, t.text))
+		}
+	}
+	return terms
+}
+
 // lists returns one for each of the filter's terms, the likeliest to be short first.
 func (f *Filter) lists() (lists []List) {
 	if f.Digits != "" {
@@ -90,14 +116,12 @@ func (f *Filter) lists() (lists []List) {
 	if f.Trace != nil {
 		lists = append(lists, List{`receipts`, `seq` + unsorted, `d.trace_id = ?`, []any{f.Trace[:]}})
 	}
-	kind := f.Kind
-	if kind == dbom.KindRun {
-		kind = ""
+	for _, t := range f.terms() {
+		lists = append(lists, List{`terms`, `seq`, `d.kind = ? AND d.term = ?`, []any{int(t.kind), t.text}})
 	}
-	for _, t := range []term{{termRef, f.Ref}, {termKindOf, kind}, {termAsset, f.Asset}, {termTable, f.Table}, {termGap, f.Gap}, {termAgent, f.Agent}} {
-		if t.text != "" {
-			lists = append(lists, List{`terms`, `seq`, `d.kind = ? AND d.term = ?`, []any{int(t.kind), newTerm(t.kind, t.text).text}})
-		}
+	if f.Column != "" {
+		name := newTerm(termColumn, usage.ColumnName(f.Column)).text
+		lists = append(lists, List{`terms`, `seq`, `d.kind = ? AND d.term IN (?, ?)`, []any{int(termColumn), name, digestMark + f.ColumnKey}})
 	}
 	if f.Among != nil {
 		lists = append(lists, *f.Among)
@@ -192,8 +216,8 @@ func (l *Ledger) Page(ctx context.Context, f Filter, before Place, budget int) (
 		}
 	}
 	columns := started + `, ` + q.seq
-	if f.Among != nil {
-		columns = `DISTINCT ` + columns // Another feature's list can name a receipt twice.
+	if f.Among != nil || f.Column != "" {
+		columns = `DISTINCT ` + columns // These lists can name a receipt twice.
 	}
 	var place Place
 	err = s.Each(q.text(columns, order), append(q.args, f.Limit), func() error { places = append(places, place); return nil }, &place.Started, &place.Seq)

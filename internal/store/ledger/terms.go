@@ -39,7 +39,40 @@ const (
 	termOpaque
 	// termReplaces is anyTerm, on each receipt that amends or supersedes another.
 	termReplaces
+	// termModel is as [usage.ModelName] gives it.
+	termModel
+	// termPrompt is NAME@VERSION, and termPromptPart is each of NAME@ and @VERSION.
+	termPrompt
+	termPromptPart
+	termInstructions
+	termTool
+	termOpaqueTool
+	termEffect
+	termDocument
+	// termColumn is a column's name. Where a dependency does not list all of them, the
+	// digests of its identifiers are terms too, each after a "#".
+	termColumn
+	// termLong is anyTerm, on each run that lasts longer than [usage.LongRun].
+	termLong
+	// These hold the keys of a run's ties.
+	termConversation
+	termCall
+	termHistory
+	termFollows
+	termFollowsRef
+	termCites
+	termWrites
+	termReads
 )
+
+// blindTerm returns the kind of term that has the starts of the runs with a blind spot.
+func blindTerm(spot usage.BlindSpot) termKind {
+	const first = 100
+	if spot == usage.HidesData {
+		return termOpaque
+	}
+	return first + termKind(spot)
+}
 
 const anyTerm = "*"
 
@@ -54,7 +87,7 @@ func newTerm(kind termKind, text string) term {
 }
 
 func termsOf(r *receipt.Receipt) []term {
-	terms := make([]term, 0, 12)
+	terms := make([]term, 0, 32)
 	add := func(kind termKind, texts ...string) {
 		for _, text := range texts {
 			if text != "" {
@@ -76,26 +109,95 @@ func termsOf(r *receipt.Receipt) []term {
 	if header.Kind != dbom.KindRun {
 		add(termKindOf, header.Kind)
 	}
-	opaque := usage.Incomplete(r)
-	for _, item := range r.Items() {
-		if f, ok := statement.ReadFinding(item); ok && header.Kind == dbom.KindCampaign {
+	run := usage.Read(r)
+	for i := range run.Items {
+		item := &run.Items[i]
+		if f, ok := statement.ReadFinding(*item); ok && header.Kind == dbom.KindCampaign {
 			add(termFlags, f.Receipt)
 		}
 		if item.Type == dbom.TypeAgent {
 			add(termAgent, item.Name)
 		}
-		opaque = opaque || usage.Nameless(&item)
 		add(termAsset, item.URN)
-		add(termUnresolved, usage.NameKey(&item))
+		add(termUnresolved, usage.NameKey(item))
 		for name := item.Table; name != ""; _, name, _ = strings.Cut(name, ".") {
 			add(termTable, name)
 		}
 	}
-	if opaque && header.Kind == dbom.KindRun {
-		add(termOpaque, timeTerm(header.Started))
+	if header.Kind == dbom.KindRun {
+		addRunTerms(run, add)
 	}
 	slices.SortFunc(terms, func(a, b term) int { return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.text, b.text)) })
 	return slices.Compact(terms)
+}
+
+func addRunTerms(run *usage.Run, add func(termKind, ...string)) {
+	for i := range run.Items {
+		addItemTerms(&run.Items[i], add)
+	}
+	add(termOpaqueTool, run.OpaqueTools()...)
+	started := timeTerm(run.Started)
+	for _, spot := range run.BlindSpots() {
+		add(blindTerm(spot), started)
+	}
+	if run.Ended.Sub(run.Started) > usage.LongRun {
+		add(termLong, anyTerm)
+	}
+	ties := run.Ties()
+	for _, tie := range ties.Gives {
+		if kind := tieTerms[tie.Link].gives; kind != 0 {
+			add(kind, tie.Key)
+		}
+	}
+	for _, tie := range ties.Takes {
+		if kind := tieTerms[tie.Link].takes; kind != 0 {
+			add(kind, tie.Key)
+		}
+	}
+}
+
+func addItemTerms(item *dbom.Item, add func(termKind, ...string)) {
+	add(termInstructions, item.Instructions)
+	switch item.Type {
+	case dbom.TypeModel:
+		add(termModel, usage.ModelName(item.Name), usage.ModelName(item.ResponseModel))
+	case dbom.TypePrompt:
+		add(termPrompt, usage.JoinVersion(item.Name, item.Version))
+		add(termPromptPart, promptPart(item.Name, ""), promptPart("", item.Version))
+	case dbom.TypeTool:
+		add(termTool, item.Name)
+		add(termEffect, item.Effect)
+	case dbom.TypeRetrieval:
+		add(termDocument, item.Keys...)
+	case dbom.TypeDependency:
+		for _, field := range item.Columns {
+			add(termColumn, usage.ColumnName(field))
+		}
+		if item.ColumnCoverage == "complete" {
+			return
+		}
+		for _, digest := range item.Keys {
+			add(termColumn, digestMark+digest)
+		}
+	}
+}
+
+const digestMark = "#"
+
+func promptPart(name, version string) string {
+	if name == "" && version == "" {
+		return ""
+	}
+	return name + "@" + version
+}
+
+// promptTerm returns the term that finds NAME@VERSION, of which either side may be missing.
+func promptTerm(prompt string) term {
+	name, version := usage.SplitVersion(prompt)
+	if name == "" || version == "" {
+		return term{termPromptPart, promptPart(name, version)}
+	}
+	return term{termPrompt, prompt}
 }
 
 // BearingOn returns, for each of ids that has any, the receipts that amend it,
