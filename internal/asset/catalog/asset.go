@@ -46,6 +46,9 @@ type Asset struct {
 	ActiveIncident *Incident
 	// Failing is set for an assertion whose latest run failed.
 	Failing bool
+
+	// past is set by a [History], and stands in for all that says what the asset is built from.
+	past *Outline
 }
 
 // A Storage says whether a dataset holds rows of its own.

@@ -21,8 +21,8 @@ type Catalog struct {
 	ttl time.Duration
 	// generation changes when answers derived from the source may be out of date.
 	generation atomic.Uint64
-	// functions holds the URNs of a database's functions, by their bare names in lower case.
-	functions map[string][]string
+	// snapshots is nil unless the catalog answers from what was read whole.
+	snapshots *latest
 }
 
 // New returns the catalog of a source, whose answers stay good for ttl.

@@ -132,7 +132,7 @@ func (a *Asset) merge(other *Asset) {
 	a.Schema = mergeSchemas(a.Schema, other.Schema)
 }
 
-func overlay[V any](under, over map[string]V) map[string]V {
+func overlay[K comparable, V any](under, over map[K]V) map[K]V {
 	if len(under) == 0 {
 		return over
 	}

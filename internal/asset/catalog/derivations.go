@@ -10,7 +10,7 @@ import (
 // an entity. In it, soft-deleted entities still exist, and a model's deployments
 // are downstream of the model.
 func (c *Catalog) Derivations() *Catalog {
-	return &Catalog{source: derivations{c.source}, ttl: c.ttl, functions: c.functions}
+	return &Catalog{source: derivations{c.source}, ttl: c.ttl, snapshots: c.snapshots}
 }
 
 type derivations struct{ Source }

@@ -2,14 +2,12 @@ package catalog
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
-	"github.com/counterfoil-dev/counterfoil/internal/sql/lineage"
 )
 
 // A Difference is a change between two snapshots. A retyped field has both of its types.
@@ -40,7 +38,7 @@ func Compare(old, next *Snapshot, at time.Time) Comparison {
 			changes = []Difference{removal(before, after)}
 		default:
 			changes = compareSchemas(before.Schema, after.Schema)
-			changes = append(changes, compareDefinitions(old, next, entity, changes)...)
+			changes = append(changes, compareDefinitions(old, next, entity)...)
 			if (before.Deprecation == nil) != (after.Deprecation == nil) {
 				c := change.Change{Kind: change.Deprecated, Cause: change.CauseDeprecation, Ended: after.Deprecation == nil}
 				changes = append(changes, Difference{Change: c})
@@ -126,38 +124,44 @@ func retyped(a, b Field) bool {
 	return !strings.EqualFold(a.NativeType, b.NativeType)
 }
 
-// definitionDigests returns digests of the forms that both definitions have, or two empty ones.
-func definitionDigests(before, after *Definition, platform string) (string, string) {
+func compareDefinitions(old, next *Snapshot, entity string) (changes []Difference) {
+	was, is := old.Asset(entity).Definition, next.Asset(entity).Definition
+	if was == nil || is == nil || *was == *is {
+		return nil
+	}
+	for _, c := range Redefinitions(old.Outline(entity), next.Outline(entity)) {
+		changes = append(changes, Difference{Change: c})
+	}
+	return changes
+}
+
+// definitionDigests returns digests of the form that both definitions have, or two empty ones.
+func definitionDigests(before, after *Outline) (string, string) {
 	switch {
-	case before == nil || after == nil || *before == *after:
 	case before.SQL != "" && after.SQL != "":
-		return lineage.Digest(before.SQL, platform), lineage.Digest(after.SQL, platform)
+		return before.SQL, after.SQL
 	case before.Template != "" && after.Template != "":
-		return lineage.TemplateDigest(before.Template, platform), lineage.TemplateDigest(after.Template, platform)
+		return before.Template, after.Template
 	}
 	return "", ""
 }
 
-// compareDefinitions leaves out the columns whose coming or going the schemas have shown.
-func compareDefinitions(old, next *Snapshot, entity string, ofSchema []Difference) (changes []Difference) {
-	key, _ := qualifiedName(entity)
-	was, is := definitionDigests(old.Asset(entity).Definition, next.Asset(entity).Definition, key.Platform)
+// Redefinitions returns what a change of an asset's code does to its columns, with no asset
+// or time. It leaves out the columns whose coming or going the schemas show.
+func Redefinitions(before, after *Outline) (changes []change.Change) {
+	was, is := definitionDigests(before, after)
 	if was == is {
 		return nil
 	}
-	// A snapshot never fails to answer.
-	before, _ := old.Catalog().Lineage(context.Background(), entity)
-	after, _ := next.Catalog().Lineage(context.Background(), entity)
 	// The newer schema may lag behind the SQL, so it is not asked to agree.
-	if !before.Complete || next.Asset(entity).Definition.Partial || before.RowsDigest == "" || before.RowsDigest != after.RowsDigest {
-		return []Difference{{Change: change.Change{Kind: change.DefinitionChanged, Before: was, After: is}}}
+	if !before.Complete || after.Partial || before.RowsDigest == "" || before.RowsDigest != after.RowsDigest {
+		return []change.Change{{Kind: change.DefinitionChanged, Before: was, After: is}}
 	}
 	note := func(kind change.Kind, name, was, is string) {
-		shown := slices.ContainsFunc(ofSchema, func(d Difference) bool {
-			return strings.EqualFold(d.Field, name) && (d.Kind == change.FieldAdded || d.Kind == change.FieldRemoved)
-		})
-		if !shown {
-			changes = append(changes, Difference{Change: change.Change{Kind: kind, Field: old.Asset(entity).spelling(name), Before: was, After: is}})
+		spelled, had := before.spelling(name)
+		_, has := after.spelling(name)
+		if had == has || before.Fields == nil || after.Fields == nil {
+			changes = append(changes, change.Change{Kind: kind, Field: spelled, Before: was, After: is})
 		}
 	}
 	for _, column := range before.Columns {
@@ -182,12 +186,12 @@ func compareDefinitions(old, next *Snapshot, entity string, ofSchema []Differenc
 	return changes
 }
 
-// spelling returns a column's name as the asset's schema has it.
-func (a *Asset) spelling(column string) string {
-	for _, field := range a.fields() {
-		if strings.EqualFold(field.Path, column) {
-			return field.Path
+// spelling returns a column's name as the asset's schema has it, if it does.
+func (o *Outline) spelling(column string) (string, bool) {
+	for _, path := range o.Fields {
+		if strings.EqualFold(path, column) {
+			return path, true
 		}
 	}
-	return column
+	return column, false
 }

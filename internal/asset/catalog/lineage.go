@@ -13,14 +13,14 @@ import (
 // A Lineage is what one asset is built from. It holds names and digests, and no SQL.
 type Lineage struct {
 	// Upstream is as [Catalog.Upstream] returns it. Known says that there is nothing else.
-	Upstream []string
-	Known    bool
+	Upstream []string `json:"upstream,omitempty"`
+	Known    bool     `json:"known,omitzero"`
 	// Query holds the lineage of the columns, with URNs for tables. Its digests are set
 	// only if it was read from the asset's SQL.
-	lineage.Query
+	lineage.Query `json:"query,omitzero"`
 	// Complete says that a column of a table in Traced reaches no more than Query says.
-	Complete bool
-	Traced   []string
+	Complete bool     `json:"complete,omitzero"`
+	Traced   []string `json:"traced,omitempty"`
 }
 
 // Lineage says what an asset is built from. For one that the catalog lacks, nothing is known.
@@ -38,6 +38,10 @@ func (c *Catalog) Lineage(ctx context.Context, entity string) (*Lineage, error) 
 	asset := entities[0]
 	if asset == nil {
 		return l, nil
+	}
+	if asset.past != nil {
+		held := asset.past.Lineage
+		return &held, nil
 	}
 	l.Known = asset.Inputs == InputsListed
 	if key, ok := urn.ParseDataset(entity); ok && asset.Definition != nil && asset.Definition.SQL != "" {
@@ -178,7 +182,7 @@ type Function struct {
 
 // Function looks up a function by its name as SQL spells it. Of one that no source has, nothing is known.
 func (c *Catalog) Function(ctx context.Context, system, name string) (Function, error) {
-	queue := slices.DeleteFunc(meant(name, "dataJob", c.functions[lastPart(name)]), func(function string) bool {
+	queue := slices.DeleteFunc(meant(name, "dataJob", c.functions(lastPart(name))), func(function string) bool {
 		key, _ := qualifiedName(function)
 		return PlatformOf(system) != "" && key.Platform != PlatformOf(system)
 	})

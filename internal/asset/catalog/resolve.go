@@ -59,7 +59,7 @@ type Resolver struct {
 	catalog  *Catalog
 	settings Settings
 	answers  *cache.Cache[question, Resolution]
-	listings *cache.Cache[struct{}, *listing]
+	listings *cache.Cache[uint64, *listing]
 	latest   atomic.Pointer[listing]
 	// generation is the catalog's at the last question.
 	generation atomic.Uint64
@@ -74,6 +74,7 @@ type question struct {
 type listing struct {
 	byTable map[string][]string
 	read    time.Time
+	edition uint64
 }
 
 // NewResolver checks settings and returns a resolver.
@@ -143,19 +144,20 @@ func resolutionOf(datasets []string) Resolution {
 // listing goes on with the last list while a new one is read, which can take
 // minutes, unless that list is long out of date.
 func (r *Resolver) listing(ctx context.Context) (*listing, error) {
-	if latest := r.latest.Load(); latest != nil && time.Since(latest.read) < 3*listingTTLs*r.catalog.ttl {
-		r.listings.Prefetch(struct{}{})
+	edition := r.catalog.edition()
+	if latest := r.latest.Load(); latest != nil && latest.edition == edition && time.Since(latest.read) < 3*listingTTLs*r.catalog.ttl {
+		r.listings.Prefetch(edition)
 		return latest, nil
 	}
-	return r.listings.Get(ctx, struct{}{})
+	return r.listings.Get(ctx, edition)
 }
 
-func (r *Resolver) list(ctx context.Context, _ struct{}) (*listing, error) {
+func (r *Resolver) list(ctx context.Context, edition uint64) (*listing, error) {
 	datasets, err := r.catalog.source.Datasets(ctx)
 	if err != nil {
 		return nil, err
 	}
-	all := &listing{byTable: map[string][]string{}, read: time.Now()}
+	all := &listing{byTable: map[string][]string{}, read: time.Now(), edition: edition}
 	for _, name := range datasets {
 		if dataset, ok := urn.ParseDataset(name); ok {
 			table := lastPart(dataset.Name)

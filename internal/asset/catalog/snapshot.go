@@ -4,14 +4,17 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
+	"sync"
 )
 
 // A Snapshot is a [Source] that was read whole. It does not change.
 type Snapshot struct {
-	assets    map[string]*Asset
-	edges     map[edgeEnd][]string
+	assets map[string]*Asset
+	edges  map[edgeEnd][]string
+	// functions holds the URNs of a database's functions, by their bare names in lower case.
 	functions map[string][]string
+	// spellings returns the URNs of the assets by their identity.
+	spellings func() map[string][]string
 }
 
 // An edgeEnd is an entity in one role.
@@ -23,6 +26,11 @@ type edgeEnd struct {
 // NewSnapshot takes over assets, by URN.
 func NewSnapshot(assets map[string]*Asset) *Snapshot {
 	s := &Snapshot{assets: assets, edges: map[edgeEnd][]string{}, functions: map[string][]string{}}
+	s.spellings = sync.OnceValue(func() map[string][]string {
+		spellings := map[string][]string{}
+		s.addSpellings(spellings)
+		return spellings
+	})
 	for _, entity := range s.URNs() {
 		asset := assets[entity]
 		for role, targets := range asset.Targets {
@@ -40,8 +48,9 @@ func NewSnapshot(assets map[string]*Asset) *Snapshot {
 
 // Catalog returns the catalog that answers from the snapshot.
 func (s *Snapshot) Catalog() *Catalog {
-	const forever = 365 * 24 * time.Hour
-	return &Catalog{source: s, ttl: forever, functions: s.functions}
+	c := Unread(nil)
+	c.Replace(s)
+	return c
 }
 
 // URNs returns those of all entities, sorted.

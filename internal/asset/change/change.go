@@ -116,6 +116,26 @@ type Change struct {
 	// can come whose start was never seen.
 	Cause string `json:"cause,omitempty"`
 	Ended bool   `json:"ended,omitzero"`
+
+	// The rest are details, which one feed may know and another not. They are no part of a set's id.
+
+	// Since is when what a check or an incident found can have begun: at the check's last
+	// pass, or at the incident's own start. It is zero if that is not known.
+	Since time.Time `json:"since,omitzero"`
+	// OldType and NewType are those of a retyped field, where known. Widening says that the
+	// new one keeps every value.
+	OldType  string `json:"old_type,omitempty"`
+	NewType  string `json:"new_type,omitempty"`
+	Widening bool   `json:"widening,omitzero"`
+}
+
+// CanEnd reports whether the change can have an end. A removal with no cause ends
+// when the asset comes back the same.
+func (c Change) CanEnd() bool { return c.Cause != "" || c.Kind == AssetRemoved }
+
+func (c Change) withoutDetails() Change {
+	c.Since, c.OldType, c.NewType, c.Widening = time.Time{}, "", "", false
+	return c
 }
 
 // CauseKey is the same for the start of a cause and for its end. It is stored.
@@ -136,23 +156,24 @@ func (c Change) Validate() error {
 		return fmt.Errorf("a change of kind %s needs a field", c.Kind)
 	case c.RenamedTo != "" && c.Kind != FieldRenamed:
 		return fmt.Errorf("a change of kind %s has no new name", c.Kind)
-	case c.Ended && c.Cause == "":
-		return errors.New("only a change with a cause can end")
+	case c.Ended && !c.CanEnd():
+		return errors.New("only a removal or a change with a cause can end")
 	case year < 1970 || year > 9999:
 		return errors.New("a change needs a time between the years 1970 and 9999")
 	}
 	return nil
 }
 
-func compare(a, b Change) int {
-	ends := func(c Change) int {
-		if c.Ended {
-			return 1
-		}
-		return 0
+func rank(flag bool) int {
+	if flag {
+		return 1
 	}
+	return 0
+}
+
+func compare(a, b Change) int {
 	return cmp.Or(a.OccurredAt.Compare(b.OccurredAt), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Kind, b.Kind),
-		cmp.Compare(a.Cause, b.Cause), ends(a)-ends(b), cmp.Compare(a.RenamedTo, b.RenamedTo),
+		cmp.Compare(a.Cause, b.Cause), rank(a.Ended)-rank(b.Ended), cmp.Compare(a.RenamedTo, b.RenamedTo),
 		cmp.Compare(a.Before, b.Before), cmp.Compare(a.After, b.After))
 }
 
@@ -178,9 +199,16 @@ func NewSet(changes ...Change) (Set, error) {
 			return Set{}, errors.New("the changes of a set must be to one asset")
 		}
 		changes[i].OccurredAt = c.OccurredAt.UTC().Truncate(time.Millisecond)
+		changes[i].Since = c.Since.UTC().Truncate(time.Millisecond)
+		if c.Since.After(c.OccurredAt) {
+			changes[i].Since = changes[i].OccurredAt
+		}
 	}
-	slices.SortFunc(changes, compare)
-	set := Set{slices.Compact(changes)}
+	// Of two that differ only in their details, the graver stands.
+	slices.SortFunc(changes, func(a, b Change) int {
+		return cmp.Or(compare(a, b), rank(a.Widening)-rank(b.Widening), a.Since.Compare(b.Since))
+	})
+	set := Set{slices.CompactFunc(changes, func(a, b Change) bool { return compare(a, b) == 0 })}
 	if _, err := set.marshal(); err != nil {
 		return Set{}, errors.New("a name in the change is not valid UTF-8")
 	}
@@ -220,10 +248,14 @@ func (s Set) Bytes() []byte {
 	return data
 }
 
-// ID follows from the set's bytes alone. It is the same over every transport,
-// and differs when the same thing happens at another time.
+// ID follows from the set's bytes without their details. It is the same over every
+// transport, and differs when the same thing happens at another time.
 func (s Set) ID() string {
-	sum := sha256.Sum256(s.Bytes())
+	bare := Set{make([]Change, len(s.Changes))}
+	for i, c := range s.Changes {
+		bare.Changes[i] = c.withoutDetails()
+	}
+	sum := sha256.Sum256(bare.Bytes())
 	return IDPrefix + hex.EncodeToString(sum[:])
 }
 

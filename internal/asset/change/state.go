@@ -6,8 +6,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
 )
 
 // A State is all that matters of one value of one aspect. Every change is the
@@ -27,6 +31,8 @@ type Field struct {
 	// version 2 path spells out, and is empty for version 1.
 	Type     string `json:"type"`
 	PathType string `json:"path_type,omitempty"`
+	// Native is the type as [NativeType] spells it. It is a detail, which is not compared.
+	Native string `json:"native,omitempty"`
 }
 
 // A Mark is something that holds of an asset. One with a cause starts when it
@@ -37,6 +43,8 @@ type Mark struct {
 	Field  string `json:"field,omitempty"`
 	Cause  string `json:"cause,omitempty"`
 	Digest string `json:"digest,omitempty"`
+	// Since is when the cause says that it began. It is a detail, which is not compared.
+	Since time.Time `json:"since,omitzero"`
 }
 
 func (m Mark) change() Change {
@@ -45,7 +53,43 @@ func (m Mark) change() Change {
 
 // Equal reports whether two states are the same.
 func (s State) Equal(other State) bool {
-	return s.Schema == other.Schema && slices.Equal(s.Fields, other.Fields) && slices.Equal(s.Marks, other.Marks)
+	a, b := s.withoutDetails(), other.withoutDetails()
+	return a.Schema == b.Schema && slices.Equal(a.Fields, b.Fields) && slices.Equal(a.Marks, b.Marks)
+}
+
+// withoutDetails lets a state that was stored without them be the same as one that has them.
+func (s *State) withoutDetails() *State {
+	if s == nil {
+		return nil
+	}
+	bare := &State{s.Schema, slices.Clone(s.Fields), slices.Clone(s.Marks)}
+	for i := range bare.Fields {
+		bare.Fields[i].Native = ""
+	}
+	for i := range bare.Marks {
+		bare.Marks[i].Since = time.Time{}
+	}
+	return bare
+}
+
+// NativeType returns a platform's type with only its name and size, or "" if it says
+// more than that: the members of an enum are content.
+func NativeType(text string) string {
+	parsed := ddl.ParseType(text)
+	if parsed == nil || parsed.Partial {
+		return ""
+	}
+	return parsed.String()
+}
+
+// widens reports whether a field's new type keeps every value of its old one.
+func widens(entity string, was, is Field) bool {
+	to := ddl.ParseType(is.Native)
+	if to == nil || was.Native == "" || was.Native == is.Native {
+		return false
+	}
+	dataset, _ := urn.ParseDataset(entity)
+	return ddl.Convert(was.Native, "", to, dataset.Platform, false) == ddl.Widening
 }
 
 // diff returns what happened to an entity between two states, without times.
@@ -81,7 +125,7 @@ func diffMarks(before, after []Mark) (changes []Change) {
 		was, held := gone[c]
 		delete(gone, c)
 		if !held || was != mark.Digest {
-			c.Before, c.After = was, mark.Digest
+			c.Before, c.After, c.Since = was, mark.Digest, mark.Since
 			changes = append(changes, c)
 		}
 	}
@@ -119,6 +163,8 @@ func diffFields(entity string, before, after State) (changes []Change) {
 			added[folded(field)] = append(added[folded(field)], field)
 		} else if retyped(was, field) {
 			note(FieldRetyped, field.Path, "")
+			c := &changes[len(changes)-1]
+			c.OldType, c.NewType, c.Widening = was.Native, field.Native, widens(entity, was, field)
 		}
 	}
 	removed := map[Field][]Field{}

@@ -18,7 +18,7 @@ const (
 	Sampled Source = "sampled"
 	// Read is what DataHub holds now.
 	Read Source = "read"
-	// Compared is the difference between two catalog files.
+	// Compared is the difference between two readings of a catalog.
 	Compared Source = "compared"
 )
 
@@ -51,6 +51,13 @@ type Observation struct {
 	Before *State
 	// BeforeAt is when Before was written, if that is known.
 	BeforeAt time.Time
+	// Passed is set for a run of a check that found nothing wrong: the earliest time at
+	// which it can have looked.
+	Passed time.Time
+	// Shape is a digest of an entity that a comparison finds gone or new, if it has a schema.
+	Shape string
+	// Changes, unless nil, are what a comparison found, where its states are only digests.
+	Changes []Change
 }
 
 // A Track is what is remembered of one aspect, so that feeds which see the same
@@ -66,6 +73,10 @@ type Track struct {
 	Steps []string `json:"steps,omitempty"`
 	// Spells are the latest times during which a sampled cause held.
 	Spells []spell `json:"spells,omitempty"`
+	// Passes are the latest passes of a check, in order.
+	Passes []pass `json:"passes,omitempty"`
+	// Shape is that of an entity that is gone.
+	Shape string `json:"shape,omitempty"`
 }
 
 // An inference is changes that happened after From and no later than To.
@@ -79,6 +90,12 @@ type inference struct {
 type spell struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to,omitzero"`
+}
+
+// A pass saw good data at some time from Started to At.
+type pass struct {
+	Started time.Time `json:"started"`
+	At      time.Time `json:"at"`
 }
 
 // remembered bounds each of a track's lists.
@@ -102,7 +119,8 @@ func (t *Track) Observe(o Observation) ([]Set, error) {
 	case Logged:
 		writes = t.logged(o)
 	case Sampled:
-		writes = t.sampled(o)
+		t.notePass(o)
+		writes = t.sinceLastPass(t.sampled(o))
 	case Read:
 		writes = t.read(o)
 	case Compared:
@@ -132,7 +150,9 @@ func (t *Track) known() *State {
 	return &t.State
 }
 
-func (t *Track) moveTo(o Observation) { t.Position, t.Source, t.State = o.Position, o.Source, o.After }
+func (t *Track) moveTo(o Observation) {
+	t.Position, t.Source, t.State, t.Shape = o.Position, o.Source, o.After, o.Shape
+}
 
 func dated(at time.Time, changes []Change) []Change {
 	for i := range changes {
@@ -156,8 +176,12 @@ func (t *Track) infer(from, to Position, changes []Change) []Change {
 	return dated(to.At, changes)
 }
 
+func stepOf(before *State, after State) string {
+	return Fingerprint(before.withoutDetails(), after.withoutDetails())
+}
+
 func (t *Track) step(before *State, after State) {
-	if step := Fingerprint(before, after); before != nil && !before.Equal(after) && !slices.Contains(t.Steps, step) {
+	if step := stepOf(before, after); before != nil && !before.Equal(after) && !slices.Contains(t.Steps, step) {
 		t.Steps = remember(t.Steps, step)
 	}
 }
@@ -209,15 +233,49 @@ func (t *Track) compared(o Observation) [][]Change {
 	from := t.Position
 	if t.known() != nil {
 		backAgain := o.Before != nil && t.State.Equal(*o.Before)
-		if t.State.Equal(o.After) || !backAgain && slices.Contains(t.Steps, Fingerprint(o.Before, o.After)) {
+		if t.State.Equal(o.After) || !backAgain && slices.Contains(t.Steps, stepOf(o.Before, o.After)) {
 			return nil
 		}
 	}
 	t.step(o.Before, o.After)
+	changes := slices.Clone(o.Changes)
+	if changes == nil {
+		changes = diff(o.Entity, o.Before, o.After)
+	}
 	if o.compare(t.Position) >= 0 {
+		if t.isBackTheSame(o) {
+			changes = append(changes, Change{Asset: o.Entity, Kind: AssetRemoved, Ended: true})
+		}
 		t.moveTo(o)
 	}
-	return [][]Change{t.infer(from, o.Position, diff(o.Entity, o.Before, o.After))}
+	return [][]Change{t.infer(from, o.Position, changes)}
+}
+
+func (t *Track) isBackTheSame(o Observation) bool {
+	return len(t.State.Marks) > 0 && len(o.After.Marks) == 0 && o.Shape != "" && o.Shape == t.Shape
+}
+
+func (t *Track) notePass(o Observation) {
+	i, known := slices.BinarySearchFunc(t.Passes, o.At, func(p pass, at time.Time) int { return p.At.Compare(at) })
+	if o.Passed.IsZero() || known {
+		return
+	}
+	t.Passes = slices.Insert(t.Passes, i, pass{o.Passed, o.At})
+	t.Passes = t.Passes[max(0, len(t.Passes)-remembered):]
+}
+
+// sinceLastPass gives each failure the last pass before it.
+func (t *Track) sinceLastPass(writes [][]Change) [][]Change {
+	for _, changes := range writes {
+		for i, c := range changes {
+			for _, p := range t.Passes {
+				if !c.Ended && p.At.Before(c.OccurredAt) {
+					changes[i].Since = p.Started
+				}
+			}
+		}
+	}
+	return writes
 }
 
 func (t *Track) sampled(o Observation) [][]Change {

@@ -31,6 +31,8 @@ const (
 	File           = "file"
 	Diff           = "diff"
 	Reconcile      = "reconcile"
+	Catalog        = "catalog"
+	Lineage        = "lineage"
 )
 
 // A Delivery is what a feed brought at one time.
@@ -40,6 +42,8 @@ type Delivery struct {
 	Unreadable []UnreadableEvent
 
 	Observations []change.Observation
+	Rebuilds     []catalog.Rebuild
+	Sightings    []Sighting
 	// Touched are the entities that a cached catalog must read again.
 	Touched []string
 	// Until is the time up to which the feed has now been seen, if that is known.
@@ -53,6 +57,8 @@ func (d *Delivery) Join(other *Delivery) {
 	d.Events += other.Events
 	d.Unreadable = append(d.Unreadable, other.Unreadable...)
 	d.Observations = append(d.Observations, other.Observations...)
+	d.Rebuilds = append(d.Rebuilds, other.Rebuilds...)
+	d.Sightings = append(d.Sightings, other.Sightings...)
 	d.Touched = append(d.Touched, other.Touched...)
 	if other.Until.After(d.Until) {
 		d.Until = other.Until
@@ -80,7 +86,7 @@ func (s *Store) Apply(ctx context.Context, feed string, d *Delivery) ([]StoredSe
 // Try returns what [Store.Apply] would, and stores nothing.
 func (s *Store) Try(ctx context.Context, feed string, d *Delivery) (sets []StoredSet, err error) {
 	err = Update(ctx, s.Ledger, feed, func(tx *Tx) error {
-		sets, err = observe(tx, d.Observations)
+		sets, err = tx.take(d)
 		return cmp.Or(err, ErrUndo)
 	})
 	if !errors.Is(err, ErrUndo) {
@@ -103,7 +109,7 @@ func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func
 		if err := first(&feed); err != nil {
 			return err
 		}
-		if sets, err = observe(tx, d.Observations); err != nil {
+		if sets, err = tx.take(d); err != nil {
 			return err
 		}
 		feed.Failure = ""
@@ -184,6 +190,19 @@ func ParseTrack(entity string, body []byte) (*change.Track, error) {
 		return nil, fmt.Errorf("the ledger's row in change_tracks for %s is damaged: %w", entity, err)
 	}
 	return track, nil
+}
+
+// take stores all that a delivery says of assets, and returns the sets that are new.
+func (c *Tx) take(d *Delivery) ([]StoredSet, error) {
+	if err := c.addRebuilds(d.Rebuilds); err != nil {
+		return nil, err
+	}
+	for _, sighting := range d.Sightings {
+		if err := c.addSighting(sighting); err != nil {
+			return nil, err
+		}
+	}
+	return observe(c, d.Observations)
 }
 
 // observe moves the tracks on and stores the sets that this gives.

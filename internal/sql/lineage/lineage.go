@@ -26,30 +26,33 @@ type Table struct {
 type Lookup func(name string) (Table, bool)
 
 // An Input is a column of the table with that ID. With no Column, it is every column.
-type Input struct{ Table, Column string }
+type Input struct {
+	Table  string `json:"table"`
+	Column string `json:"column,omitempty"`
+}
 
 // A Column is one that a query returns.
 type Column struct {
-	Name   string
-	Inputs []Input
+	Name   string  `json:"name"`
+	Inputs []Input `json:"inputs,omitempty"`
 	// Digest changes when the way in which the column is computed does.
-	Digest string
+	Digest string `json:"digest,omitempty"`
 }
 
 // A Query is the lineage of a view or a SELECT.
 type Query struct {
-	Columns []Column
+	Columns []Column `json:"columns,omitempty"`
 	// Rows are the inputs that reach every column: those that are filtered, joined, grouped
 	// or ordered on, and those that the query names and so needs, without returning them.
-	Rows []Input
+	Rows []Input `json:"rows,omitempty"`
 	// RowsDigest changes when the way in which rows are chosen does.
-	RowsDigest string
+	RowsDigest string `json:"rows_digest,omitempty"`
 	// Copies are the tables whose columns a wildcard returns under their own names.
-	Copies []string
+	Copies []string `json:"copies,omitempty"`
 	// Unnamed counts the columns whose names the database chooses. Their inputs are among Rows.
-	Unnamed int
+	Unnamed int `json:"unnamed,omitzero"`
 	// Open says that a wildcard may return more than Columns lists.
-	Open bool
+	Open bool `json:"open,omitzero"`
 }
 
 // Read returns the lineage of a SELECT or a CREATE VIEW, or false if it cannot follow all of it.

@@ -166,5 +166,8 @@ func addEvent(d *feed.Delivery, data []byte, place string) error {
 	if event.Observation != nil {
 		d.Observations = append(d.Observations, *event.Observation)
 	}
+	if event.Rebuild != nil {
+		d.Rebuilds = append(d.Rebuilds, *event.Rebuild)
+	}
 	return nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
@@ -35,6 +36,8 @@ type Event struct {
 	Touched []string
 	// Observation is nil if the record can hold no change.
 	Observation *change.Observation
+	// Rebuild is nil unless the record reports a write to a dataset's rows.
+	Rebuild *catalog.Rebuild
 }
 
 type object = map[string]any
@@ -67,6 +70,11 @@ func Decode(data []byte) (Event, error) {
 	}
 	if !aspectName.MatchString(name) && (name != "" || action != "DELETE") {
 		return event, errors.New("aspectName is missing, or is not a name such as schemaMetadata")
+	}
+	if name == operationAspect && action != "DELETE" && urn.Type(entity) == "dataset" {
+		var err error
+		event.Rebuild, err = rebuildOf(record, entity)
+		return event, err
 	}
 	event.Touched = touched(record, entity, name)
 	o, err := observe(record, entity, name, action == "DELETE")

@@ -23,6 +23,9 @@ const (
 	AssertionAspect = "assertionRunEvent"
 )
 
+// SchemaAspect holds a dataset's fields.
+const SchemaAspect = "schemaMetadata"
+
 const ownIncidentType = "COUNTERFOIL"
 
 // ignored reports whether nothing about an entity is a change: it is our own, or
@@ -49,7 +52,7 @@ func Aspects(entity string) []string {
 	}
 	names := append([]string{urn.KeyAspect(kind), "status", "deprecation", "ownership"}, metadata.DescribingAspects(kind)...)
 	if kind == "dataset" {
-		names = append(names, "schemaMetadata", "editableSchemaMetadata")
+		names = append(names, SchemaAspect, "editableSchemaMetadata")
 	}
 	return names
 }
@@ -90,7 +93,7 @@ type members struct {
 func Reduce(entity, name string, value []byte) (state change.State, err error) {
 	switch name {
 	case urn.KeyAspect(urn.Type(entity)):
-	case "schemaMetadata":
+	case SchemaAspect:
 		state, err = reduceSchema(entity, value)
 	case IncidentAspect:
 		state.Marks, err = reduceIncident(entity, value)
@@ -190,6 +193,7 @@ func reduceIncident(incident string, value []byte) (marks []change.Mark, err err
 		Type       string   `json:"type"`
 		CustomType string   `json:"customType"`
 		Entities   []string `json:"entities"`
+		StartedAt  any      `json:"startedAt"`
 		Status     struct {
 			State string `json:"state"`
 		} `json:"status"`
@@ -209,6 +213,7 @@ func reduceIncident(incident string, value []byte) (marks []change.Mark, err err
 		if err != nil {
 			return nil, err
 		}
+		mark[0].Since = timeOf(number(plain(info.StartedAt)))
 		marks = append(marks, mark...)
 	}
 	return marks, nil
@@ -246,6 +251,9 @@ func Run(assertion string, value []byte) (o change.Observation, conclusive bool,
 	o = change.Observation{Entity: assertion, Aspect: AssertionAspect, Source: change.Sampled}
 	if o.After, o.At, err = reduceRun(assertion, value); err != nil {
 		return o, false, fmt.Errorf("aspect %s: %w", AssertionAspect, err)
+	}
+	if len(o.After.Marks) == 0 {
+		o.Passed = o.At
 	}
 	return o, !o.At.IsZero(), nil
 }

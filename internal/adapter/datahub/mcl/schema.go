@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
@@ -33,13 +34,19 @@ func reduceSchema(dataset string, value []byte) (state change.State, err error) 
 	if schema == nil {
 		return state, nil
 	}
+	return SchemaState(dataset, schema), nil
+}
+
+// SchemaState returns the state of a dataset's [SchemaAspect], from whatever source.
+func SchemaState(dataset string, schema *catalog.Schema) (state change.State) {
 	// Each member of a union has a path of its own, and they are one field.
-	type spellings struct{ types, pathTypes, descriptions []string }
+	type spellings struct{ types, natives, pathTypes, descriptions []string }
 	fields := map[change.Field]spellings{}
 	for _, f := range schema.Fields {
 		name := change.Field{Path: dotted(f.RawPath), Key: f.Key}
 		s := fields[name]
 		s.types = append(s.types, f.Type+" "+strings.ToLower(f.NativeType))
+		s.natives = append(s.natives, f.NativeType)
 		s.pathTypes = append(s.pathTypes, pathType(f.RawPath))
 		s.descriptions = append(s.descriptions, strings.Join(strings.Fields(f.Description), " "))
 		fields[name] = s
@@ -52,6 +59,9 @@ func reduceSchema(dataset string, value []byte) (state change.State, err error) 
 	descriptions := map[string][]string{}
 	for field, s := range fields {
 		field.Type = change.Fingerprint(joined(s.types))
+		if len(s.natives) == 1 {
+			field.Native = change.NativeType(s.natives[0])
+		}
 		if types := joined(s.pathTypes); types != "" {
 			field.PathType = change.Fingerprint(types)
 		}
@@ -71,5 +81,5 @@ func reduceSchema(dataset string, value []byte) (state change.State, err error) 
 		}
 		return 1
 	})
-	return state, nil
+	return state
 }
