@@ -33,12 +33,11 @@ Exit status: 0 no decision is known to be affected, 1 some are.`,
 			if supposed.Kind == "" {
 				return errors.New("say what changes with --change, such as --change field-removed --field NAME")
 			}
-			if _, err := supposed.Changes(); errors.Is(err, query.ErrNoField) {
+			err := whatIf(ctx, e, supposed, all)
+			if errors.Is(err, query.ErrNoField) {
 				return fmt.Errorf("--change %s needs --field NAME", supposed.Kind)
-			} else if err != nil {
-				return err
 			}
-			return whatIf(ctx, e, supposed, all)
+			return err
 		}),
 	}
 	cmd.Flags().StringVar(&supposed.Kind, "change", "", "the `kind` of change")

@@ -90,7 +90,7 @@ func (s *Service) EachFinding(ctx context.Context, c *impact.Campaign, all bool,
 // EachWhatIf assesses a supposed change to the end, in the order of the log. With
 // all, it yields every run. The answer has no findings of its own.
 func (s *Service) EachWhatIf(ctx context.Context, q WhatIfRequest, all bool, yield func(impact.Finding) error) (*WhatIf, error) {
-	changes, err := q.Changes()
+	changes, err := s.Changes(ctx, q)
 	if err != nil {
 		return nil, err
 	}

@@ -50,6 +50,8 @@ func (s *Service) bound(budget int) int { return budget >> s.halvings }
 // An InputError says what is wrong with a question. It is safe to show.
 type InputError struct{ error }
 
+func (e InputError) Unwrap() error { return e.error }
+
 // BadInput returns an [InputError].
 func BadInput(format string, args ...any) error { return InputError{fmt.Errorf(format, args...)} }
 

@@ -25,7 +25,8 @@ const (
 
 // A WhatIfRequest is a change that has not happened.
 type WhatIfRequest struct {
-	// Asset is a URN. That of a schemaField stands for its dataset and one more field.
+	// Asset is what [Service.ResolveAsset] takes. The URN of a schemaField stands for
+	// its dataset and one more field.
 	Asset, Kind string
 	Fields      []string
 	// At is after every run if it is zero.
@@ -43,22 +44,26 @@ func splitField(asset string) (parent, field string) {
 	return asset, ""
 }
 
-// Changes checks the request, and returns it in the terms of real changes.
-func (q WhatIfRequest) Changes() ([]change.Change, error) {
+// Changes checks a request, and returns it in the terms of real changes.
+func (s *Service) Changes(ctx context.Context, q WhatIfRequest) ([]change.Change, error) {
 	kind, err := change.ParseKind(q.Kind)
 	if err != nil {
 		return nil, InputError{err}
 	}
-	if _, err := urn.Parse(strings.TrimSpace(q.Asset)); err != nil {
-		return nil, BadInput("%w; a table's is like urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)", err)
-	}
-	asset, field := splitField(strings.TrimSpace(q.Asset))
+	name, field := splitField(strings.TrimSpace(q.Asset))
 	fields := slices.DeleteFunc(append(slices.Clone(q.Fields), field), func(field string) bool { return field == "" })
 	if len(fields) == 0 {
 		if kind.OfField() {
 			return nil, ErrNoField
 		}
 		fields = []string{""}
+	}
+	if err := checkNames(fields...); err != nil {
+		return nil, err
+	}
+	asset, err := s.ResolveAsset(ctx, name)
+	if err != nil {
+		return nil, err
 	}
 	var changes []change.Change
 	for _, field := range fields {
@@ -68,7 +73,10 @@ func (q WhatIfRequest) Changes() ([]change.Change, error) {
 	if err != nil {
 		return nil, InputError{err}
 	}
-	return set.Changes, checkNames(append(fields, asset)...)
+	if kind == change.FieldAdded {
+		return set.Changes, nil
+	}
+	return set.Changes, s.CheckFields(ctx, asset, fields...)
 }
 
 // A WhatIf is the assessment of a supposed change. Nothing of it is stored.
@@ -98,7 +106,7 @@ func (a *assessment) count(f *impact.Finding) {
 }
 
 func (s *Service) suppose(ctx context.Context, q WhatIfRequest) (*assessment, error) {
-	changes, err := q.Changes()
+	changes, err := s.Changes(ctx, q)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,92 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/base/nearest"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// CheckFields returns an [InputError], with the nearest names, for a field that the
+// asset's schema lacks and that no run has used. Where there is no schema, any name
+// may be that of a column, and none is refused. The asset is a URN.
+func (s *Service) CheckFields(ctx context.Context, asset string, fields ...string) error {
+	schema := s.schemaOf(ctx, asset)
+	if schema == nil {
+		return nil
+	}
+	var paths []string
+	for _, field := range schema.Fields {
+		paths = append(paths, field.Path)
+	}
+	for _, field := range fields {
+		field = urn.ParseFieldPath(field).V1
+		if field == "" || slices.ContainsFunc(paths, func(path string) bool { return overlap(path, field) }) {
+			continue
+		}
+		used, err := s.usedField(ctx, asset, field)
+		if err != nil {
+			return err
+		}
+		if !used {
+			return BadInput("neither the catalog nor the ledger knows the field %.200q of %.200q%s", field, ShortName(asset), nearest.Hint(field, paths))
+		}
+	}
+	return nil
+}
+
+// schemaOf returns nil unless the catalog gives the asset's fields in time.
+func (s *Service) schemaOf(ctx context.Context, asset string) *catalog.Schema {
+	if s.Catalog == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
+	defer cancel()
+	schema, _ := s.Catalog.Schema(ctx, asset) // Whoever walks the lineage reports an outage.
+	if schema == nil || len(schema.Fields) == 0 {
+		return nil
+	}
+	return schema
+}
+
+// overlap reports whether two paths are the same field, or one is a part of the other.
+func overlap(a, b string) bool {
+	a = strings.ToLower(a) + "."
+	b = strings.ToLower(b) + "."
+	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+}
+
+// usedField reports whether a run read a field that the schema has since lost.
+func (s *Service) usedField(ctx context.Context, asset, field string) (bool, error) {
+	column, _, _ := strings.Cut(field, ".")
+	digest := ""
+	if key, err := s.Files.ReadCommitmentKey(); err == nil {
+		digest = key.Column(column)
+	}
+	// Runs from before the catalog came have the table's name and no URN.
+	for _, filter := range []ledger.Filter{{Asset: asset, Newest: true}, {Table: usage.Key(ShortName(asset)), Newest: true}} {
+		for record, err := range s.Ledger.Records(ctx, filter) {
+			if err != nil {
+				return false, err
+			}
+			run, err := record.Parse()
+			if err != nil {
+				return false, err
+			}
+			for _, item := range run.Items() {
+				if item.URN != asset && (item.URN != "" || !endAlike(item.Table, ShortName(asset))) {
+					continue
+				}
+				if slices.Contains(item.Keys, digest) || slices.ContainsFunc(item.Columns, func(used string) bool { return overlap(used, field) }) {
+					return true, nil
+				}
+			}
+		}
+	}
+	return false, nil
+}
