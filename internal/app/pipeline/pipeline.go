@@ -78,8 +78,11 @@ func (p *Pipeline) Ledger(ctx context.Context) (*ledger.Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.ledger, err = ledger.Open(ctx, database)
-	return p.ledger, err
+	if p.ledger, err = ledger.Open(ctx, database); err != nil {
+		return nil, err
+	}
+	p.ledger.CommitmentKey = p.Config.ReadCommitmentKey
+	return p.ledger, nil
 }
 
 func (p *Pipeline) openDatabase(ctx context.Context) (*db.DB, error) {

@@ -16,6 +16,7 @@ func (a *Assessment) PastDecisions(ctx context.Context, l *ledger.Ledger, settin
 	if !a.Event.takesAway() {
 		return nil, nil
 	}
+	settings.LineageHops = 0 // The assessment has been through the lineage.
 	question := impact.Question{Downstream: a.tainted(), Changes: []change.Change{{Asset: a.Event.Source, Kind: change.RightsRevoked, OccurredAt: a.Event.EffectiveAt}}}
 	_, err = impact.WhatIf(ctx, l, nil, settings, question, func(f impact.Finding) error {
 		if f.State.Affected() {
