@@ -15,7 +15,7 @@ const maxUnknown = 16
 var kindMembers = map[string][]string{
 	dbom.KindRun:      ruleNames(runRules),
 	dbom.KindVerdict:  {"request", "actor", "operation", "effect", "verdict", "severity", "rules", "policy", "score", "plan", "shadow", "authenticated", "trace_id", "span_id"},
-	dbom.KindCampaign: {"campaign", "change_set", "rules", "asset", "changes", "since", "quarantine", "part", "previous", "log_size", "counts", "downstream", "unfinished"},
+	dbom.KindCampaign: {"campaign", "change_set", "rules", "asset", "changes", "since", "quarantine", "part", "previous", "log_size", "counts", "downstream", "unfinished", "recall", "closed_by", "rebuilt_at"},
 	dbom.KindApproval: {"plan", "decision", "scope", "expires", "requester", "approver", "hazards", "attested", "approvers", "authenticated", "requester_authenticated"},
 	dbom.KindOutcome:  {"plan", "approvals", "status", "supersedes", "successor", "step", "hazards", "cause", "answer", "accepts", "campaigns", "approvers"},
 }
@@ -23,8 +23,8 @@ var kindMembers = map[string][]string{
 // typeMembers lists the item types of kinds other than runs, and the members
 // that are known only in each.
 var typeMembers = map[string][]string{
-	"finding":    {"receipt", "reason", "change", "field", "item", "used", "path", "gaps", "accepted_in", "started_by"},
-	"lineage":    {"sources"},
+	"finding":    {"receipt", "reason", "change", "field", "item", "used", "path", "gaps", "accepted_in", "started_by", "chain", "links", "origin", "skipped", "irreversible", "released_by"},
+	"lineage":    {"sources", "reach"},
 	"reason":     nil,
 	"request":    {"facts"},
 	"target":     {"facts", "hits"},

@@ -54,7 +54,7 @@ var commandGroups = []struct {
 		verifyCommand, exportCommand, importCommand, checkpointCommand, trustCommand, discloseCommand, openCommand,
 	}},
 	{"When data changes:", []func(*env) *cobra.Command{
-		impactCommand, changesCommand, campaignsCommand, recoverCommand, rightsCommand, plansCommand, approveCommand, rejectCommand, applyCommand,
+		recallCommand, impactCommand, changesCommand, campaignsCommand, recoverCommand, rightsCommand, plansCommand, approveCommand, rejectCommand, applyCommand,
 	}},
 	{"Before an action happens:", []func(*env) *cobra.Command{
 		gateCommand, proxyCommand,

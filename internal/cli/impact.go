@@ -15,25 +15,26 @@ import (
 
 func impactCommand(e *env) *cobra.Command {
 	var supposed query.WhatIfRequest
-	var all bool
+	var all, allowUnknown bool
 	cmd := &cobra.Command{
-		Use:   "impact URN --change KIND [--field NAME] [--all]",
+		Use:   "impact ASSET --change KIND [--field NAME] [--all]",
 		Short: "Ask which decisions a change would affect",
-		Long: `Assesses a change that has not happened, and changes nothing.
+		Long: `Assesses a change that has not happened, and changes nothing. The asset is a URN,
+or a table as people name it.
 
 Kinds: field-added, field-removed, field-renamed, field-retyped, asset-removed,
 deprecated, assertion-failed, freshness-incident, definition-changed,
 document-superseded, owner-changed, description-changed, rights-revoked.
 
-Exit status: 0 no decision is known to be affected, 1 some are.`,
-		Example: "  counterfoil impact 'urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)' --change field-retyped --field net_total",
-		Args:    takes(1, 1, "the URN of one asset"),
+Exit status: 1 a run is stale or at risk, else 2 one is unknown, else 0.`,
+		Example: "  counterfoil impact commerce.orders --change field-retyped --field net_total",
+		Args:    takes(1, 1, "the name or URN of one asset"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			supposed.Asset = args[0]
 			if supposed.Kind == "" {
 				return errors.New("say what changes with --change, such as --change field-removed --field NAME")
 			}
-			err := whatIf(ctx, e, supposed, all)
+			err := whatIf(ctx, e, supposed, all, allowUnknown)
 			if errors.Is(err, query.ErrNoField) {
 				return fmt.Errorf("--change %s needs --field NAME", supposed.Kind)
 			}
@@ -43,38 +44,66 @@ Exit status: 0 no decision is known to be affected, 1 some are.`,
 	cmd.Flags().StringVar(&supposed.Kind, "change", "", "the `kind` of change")
 	cmd.Flags().StringArrayVar(&supposed.Fields, "field", nil, "the `name` of the column that changes; can be repeated")
 	cmd.Flags().BoolVar(&all, "all", false, "read and list every run, the unaffected and all the unknown ones too")
+	cmd.Flags().BoolVar(&allowUnknown, "allow-unknown", false, "exit with 0 if the worst is unknown")
 	settingFlags(cmd.Flags(), "look-back")
 	return cmd
 }
 
-func whatIf(ctx context.Context, e *env, supposed query.WhatIfRequest, all bool) error {
+func whatIf(ctx context.Context, e *env, supposed query.WhatIfRequest, all, allowUnknown bool) error {
 	service, err := e.app.Query(ctx)
 	if err != nil {
 		return err
 	}
-	unknownListed := 0
-	summary, err := service.EachWhatIf(ctx, supposed, all, func(f impact.Finding) error {
-		if f.State == materiality.Unknown {
-			unknownListed++
-		}
-		return printFinding(e, f)
-	})
+	list := findingList{e: e}
+	summary, err := service.EachWhatIf(ctx, supposed, all, list.print)
 	if err != nil {
 		return err
 	}
-	e.notef("%s, %d unaffected; %d would be quarantined. Nothing was changed.", summary.Counts, summary.Counts.Unaffected, summary.Quarantined)
-	if unknownListed < summary.Counts.Unknown {
-		e.notef("Add --all to list every unknown run.")
-	}
-	noteGaps(e, summary.Gaps)
+	list.noteSupposed(&summary.Summary)
 	// A slip in the URN or the column would otherwise pass for an all-clear.
 	for _, warning := range summary.Warnings {
 		e.notef("Note: %s.", safe(warning))
 	}
-	if summary.Affected() {
+	return verdictOf(&summary.Summary, allowUnknown)
+}
+
+// verdictOf returns the exit status that an assessment calls for.
+func verdictOf(s *impact.Summary, allowUnknown bool) error {
+	switch {
+	case s.Affected():
 		return answerNo
+	case (s.Counts.Unknown > 0 || s.Counts.MoreUnknown) && !allowUnknown:
+		return couldNotTell
 	}
 	return nil
+}
+
+// A findingList prints findings, and then says what they leave out.
+type findingList struct {
+	e       *env
+	unknown int
+}
+
+func (l *findingList) print(f impact.Finding) error {
+	if f.State == materiality.Unknown {
+		l.unknown++
+	}
+	return printFinding(l.e, f)
+}
+
+func (l *findingList) noteSupposed(s *impact.Summary) {
+	l.e.notef("%s, %d unaffected; %d would be quarantined. Nothing was changed.", s.Counts, s.Counts.Unaffected, s.Quarantined)
+	l.noteLimits(s)
+}
+
+func (l *findingList) noteLimits(s *impact.Summary) {
+	if l.unknown < s.Counts.Unknown || s.Counts.MoreUnknown && l.unknown == 0 {
+		l.e.notef("Add --all to list every unknown run.")
+	}
+	if s.NoCatalog {
+		l.e.notef("No catalog says what is built from the asset, so readers of other tables count as unaffected. Name one with --catalog.")
+	}
+	noteGaps(l.e, s.Gaps)
 }
 
 func noteGaps(e *env, gaps []string) {
@@ -107,9 +136,30 @@ func explainFinding(f impact.Finding) string {
 	if f.Gaps != nil {
 		evidence = append(evidence, safe(strings.Join(f.Gaps, ", ")))
 	}
+	if f.Chain != nil {
+		evidence = append(evidence, describeChain(f))
+	}
+	if f.Irreversible != nil {
+		evidence = append(evidence, "irreversible: "+safe(strings.Join(f.Irreversible, ", ")))
+	}
+	if f.ReleasedBy != "" {
+		evidence = append(evidence, "released with "+safe(shortID(f.ReleasedBy)))
+	}
 	text := fmt.Sprintf("%s: %s", f.Reason, f.Reason.Meaning())
 	if evidence != nil {
 		text += " (" + strings.Join(evidence, "; ") + ")"
 	}
 	return text
+}
+
+// describeChain gives each run that a finding rests on, with the link to the next.
+func describeChain(f impact.Finding) string {
+	text := "chain"
+	for i, link := range f.Links[:min(len(f.Links), len(f.Chain))] {
+		text += fmt.Sprintf(" %s > %s >", safe(shortID(f.Chain[i])), safe(string(link)))
+		if i == 0 && f.Skipped > 0 {
+			text += fmt.Sprintf(" %d more >", f.Skipped)
+		}
+	}
+	return text + " this run"
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	m "github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
@@ -63,7 +64,7 @@ func changed(kind change.Kind, field string) m.Cause {
 }
 
 func subject(changes ...m.Cause) *m.Subject {
-	return m.NewSubject(orders, changes, map[string]string{job: orders, mart: job})
+	return m.NewSubject(m.Terms{Rules: 1, Asset: orders, Changes: changes, Sources: map[string]string{job: orders, mart: job}})
 }
 
 type ruleCase struct {
@@ -141,13 +142,10 @@ func (c ruleCase) run() *receipt.Receipt {
 
 func TestRules(t *testing.T) {
 	for _, c := range ruleCases() {
-		if got := assess(subject(c.change), c.run(), false); got.Reason != c.want || got.State != c.want.State() {
+		if got := assess(subject(c.change), c.run()); got.Reason != c.want || got.State != c.want.State() {
 			t.Errorf("%s: %s for %s, want %s", c.name, got.State, got.Reason, c.want)
 		}
-		if got := assess(subject(c.change), c.run(), true); got.State != m.Superseded {
-			t.Errorf("%s: a replaced run is %s", c.name, got.State)
-		}
-		if got := assess(subject(c.change), rt.Must(c.run().Disclose()), false); c.items != nil && got.Reason != m.ItemsWithheld {
+		if got := assess(subject(c.change), rt.Must(c.run().Disclose())); c.items != nil && got.Reason != m.ItemsWithheld {
 			t.Errorf("%s: a pruned run is %s for %s", c.name, got.State, got.Reason)
 		}
 	}
@@ -155,7 +153,7 @@ func TestRules(t *testing.T) {
 
 func TestEvidence(t *testing.T) {
 	run := runAt(noon.Add(-time.Hour), nil, dbom.Item{Type: dbom.TypeModel}, read(customers, nil), read(mart, nil))
-	got := assess(subject(changed(change.FieldAdded, "tax"), changed(change.FieldRemoved, "note")), run, false)
+	got := assess(subject(changed(change.FieldAdded, "tax"), changed(change.FieldRemoved, "note")), run)
 	if got.Item == nil || *got.Item != 2 || got.Used != mart || got.Field != "note" || got.Change != change.FieldRemoved ||
 		!slices.Equal(got.Path, []string{orders, job, mart}) {
 		t.Errorf("got %+v", got)
@@ -180,7 +178,7 @@ func TestWithholdingNeverClears(t *testing.T) {
 				shown = append(shown, i)
 			}
 		}
-		if got := assess(s, rt.Must(whole.Disclose(shown...)), false); len(shown) < len(items) && got.State == m.Unaffected {
+		if got := assess(s, rt.Must(whole.Disclose(shown...))); len(shown) < len(items) && got.State == m.Unaffected {
 			t.Fatalf("showing %v of %d items gives %+v", shown, len(items), got)
 		}
 	})
@@ -205,6 +203,6 @@ func TestTheManualHasEveryRule(t *testing.T) {
 }
 
 // assess believes the run's clock.
-func assess(s *m.Subject, run *receipt.Receipt, replaced bool) m.Finding {
-	return s.Assess(run, run.Header().Started, replaced)
+func assess(s *m.Subject, run *receipt.Receipt) m.Finding {
+	return s.Assess(usage.Read(run))
 }

@@ -77,7 +77,7 @@ func TestGlassBoxCases(t *testing.T) {
 		if err := happened.Validate(); err != nil {
 			t.Fatal(err)
 		}
-		got := assess(m.NewSubject(happened.Asset, []m.Cause{{Change: happened}}, nil), runAt(d.ObservedAt, nil, item), false)
+		got := assess(m.NewSubject(m.Terms{Rules: 1, Asset: happened.Asset, Changes: []m.Cause{{Change: happened}}}), runAt(d.ObservedAt, nil, item))
 		if got.State != original[c.ID] {
 			t.Errorf("%s: %s for %s, and the original gives %s", c.ID, got.State, got.Reason, original[c.ID])
 		}

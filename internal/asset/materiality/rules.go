@@ -1,11 +1,11 @@
-// Package materiality decides what a change to an asset means for one run. It is
-// pure: the same receipt and subject always give the same finding. The table is
-// in docs/guides/changes.md.
+// Package materiality decides what a change to an asset, or a recall, means for one run.
+// It is pure: the same receipt and subject always give the same finding. The tables are
+// in docs/guides/changes.md and docs/guides/recall.md.
 package materiality
 
 // Version names the rule table. It is part of every campaign's id, and goes up
 // whenever a rule would give another state.
-const Version = 1
+const Version = 2
 
 // A State says whether a decision can still be trusted.
 type State string
@@ -57,6 +57,45 @@ const (
 	NotADependency    Reason = "not-a-dependency"
 )
 
+// The reasons that version 2 added.
+const (
+	BeforeWindow        Reason = "before-window"
+	BeforeFailure       Reason = "before-failure"
+	ColumnsUnreached    Reason = "columns-unreached"
+	NotRebuilt          Reason = "not-rebuilt"
+	RebuildUnknown      Reason = "rebuild-unknown"
+	UnknownOrigin       Reason = "unknown-origin"
+	EarlyProfile        Reason = "early-profile"
+	TimesUnknown        Reason = "times-unknown"
+	UsedModel           Reason = "used-model"
+	UsedPrompt          Reason = "used-prompt"
+	UsedInstructions    Reason = "used-instructions"
+	UsedTool            Reason = "used-tool"
+	UsedDocument        Reason = "used-document"
+	WasAgent            Reason = "was-agent"
+	IsRecalled          Reason = "is-recalled"
+	NotUsed             Reason = "not-used"
+	VersionUnknown      Reason = "version-unknown"
+	HiddenCall          Reason = "hidden-call"
+	PromptUnnamed       Reason = "prompt-unnamed"
+	AgentUnnamed        Reason = "agent-unnamed"
+	InstructionsUnknown Reason = "instructions-unknown"
+	DocumentsUnknown    Reason = "documents-unknown"
+	OtherKey            Reason = "other-key"
+	RestsOnAffected     Reason = "rests-on-affected"
+	RestsOnChanged      Reason = "rests-on-changed"
+	RestsOnUnknown      Reason = "rests-on-unknown"
+	MayRestOn           Reason = "may-rest-on"
+	EarlierRunMissing   Reason = "earlier-run-missing"
+	TooManyLinks        Reason = "too-many-links"
+)
+
+// blindReasons are those that need no sign of the cause in the run.
+var blindReasons = []Reason{
+	HiddenDependency, ItemsWithheld, UnknownOrigin, EarlyProfile, TimesUnknown, HiddenCall, PromptUnnamed, AgentUnnamed,
+	InstructionsUnknown, DocumentsUnknown, OtherKey, EarlierRunMissing, TooManyLinks,
+}
+
 var rules = map[Reason]struct {
 	state   State
 	meaning string
@@ -84,6 +123,36 @@ var rules = map[Reason]struct {
 	UsedAssetChanged:  {Stale, "it used the asset"},
 	HiddenDependency:  {Unknown, "it may have used data that its trace does not show"},
 	NotADependency:    {Unaffected, "all that it used is known, and the asset is not among it"},
+
+	BeforeWindow:        {Unaffected, "it ran before the cause began"},
+	BeforeFailure:       {AtRisk, "it used the asset before the check failed, and no earlier pass is known"},
+	ColumnsUnreached:    {Unaffected, "it read something that is built from the asset, but no column that the change reaches"},
+	NotRebuilt:          {AtRisk, "it read a table that had not been rebuilt since the asset was mended"},
+	RebuildUnknown:      {Unknown, "it read a table downstream of which no build is reported; say when it was rebuilt with recall --close"},
+	UnknownOrigin:       {Unknown, "it read a table that may be built from anything; add a catalog that describes it, or list it under catalog.source_tables"},
+	EarlyProfile:        {Unknown, "its receipt is of profile 1, which shows neither links nor every call; amend it with compile --restate"},
+	TimesUnknown:        {Unknown, "only its times would clear it, and they are invalid"},
+	UsedModel:           {Stale, "it called the model"},
+	UsedPrompt:          {Stale, "it used the prompt"},
+	UsedInstructions:    {Stale, "it had the same system instructions"},
+	UsedTool:            {Stale, "it called the tool"},
+	UsedDocument:        {Stale, "it retrieved the document"},
+	WasAgent:            {Stale, "it was or included the agent"},
+	IsRecalled:          {Stale, "it is the decision that was recalled"},
+	NotUsed:             {Unaffected, "all that it used is known, and the cause is not among it"},
+	VersionUnknown:      {Unknown, "it has the name that was recalled, and states no version"},
+	HiddenCall:          {Unknown, "it may have made a call that its receipt does not name"},
+	PromptUnnamed:       {Unknown, "it does not name its prompt; set gen_ai.prompt.name and gen_ai.prompt.version"},
+	AgentUnnamed:        {Unknown, "it does not name its agent; set gen_ai.agent.name"},
+	InstructionsUnknown: {Unknown, "its system instructions were not captured"},
+	DocumentsUnknown:    {Unknown, "a retrieval did not give the ids of its documents"},
+	OtherKey:            {Unknown, "its digests were made under another commitment key"},
+	RestsOnAffected:     {AtRisk, "it rests on an earlier run that is affected"},
+	RestsOnChanged:      {Stale, "it rests on an earlier run whose answer has changed"},
+	RestsOnUnknown:      {Unknown, "it rests on an earlier run that is unknown"},
+	MayRestOn:           {Unknown, "it came after an affected run in one trace, or read what such a run wrote"},
+	EarlierRunMissing:   {Unknown, "it follows a turn or a trace that the ledger has no run for"},
+	TooManyLinks:        {Unknown, "it rests on more runs than one question follows"},
 }
 
 // State returns the state that the rule gives.

@@ -7,112 +7,97 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 )
 
-// Forever is later than any run.
-var Forever = time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
-
-// A Cause is a change with what is known of its end.
-type Cause struct {
-	change.Change
-	// Until is when a passing cause ended, if it has.
-	Until time.Time `json:"until,omitzero"`
+// Terms are all that the rules go by, besides a run.
+type Terms struct {
+	// Rules is the version to apply.
+	Rules int
+	// Asset is the one that the Changes are to. It is empty if something else is recalled.
+	Asset   string
+	Changes []Cause
+	Recall  *statement.Recall
+	// Sources maps each entity downstream of the asset to the next one on a path back to it.
+	Sources map[string]string
+	// Reach is nil if there was no catalog to ask, and Outage is set if it gave no answer.
+	Reach  *statement.Reach
+	Outage bool
+	// RebuiltAt, if set, is when a person said that the tables downstream were rebuilt.
+	RebuiltAt time.Time
+	// Key may be nil. Without it, no digest clears a run.
+	Key *dbom.CommitmentKey
 }
-
-// Material reports whether a kind of change can affect any decision.
-func Material(kind change.Kind) bool {
-	return kind != change.OwnerChanged && kind != change.DescriptionChanged
-}
-
-// lasts reports whether the change is a condition, which taints later runs too.
-func (c *Cause) lasts() bool {
-	switch c.Kind {
-	case change.Deprecated, change.AssertionFailed, change.FreshnessIncident, change.DocumentSuperseded, change.RightsRevoked:
-		return true
-	}
-	return c.Cause != ""
-}
-
-// horizon returns the latest start of a run that the change can affect.
-func (c *Cause) horizon() time.Time {
-	switch {
-	case !c.Until.IsZero():
-		return c.Until
-	case c.lasts():
-		return Forever
-	}
-	return c.OccurredAt
-}
-
-// excuse returns why the change cannot affect a run, whatever it used, or "".
-func (c *Cause) excuse(run *dbom.Header) Reason {
-	switch {
-	case !Material(c.Kind):
-		return NotMaterial
-	// Rebuilding an asset without what was revoked does nothing for earlier runs.
-	case !c.Until.IsZero() && (run.Started.After(c.Until) || run.Ended.Before(c.OccurredAt) && c.Kind != change.RightsRevoked):
-		return CauseEnded
-	case run.Started.After(c.horizon()):
-		return RanAfterChange
-	}
-	return ""
-}
-
-// Travels reports whether a kind of change bears on what is built from the asset.
-// A new field does not: if it reaches another schema, that is a change of its own.
-func Travels(kind change.Kind) bool { return Material(kind) && kind != change.FieldAdded }
 
 // A Subject is what runs are assessed against.
 type Subject struct {
-	asset   string
-	changes []Cause
-	sources map[string]string
-	byName  map[string][]string
+	Terms
+	// byName has the asset and those downstream, and catalogued the datasets in the Reach.
+	byName, catalogued map[string][]string
+	// downstreamUntil is the latest time at which something downstream may still be bad.
+	downstreamUntil time.Time
 }
 
-// NewSubject takes changes to one asset. Sources maps each entity downstream of
-// it to the next one on a path back to it.
-func NewSubject(asset string, changes []Cause, sources map[string]string) *Subject {
-	s := &Subject{asset, changes, sources, map[string][]string{}}
-	for _, entity := range s.Assets() {
-		if dataset, ok := urn.ParseDataset(entity); ok {
-			s.byName[usage.Key(dataset.Name)] = append(s.byName[usage.Key(dataset.Name)], entity)
-		}
+// NewSubject prepares terms for use.
+func NewSubject(terms Terms) *Subject {
+	s := &Subject{Terms: terms}
+	s.byName = groupByName(s.Assets())
+	if s.Reach == nil {
+		return s
+	}
+	s.catalogued = groupByName(slices.Concat(s.Reach.Traced, s.Reach.Untraced))
+	for _, d := range s.Reach.Downstream {
+		s.downstreamUntil = later(s.downstreamUntil, d.UnknownUntil)
 	}
 	return s
 }
 
-// Assets returns the changed asset, then those downstream of it.
-func (s *Subject) Assets() []string {
-	return append([]string{s.asset}, slices.Sorted(maps.Keys(s.sources))...)
-}
-
-// Names returns each [NameKey] under which a dependency can match.
-func (s *Subject) Names() []string { return slices.Sorted(maps.Keys(s.byName)) }
-
-// Horizon returns the latest start of a run that can be affected.
-func (s *Subject) Horizon() (latest time.Time) {
-	for i := range s.changes {
-		if horizon := s.changes[i].horizon(); horizon.After(latest) {
-			latest = horizon
+func groupByName(entities []string) map[string][]string {
+	byName := map[string][]string{}
+	for _, entity := range entities {
+		if dataset, ok := urn.ParseDataset(entity); ok {
+			byName[usage.Key(dataset.Name)] = append(byName[usage.Key(dataset.Name)], entity)
 		}
 	}
-	return latest
+	return byName
 }
 
-// Reaches reports whether a run with this header can be affected.
-func (s *Subject) Reaches(run *dbom.Header) bool {
-	return slices.ContainsFunc(s.changes, func(c Cause) bool { return c.excuse(run) == "" })
+// FollowsLinks reports whether the rules are of a version that knows links, the times of
+// calls and the origins of tables.
+func (s *Subject) FollowsLinks() bool { return s.Rules >= 2 }
+
+// Assets returns the changed asset, then those downstream of it.
+func (s *Subject) Assets() []string {
+	if s.Asset == "" {
+		return nil
+	}
+	return append([]string{s.Asset}, slices.Sorted(maps.Keys(s.Sources))...)
+}
+
+// Names returns each [usage.NameKey] under which a dependency can match.
+func (s *Subject) Names() []string { return slices.Sorted(maps.Keys(s.byName)) }
+
+// Concerns reports whether a run used the cause, or something downstream, at about its time.
+func (s *Subject) Concerns(run *usage.Run) bool {
+	if run.Started.After(s.Horizon()) || s.FollowsLinks() && run.Ended.Before(s.Start()) {
+		return false
+	}
+	for i := range run.Items {
+		item := &run.Items[i]
+		if s.Asset == "" && s.recalledUse(run, item) != "" || item.Type == dbom.TypeDependency && s.matches(item) != nil {
+			return true
+		}
+	}
+	return s.Asset == "" && s.recalledRun(run) != ""
 }
 
 // path leads from the changed asset to one downstream of it.
 func (s *Subject) path(to string) []string {
 	path := []string{to}
-	for to != s.asset && len(path) <= len(s.sources) {
-		to = s.sources[to]
+	for to != s.Asset && len(path) <= len(s.Sources) {
+		to = s.Sources[to]
 		path = append(path, to)
 	}
 	slices.Reverse(path)
@@ -120,19 +105,24 @@ func (s *Subject) path(to string) []string {
 }
 
 // matches returns the subject's assets that a dependency is, or may be.
-func (s *Subject) matches(item *dbom.Item) (assets []string) {
-	if item.URN != "" {
-		if item.URN == s.asset || s.sources[item.URN] != "" {
-			return []string{item.URN}
-		}
-		return nil
+func (s *Subject) matches(item *dbom.Item) []string {
+	switch {
+	case item.URN == "":
+		return namedBy(item, s.byName)
+	case item.URN == s.Asset || s.Sources[item.URN] != "":
+		return []string{item.URN}
 	}
-	for _, entity := range s.byName[usage.NameKey(item)] {
+	return nil
+}
+
+// namedBy returns the datasets that a dependency with no URN may be.
+func namedBy(item *dbom.Item, byName map[string][]string) (datasets []string) {
+	for _, entity := range byName[usage.NameKey(item)] {
 		if dataset, _ := urn.ParseDataset(entity); sameEnding(urn.Encode(usage.Name(item)), dataset.Name) {
-			assets = append(assets, entity)
+			datasets = append(datasets, entity)
 		}
 	}
-	return assets
+	return datasets
 }
 
 // sameEnding compares the parts that two dotted names both have, from the right.

@@ -11,7 +11,7 @@ type BlindSpot uint8
 
 // The blind spots.
 const (
-	// HidesData is that of an [Opaque] run.
+	// HidesData is that of an opaque run, which may have used any asset at all.
 	HidesData BlindSpot = iota
 	// HidesPast is that of a run whose links or times are not known.
 	HidesPast

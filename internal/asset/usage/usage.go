@@ -56,17 +56,3 @@ func Incomplete(run *receipt.Receipt) bool {
 	header := run.Header()
 	return run.Shown() < header.Size || HidingGaps(header.Gaps) != nil
 }
-
-// Opaque reports whether a run may have used any asset at all. No change within
-// its time leaves such a run unaffected.
-func Opaque(run *receipt.Receipt) bool {
-	if Incomplete(run) {
-		return true
-	}
-	for _, item := range run.Items() {
-		if Nameless(&item) {
-			return true
-		}
-	}
-	return false
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -14,8 +15,8 @@ import (
 // Accepted is the status of an outcome that lets a run stand despite its findings.
 const Accepted = "accepted"
 
-// settleAccepted releases from quarantine the findings that approved outcomes accept. Their
-// state stays, since the evidence does.
+// settleAccepted releases from quarantine the findings that approved outcomes accept, and those
+// that follow from them alone. Their state stays, since the evidence does.
 func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
 	authority, err := e.authority()
 	if err != nil {
@@ -59,43 +60,37 @@ func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
 
 // accept seals the findings about some runs again, with their outcomes.
 func (p *pass) accept(ctx context.Context, outcomes map[string]*ledger.Record) error {
-	for ids := range slices.Chunk(slices.Sorted(maps.Keys(outcomes)), pageSize) {
-		records, err := p.Ledger.Get(ctx, ids...)
-		if err != nil {
-			return err
+	positions, err := p.Ledger.PositionsOf(ctx, math.MaxInt64, slices.Collect(maps.Keys(outcomes))...)
+	if err != nil {
+		return err
+	}
+	p.outcomes = outcomes
+	return p.run(ctx, slices.Sorted(maps.Values(positions)))
+}
+
+// takeOutcomes marks the runs as accepted that the pass has outcomes for.
+func (p *pass) takeOutcomes(ctx context.Context, nodes []*node) error {
+	// parts holds the positions of those that sealed the findings.
+	parts := map[string]int64{}
+	for _, n := range nodes {
+		f, outcome := n.storedIn(p.c), p.outcomes[n.id]
+		if f == nil || outcome == nil || !f.Quarantined && f.ReleasedBy == "" {
+			continue
 		}
-		seqs := slices.Sorted(slices.Values(positions(slices.Collect(maps.Values(records)))))
-		stored, err := findingsAbout(ctx, p.Ledger, &p.c.seq, seqs)
-		if err != nil {
-			return err
+		if f.Receipt != n.id {
+			return fmt.Errorf("a finding of %s is damaged; run counterfoil doctor --repair", p.c.ID)
 		}
-		for _, seq := range seqs {
-			if len(stored[seq]) == 0 || !stored[seq][0].Quarantined {
-				continue
-			}
-			f := stored[seq][0]
-			outcome := outcomes[f.Receipt]
-			if outcome == nil {
-				return fmt.Errorf("a finding of %s is damaged; run counterfoil doctor --repair", p.c.ID)
-			}
-			// No one can have accepted a finding that was sealed after their outcome.
-			earlier, err := p.Ledger.PositionsOf(ctx, outcome.Seq, f.SealedIn)
+		if _, known := parts[f.SealedIn]; !known {
+			parts[f.SealedIn] = math.MaxInt64
+			found, err := p.Ledger.PositionsOf(ctx, math.MaxInt64, f.SealedIn)
 			if err != nil {
 				return err
 			}
-			if len(earlier) == 0 {
-				continue
-			}
-			p.c.tally(&f.Finding, -1)
-			f.Quarantined, f.AcceptedIn = false, outcome.ID
-			p.c.tally(&f.Finding, 1)
-			p.findings = append(p.findings, f)
-			p.quarantineChanged = true
+			maps.Copy(parts, found)
 		}
-		if p.findings != nil {
-			if err := p.commit(ctx, true); err != nil {
-				return err
-			}
+		// No one can have accepted a finding that was sealed after their outcome.
+		if parts[f.SealedIn] < outcome.Seq {
+			n.accepted = &release{outcome: outcome.ID, run: n.id, state: f.State}
 		}
 	}
 	return nil

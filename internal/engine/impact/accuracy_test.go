@@ -20,6 +20,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -219,8 +220,8 @@ func TestNoLateRunIsClearedOfADroppedColumn(t *testing.T) {
 				return asset, nil
 			}))
 			removal := change.Change{Asset: dataset("public", dropped.Table), Kind: change.FieldRemoved, Field: dropped.Name, OccurredAt: noon, Before: "before"}
-			subject := materiality.NewSubject(removal.Asset, []materiality.Cause{{Change: removal}}, nil)
-			if f := subject.Assess(rt.Must(receipt.Seal(doc, rt.Issuer)), doc.Header.Started, false); !f.State.Affected() {
+			subject := materiality.NewSubject(materiality.Terms{Rules: materiality.Version, Asset: removal.Asset, Changes: []materiality.Cause{{Change: removal}}})
+			if f := subject.Assess(usage.Read(rt.Must(receipt.Seal(doc, rt.Issuer)))); !f.State.Affected() {
 				t.Errorf("%s is %s after dropping %v", q.query, f.State, dropped)
 			}
 		}

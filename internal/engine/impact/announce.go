@@ -1,6 +1,7 @@
 package impact
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -24,6 +25,19 @@ const (
 	ownerTimeout = 5 * time.Second
 )
 
+// What the webhook hears of after a campaign has opened.
+const (
+	eventGrew   = "grew"
+	eventClosed = "closed"
+)
+
+// isNews reports whether the campaign's growth is worth a message. One that is large
+// would otherwise send one for each late run.
+func (c *campaign) isNews() bool {
+	const few = 100
+	return c.Quarantined <= few || c.Quarantined-c.Told >= c.Told/10
+}
+
 type announcement struct {
 	Type string `json:"type"`
 	// Text is what Slack shows.
@@ -32,6 +46,8 @@ type announcement struct {
 	Receipt     string              `json:"receipt"`
 	Asset       string              `json:"asset"`
 	Changes     []materiality.Cause `json:"changes"`
+	Recall      *statement.Recall   `json:"recall,omitzero"`
+	Link        string              `json:"link,omitempty"`
 	MoreChanges int                 `json:"more_changes,omitzero"`
 	Counts      statement.Counts    `json:"counts"`
 	Quarantined int                 `json:"quarantined"`
@@ -40,30 +56,42 @@ type announcement struct {
 }
 
 // announce tells the webhook of a campaign. Its id keeps a repeat recognisable.
-func (e *Engine) announce(ctx context.Context, c *campaign, _ int64) error {
+func (e *Engine) announce(ctx context.Context, c *campaign, t target) error {
 	listed := min(len(c.Changes), maxAnnounced)
 	a := announcement{
-		Type: "campaign.opened", Campaign: c.ID, Receipt: c.Receipt, Asset: c.Asset, Changes: c.Changes[:listed],
+		Type: "campaign." + cmp.Or(t.event, "opened"), Recall: c.Recall, Campaign: c.ID, Receipt: c.Receipt, Asset: c.Asset, Changes: c.Changes[:listed],
 		MoreChanges: len(c.Changes) - listed, Counts: c.Counts, Quarantined: c.Quarantined, Owners: e.owners(ctx, c.Asset),
 	}
 	if e.Marker != nil {
 		a.Incident = IncidentURN(c.Asset)
 	}
-	text := fmt.Sprintf("Agent decisions in quarantine: %d (%s).\n%s: %s\n", c.Quarantined, c.Counts, markup.CodeSpan(c.Asset), c.Describe(markup.CodeSpan))
+	if e.Settings.ConsoleURL != "" {
+		a.Link = strings.TrimRight(e.Settings.ConsoleURL, "/") + "/campaigns/" + hashid.Digits(c.ID)
+	}
+	text := map[string]string{eventGrew: "A campaign has grown. ", eventClosed: "A campaign has closed. "}[t.event]
+	text += fmt.Sprintf("Agent decisions in quarantine: %d (%s).\n", c.Quarantined, c.Counts)
+	if c.Asset != "" {
+		text += markup.CodeSpan(c.Asset) + ": "
+	}
+	text += c.Describe(markup.CodeSpan) + "\n"
 	if len(a.Owners) > 0 {
 		text += "Owners: " + markup.CodeSpan(strings.Join(a.Owners, ", ")) + "\n"
 	}
-	a.Text = markup.EscapeSlack(text + "See `counterfoil campaigns " + hashid.Short(c.ID) + "`")
+	a.Text = markup.EscapeSlack(text + "See " + cmp.Or(a.Link, "`counterfoil campaigns "+hashid.Short(c.ID)+"`"))
 	body, err := json.Marshal(a)
 	if err != nil {
 		return err
 	}
-	return e.Notifier.Send(ctx, c.ID, body)
+	id := c.ID
+	if t.event != "" {
+		id = fmt.Sprintf("%s:%d:%s", c.ID, t.part, t.event)
+	}
+	return e.Notifier.Send(ctx, id, body)
 }
 
 // owners returns none if the catalog cannot be read, so that the notification still goes out.
 func (e *Engine) owners(ctx context.Context, asset string) (owners []string) {
-	if e.Catalog == nil {
+	if e.Catalog == nil || asset == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, ownerTimeout)
@@ -79,6 +107,9 @@ func (e *Engine) owners(ctx context.Context, asset string) (owners []string) {
 
 // Describe says in a few words what changed. Quote makes a field's name safe to show.
 func (s *Summary) Describe(quote func(string) string) string {
+	if s.Recall != nil {
+		return s.describeRecall(quote)
+	}
 	const maxFields = 3
 	var clauses []string
 	for _, kind := range change.Kinds() {

@@ -1,7 +1,7 @@
-// Package impact finds the decisions that a change affects, seals what it found
-// as campaigns, and tells DataHub and the asset's owners.
+// Package impact finds the decisions that a change or a recall affects, and those that rest
+// on them. It seals what it found as campaigns, and tells DataHub and the asset's owners.
 //
-// [Engine] does the work. [WhatIf], [Campaigns], [Find], [Findings] and
+// [Engine] does the work. [WhatIf], [DryRun], [Campaigns], [Find], [Findings] and
 // [Standings] only read.
 package impact
 
@@ -11,16 +11,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 const idPrefix = "campaign:sha256:"
 
 // campaignID depends on nothing that differs between feeds, workers or ledgers.
-func campaignID(changeSet string) string {
-	return fmt.Sprintf("%s%x", idPrefix, sha256.Sum256(fmt.Appendf(nil, "dbom.v1 campaign\x00%d\x00%s", materiality.Version, changeSet)))
+func campaignID(rules int, changeSet string) string {
+	return fmt.Sprintf("%s%x", idPrefix, sha256.Sum256(fmt.Appendf(nil, "dbom.v1 campaign\x00%d\x00%s", rules, changeSet)))
 }
 
 // The gaps of an assessment, each of which can hide runs downstream.
@@ -29,15 +31,20 @@ const (
 	GapLineageIncomplete  = "lineage-incomplete"
 )
 
-// A Summary is the outcome of assessing changes to one asset, real or supposed.
+// A Summary is the outcome of assessing changes to one asset, real or supposed, or a recall.
 type Summary struct {
+	// Asset is empty if something else is recalled.
 	Asset   string              `json:"asset"`
 	Changes []materiality.Cause `json:"changes"`
+	// Recall is set if a person stated the cause. Its window is that of the Changes.
+	Recall *statement.Recall `json:"recall,omitzero"`
 	// Since is the start of the look-back window, if there is one.
 	Since time.Time `json:"since,omitzero"`
 	// Downstream counts the entities that lineage led to.
 	Downstream int      `json:"downstream"`
 	Gaps       []string `json:"gaps,omitempty"`
+	// NoCatalog says, in the answer to a question, that there was no lineage to follow.
+	NoCatalog bool `json:"no_catalog,omitzero"`
 	// Quarantine lists the states that quarantine. It is empty in shadow mode.
 	Quarantine  []materiality.State `json:"quarantine"`
 	Counts      statement.Counts    `json:"counts"`
@@ -71,6 +78,10 @@ type Campaign struct {
 	ChangeSet string `json:"change_set"`
 	Rules     int    `json:"rules"`
 	Summary
+	// ClosedBy is who ended the cause by hand, or said that the tables downstream were
+	// rebuilt at RebuiltAt.
+	ClosedBy  string    `json:"closed_by,omitempty"`
+	RebuiltAt time.Time `json:"rebuilt_at,omitzero"`
 	// Its findings are sealed in Parts receipts, from Receipt to LatestReceipt.
 	Receipt       string `json:"receipt"`
 	LatestReceipt string `json:"latest_receipt"`
@@ -99,16 +110,24 @@ type Finding struct {
 	Campaign string `json:"campaign,omitempty"`
 	SealedIn string `json:"sealed_in,omitempty"`
 	// AcceptedIn is the outcome that released the run from this finding's quarantine.
+	// If that is about an earlier run of the chain, ReleasedBy is its receipt.
 	AcceptedIn string `json:"accepted_in,omitempty"`
+	ReleasedBy string `json:"released_by,omitempty"`
+	// Irreversible are the tools of that effect which the run called.
+	Irreversible []string `json:"irreversible,omitempty"`
+	// Label is the application's text for the run. It is never stored or sealed: whoever
+	// shows the finding to someone who may read it fills it in.
+	Label string `json:"label,omitempty"`
 }
 
 // A campaign is a Campaign with the state that later passes need. All of it that
 // bears on a finding is sealed by [campaign.document], and read back by [replay].
 type campaign struct {
 	Campaign
-	// Sources is the lineage, as [materiality.NewSubject] takes it.
+	// Sources and Reach are the lineage, as in [materiality.Terms].
 	Sources map[string]string `json:"sources,omitempty"`
-	// LineageSealed says that a part states the Sources as they are.
+	Reach   *statement.Reach  `json:"reach,omitzero"`
+	// LineageSealed says that a part states them as they are.
 	LineageSealed bool `json:"lineage_sealed,omitzero"`
 	// Assessed is the position below which every receipt has been looked at.
 	Assessed int64 `json:"assessed"`
@@ -118,6 +137,8 @@ type campaign struct {
 	// Opaque is the share of Counts.Unknown that has no finding.
 	Opaque    int  `json:"opaque"`
 	Announced bool `json:"announced"`
+	// Told is how many runs were in quarantine when the webhook last heard.
+	Told int `json:"told,omitzero"`
 	// Unfinished is set between the parts of a pass that ends by restating it.
 	Unfinished bool `json:"unfinished,omitzero"`
 	// Renewed holds, by the index of a change, when its cause last started again
@@ -126,14 +147,44 @@ type campaign struct {
 
 	revision int64
 	subject  *materiality.Subject
+	// key is that of the ledger's digests, if it can be read.
+	key *dbom.CommitmentKey
+	// reason is sealed into a recall's first part.
+	reason dbom.Commitment
 }
 
 // rules returns the subject. Whoever changes what it is made of resets it.
 func (c *campaign) rules() *materiality.Subject {
 	if c.subject == nil {
-		c.subject = materiality.NewSubject(c.Asset, c.Changes, c.Sources)
+		c.subject = materiality.NewSubject(materiality.Terms{
+			Rules: c.Rules, Asset: c.Asset, Changes: c.Changes, Recall: c.Recall, Sources: c.Sources, Reach: c.Reach,
+			Outage: slices.Contains(c.Gaps, GapLineageUnavailable), RebuiltAt: c.RebuiltAt, Key: c.key,
+		})
 	}
 	return c.subject
+}
+
+// useKey gives the rules the ledger's commitment key. One that cannot be read, as in an
+// audit, only leaves more runs in doubt.
+func useKey(l *ledger.Ledger, campaigns ...*campaign) {
+	if l.CommitmentKey == nil || len(campaigns) == 0 {
+		return
+	}
+	key, _ := l.CommitmentKey()
+	for _, c := range campaigns {
+		c.key, c.subject = key, nil
+	}
+}
+
+// strict reports whether being unknown quarantines. Every such run then needs a finding.
+func (c *campaign) strict() bool { return slices.Contains(c.Quarantine, materiality.Unknown) }
+
+// horizon returns the latest start of a run that can get a finding without resting on one that has.
+func (c *campaign) horizon() time.Time {
+	if c.strict() && c.rules().FollowsLinks() {
+		return materiality.Forever
+	}
+	return c.rules().Horizon()
 }
 
 // lastReported returns when the cause of the change at an index was last known to hold.

@@ -13,7 +13,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // A campaignRow is a row as it is stored, which may be anything.
@@ -35,7 +34,7 @@ func (row *campaignRow) read(ctx context.Context, l *ledger.Ledger, seq int64) e
 // terms returns all of a campaign but how far its engine has come.
 func (c *campaign) terms() ([]byte, error) {
 	terms := *c
-	terms.Assessed, terms.Counted, terms.Counts.Unaffected, terms.Announced = 0, 0, 0, false
+	terms.Assessed, terms.Counted, terms.Counts.Unaffected, terms.Announced, terms.Told = 0, 0, 0, false, 0
 	terms.Gaps = slices.Sorted(slices.Values(c.Gaps))
 	return json.Marshal(&terms, json.Deterministic(true))
 }
@@ -57,7 +56,7 @@ func (r *replay) differenceFrom(ctx context.Context, row *campaignRow) (string, 
 	if err != nil {
 		return "", err
 	}
-	sameColumns := row.asset == db.Text(r.Asset) && row.horizon == r.rules().Horizon().UnixMicro() && row.quarantined == int64(r.Quarantined)
+	sameColumns := row.asset == db.Text(r.Asset) && row.horizon == r.horizon().UnixMicro() && row.quarantined == int64(r.Quarantined)
 	if !sameColumns || !bytes.Equal(haveTerms, wantTerms) {
 		return "has a row that differs from its receipts", nil
 	}
@@ -106,14 +105,28 @@ func (r *replay) skippedRun(ctx context.Context, assessed int64) (string, error)
 	if err != nil {
 		return "", err
 	}
-	var skipped string
-	err = r.assessAt(ctx, r.ledger, seqs, func(_ int64, _ *receipt.Receipt, f Finding) error {
-		if f.State.Affected() || f.Quarantined && f.Reason != materiality.ItemsWithheld {
-			skipped = "has passed over " + f.Receipt + ", which it affects"
+	for page := range slices.Chunk(seqs, pageSize) {
+		g := r.graph(r.ledger)
+		nodes, err := g.load(ctx, page)
+		if err != nil {
+			return "", err
 		}
-		return nil
-	})
-	return skipped, err
+		for _, n := range nodes {
+			if r.affects(n) {
+				return "has passed over " + n.id + ", which it affects", nil
+			}
+		}
+	}
+	return "", nil
+}
+
+// affects reports whether a run must have a finding by what it used itself.
+func (r *replay) affects(n *node) bool {
+	// Without the key, an audit cannot see that digests cleared a run.
+	if r.key == nil && r.rules().FollowsLinks() && n.hasColumnDigests {
+		return n.direct.State == materiality.Stale && !n.replaced()
+	}
+	return !n.replaced() && (n.direct.State.Affected() || n.direct.Quarantines(r.Quarantine) && !n.withheld)
 }
 
 // uncovered returns the positions, below one, of the runs that could have a finding

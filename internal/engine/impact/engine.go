@@ -20,10 +20,12 @@ import (
 
 // The names of the cursors and of the locks by which workers take turns.
 const (
-	changeCursor = "impact changes"
-	logCursor    = "impact log"
-	partCursor   = "impact parts"
-	assessLock   = "impact"
+	changeCursor  = "impact changes"
+	logCursor     = "impact log"
+	partCursor    = "impact parts"
+	lineageCursor = "impact lineage"
+	rebuildCursor = "impact rebuilds"
+	assessLock    = "impact"
 )
 
 const (
@@ -129,12 +131,17 @@ func (e *Engine) Drain(ctx context.Context) ([]Campaign, error) {
 
 // Assess takes all stored changes and late runs into the campaigns, and delivers nothing.
 func (e *Engine) Assess(ctx context.Context) error {
+	return e.locked(ctx, func() error { return e.assess(ctx, true) })
+}
+
+// locked waits for this worker's turn.
+func (e *Engine) locked(ctx context.Context, do func() error) error {
 	unlock, err := e.Ledger.Lock(ctx, assessLock)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	return untilSettled(func() error { return e.assess(ctx, true) })
+	return untilSettled(do)
 }
 
 // Run works until ctx ends. Each kind of delivery has a loop of its own, so that
@@ -182,6 +189,9 @@ func (e *Engine) assess(ctx context.Context, follow bool) error {
 		return err
 	}
 	if err := e.takeChanges(ctx); err != nil || !follow {
+		return err
+	}
+	if err := e.followCatalog(ctx); err != nil {
 		return err
 	}
 	return e.followLog(ctx)

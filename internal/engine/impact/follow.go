@@ -76,51 +76,44 @@ func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work
 	if err != nil || c == nil || c.Parts > 0 && !c.Unfinished {
 		return false, err
 	}
-	if slices.Contains(c.Gaps, GapLineageUnavailable) {
-		done.Pending = []jobs.Job{{Kind: jobLineage, Name: jobName(c.seq, 0), Due: time.Now(), Cause: "the catalog could not be read"}}
-	}
-	return true, e.assessRest(ctx, c, done)
+	done.Pending = c.lineageJobs()
+	return true, (&pass{Engine: e, c: c, work: done}).runAll(ctx)
 }
 
-// campaignOf returns nil if a set has no campaign.
+// campaignOf returns nil if a set has no campaign, under any version of the rules.
 func campaignOf(ctx context.Context, l *ledger.Ledger, set feed.StoredSet) (*campaign, error) {
-	return loadOne(ctx, l, campaignFilter{Digest: hashid.Digits(campaignID(set.ID()))})
+	for rules := materiality.Version; rules > 0; rules-- {
+		if c, err := loadOne(ctx, l, campaignFilter{Digest: hashid.Digits(campaignID(rules, set.ID()))}); c != nil || err != nil {
+			return c, err
+		}
+	}
+	return nil, nil
 }
 
-// assessRest takes a campaign to the end of the log, and seals where it stands.
-func (e *Engine) assessRest(ctx context.Context, c *campaign, done jobs.Work) error {
-	size, err := e.Ledger.Size(ctx)
-	if err != nil {
-		return err
-	}
-	seqs, err := c.candidates(ctx, e.Ledger, c.window(c.Assessed, size))
-	if err != nil {
-		return err
-	}
-	return (&pass{Engine: e, c: c, through: size, restate: true, work: done}).run(ctx, seqs)
-}
-
-// restate assesses a campaign's runs again under its new terms, and seals those terms.
+// restate assesses all of a campaign's runs under its terms as they are, and seals those terms.
 func (e *Engine) restate(ctx context.Context, c *campaign) error {
-	var seqs []int64
-	if err := c.eachStored(ctx, e.Ledger, func(f storedFinding) error { seqs = append(seqs, f.run); return nil }); err != nil {
+	return (&pass{Engine: e, c: c}).runAll(ctx)
+}
+
+// runAll takes a campaign to the end of the log.
+func (p *pass) runAll(ctx context.Context) error {
+	c := p.c
+	if _, err := c.learnRebuilds(ctx, p.Ledger); err != nil {
 		return err
 	}
-	p := &pass{Engine: e, c: c, restate: true}
-	if !c.Unfinished {
-		return p.run(ctx, seqs)
-	}
-	// The pass that was cut short may have been the first.
-	size, err := e.Ledger.Size(ctx)
+	size, err := p.Ledger.Size(ctx)
 	if err != nil {
 		return err
 	}
-	rest, err := c.candidates(ctx, e.Ledger, c.window(c.Assessed, size))
+	seqs, err := c.candidates(ctx, p.Ledger, c.window(0, size))
 	if err != nil {
 		return err
 	}
-	p.through = size
-	return p.run(ctx, slices.Compact(slices.Sorted(slices.Values(append(seqs, rest...)))))
+	if err := c.eachStored(ctx, p.Ledger, func(f storedFinding) error { seqs = append(seqs, f.run); return nil }); err != nil {
+		return err
+	}
+	p.through, p.restate = size, true
+	return p.run(ctx, slices.Compact(slices.Sorted(slices.Values(seqs))))
 }
 
 // takeEnds stores the ends in a set, and applies them to the campaigns.
@@ -138,14 +131,14 @@ func (e *Engine) takeEnds(ctx context.Context, set feed.StoredSet) error {
 	if !ended {
 		return nil
 	}
-	return e.applyEnds(ctx, set.Asset(), set.OccurredAt())
+	return e.applyEnds(ctx, set.Asset())
 }
 
 // open returns a campaign for what is new and material in a set, or nil.
 func (e *Engine) open(ctx context.Context, set feed.StoredSet) (*campaign, error) {
 	var changes []materiality.Cause
 	for _, each := range set.Changes {
-		if each.Ended || !materiality.Material(each.Kind) {
+		if each.Ended || !materiality.Matters(each) {
 			continue
 		}
 		if renewed, err := e.renew(ctx, each); err != nil {
@@ -161,16 +154,12 @@ func (e *Engine) open(ctx context.Context, set feed.StoredSet) (*campaign, error
 	if err != nil {
 		return nil, err
 	}
-	c := newCampaign(e.Settings, changes, changes[0].OccurredAt)
-	c.seq, c.ID, c.ChangeSet, c.Rules = seq, campaignID(set.ID()), set.ID(), materiality.Version
+	c := newCampaign(e.Ledger, e.Settings, changes, changes[0].OccurredAt)
+	c.seq, c.ID, c.ChangeSet = seq, campaignID(c.Rules, set.ID()), set.ID()
 	if _, err := c.learnEnds(ctx, e.Ledger); err != nil {
 		return nil, err
 	}
-	if time.Now().UnixMilli() < e.catalogDownUntil.Load() {
-		c.Gaps = []string{GapLineageUnavailable}
-	} else if err := c.walkLineage(ctx, e.Catalog, e.Settings.LineageHops); err != nil {
-		e.catalogDownUntil.Store(time.Now().Add(errorPause).UnixMilli())
-	}
+	e.walkFirst(ctx, c)
 	return c, nil
 }
 
@@ -204,7 +193,7 @@ func (e *Engine) renew(ctx context.Context, again change.Change) (bool, error) {
 func (c *campaign) learnEnds(ctx context.Context, l *ledger.Ledger) (news bool, err error) {
 	for i := range c.Changes {
 		each := &c.Changes[i]
-		if each.Cause == "" {
+		if !each.CanEnd() {
 			continue
 		}
 		until, err := firstEnd(ctx, l, each.Change, c.lastReported(i))
@@ -222,9 +211,9 @@ func (c *campaign) learnEnds(ctx context.Context, l *ledger.Ledger) (news bool, 
 	return news, nil
 }
 
-// applyEnds lifts the findings about runs that were not made while a cause lasted.
-func (e *Engine) applyEnds(ctx context.Context, asset string, at time.Time) error {
-	campaigns, err := load(ctx, e.Ledger, campaignFilter{Asset: asset, Reaching: at})
+// applyEnds assesses the runs again of each campaign whose cause has ended.
+func (e *Engine) applyEnds(ctx context.Context, asset string) error {
+	campaigns, err := load(ctx, e.Ledger, campaignFilter{Asset: asset})
 	if err != nil {
 		return err
 	}
@@ -243,8 +232,7 @@ func (e *Engine) applyEnds(ctx context.Context, asset string, at time.Time) erro
 	return nil
 }
 
-// followLog assesses the receipts that came after their campaigns. A run that
-// started after every campaign's horizon, as nearly all do, is never read.
+// followLog assesses the receipts that came after their campaigns.
 func (e *Engine) followLog(ctx context.Context) error {
 	from, err := jobs.Cursor(ctx, e.Ledger, logCursor)
 	if err != nil {
@@ -254,14 +242,11 @@ func (e *Engine) followLog(ctx context.Context) error {
 	if err != nil || size == from {
 		return err
 	}
-	if err := e.assessLate(ctx, from, size); err != nil {
-		return err
-	}
-	if err := e.settleReplaced(ctx, from, size); err != nil {
-		return err
-	}
-	if err := e.settleAccepted(ctx, from, size); err != nil {
-		return err
+	// Outcomes come first, since one does not count for a finding that is sealed after it.
+	for _, step := range []func(ctx context.Context, from, size int64) error{e.settleAccepted, e.assessLate, e.assessLinked, e.settleReplaced} {
+		if err := step(ctx, from, size); err != nil {
+			return err
+		}
 	}
 	return jobs.Record(ctx, e.Ledger, jobs.Work{Cursor: logCursor, Seq: size})
 }
@@ -282,8 +267,13 @@ func (e *Engine) assessLate(ctx context.Context, from, size int64) error {
 	if err != nil {
 		return err
 	}
+	tracer := e.tracer()
 	for _, c := range slices.Backward(campaigns) {
-		if c.Unfinished {
+		news, err := e.traceNewTables(ctx, tracer, c)
+		if err != nil {
+			return err
+		}
+		if news || c.Unfinished {
 			if err := e.restate(ctx, c); err != nil {
 				return err
 			}
@@ -306,6 +296,27 @@ func (e *Engine) assessLate(ctx context.Context, from, size int64) error {
 	return nil
 }
 
+// assessLinked adds the new runs that rest on one with a finding to its campaigns,
+// however long after their horizons they started.
+func (e *Engine) assessLinked(ctx context.Context, from, size int64) error {
+	if some, err := hasFindings(ctx, e.Ledger); !some {
+		return err
+	}
+	const stretch = 4096
+	roots := map[int64][]int64{}
+	for ; from < size; from += stretch {
+		g := &graph{ledger: e.Ledger, linked: true, readsStored: true}
+		before := min(from+stretch, size)
+		if err := g.addRuns(ctx, ledger.Filter{FromSeq: from, BeforeSeq: &before}); err != nil {
+			return err
+		}
+		if err := g.groupByCampaign(ctx, roots); err != nil {
+			return err
+		}
+	}
+	return e.reassess(ctx, roots)
+}
+
 // settleReplaced closes the findings about runs that were amended or superseded.
 func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
 	replaced, err := e.Ledger.Replaced(ctx, from, size)
@@ -322,6 +333,11 @@ func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
 			runs[f.campaign] = append(runs[f.campaign], run)
 		}
 	}
+	return e.reassess(ctx, runs)
+}
+
+// reassess makes a pass for each of some campaigns, from the runs at some positions.
+func (e *Engine) reassess(ctx context.Context, runs map[int64][]int64) error {
 	for _, seq := range slices.Sorted(maps.Keys(runs)) {
 		c, err := loadOne(ctx, e.Ledger, campaignFilter{Seq: &seq})
 		if c != nil {
@@ -334,17 +350,6 @@ func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
 	return nil
 }
 
-// retryLineage adds what an outage of the catalog kept a campaign from finding.
-func (e *Engine) retryLineage(ctx context.Context, c *campaign, _ int64) error {
-	known := c.Sources
-	if err := c.walkLineage(ctx, e.Catalog, e.Settings.LineageHops); err != nil {
-		return err
-	}
-	c.addSources(known) // Findings rest on them, even if the catalog has since lost them.
-	c.Assessed, c.Counted, c.Counts.Unaffected = 0, 0, 0
-	return e.assessRest(ctx, c, jobs.Work{})
-}
-
 // takeParts rebuilds the campaigns if the log has gained a part that they lack, as it
 // does by an import. Otherwise the engine would seal that part's findings again.
 func (e *Engine) takeParts(ctx context.Context) error {
@@ -353,11 +358,13 @@ func (e *Engine) takeParts(ctx context.Context) error {
 		return err
 	}
 	next, lacking := from, false
+	unfinished := map[string]bool{}
 	err = ledger.EachParsed(e.Ledger.Records(ctx, ledger.Filter{Kind: dbom.KindCampaign, FromSeq: from}), func(seq int64, r *receipt.Receipt) error {
 		next = seq + 1
 		stated := readPart(r)
 		c, err := loadOne(ctx, e.Ledger, campaignFilter{Digest: hashid.Digits(stated.ID)})
 		lacking = lacking || c == nil || c.Parts <= stated.Part
+		unfinished[stated.ID] = stated.Unfinished
 		return err
 	})
 	if err != nil || next == from {
@@ -369,5 +376,21 @@ func (e *Engine) takeParts(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, id := range slices.Sorted(maps.Keys(unfinished)) {
+		if unfinished[id] {
+			if err := e.resume(ctx, id); err != nil {
+				return err
+			}
+		}
+	}
 	return jobs.Record(ctx, e.Ledger, jobs.Work{Cursor: partCursor, Seq: next})
+}
+
+// resume ends a pass that was cut short.
+func (e *Engine) resume(ctx context.Context, id string) error {
+	c, err := loadOne(ctx, e.Ledger, campaignFilter{Digest: hashid.Digits(id)})
+	if c == nil || !c.Unfinished {
+		return err
+	}
+	return (&pass{Engine: e, c: c, work: jobs.Work{Pending: c.lineageJobs()}}).runAll(ctx)
 }

@@ -29,6 +29,13 @@ var JobKinds = []string{jobLineage, jobIncident, jobQuarantine, jobNotification}
 // jobName sorts alike in every collation, by campaign and then by part.
 func jobName(campaign, part int64) string { return fmt.Sprintf("%012d%012d", campaign, part) }
 
+// A target is what a job is about within its campaign. The event, which ends the job's
+// name, is that of a notification.
+type target struct {
+	part  int64
+	event string
+}
+
 // A Marker shows quarantine in a catalog. A failure that concerns only what it was given
 // is [retry.Permanent].
 type Marker interface {
@@ -44,7 +51,7 @@ type Notifier interface {
 
 // queues returns one for each kind of job whose receiver is configured.
 func (e *Engine) queues() (queues []*jobs.Queue) {
-	add := func(kind, lock string, do func(ctx context.Context, c *campaign, part int64) error) {
+	add := func(kind, lock string, do func(ctx context.Context, c *campaign, t target) error) {
 		queues = append(queues, &jobs.Queue{
 			Ledger: e.Ledger, Kind: kind, Lock: lock, Backoff: retry.Backoff{First: time.Second, Longest: time.Minute},
 			Do: func(ctx context.Context, job jobs.Job) error {
@@ -66,7 +73,7 @@ func (e *Engine) queues() (queues []*jobs.Queue) {
 }
 
 // attempt counts a job that names no campaign as done.
-func (e *Engine) attempt(ctx context.Context, job jobs.Job, do func(context.Context, *campaign, int64) error) error {
+func (e *Engine) attempt(ctx context.Context, job jobs.Job, do func(context.Context, *campaign, target) error) error {
 	var seq, part int64
 	if n, _ := fmt.Sscanf(job.Name, "%12d%12d", &seq, &part); n < 2 {
 		return nil
@@ -76,10 +83,10 @@ func (e *Engine) attempt(ctx context.Context, job jobs.Job, do func(context.Cont
 		return err
 	}
 	e.touch(seq)
-	return do(ctx, c, part)
+	return do(ctx, c, target{part, job.Name[min(len(job.Name), len(jobName(0, 0))):]})
 }
 
-func (e *Engine) markAsset(ctx context.Context, c *campaign, _ int64) error {
+func (e *Engine) markAsset(ctx context.Context, c *campaign, _ target) error {
 	open, err := Campaigns(ctx, e.Ledger, Selection{Asset: c.Asset, Open: true})
 	if err != nil {
 		return err
@@ -88,8 +95,8 @@ func (e *Engine) markAsset(ctx context.Context, c *campaign, _ int64) error {
 }
 
 // markRuns shows all that any campaign says about the runs of a part.
-func (e *Engine) markRuns(ctx context.Context, c *campaign, part int64) error {
-	rows, err := readFindings(ctx, e.Ledger, `campaign = ? AND part = ? ORDER BY run`, c.seq, part)
+func (e *Engine) markRuns(ctx context.Context, c *campaign, t target) error {
+	rows, err := readFindings(ctx, e.Ledger, `campaign = ? AND part = ? ORDER BY run`, c.seq, t.part)
 	if err != nil {
 		return err
 	}

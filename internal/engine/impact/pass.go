@@ -12,7 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
-	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -20,16 +20,21 @@ import (
 // below the format's limits, so that no commit holds up the log for long.
 const partFindings, partBytes = 5000, 8 << 20
 
-// A pass assesses some runs for a campaign, and seals the findings that are new.
-// One that is cut short and made again seals only the rest.
+// A pass assesses some runs for a campaign, with those that rest on them, and seals the
+// findings that are new. One that is cut short and made again seals only the rest.
 type pass struct {
 	*Engine
 	c *campaign
 	// through, unless it is zero, is the position up to which the pass leaves no
 	// run unassessed.
 	through int64
-	// restate seals the campaign's terms even if no finding is new.
+	// restate says that the pass starts from all of the campaign's runs, and seals its
+	// terms even if no finding is new.
 	restate bool
+	// closing says that a person has just closed the campaign.
+	closing bool
+	// outcomes accept runs, by their ids.
+	outcomes map[string]*ledger.Record
 	// work is committed with the last part.
 	work jobs.Work
 
@@ -39,102 +44,153 @@ type pass struct {
 	quarantineChanged, counted bool
 }
 
-// run makes the pass over the runs at sorted positions.
+// run makes the pass from the runs at sorted positions.
 func (p *pass) run(ctx context.Context, seqs []int64) error {
-	c := p.c
+	c, held := p.c, p.c.Quarantined
 	// A rebuilt campaign stores that it has caught up, even if nothing is new.
 	p.counted = p.through > 0 && c.Assessed < c.Counted
-	for page := range slices.Chunk(seqs, pageSize) {
-		stored, err := findingsAbout(ctx, p.Ledger, &c.seq, page)
-		if err != nil {
-			return err
+	nodes, err := p.judge(ctx, seqs)
+	if err != nil {
+		return err
+	}
+	if p.restate {
+		c.Counts.Unaffected = 0
+	}
+	for _, n := range nodes {
+		p.note(n)
+		if len(p.findings) < partFindings && p.bytes < partBytes {
+			continue
 		}
-		records, err := p.Ledger.RunsAt(ctx, page)
-		if err != nil {
-			return err
-		}
-		// A finding may date from a ledger that recorded the run earlier than this one.
-		for _, record := range records {
-			for _, f := range stored[record.Seq] {
-				record.Recorded = record.StartedBy(f.Started)
-			}
-		}
-		err = c.assessRecords(ctx, p.Ledger, records, func(seq int64, run *receipt.Receipt, f Finding) error {
-			p.note(seq, run, f, stored[seq])
-			if len(p.findings) < partFindings && p.bytes < partBytes {
-				return nil
-			}
-			if p.through > 0 {
-				c.Assessed = max(c.Assessed, seq+1)
-			}
-			return p.commit(ctx, false)
-		})
-		if err != nil {
+		c.Assessed = max(c.Assessed, min(n.seq+1, p.through))
+		if err := p.commit(ctx, false, ""); err != nil {
 			return err
 		}
 	}
 	c.Assessed = max(c.Assessed, p.through)
-	if p.restate {
-		if _, err := c.countOpaque(ctx, p.Ledger, c.Assessed, seqs); err != nil {
+	if p.restate || p.findings != nil && p.outcomes == nil {
+		if err := p.countUnsealed(ctx); err != nil {
 			return err
 		}
 	}
-	if !p.restate && !p.counted && p.findings == nil && !p.unannounced() {
+	if !p.restate && !p.counted && p.findings == nil && !p.unannounced() && c.Quarantined == held {
 		return nil
 	}
-	return p.commit(ctx, true)
+	return p.commit(ctx, true, p.event(held))
 }
 
-func (p *pass) note(seq int64, run *receipt.Receipt, f Finding, stored []storedFinding) {
-	header := run.Header()
-	claimed := header.Started
-	header.Started = f.Started
-	cleared := len(stored) == 0 || stored[0].State == materiality.Unaffected
+// judge returns, in the order of the log, the runs at some positions and all whose findings
+// can depend on theirs.
+func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
+	c := p.c
+	g := c.graph(p.Ledger)
+	g.restating, g.readsStored = p.restate, c.Parts > 0
+	roots, err := g.load(ctx, seqs)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := g.followers(ctx, c.sources(roots), 0)
+	if err != nil {
+		return nil, err
+	}
+	nodes = inLogOrder(append(nodes, roots...))
+	if !p.restate {
+		if err := g.addFlaggedAncestors(ctx, c, nodes); err != nil {
+			return nil, err
+		}
+	}
+	if c.strict() {
+		if err := g.complete(ctx, nodes); err != nil {
+			return nil, err
+		}
+	}
+	if err := g.keepPrunedChains(ctx, c); err != nil {
+		return nil, err
+	}
+	if err := p.takeOutcomes(ctx, nodes); err != nil {
+		return nil, err
+	}
+	g.solve(c, c.strict())
+	return nodes, nil
+}
+
+// note adds the finding about a run, if it is new.
+func (p *pass) note(n *node) {
+	c, stored := p.c, n.storedIn(p.c)
+	if stored == nil && !c.lists(n) {
+		return
+	}
+	f := c.finding(n)
+	counted := !p.restate && n.seq < max(c.Assessed, c.Counted)
 	switch {
-	case cleared && f.State == materiality.Unaffected:
-		if seq >= max(p.c.Assessed, p.c.Counted) {
-			p.c.tally(&f, 1)
+	case f.State == materiality.Unaffected && (stored == nil || stored.State == materiality.Unaffected):
+		if !counted && n.seq < p.through {
+			c.tally(&f, 1)
 			p.counted = true
 		}
 		return
-	case len(stored) == 0 && seq < p.c.Counted && (f.Reason == materiality.Replaced || f.Reason == materiality.ItemsWithheld):
+	case stored == nil && n.seq < c.Counted && n.out == nil && (f.Reason == materiality.Replaced || f.Reason == materiality.ItemsWithheld):
 		return // It was counted before it was replaced or pruned.
-	case len(stored) == 0:
-	case stored[0].Reason == f.Reason:
+	case stored == nil:
+		if counted && n.concerned && n.direct.State == materiality.Unaffected {
+			c.Counts.Unaffected = max(c.Counts.Unaffected-1, 0)
+		}
+	case stored.Reason == f.Reason && stored.AcceptedIn == f.AcceptedIn && slices.Equal(stored.Chain, f.Chain) && slices.Equal(stored.Links, f.Links):
 		return
-	case !p.restate && f.Reason != materiality.Replaced:
-		return // The campaign's terms are as they were, so its sealed finding stands.
-	case f.Reason == materiality.ItemsWithheld && p.c.rules().Reaches(&header):
-		return // Pruning does not undo what was proved before it.
-	default:
-		p.c.tally(&stored[0].Finding, -1)
-		p.quarantineChanged = p.quarantineChanged || stored[0].Quarantined
+	case stored.State != materiality.Unaffected || !p.restate:
+		c.tally(&stored.Finding, -1)
+		p.quarantineChanged = p.quarantineChanged || stored.Quarantined
 	}
-	p.c.tally(&f, 1)
+	c.tally(&f, 1)
 	p.quarantineChanged = p.quarantineChanged || f.Quarantined
-	next := storedFinding{Finding: f, run: seq}
-	if f.Started.Before(claimed) {
+	next := storedFinding{Finding: f, run: n.seq}
+	if n.clockFast {
 		next.startedBy = f.Started
 	}
 	p.findings = append(p.findings, next)
 	p.bytes += len(f.Used) + len(f.Field)
-	for _, step := range f.Path {
-		p.bytes += len(step)
+	for _, name := range slices.Concat(f.Path, f.Chain, f.Irreversible) {
+		p.bytes += len(name)
 	}
+}
+
+// countUnsealed counts the unknown runs that have no finding.
+func (p *pass) countUnsealed(ctx context.Context) error {
+	c := p.c
+	pending := make(map[int64]*Finding, len(p.findings))
+	for i := range p.findings {
+		pending[p.findings[i].run] = &p.findings[i].Finding
+	}
+	unsealed, more, err := c.unsealed(ctx, p.Ledger, c.Assessed, pending, false)
+	c.Counts.Unknown += len(unsealed) - c.Opaque
+	c.Opaque, c.Counts.MoreUnknown = len(unsealed), more
+	return err
 }
 
 func (p *pass) unannounced() bool { return p.c.Quarantined > 0 && !p.c.Announced }
 
+// event returns what the pass has done to a campaign that held so many runs, or "".
+func (p *pass) event(held int) string {
+	switch c := p.c; {
+	case !c.Announced:
+		return ""
+	case p.closing || held > 0 && c.Quarantined == 0:
+		return eventClosed
+	case c.Quarantined > held && c.isNews():
+		return eventGrew
+	}
+	return ""
+}
+
 // commit stores the campaign with its new findings, their receipt and the jobs
 // that they cause.
-func (p *pass) commit(ctx context.Context, last bool) error {
+func (p *pass) commit(ctx context.Context, last bool, event string) error {
 	keys, err := p.Keyring.Keys()
 	if err != nil {
 		return err
 	}
 	c, step := p.c, new(campaignStep)
-	enqueue := func(kind string) {
-		step.Work.Pending = append(step.Work.Pending, jobs.Job{Kind: kind, Name: jobName(c.seq, c.Parts-1), Due: time.Now()})
+	enqueue := func(kind, event string) {
+		step.Work.Pending = append(step.Work.Pending, jobs.Job{Kind: kind, Name: jobName(c.seq, c.Parts-1) + event, Due: time.Now()})
 	}
 	if last {
 		step.Work = p.work
@@ -143,20 +199,23 @@ func (p *pass) commit(ctx context.Context, last bool) error {
 		c.Unfinished = !last
 	}
 	if p.findings != nil || p.restate && last {
-		if err := p.seal(ctx, keys, step, last); err != nil {
+		if err := p.seal(ctx, keys, step); err != nil {
 			return fmt.Errorf("cannot seal %s: %w", c.ID, err)
 		}
 	}
 	if p.quarantineChanged && p.Marker != nil {
-		enqueue(jobIncident)
-		enqueue(jobQuarantine)
+		if c.Asset != "" {
+			enqueue(jobIncident, "")
+		}
+		enqueue(jobQuarantine, "")
 	}
-	if last && p.unannounced() {
-		c.Announced = true
+	if last && p.unannounced() || event != "" {
+		c.Announced, c.Told = true, c.Quarantined
 		if p.Notifier != nil {
-			enqueue(jobNotification)
+			enqueue(jobNotification, event)
 		}
 	}
+	c.Told = min(c.Told, c.Quarantined)
 	if err := c.advance(ctx, p.Ledger, keys, step); err != nil {
 		return err
 	}
@@ -168,7 +227,7 @@ func (p *pass) commit(ctx context.Context, last bool) error {
 	return nil
 }
 
-func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep, last bool) error {
+func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep) error {
 	c := p.c
 	doc := c.document(p.findings, p.restate)
 	for i := range doc.Items {

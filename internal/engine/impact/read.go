@@ -6,20 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // ErrNotFound means that no campaign has an id.
@@ -115,20 +111,52 @@ func findByPart(ctx context.Context, l *ledger.Ledger, digits string) ([]*campai
 	return load(ctx, l, campaignFilter{Digest: digest})
 }
 
-// Findings yields a campaign's sealed findings in the order of the log. With
-// all, the opaque runs that it only counts follow, however many they are.
+// Findings yields a campaign's sealed findings in the order of the log, those about runs
+// with irreversible effects first. With all, the unknown runs that it only counts follow,
+// however many they are.
 func Findings(ctx context.Context, l *ledger.Ledger, id string, all bool, yield func(Finding) error) error {
 	c, err := find(ctx, l, id)
 	if err != nil {
 		return err
 	}
-	err = c.eachStored(ctx, l, func(f storedFinding) error { return yield(f.Finding) })
-	if err != nil || !all {
+	var findings []Finding
+	if err := c.eachStored(ctx, l, func(f storedFinding) error { findings = append(findings, f.Finding); return nil }); err != nil {
 		return err
 	}
-	return c.eachOpaque(ctx, l, math.MaxInt64, nil, func(page []int64) (bool, error) {
-		return true, c.assessAt(ctx, l, page, func(_ int64, _ *receipt.Receipt, f Finding) error { return yield(f) })
-	})
+	if err := yieldUrgentFirst(findings, yield); err != nil || !all {
+		return err
+	}
+	nodes, err := c.judgeAll(ctx, l)
+	if err != nil {
+		return err
+	}
+	findings = nil
+	for _, n := range nodes {
+		stored := n.storedIn(c)
+		if f := c.finding(n); f.State == materiality.Unknown && (stored == nil || stored.State == materiality.Unaffected) {
+			findings = append(findings, f)
+		}
+	}
+	return yieldUrgentFirst(findings, yield)
+}
+
+// urgent reports whether the run may be wrong and did something that cannot be undone.
+func (f *Finding) urgent() bool {
+	return f.Irreversible != nil && (f.State.Affected() || f.State == materiality.Unknown)
+}
+
+func yieldUrgentFirst(findings []Finding, yield func(Finding) error) error {
+	for _, urgent := range []bool{true, false} {
+		for i := range findings {
+			if findings[i].urgent() != urgent {
+				continue
+			}
+			if err := yield(findings[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (c *campaign) eachStored(ctx context.Context, l *ledger.Ledger, visit func(storedFinding) error) error {
@@ -144,121 +172,6 @@ func (c *campaign) eachStored(ctx context.Context, l *ledger.Ledger, visit func(
 		}
 		from = rows[len(rows)-1].run + 1
 	}
-}
-
-// A Standing is what all campaigns together say about one run.
-type Standing struct {
-	State       materiality.State
-	Quarantined bool
-	// Findings come worst first.
-	Findings []Finding
-}
-
-func (s *Standing) add(f Finding) {
-	s.Findings = append(s.Findings, f)
-	s.Quarantined = s.Quarantined || f.Quarantined
-	if f.State.Outranks(s.State) {
-		s.State = f.State
-	}
-}
-
-// SortFindings puts the worst first, in an order that depends on nothing else.
-func SortFindings(findings []Finding) {
-	slices.SortFunc(findings, func(a, b Finding) int {
-		switch {
-		case a.State.Outranks(b.State):
-			return -1
-		case b.State.Outranks(a.State):
-			return 1
-		}
-		return strings.Compare(a.Campaign+a.Receipt, b.Campaign+b.Receipt)
-	})
-}
-
-// Standings returns the standing of each run among records, by id. A run that no
-// worker has come to yet is assessed on the spot, so it never passes for clean.
-func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) (map[string]*Standing, error) {
-	// The cursor is read first, so that the findings cover all that it has passed.
-	followed, err := jobs.Cursor(ctx, l, logCursor)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := findingsAbout(ctx, l, nil, positions(records))
-	if err != nil {
-		return nil, err
-	}
-	replaced, err := replacedAmong(ctx, l, records)
-	if err != nil {
-		return nil, err
-	}
-	// Most runs are newer than every campaign's reach, and need no query of their own.
-	horizon, err := latestHorizon(ctx, l)
-	if err != nil {
-		return nil, err
-	}
-	standings := map[string]*Standing{}
-	for _, record := range records {
-		run, err := record.Parse()
-		if err != nil {
-			return nil, err
-		}
-		if run.Header().Kind != dbom.KindRun {
-			continue
-		}
-		s := &Standing{State: materiality.Unaffected}
-		if run.Shown() < run.Header().Size {
-			s.State = materiality.Unknown
-		}
-		for _, f := range stored[record.Seq] {
-			s.add(f.Finding)
-		}
-		if replaced[record.ID] != nil {
-			s.State, s.Quarantined = materiality.Superseded, false
-		} else if !record.StartedBy(run.Header().Started).After(horizon) {
-			if err := s.addUnsealed(ctx, l, record, run, record.Seq >= followed); err != nil {
-				return nil, err
-			}
-		}
-		SortFindings(s.Findings)
-		standings[record.ID] = s
-	}
-	return standings, nil
-}
-
-// addUnsealed adds the findings that are not stored: all those of a late run, and
-// the latest for an opaque one, which would have one in every campaign.
-func (s *Standing) addUnsealed(ctx context.Context, l *ledger.Ledger, record *ledger.Record, run *receipt.Receipt, late bool) error {
-	opaque := usage.Opaque(run)
-	started := run.Header().Started
-	filter := campaignFilter{Reaching: record.StartedBy(started)}
-	if !late {
-		filter.Limit = 16
-	}
-	for late || opaque {
-		campaigns, err := load(ctx, l, filter)
-		if err != nil {
-			return err
-		}
-		for _, c := range campaigns {
-			if started.Before(c.Since) || slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Campaign == c.ID }) {
-				continue
-			}
-			f := c.assess(record, run, false)
-			blind := f.Reason == materiality.HiddenDependency || f.Reason == materiality.ItemsWithheld
-			if blind && opaque || !blind && late && f.State != materiality.Unaffected {
-				s.add(f)
-				opaque = opaque && !blind
-			}
-			if !late && !opaque {
-				return nil
-			}
-		}
-		if late || len(campaigns) < filter.Limit {
-			break
-		}
-		filter.BeforeSeq = &campaigns[len(campaigns)-1].seq
-	}
-	return nil
 }
 
 // Pending returns how many sets of changes are stored and not yet assessed, and

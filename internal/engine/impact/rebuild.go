@@ -87,7 +87,12 @@ func (x *comparison) found(ctx context.Context, detail string, repair func(db.Se
 		if err := repair(tx); err != nil {
 			return err
 		}
-		return rewind(logCursor, 0)(tx)
+		for _, cursor := range []string{logCursor, lineageCursor, rebuildCursor} {
+			if err := rewind(cursor, 0)(tx); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -242,6 +247,7 @@ func (x *comparison) campaign(ctx context.Context, want *replay, stored bool) er
 func (x *comparison) addUnstated(want *replay, have *campaign) {
 	// Whoever sealed the parts has told the webhook.
 	want.Announced = want.Quarantined > 0 || have != nil && have.Announced
+	want.Told = want.Quarantined
 	switch {
 	case want.LineageSealed:
 	case have != nil:
@@ -267,7 +273,9 @@ func (x *comparison) jobsFor(c *replay) (pending []jobs.Job) {
 	if !x.HasMarker || len(c.Quarantine) == 0 || len(c.findings) == 0 {
 		return pending
 	}
-	add(jobIncident, 0)
+	if c.Asset != "" {
+		add(jobIncident, 0)
+	}
 	parts := map[int64]bool{}
 	for _, f := range c.findings {
 		parts[f.part] = true
@@ -335,7 +343,7 @@ func (x *comparison) accountsFor(set feed.StoredSet, ends map[causeEnd]bool) boo
 		if each.Ended {
 			return !ends[endOf(each, each.OccurredAt)]
 		}
-		return materiality.Material(each.Kind) && !opened && !slices.ContainsFunc(x.causes[each.Asset], func(c *campaign) bool { return c.covering(each) >= 0 })
+		return materiality.Matters(each) && !opened && !slices.ContainsFunc(x.causes[each.Asset], func(c *campaign) bool { return c.covering(each) >= 0 })
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -26,7 +27,7 @@ func storedID(id string) string {
 	if ok && len(digest) == 64 && strings.Trim(digest, "0123456789abcdef") == "" {
 		return id
 	}
-	return campaignID(id)
+	return campaignID(1, id)
 }
 
 func readPart(r *receipt.Receipt) statement.Campaign {
@@ -115,21 +116,19 @@ func replayParts(ctx context.Context, l *ledger.Ledger, a Authority, parts []log
 		return nil, nil
 	}
 	r.total()
+	useKey(l, &r.campaign)
 	return r, nil
 }
 
 func statesOf(names []string) []materiality.State {
-	states := []materiality.State{}
-	for _, name := range names {
-		states = append(states, materiality.State(name))
-	}
-	return states
+	return append([]materiality.State{}, convert[materiality.State](names)...)
 }
 
 func (r *replay) takeTerms(seq int64, part *receipt.Receipt, stated statement.Campaign) {
 	r.ID, r.ChangeSet, r.Rules, r.Asset, r.Since = stated.ID, stated.ChangeSet, stated.Rules, stated.Asset, stated.Since
 	r.Quarantine, r.Gaps, r.Counts, r.Unfinished = statesOf(stated.Quarantine), part.Header().Gaps, stated.Counts, stated.Unfinished
 	r.Receipt, r.LatestReceipt, r.Parts = cmp.Or(r.Receipt, part.ID()), part.ID(), stated.Part+1
+	r.Recall, r.ClosedBy, r.RebuiltAt = stated.Recall, stated.ClosedBy, stated.RebuiltAt
 	r.Counted = min(stated.LogSize, seq)
 	if len(stated.Changes) > 0 {
 		r.Changes, r.Renewed = nil, map[int]time.Time{}
@@ -137,16 +136,17 @@ func (r *replay) takeTerms(seq int64, part *receipt.Receipt, stated statement.Ca
 	for i, each := range stated.Changes {
 		r.Changes = append(r.Changes, materiality.Cause{Until: each.Until, Change: change.Change{
 			Asset: each.Asset, Kind: change.Kind(each.Kind), Field: each.Field, RenamedTo: each.RenamedTo, OccurredAt: each.OccurredAt,
-			Before: each.Before, After: each.After, Cause: each.Cause,
+			Before: each.Before, After: each.After, Cause: each.Cause, Since: each.Since, OldType: each.OldType, NewType: each.NewType,
 		}})
 		if !each.Renewed.IsZero() {
 			r.Renewed[i] = each.Renewed
 		}
 	}
 	if stated.Downstream != nil {
-		r.Sources, r.LineageSealed = map[string]string{}, true
+		r.Sources, r.Reach, r.LineageSealed = map[string]string{}, nil, true
 		for _, item := range part.Items() {
 			maps.Copy(r.Sources, statement.ReadLineage(item))
+			r.Reach = cmp.Or(statement.ReadReach(item), r.Reach)
 		}
 	}
 }
@@ -209,25 +209,46 @@ func (r *replay) finding(ctx context.Context, record *ledger.Record, sealed stat
 		Finding: materiality.Finding{
 			State: materiality.State(sealed.State), Reason: materiality.Reason(sealed.Reason), Change: change.Kind(sealed.Change),
 			Field: sealed.Field, Item: sealed.Dependency, Used: sealed.Used, Path: sealed.Path, Gaps: sealed.Gaps,
+			Chain: sealed.Chain, Links: convert[usage.Link](sealed.Links), Origin: materiality.Reason(sealed.Origin), Skipped: sealed.Skipped,
 		},
+		Irreversible: sealed.Irreversible,
 	}}
 	f.Quarantined = f.Quarantines(quarantine)
 	if sealed.AcceptedIn == "" {
 		return f, nil
 	}
-	outcomes, err := r.ledger.Get(ctx, sealed.AcceptedIn)
-	if err != nil || outcomes[sealed.AcceptedIn] == nil {
-		return f, err
-	}
-	outcome, err := outcomes[sealed.AcceptedIn].Parse()
-	if err != nil {
-		return f, err
-	}
-	accepted, campaigns, err := r.authority.accepts(ctx, r.ledger, outcome)
-	if accepted == record.ID && slices.Contains(campaigns, r.ID) {
-		f.Quarantined, f.AcceptedIn = false, sealed.AcceptedIn
+	releases, err := r.releases(ctx, sealed.AcceptedIn, cmp.Or(sealed.ReleasedBy, record.ID), sealed.ReleasedBy != "")
+	if releases {
+		f.Quarantined, f.AcceptedIn, f.ReleasedBy = false, sealed.AcceptedIn, sealed.ReleasedBy
 	}
 	return f, err
+}
+
+// releases reports whether an outcome accepts a run in this campaign. For those that rest
+// on the run, it is enough that the outcome supersedes it with the same answer.
+func (r *replay) releases(ctx context.Context, outcomeID, run string, forFollowers bool) (bool, error) {
+	outcomes, err := r.ledger.Get(ctx, outcomeID)
+	if err != nil || outcomes[outcomeID] == nil {
+		return false, err
+	}
+	outcome, err := outcomes[outcomeID].Parse()
+	if err != nil {
+		return false, err
+	}
+	stated := statement.ReadOutcome(outcome.Header())
+	if forFollowers && stated.Answer == answerSame && slices.Contains(stated.Supersedes, run) {
+		return r.authority.mayReplace(ctx, r.ledger, outcome)
+	}
+	accepted, campaigns, err := r.authority.accepts(ctx, r.ledger, outcome)
+	return accepted == run && slices.Contains(campaigns, r.ID), err
+}
+
+// convert returns names as another type of string.
+func convert[To, From ~string](names []From) (converted []To) {
+	for _, name := range names {
+		converted = append(converted, To(name))
+	}
+	return converted
 }
 
 // total counts the findings that stand, and adds their paths to the lineage. Parts

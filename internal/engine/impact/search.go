@@ -2,28 +2,27 @@ package impact
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 const (
 	pageSize = 256
-	// maxCounted bounds the count of opaque runs, which grows with the ledger.
-	maxCounted    = 1000
-	maxDownstream = 20_000
-	// lineageTimeout bounds how long lineage can hold up the direct findings.
-	lineageTimeout = time.Minute
+	// maxExamined bounds the runs that are read only to count the unknown ones.
+	maxExamined = 2 * statement.MaxCounted
 )
 
-func newCampaign(settings Settings, changes []materiality.Cause, at time.Time) *campaign {
+func newCampaign(l *ledger.Ledger, settings Settings, changes []materiality.Cause, at time.Time) *campaign {
 	c := new(campaign)
+	c.Rules = materiality.Version
 	c.Asset = changes[0].Asset
 	c.Changes = changes
 	c.Quarantine = []materiality.State{}
@@ -33,182 +32,240 @@ func newCampaign(settings Settings, changes []materiality.Cause, at time.Time) *
 	if settings.LookBack > 0 {
 		c.Since = at.Add(-settings.LookBack).UTC()
 	}
+	useKey(l, c)
 	return c
 }
 
-// walkLineage finds what is downstream of the asset, by the shortest paths. If
-// the catalog fails, the campaign keeps what was found and has a gap.
-func (c *campaign) walkLineage(ctx context.Context, source *catalog.Catalog, hops int) error {
-	c.Sources, c.Gaps, c.subject, c.LineageSealed = map[string]string{}, nil, nil, false
-	defer func() { c.Downstream = len(c.Sources) }()
-	if source == nil || hops == 0 || !c.travels() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, lineageTimeout)
-	defer cancel()
-	source.Forget(c.Asset)
-	reach := source.Descendants(ctx, c.Asset, hops, maxDownstream)
-	for entity, parents := range reach.Parents {
-		c.Sources[entity] = parents[0]
-	}
-	if reach.Err != nil {
-		c.Gaps = []string{GapLineageUnavailable}
-		return reach.Err
-	}
-	if !reach.Complete() {
-		c.Gaps = []string{GapLineageIncomplete}
-		return nil
-	}
-	// Deleting an asset for good can take its lineage with it.
-	if len(c.Sources) == 0 && slices.ContainsFunc(c.Changes, func(each materiality.Cause) bool { return each.Kind == change.AssetRemoved }) {
-		exists, err := source.Exists(ctx, c.Asset)
-		if err != nil || !exists[c.Asset] {
-			c.Gaps = []string{GapLineageIncomplete}
-		}
-	}
-	return nil
-}
-
-// travels reports whether the changes bear on what is downstream of the asset.
-func (c *campaign) travels() bool {
-	return slices.ContainsFunc(c.Changes, func(each materiality.Cause) bool {
-		return materiality.Travels(each.Kind) && !strings.HasPrefix(each.Cause, change.CauseRights)
-	})
-}
-
-// addSources adds the entities that the campaign's lineage lacks.
-func (c *campaign) addSources(sources map[string]string) {
-	for entity, source := range sources {
-		if c.Sources[entity] == "" && entity != c.Asset {
-			c.Sources[entity] = source
-		}
-	}
-	c.Downstream, c.subject = len(c.Sources), nil
-}
-
 func (c *campaign) window(fromSeq, beforeSeq int64) ledger.Window {
-	return ledger.Window{Since: c.Since, Horizon: c.rules().Horizon(), FromSeq: fromSeq, BeforeSeq: beforeSeq}
+	w := ledger.Window{Since: c.Since, Horizon: c.horizon(), FromSeq: fromSeq, BeforeSeq: beforeSeq}
+	if c.rules().FollowsLinks() {
+		w.EndedSince = c.rules().Start()
+	}
+	return w
 }
 
-// candidates returns the sorted positions of the runs that can get a finding.
-// Opaque runs are among them only if that would quarantine them.
-func (c *campaign) candidates(ctx context.Context, l *ledger.Ledger, w ledger.Window) ([]int64, error) {
-	seqs, err := l.Candidates(ctx, w, c.rules().Assets(), c.rules().Names())
-	if err != nil || !slices.Contains(c.Quarantine, materiality.Unknown) {
-		return seqs, err
-	}
-	for page, err := range l.OpaqueRuns(ctx, w) {
-		if err != nil {
-			return nil, err
+// candidates returns the sorted positions of the runs that can get a finding by what they
+// used themselves.
+func (c *campaign) candidates(ctx context.Context, l *ledger.Ledger, w ledger.Window) (seqs []int64, err error) {
+	if c.strict() {
+		for record, err := range l.Records(ctx, ledger.Filter{Kind: dbom.KindRun, From: c.Since, FromSeq: w.FromSeq, BeforeSeq: &w.BeforeSeq}) {
+			if err != nil {
+				return nil, err
+			}
+			seqs = append(seqs, record.Seq)
 		}
-		seqs = append(seqs, positions(page)...)
+		return seqs, nil
 	}
-	slices.Sort(seqs)
-	return slices.Compact(seqs), nil
-}
-
-func positions(records []*ledger.Record) []int64 {
-	seqs := make([]int64, len(records))
-	for i, record := range records {
-		seqs[i] = record.Seq
+	if c.Recall != nil && c.Recall.Run != "" {
+		trace, _, _ := strings.Cut(c.Recall.Run, "-")
+		found, err := l.Tied(ctx, ledger.TieSearch{Link: usage.SameTrace, Keys: []string{trace}})
+		return slices.DeleteFunc(slices.Sorted(slices.Values(found[trace])), func(seq int64) bool { return seq < w.FromSeq || seq >= w.BeforeSeq }), err
 	}
-	return seqs
-}
-
-func replacedAmong(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) (map[string][]string, error) {
-	ids := make([]string, len(records))
-	for i, record := range records {
-		ids[i] = record.ID
+	names, err := c.indexNames(ctx, l)
+	if err != nil {
+		return nil, err
 	}
-	return l.ReplacedBy(ctx, ids...)
+	return l.Candidates(ctx, w, names)
 }
 
-func (c *campaign) assess(record *ledger.Record, run *receipt.Receipt, replaced bool) Finding {
-	header := run.Header()
-	started := record.StartedBy(header.Started)
-	f := Finding{Receipt: run.ID(), Finding: c.rules().Assess(run, started, replaced), Asset: c.Asset, Agent: header.Agent, Started: started, Campaign: c.ID}
-	f.Quarantined = f.Quarantines(c.Quarantine)
-	return f
+// indexNames returns those under which the index has the runs that used the cause.
+func (c *campaign) indexNames(ctx context.Context, l *ledger.Ledger) (map[ledger.Facet][]string, error) {
+	type names = map[ledger.Facet][]string
+	switch r := c.Recall; {
+	case c.Asset != "" || r == nil:
+		return names{ledger.Assets: c.rules().Assets(), ledger.Unresolved: c.rules().Names()}, nil
+	case r.Model != "":
+		models, err := l.Names(ctx, ledger.Models)
+		return names{ledger.Models: slices.DeleteFunc(models, func(model string) bool { return !materiality.MatchesModel(r.Model, model) })}, err
+	case r.Prompt != "":
+		name, version := usage.SplitVersion(r.Prompt)
+		if name == "" {
+			return names{ledger.PromptParts: {"@" + version}}, nil
+		}
+		// A run that names the prompt and no version is a candidate for any version.
+		if version != "" {
+			return names{ledger.Prompts: {r.Prompt, usage.JoinVersion(name, "")}}, nil
+		}
+		return names{ledger.PromptParts: {name + "@"}}, nil
+	case r.Agent != "":
+		name, _ := usage.SplitVersion(r.Agent)
+		return names{ledger.Agents: {name}}, nil
+	case r.Tool != "":
+		return names{ledger.Tools: {r.Tool}}, nil
+	case r.Document != "":
+		return names{ledger.Documents: {r.Document}}, nil
+	case r.Ref != "":
+		return names{ledger.Refs: {r.Ref}}, nil
+	default:
+		return names{ledger.Instructions: r.Instructions}, nil
+	}
 }
 
-// A visitor hears of the finding about the run at a position.
-type visitor func(seq int64, run *receipt.Receipt, f Finding) error
+// judgeAll returns every run within the look-back, with its finding solved.
+func (c *campaign) judgeAll(ctx context.Context, l *ledger.Ledger) ([]*node, error) {
+	size, err := l.Size(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := c.graph(l)
+	g.whole, g.readsStored = true, c.Parts > 0
+	if err := g.addRuns(ctx, ledger.Filter{BeforeSeq: &size}); err != nil {
+		return nil, err
+	}
+	g.solve(c, true)
+	return slices.DeleteFunc(g.order, func(n *node) bool { return n.started.Before(c.Since) }), nil
+}
 
-func (c *campaign) assessRecords(ctx context.Context, l *ledger.Ledger, records []*ledger.Record, visit visitor) error {
-	replaced, err := replacedAmong(ctx, l, records)
+// judgeOne returns one run, with its finding solved.
+func (c *campaign) judgeOne(ctx context.Context, l *ledger.Ledger, record *ledger.Record) ([]*node, error) {
+	g := c.graph(l)
+	nodes, err := g.load(ctx, []int64{record.Seq})
+	if err != nil {
+		return nil, err
+	}
+	if err := g.addAncestors(ctx, nodes); err != nil {
+		return nil, err
+	}
+	g.solve(c, true)
+	return nodes, nil
+}
+
+// unsealed returns findings about the runs that are unknown and have none that is stored or
+// pending, and reports whether it stopped before the last. With persist, it does not stop
+// before the first.
+func (c *campaign) unsealed(ctx context.Context, l *ledger.Ledger, size int64, pending map[int64]*Finding, persist bool) (found []Finding, more bool, err error) {
+	if c.strict() || !slices.ContainsFunc(c.Changes, func(each materiality.Cause) bool { return materiality.Matters(each.Change) }) {
+		return nil, false, nil
+	}
+	s := &blindSearch{c: c, ledger: l, pending: pending}
+	s.reset()
+	for page, err := range c.suspects(ctx, l, size) {
+		if err != nil {
+			return nil, false, err
+		}
+		if len(s.g.order) > maxExamined && persist && len(s.blind) == 0 {
+			s.reset()
+		}
+		if s.count > statement.MaxCounted || len(s.g.order) > maxExamined {
+			more = true
+			break
+		}
+		if err := s.examine(ctx, page); err != nil {
+			return nil, false, err
+		}
+	}
+	nodes := s.blind
+	if s.count <= statement.MaxCounted {
+		if nodes, err = s.g.followers(ctx, s.blind, len(s.g.order)+maxExamined); err != nil {
+			return nil, false, err
+		}
+	}
+	s.g.solve(c, true)
+	for _, n := range nodes {
+		if f := c.finding(n); f.State == materiality.Unknown && s.lacksFinding(n) {
+			found = append(found, f)
+		}
+	}
+	more = more || s.g.cutShort || len(found) > statement.MaxCounted || slices.Contains(c.Gaps, GapLineageUnavailable) && c.rules().FollowsLinks()
+	return found[:min(len(found), statement.MaxCounted)], more, nil
+}
+
+// suspects yields pages of the runs that may be unknown with no sign of the cause.
+func (c *campaign) suspects(ctx context.Context, l *ledger.Ledger, size int64) iter.Seq2[[]int64, error] {
+	return func(yield func([]int64, error) bool) {
+		w := c.window(0, size)
+		w.EndedSince = c.rules().Start()
+		scan := func(w ledger.Window, spots ...usage.BlindSpot) bool {
+			for _, spot := range spots {
+				for page, err := range l.BlindRuns(ctx, w, spot) {
+					if !yield(page, err) {
+						return false
+					}
+				}
+			}
+			return true
+		}
+		list := func(seqs []int64, err error) bool {
+			if err != nil {
+				return yield(nil, err)
+			}
+			slices.Reverse(seqs)
+			for page := range slices.Chunk(seqs, pageSize) {
+				if !yield(page, nil) {
+					return false
+				}
+			}
+			return true
+		}
+		if !scan(w, c.rules().BlindSpots()...) || !w.EndedSince.IsZero() && !list(l.LongRuns(ctx, w)) || !c.rules().FollowsLinks() {
+			return
+		}
+		if c.Reach != nil && !list(l.Candidates(ctx, w, map[ledger.Facet][]string{ledger.Assets: c.Reach.Untraced, ledger.Unresolved: c.Reach.Names})) {
+			return
+		}
+		w.Horizon = materiality.Forever
+		scan(w, usage.HidesPast, usage.MayHideTurns)
+	}
+}
+
+// A blindSearch gathers the runs that are unknown by their own receipts.
+type blindSearch struct {
+	c       *campaign
+	ledger  *ledger.Ledger
+	pending map[int64]*Finding
+
+	g        *graph
+	examined ledger.PositionSet
+	blind    []*node
+	// count is how many of blind have no finding.
+	count int
+}
+
+func (s *blindSearch) reset() {
+	s.g = s.c.graph(s.ledger)
+	s.g.readsStored = s.c.Parts > 0
+}
+
+func (s *blindSearch) lacksFinding(n *node) bool {
+	f := s.pending[n.seq]
+	if stored := n.storedIn(s.c); f == nil && stored != nil {
+		f = &stored.Finding
+	}
+	return f == nil || f.State == materiality.Unaffected
+}
+
+func (s *blindSearch) examine(ctx context.Context, page []int64) (err error) {
+	var stored map[int64][]storedFinding
+	if s.c.Parts > 0 {
+		if stored, err = findingsAbout(ctx, s.ledger, &s.c.seq, page); err != nil {
+			return err
+		}
+	}
+	// Whatever follows from a run with evidence against it has a finding already.
+	page = slices.DeleteFunc(page, func(seq int64) bool {
+		f := s.pending[seq]
+		if f == nil && stored[seq] != nil {
+			f = &stored[seq][0].Finding
+		}
+		return !s.examined.Add(seq) || f != nil && f.State != materiality.Unaffected && !f.Blind()
+	})
+	nodes, err := s.g.load(ctx, page)
 	if err != nil {
 		return err
 	}
-	for _, record := range records {
-		run, err := record.Parse()
-		if err != nil {
-			return err
+	pointing := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.pointsBack || n.direct.State != materiality.Unaffected })
+	if err := s.g.complete(ctx, pointing); err != nil {
+		return err
+	}
+	s.g.markMissing(s.c, pointing)
+	for _, n := range nodes {
+		if !n.direct.Blind() || n.amended {
+			continue
 		}
-		if err := visit(record.Seq, run, c.assess(record, run, replaced[record.ID] != nil)); err != nil {
-			return err
+		s.blind = append(s.blind, n)
+		if !n.replaced() && s.lacksFinding(n) {
+			s.count++
 		}
 	}
 	return nil
-}
-
-func (c *campaign) assessAt(ctx context.Context, l *ledger.Ledger, seqs []int64, visit visitor) error {
-	for page := range slices.Chunk(seqs, pageSize) {
-		records, err := l.RunsAt(ctx, page)
-		if err != nil {
-			return err
-		}
-		if err := c.assessRecords(ctx, l, records, visit); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// eachOpaque visits, in pages and the latest first, the positions of the opaque
-// runs that stand, have no finding and are not among the sorted positions seen.
-// It stops when visit returns false.
-func (c *campaign) eachOpaque(ctx context.Context, l *ledger.Ledger, beforeSeq int64, seen []int64, visit func([]int64) (bool, error)) error {
-	w := c.window(0, beforeSeq)
-	if allEnded := !slices.ContainsFunc(c.Changes, func(each materiality.Cause) bool { return each.Until.IsZero() }); allEnded {
-		w.Since = c.OccurredAt()
-	}
-	for page, err := range l.OpaqueRuns(ctx, w) {
-		if err != nil {
-			return err
-		}
-		replaced, err := replacedAmong(ctx, l, page)
-		if err != nil {
-			return err
-		}
-		var stored map[int64][]storedFinding
-		if c.Parts > 0 {
-			stored, err = findingsAbout(ctx, l, &c.seq, positions(page))
-		}
-		if err != nil {
-			return err
-		}
-		page = slices.DeleteFunc(page, func(r *ledger.Record) bool {
-			_, known := slices.BinarySearch(seen, r.Seq)
-			return known || replaced[r.ID] != nil || stored[r.Seq] != nil
-		})
-		if more, err := visit(positions(page)); !more || err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// countOpaque puts into the counts up to maxCounted of the runs that
-// [campaign.eachOpaque] visits, and returns their positions.
-func (c *campaign) countOpaque(ctx context.Context, l *ledger.Ledger, beforeSeq int64, seen []int64) (seqs []int64, err error) {
-	if slices.ContainsFunc(c.Changes, func(each materiality.Cause) bool { return materiality.Material(each.Kind) }) {
-		err = c.eachOpaque(ctx, l, beforeSeq, seen, func(page []int64) (bool, error) {
-			seqs = append(seqs, page...)
-			return len(seqs) <= maxCounted, nil
-		})
-	}
-	c.Counts.MoreUnknown, seqs = len(seqs) > maxCounted, seqs[:min(len(seqs), maxCounted)]
-	c.Counts.Unknown += len(seqs) - c.Opaque
-	c.Opaque = len(seqs)
-	return seqs, err
 }

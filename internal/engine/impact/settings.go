@@ -3,6 +3,7 @@ package impact
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
@@ -16,6 +17,7 @@ type Settings struct {
 	Shadow            bool                `yaml:"shadow" flag:"shadow" help:"seal campaigns, and quarantine nothing"`
 	LineageHops       int                 `yaml:"lineage_hops" help:"how many hops of lineage are followed from a changed asset"`
 	Webhook           string              `yaml:"webhook" flag:"webhook" help:"the {URL} that hears of campaigns and of rights outcomes"`
+	ConsoleURL        string              `yaml:"console_url" help:"the {URL} at which people reach the console, for links in messages to the webhook"`
 	WebhookSecretFile string              `yaml:"webhook_secret_file" flag:"webhook-secret-file" path:"file" help:"a {file} with the secret that signs messages to the webhook"`
 }
 
@@ -28,6 +30,9 @@ func DefaultSettings() Settings {
 func (s *Settings) Validate() error {
 	if s.LookBack < 0 || s.LineageHops < 0 {
 		return errors.New("impact.look_back and impact.lineage_hops cannot be negative")
+	}
+	if u, err := url.Parse(s.ConsoleURL); s.ConsoleURL != "" && (err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("impact.console_url must be an http or https URL with no password, such as https://counterfoil.example.com")
 	}
 	for _, state := range s.Quarantine {
 		if !state.Affected() && state != materiality.Unknown {

@@ -14,12 +14,10 @@ func (c *campaign) document(findings []storedFinding, withChanges bool) *dbom.Do
 	stated := statement.Campaign{
 		ID: c.ID, ChangeSet: c.ChangeSet, Rules: c.Rules, Asset: c.Asset, Since: c.Since,
 		Part: c.Parts, Previous: c.LatestReceipt, LogSize: c.Assessed, Counts: c.Counts, Unfinished: c.Unfinished,
+		Recall: c.Recall, ClosedBy: c.ClosedBy, RebuiltAt: c.RebuiltAt, Quarantine: convert[string](c.Quarantine),
 	}
 	if !c.LineageSealed {
 		stated.Downstream = new(len(c.Sources))
-	}
-	for _, state := range c.Quarantine {
-		stated.Quarantine = append(stated.Quarantine, string(state))
 	}
 	for i, each := range c.Changes {
 		doc.Header.Ended = slices.MaxFunc([]time.Time{doc.Header.Ended, each.OccurredAt, each.Until}, time.Time.Compare)
@@ -27,6 +25,7 @@ func (c *campaign) document(findings []storedFinding, withChanges bool) *dbom.Do
 			stated.Changes = append(stated.Changes, statement.Change{
 				Asset: each.Asset, Kind: string(each.Kind), Field: each.Field, RenamedTo: each.RenamedTo, OccurredAt: each.OccurredAt,
 				Before: each.Before, After: each.After, Cause: each.Cause, Until: each.Until, Renewed: c.Renewed[i],
+				Since: each.Since, OldType: each.OldType, NewType: each.NewType,
 			})
 		}
 	}
@@ -35,10 +34,15 @@ func (c *campaign) document(findings []storedFinding, withChanges bool) *dbom.Do
 		doc.Items = append(doc.Items, statement.Finding{
 			Receipt: f.Receipt, State: string(f.State), Reason: string(f.Reason), Change: string(f.Change), Field: f.Field,
 			Dependency: f.Item, Used: f.Used, Path: f.Path, Gaps: f.Gaps, AcceptedIn: f.AcceptedIn, StartedBy: f.startedBy,
+			Chain: f.Chain, Links: convert[string](f.Links), Origin: string(f.Origin), Skipped: f.Skipped,
+			Irreversible: f.Irreversible, ReleasedBy: f.ReleasedBy,
 		}.Item())
 	}
-	if !c.LineageSealed && len(c.Sources) > 0 {
-		doc.Items = append(doc.Items, statement.Lineage(c.Sources).Item())
+	if !c.LineageSealed && (len(c.Sources) > 0 || c.Reach != nil) {
+		doc.Items = append(doc.Items, statement.Lineage(c.Sources).Item(c.Reach))
+	}
+	if c.Parts == 0 && !c.reason.IsZero() {
+		doc.Items = append(doc.Items, dbom.Item{Type: "reason", Text: c.reason})
 	}
 	return doc
 }

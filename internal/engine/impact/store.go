@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
@@ -59,7 +60,7 @@ func (c *campaign) write(tx db.Session, findings []storedFinding) error {
 		return err
 	}
 	query := `INSERT INTO campaigns (id, asset, horizon, quarantined, body, revision, seq) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`
-	args := []any{db.Unhex(hashid.Digits(c.ID)), db.Text(c.Asset), c.rules().Horizon().UnixMicro(), c.Quarantined, body, c.revision + 1, c.seq}
+	args := []any{db.Unhex(hashid.Digits(c.ID)), db.Text(c.Asset), c.horizon().UnixMicro(), c.Quarantined, body, c.revision + 1, c.seq}
 	if c.revision != 0 {
 		query = `UPDATE campaigns SET id = ?, asset = ?, horizon = ?, quarantined = ?, body = ?, revision = ? WHERE seq = ? AND revision = ?`
 		args = append(args, c.revision)
@@ -134,6 +135,7 @@ func load(ctx context.Context, l *ledger.Ledger, f campaignFilter) (found []*cam
 			found = append(found, c)
 			return nil
 		}, &seq, &revision, &body)
+	useKey(l, found...)
 	return found, err
 }
 
@@ -221,4 +223,18 @@ func Tally(ctx context.Context, l *ledger.Ledger, limit int) (open, quarantined 
 	_, err = l.Read(ctx).Row(`SELECT count(*), CAST(coalesce(sum(quarantined), 0) AS BIGINT)
 		FROM (SELECT quarantined FROM campaigns WHERE quarantined > 0 ORDER BY seq DESC LIMIT ?) AS latest`, []any{limit}, &open, &quarantined)
 	return open, quarantined, err
+}
+
+func hasFindings(ctx context.Context, l *ledger.Ledger) (bool, error) {
+	var run int64
+	return l.Read(ctx).Row(`SELECT run FROM findings LIMIT 1`, nil, &run)
+}
+
+// flaggedIn lists the runs with a finding that others can inherit: in a campaign, or in any if it is nil.
+func flaggedIn(c *campaign) *ledger.List {
+	list := &ledger.List{Table: `findings`, Seq: `run`, Where: `d.state <> ?`, Args: []any{string(materiality.Unaffected)}}
+	if c != nil {
+		list.Where, list.Args = list.Where+` AND d.campaign = ?`, append(list.Args, c.seq)
+	}
+	return list
 }

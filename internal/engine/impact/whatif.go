@@ -1,21 +1,20 @@
 package impact
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-// maxListed bounds the opaque runs that a question lists unasked.
+// maxListed bounds the runs that a question lists unasked though nothing ties them to the cause.
 const maxListed = 100
 
 // A Question supposes changes to one asset. Those that have no time come after
@@ -26,78 +25,102 @@ type Question struct {
 	All bool
 	// Downstream are assets that count as built from the changed one, besides lineage.
 	Downstream []string
+	// Run, if set, is the only one to assess. Its finding is given even if it is unaffected.
+	Run *ledger.Record
+	// ListCounted lists each unknown run that is counted, in place of the first few.
+	ListCounted bool
+	// CatalogTimeout, if set, makes what the catalog has not given by then a gap. Otherwise
+	// a catalog that cannot be read is an error.
+	CatalogTimeout time.Duration
 }
 
-// An Assessment judges runs by supposed changes. Nothing of it is stored.
-type Assessment struct {
-	*Summary
-	c *campaign
-}
-
-// Suppose walks the lineage of supposed changes. The catalog may be nil. If it cannot be
-// read, the assessment has a gap, and the outage says why.
-func Suppose(ctx context.Context, source *catalog.Catalog, settings Settings, q Question) (a *Assessment, outage, err error) {
-	c, err := q.campaign(settings)
-	if err != nil {
-		return nil, nil, err
-	}
-	outage = c.walkLineage(ctx, source, settings.LineageHops)
-	for _, asset := range q.Downstream {
-		c.Sources[asset] = c.Asset
-	}
-	return &Assessment{&c.Summary, c}, outage, nil
-}
-
-// Subject returns what the changes can reach.
-func (a *Assessment) Subject() *materiality.Subject { return a.c.rules() }
-
-// Assess returns the finding about a run.
-func (a *Assessment) Assess(record *ledger.Record, run *receipt.Receipt, replaced bool) Finding {
-	return a.c.assess(record, run, replaced)
-}
-
-// Count adds a finding to the summary.
-func (a *Assessment) Count(f *Finding) { a.tally(f, 1) }
-
-// WhatIf assesses supposed changes, and changes nothing. The catalog may be nil.
+// WhatIf assesses supposed changes, and changes nothing. The catalog may be nil. Findings
+// come in the order of the log, those about runs with irreversible effects first.
 func WhatIf(ctx context.Context, l *ledger.Ledger, source *catalog.Catalog, settings Settings, q Question, yield func(Finding) error) (*Summary, error) {
-	a, outage, err := Suppose(ctx, source, settings, q)
+	c, err := q.campaign(l, settings)
 	if err != nil {
 		return nil, err
 	}
-	if outage != nil {
-		return nil, fmt.Errorf("cannot read lineage: %w; to go without it, add --datahub none", outage)
+	return q.answer(ctx, l, newTracer(l, source, settings), c, yield)
+}
+
+func (q Question) answer(ctx context.Context, l *ledger.Ledger, t *tracer, c *campaign, yield func(Finding) error) (*Summary, error) {
+	asking, cancel := context.WithTimeout(ctx, cmp.Or(q.CatalogTimeout, lineageTimeout))
+	defer cancel()
+	if err := t.walk(asking, c); err != nil && q.CatalogTimeout == 0 {
+		return nil, fmt.Errorf("cannot read lineage: %w; to go without it, add --datahub none", err)
 	}
-	c := a.c
+	c.NoCatalog = c.travels() && t.hops > 0 && c.Reach == nil && c.Gaps == nil
+	for _, asset := range q.Downstream {
+		c.Sources[asset], c.subject = c.Asset, nil
+	}
+	if _, err := c.learnRebuilds(ctx, l); err != nil {
+		return nil, err
+	}
+	var nodes []*node
+	var err error
+	switch {
+	case q.Run != nil:
+		c.Since = time.Time{}
+		nodes, err = c.judgeOne(ctx, l, q.Run)
+	case q.All:
+		nodes, err = c.judgeAll(ctx, l)
+	default:
+		return &c.Summary, c.listAffected(ctx, l, q.ListCounted, yield)
+	}
+	if err != nil {
+		return nil, err
+	}
+	findings := make([]Finding, len(nodes))
+	for i, n := range nodes {
+		findings[i] = c.finding(n)
+		c.tally(&findings[i], 1)
+	}
+	return &c.Summary, yieldUrgentFirst(findings, yield)
+}
+
+// listAffected yields what a campaign would seal, and then some of what it would only count.
+func (c *campaign) listAffected(ctx context.Context, l *ledger.Ledger, listCounted bool, yield func(Finding) error) error {
 	size, err := l.Size(ctx)
 	if err != nil {
-		return nil, err
-	}
-	count := func(_ int64, _ *receipt.Receipt, f Finding) error {
-		c.tally(&f, 1)
-		if f.State == materiality.Unaffected && !q.All {
-			return nil
-		}
-		return yield(f)
-	}
-	if q.All {
-		return &c.Summary, c.assessAll(ctx, l, size, count)
+		return err
 	}
 	seqs, err := c.candidates(ctx, l, c.window(0, size))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := c.assessAt(ctx, l, seqs, count); err != nil {
-		return nil, err
-	}
-	seqs, err = c.countOpaque(ctx, l, size, seqs)
+	nodes, err := (&pass{Engine: &Engine{Ledger: l}, c: c, restate: true}).judge(ctx, seqs)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &c.Summary, c.assessAt(ctx, l, seqs[:min(len(seqs), maxListed)], func(_ int64, _ *receipt.Receipt, f Finding) error { return yield(f) })
+	findings, listed := make([]Finding, 0, len(nodes)), map[int64]*Finding{}
+	for _, n := range nodes {
+		if !c.lists(n) {
+			continue
+		}
+		f := c.finding(n)
+		c.tally(&f, 1)
+		if f.State != materiality.Unaffected {
+			findings = append(findings, f)
+			listed[n.seq] = &findings[len(findings)-1]
+		}
+	}
+	if err := yieldUrgentFirst(findings, yield); err != nil {
+		return err
+	}
+	unsealed, more, err := c.unsealed(ctx, l, size, listed, !c.Affected() && c.Counts.Unknown == 0)
+	if err != nil {
+		return err
+	}
+	c.Counts.Unknown += len(unsealed)
+	c.Counts.MoreUnknown = more
+	if !listCounted {
+		unsealed = unsealed[:min(len(unsealed), maxListed)]
+	}
+	return yieldUrgentFirst(unsealed, yield)
 }
 
-func (q Question) campaign(settings Settings) (*campaign, error) {
+func (q Question) campaign(l *ledger.Ledger, settings Settings) (*campaign, error) {
 	supposed := make([]change.Change, len(q.Changes))
 	for i, each := range q.Changes {
 		supposed[i] = each
@@ -117,24 +140,7 @@ func (q Question) campaign(settings Settings) (*campaign, error) {
 	if at.Equal(materiality.Forever) {
 		at = time.Now()
 	}
-	return newCampaign(settings, changes, at), nil
-}
-
-func (c *campaign) assessAll(ctx context.Context, l *ledger.Ledger, size int64, visit visitor) error {
-	var page []*ledger.Record
-	for record, err := range l.Records(ctx, ledger.Filter{Kind: dbom.KindRun, From: c.Since, BeforeSeq: &size}) {
-		if err != nil {
-			return err
-		}
-		page = append(page, record)
-		if len(page) == pageSize {
-			if err := c.assessRecords(ctx, l, page, visit); err != nil {
-				return err
-			}
-			page = page[:0]
-		}
-	}
-	return c.assessRecords(ctx, l, page, visit)
+	return newCampaign(l, settings, changes, at), nil
 }
 
 // Warnings names what supposed changes refer to and the catalog does not have.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,16 +13,12 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
-// The bounds on one answer.
-const (
-	assessBudget = 500
-
-	// catalogTimeout is for a server. What it has given by then stays cached.
-	catalogTimeout = 10 * time.Second
-)
+// catalogTimeout is for a server. What it has given by then stays cached.
+const catalogTimeout = 10 * time.Second
 
 // A WhatIfRequest is a change that has not happened.
 type WhatIfRequest struct {
@@ -81,47 +78,41 @@ func (s *Service) Changes(ctx context.Context, q WhatIfRequest) ([]change.Change
 
 // A WhatIf is the assessment of a supposed change. Nothing of it is stored.
 //
-// Its counts are of all the runs from the start of the page to where the scan
-// stopped, which can be far more than it lists, so those of pages do not add up.
-// They are final if the first page has ScanComplete. If it has MoreUnknown, only
-// that count is not.
+// Its counts are of all the runs, on every page. If they have MoreUnknown, the unknown
+// runs were too many to count or list, and the scan is not complete.
 type WhatIf struct {
 	impact.Summary
-	// Findings leave out the unaffected. Runs that used the asset come first, the
-	// newest first, and then those that are unknown for being opaque.
+	// Findings leave out the unaffected. Runs that are tied to the asset come first, those
+	// with irreversible effects and then the newest first, and then those that are only opaque.
 	Findings []impact.Finding `json:"findings"`
 	// Warnings name what the question refers to and the catalog lacks.
 	Warnings []string `json:"doubts,omitempty"`
 	Page
 }
 
-type assessment struct {
-	*WhatIf
-	rules *impact.Assessment
-}
-
-func (a *assessment) count(f *impact.Finding) {
-	a.rules.Count(f)
-	a.Counts, a.Quarantined = a.rules.Counts, a.rules.Quarantined
-}
-
-func (s *Service) suppose(ctx context.Context, q WhatIfRequest) (*assessment, error) {
+// suppose returns all the findings of a question about one run, or about all if that is nil.
+func (s *Service) suppose(ctx context.Context, q WhatIfRequest, run *ledger.Record) (*WhatIf, error) {
 	changes, err := s.Changes(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	asking, cancel := context.WithTimeout(ctx, catalogTimeout)
-	defer cancel()
+	w := &WhatIf{Findings: []impact.Finding{}}
 	// What the catalog cannot give in time is a gap, since a question can be asked again.
-	rules, _, err := impact.Suppose(asking, s.Catalog, s.Settings, impact.Question{Changes: changes})
+	question := impact.Question{Changes: changes, Run: run, ListCounted: true, CatalogTimeout: catalogTimeout}
+	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, question, func(f impact.Finding) error {
+		w.Findings = append(w.Findings, f)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	w := &WhatIf{Summary: *rules.Summary, Findings: []impact.Finding{}, Page: Page{ScanComplete: true}}
+	w.Summary, w.ScanComplete = *summary, !summary.Counts.MoreUnknown
 	if s.Catalog != nil {
+		asking, cancel := context.WithTimeout(ctx, catalogTimeout)
+		defer cancel()
 		w.Warnings = impact.Warnings(asking, s.Catalog, changes)
 	}
-	return &assessment{w, rules}, ctx.Err()
+	return w, ctx.Err()
 }
 
 // WhatIfFor assesses one run. The answer has its one finding, even if it is unaffected.
@@ -137,120 +128,49 @@ func (s *Service) WhatIfFor(ctx context.Context, id string, q WhatIfRequest) (*W
 	if kind := run.Header().Kind; kind != dbom.KindRun {
 		return nil, BadInput("%s is of the kind %.40q, and only a run can be affected by a change", record.ID, kind)
 	}
-	a, err := s.suppose(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	replaced, err := s.Ledger.ReplacedBy(ctx, record.ID)
-	if err != nil {
-		return nil, err
-	}
-	a.Since, a.Findings = time.Time{}, []impact.Finding{a.rules.Assess(record, run, len(replaced) > 0)}
-	a.count(&a.Findings[0])
-	return a.WhatIf, nil
+	return s.suppose(ctx, q, record)
 }
 
-// The two parts of a scan.
-const (
-	scanUsers = iota
-	scanOpaque
-)
-
-// WhatIf assesses the runs that a supposed change may affect, a page at a time.
+// WhatIf assesses the runs that a supposed change may affect, and returns a page of them.
 func (s *Service) WhatIf(ctx context.Context, q WhatIfRequest, paging Paging) (*WhatIf, error) {
-	part, at := int64(scanUsers), ledger.End
-	limit, err := paging.open(&part, &at.Started, &at.Seq)
-	if err != nil || part != scanUsers && part != scanOpaque {
-		return nil, cmp.Or(err, errCursor)
-	}
-	a, err := s.suppose(ctx, q)
+	var after findingKey
+	limit, err := paging.open(&after[0], &after[1], &after[2])
 	if err != nil {
 		return nil, err
 	}
-	if !materiality.Material(a.Changes[0].Kind) {
-		return a.WhatIf, nil
-	}
-	w := ledger.Window{Since: a.Since, Horizon: a.rules.Subject().Horizon()}
-	runs := s.bound(assessBudget)
-	bytes := s.bound(2 * byteBudget)
-	for ; part <= scanOpaque; part, at = part+1, ledger.End {
-		places, err := s.candidates(ctx, a, w, part, at, runs+1)
-		if err != nil {
-			return nil, err
-		}
-		for len(places) > 0 {
-			if runs == 0 || bytes <= 0 {
-				a.ScanComplete, a.Counts.MoreUnknown = false, part == scanOpaque
-				if !a.Truncated {
-					a.continueAt(part, at.Started, at.Seq)
-				}
-				return a.WhatIf, nil
-			}
-			batch := places[:min(len(places), runs, 128)]
-			findings, size, err := s.assessAt(ctx, a, batch, bytes)
-			if err != nil {
-				return nil, err
-			}
-			for i, f := range findings {
-				// An opaque run that used the asset is met twice, and counts once.
-				blind := f.Reason == materiality.HiddenDependency || f.Reason == materiality.ItemsWithheld
-				if f.Receipt != "" && blind == (part == scanOpaque) && !f.Started.Before(w.Since) && !f.Started.After(w.Horizon) {
-					a.count(&f)
-					switch {
-					case f.State == materiality.Unaffected:
-					case len(a.Findings) < limit:
-						a.Findings = append(a.Findings, f)
-					case !a.Truncated:
-						a.continueAt(part, at.Started, at.Seq)
-					}
-				}
-				at = batch[i]
-			}
-			places, runs, bytes = places[len(findings):], runs-len(findings), bytes-size
-		}
-	}
-	return a.WhatIf, nil
-}
-
-func (s *Service) candidates(ctx context.Context, a *assessment, w ledger.Window, part int64, before ledger.Place, limit int) (places []ledger.Place, err error) {
-	if part == scanOpaque {
-		return s.Ledger.LatestOpaque(ctx, w, before, limit)
-	}
-	seqs, err := s.Ledger.LatestUsers(ctx, a.rules.Subject().Assets(), a.rules.Subject().Names(), before.Seq, limit)
-	for _, seq := range seqs {
-		places = append(places, ledger.Place{Seq: seq})
-	}
-	return places, err
-}
-
-// assessAt assesses the receipts at the first of places, up to a size, and says
-// how much it read. The finding about any but a run is empty.
-func (s *Service) assessAt(ctx context.Context, a *assessment, places []ledger.Place, maxBytes int) (findings []impact.Finding, size int, err error) {
-	records, err := s.Ledger.Skim(ctx, positionsOf(places), 0, maxBytes)
-	if err != nil || len(records) == 0 {
-		return nil, 0, cmp.Or(err, errRowsMissing)
-	}
-	ids := make([]string, len(records))
-	for i, record := range records {
-		ids[i] = record.ID
-		if record.Seq != places[i].Seq {
-			return nil, 0, errRowsMissing
-		}
-	}
-	replaced, err := s.Ledger.ReplacedBy(ctx, ids...)
+	w, err := s.suppose(ctx, q, nil)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	findings = make([]impact.Finding, len(records))
-	for i, record := range records {
-		size += len(record.Body)
-		if len(record.Body) > 0 {
-			run, err := record.Parse()
-			if err != nil {
-				return nil, 0, err
-			}
-			findings[i] = a.rules.Assess(record, run, replaced[record.ID] != nil)
-		}
+	w.Findings = w.cut(w.Findings, after, limit)
+	return w, nil
+}
+
+// A findingKey orders findings, and stays the same as runs arrive. None is as low as zero.
+type findingKey [3]int64
+
+func keyOf(f *impact.Finding) findingKey {
+	group := int64(2)
+	if f.Blind() {
+		group = 3
+	} else if f.Irreversible != nil {
+		group = 1
 	}
-	return findings, size, nil
+	digits := hashid.Digits(f.Receipt)
+	id, _ := strconv.ParseInt(digits[:min(len(digits), 15)], 16, 64)
+	return findingKey{group, -f.Started.UnixMicro(), id}
+}
+
+func (k findingKey) compare(other findingKey) int { return slices.Compare(k[:], other[:]) }
+
+// cut returns up to limit of findings that come after a key.
+func (p *Page) cut(findings []impact.Finding, after findingKey, limit int) []impact.Finding {
+	findings = slices.DeleteFunc(findings, func(f impact.Finding) bool { return keyOf(&f).compare(after) <= 0 })
+	slices.SortFunc(findings, func(a, b impact.Finding) int { return keyOf(&a).compare(keyOf(&b)) })
+	if len(findings) <= limit {
+		return findings
+	}
+	last := keyOf(&findings[limit-1])
+	p.continueAt(last[:]...)
+	return findings[:limit]
 }

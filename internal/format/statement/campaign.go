@@ -32,6 +32,12 @@ type Campaign struct {
 	Downstream *int `json:"downstream,omitzero"`
 	// Unfinished says that more parts of the same pass were to follow.
 	Unfinished bool `json:"unfinished,omitzero"`
+	// Recall is set if a person stated the cause.
+	Recall *Recall `json:"recall,omitzero"`
+	// ClosedBy is who ended the cause by hand, or said that the tables downstream were
+	// rebuilt at RebuiltAt.
+	ClosedBy  string    `json:"closed_by,omitempty"`
+	RebuiltAt time.Time `json:"rebuilt_at,omitzero"`
 
 	Malformed []string `json:"-"`
 }
@@ -45,6 +51,11 @@ type Change struct {
 	OccurredAt time.Time `json:"occurred_at"`
 	Before     string    `json:"before,omitempty"`
 	After      string    `json:"after,omitempty"`
+	// Since is when a fault began, if that is known.
+	Since time.Time `json:"since,omitzero"`
+	// OldType and NewType are those of a retyped field.
+	OldType string `json:"old_type,omitempty"`
+	NewType string `json:"new_type,omitempty"`
 	// Cause is set for a condition that can end, and Until once it has.
 	Cause string    `json:"cause,omitempty"`
 	Until time.Time `json:"until,omitzero"`
@@ -60,15 +71,20 @@ type Counts struct {
 	Unknown    int `json:"unknown"`
 	Unaffected int `json:"unaffected"`
 	Superseded int `json:"superseded"`
-	// MoreUnknown is set if counting stopped before the last opaque run.
+	// MoreUnknown is set if counting stopped before the last run that may be unknown.
 	MoreUnknown bool `json:"more_unknown,omitzero"`
 }
+
+// MaxCounted bounds the count of the runs that are unknown and have no finding, which grows with the ledger.
+const MaxCounted = 1000
 
 // String gives the counts that call for attention.
 func (c Counts) String() string {
 	unknown := fmt.Sprint(c.Unknown)
-	if c.MoreUnknown {
+	if c.MoreUnknown && c.Unknown >= MaxCounted {
 		unknown = "over " + unknown
+	} else if c.MoreUnknown {
+		unknown = "at least " + unknown
 	}
 	return fmt.Sprintf("%d stale, %d at-risk, %s unknown", c.Stale, c.AtRisk, unknown)
 }
@@ -81,6 +97,7 @@ func ReadCampaign(h dbom.Header) Campaign {
 		Changes: decode[[]Change](r, "changes"), Since: r.time("since"), Quarantine: r.texts("quarantine"),
 		Part: decode[int64](r, "part"), Previous: r.text("previous"), LogSize: decode[int64](r, "log_size"), Counts: decode[Counts](r, "counts"),
 		Downstream: r.number("downstream"), Unfinished: decode[bool](r, "unfinished"),
+		Recall: decode[*Recall](r, "recall"), ClosedBy: r.text("closed_by"), RebuiltAt: r.time("rebuilt_at"),
 	}
 	c.Malformed = r.malformed
 	return c
@@ -92,9 +109,20 @@ const typeFinding, typeLineage = "finding", "lineage"
 // path back to it.
 type Lineage map[string]string
 
-// Item returns the lineage as an item of a document.
-func (l Lineage) Item() dbom.Item {
-	return dbom.Item{Type: typeLineage, Extra: Members(map[string]Lineage{"sources": l})}
+// Item returns the lineage as an item of a document. The reach may be nil.
+func (l Lineage) Item(reach *Reach) dbom.Item {
+	return dbom.Item{Type: typeLineage, Extra: Members(struct {
+		Sources Lineage `json:"sources"`
+		Reach   *Reach  `json:"reach,omitzero"`
+	}{l, reach})}
+}
+
+// ReadReach returns nil for any other item, and for a lineage that has none.
+func ReadReach(item dbom.Item) *Reach {
+	if item.Type != typeLineage {
+		return nil
+	}
+	return decode[*Reach](&reader{members: item.Extra}, "reach")
 }
 
 // ReadLineage returns nil for any other item.
@@ -120,8 +148,19 @@ type Finding struct {
 	Path []string `json:"path,omitempty"`
 	// Gaps are those of the run that can hide a dependency.
 	Gaps []string `json:"gaps,omitempty"`
-	// AcceptedIn is the outcome that released the run from quarantine.
+	// Chain has the receipts that the run rests on, from the one that used the cause, whose
+	// reason is Origin. Links says how the next rests on each. Skipped counts those left out
+	// after the first.
+	Chain   []string `json:"chain,omitempty"`
+	Links   []string `json:"links,omitempty"`
+	Origin  string   `json:"origin,omitempty"`
+	Skipped int      `json:"skipped,omitzero"`
+	// Irreversible are the tools of that effect which the run called.
+	Irreversible []string `json:"irreversible,omitempty"`
+	// AcceptedIn is the outcome that released the run from quarantine. If that is about an
+	// earlier run of the chain, ReleasedBy is its receipt.
 	AcceptedIn string `json:"accepted_in,omitempty"`
+	ReleasedBy string `json:"released_by,omitempty"`
 	// StartedBy is when the run was recorded, if it claims to have started later.
 	StartedBy time.Time `json:"started_by,omitzero"`
 }
@@ -140,7 +179,8 @@ func ReadFinding(item dbom.Item) (f Finding, ok bool) {
 	f = Finding{
 		Receipt: r.text("receipt"), State: item.State, Reason: r.text("reason"), Change: r.text("change"), Field: r.text("field"),
 		Dependency: r.number("item"), Used: r.text("used"), Path: r.texts("path"), Gaps: r.texts("gaps"), AcceptedIn: r.text("accepted_in"),
-		StartedBy: r.time("started_by"),
+		StartedBy: r.time("started_by"), Chain: r.texts("chain"), Links: r.texts("links"), Origin: r.text("origin"), Skipped: r.count("skipped"),
+		Irreversible: r.texts("irreversible"), ReleasedBy: r.text("released_by"),
 	}
 	return f, f.Receipt != ""
 }

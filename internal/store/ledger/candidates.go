@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 )
 
@@ -19,21 +20,29 @@ import (
 type Window struct {
 	Since, Horizon     time.Time
 	FromSeq, BeforeSeq int64
+	// EndedSince, if set, lets a search leave out the runs that ended before it.
+	EndedSince time.Time
 }
 
 // PositionKeys returns positions as keys for [db.In].
 func PositionKeys(seqs []int64) []any { return db.Keys(seqs, func(seq int64) any { return seq }) }
 
-// Candidates returns the sorted positions of the runs in a window that depend on
-// one of assets, or on an unresolved table with one of names as its key. It
-// reads no other receipt.
-func (l *Ledger) Candidates(ctx context.Context, w Window, assets, names []string) (seqs []int64, err error) {
+// Candidates returns the sorted positions of the runs in a window that have one of some
+// names. It reads no other receipt.
+func (l *Ledger) Candidates(ctx context.Context, w Window, names map[Facet][]string) (seqs []int64, err error) {
+	if w.FromSeq, err = l.firstPosition(ctx, w); err != nil {
+		return nil, err
+	}
+	earliest := int64(math.MinInt64)
+	if !w.EndedSince.IsZero() {
+		earliest = w.EndedSince.Add(-usage.LongRun).UnixMicro()
+	}
 	var seq int64
-	for kind, texts := range map[termKind][]string{termAsset: assets, termUnresolved: names} {
-		args := []any{int(kind), w.FromSeq, w.BeforeSeq, w.Since.UnixMicro(), w.Horizon.UnixMicro(), w.Horizon.UnixMicro()}
+	for facet, texts := range names {
+		args := []any{int(facet), w.FromSeq, w.BeforeSeq, w.Since.UnixMicro(), w.Horizon.UnixMicro(), w.Horizon.UnixMicro(), earliest}
 		err := db.In(`SELECT t.seq FROM terms t CROSS JOIN receipts r WHERE t.kind = ? AND t.seq >= ? AND t.seq < ? AND r.seq = t.seq
-			AND r.kind = 'run' AND r.started + 0 >= ? AND (r.started + 0 <= ? OR r.recorded <= ?) AND t.term IN (*)`,
-			db.Keys(texts, func(text string) any { return newTerm(kind, text).text }), func(query string, keys []any) error {
+			AND r.kind = 'run' AND r.started + 0 >= ? AND (r.started + 0 <= ? OR r.recorded <= ?) AND (r.started + 0 >= ? OR `+isLong+`) AND t.term IN (*)`,
+			db.Keys(texts, func(text string) any { return newTerm(termKind(facet), text).text }), func(query string, keys []any) error {
 				return l.Read(ctx).Each(query, slices.Concat(args, keys), func() error { seqs = append(seqs, seq); return nil }, &seq)
 			})
 		if err != nil {
@@ -42,6 +51,26 @@ func (l *Ledger) Candidates(ctx context.Context, w Window, assets, names []strin
 	}
 	slices.Sort(seqs)
 	return slices.Compact(seqs), nil
+}
+
+// isLong holds if the run at t.seq lasts longer than [usage.LongRun].
+var isLong = fmt.Sprintf(`(SELECT 1 FROM terms d WHERE d.kind = %d AND d.term = '%s' AND d.seq = t.seq) IS NOT NULL`, termLong, anyTerm)
+
+// firstPosition spares a search of the whole log the stretch before its window.
+func (l *Ledger) firstPosition(ctx context.Context, w Window) (int64, error) {
+	if w.FromSeq > 0 || w.EndedSince.IsZero() {
+		return w.FromSeq, nil
+	}
+	var recent, long int64
+	_, err := l.Read(ctx).Row(`SELECT (SELECT coalesce(min(seq + 0), ?) FROM receipts WHERE started >= ?), (SELECT coalesce(min(seq), ?) FROM terms WHERE kind = ? AND term = ?)`,
+		[]any{w.BeforeSeq, w.EndedSince.Add(-usage.LongRun).UnixMicro(), w.BeforeSeq, int(termLong), anyTerm}, &recent, &long)
+	return min(recent, long), err
+}
+
+// LongRuns returns the sorted positions of the runs in a window that last longer than [usage.LongRun].
+func (l *Ledger) LongRuns(ctx context.Context, w Window) ([]int64, error) {
+	w.EndedSince = time.Time{}
+	return l.Candidates(ctx, w, map[Facet][]string{Facet(termLong): {anyTerm}})
 }
 
 // timeTerm sorts as time does, so that a stretch of time is one of the index.
@@ -59,10 +88,11 @@ func (l *Ledger) LatestClaim(ctx context.Context, horizon time.Time) (time.Time,
 	return time.UnixMicro(started).UTC(), err
 }
 
-// OpaqueRuns yields, a page at a time and the latest to start first, the runs in
-// a window that may have hidden dependencies. The records have no body.
-func (l *Ledger) OpaqueRuns(ctx context.Context, w Window) iter.Seq2[[]*Record, error] {
-	return func(yield func([]*Record, error) bool) {
+// BlindRuns yields, a page at a time and the latest to start first, the positions of the
+// runs in a window that have a blind spot. It may miss those of [Ledger.LongRuns].
+func (l *Ledger) BlindRuns(ctx context.Context, w Window, spot usage.BlindSpot) iter.Seq2[[]int64, error] {
+	first := max(timeTerm(w.Since), timeTerm(w.EndedSince.Add(-usage.LongRun)))
+	return func(yield func([]int64, error) bool) {
 		latest, err := l.LatestClaim(ctx, w.Horizon)
 		if err != nil {
 			yield(nil, err)
@@ -70,13 +100,12 @@ func (l *Ledger) OpaqueRuns(ctx context.Context, w Window) iter.Seq2[[]*Record, 
 		}
 		last, seq, horizon := timeTerm(latest), int64(math.MaxInt64), w.Horizon.UnixMicro()
 		for {
-			var page []*Record
-			var id []byte
-			err := l.Read(ctx).Each(`SELECT t.term, t.seq, r.id FROM terms t CROSS JOIN receipts r WHERE r.seq = t.seq
+			var page []int64
+			err := l.Read(ctx).Each(`SELECT t.term, t.seq FROM terms t CROSS JOIN receipts r WHERE r.seq = t.seq
 				AND t.kind = ? AND t.term >= ? AND t.term <= ? AND (t.term < ? OR t.seq < ?) AND t.seq + 0 >= ? AND t.seq + 0 < ?
 				AND (r.started + 0 <= ? OR r.recorded <= ?) ORDER BY t.term DESC, t.seq DESC LIMIT ?`,
-				[]any{int(termOpaque), timeTerm(w.Since), last, last, seq, w.FromSeq, w.BeforeSeq, horizon, horizon, pageRows},
-				func() error { page = append(page, &Record{Seq: seq, ID: formatID(id)}); return nil }, &last, &seq, &id)
+				[]any{int(blindTerm(spot)), first, last, last, seq, w.FromSeq, w.BeforeSeq, horizon, horizon, pageRows},
+				func() error { page = append(page, seq); return nil }, &last, &seq)
 			if len(page) == 0 && err == nil || !yield(page, err) || len(page) < pageRows || err != nil {
 				return
 			}
@@ -139,22 +168,4 @@ func (l *Ledger) LatestUsers(ctx context.Context, assets, names []string, before
 		}
 	}
 	return seqs, nil
-}
-
-// LatestOpaque is [Ledger.OpaqueRuns] for up to limit runs that come before a place.
-// To bound its cost, it may also return runs that started after the horizon.
-func (l *Ledger) LatestOpaque(ctx context.Context, w Window, before Place, limit int) (places []Place, err error) {
-	latest, err := l.LatestClaim(ctx, w.Horizon)
-	if err != nil {
-		return nil, err
-	}
-	last, seq := timeTerm(latest), int64(math.MaxInt64)
-	if before.Started <= latest.UnixMicro() {
-		last = timeTerm(time.UnixMicro(before.Started))
-		seq = before.Seq
-	}
-	var place Place
-	err = l.Read(ctx).Each(`SELECT CAST(term AS BIGINT) AS started, seq FROM terms WHERE kind = ? AND term >= ? AND (term, seq) < (?, ?) ORDER BY term DESC, seq DESC LIMIT ?`,
-		[]any{int(termOpaque), timeTerm(w.Since), last, seq, limit}, func() error { places = append(places, place); return nil }, &place.Started, &place.Seq)
-	return places, err
 }

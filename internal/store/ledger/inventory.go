@@ -15,6 +15,8 @@ type Facet termKind
 // The facets.
 const (
 	Agents = Facet(termAgent)
+	// AgentVersions are NAME@VERSION, or NAME for an agent that states none.
+	AgentVersions = Facet(termAgentVersion)
 	// Models are in lower case, with no provider. Prompts are NAME@VERSION.
 	Models      = Facet(termModel)
 	Prompts     = Facet(termPrompt)
@@ -26,6 +28,12 @@ const (
 	Tables     = Facet(termTable)
 	Unresolved = Facet(termUnresolved)
 	Columns    = Facet(termColumn)
+	// PromptParts are each of NAME@ and @VERSION.
+	PromptParts = Facet(termPromptPart)
+	// These are digests.
+	Instructions = Facet(termInstructions)
+	Documents    = Facet(termDocument)
+	Refs         = Facet(termRef)
 )
 
 func (f Facet) shows(text string) bool { return f != Columns || !strings.HasPrefix(text, digestMark) }

@@ -63,6 +63,8 @@ const (
 	termCites
 	termWrites
 	termReads
+	// termAgentVersion is NAME@VERSION, or NAME for an agent that states none.
+	termAgentVersion
 )
 
 // blindTerm returns the kind of term that has the starts of the runs with a blind spot.
@@ -135,6 +137,9 @@ func addRunTerms(run *usage.Run, add func(termKind, ...string)) {
 	for i := range run.Items {
 		addItemTerms(&run.Items[i], add)
 	}
+	if !slices.ContainsFunc(run.Items, func(item dbom.Item) bool { return item.Type == dbom.TypeAgent && item.Name == run.Agent }) {
+		add(termAgentVersion, usage.JoinVersion(run.Agent, ""))
+	}
 	add(termOpaqueTool, run.OpaqueTools()...)
 	started := timeTerm(run.Started)
 	for _, spot := range run.BlindSpots() {
@@ -161,6 +166,8 @@ func addItemTerms(item *dbom.Item, add func(termKind, ...string)) {
 	switch item.Type {
 	case dbom.TypeModel:
 		add(termModel, usage.ModelName(item.Name), usage.ModelName(item.ResponseModel))
+	case dbom.TypeAgent:
+		add(termAgentVersion, usage.JoinVersion(item.Name, item.Version))
 	case dbom.TypePrompt:
 		add(termPrompt, usage.JoinVersion(item.Name, item.Version))
 		add(termPromptPart, promptPart(item.Name, ""), promptPart("", item.Version))

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
@@ -41,10 +42,7 @@ type TieSearch struct {
 // Tied returns the positions of the runs that a search asks for, by key. They may also
 // be those of other kinds of receipt.
 func (l *Ledger) Tied(ctx context.Context, s TieSearch) (map[string][]int64, error) {
-	kind := tieTerms[s.Link].gives
-	if s.Takers {
-		kind = tieTerms[s.Link].takes
-	}
+	kind := tieTerm(s.Link, s.Takers)
 	q := &search{from: `terms t`, seq: `t.seq`}
 	column, encode := `t.term`, func(key string) any { return newTerm(kind, key).text }
 	switch {
@@ -56,8 +54,7 @@ func (l *Ledger) Tied(ctx context.Context, s TieSearch) (map[string][]int64, err
 		q.from, column, encode = `receipts t`, `t.trace_id`, func(key string) any { return db.Unhex(key) }
 	}
 	if s.EndedSince != 0 {
-		q.and(`((SELECT r.started FROM receipts r WHERE r.seq = t.seq) >= ? OR (SELECT 1 FROM terms d WHERE d.kind = ? AND d.term = ? AND d.seq = t.seq) IS NOT NULL)`,
-			s.EndedSince-usage.LongRun.Microseconds(), int(termLong), anyTerm)
+		q.and(`((SELECT r.started FROM receipts r WHERE r.seq = t.seq) >= ? OR `+isLong+`)`, s.EndedSince-usage.LongRun.Microseconds())
 	}
 	if d := s.Among; d != nil {
 		q.and(`(SELECT 1 FROM `+d.Table+` d WHERE `+d.Where+` AND d.`+d.Seq+` = t.seq LIMIT 1) IS NOT NULL`, d.Args...)
@@ -89,4 +86,35 @@ func (l *Ledger) Tied(ctx context.Context, s TieSearch) (map[string][]int64, err
 		}, &key, &seq)
 	})
 	return found, err
+}
+
+// Linked reports whether the index has any run on one side of a link.
+func (l *Ledger) Linked(ctx context.Context, link usage.Link, takers bool) (bool, error) {
+	kind := tieTerm(link, takers)
+	if kind == 0 {
+		return true, nil
+	}
+	var seq int64
+	return l.Read(ctx).Row(`SELECT seq FROM terms WHERE kind = ? ORDER BY kind, term, seq LIMIT 1`, []any{int(kind)}, &seq)
+}
+
+func tieTerm(link usage.Link, takers bool) termKind {
+	if takers {
+		return tieTerms[link].takes
+	}
+	return tieTerms[link].gives
+}
+
+// Turn counts the runs of a conversation that started by a time, each once however often
+// it was amended.
+func (l *Ledger) Turn(ctx context.Context, conversation string, started time.Time) (int64, error) {
+	var ids []string
+	var id []byte
+	err := l.Read(ctx).Each(`SELECT r.id FROM terms t CROSS JOIN receipts r WHERE t.kind = ? AND t.term = ? AND r.seq = t.seq AND r.started + 0 <= ?`,
+		[]any{int(termConversation), newTerm(termConversation, conversation).text, started.UnixMicro()}, func() error { ids = append(ids, formatID(id)); return nil }, &id)
+	if err != nil {
+		return 0, err
+	}
+	amended, err := l.AmendedBy(ctx, ids...)
+	return int64(len(ids) - len(amended)), err
 }

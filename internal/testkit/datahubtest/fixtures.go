@@ -41,7 +41,7 @@ func Run(agent string, n int, assets ...string) *dbom.Document {
 	started := time.Date(2026, 3, 1, 9, 0, n, 0, time.UTC)
 	doc := &dbom.Document{Header: dbom.Header{
 		Kind: dbom.KindRun, Started: started, Ended: started.Add(time.Second), Agent: agent,
-		TraceID: fmt.Sprintf("%032x", n+1), SpanID: "00000000000000a1", Status: dbom.StatusOK, Profile: 1,
+		TraceID: fmt.Sprintf("%032x", n+1), SpanID: "00000000000000a1", Status: dbom.StatusOK, Profile: 2,
 	}}
 	for _, asset := range assets {
 		doc.Items = append(doc.Items, dbom.Item{Type: dbom.TypeDependency, URN: asset, State: "observed", Role: "input"})

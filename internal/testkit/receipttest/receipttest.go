@@ -55,7 +55,7 @@ func Run(n, items int) *dbom.Document {
 	started := time.Date(2026, 3, 1, 9, 0, 0, 123456789, time.UTC)
 	doc := &dbom.Document{Header: dbom.Header{
 		Kind: dbom.KindRun, TraceID: fmt.Sprintf("%032x", n+1), SpanID: "00f067aa0ba902b7", Agent: "renewals",
-		Service: "billing", Status: dbom.StatusOK, Profile: 1, Started: started, Ended: started.Add(time.Minute),
+		Service: "billing", Status: dbom.StatusOK, Profile: 2, Started: started, Ended: started.Add(time.Minute),
 		Gaps: []string{"opaque-tool"},
 	}}
 	for i := range items {

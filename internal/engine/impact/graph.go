@@ -1,0 +1,336 @@
+package impact
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+)
+
+// A node is what a graph keeps of a run.
+type node struct {
+	seq              int64
+	id, trace, agent string
+	started, ended   time.Time
+	amends           []string
+	ties             usage.Ties
+	irreversible     []string
+	// pointsBack says that the run names or shows earlier ones.
+	clockFast, withheld, pointsBack, hasColumnDigests bool
+	// run is kept only by a graph that serves no one campaign.
+	run *usage.Run
+
+	amended    bool
+	superseded *supersession
+	stored     []storedFinding
+	// complete says that the graph has every run that this one points to, and unfollowed
+	// that they were too many.
+	complete, unfollowed bool
+
+	verdict
+}
+
+// A verdict is what one campaign makes of a node.
+type verdict struct {
+	// direct is the finding by what the run used itself, whether or not it is replaced.
+	direct materiality.Finding
+	// concerned says that the run used the cause, even if in a harmless way.
+	concerned bool
+	accepted  *release
+	// in is the worst that the run inherits, and out what it hands on.
+	in, out *taint
+}
+
+// A supersession is the outcome that replaced a run, with how the answers compare.
+type supersession struct{ outcome, answer string }
+
+const answerSame, answerChanged = "same", "changed"
+
+// A release is the outcome that settled a run when it was in a state.
+type release struct {
+	outcome, run string
+	state        materiality.State
+}
+
+func (n *node) replaced() bool { return n.amended || n.superseded != nil }
+
+// storedIn returns the run's finding in a campaign, or nil.
+func (n *node) storedIn(c *campaign) *storedFinding {
+	for i := range n.stored {
+		if n.stored[i].campaign == c.seq {
+			return &n.stored[i]
+		}
+	}
+	return nil
+}
+
+func inLogOrder(nodes []*node) []*node {
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.seq, b.seq) })
+	return slices.Compact(nodes)
+}
+
+// A graph holds the runs that a question has come across. Links between them are not
+// kept pair by pair, since a conversation of n turns has n² of them, but as [usage.Ties].
+type graph struct {
+	ledger *ledger.Ledger
+	// c, if set, judges each run as it is read.
+	c *campaign
+	// linked says that links count, and so that a run is read with the others of its trace.
+	linked bool
+	// whole says that every run is being read.
+	whole bool
+	// readsStored gives each run its stored findings. Unless restating, they stand.
+	readsStored, restating bool
+
+	order  []*node
+	bySeq  map[int64]*node
+	byID   map[string]*node
+	traces map[string]bool
+	// indexed says on which sides of which links the ledger has any run.
+	indexed map[side]bool
+	// cutShort says that a walk met its bound.
+	cutShort bool
+}
+
+func (c *campaign) graph(l *ledger.Ledger) *graph {
+	return &graph{ledger: l, c: c, linked: c.rules().FollowsLinks()}
+}
+
+// load returns the runs at some positions, and reads those that the graph lacks.
+func (g *graph) load(ctx context.Context, seqs []int64) ([]*node, error) {
+	known := len(g.order)
+	if err := g.read(ctx, seqs); err != nil {
+		return nil, err
+	}
+	if err := g.addTraces(ctx, known); err != nil {
+		return nil, err
+	}
+	nodes := make([]*node, 0, len(seqs))
+	for _, seq := range seqs {
+		if n := g.bySeq[seq]; n != nil {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes, nil
+}
+
+func (g *graph) read(ctx context.Context, seqs []int64) error {
+	lacking := slices.DeleteFunc(slices.Clone(seqs), func(seq int64) bool { return g.bySeq[seq] != nil })
+	for page := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(lacking))), pageSize) {
+		records, err := g.ledger.RunsAt(ctx, page)
+		if err != nil {
+			return err
+		}
+		if err := g.add(ctx, records); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addRuns reads the runs that match a filter.
+func (g *graph) addRuns(ctx context.Context, f ledger.Filter) error {
+	known := len(g.order)
+	f.Kind = dbom.KindRun
+	var page []*ledger.Record
+	for record, err := range g.ledger.Records(ctx, f) {
+		if err != nil {
+			return err
+		}
+		page = append(page, record)
+		if len(page) == pageSize {
+			if err := g.add(ctx, page); err != nil {
+				return err
+			}
+			page = page[:0]
+		}
+	}
+	if err := g.add(ctx, page); err != nil {
+		return err
+	}
+	return g.addTraces(ctx, known)
+}
+
+// addTraces reads the other runs in the traces of the nodes from an index on. Span links
+// and amendments can be resolved only within a whole trace.
+func (g *graph) addTraces(ctx context.Context, from int) error {
+	if !g.linked {
+		return nil
+	}
+	var traces []string
+	for _, n := range g.order[from:] {
+		if !g.whole && !g.traces[n.trace] {
+			g.traces[n.trace] = true
+			traces = append(traces, n.trace)
+		}
+	}
+	found, err := g.ledger.Tied(ctx, ledger.TieSearch{Link: usage.SameTrace, Keys: traces})
+	if err != nil {
+		return err
+	}
+	if err := g.read(ctx, slices.Concat(slices.Collect(maps.Values(found))...)); err != nil {
+		return err
+	}
+	for _, n := range g.order[from:] {
+		g.inheritIDs(n)
+	}
+	return nil
+}
+
+// inheritIDs lets a run be cited by the ids of all the receipts that it amends.
+func (g *graph) inheritIDs(n *node) {
+	ids := slices.Clone(n.amends)
+	for i := 0; i < len(ids) && !n.amended; i++ {
+		n.ties.Gives = append(n.ties.Gives, usage.Tie{Topic: usage.Topic{Link: usage.Cites, Key: ids[i]}, At: n.started.UnixMicro()})
+		if earlier := g.byID[ids[i]]; earlier != nil {
+			ids = append(ids, slices.DeleteFunc(slices.Clone(earlier.amends), func(id string) bool { return slices.Contains(ids, id) })...)
+		}
+	}
+}
+
+// add makes nodes of the runs among records that the graph lacks.
+func (g *graph) add(ctx context.Context, records []*ledger.Record) (err error) {
+	if g.bySeq == nil {
+		g.bySeq, g.byID, g.traces = map[int64]*node{}, map[string]*node{}, map[string]bool{}
+	}
+	var stored map[int64][]storedFinding
+	if g.readsStored {
+		var only *int64
+		if g.c != nil {
+			only = &g.c.seq
+		}
+		if stored, err = findingsAbout(ctx, g.ledger, only, positions(records)); err != nil {
+			return err
+		}
+	}
+	type result struct {
+		node *node
+		err  error
+	}
+	if g.c != nil {
+		g.c.rules() // The workers share it.
+	}
+	known := len(g.order)
+	queue := ordered.New(func(record *ledger.Record) result {
+		n, err := g.newNode(record, stored[record.Seq])
+		return result{n, err}
+	}, func(r result) error {
+		if r.node != nil && g.bySeq[r.node.seq] == nil {
+			g.order = append(g.order, r.node)
+			g.bySeq[r.node.seq], g.byID[r.node.id] = r.node, r.node
+		}
+		return r.err
+	})
+	for _, record := range records {
+		if err := queue.Add(record, len(record.Body)); err != nil {
+			return err
+		}
+	}
+	if err := queue.Flush(); err != nil {
+		return err
+	}
+	return g.markReplaced(ctx, g.order[known:])
+}
+
+// newNode returns nil for a receipt that is no run.
+func (g *graph) newNode(record *ledger.Record, stored []storedFinding) (*node, error) {
+	parsed, err := record.Parse()
+	if err != nil || parsed.Header().Kind != dbom.KindRun {
+		return nil, err
+	}
+	run := usage.Read(parsed)
+	run.StartBy(record.Recorded)
+	// A finding may date from a ledger that recorded the run earlier than this one.
+	for _, f := range stored {
+		run.StartBy(f.Started)
+	}
+	n := &node{
+		seq: record.Seq, id: run.ID, trace: run.TraceID, agent: run.Agent, started: run.Started, ended: run.Ended, amends: run.Amends,
+		irreversible: run.Irreversible(), clockFast: run.Started.Before(parsed.Header().Started), withheld: run.Withheld(),
+		pointsBack: g.linked && run.Has(usage.MayHideTurns), stored: stored, complete: g.whole,
+		hasColumnDigests: slices.ContainsFunc(run.Items, func(item dbom.Item) bool { return item.Type == dbom.TypeDependency && item.KeyCoverage != "" }),
+	}
+	if g.linked {
+		n.ties = run.Ties()
+	}
+	if g.c == nil {
+		n.run = run
+	} else {
+		n.verdict = g.c.judge(run, n.storedIn(g.c), g.restating)
+	}
+	return n, nil
+}
+
+func (g *graph) markReplaced(ctx context.Context, nodes []*node) error {
+	ids := make([]string, len(nodes))
+	for i, n := range nodes {
+		ids[i] = n.id
+	}
+	replaced, err := g.ledger.ReplacedBy(ctx, ids...)
+	if len(replaced) == 0 {
+		return err
+	}
+	records, err := g.ledger.Get(ctx, slices.Concat(slices.Collect(maps.Values(replaced))...)...)
+	if err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		for _, id := range replaced[n.id] {
+			later, err := records[id].Parse()
+			if err != nil {
+				return err
+			}
+			if later.Header().Kind != dbom.KindOutcome {
+				n.amended = true
+			} else if n.superseded == nil {
+				n.superseded = &supersession{id, statement.ReadOutcome(later.Header()).Answer}
+			}
+		}
+	}
+	return nil
+}
+
+// keepPrunedChains lets the findings stand whose links pruning has erased.
+func (g *graph) keepPrunedChains(ctx context.Context, c *campaign) error {
+	var linked []*node
+	var lacking []string
+	for _, n := range g.order {
+		if f := n.storedIn(c); f != nil && len(f.Chain) > 0 {
+			linked = append(linked, n)
+			if nearest := f.Chain[len(f.Chain)-1]; g.byID[nearest] == nil {
+				lacking = append(lacking, nearest)
+			}
+		}
+	}
+	found, err := g.ledger.PositionsOf(ctx, math.MaxInt64, lacking...)
+	if err != nil {
+		return err
+	}
+	if _, err := g.load(ctx, slices.Collect(maps.Values(found))); err != nil {
+		return err
+	}
+	for _, n := range linked {
+		f := n.storedIn(c)
+		if nearest := g.byID[f.Chain[len(f.Chain)-1]]; n.withheld || nearest == nil || nearest.withheld {
+			n.direct, n.accepted = f.Finding.Finding, f.release()
+		}
+	}
+	return nil
+}
+
+func positions(records []*ledger.Record) []int64 {
+	seqs := make([]int64, len(records))
+	for i, record := range records {
+		seqs[i] = record.Seq
+	}
+	return seqs
+}
