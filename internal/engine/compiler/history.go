@@ -60,6 +60,19 @@ func (r *Run) profile() int {
 
 func isCurrent(fingerprint []byte) bool { return binary.BigEndian.Uint16(fingerprint) == profile }
 
+// IsOutdated reports whether a fingerprint is that of a run which earlier rules read.
+func IsOutdated(theirs []byte) bool { return fingerprint.IsWhole(theirs) && !isCurrent(theirs) }
+
+// Restates reports whether the run can stand in for an outdated receipt: today's rules
+// read it, it has spans of that receipt, and its trace has all the others.
+func (r *Run) Restates(theirs []byte) bool {
+	if !IsOutdated(theirs) || !isCurrent(r.Fingerprint()) {
+		return false
+	}
+	_, own, err := r.compare(r.Fingerprint(), theirs)
+	return err == nil && own > 0 && r.tree.holdsAll(theirs)
+}
+
 // addsTo reports whether the run has a span that a sealed one lacks. Against a
 // receipt of profile 1, the spans that only later rules count are no news.
 func (r *Run) addsTo(theirs []byte, shared int) bool {

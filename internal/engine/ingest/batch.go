@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/label"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -52,6 +53,7 @@ type waitingTrace struct {
 
 	// The sealer sets the rest. A trace is forgotten unless it is due Again.
 	Entries  []*ledger.Entry
+	Labels   []label.Sealed
 	Refusals []Refusal
 	Again    time.Time
 
@@ -208,6 +210,15 @@ func (b *claim) Commit(ctx context.Context, signer ledger.HeadSigner, now time.T
 	return b.ledger.Commit(b.tx, signer, func(s *ledger.Tx) error {
 		overtaken, err := s.AppendRuns(b.history, entries, order)
 		if err != nil {
+			return err
+		}
+		var labels []label.Sealed
+		for _, t := range b.Traces {
+			if len(t.Entries) > 0 && !overtaken[t.ID] {
+				labels = append(labels, t.Labels...)
+			}
+		}
+		if err := label.Store(s.Session, labels); err != nil {
 			return err
 		}
 		return b.settle(overtaken, now)

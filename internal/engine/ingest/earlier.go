@@ -14,6 +14,8 @@ type earlierRuns struct {
 	indexed bool
 	// imported receipts have no fingerprint, and are known by their span alone.
 	imported map[[8]byte]string
+	// outdated are to be restated even by a run that has no new span.
+	outdated map[string]bool
 }
 
 func newEarlierRuns(sealed []ledger.SealedRun) *earlierRuns {
@@ -41,6 +43,10 @@ func (e *earlierRuns) follow(run *compiler.Run) (known string, amends []string, 
 	var ids []string
 	var fingerprints [][]byte
 	for _, i := range e.index.Sharing(run.Fingerprint()) {
+		if e.outdated[e.sealed[i].ID] && run.Restates(e.sealed[i].Fingerprint) {
+			amends = append(amends, e.sealed[i].ID)
+			continue
+		}
 		ids = append(ids, e.sealed[i].ID)
 		fingerprints = append(fingerprints, e.sealed[i].Fingerprint)
 	}

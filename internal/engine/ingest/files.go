@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/base/spill"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/label"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
@@ -223,8 +224,16 @@ func (f *Files) commit(ctx context.Context, r *round) error {
 		}
 		var overtaken map[ledger.TraceID]bool
 		err = f.sealer.Ledger.Update(ctx, keys, func(tx *ledger.Tx) error {
-			overtaken, err = tx.AppendRuns(r.history, entries, r.traces())
-			return err
+			if overtaken, err = tx.AppendRuns(r.history, entries, r.traces()); err != nil {
+				return err
+			}
+			var labels []label.Sealed
+			for _, t := range r.tasks {
+				if !overtaken[t.trace] {
+					labels = append(labels, t.labels()...)
+				}
+			}
+			return label.Store(tx.Session, labels)
 		})
 		if err != nil || len(overtaken) == 0 {
 			return err

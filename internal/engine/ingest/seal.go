@@ -17,6 +17,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
+	"github.com/counterfoil-dev/counterfoil/internal/store/label"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/fingerprint"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -29,6 +30,8 @@ type Sealer struct {
 	// Catalog and Ledger may be nil, though Live needs a ledger.
 	Catalog *Catalog
 	Ledger  *ledger.Ledger
+	// Restate amends the receipts that earlier rules made, though no span is new.
+	Restate bool
 }
 
 // maxArrival keeps a row small, and with it the statement that inserts many.
@@ -75,6 +78,7 @@ type Outcome struct {
 	Gaps    []string
 
 	entry *ledger.Entry
+	label *label.Sealed
 	// contradicts is set if the refusal is final. Any other may pass.
 	contradicts bool
 }
@@ -144,6 +148,13 @@ func (s *Sealer) sealTrace(ctx context.Context, keys *keyring.Keys, t *task) {
 		}
 	}
 	earlier := newEarlierRuns(t.sealed)
+	if s.Restate {
+		var err error
+		if earlier.outdated, err = s.outdated(ctx, t.sealed); err != nil {
+			refuseAll(err.Error())
+			return
+		}
+	}
 	t.decoded = len(facts)
 	runs := compiler.Group(facts)
 	if len(runs) == 0 && len(t.sealed) == 0 {
@@ -236,6 +247,9 @@ func (s *Sealer) sealRun(ctx context.Context, keys *keyring.Keys, t *task, run *
 		outcome.entry.Fingerprint = fingerprint.Provisional(run.Fingerprint())
 	}
 	outcome.Receipt = outcome.entry.Receipt()
+	if text := s.Compiler.Label(run); text != "" {
+		outcome.label = new(label.Seal(keys.Commitment, &doc.Header, text))
+	}
 	return nil
 }
 
@@ -258,4 +272,14 @@ func (t *task) entries(tokens []string) []*ledger.Entry {
 		}
 	}
 	return entries
+}
+
+// labels returns those of the task's new receipts, to be stored with them.
+func (t *task) labels() (labels []label.Sealed) {
+	for _, outcome := range t.outcomes {
+		if outcome.label != nil {
+			labels = append(labels, *outcome.label)
+		}
+	}
+	return labels
 }

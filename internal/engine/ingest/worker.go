@@ -188,6 +188,7 @@ func (l *Live) newTask(w *waitingTrace, lost period, now time.Time) *task {
 // settle says what the ledger is to do with a trace that has been looked at.
 func (l *Live) settle(w *waitingTrace, t *task, now time.Time) {
 	w.Entries = t.entries(w.Tokens)
+	w.Labels = t.labels()
 	w.Since = now
 	state := traceState{amendments: amendmentsAfter(w), forgotten: w.State.forgotten}
 	var failure string

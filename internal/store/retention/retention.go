@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
+	"github.com/counterfoil-dev/counterfoil/internal/store/label"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -123,6 +124,9 @@ func (p *Pruner) commit(ctx context.Context, batch []ledger.Pruning) (record str
 	}
 	return entry.Receipt().ID(), p.Ledger.Prune(ctx, keys, batch, entry, func(tx db.Session) error {
 		if err := p.Erase(tx, batch); err != nil {
+			return err
+		}
+		if err := label.Erase(tx, batch); err != nil {
 			return err
 		}
 		return jobs.Commit(tx, work)
