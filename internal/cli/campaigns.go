@@ -30,7 +30,7 @@ are pending; it exits with 1 if a campaign that it worked on affects a decision.
 		if drain {
 			return drainCampaigns(ctx, e)
 		}
-		service, err := e.app.LedgerQuery(ctx)
+		service, err := e.queryAbout(ctx, chosen.Asset)
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ are pending; it exits with 1 if a campaign that it worked on affects a decision.
 		return listCampaigns(ctx, e, service, chosen)
 	})
 	flags := cmd.Flags()
-	flags.StringVar(&chosen.Asset, "asset", "", "only campaigns about this `URN`")
+	flags.StringVar(&chosen.Asset, "asset", "", "only campaigns about the asset with this `name` or URN")
 	flags.BoolVar(&chosen.Open, "open", false, "only campaigns that hold a decision in quarantine")
 	flags.IntVarP(&chosen.Limit, "limit", "n", 0, "the most campaigns to list, or 0 for all (default 50, and all with --json)")
 	flags.StringVar(&chosen.Cursor, "before", "", "continue after the campaign with this `id`")

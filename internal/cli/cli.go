@@ -48,7 +48,7 @@ var commandGroups = []struct {
 	commands []func(*env) *cobra.Command
 }{
 	{"Make and find receipts:", []func(*env) *cobra.Command{
-		compileCommand, serveCommand, listCommand, showCommand, statusCommand, mcpCommand,
+		compileCommand, serveCommand, listCommand, inventoryCommand, showCommand, statusCommand, mcpCommand,
 	}},
 	{"Prove and hand over:", []func(*env) *cobra.Command{
 		verifyCommand, exportCommand, importCommand, checkpointCommand, trustCommand, discloseCommand, openCommand,
@@ -96,8 +96,8 @@ func newRoot(e *env) *cobra.Command {
 		Long: `Counterfoil turns the OpenTelemetry traces of AI agents into signed receipts that
 hold no prompt, argument or answer, and that anyone can verify offline.
 
-Exit status: 0 yes, 1 no (invalid, refused), 2 could not tell (usage, unreadable
-input, outage).`,
+Exit status: 0 yes, 1 no (invalid, refused, affected), 2 could not tell (usage,
+unreadable input, outage, unknown).`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -191,9 +191,19 @@ func (e *env) action(work func(ctx context.Context, args []string) error) func(*
 			return err
 		}
 		defer e.app.Close()
+		// A slip in the path would otherwise give an empty ledger, which clears every run.
+		e.app.MustExist = cmp.Or(e.home, os.Getenv("COUNTERFOIL_HOME")) != ""
 		e.app.Created = func() {
 			e.notef("Created a home in %s, with new keys. Back up %s.", e.app.Config.Dir, e.app.Config.Keys)
 		}
 		return work(cmd.Context(), args)
 	}
+}
+
+// creatingAction is action for a command that may create a home at a path that was named.
+func (e *env) creatingAction(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return e.action(func(ctx context.Context, args []string) error {
+		e.app.MustExist = false
+		return work(ctx, args)
+	})
 }

@@ -15,8 +15,8 @@ import (
 )
 
 type compileOptions struct {
-	out              string
-	strict, noLedger bool
+	out                       string
+	strict, noLedger, restate bool
 }
 
 func compileCommand(e *env) *cobra.Command {
@@ -25,18 +25,21 @@ func compileCommand(e *env) *cobra.Command {
 		Use:   "compile PATH...",
 		Short: "Turn trace files into receipts",
 		Long: `Turns OpenTelemetry traces into one signed receipt for each agent run, and records
-them in the ledger. Compiling a run again changes nothing.
+them in the ledger. Compiling a run again changes nothing, unless --restate is
+given and an earlier release made its receipt.
 
 Each PATH is a file, a folder, or - for standard input: OTLP protobuf or JSON, or
 what the Collector's file exporter writes, plain or compressed.`,
 		Example: `  counterfoil compile traces/ --out receipts/
   zcat traces.jsonl.gz | counterfoil compile - --no-ledger --out - > receipts.jsonl`,
 		Args: takes(1, -1, "trace files, folders, or - for standard input"),
-		RunE: e.action(func(ctx context.Context, paths []string) error { return compile(ctx, e, options, paths) }),
+		RunE: e.creatingAction(func(ctx context.Context, paths []string) error { return compile(ctx, e, options, paths) }),
 	}
 	cmd.Flags().StringVarP(&options.out, "out", "o", "", "also write the receipts to a `folder`, a .jsonl file, or - for standard output")
 	cmd.Flags().BoolVar(&options.strict, "strict", false, "refuse any run that has a gap, and fail if a trace with AI attributes gives no receipt")
 	cmd.Flags().BoolVar(&options.noLedger, "no-ledger", false, "do not use the ledger; without --out, receipts go to standard output")
+	cmd.Flags().BoolVar(&options.restate, "restate", false, "amend the receipts that earlier mapping rules made of these runs")
+	cmd.MarkFlagsMutuallyExclusive("restate", "no-ledger")
 	return cmd
 }
 
@@ -58,6 +61,7 @@ func compile(ctx context.Context, e *env, options compileOptions, paths []string
 	if err != nil {
 		return err
 	}
+	sealer.Restate = options.restate
 	if sealer.Catalog != nil {
 		sealer.Catalog.Failed = report.catalogFailed
 	}

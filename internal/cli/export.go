@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/store/transfer"
@@ -63,8 +65,13 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 		return err
 	}
 	s := transfer.Selection{IDs: ids}
-	if s.Filter, err = o.chosen.resolve(e); err != nil {
+	if s.Filter, err = o.chosen.resolve(ctx, e); err != nil {
 		return err
+	}
+	if state := o.chosen.search.State; state != "" {
+		if s, err = inState(ctx, e, s, state); err != nil {
+			return err
+		}
 	}
 	if s.Since, err = e.keptCheckpoint(o.since); err != nil {
 		return err
@@ -168,4 +175,20 @@ func trustCommand(e *env) *cobra.Command {
 	}
 	export.Flags().StringVarP(&out, "out", "o", "-", "the `file` to write")
 	return parent("trust", "Hand over the public trust policy", export)
+}
+
+// inState replaces a selection's filter with the runs that match it and are in a state.
+func inState(ctx context.Context, e *env, s transfer.Selection, state materiality.State) (transfer.Selection, error) {
+	service, err := e.app.LedgerQuery(ctx)
+	if err != nil {
+		return s, err
+	}
+	_, err = service.EachReceipt(ctx, s.Filter, state, "", func(run status.Summary) error {
+		s.IDs = append(s.IDs, run.ID)
+		return nil
+	})
+	if err == nil && len(s.IDs) == 0 {
+		err = transfer.ErrNoMatch
+	}
+	return transfer.Selection{IDs: s.IDs}, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -23,23 +24,32 @@ type selection struct {
 
 func (s *selection) register(flags *pflag.FlagSet) {
 	flags.StringVar(&s.search.Agent, "agent", "", "only runs of the agent or sub-agent with this `name`")
-	flags.StringVar(&s.search.Asset, "asset", "", "only receipts that depend on this `URN`")
+	flags.StringVar(&s.search.Asset, "asset", "", "only receipts that depend on the asset with this `name` or URN")
 	flags.StringVar(&s.search.Table, "table", "", "only receipts that depend on a table whose `name` ends so")
+	flags.StringVar(&s.search.Column, "column", "", "only runs that read a column with this `name`")
+	flags.StringVar(&s.search.Model, "model", "", "only runs that called the model with this `name`")
+	flags.StringVar(&s.search.Prompt, "prompt", "", "only runs that used the prompt `name@version`; either side can be left out")
+	flags.StringVar(&s.search.Tool, "tool", "", "only runs that called the tool with this `name`")
+	flags.StringVar(&s.search.Effect, "effect", "", "only runs that called a tool with this `effect`: read, reversible, irreversible or unknown")
+	flags.StringVar(&s.search.Document, "document", "", "only runs that retrieved the document with this `id` or source")
+	flags.StringVar(&s.search.Conversation, "conversation", "", "only runs in the conversation with this `id`")
 	flags.StringVar(&s.search.Kind, "kind", "", "only receipts of this `kind`, such as run")
 	flags.StringVar(&s.search.Gap, "gap", "", "only receipts with the gap that has this `code`")
 	flags.StringVar(&s.search.Trace, "trace", "", "only runs in the trace with this `id`")
 	flags.StringVar(&s.search.Ref, "ref", "", "only runs that the application gave this `key` as dbom.ref")
+	flags.StringVar((*string)(&s.search.State), "state", "", "only runs in this `state`: stale, at-risk, unknown, superseded or unaffected")
 	flags.Var(&s.from, "from", "only receipts that started at or after a date, a time or an age such as 7d")
 	flags.Var(&s.until, "until", "only receipts that started before a date, a time or an age")
 }
 
-func (s *selection) resolve(e *env) (ledger.Filter, error) {
+// resolve gives the filter for all the flags but --state, which follows from campaigns.
+func (s *selection) resolve(ctx context.Context, e *env) (ledger.Filter, error) {
 	s.search.From, s.search.Until = s.from.Time, s.until.Time
-	filter, err := s.search.Filter(&e.app.Config.Files)
-	if query.IsBadInput(err) {
-		err = fmt.Errorf("--trace: %w", err)
+	service, err := e.queryAbout(ctx, s.search.Asset)
+	if err != nil {
+		return ledger.Filter{}, err
 	}
-	return filter, err
+	return service.Filter(ctx, s.search)
 }
 
 const defaultPage = 50
@@ -59,7 +69,7 @@ func listCommand(e *env) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		filter, err := chosen.resolve(e)
+		filter, err := chosen.resolve(ctx, e)
 		if err != nil {
 			return err
 		}
@@ -67,7 +77,7 @@ func listCommand(e *env) *cobra.Command {
 		if !cmd.Flags().Changed("limit") && !e.json {
 			filter.Limit = defaultPage
 		}
-		return list(ctx, e, service, filter, before)
+		return list(ctx, e, service, filter, chosen.search.State, before)
 	})
 	chosen.register(cmd.Flags())
 	cmd.Flags().IntVarP(&limit, "limit", "n", 0, "the most receipts to list, or 0 for all (default 50, and all with --json)")
@@ -75,16 +85,16 @@ func listCommand(e *env) *cobra.Command {
 	return cmd
 }
 
-func list(ctx context.Context, e *env, service *query.Service, filter ledger.Filter, before string) error {
-	rows := e.listing("ID", "STARTED", "KIND", "AGENT", "STATUS", "GAPS")
+func list(ctx context.Context, e *env, service *query.Service, filter ledger.Filter, state materiality.State, before string) error {
+	rows := e.listing("ID", "STARTED", "KIND", "AGENT", "STATUS", "GAPS", "LABEL")
 	last := ""
-	more, err := service.EachReceipt(ctx, filter, before, func(s status.Summary) error {
+	more, err := service.EachReceipt(ctx, filter, state, before, func(s status.Summary) error {
 		outcome := cmp.Or(s.Status, "-")
 		last = shortID(s.ID)
 		if s.AmendedBy != nil {
 			outcome = "amended"
 		}
-		return rows.add(s, last, formatTime(s.Started), safe(s.Kind), safe(cmp.Or(s.Agent, "-")), safe(outcome), safe(cmp.Or(strings.Join(s.Gaps, ","), "-")))
+		return rows.add(s, last, formatTime(s.Started), safe(s.Kind), safe(cmp.Or(s.Agent, "-")), safe(outcome), safe(cmp.Or(strings.Join(s.Gaps, ","), "-")), safe(cmp.Or(s.Label, "-")))
 	})
 	if err = cmp.Or(err, rows.table.Flush()); err != nil {
 		return err

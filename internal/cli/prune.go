@@ -25,9 +25,9 @@ func pruneCommand(e *env) *cobra.Command {
 		Use:   "prune [ID...]",
 		Short: "Expire the items of receipts, for good",
 		Long: `Withholds every item of the runs and verdicts that are named, or that started
-before a time, and removes their index rows and their Documents in DataHub. Each
-keeps its header, its signatures and its place in the log, and a signed receipt
-records the pruning. It cannot be undone.`,
+before a time, and removes their labels, their index rows and their Documents in
+DataHub. Each keeps its header, its signatures and its place in the log, and a
+signed receipt records the pruning. It cannot be undone.`,
 		Example: "  counterfoil prune --older-than 400d --dry-run",
 		RunE:    e.action(func(ctx context.Context, ids []string) error { return pruneReceipts(ctx, e, &o, ids) }),
 	}

@@ -25,7 +25,7 @@ An address is HOST:PORT, or off. The API and the metrics need a token, and so do
 spans beyond loopback; see counterfoil token create. An address beyond loopback
 also needs TLS, or --plaintext.`,
 		Args: noArguments,
-		RunE: e.action(func(ctx context.Context, _ []string) error {
+		RunE: e.creatingAction(func(ctx context.Context, _ []string) error {
 			config := e.app.Config
 			log, err := newLogger(e.stderr, config.Serve, e.json)
 			if err != nil {

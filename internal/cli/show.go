@@ -28,6 +28,9 @@ func showCommand(e *env) *cobra.Command {
 				return err
 			}
 			e.printf("%ssigned by %s", describe(r), r.Header().Issuer)
+			if err := printStanding(ctx, e, record.ID); err != nil {
+				return err
+			}
 			e.printf("position %d in the log, recorded %s", record.Seq, formatTime(record.Recorded))
 			if record.Token != "" {
 				e.printf("sent with the token %s", safe(record.Token))
@@ -52,4 +55,20 @@ func (e *env) findReceipt(ctx context.Context, id string) (*ledger.Ledger, *ledg
 	}
 	r, err := record.Parse()
 	return l, record, r, err
+}
+
+// printStanding adds what the ledger knows of a run and its receipt does not say.
+func printStanding(ctx context.Context, e *env, id string) error {
+	service, err := e.app.LedgerQuery(ctx)
+	if err != nil {
+		return err
+	}
+	label, err := service.Label(ctx, id)
+	if err != nil {
+		return err
+	}
+	if label != "" {
+		e.printf("label: %s", safe(label))
+	}
+	return nil
 }

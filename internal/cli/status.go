@@ -12,6 +12,7 @@ import (
 
 func statusCommand(e *env) *cobra.Command {
 	var query status.Query
+	var allowUnknown bool
 	cmd := &cobra.Command{
 		Use:   "status ID | --trace ID | --ref KEY",
 		Short: "Say whether a decision still stands",
@@ -20,9 +21,9 @@ amendments to the receipts that stand. For those it gives the state (stale,
 at-risk, unknown, unaffected or superseded), the findings behind it, and the
 time up to which changes have been seen.
 
-Exit status: 0 sealed and not known to be affected; 1 stale, at risk,
-quarantined, superseded or refused; 2 pending, waiting, set aside, skipped or
-not found.`,
+Exit status: 0 sealed and unaffected, or accepted; 1 stale, at risk, quarantined,
+superseded or refused; 2 unknown, more spans still to be sealed, pending,
+waiting, set aside, skipped or not found.`,
 		Args: takes(0, 1, "the id of one receipt, or --trace or --ref"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
@@ -36,18 +37,28 @@ not found.`,
 			if err != nil {
 				return err
 			}
-			if err := printStatus(e, answer); err != nil || answer.Stands() {
+			if err := printStatus(e, answer); err != nil {
 				return err
 			}
-			if answer.Status == status.Sealed || answer.Status == status.Refused {
-				return answerNo
-			}
-			return couldNotTell
+			return exitStatusOf(answer, allowUnknown)
 		}),
 	}
 	cmd.Flags().StringVar(&query.Trace, "trace", "", "the `id` of the run's trace")
 	cmd.Flags().StringVar(&query.Ref, "ref", "", "the `key` that the application set as dbom.ref")
+	cmd.Flags().BoolVar(&allowUnknown, "allow-unknown", false, "exit with 0 for a sealed run that is unknown, or has more spans to be sealed")
 	return cmd
+}
+
+func exitStatusOf(answer *status.Answer, allowUnknown bool) error {
+	switch {
+	case answer.Status != status.Sealed && answer.Status != status.Refused:
+		return couldNotTell
+	case !answer.Stands():
+		return answerNo
+	case answer.InDoubt() && !allowUnknown:
+		return couldNotTell
+	}
+	return nil
 }
 
 func printStatus(e *env, answer *status.Answer) error {
@@ -63,6 +74,9 @@ func printStatus(e *env, answer *status.Answer) error {
 	for _, r := range answer.Receipts {
 		e.printf("sealed: %s", r.ID)
 		e.printf("  %s", headline(dbom.Header{Kind: r.Kind, Agent: r.Agent, Status: r.Status, Started: r.Started, Ended: r.Ended}))
+		if r.Label != "" {
+			e.printf("  label: %s", safe(r.Label))
+		}
 		for _, id := range r.Amends {
 			e.printf("  amends %s", safe(id))
 		}

@@ -25,6 +25,8 @@ type Pipeline struct {
 	Config *config.Config
 	// Created, if set, is called when the home has just been made.
 	Created func()
+	// MustExist makes a missing home an error, where it would otherwise be created.
+	MustExist bool
 
 	keyring *keyring.Keyring
 	ledger  *ledger.Ledger
@@ -45,6 +47,10 @@ func (p *Pipeline) Close() error {
 func (p *Pipeline) ensureHome() error {
 	if p.Config.Shared() {
 		return nil
+	}
+	if p.MustExist && !p.Config.Exists() {
+		return fmt.Errorf("there is no home in %s, since %s is missing; check --home and COUNTERFOIL_HOME, or create one with counterfoil init",
+			p.Config.Dir, p.Config.Trust)
 	}
 	created, err := p.Config.Create()
 	if created && p.Created != nil {

@@ -36,7 +36,7 @@ func closed(value any) any {
 func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 	t.Parallel()
 	s := newStory(t)
-	token := "Bearer " + strings.TrimSpace(s.OK(t, "token", "create", "api", "--scope", "read"))
+	token := "Bearer " + strings.TrimSpace(s.OK(t, "token", "create", "api", "--scope", "read,changes"))
 	server := servetest.StartIn(t, s.Home.Home)
 	description := servetest.Do(t, "GET", server.API+"/v1/openapi.json", nil, "Authorization", token).Body
 	compiler, asked := jsonschema.NewCompiler(), map[string]bool{}
@@ -74,6 +74,8 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 	change := "change=field-removed&field=rebate&field=currency&asset=" + url.QueryEscape(events)
 	for _, c := range []struct{ route, id, query, member, want string }{
 		{"/v1/overview", "", "", "quarantined", "2"},
+		{"/v1/inventory", "", "kind=agent&limit=200", `uses.#(name=="fraud").runs`, "2"},
+		{"/v1/receipts", "", "asset=ORDER_EVENTS&column=rebate&agent=fraud", "receipts.#", "2"},
 		{"/v1/trust", "", "", "checkpoint.size", strconv.Itoa(len(s.ids))},
 		{"/v1/receipts", "", "limit=200", "receipts.#", strconv.Itoa(len(s.ids))},
 		{"/v1/receipts", "", "q=fraud&state=stale&kind=run&from=2026-03-01&until=2026-03-02T00:00:00Z&limit=1", "receipts.0.id", s.stale},

@@ -28,8 +28,9 @@ const maxCandidates = 20
 // A namedAsset is what a name turned out to mean.
 type namedAsset struct {
 	urn string
-	// table is set if runs spell it so and no catalog confirmed it.
-	table string
+	// name is set if runs call it so and no catalog confirmed it.
+	name    string
+	isTable bool
 }
 
 // ResolveAsset returns the URN of the one asset that a name means: a URN, or a table
@@ -39,6 +40,14 @@ type namedAsset struct {
 func (s *Service) ResolveAsset(ctx context.Context, name string) (string, error) {
 	asset, err := s.resolveAsset(ctx, name)
 	return asset.urn, err
+}
+
+// optionalAsset is ResolveAsset for a filter that may be left out.
+func (s *Service) optionalAsset(ctx context.Context, name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	return s.ResolveAsset(ctx, name)
 }
 
 func (s *Service) resolveAsset(ctx context.Context, name string) (namedAsset, error) {
@@ -106,8 +115,8 @@ func (s *Service) resolveURN(ctx context.Context, asset string) (namedAsset, err
 			return namedAsset{}, err
 		}
 		// The rules match a table that has no URN by its name alone.
-		if slices.ContainsFunc(spelled, func(each namedAsset) bool { return each.table != "" }) {
-			return namedAsset{asset, urn.Display(dataset.Name)}, nil
+		if i := slices.IndexFunc(spelled, func(each namedAsset) bool { return each.name != "" }); i >= 0 {
+			return namedAsset{asset, spelled[i].name, spelled[i].isTable}, nil
 		}
 	}
 	return s.only(ctx, asset, found, known)
@@ -148,7 +157,7 @@ func (s *Service) inCatalog(ctx context.Context, asset string) bool {
 
 // knownAssets returns the sorted URNs of the catalog's datasets and of all that runs used.
 func (s *Service) knownAssets(ctx context.Context) ([]string, error) {
-	assets, err := s.Ledger.SeenAssets(ctx)
+	assets, err := s.Ledger.Names(ctx, ledger.Assets)
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +174,7 @@ func (s *Service) knownAssets(ctx context.Context) ([]string, error) {
 
 // addSpelled adds what runs have called by a name, unless it may be one of found.
 func (s *Service) addSpelled(ctx context.Context, found []namedAsset, name string) ([]namedAsset, error) {
-	tables, err := s.Ledger.SeenTables(ctx)
+	tables, err := s.Ledger.Names(ctx, ledger.Tables)
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +197,7 @@ func (s *Service) addSpelled(ctx context.Context, found []namedAsset, name strin
 		return found, nil
 	}
 	// A source that is no table, such as an index or a memory store, has only a key.
-	keys, err := s.Ledger.SeenUnresolved(ctx)
+	keys, err := s.Ledger.Names(ctx, ledger.Unresolved)
 	if slices.Contains(keys, usage.Key(urn.Encode(name))) {
 		return s.unresolvedCalled(ctx, name)
 	}
@@ -245,7 +254,7 @@ func assetOf(item *dbom.Item) namedAsset {
 	}
 	name := strings.ToLower(usage.Name(item))
 	platform := urn.Encode(cmp.Or(catalog.PlatformOf(item.Platform), "unknown"))
-	return namedAsset{urn.Dataset{Platform: platform, Name: urn.Encode(name), Environment: "PROD"}.String(), name}
+	return namedAsset{urn.Dataset{Platform: platform, Name: urn.Encode(name), Environment: "PROD"}.String(), name, item.Table != ""}
 }
 
 // only returns the one asset that was found, or says why there is not one.
@@ -256,7 +265,7 @@ func (s *Service) only(ctx context.Context, name string, found []namedAsset, kno
 	if len(found) > 1 {
 		return namedAsset{}, ambiguous(name, found)
 	}
-	names, err := s.Ledger.SeenTables(ctx)
+	names, err := s.Ledger.Names(ctx, ledger.Tables)
 	if err != nil {
 		return namedAsset{}, err
 	}

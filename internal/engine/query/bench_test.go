@@ -55,7 +55,7 @@ func BenchmarkService(b *testing.B) {
 		{"what-if/popular", whatIf(c.Popular, "id")},
 		{"what-if/popular-unused", whatIf(c.Popular, "note")},
 		{"what-if/lineage", whatIf(c.Changed, "id")},
-		{"what-if/only-opaque", whatIf(ledgertest.Table("no.such"), "id")},
+		{"resolve/name", func() { rt.Must(s.ResolveAsset(ctx, query.ShortName(c.Popular))) }},
 		{"what-if/one", func() {
 			rt.Must(s.WhatIfFor(ctx, c.Stale, query.WhatIfRequest{Asset: c.Changed, Kind: "asset-removed"}))
 		}},

@@ -17,6 +17,7 @@ var worstFirst = []materiality.State{materiality.Stale, materiality.AtRisk, mate
 
 // A CampaignSearch selects campaigns. The zero value chooses all.
 type CampaignSearch struct {
+	// Asset is what [Service.ResolveAsset] takes.
 	Asset string
 	// Open keeps those that hold a run in quarantine.
 	Open bool
@@ -32,7 +33,10 @@ type Campaigns struct {
 // Campaigns returns one page. Its cursor is the id of the last campaign.
 func (s *Service) Campaigns(ctx context.Context, q CampaignSearch) (*Campaigns, error) {
 	limit, err := q.open()
-	if err = cmp.Or(err, checkNames(q.Asset)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if q.Asset, err = s.optionalAsset(ctx, q.Asset); err != nil {
 		return nil, err
 	}
 	if q.Cursor != "" {
@@ -94,6 +98,9 @@ type Findings struct {
 func (s *Service) Findings(ctx context.Context, id string, q FindingSearch) (*Findings, error) {
 	c, err := s.Campaign(ctx, id)
 	if err != nil {
+		return nil, err
+	}
+	if q.Used, err = s.optionalAsset(ctx, q.Used); err != nil {
 		return nil, err
 	}
 	return s.findings(ctx, c, q, s.bound(findingBudget))

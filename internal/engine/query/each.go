@@ -2,7 +2,10 @@ package query
 
 import (
 	"context"
+	"iter"
+	"slices"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -10,9 +13,10 @@ import (
 
 const summaryBatch = 256
 
-// EachReceipt yields the receipts that match a filter, the newest first, and
-// reports whether its Limit left any out. Before, if set, is the id to go on after.
-func (s *Service) EachReceipt(ctx context.Context, f ledger.Filter, before string, yield func(status.Summary) error) (more bool, err error) {
+// EachReceipt yields the receipts that match a filter, the newest first, and reports
+// whether its Limit left any out. State, if set, keeps the runs that stand so, and
+// before is the id to go on after.
+func (s *Service) EachReceipt(ctx context.Context, f ledger.Filter, state materiality.State, before string, yield func(status.Summary) error) (more bool, err error) {
 	if before != "" {
 		record, err := s.Ledger.Find(ctx, before)
 		if err != nil {
@@ -20,41 +24,70 @@ func (s *Service) EachReceipt(ctx context.Context, f ledger.Filter, before strin
 		}
 		f.BeforeSeq = &record.Seq
 	}
-	var batch []*ledger.Record
-	flush := func() error {
-		summaries, err := status.Summarize(ctx, s.Ledger, batch)
-		if err != nil {
-			return err
-		}
-		for _, summary := range summaries {
-			if err := yield(summary); err != nil {
-				return err
-			}
-		}
-		batch = batch[:0]
-		return nil
+	limit, given := f.Limit, 0
+	f.Newest, f.Limit = true, 0
+	if limit > 0 && state == "" {
+		f.Limit = limit + 1 // The extra one shows whether there is another page.
 	}
-	f.Newest = true
-	if f.Limit > 0 {
-		f.Limit++ // The extra one shows whether there is another page.
-	}
-	read := 0
-	for record, err := range s.Ledger.Records(ctx, f) {
+	for batch, err := range batches(s.Ledger.Records(ctx, f)) {
 		if err != nil {
 			return false, err
 		}
-		read++
-		if read == f.Limit {
-			return true, flush()
+		summaries, err := s.summariesIn(ctx, batch, state)
+		if err != nil {
+			return false, err
 		}
-		batch = append(batch, record)
-		if len(batch) == summaryBatch {
-			if err := flush(); err != nil {
+		for _, summary := range summaries {
+			if limit > 0 && given == limit {
+				return true, nil
+			}
+			if err := yield(summary); err != nil {
 				return false, err
 			}
+			given++
 		}
 	}
-	return false, flush()
+	return false, nil
+}
+
+func batches(records iter.Seq2[*ledger.Record, error]) iter.Seq2[[]*ledger.Record, error] {
+	return func(yield func([]*ledger.Record, error) bool) {
+		var batch []*ledger.Record
+		for record, err := range records {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			batch = append(batch, record)
+			if len(batch) < summaryBatch {
+				continue
+			}
+			if !yield(batch, nil) {
+				return
+			}
+			batch = nil
+		}
+		yield(batch, nil)
+	}
+}
+
+// summariesIn describes records, or only the runs among them that are in a state.
+func (s *Service) summariesIn(ctx context.Context, records []*ledger.Record, state materiality.State) ([]status.Summary, error) {
+	if state != "" {
+		standings, err := impact.Standings(ctx, s.Ledger, records)
+		if err != nil {
+			return nil, err
+		}
+		records = slices.DeleteFunc(records, func(r *ledger.Record) bool { return standings[r.ID] == nil || standings[r.ID].State != state })
+	}
+	summaries, err := status.Summarize(ctx, s.Ledger, records)
+	if err != nil {
+		return nil, err
+	}
+	for i := range summaries {
+		summaries[i].State = state
+	}
+	return summaries, s.labelSummaries(ctx, summaries)
 }
 
 // EachCampaign yields the campaigns that match, the newest first, and reports

@@ -62,9 +62,14 @@ func TestWhatIfAgreesWithAFullAssessment(t *testing.T) {
 			}
 		}
 		typo := query.WhatIfRequest{Asset: customers, Kind: "field-removed", Fields: []string{"emial"}}
-		opaqueLeft := rt.Must(s.Tight().WhatIf(t.Context(), query.WhatIfRequest{Asset: ledgertest.Table("no.such"), Kind: "deprecated"}, query.Paging{}))
+		unread := ledgertest.Table("no.such")
+		_, err := s.WhatIf(t.Context(), query.WhatIfRequest{Asset: unread, Kind: "deprecated"}, query.Paging{})
+		require.ErrorIs(t, err, query.ErrUnknownAsset)
+		w.Add(t, w.run("lone", 1, unread, "id"))
+		opaqueLeft := rt.Must(s.Tight().WhatIf(t.Context(), query.WhatIfRequest{Asset: unread, Kind: "deprecated"}, query.Paging{}))
 		require.True(t, opaqueLeft.Counts.MoreUnknown && !opaqueLeft.ScanComplete)
-		require.Equal(t, []string{"the catalog's schema has no field emial"}, rt.Must(s.WhatIfFor(t.Context(), ids[2], typo)).Warnings)
+		_, err = s.WhatIfFor(t.Context(), ids[2], typo)
+		require.ErrorContains(t, err, `the nearest is "email"`)
 		require.Zero(t, w.Count(t, "campaigns"))
 	})
 }

@@ -32,6 +32,8 @@ type Service struct {
 	Catalog   *catalog.Catalog
 	Publisher Publisher
 
+	// hideLabels is set by [Service.WithoutLabels].
+	hideLabels bool
 	// halvings lets a test meet every bound in a small ledger.
 	halvings int
 }

@@ -81,6 +81,9 @@ func (s *Service) Receipt(ctx context.Context, id string) (*Receipt, error) {
 	}
 	header := r.Header()
 	d.Summary = summaryOf(record, gjson.GetBytes(record.Body, "header"))
+	if d.Label, err = s.Label(ctx, record.ID); err != nil {
+		return nil, err
+	}
 	d.Contents = contentsOf(r, 0, maxItems)
 	d.Issuer = header.Issuer
 	d.Service = header.Service
@@ -150,7 +153,7 @@ func (s *Service) standing(ctx context.Context, record *ledger.Record) (*impact.
 // changes says how far changes have been seen, which every status begins with.
 func (s *Service) changes(ctx context.Context) (status.Changes, error) {
 	const noTrace = "00000000000000000000000000000000"
-	answer, err := s.Status(ctx, status.Query{Trace: noTrace})
+	answer, err := status.Look(ctx, s.Ledger, nil, status.Query{Trace: noTrace})
 	if err != nil {
 		return status.Changes{}, err
 	}
@@ -159,7 +162,7 @@ func (s *Service) changes(ctx context.Context) (status.Changes, error) {
 
 // Status says whether a run is sealed, and whether it still stands.
 func (s *Service) Status(ctx context.Context, q status.Query) (_ *status.Answer, err error) {
-	var key *dbom.CommitmentKey
+	key := s.labelKey()
 	if q.Ref != "" {
 		if key, err = s.Files.ReadCommitmentKey(); err != nil {
 			return nil, err

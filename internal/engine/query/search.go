@@ -16,7 +16,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
-	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -37,11 +36,18 @@ var errRowsMissing = errors.New("the index names receipts that the ledger lacks;
 type Search struct {
 	// Text is whichever of these the ledger knows it as, in this order: an asset's
 	// URN, a trace id, an agent, a table, the start of a receipt's id.
-	Text                    string
-	Kind, Agent, Asset, Gap string
+	Text             string
+	Kind, Agent, Gap string
+	// Asset is what [Service.ResolveAsset] takes.
+	Asset string
 	// Table matches a name or its ending, in any letter case.
 	Table      string
 	Trace, Ref string
+	// Model is in any case, with or without its provider. Prompt is NAME@VERSION, of
+	// which either side may be missing. Effect is that of a tool that the run called.
+	Model, Prompt, Tool, Effect string
+	// Document, Conversation and Column are in clear. Receipts hold their digests.
+	Document, Conversation, Column string
 	// State is that of a run as it stands.
 	State materiality.State
 	// From (inclusive) and Until (exclusive) bound the start. With either, results
@@ -66,34 +72,14 @@ type Receipts struct {
 	Page
 }
 
-// Filter turns a search, apart from its Text and State, into the ledger's terms.
-func (q *Search) Filter(files *keyring.Files) (f ledger.Filter, err error) {
-	f = ledger.Filter{Kind: q.Kind, Agent: q.Agent, Asset: q.Asset, Gap: q.Gap, Table: q.Table, From: q.From, Until: q.Until}
-	if q.Trace != "" {
-		trace, err := status.ParseTraceID(q.Trace)
-		if err != nil {
-			return f, InputError{err}
-		}
-		f.Trace = &trace
-	}
-	if q.Ref != "" {
-		key, err := files.ReadCommitmentKey()
-		if err != nil {
-			return f, err
-		}
-		f.Ref = key.Ref(q.Ref)
-	}
-	return f, nil
-}
-
 // Search returns one page of receipts.
 func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 	before := ledger.End
 	limit, err := q.open(&before.Started, &before.Seq)
-	if err = cmp.Or(err, checkState(q.State), checkNames(q.Text, q.Kind, q.Agent, q.Asset, q.Gap, q.Table)); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	b, err := q.Filter(s.Files)
+	b, err := s.Filter(ctx, q)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +105,10 @@ func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 		floor = &places[len(places)-1]
 	}
 	keep := func(each *Summary) bool { return q.State == "" || each.State == q.State }
-	return found, s.fill(ctx, found, places, floor, limit, keep)
+	if err := s.fill(ctx, found, places, floor, limit, keep); err != nil {
+		return nil, err
+	}
+	return found, status.AddLabels(ctx, s.Ledger, s.labelKey(), found.Receipts, func(each *Summary) (string, *string) { return each.ID, &each.Label })
 }
 
 // fill reads the receipts at places until the page is full. Floor is where the

@@ -72,7 +72,7 @@ func TestSearchFindsWhatAFullReadDoes(t *testing.T) {
 			"superseded": {State: "superseded"}, "unknown": {State: "unknown", Table: "customers"},
 		} {
 			var want []status.Summary
-			rt.Must(s.EachReceipt(t.Context(), rt.Must(q.Filter(s.Files)), "", func(r status.Summary) error {
+			rt.Must(s.EachReceipt(t.Context(), rt.Must(s.Filter(t.Context(), q)), "", "", func(r status.Summary) error {
 				if standing := standings[r.ID]; standing != nil {
 					r.State = standing.State
 				}
@@ -81,6 +81,11 @@ func TestSearchFindsWhatAFullReadDoes(t *testing.T) {
 				}
 				return nil
 			}))
+			if q.State != "" {
+				var inState []status.Summary
+				rt.Must(s.EachReceipt(t.Context(), rt.Must(s.Filter(t.Context(), q)), q.State, "", func(r status.Summary) error { inState = append(inState, r); return nil }))
+				require.Equal(t, want, inState, name)
+			}
 			if !q.From.IsZero() || !q.Until.IsZero() {
 				slices.SortStableFunc(want, func(a, b status.Summary) int { return b.Started.Compare(a.Started) })
 			}

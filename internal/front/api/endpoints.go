@@ -24,8 +24,15 @@ var (
 		{name: "q", description: "An asset's URN, a trace id, an agent, a table or the start of a receipt's id"},
 		{name: "kind", description: "run, verdict, campaign, approval or outcome"},
 		{name: "agent", description: "The name of an agent or sub-agent"},
-		{name: "asset", description: "A URN that it depends on"},
+		{name: "asset", description: "The name or URN of an asset that it depends on"},
 		{name: "table", description: "The name of a table that it depends on, or the end of it"},
+		{name: "column", description: "The name of a column that it read"},
+		{name: "model", description: "A model that it called, in any case, with or without its provider"},
+		{name: "prompt", description: "NAME@VERSION of a prompt that it used; either side can be left out"},
+		{name: "tool", description: "A tool that it called"},
+		{name: "effect", description: "The effect of a tool that it called: read, reversible, irreversible or unknown"},
+		{name: "document", description: "The id or source of a document that it retrieved"},
+		{name: "conversation", description: "The id of its conversation"},
 		{name: "gap", description: "The code of a gap"},
 		{name: "trace", description: "A trace id"},
 		{name: "ref", description: "The key that the application set as dbom.ref"},
@@ -34,19 +41,20 @@ var (
 		{name: "until", description: "It started before this time or date"},
 	}
 	supposing = []parameter{
-		{name: "asset", required: true, description: "The URN of what would change"},
+		{name: "asset", required: true, description: "The name or URN of what would change"},
 		{name: "change", required: true, description: "The kind of change, such as field-removed"},
 		{name: "field", kind: "array", description: "A column that would change"},
 		{name: "at", description: "When it would have happened; by default after every run"},
 	}
 	amongCampaigns = []parameter{
-		{name: "asset", description: "The URN of what changed"},
+		{name: "asset", description: "The name or URN of what changed"},
 		{name: "open", kind: "boolean", description: "Only those that hold a run in quarantine"},
 	}
+	amongUses     = []parameter{{name: "kind", description: "agent, model, prompt, tool or asset"}}
 	amongFindings = []parameter{
 		{name: "state", description: states},
 		{name: "agent", description: "The run's agent"},
-		{name: "used", description: "The URN of the asset that the run read"},
+		{name: "used", description: "The name or URN of the asset that the run read"},
 		{name: "quarantined", kind: "boolean", description: "Only those in quarantine"},
 	}
 )
@@ -61,6 +69,8 @@ func (r *request) search() (query.Search, error) {
 	until, untilErr := query.ParseTime("until", r.Get("until"))
 	return query.Search{
 		Text: r.Get("q"), Kind: r.Get("kind"), Agent: r.Get("agent"), Asset: r.Get("asset"), Table: r.Get("table"), Gap: r.Get("gap"),
+		Column: r.Get("column"), Model: r.Get("model"), Prompt: r.Get("prompt"), Tool: r.Get("tool"), Effect: r.Get("effect"),
+		Document: r.Get("document"), Conversation: r.Get("conversation"),
 		Trace: r.Get("trace"), Ref: r.Get("ref"), State: materiality.State(r.Get("state")), From: from, Until: until, Paging: r.paging(),
 	}, cmp.Or(fromErr, untilErr)
 }
@@ -81,6 +91,10 @@ func endpoints(s *query.Service) []endpoint {
 					return nil, err
 				}
 				return s.Search(ctx, q)
+			}),
+		get("/v1/inventory", "getInventory", "The agents, models, prompts, tools and assets that runs have used", slices.Concat(amongUses, paging),
+			func(ctx context.Context, r *request) (*query.Inventory, error) {
+				return s.Inventory(ctx, r.Get("kind"), r.paging())
 			}),
 		get("/v1/receipts/{id}", "getReceipt", "All that is known of a receipt, verified afresh", nil,
 			func(ctx context.Context, r *request) (*query.Receipt, error) { return s.Receipt(ctx, r.id) }),

@@ -58,7 +58,7 @@ func (c *Console) whatIf(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 	if view.Assets, err = c.read.RecentAssets(r.Context()); err != nil || r.Form.Get("asset") == "" || r.Form.Get("change") == "" {
 		return p, err
 	}
-	question := query.WhatIfRequest{Asset: assetNamed(r.Form.Get("asset"), view.Assets), Kind: r.Form.Get("change")}
+	question := query.WhatIfRequest{Asset: r.Form.Get("asset"), Kind: r.Form.Get("change")}
 	for field := range strings.SplitSeq(r.Form.Get("field"), ",") {
 		question.Fields = append(question.Fields, strings.TrimSpace(field))
 	}
@@ -74,18 +74,4 @@ func (c *Console) whatIf(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 	}
 	view.Radius = layOut(view.Answer.Outline(), &view.Answer.Summary)
 	return p, nil
-}
-
-// assetNamed returns the one asset with a name, and otherwise the text itself.
-func assetNamed(text string, assets []string) string {
-	var matches []string
-	for _, asset := range assets {
-		if strings.EqualFold(query.ShortName(asset), strings.TrimSpace(text)) {
-			matches = append(matches, asset)
-		}
-	}
-	if len(matches) != 1 {
-		return text
-	}
-	return matches[0]
 }

@@ -71,7 +71,7 @@ func TestEmptyPagesSayWhatToDo(t *testing.T) {
 	t.Parallel()
 	operator := newWorld(t, "").serve()
 	for path, next := range map[string]string{
-		"/": "counterfoil compile", "/receipts": "counterfoil compile", "/campaigns": "counterfoil changes diff", "/what-if": "urn:li:dataset:",
+		"/": "counterfoil compile", "/receipts": "counterfoil compile", "/campaigns": "counterfoil changes diff", "/what-if": "commerce.orders",
 		"/plans": "Nothing is waiting", "/trust": "The log is empty", "/connections": "--datahub URL",
 	} {
 		want(t, operator.get(path), http.StatusOK, next)

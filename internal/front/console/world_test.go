@@ -156,7 +156,7 @@ func want(t testing.TB, r servetest.Response, status int, texts ...string) {
 	}
 }
 
-var localLink = regexp.MustCompile(`href="(/[^"#]*)`)
+var localLink = regexp.MustCompile(`href="(/[^"]*)`)
 
 // crawl gets every page that links lead to, all of which must be there.
 func (p person) crawl(from ...string) map[string]string {
@@ -173,7 +173,8 @@ func (p person) crawl(from ...string) map[string]string {
 		}
 		if strings.HasPrefix(r.Header.Get("Content-Type"), "text/html") {
 			for _, link := range localLink.FindAllStringSubmatch(r.Body, -1) {
-				queue = append(queue, html.UnescapeString(link[1]))
+				address, _, _ := strings.Cut(html.UnescapeString(link[1]), "#")
+				queue = append(queue, address)
 			}
 		}
 	}

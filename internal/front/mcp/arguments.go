@@ -34,15 +34,22 @@ type campaignPage struct {
 }
 
 type searchArguments struct {
-	Query string `json:"query,omitempty" jsonschema:"an asset's URN, a trace id, an agent, a table or the start of a receipt's id. Not free text"`
-	Kind  string `json:"kind,omitempty" jsonschema:"run, verdict, campaign, approval or outcome"`
-	Agent string `json:"agent,omitempty" jsonschema:"the name of an agent or sub-agent"`
-	Asset string `json:"asset,omitempty" jsonschema:"a URN that it depends on"`
-	Table string `json:"table,omitempty" jsonschema:"the name of a table that it depends on, or the end of it"`
-	Ref   string `json:"ref,omitempty" jsonschema:"the key that the application gave the run as dbom.ref"`
-	State string `json:"state,omitempty" jsonschema:"stale, at-risk, unknown, superseded or unaffected"`
-	From  string `json:"from,omitempty" jsonschema:"it started at or after this RFC 3339 time or UTC date"`
-	Until string `json:"until,omitempty" jsonschema:"it started before this time or date"`
+	Query        string `json:"query,omitempty" jsonschema:"an asset's URN, a trace id, an agent, a table or the start of a receipt's id. Not free text"`
+	Kind         string `json:"kind,omitempty" jsonschema:"run, verdict, campaign, approval or outcome"`
+	Agent        string `json:"agent,omitempty" jsonschema:"the name of an agent or sub-agent"`
+	Asset        string `json:"asset,omitempty" jsonschema:"the name or URN of an asset that it depends on"`
+	Table        string `json:"table,omitempty" jsonschema:"the name of a table that it depends on, or the end of it"`
+	Column       string `json:"column,omitempty" jsonschema:"the name of a column that it read"`
+	Model        string `json:"model,omitempty" jsonschema:"a model that it called"`
+	Prompt       string `json:"prompt,omitempty" jsonschema:"NAME@VERSION of a prompt that it used; either side can be left out"`
+	Tool         string `json:"tool,omitempty" jsonschema:"a tool that it called"`
+	Effect       string `json:"effect,omitempty" jsonschema:"the effect of a tool that it called: read, reversible, irreversible or unknown"`
+	Document     string `json:"document,omitempty" jsonschema:"the id or source of a document that it retrieved"`
+	Conversation string `json:"conversation,omitempty" jsonschema:"the id of its conversation"`
+	Ref          string `json:"ref,omitempty" jsonschema:"the key that the application gave the run as dbom.ref"`
+	State        string `json:"state,omitempty" jsonschema:"stale, at-risk, unknown, superseded or unaffected"`
+	From         string `json:"from,omitempty" jsonschema:"it started at or after this RFC 3339 time or UTC date"`
+	Until        string `json:"until,omitempty" jsonschema:"it started before this time or date"`
 	pageArguments
 }
 
@@ -51,13 +58,14 @@ func (a searchArguments) search() (query.Search, error) {
 	until, untilErr := query.ParseTime("until", a.Until)
 	return query.Search{
 		Text: a.Query, Kind: a.Kind, Agent: a.Agent, Asset: a.Asset, Table: a.Table, Ref: a.Ref,
+		Column: a.Column, Model: a.Model, Prompt: a.Prompt, Tool: a.Tool, Effect: a.Effect, Document: a.Document, Conversation: a.Conversation,
 		State: materiality.State(a.State), From: from, Until: until, Paging: a.paging(),
 	}, cmp.Or(fromErr, untilErr)
 }
 
 // changeArguments are GlassBox's, whose clients send null for those that do not apply.
 type changeArguments struct {
-	EntityURN      string  `json:"entity_urn" jsonschema:"the URN of the asset that would change"`
+	EntityURN      string  `json:"entity_urn" jsonschema:"the asset that would change: its URN, or a table's name"`
 	Kind           string  `json:"kind" jsonschema:"field-added, field-removed, field-renamed, field-retyped, asset-removed, deprecated, assertion-failed, freshness-incident, definition-changed, document-superseded, owner-changed, description-changed or rights-revoked. GlassBox's names, such as SCHEMA_FIELD_REMOVED, work too"`
 	SchemaFieldURN *string `json:"schema_field_urn,omitempty" jsonschema:"the column that would change: its schemaField URN, or just its name"`
 	OccurredAt     *string `json:"occurred_at,omitempty" jsonschema:"the RFC 3339 time at which it would have happened; by default after every run"`

@@ -32,9 +32,9 @@ type Server struct {
 	log     *slog.Logger
 }
 
-// New returns a server with every tool.
+// New returns a server with every tool. Labels are content, so it gives none to an assistant.
 func New(service *query.Service, version string, log *slog.Logger) *Server {
-	s := &Server{service: service, log: log, mcp: mcp.NewServer(
+	s := &Server{service: service.WithoutLabels(), log: log, mcp: mcp.NewServer(
 		&mcp.Implementation{Name: "counterfoil", Title: "Counterfoil forensics", Version: version},
 		&mcp.ServerOptions{Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: new(mcp.ToolCapabilities)}})}
 	s.addTools()

@@ -24,6 +24,8 @@ type Filter struct {
 	Kind, Agent, Asset, Gap string
 	// Table matches a name or its ending, in any letter case.
 	Table string
+	// Unresolved is the key of a dependency that has no URN.
+	Unresolved string
 	// Ref is a digest, as in a header.
 	Ref string
 	// Model is in any case, with or without its provider. Prompt is NAME@VERSION, of which
@@ -97,7 +99,7 @@ func (f *Filter) terms() (terms []term) {
 	}
 	for _, t := range []term{
 		{termRef, f.Ref}, {termConversation, f.Conversation}, {termKindOf, kind}, {termDocument, f.Document}, {termAsset, f.Asset},
-		{termTable, f.Table}, promptTerm(f.Prompt), {termInstructions, f.Instructions}, {termTool, f.Tool}, {termGap, f.Gap},
+		{termTable, f.Table}, {termUnresolved, f.Unresolved}, promptTerm(f.Prompt), {termInstructions, f.Instructions}, {termTool, f.Tool}, {termGap, f.Gap},
 		{termAgent, f.Agent}, {termModel, cmp.Or(usage.ModelName(f.Model), f.Model)}, {termEffect, f.Effect},
 	} {
 		if t.text != "" {

@@ -112,3 +112,19 @@ func (s *search) successorOf(id string) (string, error) {
 func (a *Answer) Stands() bool {
 	return a.Status == Sealed && !a.Quarantined && (!a.State.Affected() || a.Accepted) && a.State != materiality.Superseded
 }
+
+// InDoubt reports whether the answer leaves open what the runs rest on: one is unknown
+// and no one has accepted that, or more of their spans are still to be sealed.
+func (a *Answer) InDoubt() bool {
+	if a.MorePending {
+		return true
+	}
+	for _, r := range a.Receipts {
+		about := slices.DeleteFunc(slices.Clone(a.Findings), func(f impact.Finding) bool { return f.Receipt != r.ID })
+		open := slices.ContainsFunc(about, func(f impact.Finding) bool { return f.State == materiality.Unknown && f.AcceptedIn == "" })
+		if r.State != materiality.Superseded && open || r.State == materiality.Unknown && len(about) == 0 {
+			return true
+		}
+	}
+	return false
+}

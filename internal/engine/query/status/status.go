@@ -17,6 +17,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/label"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -69,9 +70,11 @@ type Notice struct {
 
 // A Summary describes a receipt by its header and its place in the ledger.
 type Summary struct {
-	ID       string    `json:"id"`
-	Kind     string    `json:"kind"`
-	Agent    string    `json:"agent"`
+	ID    string `json:"id"`
+	Kind  string `json:"kind"`
+	Agent string `json:"agent"`
+	// Label is the application's display text for a run. It is content, and in no receipt.
+	Label    string    `json:"label,omitempty"`
 	Status   string    `json:"status,omitempty"`
 	TraceID  string    `json:"trace_id,omitempty"`
 	SpanID   string    `json:"span_id,omitempty"`
@@ -85,7 +88,7 @@ type Summary struct {
 	Successor string `json:"successor,omitempty"`
 	// AmendedBy is only ever set in a listing: an answer follows amendments.
 	AmendedBy []string `json:"amended_by,omitempty"`
-	// State is only ever set in an answer, and for a run.
+	// State is set for a run in an answer, and in a listing of one state.
 	State materiality.State `json:"state,omitempty"`
 }
 
@@ -142,8 +145,34 @@ func ParseTraceID(text string) (ledger.TraceID, error) {
 // maxReceipts bounds an answer, for a key that an application uses many times.
 const maxReceipts = 1000
 
-// Look answers a query. The key is only needed for a Ref.
+// Look answers a query. The key is needed for a Ref, and without it there are no labels.
 func Look(ctx context.Context, l *ledger.Ledger, key *dbom.CommitmentKey, q Query) (*Answer, error) {
+	answer, err := look(ctx, l, key, q)
+	if err != nil {
+		return nil, err
+	}
+	return answer, AddLabels(ctx, l, key, answer.Receipts, func(s *Summary) (string, *string) { return s.ID, &s.Label })
+}
+
+// AddLabels gives values the labels of their runs, unless the key is nil. For a value,
+// at returns the id of its receipt and the place for the label.
+func AddLabels[T any](ctx context.Context, l *ledger.Ledger, key *dbom.CommitmentKey, values []T, at func(*T) (string, *string)) error {
+	if key == nil {
+		return nil
+	}
+	ids := make([]string, len(values))
+	for i := range values {
+		ids[i], _ = at(&values[i])
+	}
+	labels, err := label.Read(l.Read(ctx), key, ids)
+	for i := range values {
+		id, text := at(&values[i])
+		*text = labels[id]
+	}
+	return err
+}
+
+func look(ctx context.Context, l *ledger.Ledger, key *dbom.CommitmentKey, q Query) (*Answer, error) {
 	if given := slices.DeleteFunc([]string{q.ID, q.Trace, q.Ref}, func(s string) bool { return s == "" }); len(given) != 1 {
 		return nil, QueryError{errors.New("give exactly one of a receipt id, a trace id and a ref")}
 	}
@@ -188,7 +217,16 @@ func (s *search) byID(id string) error {
 	if err != nil {
 		return err
 	}
-	return s.follow([]*ledger.Record{record})
+	if err := s.follow([]*ledger.Record{record}); err != nil {
+		return err
+	}
+	for _, r := range s.answer.Receipts {
+		if trace, err := ParseTraceID(r.TraceID); err == nil && r.Kind == dbom.KindRun {
+			_, s.answer.MorePending, err = ingest.Progress(s.ctx, s.ledger, trace)
+			return err
+		}
+	}
+	return nil
 }
 
 // byFilter looks at what is waiting before what is sealed, so that a run which
