@@ -103,7 +103,7 @@ func TestAPrunedRunStaysPruned(t *testing.T) {
 		if h.Count(t, "facts") != 0 || searchable && onDisk(h, "commerce.customers") {
 			t.Error("the run's tables are still stored")
 		}
-		h.OK(t, "status", "--trace", run.Header().TraceID)
+		h.Fails(t, 2, "state: unknown", "status", "--trace", run.Header().TraceID)
 		if got := h.IDs(t, "compile", traces.Dir); !slices.Equal(got, []string{run.ID()}) {
 			t.Errorf("compiling again gives %q", got)
 		}
