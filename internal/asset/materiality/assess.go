@@ -80,6 +80,9 @@ func (s *Subject) doubt(run *usage.Run) Finding {
 	switch {
 	case run.EarlyProfile() && s.MayPrecede(run.Ended):
 		return Because(EarlyProfile)
+	// Links are most often stated on the agent's span.
+	case run.LostSpans() && (s.Reaches(run) || slices.Contains(run.Gaps, "no-agent-span") && s.MayPrecede(run.Ended)):
+		return Finding{State: Unknown, Reason: LinksHidden, Gaps: usage.HidingGaps(run.Gaps)}
 	case run.InvalidTimes() && s.usesAtAnyTime(run):
 		return Because(TimesUnknown)
 	}

@@ -87,13 +87,14 @@ const (
 	RestsOnUnknown      Reason = "rests-on-unknown"
 	MayRestOn           Reason = "may-rest-on"
 	EarlierRunMissing   Reason = "earlier-run-missing"
+	LinksHidden         Reason = "links-hidden"
 	TooManyLinks        Reason = "too-many-links"
 )
 
 // blindReasons are those that need no sign of the cause in the run.
 var blindReasons = []Reason{
 	HiddenDependency, ItemsWithheld, UnknownOrigin, EarlyProfile, TimesUnknown, HiddenCall, PromptUnnamed, AgentUnnamed,
-	InstructionsUnknown, DocumentsUnknown, OtherKey, EarlierRunMissing, TooManyLinks,
+	InstructionsUnknown, DocumentsUnknown, OtherKey, EarlierRunMissing, LinksHidden, TooManyLinks,
 }
 
 var rules = map[Reason]struct {
@@ -152,6 +153,7 @@ var rules = map[Reason]struct {
 	RestsOnUnknown:      {Unknown, "it rests on an earlier run that is unknown"},
 	MayRestOn:           {Unknown, "it came after an affected run in one trace, or read what such a run wrote"},
 	EarlierRunMissing:   {Unknown, "it follows a turn or a trace that the ledger has no run for"},
+	LinksHidden:         {Unknown, "it lacks spans that may have said which run it is, or which it follows"},
 	TooManyLinks:        {Unknown, "it rests on more runs than one question follows"},
 }
 

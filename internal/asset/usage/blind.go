@@ -57,7 +57,7 @@ func (r *Run) Has(spot BlindSpot) bool {
 	case HidesData:
 		return r.Withheld() || HidingGaps(r.Gaps) != nil || r.any(dbom.TypeDependency, Nameless)
 	case HidesPast:
-		return r.Withheld() || r.EarlyProfile() || r.InvalidTimes()
+		return r.Withheld() || r.EarlyProfile() || r.InvalidTimes() || r.LostSpans()
 	case HidesCalls:
 		return CallHidingGaps(r.Gaps) != nil || r.any(dbom.TypeTool, unnamed) ||
 			r.any(dbom.TypeModel, func(item *dbom.Item) bool { return item.Name == "" && item.ResponseModel == "" })

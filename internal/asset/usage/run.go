@@ -64,6 +64,13 @@ func (r *Run) EarlyProfile() bool { return r.Profile < 2 }
 // InvalidTimes reports whether the run's times cannot be believed.
 func (r *Run) InvalidTimes() bool { return slices.Contains(r.Gaps, "invalid-times") }
 
+// LostSpans reports whether spans are missing, which may have stated the run's links.
+func (r *Run) LostSpans() bool {
+	return slices.ContainsFunc(r.Gaps, func(gap string) bool {
+		return gap == "missing-parent" || gap == "unreadable-spans" || gap == "late-spans"
+	})
+}
+
 // Irreversible returns the sorted names of the irreversible tools that the run called.
 func (r *Run) Irreversible() (tools []string) {
 	for i := range r.Items {

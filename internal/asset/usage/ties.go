@@ -14,14 +14,15 @@ type Link string
 
 // The links, from the most to the least telling.
 const (
-	Conversation Link = "conversation"
-	History      Link = "history"
-	SpanLink     Link = "span-link"
-	Follows      Link = "follows"
-	FollowsRef   Link = "follows-ref"
-	Cites        Link = "cites"
-	SameTrace    Link = "same-trace"
-	Written      Link = "written"
+	Conversation  Link = "conversation"
+	History       Link = "history"
+	SharedHistory Link = "shared-history"
+	SpanLink      Link = "span-link"
+	Follows       Link = "follows"
+	FollowsRef    Link = "follows-ref"
+	Cites         Link = "cites"
+	SameTrace     Link = "same-trace"
+	Written       Link = "written"
 )
 
 // A Topic is what two linked runs have in common, such as one conversation. The index
@@ -93,6 +94,9 @@ func (r *Run) Ties() Ties {
 			t.addDependency(r, item)
 		}
 	}
+	if t.EarlierTurns {
+		t.shareHistory(started)
+	}
 	slices.Sort(t.Spans)
 	t.Spans = slices.Compact(t.Spans)
 	return t
@@ -127,6 +131,17 @@ func (t *Ties) addLink(item *dbom.Item, started, ended int64) {
 			t.take(FollowsRef, key, "", ended)
 		case dbom.LinkAnchor:
 			t.Spans = append(t.Spans, key)
+		}
+	}
+}
+
+// shareHistory takes runs whose histories hold the same call for turns of one conversation.
+// Nothing else shows that a turn rests on one that called no tool.
+func (t *Ties) shareHistory(started int64) {
+	for _, tie := range t.Takes {
+		if tie.Link == History {
+			t.give(SharedHistory, tie.Key, "", started)
+			t.take(SharedHistory, tie.Key, "", started)
 		}
 	}
 }

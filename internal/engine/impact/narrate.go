@@ -16,14 +16,15 @@ import (
 
 // linkWords say how a run rests on the one that follows the words.
 var linkWords = map[usage.Link]string{
-	usage.Conversation: "came after",
-	usage.History:      "had in its history a call of",
-	usage.SpanLink:     "has a span link to",
-	usage.Follows:      "says that it follows",
-	usage.FollowsRef:   "says that it follows",
-	usage.Cites:        "read the receipt of",
-	usage.SameTrace:    "started in the same trace after",
-	usage.Written:      "read what was written by",
+	usage.Conversation:  "came after",
+	usage.History:       "had in its history a call of",
+	usage.SharedHistory: "carried on the history of",
+	usage.SpanLink:      "has a span link to",
+	usage.Follows:       "says that it follows",
+	usage.FollowsRef:    "says that it follows",
+	usage.Cites:         "read the receipt of",
+	usage.SameTrace:     "started in the same trace after",
+	usage.Written:       "read what was written by",
 }
 
 // Narrate puts a finding's chain in words, or returns "" if it has none. Quote makes a

@@ -15,14 +15,15 @@ import (
 // tieTerms says under which kinds of term the two sides of a link are indexed. With none,
 // the key is the run's own trace or id.
 var tieTerms = map[usage.Link]struct{ gives, takes termKind }{
-	usage.Conversation: {termConversation, termConversation},
-	usage.History:      {termCall, termHistory},
-	usage.SpanLink:     {0, termFollows},
-	usage.Follows:      {0, termFollows},
-	usage.FollowsRef:   {termRef, termFollowsRef},
-	usage.Cites:        {0, termCites},
-	usage.SameTrace:    {0, 0},
-	usage.Written:      {termWrites, termReads},
+	usage.Conversation:  {termConversation, termConversation},
+	usage.History:       {termCall, termHistory},
+	usage.SharedHistory: {termHistory, termHistory},
+	usage.SpanLink:      {0, termFollows},
+	usage.Follows:       {0, termFollows},
+	usage.FollowsRef:    {termRef, termFollowsRef},
+	usage.Cites:         {0, termCites},
+	usage.SameTrace:     {0, 0},
+	usage.Written:       {termWrites, termReads},
 }
 
 // A TieSearch asks for the runs on one side of a link.
