@@ -5,11 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
-	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,85 +23,6 @@ const changesExitStatus = `
 Exit status: 0 if no receipt is affected, 1 if one is, 2 if it could not tell.`
 
 const dryRunUsage = "print the changes that are new, and store nothing"
-
-func applyChangesCommand(e *env) *cobra.Command {
-	var dryRun bool
-	cmd := &cobra.Command{
-		Use:   "apply FILE...",
-		Short: "Store the changes in DataHub's events, and run their campaigns",
-		Long: `Reads MetadataChangeLog events from files, or from standard input for -, stores the
-changes that are new and runs their campaigns. An event that cannot be read is
-kept, shown and skipped.` + changesExitStatus,
-		Args: takes(1, -1, "a file of MetadataChangeLog events, or - for standard input"),
-		RunE: e.action(func(ctx context.Context, paths []string) error {
-			all := new(feed.Delivery)
-			for _, path := range paths {
-				d, err := readEventFile(e.stdin, path)
-				if err != nil {
-					return err
-				}
-				for _, event := range d.Unreadable[:min(len(d.Unreadable), 10)] {
-					e.notef("%s: skipped %s", path, safe(event.Reason))
-				}
-				all.Join(d)
-			}
-			e.notef("Read %s.", count(all.Events, "event"))
-			err := e.deliver(ctx, feed.File, all, dryRun)
-			if len(all.Unreadable) == 0 || err != nil && !errors.As(err, new(exitStatus)) {
-				return err
-			}
-			if !dryRun {
-				e.notef("Kept %s that cannot be read; see counterfoil changes unreadable.", count(len(all.Unreadable), "event"))
-			}
-			// One of them may have been a change.
-			return cmp.Or(err, error(couldNotTell))
-		}),
-	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
-	return cmd
-}
-
-func readEventFile(in io.Reader, path string) (*feed.Delivery, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
-	}
-	d, err := events.ReadFile(in)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return d, nil
-}
-
-func diffChangesCommand(e *env) *cobra.Command {
-	var dryRun bool
-	var at moment
-	cmd := &cobra.Command{
-		Use:   "diff OLD NEW",
-		Short: "Store the changes between two catalog files, and run their campaigns",
-		Long: `Compares two of DataHub's metadata files, or two folders of them, stores the
-changes that are new and runs their campaigns. Each must be a whole catalog: what
-NEW lacks has been deleted.` + changesExitStatus,
-		Args: takes(2, 2, "the old catalog file and the new one"),
-		RunE: e.action(func(ctx context.Context, args []string) error {
-			if time.Until(at.Time) > time.Minute {
-				return errors.New("--at is in the future; give the time at which the data changed, in UTC")
-			}
-			d, err := events.Compare(args[0], args[1], cmp.Or(at.Time, time.Now()))
-			if err != nil {
-				return err
-			}
-			return e.deliver(ctx, feed.Diff, d, dryRun)
-		}),
-	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
-	cmd.Flags().Var(&at, "at", "when the data changed, such as 2026-12-01T09:00:00Z or 2h (default now)")
-	return cmd
-}
 
 func reconcileCommand(e *env) *cobra.Command {
 	return &cobra.Command{
@@ -127,6 +44,14 @@ event has brought and runs their campaigns. serve does this on a schedule.` + ch
 			return e.runCampaigns(ctx, func() ([]feed.StoredSet, error) { return reconciler.Run(ctx) })
 		}),
 	}
+}
+
+// keepLineage comes before a command reads its news, which is later than what --catalog holds.
+func (e *env) keepLineage(ctx context.Context, dryRun bool) error {
+	if dryRun {
+		return nil
+	}
+	return e.app.KeepLineage(ctx)
 }
 
 func (e *env) deliver(ctx context.Context, name string, d *feed.Delivery, dryRun bool) error {

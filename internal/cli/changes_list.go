@@ -76,8 +76,17 @@ func printSets(e *env, sets []feed.StoredSet) error {
 			if c.RenamedTo != "" {
 				line += " to " + safe(c.RenamedTo)
 			}
+			if c.OldType != "" && c.NewType != "" {
+				line += " from " + safe(c.OldType) + " to " + safe(c.NewType)
+			}
+			if c.Widening {
+				line += ", which keeps every value"
+			}
 			if urn.Valid(c.Cause) {
 				line += " by " + safe(c.Cause)
+			}
+			if !c.Since.IsZero() {
+				line += ", since " + formatTime(c.Since)
 			}
 			if c.Ended {
 				line += ": ended"
@@ -110,7 +119,7 @@ func feedsCommand(e *env) *cobra.Command {
 func printFeeds(e *env, feeds []feed.State) error {
 	table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
 	if len(feeds) == 0 {
-		e.notef("No feed has been tried. Run counterfoil serve with a DataHub, or counterfoil changes apply.")
+		e.notef("No feed has been tried. Run counterfoil serve with a catalog or a DataHub, or counterfoil changes apply.")
 	} else if !e.json {
 		fmt.Fprintln(table, "FEED\tSEEN UNTIL\tFAILURE")
 	}

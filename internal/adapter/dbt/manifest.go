@@ -85,6 +85,7 @@ type node struct {
 	AttachedNode string `json:"attached_node"`
 	ColumnName   string `json:"column_name"`
 	TestMetadata struct {
+		Name      string `json:"name"`
 		Arguments struct {
 			Columns any `json:"combination_of_columns"`
 		} `json:"kwargs"`

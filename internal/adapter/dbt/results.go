@@ -98,7 +98,7 @@ func (n *node) isRefreshed(flag bool) bool {
 
 // checks returns one for each table that a test, or a source's freshness, is about.
 func (m *manifest) checks(id string, n *node) (checks []catalog.Check) {
-	check := catalog.Check{URN: urn.New("assertion", "dbt."+id), Name: n.Name}
+	check := catalog.Check{URN: urn.New("assertion", "dbt."+id), Name: n.Name, OfRows: catalog.IsOfRows(n.TestMetadata.Name)}
 	subjects := n.DependsOn.Nodes
 	switch {
 	case n.ResourceType == "source":

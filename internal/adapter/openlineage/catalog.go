@@ -27,8 +27,12 @@ type write struct {
 // Snapshot returns the datasets that the events name. A dataset is built from all that any run
 // which wrote it has read. Of anything else about it, the latest word holds.
 func (l *Log) Snapshot(settings catalog.Settings) *catalog.Snapshot {
-	b := &builder{l.namer(settings), map[string]*catalog.Asset{}, map[string]map[name]*write{}}
-	for _, r := range l.runs() {
+	return snapshotOf(l.namer(settings), l.runs())
+}
+
+func snapshotOf(n namer, runs []run) *catalog.Snapshot {
+	b := &builder{n, map[string]*catalog.Asset{}, map[string]map[name]*write{}}
+	for _, r := range runs {
 		b.addRun(r)
 	}
 	for entity, writers := range b.writers {

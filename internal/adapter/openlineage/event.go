@@ -26,7 +26,12 @@ type event struct {
 		ID     string `json:"runId"`
 		Facets struct {
 			ExtractionError *struct{} `json:"extractionError"`
-			Dbt             struct {
+			Parent          struct {
+				Run struct {
+					ID string `json:"runId"`
+				} `json:"run"`
+			} `json:"parent"`
+			Dbt struct {
 				FullRefresh bool `json:"full_refresh"`
 			} `json:"dbt_run"`
 		} `json:"facets"`
@@ -47,6 +52,8 @@ type event struct {
 	Dataset *dataset  `json:"dataset"`
 
 	at time.Time
+	// earlier marks one that was kept from an earlier delivery.
+	earlier bool
 }
 
 type name struct {
@@ -223,6 +230,6 @@ func (r run) ended(types ...string) *event {
 	return nil
 }
 
-func (r run) isDbt() bool {
-	return slices.ContainsFunc(r, func(e *event) bool { return strings.EqualFold(e.Job.Facets.Type.Integration, "dbt") })
-}
+func (r run) isDbt() bool { return slices.ContainsFunc(r, (*event).isDbt) }
+
+func (e *event) isDbt() bool { return strings.EqualFold(e.Job.Facets.Type.Integration, "dbt") }

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -56,6 +57,11 @@ type source struct {
 func KindOf(value string) (Kind, error) {
 	s, err := identify(value)
 	return s.kind, err
+}
+
+// KindOfText is [KindOf] for JSON that has been read already.
+func KindOfText(data []byte) (Kind, error) {
+	return kindOfJSON(textfile.NewReader(bytes.NewReader(data)))
 }
 
 // connectionString matches those that are no URL, and so look like the name of a file.

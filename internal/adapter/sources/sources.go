@@ -19,11 +19,23 @@ import (
 // Open reads all the sources and combines them. If one cannot be read or is empty there is no
 // snapshot at all, since its tables would look deleted: every error is an outage. None holds a password.
 func Open(ctx context.Context, settings catalog.Settings, values ...string) (*catalog.Snapshot, error) {
+	snapshot, _, err := openParts(ctx, settings, values)
+	return snapshot, err
+}
+
+// A part is a source that has been read. Only DataHub's has aspects.
+type part struct {
+	source
+	*catalog.Snapshot
+	aspects metadata.Aspects
+}
+
+func openParts(ctx context.Context, settings catalog.Settings, values []string) (*catalog.Snapshot, []part, error) {
 	var all []source
 	for _, value := range values {
 		s, err := identify(value)
 		if err != nil {
-			return nil, outage(Name(value), err)
+			return nil, nil, outage(Name(value), err)
 		}
 		// The files of these kinds are one history, in which a later one can amend an earlier one.
 		i := slices.IndexFunc(all, func(other source) bool { return other.kind == s.kind })
@@ -34,18 +46,26 @@ func Open(ctx context.Context, settings catalog.Settings, values ...string) (*ca
 		all = append(all, s)
 	}
 	slices.SortStableFunc(all, func(a, b source) int { return cmp.Compare(a.kind, b.kind) })
-	var parts []catalog.Part
+	var parts []part
+	var combined []catalog.Part
 	for _, s := range all {
-		snapshot, err := s.read(ctx, settings)
+		p := part{source: s}
+		var err error
+		if s.kind == DataHub {
+			p.Snapshot, p.aspects, err = metadata.Read(s.files...)
+		} else {
+			p.Snapshot, err = s.read(ctx, settings)
+		}
 		if err != nil {
-			return nil, outage(Name(s.value), err)
+			return nil, nil, outage(Name(s.value), err)
 		}
-		if s.isEmpty(snapshot) {
-			return nil, outage(Name(s.value), ErrEmpty)
+		if s.isEmpty(p.Snapshot) {
+			return nil, nil, outage(Name(s.value), ErrEmpty)
 		}
-		parts = append(parts, catalog.Part{Snapshot: snapshot, OwnURNs: s.kind == DataHub})
+		parts = append(parts, p)
+		combined = append(combined, catalog.Part{Snapshot: p.Snapshot, OwnURNs: s.kind == DataHub})
 	}
-	return catalog.Combine(settings, parts...), nil
+	return catalog.Combine(settings, combined...), parts, nil
 }
 
 func outage(name string, err error) error {
@@ -77,41 +97,21 @@ func (s source) read(ctx context.Context, settings catalog.Settings) (*catalog.S
 			return nil, ErrUnknownKind
 		}
 		return snapshot, err
-	case DataHub:
-		return metadata.Read(s.files...)
 	case OpenLineage:
-		log, err := s.events()
+		var log openlineage.Log
+		err := s.addEvents(&log)
 		return log.Snapshot(settings), err
 	}
 	return nil, errors.New("it holds the results of a dbt run, and is no catalog; give the target folder or manifest.json")
 }
 
-func (s source) events() (*openlineage.Log, error) {
-	var log openlineage.Log
+func (s source) addEvents(log *openlineage.Log) error {
 	for _, file := range s.files {
 		if err := log.AddFile(file); err != nil {
-			return &log, err
+			return err
 		}
 	}
-	return &log, nil
-}
-
-// ReadResults returns the checks and rebuilds in a value of the kind [DbtResults] or [OpenLineage].
-func ReadResults(settings catalog.Settings, value string) (catalog.Results, error) {
-	s, err := identify(value)
-	switch {
-	case err != nil:
-		return catalog.Results{}, fmt.Errorf("%s: %w", Name(value), err)
-	case s.kind == DbtResults:
-		return dbt.ReadResults(s.files[0], "", settings)
-	case s.kind != OpenLineage:
-		return catalog.Results{}, fmt.Errorf("%s is not dbt's run_results.json or sources.json, nor OpenLineage events", Name(value))
-	}
-	log, err := s.events()
-	if err != nil {
-		return catalog.Results{}, err
-	}
-	return log.Results(settings), nil
+	return nil
 }
 
 // Names is [Name] for a list.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/dbt"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
@@ -117,9 +118,19 @@ func TestAnUncompiledModelThatNamesATableHasUnknownLineage(t *testing.T) {
 	require.Equal(t, []string{shop("analytics.stg_prices")}, unknownOrigins(t, open(t, save(t, "m", parsed)), shop("analytics.revenue")))
 }
 
+// readResults returns the checks and rebuilds in dbt's results or in OpenLineage events.
+func readResults(file string) (catalog.Results, error) {
+	if kind, _ := KindOf(file); kind != OpenLineage {
+		return dbt.ReadResults(file, "", none)
+	}
+	events := Pipelines{}.NewEvents()
+	err := events.AddValue(file)
+	return events.Results(none), err
+}
+
 func results(t *testing.T, file string) (lines []string) {
 	t.Helper()
-	r, err := ReadResults(none, file)
+	r, err := readResults(file)
 	require.NoError(t, err)
 	name := func(entity string) string {
 		key, _ := urn.ParseDataset(entity)
@@ -164,7 +175,7 @@ func TestOnlyARealBuildIsARebuild(t *testing.T) {
 	require.NotContains(t, read(strings.Replace(report, `"which":"build"`, `"which":"generate"`, 1), manifest), "analytics.revenue partial=false")
 	require.Empty(t, read(strings.Replace(report, `"empty":false`, `"empty":true`, 1), manifest))
 	require.Contains(t, read(report, strings.ReplaceAll(manifest, `"materialized":"table"`, `"materialized":"incremental"`)), "analytics.revenue partial=true")
-	_, err := ReadResults(none, save(t, "run_results.json", report))
+	_, err := readResults(save(t, "run_results.json", report))
 	require.ErrorContains(t, err, "needs the manifest")
 }
 

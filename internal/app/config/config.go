@@ -47,6 +47,7 @@ type Config struct {
 type Catalog struct {
 	Files            []string      `yaml:"files" flag:"catalog" path:"file" help:"a {source} of assets: dbt's target folder, a database's URL, a SQLite, CSV, OpenLineage or DataHub file; can be repeated"`
 	Wait             time.Duration `yaml:"wait" flag:"catalog-wait" help:"how long an outage of the catalog may delay a run"`
+	Interval         time.Duration `yaml:"interval" flag:"catalog-interval" help:"how often serve rereads the sources and stores how they have changed; 0 for only at its start"`
 	catalog.Settings `yaml:",inline"`
 }
 
@@ -63,7 +64,7 @@ type Serve struct {
 func Defaults() Config {
 	return Config{
 		Files:   keyring.Files{Keys: "keys", Trust: "trust.json"},
-		Catalog: Catalog{Wait: 5 * time.Minute},
+		Catalog: Catalog{Wait: 5 * time.Minute, Interval: time.Minute},
 		Changes: events.Settings{Poll: true, Backfill: 24 * time.Hour, ReconcileInterval: 15 * time.Minute},
 		Publish: publish.Settings{Receipts: publish.Confirmed},
 		Impact:  impact.DefaultSettings(),
@@ -113,7 +114,7 @@ func (c *Config) Read(whole any, dir string, flags []string) error {
 
 func (c *Config) validate() error {
 	switch s := c.Serve; {
-	case min(s.Quiet, s.AmendWindow, s.AuditInterval, c.Catalog.Wait) < 0 || s.Timeout <= 0:
+	case min(s.Quiet, s.AmendWindow, s.AuditInterval, c.Catalog.Wait, c.Catalog.Interval) < 0 || s.Timeout <= 0:
 		return errors.New("durations cannot be negative, and the run time-out must be above zero")
 	case min(c.Changes.Backfill, c.Changes.ReconcileInterval) < 0:
 		return errors.New("changes.backfill and changes.reconcile_interval cannot be negative")

@@ -28,6 +28,8 @@ type Workers struct {
 	ledger *ledger.Ledger
 	log    *slog.Logger
 	loops  []func(context.Context)
+	// follows says that the catalog's sources are reread.
+	follows bool
 }
 
 // A Gauge is a figure that is read when metrics are scraped.
@@ -82,7 +84,7 @@ func (p *Pipeline) Workers(ctx context.Context, live *ingest.Live, log *slog.Log
 	w.Add(live.Run)
 	w.Schedule("expire", min(time.Minute, max(p.Config.Serve.AmendWindow, time.Second)), live.Expire)
 	p.addAudit(w)
-	for _, add := range []func(context.Context, *Workers) error{p.addPublisher, p.addFeeds, p.addCampaigns} {
+	for _, add := range []func(context.Context, *Workers) error{p.addPublisher, p.addFeeds, p.addFollower, p.addCampaigns} {
 		if err := add(ctx, w); err != nil {
 			return nil, err
 		}
@@ -228,7 +230,7 @@ func (w *Workers) pendingChanges(ctx context.Context) (float64, error) {
 	// Nobody knows what waits behind a feed that is failing.
 	feeds, err := feed.States(ctx, w.ledger)
 	for _, f := range feeds {
-		if f.Continuous && f.Failure != "" {
+		if f.Failure != "" && (f.Continuous || f.Name == feed.Catalog && w.follows) {
 			return math.NaN(), nil
 		}
 	}

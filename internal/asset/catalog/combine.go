@@ -52,6 +52,16 @@ func Combine(settings Settings, parts ...Part) *Snapshot {
 	return NewSnapshot(assets)
 }
 
+// Respelled returns the snapshot with its datasets' URNs as a catalog, which may be nil, spells them.
+func (s *Snapshot) Respelled(c *Catalog) *Snapshot {
+	assets := make(map[string]*Asset, len(s.assets))
+	for _, asset := range s.assets {
+		asset = asset.renamed(c.Spelling)
+		assets[asset.URN] = asset
+	}
+	return NewSnapshot(assets)
+}
+
 // identity is the same for two URNs that sources may give one table.
 func identity(entity string) string {
 	if urn.Type(entity) != "dataset" {

@@ -13,6 +13,8 @@ import (
 type Outline struct {
 	Lineage `json:"lineage"`
 	Storage Storage `json:"storage,omitzero"`
+	// Hidden says that it is built by code that cannot be followed.
+	Hidden bool `json:"hidden,omitzero"`
 	// SQL and Template are digests of those of its [Definition], without layout and comments.
 	SQL      string `json:"sql,omitempty"`
 	Template string `json:"template,omitempty"`
@@ -47,7 +49,7 @@ func (c *Catalog) outline(ctx context.Context, asset *Asset) (*Outline, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &Outline{Lineage: *l, Storage: asset.Storage}
+	o := &Outline{Lineage: *l, Storage: asset.Storage, Hidden: asset.Inputs == InputsHidden}
 	for _, field := range asset.fields() {
 		o.Fields = append(o.Fields, field.Path)
 	}
@@ -64,7 +66,9 @@ func (c *Catalog) outline(ctx context.Context, asset *Asset) (*Outline, error) {
 }
 
 // isBlank reports that nothing is said to build the asset.
-func (o *Outline) isBlank() bool { return len(o.Upstream) == 0 && o.SQL == "" && o.Template == "" }
+func (o *Outline) isBlank() bool {
+	return len(o.Upstream) == 0 && o.SQL == "" && o.Template == "" && !o.Hidden
+}
 
 // isWithin reports whether other has each of the outline's edges.
 func (o *Outline) isWithin(other *Outline) bool {
@@ -81,7 +85,7 @@ func (o Outline) buildsLike(other Outline) bool {
 // an earlier one did, so that what it lacks has not gone.
 func (o *Outline) TellsLessThan(earlier *Outline) bool {
 	switch {
-	case o.SQL != "" || !o.isWithin(earlier):
+	case o.SQL != "" || o.Hidden && !earlier.Hidden || !o.isWithin(earlier):
 		return false
 	case o.Template != "": // dbt compiles only the models that a command selects.
 		return o.Template == earlier.Template && earlier.SQL != ""
@@ -104,7 +108,7 @@ func (o *Outline) either(other *Outline) *Outline {
 		return other
 	}
 	both := &Outline{SQL: cmp.Or(other.SQL, o.SQL), Template: cmp.Or(other.Template, o.Template), Partial: o.Partial || other.Partial}
-	both.Storage = cmp.Or(o.Storage, other.Storage)
+	both.Storage, both.Hidden = cmp.Or(o.Storage, other.Storage), o.Hidden || other.Hidden
 	if other.Storage == Stored {
 		both.Storage = Stored
 	}

@@ -20,7 +20,9 @@ type Check struct {
 	URN, Name string
 	Asset     string
 	// Columns is empty if the test is of the whole asset.
-	Columns   []string
+	Columns []string
+	// OfRows says that a failure spoils whole rows, as duplicates do, whatever columns show it.
+	OfRows    bool
 	Freshness bool
 	Passed    bool
 	// Warning marks a failure that the test's author does not count as an error.
@@ -43,6 +45,11 @@ func (r *Results) Sort() {
 	slices.SortStableFunc(r.Checks, func(a, b Check) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.URN, b.URN)) })
 	slices.SortStableFunc(r.Rebuilds, func(a, b Rebuild) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Asset, b.Asset)) })
 }
+
+// IsOfRows reports whether a kind of test finds rows that should not be there, or that are missing.
+func IsOfRows(test string) bool { return rowTest.MatchString(test) }
+
+var rowTest = regexp.MustCompile(`(?i)unique|duplicate|distinct|row_?count|recency|at_least_one`)
 
 var columnName = regexp.MustCompile("^(?:[\\pL\\pN_$.]+|\"[^\"]+\"|`[^`]+`)$")
 

@@ -44,6 +44,9 @@ type Delivery struct {
 	Observations []change.Observation
 	Rebuilds     []catalog.Rebuild
 	Sightings    []Sighting
+	Reports      []Report
+	// Warnings counts the checks that only warned.
+	Warnings int
 	// Touched are the entities that a cached catalog must read again.
 	Touched []string
 	// Until is the time up to which the feed has now been seen, if that is known.
@@ -59,6 +62,8 @@ func (d *Delivery) Join(other *Delivery) {
 	d.Observations = append(d.Observations, other.Observations...)
 	d.Rebuilds = append(d.Rebuilds, other.Rebuilds...)
 	d.Sightings = append(d.Sightings, other.Sightings...)
+	d.Reports = append(d.Reports, other.Reports...)
+	d.Warnings += other.Warnings
 	d.Touched = append(d.Touched, other.Touched...)
 	if other.Until.After(d.Until) {
 		d.Until = other.Until
@@ -202,7 +207,15 @@ func (c *Tx) take(d *Delivery) ([]StoredSet, error) {
 			return nil, err
 		}
 	}
-	return observe(c, d.Observations)
+	observations := slices.Clone(d.Observations)
+	for _, report := range d.Reports {
+		found, err := c.follow(report)
+		if err != nil {
+			return nil, err
+		}
+		observations = append(observations, found...)
+	}
+	return observe(c, observations)
 }
 
 // observe moves the tracks on and stores the sets that this gives.

@@ -31,6 +31,19 @@ type EventReader func(body io.Reader, limit int) (*feed.Delivery, error)
 // Changes takes events by POST. It answers 200 only when the ledger holds what they
 // caused, and those that it could not read.
 func Changes(s *feed.Store, read EventReader, log *slog.Logger) http.Handler {
+	return push(s, feed.Push, log, func(_ *http.Request, body io.Reader) (*feed.Delivery, error) { return read(body, maxPushedEvents) })
+}
+
+// A pushReader's error is the sender's fault, unless it is errLedger.
+type pushReader func(r *http.Request, body io.Reader) (*feed.Delivery, error)
+
+var errLedger = errors.New("cannot write to the ledger; send it again")
+
+func push(s *feed.Store, name string, log *slog.Logger, read pushReader) http.Handler {
+	failed := func(w http.ResponseWriter, err error) {
+		log.Error("cannot store pushed changes", "feed", name, "error", err)
+		refuse(w, http.StatusServiceUnavailable, errLedger.Error())
+	}
 	slots := make(chan struct{}, maxPushes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {
@@ -45,18 +58,21 @@ func Changes(s *feed.Store, read EventReader, log *slog.Logger) http.Handler {
 		// A stalled sender must not keep its slot. Not every writer has deadlines.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(pushTimeout))
 		d, status, err := readPush(w, r, read)
+		if errors.Is(err, errLedger) {
+			failed(w, err)
+			return
+		}
 		if err != nil {
 			refuse(w, status, err.Error())
 			return
 		}
 		d.Token = auth.TokenName(r.Context())
-		sets, err := s.Apply(r.Context(), feed.Push, d)
+		sets, err := s.Apply(r.Context(), name, d)
 		if err != nil {
-			log.Error("cannot store pushed changes", "error", err)
-			refuse(w, http.StatusServiceUnavailable, "cannot write to the ledger; send it again")
+			failed(w, err)
 			return
 		}
-		d.Log(log, feed.Push, sets)
+		d.Log(log, name, sets)
 		ack := struct {
 			Events     int      `json:"events"`
 			Sets       []string `json:"sets"`
@@ -69,7 +85,7 @@ func Changes(s *feed.Store, read EventReader, log *slog.Logger) http.Handler {
 	})
 }
 
-func readPush(w http.ResponseWriter, r *http.Request, read EventReader) (d *feed.Delivery, status int, err error) {
+func readPush(w http.ResponseWriter, r *http.Request, read pushReader) (d *feed.Delivery, status int, err error) {
 	body := http.MaxBytesReader(w, r.Body, maxBody)
 	switch strings.ToLower(r.Header.Get("Content-Encoding")) {
 	case "", "identity":
@@ -82,7 +98,7 @@ func readPush(w http.ResponseWriter, r *http.Request, read EventReader) (d *feed
 	default:
 		return nil, http.StatusUnsupportedMediaType, errors.New("send the body as it is, or with Content-Encoding: gzip")
 	}
-	d, err = read(body, maxPushedEvents)
+	d, err = read(r, body)
 	if tooLarge := new(http.MaxBytesError); errors.As(err, &tooLarge) || errors.Is(err, feed.ErrTooMany) {
 		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("send at most %d events and %d MiB at a time", maxPushedEvents, maxBody>>20)
 	}

@@ -1,5 +1,5 @@
 // Package events makes observations of DataHub for package feed: by polling, from saved
-// events, from two catalog files, and by rereading what receipts depend on.
+// events, from catalog files, and by rereading what receipts depend on.
 package events
 
 import (

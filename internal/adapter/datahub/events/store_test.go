@@ -11,6 +11,8 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/events"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/sources"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
@@ -45,9 +47,9 @@ func TestRealCatalogsAreIngestedWithNoUnreadableEvent(t *testing.T) {
 		if d.Events == 0 || len(d.Unreadable) > 0 {
 			t.Errorf("%s: %d events, of which unreadable: %.500v", name, d.Events, d.Unreadable)
 		}
-		d, err = events.Compare(path, path, time.Now())
+		_, reading, err := sources.Read(t.Context(), catalog.Settings{}, path)
 		must(t, err)
-		sets, err := newStore(t).Apply(t.Context(), feed.Diff, d)
+		sets, err := newStore(t).Apply(t.Context(), feed.Diff, feed.Compare(reading, reading, time.Now(), false))
 		must(t, err)
 		wantSets(t, sets)
 	}

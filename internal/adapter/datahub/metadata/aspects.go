@@ -1,10 +1,7 @@
 package metadata
 
 import (
-	"fmt"
-
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 )
 
@@ -20,16 +17,5 @@ func ParseSchema(entity string, value []byte) (*catalog.Schema, error) {
 // the given type.
 func DescribingAspects(entityType string) []string { return describing[entityType] }
 
-// LoadAspects is [Load] for those who compare catalogs. It returns, by URN and
-// name, the aspects that assets are built from, and each assertion's latest run.
-func LoadAspects(path string) (map[string]map[string]datahub.Aspect, error) {
-	loaded := ingested{}
-	files, err := FilesIn(path)
-	for i := 0; err == nil && i < len(files); i++ {
-		err = aspect.ReadFile(files[i], loaded.apply)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot load the catalog: %w", err)
-	}
-	return loaded, nil
-}
+// Aspects holds, by URN and name, the aspects that assets are built from, and each assertion's latest run.
+type Aspects map[string]map[string]datahub.Aspect

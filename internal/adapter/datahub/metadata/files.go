@@ -20,7 +20,7 @@ import (
 // metadata files in order. A folder stands for its .json and .jsonl files, by
 // name.
 func Load(paths ...string) (*catalog.Catalog, error) {
-	snapshot, err := Read(paths...)
+	snapshot, _, err := Read(paths...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the catalog: %w", err)
 	}
@@ -28,26 +28,26 @@ func Load(paths ...string) (*catalog.Catalog, error) {
 }
 
 // Read is [Load] for those who combine or compare catalogs.
-func Read(paths ...string) (*catalog.Snapshot, error) {
-	loaded := ingested{}
+func Read(paths ...string) (*catalog.Snapshot, Aspects, error) {
+	loaded := Aspects{}
 	for _, path := range paths {
 		files, err := FilesIn(path)
 		for i := 0; err == nil && i < len(files); i++ {
 			err = aspect.ReadFile(files[i], loaded.apply)
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	assets := make(map[string]*catalog.Asset, len(loaded))
 	for _, entity := range slices.Sorted(maps.Keys(loaded)) {
 		asset, err := newAsset(datahub.Entity{URN: entity, Aspects: loaded[entity]})
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
+			return nil, nil, fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
 		}
 		assets[entity] = asset
 	}
-	return catalog.NewSnapshot(assets), nil
+	return catalog.NewSnapshot(assets), loaded, nil
 }
 
 // FilesIn returns a file itself, or the .json and .jsonl files of a folder by name.
@@ -72,10 +72,7 @@ func FilesIn(path string) ([]string, error) {
 	return files, nil
 }
 
-// ingested holds, by URN and name, the aspects that assets are built from.
-type ingested map[string]map[string]datahub.Aspect
-
-func (in ingested) apply(p aspect.Proposal) error {
+func (in Aspects) apply(p aspect.Proposal) error {
 	entityType := urn.Type(p.URN)
 	if p.Change == aspect.Delete {
 		delete(in[p.URN], p.Name)
