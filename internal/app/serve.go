@@ -46,6 +46,11 @@ func (a *App) Server(ctx context.Context, log *slog.Logger) (*server.Parts, erro
 		Console: func(sessions *signin.Sessions) (*console.Console, error) { return a.console(ctx, reads, sessions, log) },
 	}
 	parts.Routes["POST /v1/changes"] = api.Changes(feeds, events.ReadEvents, log)
+	pipelines, err := a.Pipelines()
+	if err != nil {
+		return nil, err
+	}
+	parts.Routes["POST /api/v1/lineage"] = api.Lineage(feeds, pipelines.ReadEvents, log)
 	parts.Routes["/v1/forward-auth"] = rights.ForwardAuth(reads.Ledger, log)
 	for _, gauge := range workers.Gauges {
 		parts.Gauges = append(parts.Gauges, server.Gauge(gauge))

@@ -50,6 +50,21 @@ paths:
                   sets: {type: array, items: {type: string}, description: The ids of the sets of changes that are new}
                   unreadable: {type: integer}
         default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/lineage:
+    post:
+      operationId: pushLineage
+      summary: Deliver OpenLineage events
+      description: It needs a token with the scope changes. The body may be compressed with gzip.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: [object, array], description: One event or an array of them}
+      responses:
+        "200":
+          description: What the events report is stored. The answer is as for /v1/changes
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/forward-auth:
     get:
       operationId: askAboutAsset

@@ -79,7 +79,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// scopeOf returns what a call needs. POST /v1/changes is the only one that writes.
+// scopeOf returns what a call needs. Each one that writes reports changes.
 func scopeOf(r *http.Request) auth.Scope {
 	if reads(r) {
 		return auth.Read

@@ -75,7 +75,7 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		if slices.Contains(openPaths, path) {
 			continue
 		}
-		isCall := strings.HasPrefix(path, "/v1/") || path == "/metrics"
+		isCall := strings.HasPrefix(path, "/v1/") || path == "/api/v1/lineage" || path == "/metrics"
 		for _, method := range methods {
 			expect := func(who string, want []int, headers ...string) {
 				t.Helper()
