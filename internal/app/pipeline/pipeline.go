@@ -176,14 +176,18 @@ func (p *Pipeline) Sealer(ctx context.Context, record bool) (*ingest.Sealer, err
 			return nil, fmt.Errorf("%s: %w", p.Config.ConfigFile(), err)
 		}
 	}
-	if record {
-		s.Ledger, _, err = p.Writer(ctx)
+	if !record {
+		return s, nil
 	}
-	return s, err
+	if s.Ledger, _, err = p.Writer(ctx); err != nil {
+		return nil, err
+	}
+	return s, p.KeepLineage(ctx)
 }
 
 // Live returns what takes spans as they are sent.
 func (p *Pipeline) Live(ctx context.Context, log *slog.Logger) (*ingest.Live, error) {
+	p.OpenCatalogForWorkers(ctx)
 	sealer, err := p.Sealer(ctx, true)
 	if err != nil {
 		return nil, err
