@@ -56,6 +56,8 @@ func (b *builder) addRun(r run) {
 	hidden := false
 	for _, e := range r {
 		sql, hidden = cmp.Or(e.Job.Facets.SQL.Query, sql), hidden || e.Run.Facets.ExtractionError != nil
+	}
+	for _, e := range r {
 		outputs = append(outputs, e.Outputs...)
 		if e.Dataset != nil {
 			describe(b.asset(*e.Dataset), e.Dataset.Facets)

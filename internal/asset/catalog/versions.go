@@ -66,10 +66,14 @@ func (s span) meets(from, until time.Time) bool {
 // spans overlap, since a change is known only to lie between two sightings.
 func (vs Versions) spans() (spans []span) {
 	var former []span
-	var previous Version
 	for _, v := range vs {
 		if v.Former {
 			former = append(former, span{Outline: v.Outline, until: v.Seen})
+		}
+	}
+	var previous Version
+	for _, v := range vs {
+		if v.Former {
 			continue
 		}
 		s := span{Outline: v.Outline, from: previous.Seen}

@@ -1,0 +1,46 @@
+package events_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
+)
+
+func TestWindowsAndRebuildsInEvents(t *testing.T) {
+	store := newStore(t)
+	hour := func(n int) time.Time { return time.Date(2026, 1, 1, n, 0, 0, 0, time.UTC) }
+	send := func(entity, name, value string) []feed.StoredSet {
+		const form = `{"entityUrn":%q,"changeType":"UPSERT","aspectName":%q,"aspect":{"value":%s},"created":{"time":%d}}`
+		return apply(t, store, fmt.Appendf(nil, form, entity, name, value, hour(20).UnixMilli()))
+	}
+	ran := func(at int, result string) []feed.StoredSet {
+		return send(assertion, "assertionRunEvent", run(hour(at), result))
+	}
+	require.Zero(t, ran(1, "FAILURE")[0].Changes[0].Since)
+	ran(2, "SUCCESS")
+	ran(4, "SUCCESS")
+	ran(3, "SUCCESS")
+	ran(5, "ERROR")
+	failed := ran(6, "FAILURE")[0]
+	require.Equal(t, hour(4), failed.Changes[0].Since)
+
+	bare := failed.Changes[0]
+	bare.Since = time.Time{}
+	require.Equal(t, failed.ID(), change.Set{Changes: []change.Change{bare}}.ID(), "a detail is no part of the id")
+
+	started := strings.Replace(incidentInfo("ACTIVE"), "{", fmt.Sprintf(`{"startedAt":%d,`, hour(7).UnixMilli()), 1)
+	require.Equal(t, hour(7), send(incident, "incidentInfo", started)[0].Changes[0].Since)
+
+	for at, kind := range []string{`"CREATE"`, `"INSERT"`, `"CREATE","partitionSpec":{"type":"PARTITION","partition":"1"}`, `"ALTER"`, `"CREATE"`} {
+		send(orders, "operation", fmt.Sprintf(`{"operationType":%s,"lastUpdatedTimestamp":%d}`, kind, hour(at).UnixMilli()))
+	}
+	build, err := feed.RebuildAfter(t.Context(), store.Ledger, orders, hour(1))
+	require.NoError(t, err)
+	require.Equal(t, hour(4), build.At)
+}
