@@ -32,6 +32,7 @@ type Follower struct {
 // Run works until ctx ends.
 func (f *Follower) Run(ctx context.Context) {
 	if slices.ContainsFunc(f.Values, isPipe) {
+		f.Log.Warn("a source of the catalog is a pipe, so none is reread; give a file to follow its changes")
 		return
 	}
 	for {
@@ -49,6 +50,15 @@ func (f *Follower) Run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// StopFollowing forgets the failure of sources that are no longer configured.
+func StopFollowing(ctx context.Context, store *feed.Store) error {
+	state, err := feed.StateOf(ctx, store.Ledger, feed.Catalog)
+	if state.Failure == "" {
+		return err
+	}
+	return store.Amend(ctx, feed.Catalog, func(state *feed.State) { state.Failure = "" })
 }
 
 // isPipe reports a value that can be read only once.

@@ -75,12 +75,12 @@ func (p *Pipeline) Pipelines() (sources.Pipelines, error) {
 // addFollower has every process reread the sources, since each has a catalog of its own.
 func (p *Pipeline) addFollower(ctx context.Context, w *Workers) error {
 	config := p.Config.Catalog
-	if len(config.Files) == 0 {
-		return nil
-	}
 	store, err := p.Feeds(ctx)
 	if err != nil {
 		return err
+	}
+	if len(config.Files) == 0 {
+		return sources.StopFollowing(ctx, store)
 	}
 	w.follows = true
 	w.Add((&sources.Follower{Store: store, Settings: config.Settings, Values: config.Files, Interval: config.Interval, Log: w.log}).Run)

@@ -11,7 +11,7 @@ type Version struct {
 	// Seen is when it was first seen. It began no earlier than After, unless that is zero.
 	Seen  time.Time `json:"seen"`
 	After time.Time `json:"after,omitzero"`
-	// Former says instead that it held at some unknown time, and had ended by Seen.
+	// Former says instead that it held at some unknown time, and had ended by Seen, or with After just then.
 	Former bool `json:"former,omitzero"`
 }
 
@@ -25,7 +25,9 @@ func (vs Versions) News(v Version, ofPart bool) (Version, bool) {
 	bare.Fields = nil
 	v.Outline = &bare
 	if v.Former {
-		return v, !slices.ContainsFunc(vs, func(known Version) bool { return known.buildsLike(bare) })
+		return v, !slices.ContainsFunc(vs, func(known Version) bool {
+			return known.buildsLike(bare) && (v.After.IsZero() || known.Seen.Equal(v.Seen))
+		})
 	}
 	var held *Outline
 	for _, known := range vs {

@@ -8,8 +8,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 )
 
 func TestWindowsAndRebuildsInEvents(t *testing.T) {
@@ -43,4 +45,21 @@ func TestWindowsAndRebuildsInEvents(t *testing.T) {
 	build, err := feed.RebuildAfter(t.Context(), store.Ledger, orders, hour(1))
 	require.NoError(t, err)
 	require.Equal(t, hour(4), build.At)
+}
+
+func TestLineageThatDataHubHasLostStillHoldsForEarlierRuns(t *testing.T) {
+	const mart = "urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.mart,PROD)"
+	server, store := datahubtest.New(t), newStore(t)
+	buildFrom := func(parent string) time.Time {
+		put(server, mart, "upstreamLineage", fmt.Sprintf(`{"upstreams":[{"dataset":%q,"type":"COPY"}]}`, parent))
+		return time.Now()
+	}
+	buildFrom(orders)
+	buildFrom(datahubtest.Customers)
+	then := buildFrom(orders)
+	buildFrom(datahubtest.Customers)
+	apply(t, store, server.Events()...)
+	history := feed.History(store.Ledger, metadata.Live(server.Client(), time.Minute))
+	require.Equal(t, []string{mart}, history.At(then).Descendants(t.Context(), orders, 5, 10).Order)
+	require.Empty(t, history.At(time.Now().Add(time.Second)).Descendants(t.Context(), orders, 5, 10).Order)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/mcl"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
@@ -165,6 +166,11 @@ func addEvent(d *feed.Delivery, data []byte, place string) error {
 	}
 	if event.Observation != nil {
 		d.Observations = append(d.Observations, *event.Observation)
+	}
+	// DataHub will answer only with the present lineage, and earlier runs are judged by theirs.
+	if len(event.Former) > 0 && !event.At.IsZero() && !change.InFuture(event.At) {
+		former := &catalog.Outline{Lineage: catalog.Lineage{Upstream: event.Former, Known: true}}
+		d.Sightings = append(d.Sightings, feed.Sighting{Outlines: map[string]*catalog.Outline{event.Entity: former}, Seen: event.At, After: event.At, Former: true})
 	}
 	if event.Rebuild != nil {
 		d.Rebuilds = append(d.Rebuilds, *event.Rebuild)

@@ -38,6 +38,9 @@ type Event struct {
 	Observation *change.Observation
 	// Rebuild is nil unless the record reports a write to a dataset's rows.
 	Rebuild *catalog.Rebuild
+	// Entity is what the record is about. Former is what that was built from until At, if it has lost any of it.
+	Entity string
+	Former []string
 }
 
 type object = map[string]any
@@ -77,6 +80,7 @@ func Decode(data []byte) (Event, error) {
 		return event, err
 	}
 	event.Touched = touched(record, entity, name)
+	event.Entity, event.Former = entity, formerUpstream(record, entity, name, action == "DELETE")
 	o, err := observe(record, entity, name, action == "DELETE")
 	if o == nil || err != nil {
 		return event, err
@@ -181,6 +185,27 @@ func touched(record object, entity, name string) []string {
 		}
 	}
 	return entities
+}
+
+// formerUpstream returns the parents that an aspect had, or nil if it still has them all.
+func formerUpstream(record object, entity, name string, deleted bool) []string {
+	kind := urn.Type(entity)
+	parents := func(member string) (urns []string) {
+		for _, edge := range aspect.Edges(kind, name, unpack(record[member])) {
+			if edge.Role == catalog.Upstream {
+				urns = append(urns, edge.Target)
+			}
+		}
+		return slices.Compact(slices.Sorted(slices.Values(urns)))
+	}
+	if !slices.Contains(aspect.WithEdges(kind), name) {
+		return nil
+	}
+	was, is := parents("previousAspectValue"), parents("aspect")
+	if deleted || slices.ContainsFunc(was, func(parent string) bool { return !slices.Contains(is, parent) }) {
+		return was
+	}
+	return nil
 }
 
 // valueOf returns an aspect in the form that DataHub stores.
