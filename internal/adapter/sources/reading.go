@@ -83,6 +83,7 @@ func describe(entry *feed.Entry, asset *catalog.Asset) *feed.Entry {
 	if entry == nil {
 		entry = &feed.Entry{KeyAspect: urn.KeyAspect(asset.Type), States: map[string]change.State{}}
 	}
+	entry.CodeAspect = ""
 	if entry.Schema != nil && entry.Schema.Schema == "" {
 		entry.Schema = nil
 	}

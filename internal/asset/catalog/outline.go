@@ -53,16 +53,24 @@ func (c *Catalog) outline(ctx context.Context, asset *Asset) (*Outline, error) {
 	for _, field := range asset.fields() {
 		o.Fields = append(o.Fields, field.Path)
 	}
-	code := cmp.Or(asset.Definition, &Definition{})
-	key, _ := qualifiedName(asset.URN)
-	o.Partial = code.Partial
-	if code.SQL != "" {
-		o.SQL = lineage.Digest(code.SQL, key.Platform)
-	}
-	if code.Template != "" {
-		o.Template = lineage.TemplateDigest(code.Template, key.Platform)
+	if code := asset.Definition; code != nil {
+		o.SQL, o.Template = code.Digests(asset.URN)
+		o.Partial = code.Partial
 	}
 	return o, nil
+}
+
+// Digests returns those of the code that builds an entity, without its layout and comments.
+// A form that the definition lacks has none.
+func (d *Definition) Digests(entity string) (sql, template string) {
+	key, _ := qualifiedName(entity)
+	if d.SQL != "" {
+		sql = lineage.Digest(d.SQL, key.Platform)
+	}
+	if d.Template != "" {
+		template = lineage.TemplateDigest(d.Template, key.Platform)
+	}
+	return sql, template
 }
 
 // isBlank reports that nothing is said to build the asset.

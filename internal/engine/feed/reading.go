@@ -40,8 +40,10 @@ type Entry struct {
 	Schema       *change.State `json:"schema,omitempty"`
 	SchemaAspect string        `json:"schema_aspect,omitempty"`
 	// Run is an assertion's latest, if that passed or failed.
-	Run     *Run             `json:"run,omitempty"`
-	Outline *catalog.Outline `json:"outline,omitempty"`
+	Run *Run `json:"run,omitempty"`
+	// The track of the code in Outline is that of CodeAspect, if another feed can report on it too.
+	Outline    *catalog.Outline `json:"outline,omitempty"`
+	CodeAspect string           `json:"code_aspect,omitempty"`
 }
 
 // A Run is the result of an assertion, which has a time of its own.
@@ -156,7 +158,7 @@ func compareEntries(entity string, old, next *Entry, witness Witness) (observati
 			observations = append(observations, o)
 		}
 	}
-	return slices.Concat(observations, compareDefinitions(entity, old.Outline, next.Outline), compareRuns(old.Run, next.Run))
+	return slices.Concat(observations, compareDefinitions(entity, cmp.Or(next.CodeAspect, definitionAspect), old.Outline, next.Outline), compareRuns(old.Run, next.Run))
 }
 
 // shape is the same for a table that was made again in the same way, and empty if that cannot be told.
@@ -176,7 +178,7 @@ func (e *Entry) shape() string {
 	return columns + code
 }
 
-func compareDefinitions(entity string, old, next *catalog.Outline) []change.Observation {
+func compareDefinitions(entity, aspect string, old, next *catalog.Outline) []change.Observation {
 	if old == nil || next == nil {
 		return nil
 	}
@@ -191,7 +193,7 @@ func compareDefinitions(entity string, old, next *catalog.Outline) []change.Obse
 		return change.State{Marks: []change.Mark{{Asset: entity, Kind: change.DefinitionChanged, Digest: cmp.Or(o.SQL, o.Template)}}}
 	}
 	before := state(old)
-	return []change.Observation{{Aspect: definitionAspect, Before: &before, After: state(next), Changes: changes}}
+	return []change.Observation{{Aspect: aspect, Before: &before, After: state(next), Changes: changes}}
 }
 
 // compareRuns observes a result that differs from the old one, and before it an old pass,

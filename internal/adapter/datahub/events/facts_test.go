@@ -11,6 +11,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 )
 
@@ -62,4 +63,18 @@ func TestLineageThatDataHubHasLostStillHoldsForEarlierRuns(t *testing.T) {
 	history := feed.History(store.Ledger, metadata.Live(server.Client(), time.Minute))
 	require.Equal(t, []string{mart}, history.At(then).Descendants(t.Context(), orders, 5, 10).Order)
 	require.Empty(t, history.At(time.Now().Add(time.Second)).Descendants(t.Context(), orders, 5, 10).Order)
+}
+
+func TestAViewThatIsReplacedCountsOnce(t *testing.T) {
+	h, server := clitest.New(t, ""), datahubtest.New(t)
+	view := func(sql string) string {
+		return fmt.Sprintf(`{"viewLanguage":"SQL","materialized":false,"viewLogic":%q}`, sql)
+	}
+	for _, sql := range []string{"select a from t", "SELECT a\nFROM t -- the same", "select a from t where b"} {
+		put(server, orders, "viewProperties", view(sql))
+	}
+	store := storeIn(t, h)
+	apply(t, store, server.Events()...)
+	h.OK(t, "changes", "diff", catalogOf(t, orders, "viewProperties", view("select a from t")), catalogOf(t, orders, "viewProperties", view("select a from t where b")))
+	wantSets(t, stored(t, store), "definition-changed")
 }

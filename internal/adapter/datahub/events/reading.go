@@ -38,6 +38,10 @@ func addAspect(entry *feed.Entry, entity, name string, aspects map[string]datahu
 		// In DataHub, a schema that is missing has been deleted.
 		entry.Schema, entry.SchemaAspect = new(change.State), name
 	}
+	if name == mcl.ViewAspect {
+		entry.CodeAspect = name // Its outline tells which columns a change touches.
+		return nil
+	}
 	if !present {
 		return nil
 	}

@@ -23,8 +23,11 @@ const (
 	AssertionAspect = "assertionRunEvent"
 )
 
-// SchemaAspect holds a dataset's fields.
-const SchemaAspect = "schemaMetadata"
+// The aspects that hold a dataset's fields and its code.
+const (
+	SchemaAspect = "schemaMetadata"
+	ViewAspect   = "viewProperties"
+)
 
 const ownIncidentType = "COUNTERFOIL"
 
@@ -52,7 +55,7 @@ func Aspects(entity string) []string {
 	}
 	names := append([]string{urn.KeyAspect(kind), "status", "deprecation", "ownership"}, metadata.DescribingAspects(kind)...)
 	if kind == "dataset" {
-		names = append(names, SchemaAspect, "editableSchemaMetadata")
+		names = append(names, SchemaAspect, "editableSchemaMetadata", ViewAspect)
 	}
 	return names
 }
@@ -77,6 +80,8 @@ type members struct {
 	Deprecated  bool   `json:"deprecated"`
 	Description string `json:"description"`
 	Definition  string `json:"definition"`
+	Logic       string `json:"viewLogic"`
+	Language    string `json:"viewLanguage"`
 	Owners      []struct {
 		Owner   string `json:"owner"`
 		Type    string `json:"type"`
@@ -153,6 +158,10 @@ func reduceMembers(entity, name string, value []byte) (marks []change.Mark, err 
 		text(change.OwnerChanged, "", strings.Join(slices.Sorted(maps.Keys(owners)), " "))
 	case "glossaryTermInfo":
 		text(change.DefinitionChanged, "", m.Definition)
+	case ViewAspect:
+		if code := metadata.ViewDefinition(entity, m.Logic, m.Language); code != nil {
+			marks = append(marks, change.Mark{Asset: entity, Kind: change.DefinitionChanged, Digest: cmp.Or(code.Digests(entity))})
+		}
 	case "documentInfo":
 		for _, key := range []string{"superseded_by", "counterfoil.superseded_by", "glassbox.superseded_by"} {
 			successor, _ := m.Properties[key].(string)

@@ -233,18 +233,23 @@ func readView(a *catalog.Asset, d *decoder) {
 	case defined, is("View"):
 		a.Storage = catalog.View
 	}
-	dataset, _ := urn.ParseDataset(a.URN)
-	switch {
-	case view.Logic == "":
-	case strings.EqualFold(view.Language, "SQL") && dataset.Platform != "dbt":
-		a.Definition = &catalog.Definition{SQL: view.Logic}
-	default:
-		a.Definition = &catalog.Definition{Template: view.Logic}
-	}
+	a.Definition = ViewDefinition(a.URN, view.Logic, view.Language)
 	hasSQL := a.Definition != nil && a.Definition.SQL != ""
 	if a.Storage != catalog.View || hasSQL || len(a.Targets[catalog.Upstream]) > 0 {
 		a.Inputs = catalog.InputsListed
 	}
+}
+
+// ViewDefinition returns the code in a dataset's viewProperties, or nil.
+func ViewDefinition(entity, logic, language string) *catalog.Definition {
+	dataset, _ := urn.ParseDataset(entity)
+	switch {
+	case logic == "":
+		return nil
+	case strings.EqualFold(language, "SQL") && dataset.Platform != "dbt":
+		return &catalog.Definition{SQL: logic}
+	}
+	return &catalog.Definition{Template: logic}
 }
 
 func readIncidents(a *catalog.Asset, d *decoder) {
