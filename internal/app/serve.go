@@ -41,11 +41,16 @@ func (a *App) Server(ctx context.Context, log *slog.Logger) (*server.Parts, erro
 	if err != nil {
 		return nil, err
 	}
+	campaigns, err := a.Campaigns(ctx)
+	if err != nil {
+		return nil, err
+	}
 	parts := &server.Parts{
 		Settings: a.Config.Serve.Settings, SignIn: a.Config.Console, Live: live, Overdue: live.Overdue, Ledger: reads.Ledger, Work: workers.Run, Routes: api.Routes(reads, log),
 		Console: func(sessions *signin.Sessions) (*console.Console, error) { return a.console(ctx, reads, sessions, log) },
 	}
 	parts.Routes["POST /v1/changes"] = api.Changes(feeds, events.ReadEvents, log)
+	parts.Routes["POST /v1/recalls"] = api.Recalls(reads, campaigns, log)
 	parts.Routes["/v1/forward-auth"] = rights.ForwardAuth(reads.Ledger, log)
 	for _, gauge := range workers.Gauges {
 		parts.Gauges = append(parts.Gauges, server.Gauge(gauge))

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -14,12 +15,13 @@ import (
 
 func campaignsCommand(e *env) *cobra.Command {
 	var chosen query.CampaignSearch
-	var all, drain bool
+	var all, drain, asCSV bool
 	cmd := &cobra.Command{
 		Use:   "campaigns [ID]",
-		Short: "List what real changes have affected, or show one campaign",
-		Long: `A campaign is the assessment of what one write did to one asset. With an id,
-the campaign is followed by its findings.
+		Short: "List what real changes and recalls have affected, or show one campaign",
+		Long: `A campaign is the assessment of a recall, or of what one write did to one asset.
+With an id, the campaign is followed by its findings. --csv gives those as a work
+list for a spreadsheet, with the runs that called an irreversible tool first.
 
 counterfoil serve keeps campaigns up to date. Without it, --drain assesses the
 changes and runs that have come since, and sends what DataHub and the webhook
@@ -27,6 +29,9 @@ are pending; it exits with 1 if a campaign that it worked on affects a decision.
 		Args: takes(0, 1, "the id of at most one campaign"),
 	}
 	cmd.RunE = e.action(func(ctx context.Context, args []string) error {
+		if asCSV && (len(args) == 0 || drain || e.json) {
+			return usageError(cmd, errors.New("--csv takes the id of one campaign, and does not go with --drain or --json"))
+		}
 		if drain {
 			return drainCampaigns(ctx, e)
 		}
@@ -35,7 +40,7 @@ are pending; it exits with 1 if a campaign that it worked on affects a decision.
 			return err
 		}
 		if len(args) > 0 {
-			return showCampaign(ctx, e, service, args[0], all)
+			return showCampaign(ctx, e, service, args[0], all, asCSV)
 		}
 		if !cmd.Flags().Changed("limit") && !e.json {
 			chosen.Limit = defaultPage
@@ -48,6 +53,7 @@ are pending; it exits with 1 if a campaign that it worked on affects a decision.
 	flags.IntVarP(&chosen.Limit, "limit", "n", 0, "the most campaigns to list, or 0 for all (default 50, and all with --json)")
 	flags.StringVar(&chosen.Cursor, "before", "", "continue after the campaign with this `id`")
 	flags.BoolVar(&all, "all", false, "with an id, also list every run that is unknown because it is opaque")
+	flags.BoolVar(&asCSV, "csv", false, "with an id, print the findings as CSV")
 	flags.BoolVar(&drain, "drain", false, "do the work that is waiting")
 	return cmd
 }
@@ -92,8 +98,16 @@ func printCampaign(e *env, c *impact.Campaign) error {
 		return e.printJSON(c)
 	}
 	e.printf("%s", c.ID)
-	e.printf("  %s", safe(c.Asset))
+	if c.Asset != "" {
+		e.printf("  %s", safe(c.Asset))
+	}
 	e.printf("  %s at %s", c.Describe(safe), formatTime(c.OccurredAt()))
+	if c.Recall != nil {
+		e.printf("  opened by %s", safe(cmp.Or(c.Recall.OpenedBy, "someone unnamed")))
+	}
+	if c.ClosedBy != "" {
+		e.printf("  closed by %s", safe(c.ClosedBy))
+	}
 	e.printf("  %s, %d unaffected, %d superseded", c.Counts, c.Counts.Unaffected, c.Counts.Superseded)
 	if len(c.Quarantine) == 0 {
 		e.printf("  shadow mode: nothing is quarantined")
@@ -105,17 +119,19 @@ func printCampaign(e *env, c *impact.Campaign) error {
 	return nil
 }
 
-func showCampaign(ctx context.Context, e *env, service *query.Service, id string, all bool) error {
+func showCampaign(ctx context.Context, e *env, service *query.Service, id string, all, asCSV bool) error {
 	c, err := service.Campaign(ctx, id)
-	if err != nil {
-		return err
-	}
-	err = printCampaign(e, c)
 	if err != nil {
 		return err
 	}
 	if !all && c.Counts.Unknown > 0 {
 		defer e.notef("Add --all to list every unknown run.")
+	}
+	if asCSV {
+		return printWorkList(ctx, e, service, c, all)
+	}
+	if err := printCampaign(e, c); err != nil {
+		return err
 	}
 	return service.EachFinding(ctx, c, all, func(f impact.Finding) error { return printFinding(e, f) })
 }
@@ -129,13 +145,13 @@ func listCampaigns(ctx context.Context, e *env, service *query.Service, chosen q
 			pending = append(pending, job.Kind)
 		}
 		last = shortID(c.ID)
-		return rows.add(c, last, formatTime(c.OccurredAt()), fmt.Sprint(c.Quarantined), cmp.Or(strings.Join(pending, ","), "-"), c.Describe(safe), safe(c.Asset))
+		return rows.add(c, last, formatTime(c.OccurredAt()), fmt.Sprint(c.Quarantined), cmp.Or(strings.Join(pending, ","), "-"), c.Describe(safe), safe(cmp.Or(c.Asset, "-")))
 	})
 	if err = cmp.Or(err, rows.table.Flush()); err != nil {
 		return err
 	}
 	if last == "" {
-		e.notef("No campaign matches. They come from counterfoil changes and counterfoil serve.")
+		e.notef("No campaign matches. They come from counterfoil recall, counterfoil changes and counterfoil serve.")
 	} else if more {
 		e.notef("There may be more: add --before %s", last)
 	}

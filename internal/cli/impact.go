@@ -117,6 +117,9 @@ func printFinding(e *env, f impact.Finding) error {
 		return e.printJSON(f)
 	}
 	e.printf("%-10s  %s  %s  %s", f.State, shortID(f.Receipt), formatTime(f.Started), safe(f.Agent))
+	if f.Label != "" {
+		e.printf("  label: %s", safe(f.Label))
+	}
 	e.printf("  %s", explainFinding(f))
 	return nil
 }

@@ -102,24 +102,24 @@ func (o *recallOptions) recall(ctx context.Context, e *env) error {
 		return err
 	}
 	r := &o.request
+	if *r, err = service.ResolveRecall(ctx, *r); err != nil {
+		return err
+	}
 	if r.Asset != "" {
-		if r.Asset, err = service.ResolveAsset(ctx, r.Asset); err != nil {
-			return err
-		}
-		if err := service.CheckFields(ctx, r.Asset, r.Fields...); err != nil {
-			return err
-		}
 		e.notef("Asset: %s", safe(r.Asset))
 	}
 	e.notef("Window in UTC: %s.", impact.DescribeWindow(r.From, r.Until))
 	if o.dryRun {
 		list := findingList{e: e}
-		summary, err := impact.DryRun(ctx, service.Ledger, service.Catalog, service.Settings, *r, o.all, list.print)
+		summary, err := service.EachDryRun(ctx, *r, o.all, list.print)
 		if err != nil {
 			return err
 		}
-		list.noteSupposed(summary)
-		return verdictOf(summary, o.allowUnknown)
+		list.noteSupposed(&summary.Summary)
+		for _, warning := range summary.Warnings {
+			e.notef("Note: %s.", safe(warning))
+		}
+		return verdictOf(&summary.Summary, o.allowUnknown)
 	}
 	if r.OpenedBy, err = requesterName(o.requester); err != nil {
 		return err
@@ -178,8 +178,12 @@ func (o *recallOptions) report(ctx context.Context, e *env, engine *impact.Engin
 	if err != nil {
 		return err
 	}
+	service, err := e.app.LedgerQuery(ctx)
+	if err != nil {
+		return err
+	}
 	list := findingList{e: e}
-	err = impact.Findings(ctx, engine.Ledger, id, o.all, func(f impact.Finding) error {
+	err = service.EachFinding(ctx, c, o.all, func(f impact.Finding) error {
 		if f.State == materiality.Unaffected && !o.all {
 			return nil
 		}

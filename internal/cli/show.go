@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -13,7 +14,7 @@ func showCommand(e *env) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show ID",
 		Short: "Read one receipt",
-		Long:  "Shows a receipt from the ledger as a tree. With --json, prints the receipt itself.\nAn ID can be shortened like a git hash.",
+		Long:  "Shows a receipt from the ledger as a tree, with the run's label and what is known\nagainst it. With --json, prints the receipt itself. An ID can be shortened like a git hash.",
 		Args:  takes(1, 1, "the id of one receipt"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			l, record, r, err := e.findReceipt(ctx, args[0])
@@ -28,9 +29,6 @@ func showCommand(e *env) *cobra.Command {
 				return err
 			}
 			e.printf("%ssigned by %s", describe(r), r.Header().Issuer)
-			if err := printStanding(ctx, e, record.ID); err != nil {
-				return err
-			}
 			e.printf("position %d in the log, recorded %s", record.Seq, formatTime(record.Recorded))
 			if record.Token != "" {
 				e.printf("sent with the token %s", safe(record.Token))
@@ -38,7 +36,7 @@ func showCommand(e *env) *cobra.Command {
 			for _, id := range amendedBy[record.ID] {
 				e.printf("AMENDED by %s", id)
 			}
-			return nil
+			return printStanding(ctx, e, record.ID)
 		}),
 	}
 }
@@ -70,5 +68,9 @@ func printStanding(ctx context.Context, e *env, id string) error {
 	if label != "" {
 		e.printf("label: %s", safe(label))
 	}
-	return nil
+	answer, err := service.Status(ctx, status.Query{ID: id})
+	if err != nil || answer.Receipt != id || len(answer.Findings) == 0 {
+		return err
+	}
+	return printState(ctx, e, service, answer)
 }

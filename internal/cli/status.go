@@ -7,11 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 )
 
 func statusCommand(e *env) *cobra.Command {
-	var query status.Query
+	var asked status.Query
 	var allowUnknown bool
 	cmd := &cobra.Command{
 		Use:   "status ID | --trace ID | --ref KEY",
@@ -27,24 +30,24 @@ waiting, set aside, skipped or not found.`,
 		Args: takes(0, 1, "the id of one receipt, or --trace or --ref"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
-				query.ID = args[0]
+				asked.ID = args[0]
 			}
 			service, err := e.app.LedgerQuery(ctx)
 			if err != nil {
 				return err
 			}
-			answer, err := service.Status(ctx, query)
+			answer, err := service.Status(ctx, asked)
 			if err != nil {
 				return err
 			}
-			if err := printStatus(e, answer); err != nil {
+			if err := printStatus(ctx, e, service, answer); err != nil {
 				return err
 			}
 			return exitStatusOf(answer, allowUnknown)
 		}),
 	}
-	cmd.Flags().StringVar(&query.Trace, "trace", "", "the `id` of the run's trace")
-	cmd.Flags().StringVar(&query.Ref, "ref", "", "the `key` that the application set as dbom.ref")
+	cmd.Flags().StringVar(&asked.Trace, "trace", "", "the `id` of the run's trace")
+	cmd.Flags().StringVar(&asked.Ref, "ref", "", "the `key` that the application set as dbom.ref")
 	cmd.Flags().BoolVar(&allowUnknown, "allow-unknown", false, "exit with 0 for a sealed run that is unknown, or has more spans to be sealed")
 	return cmd
 }
@@ -61,7 +64,7 @@ func exitStatusOf(answer *status.Answer, allowUnknown bool) error {
 	return nil
 }
 
-func printStatus(e *env, answer *status.Answer) error {
+func printStatus(ctx context.Context, e *env, service *query.Service, answer *status.Answer) error {
 	if e.json {
 		return e.printJSON(answer)
 	}
@@ -97,26 +100,55 @@ func printStatus(e *env, answer *status.Answer) error {
 	if answer.MorePending {
 		e.printf("More spans have arrived and are waiting to be sealed.")
 	}
-	if answer.State != "" {
-		printState(e, answer)
+	if answer.State == "" {
+		return nil
 	}
+	if err := printState(ctx, e, service, answer); err != nil {
+		return err
+	}
+	printChanges(e, answer.Changes)
 	return nil
 }
 
-func printState(e *env, answer *status.Answer) {
+func printState(ctx context.Context, e *env, service *query.Service, answer *status.Answer) error {
 	if answer.Quarantined {
 		e.printf("state: %s, in quarantine", answer.State)
 	} else {
 		e.printf("state: %s", answer.State)
 	}
 	for _, f := range answer.Findings {
-		e.printf("  %s in campaign %s: %s of %s", f.State, shortID(f.Campaign), cmp.Or(string(f.Change), "a change"), safe(f.Asset))
+		cause, err := describeCause(ctx, service, f)
+		if err != nil {
+			return err
+		}
+		e.printf("  %s in campaign %s: %s", f.State, shortID(f.Campaign), cause)
+		chain, err := service.Narrate(ctx, f, safe)
+		if err != nil {
+			return err
+		}
+		if chain != "" {
+			e.printf("    %s", chain)
+		}
 		e.printf("    %s", explainFinding(f))
 		if f.AcceptedIn != "" {
 			e.printf("    accepted as it stands, in %s", shortID(f.AcceptedIn))
 		}
 	}
-	changes := answer.Changes
+	return nil
+}
+
+func describeCause(ctx context.Context, service *query.Service, f impact.Finding) (string, error) {
+	if f.Asset != "" && f.Change != materiality.Recalled {
+		return cmp.Or(string(f.Change), "a change") + " of " + safe(f.Asset), nil
+	}
+	c, err := service.Campaign(ctx, f.Campaign)
+	if err != nil {
+		return "", err
+	}
+	return sentence(safe(c.Asset), c.Describe(safe)), nil
+}
+
+func printChanges(e *env, changes status.Changes) {
 	if changes.SeenUntil == nil {
 		e.printf("changes: none seen yet; they come from counterfoil serve with DataHub, or counterfoil changes")
 	} else {

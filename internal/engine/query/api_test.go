@@ -76,6 +76,7 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 		{"/v1/overview", "", "", "quarantined", "2"},
 		{"/v1/inventory", "", "kind=agent&limit=200", `uses.#(name=="fraud").runs`, "2"},
 		{"/v1/receipts", "", "asset=ORDER_EVENTS&column=rebate&agent=fraud", "receipts.#", "2"},
+		{"/v1/recalls/dry-run", "", "asset=order_events&field=rebate&until=2026-03-02", "counts.stale", "2"},
 		{"/v1/trust", "", "", "checkpoint.size", strconv.Itoa(len(s.ids))},
 		{"/v1/receipts", "", "limit=200", "receipts.#", strconv.Itoa(len(s.ids))},
 		{"/v1/receipts", "", "q=fraud&state=stale&kind=run&from=2026-03-01&until=2026-03-02T00:00:00Z&limit=1", "receipts.0.id", s.stale},
@@ -95,6 +96,7 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 	require.Equal(t, strings.TrimSpace(s.OK(t, "--json", "show", s.stale)), strings.TrimSpace(get("/v1/receipts/{id}/signed", s.stale, "").Raw))
 	call("204", "GET", "/v1/forward-auth", "", "urn="+url.QueryEscape(orders), "")
 	call("200", "POST", "/v1/changes", "", "", `{"entityType":"dataset","entityUrn":"`+orders+`","changeType":"RESTATE","aspectName":"status"}`)
+	call("201", "POST", "/v1/recalls", "", "", `{"agent":"fraud"}`)
 	call("404", "GET", "/v1/status", "", "id=ffffffffffff", "")
 	call("404", "GET", "/v1/receipts/{id}", "ffffffffffff", "", "")
 	call("404", "GET", "/v1/campaigns/{id}", "ffffffffffff", "", "")

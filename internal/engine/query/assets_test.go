@@ -64,6 +64,7 @@ func TestFieldsAreChecked(t *testing.T) {
 	noSchema := ledgertest.Table("old.prices")
 	earlier := w.spelling("orders")
 	earlier.Items[0].Keys = []string{w.Keys().Commitment.Column("legacy")}
+	earlier.Items[0].ColumnCoverage = "none"
 	w.Add(t, w.run("a", 1, orders, "dropped"), w.run("a", 1, noSchema, "id"), earlier)
 	s := w.service()
 	require.NoError(t, s.CheckFields(t.Context(), orders, "NET_TOTAL", "dropped", "Legacy"))

@@ -103,7 +103,11 @@ func (s *Service) Findings(ctx context.Context, id string, q FindingSearch) (*Fi
 	if q.Used, err = s.optionalAsset(ctx, q.Used); err != nil {
 		return nil, err
 	}
-	return s.findings(ctx, c, q, s.bound(findingBudget))
+	found, err := s.findings(ctx, c, q, s.bound(findingBudget))
+	if err != nil {
+		return nil, err
+	}
+	return found, s.labelFindings(ctx, found.Findings)
 }
 
 func (s *Service) findings(ctx context.Context, c *impact.Campaign, q FindingSearch, budget int) (*Findings, error) {

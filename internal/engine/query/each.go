@@ -114,26 +114,44 @@ func (s *Service) EachCampaign(ctx context.Context, q CampaignSearch, yield func
 	}
 }
 
-// EachFinding yields a campaign's findings in the order of the log. With all, the
-// opaque runs that it only counts follow.
+// EachFinding yields a campaign's findings as [impact.Findings] does, with their labels.
 func (s *Service) EachFinding(ctx context.Context, c *impact.Campaign, all bool, yield func(impact.Finding) error) error {
-	return impact.Findings(ctx, s.Ledger, c.ID, all, yield)
+	labelling := s.labelling(ctx, yield)
+	if err := impact.Findings(ctx, s.Ledger, c.ID, all, labelling.add); err != nil {
+		return err
+	}
+	return labelling.flush()
 }
 
-// EachWhatIf assesses a supposed change to the end, in the order of the log. With
-// all, it yields every run. The answer has no findings of its own.
+// EachWhatIf assesses a supposed change to the end. With all, it yields every run. The
+// answer has no findings of its own.
 func (s *Service) EachWhatIf(ctx context.Context, q WhatIfRequest, all bool, yield func(impact.Finding) error) (*WhatIf, error) {
 	changes, err := s.Changes(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all}, yield)
+	labelling := s.labelling(ctx, yield)
+	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all}, labelling.add)
 	if err != nil {
 		return nil, err
 	}
 	w := &WhatIf{Summary: *summary, Page: Page{ScanComplete: !summary.Counts.MoreUnknown}}
-	if s.Catalog != nil {
-		w.Warnings = impact.Warnings(ctx, s.Catalog, changes)
+	if w.Warnings, err = s.warnings(ctx, changes); err != nil {
+		return nil, err
 	}
-	return w, nil
+	return w, labelling.flush()
+}
+
+// EachDryRun is EachWhatIf for a recall that [Service.ResolveRecall] has returned.
+func (s *Service) EachDryRun(ctx context.Context, r impact.RecallRequest, all bool, yield func(impact.Finding) error) (*WhatIf, error) {
+	labelling := s.labelling(ctx, yield)
+	summary, err := impact.DryRun(ctx, s.Ledger, s.Catalog, s.Settings, r, all, labelling.add)
+	if err != nil {
+		return nil, err
+	}
+	w := &WhatIf{Summary: *summary, Page: Page{ScanComplete: !summary.Counts.MoreUnknown}}
+	if w.Warnings, err = s.unseenFields(ctx, r.Asset, r.Fields); err != nil {
+		return nil, err
+	}
+	return w, labelling.flush()
 }

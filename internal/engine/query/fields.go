@@ -61,31 +61,34 @@ func overlap(a, b string) bool {
 	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 }
 
-// usedField reports whether a run read a field that the schema has since lost.
+// unseenFields warns of each field that no run has used, if no schema could confirm it.
+func (s *Service) unseenFields(ctx context.Context, asset string, fields []string) (warnings []string, err error) {
+	if len(fields) == 0 || s.schemaOf(ctx, asset) != nil {
+		return nil, nil
+	}
+	for _, field := range fields {
+		used, err := s.usedField(ctx, asset, urn.ParseFieldPath(field).V1)
+		if err != nil {
+			return nil, err
+		}
+		if !used {
+			warnings = append(warnings, "no schema has the field "+field+" and no run has named it, so check its spelling")
+		}
+	}
+	return warnings, nil
+}
+
+// usedField reports whether a run that read the asset has named a field.
 func (s *Service) usedField(ctx context.Context, asset, field string) (bool, error) {
-	column, _, _ := strings.Cut(field, ".")
 	digest := ""
 	if key, err := s.Files.ReadCommitmentKey(); err == nil {
-		digest = key.Column(column)
+		digest = key.Column(usage.ColumnName(field))
 	}
 	// Runs from before the catalog came have the table's name and no URN.
-	for _, filter := range []ledger.Filter{{Asset: asset, Newest: true}, {Table: usage.Key(ShortName(asset)), Newest: true}} {
-		for record, err := range s.Ledger.Records(ctx, filter) {
-			if err != nil {
-				return false, err
-			}
-			run, err := record.Parse()
-			if err != nil {
-				return false, err
-			}
-			for _, item := range run.Items() {
-				if item.URN != asset && (item.URN != "" || !endAlike(item.Table, ShortName(asset))) {
-					continue
-				}
-				if slices.Contains(item.Keys, digest) || slices.ContainsFunc(item.Columns, func(used string) bool { return overlap(used, field) }) {
-					return true, nil
-				}
-			}
+	for _, filter := range []ledger.Filter{{Asset: asset}, {Unresolved: usage.Key(urn.Encode(ShortName(asset)))}} {
+		filter.Column, filter.ColumnKey, filter.Limit = field, digest, 1
+		for _, err := range s.Ledger.Records(ctx, filter) {
+			return err == nil, err
 		}
 	}
 	return false, nil

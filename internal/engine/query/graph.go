@@ -141,7 +141,7 @@ type drawing struct {
 
 func draw(c *impact.Summary, findings []impact.Finding) []Node {
 	d := drawing{assets: map[string]int{c.Asset: 0}}
-	d.add(-1, Node{Kind: NodeChange, Label: ShortName(c.Asset), Detail: c.Describe(func(name string) string { return name }), Asset: c.Asset})
+	d.add(-1, Node{Kind: NodeChange, Label: CauseName(c), Detail: c.Describe(func(name string) string { return name }), Asset: c.Asset})
 	rest := map[materiality.State]int{
 		materiality.Stale: c.Counts.Stale, materiality.AtRisk: c.Counts.AtRisk, materiality.Unknown: c.Counts.Unknown, materiality.Superseded: c.Counts.Superseded,
 	}

@@ -49,14 +49,11 @@ func TestWhatIfAgreesWithAFullAssessment(t *testing.T) {
 			first := rt.Must(c.WhatIf(t.Context(), c.WhatIfRequest, query.Paging{Limit: 2}))
 			require.Equal(t, whole.Summary, first.Summary, name)
 			require.True(t, first.ScanComplete && first.Truncated, name)
-			for service, limit := range map[*query.Service]int{c.Service: 31, c.Tight(): 3} {
-				got, incomplete := every(t, limit, func(paging query.Paging) ([]impact.Finding, query.Page) {
-					page := rt.Must(service.WhatIf(t.Context(), c.WhatIfRequest, paging))
-					return page.Findings, page.Page
-				})
-				require.ElementsMatch(t, want, got, name)
-				require.Equal(t, limit == 3, incomplete > 0, name)
-			}
+			got, _ := every(t, 31, func(paging query.Paging) ([]impact.Finding, query.Page) {
+				page := rt.Must(c.WhatIf(t.Context(), c.WhatIfRequest, paging))
+				return page.Findings, page.Page
+			})
+			require.ElementsMatch(t, want, got, name)
 			for _, f := range want[:5] {
 				require.Equal(t, []impact.Finding{f}, rt.Must(c.WhatIfFor(t.Context(), f.Receipt, c.WhatIfRequest)).Findings, name)
 			}
@@ -65,13 +62,26 @@ func TestWhatIfAgreesWithAFullAssessment(t *testing.T) {
 		unread := ledgertest.Table("no.such")
 		_, err := s.WhatIf(t.Context(), query.WhatIfRequest{Asset: unread, Kind: "deprecated"}, query.Paging{})
 		require.ErrorIs(t, err, query.ErrUnknownAsset)
-		w.Add(t, w.run("lone", 1, unread, "id"))
-		opaqueLeft := rt.Must(s.Tight().WhatIf(t.Context(), query.WhatIfRequest{Asset: unread, Kind: "deprecated"}, query.Paging{}))
-		require.True(t, opaqueLeft.Counts.MoreUnknown && !opaqueLeft.ScanComplete)
 		_, err = s.WhatIfFor(t.Context(), ids[2], typo)
 		require.ErrorContains(t, err, `the nearest is "email"`)
 		require.Zero(t, w.Count(t, "campaigns"))
 	})
+}
+
+func TestWhatIfPagesReachEveryOpaqueRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	docs := []*dbom.Document{w.run("pricing", 1, orders, "id")}
+	for n := range 130 {
+		docs = append(docs, opaque(w.run("support", n%7, customers, "id")))
+	}
+	ids, s := w.Add(t, docs...), w.service()
+	got, _ := every(t, 20, func(paging query.Paging) ([]impact.Finding, query.Page) {
+		page := rt.Must(s.WhatIf(t.Context(), query.WhatIfRequest{Asset: orders, Kind: "asset-removed"}, paging))
+		return page.Findings, page.Page
+	})
+	require.Equal(t, ids[0], got[0].Receipt)
+	require.ElementsMatch(t, ids, each(got, func(f impact.Finding) string { return f.Receipt }))
 }
 
 func TestWhatIfSaysWhenLineageIsMissing(t *testing.T) {

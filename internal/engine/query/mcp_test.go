@@ -54,6 +54,8 @@ func (s *story) toolCalls() []toolCall {
 		{"list_affected_decisions", arguments{"entity_urn": orders, "kind": "deprecated"}, members{"scan_complete": "true"}, ""},
 		{"list_affected_decisions", with(change, arguments{"kind": "SCHEMA_CHANGED"}), nil, "use one of field-added"},
 		{"list_affected_decisions", with(change, arguments{"entity_urn": orders}), nil, "not the URN of a field of entity_urn"},
+		{"preview_recall", arguments{"agent": "fraud"}, members{"basis": "what-if", "counts.stale": "2"}, ""},
+		{"preview_recall", arguments{"agent": "fraud", "tool": "run_sql"}, nil, "one cause"},
 		{"verify_decision_receipt", arguments{"receipt_id": "ffffffffffff"}, nil, "no such receipt"},
 		{"search_decisions", arguments{"agnet": "fraud"}, nil, "agnet"},
 	}
@@ -67,7 +69,7 @@ func (s *story) toolCalls() []toolCall {
 func (s *story) checkTools(t *testing.T, calls []toolCall, results []string) {
 	require.Len(t, results, 1+len(calls))
 	tools := gjson.Get(results[0], "tools").Array()
-	require.Len(t, tools, 8)
+	require.Len(t, tools, 9)
 	for _, tool := range tools {
 		require.True(t, tool.Get("annotations.readOnlyHint").Bool() && tool.Get("outputSchema.properties.proof").Exists(), tool.Raw)
 		require.Contains(t, each(calls, func(c toolCall) string { return c.Name }), tool.Get("name").Str)

@@ -70,6 +70,9 @@ func (s *Service) Overview(ctx context.Context) (o *Overview, err error) {
 	if o.Attention, err = s.attention(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.labelFindings(ctx, o.Attention); err != nil {
+		return nil, err
+	}
 	o.Problems, err = s.problems(ctx, o.Changes)
 	return o, err
 }

@@ -1,9 +1,9 @@
 // Package query is the one read service behind the command line, the API, the
 // console and the MCP server. It changes nothing.
 //
-// A method that returns a page does a bounded amount of work, however large the
-// ledger, and its [Page] says whether that was enough. The methods named Each
-// read to the end, and are for the command line.
+// A search does a bounded amount of work, however large the ledger, and its [Page]
+// says whether that was enough. The work of a what-if follows the runs that it
+// affects. The methods named Each read to the end, and are for the command line.
 package query
 
 import (
@@ -59,7 +59,7 @@ func BadInput(format string, args ...any) error { return InputError{fmt.Errorf(f
 
 // IsBadInput reports whether the question was at fault.
 func IsBadInput(err error) bool {
-	return errors.As(err, new(InputError)) || errors.As(err, new(hashid.Error))
+	return errors.As(err, new(InputError)) || errors.As(err, new(impact.InputError)) || errors.As(err, new(hashid.Error))
 }
 
 // IsNotFound reports whether an id names nothing.

@@ -275,6 +275,9 @@ func title(s *status.Summary, header gjson.Result) string {
 	case dbom.KindRun:
 		return cmp.Or(s.Agent, "an unnamed agent")
 	case dbom.KindCampaign:
+		if header.Get("recall").Exists() {
+			return words("recall", ShortName(member("asset")))
+		}
 		return "change to " + ShortName(member("asset"))
 	case dbom.KindVerdict:
 		return words(member("verdict"), member("operation"))

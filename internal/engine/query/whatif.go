@@ -14,7 +14,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // catalogTimeout is for a server. What it has given by then stays cached.
@@ -76,46 +75,37 @@ func (s *Service) Changes(ctx context.Context, q WhatIfRequest) ([]change.Change
 	return set.Changes, s.CheckFields(ctx, asset, fields...)
 }
 
-// A WhatIf is the assessment of a supposed change. Nothing of it is stored.
-//
-// Its counts are of all the runs, on every page. If they have MoreUnknown, the unknown
-// runs were too many to count or list, and the scan is not complete.
+// A WhatIf is the assessment of a supposed change, or the dry run of a recall. Nothing
+// of it is stored. Its counts are of all runs, and the same on every page.
 type WhatIf struct {
 	impact.Summary
-	// Findings leave out the unaffected. Runs that are tied to the asset come first, those
-	// with irreversible effects and then the newest first, and then those that are only opaque.
+	// Findings leave out the unaffected. Runs that called an irreversible tool come
+	// first, then the worst, and then the newest.
 	Findings []impact.Finding `json:"findings"`
-	// Warnings name what the question refers to and the catalog lacks.
+	// Warnings name what the question refers to and may be a slip.
 	Warnings []string `json:"doubts,omitempty"`
 	Page
 }
 
-// suppose returns all the findings of a question about one run, or about all if that is nil.
-func (s *Service) suppose(ctx context.Context, q WhatIfRequest, run *ledger.Record) (*WhatIf, error) {
-	changes, err := s.Changes(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	w := &WhatIf{Findings: []impact.Finding{}}
-	// What the catalog cannot give in time is a gap, since a question can be asked again.
-	question := impact.Question{Changes: changes, Run: run, ListCounted: true, CatalogTimeout: catalogTimeout}
-	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, question, func(f impact.Finding) error {
-		w.Findings = append(w.Findings, f)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	w.Summary, w.ScanComplete = *summary, !summary.Counts.MoreUnknown
+// warnings names what the changes refer to and the catalog or the ledger lacks.
+func (s *Service) warnings(ctx context.Context, changes []change.Change) ([]string, error) {
+	var warnings, fields []string
 	if s.Catalog != nil {
 		asking, cancel := context.WithTimeout(ctx, catalogTimeout)
 		defer cancel()
-		w.Warnings = impact.Warnings(asking, s.Catalog, changes)
+		warnings = impact.Warnings(asking, s.Catalog, changes)
 	}
-	return w, ctx.Err()
+	for _, each := range changes {
+		if each.Field != "" && each.Kind != change.FieldAdded {
+			fields = append(fields, each.Field)
+		}
+	}
+	unseen, err := s.unseenFields(ctx, changes[0].Asset, fields)
+	return append(warnings, unseen...), err
 }
 
-// WhatIfFor assesses one run. The answer has its one finding, even if it is unaffected.
+// WhatIfFor assesses one run, with all that it rests on. The answer has its one finding,
+// even if it is unaffected.
 func (s *Service) WhatIfFor(ctx context.Context, id string, q WhatIfRequest) (*WhatIf, error) {
 	record, err := s.Ledger.Find(ctx, id)
 	if err != nil {
@@ -128,49 +118,109 @@ func (s *Service) WhatIfFor(ctx context.Context, id string, q WhatIfRequest) (*W
 	if kind := run.Header().Kind; kind != dbom.KindRun {
 		return nil, BadInput("%s is of the kind %.40q, and only a run can be affected by a change", record.ID, kind)
 	}
-	return s.suppose(ctx, q, record)
+	changes, err := s.Changes(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	w := &WhatIf{Page: Page{ScanComplete: true}}
+	question := impact.Question{Changes: changes, Run: record, CatalogTimeout: catalogTimeout}
+	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, question, func(f impact.Finding) error {
+		w.Findings = append(w.Findings, f)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	w.Summary = *summary
+	if w.Warnings, err = s.warnings(ctx, changes); err != nil {
+		return nil, err
+	}
+	return w, s.labelFindings(ctx, w.Findings)
 }
 
-// WhatIf assesses the runs that a supposed change may affect, and returns a page of them.
+// WhatIf assesses the runs that a supposed change may affect, a page at a time.
 func (s *Service) WhatIf(ctx context.Context, q WhatIfRequest, paging Paging) (*WhatIf, error) {
-	var after findingKey
-	limit, err := paging.open(&after[0], &after[1], &after[2])
+	changes, err := s.Changes(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	w, err := s.suppose(ctx, q, nil)
+	w, err := s.pageOf(ctx, paging, func(all bool, yield func(impact.Finding) error) (*impact.Summary, error) {
+		// What the catalog cannot give in time is a gap, since a question can be asked again.
+		return impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all, ListCounted: true, CatalogTimeout: catalogTimeout}, yield)
+	})
 	if err != nil {
 		return nil, err
 	}
-	w.Findings = w.cut(w.Findings, after, limit)
-	return w, nil
+	w.Warnings, err = s.warnings(ctx, changes)
+	return w, err
 }
 
-// A findingKey orders findings, and stays the same as runs arrive. None is as low as zero.
-type findingKey [3]int64
+// An assessor answers a question as [impact.WhatIf] does.
+type assessor func(all bool, yield func(impact.Finding) error) (*impact.Summary, error)
 
-func keyOf(f *impact.Finding) findingKey {
-	group := int64(2)
-	if f.Blind() {
-		group = 3
-	} else if f.Irreversible != nil {
-		group = 1
-	}
-	digits := hashid.Digits(f.Receipt)
-	id, _ := strconv.ParseInt(digits[:min(len(digits), 15)], 16, 64)
-	return findingKey{group, -f.Started.UnixMicro(), id}
+// A findingPlace orders findings by something that later receipts do not shift: whether
+// it takes a reading of every run to list them, their effects, state, start and id.
+type findingPlace [5]int64
+
+type placedFinding struct {
+	place findingPlace
+	impact.Finding
 }
 
-func (k findingKey) compare(other findingKey) int { return slices.Compare(k[:], other[:]) }
-
-// cut returns up to limit of findings that come after a key.
-func (p *Page) cut(findings []impact.Finding, after findingKey, limit int) []impact.Finding {
-	findings = slices.DeleteFunc(findings, func(f impact.Finding) bool { return keyOf(&f).compare(after) <= 0 })
-	slices.SortFunc(findings, func(a, b impact.Finding) int { return keyOf(&a).compare(keyOf(&b)) })
-	if len(findings) <= limit {
-		return findings
+func placed(part int64, f impact.Finding) placedFinding {
+	id, _ := strconv.ParseInt(hashid.Digits(f.Receipt)[:15], 16, 64) // An id is hex.
+	urgency := int64(1)
+	if f.Irreversible != nil && f.State != materiality.Superseded {
+		urgency = 0
 	}
-	last := keyOf(&findings[limit-1])
-	p.continueAt(last[:]...)
-	return findings[:limit]
+	return placedFinding{findingPlace{part, urgency, int64(slices.Index(worstFirst, f.State)), -f.Started.UnixMicro(), id}, f}
+}
+
+// pageOf assesses all runs for each page, since any of them can be what another rests on.
+func (s *Service) pageOf(ctx context.Context, paging Paging, assess assessor) (*WhatIf, error) {
+	const tied, counted = 1, 2
+	var after findingPlace
+	limit, err := paging.open(&after[0], &after[1], &after[2], &after[3], &after[4])
+	if err != nil {
+		return nil, err
+	}
+	var rest []placedFinding
+	listed, unknown := map[string]bool{}, 0
+	collect := func(part int64) func(impact.Finding) error {
+		return func(f impact.Finding) error {
+			if f.State == materiality.Unaffected || listed[f.Receipt] {
+				return nil
+			}
+			listed[f.Receipt] = true
+			if f.State == materiality.Unknown {
+				unknown++
+			}
+			if each := placed(part, f); slices.Compare(each.place[:], after[:]) > 0 {
+				rest = append(rest, each)
+			}
+			return nil
+		}
+	}
+	summary, err := assess(false, collect(tied))
+	if err != nil {
+		return nil, err
+	}
+	w := &WhatIf{Summary: *summary, Findings: []impact.Finding{}, Page: Page{ScanComplete: !summary.Counts.MoreUnknown}}
+	unlisted := unknown < summary.Counts.Unknown || summary.Counts.MoreUnknown
+	if after[0] == counted {
+		if _, err := assess(true, collect(counted)); err != nil {
+			return nil, err
+		}
+		w.ScanComplete = true
+	}
+	slices.SortFunc(rest, func(a, b placedFinding) int { return slices.Compare(a.place[:], b.place[:]) })
+	for _, each := range rest[:min(len(rest), limit)] {
+		w.Findings = append(w.Findings, each.Finding)
+	}
+	if len(rest) > limit {
+		w.continueAt(rest[limit-1].place[:]...)
+	} else if unlisted && after[0] != counted {
+		w.continueAt(counted, -1, 0, 0, 0)
+	}
+	return w, s.labelFindings(ctx, w.Findings)
 }

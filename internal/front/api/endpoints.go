@@ -132,7 +132,15 @@ func endpoints(s *query.Service) []endpoint {
 				}
 				return s.WhatIf(ctx, q, r.paging())
 			}),
-		get("/v1/campaigns", "listCampaigns", "What real changes have affected, the newest first", slices.Concat(amongCampaigns, paging),
+		get("/v1/recalls/dry-run", "previewRecall", "The runs that a recall would flag; give exactly one cause", slices.Concat(recalling, paging),
+			func(ctx context.Context, r *request) (*query.WhatIf, error) {
+				q, err := r.recall().request()
+				if err != nil {
+					return nil, err
+				}
+				return s.DryRun(ctx, q, r.paging())
+			}),
+		get("/v1/campaigns", "listCampaigns", "What real changes and recalls have affected, the newest first", slices.Concat(amongCampaigns, paging),
 			func(ctx context.Context, r *request) (*query.Campaigns, error) {
 				return s.Campaigns(ctx, query.CampaignSearch{Asset: r.Get("asset"), Open: r.Get("open") == "true", Paging: r.paging()})
 			}),

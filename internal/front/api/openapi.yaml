@@ -5,7 +5,8 @@ info:
   version: "1"
   description: >-
     Receipts of agents' decisions, and what changes to data mean for them. No answer holds a
-    prompt, an argument or a result. Members may be added to any object in a later release.
+    prompt, an argument or a result, but runs come with the labels that the application gave them.
+    Members may be added to any object in a later release.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 security:
   - token: []
@@ -49,6 +50,41 @@ paths:
                   events: {type: integer}
                   sets: {type: array, items: {type: string}, description: The ids of the sets of changes that are new}
                   unreadable: {type: integer}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/recalls:
+    post:
+      operationId: openRecall
+      summary: Recall the decisions that rest on something that was wrong
+      description: It needs a token with the scope changes, whose name is recorded as who opened it. Give exactly one cause.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                asset: {type: string, description: The name or URN of an asset}
+                fields: {type: array, items: {type: string}, description: "With asset, its columns; with none, all of it"}
+                model: {type: string, description: "The name of a model; a last * matches any ending"}
+                prompt: {type: string, description: "NAME@VERSION, of which either side can be left out"}
+                prompt_of: {type: string, description: "The id of a run, for its system instructions"}
+                tool: {type: string}
+                agent: {type: string, description: NAME or NAME@VERSION}
+                document: {type: string, description: The id or source of a retrieved document}
+                decision: {type: string, description: The id of a run}
+                ref: {type: string, description: The key that the application set as dbom.ref}
+                from: {type: string, description: "The start of the window: an RFC 3339 time or a UTC date"}
+                until: {type: string, description: "The end of the window, which is left out of it; with none, it stays open"}
+                follow_writes: {type: boolean, description: Take runs that read what an affected run wrote to be at risk}
+                reason: {type: string, description: "The receipt commits to it, and it is not stored"}
+      responses:
+        "200":
+          description: The same recall was stated before, and nothing was added
+          content: {application/json: {schema: {$ref: "#/components/schemas/Campaign"}}}
+        "201":
+          description: The campaign is sealed
+          content: {application/json: {schema: {$ref: "#/components/schemas/Campaign"}}}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/forward-auth:
     get:

@@ -40,7 +40,11 @@ func (c *Console) campaign(_ http.ResponseWriter, r *http.Request) (_ *page, err
 		return nil, err
 	}
 	view.Radius = layOut(graph, &view.Summary)
-	return &page{template: "campaign", Title: "Change to " + query.ShortName(view.Asset), Section: "/campaigns", Data: view}, nil
+	title := "Change to "
+	if view.Recall != nil {
+		title = "Recall of "
+	}
+	return &page{template: "campaign", Title: title + query.CauseName(&view.Summary), Section: "/campaigns", Data: view}, nil
 }
 
 type whatIfView struct {

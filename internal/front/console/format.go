@@ -23,7 +23,8 @@ func functions() template.FuncMap {
 	return template.FuncMap{
 		"static": staticURL, "short": hashid.Short, "href": href, "to": to, "linked": linked, "name": query.ShortName, "platform": platform,
 		"number": number, "count": count, "ago": ago, "stamp": stamp, "took": took, "sentence": sentence, "words": words, "tone": tone,
-		"changed": changed, "members": members, "join": strings.Join, "list": func(values ...any) []any { return values },
+		"changed": changed, "cause": func(s impact.Summary) string { return query.CauseName(&s) },
+		"members": members, "join": strings.Join, "list": func(values ...any) []any { return values },
 	}
 }
 

@@ -95,6 +95,9 @@ func layOut(g *query.Graph, s *impact.Summary) *radius {
 	d.gap = max(d.gap, (leastWidth-boxes)/(hops+1))
 	d.Width, d.Height = boxes+(hops+1)*d.gap, topMargin
 	d.Headings = []heading{{0, "Changed"}, {d.Width - d.leaf, "Decisions"}}
+	if s.Recall != nil {
+		d.Headings[0].Text = "Recalled"
+	}
 	if hops > 0 {
 		d.Headings = append(d.Headings, heading{d.root + d.gap, "Downstream"})
 	}
@@ -167,8 +170,10 @@ func (b *box) describe(campaign string, atLeast bool) {
 	title, subtitle := b.Label, platform(b.Asset)
 	switch b.Kind {
 	case query.NodeChange:
-		b.Link = to("/receipts", "asset", b.Asset)
-		subtitle = strings.TrimSuffix(subtitle+" · "+b.Subtitle, " · ")
+		if b.Asset != "" {
+			b.Link = to("/receipts", "asset", b.Asset)
+		}
+		subtitle = strings.Trim(subtitle+" · "+b.Subtitle, " ·")
 	case query.NodeAsset:
 		if b.Asset != "" {
 			b.Link = to("/receipts", "asset", b.Asset)

@@ -57,10 +57,18 @@ func (c *Console) receipt(_ http.ResponseWriter, r *http.Request) (*page, error)
 	if err != nil {
 		return nil, err
 	}
+	chains := make([]string, len(found.Findings))
+	for i, f := range found.Findings {
+		if chains[i], err = c.read.Narrate(r.Context(), f, func(name string) string { return name }); err != nil {
+			return nil, err
+		}
+	}
 	return &page{template: "receipt", Title: "Receipt " + hashid.Short(found.ID), Section: "/receipts", Data: struct {
 		*query.Receipt
 		Timeline []bar
-	}{found, timeline(found)}}, nil
+		// Chains has the chain of each finding in words.
+		Chains []string
+	}{found, timeline(found), chains}}, nil
 }
 
 func (c *Console) downloadReceipt(w http.ResponseWriter, r *http.Request) (*page, error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 )
 
@@ -107,4 +108,30 @@ type receiptChange struct {
 type changePage struct {
 	changeArguments
 	pageArguments
+}
+
+type recallPage struct {
+	Asset        string   `json:"asset,omitempty" jsonschema:"the name or URN of an asset"`
+	Fields       []string `json:"fields,omitempty" jsonschema:"with asset, its columns; with none, all of it"`
+	Model        string   `json:"model,omitempty" jsonschema:"the name of a model; a last * matches any ending"`
+	Prompt       string   `json:"prompt,omitempty" jsonschema:"NAME@VERSION, of which either side can be left out"`
+	PromptOf     string   `json:"prompt_of,omitempty" jsonschema:"the id of a run, for its system instructions"`
+	Tool         string   `json:"tool,omitempty" jsonschema:"the name of a tool"`
+	Agent        string   `json:"agent,omitempty" jsonschema:"NAME or NAME@VERSION"`
+	Document     string   `json:"document,omitempty" jsonschema:"the id or source of a retrieved document"`
+	Decision     string   `json:"decision,omitempty" jsonschema:"the id of a run"`
+	Ref          string   `json:"ref,omitempty" jsonschema:"the key that the application gave runs as dbom.ref"`
+	From         string   `json:"from,omitempty" jsonschema:"the start of the window: an RFC 3339 time or a UTC date"`
+	Until        string   `json:"until,omitempty" jsonschema:"the end of the window, which is left out of it"`
+	FollowWrites bool     `json:"follow_writes,omitempty" jsonschema:"take runs that read what an affected run wrote to be at risk"`
+	pageArguments
+}
+
+func (a recallPage) request() (impact.RecallRequest, error) {
+	from, fromErr := query.ParseTime("from", a.From)
+	until, untilErr := query.ParseTime("until", a.Until)
+	return impact.RecallRequest{
+		Asset: a.Asset, Fields: a.Fields, Model: a.Model, Prompt: a.Prompt, PromptOf: a.PromptOf, Tool: a.Tool, Agent: a.Agent,
+		Document: a.Document, Decision: a.Decision, Ref: a.Ref, From: from, Until: until, FollowWrites: a.FollowWrites,
+	}, cmp.Or(fromErr, untilErr)
 }

@@ -22,11 +22,13 @@ func (s *Server) addTools() {
 	add(s, "list_decision_findings", "See whether a decision stands",
 		"Gives a run's state under the changes that have really happened, with the findings behind it, the worst first. It holds up to changes.seen_until.", s.findings)
 	add(s, "get_invalidation_campaign", "Read a campaign",
-		"Gives the stored assessment of one real change: counts, writes that are still pending for DataHub or the webhook, and findings, the worst first.", s.campaign)
+		"Gives the stored assessment of one real change or recall: counts, writes that are still pending for DataHub or the webhook, and findings, the worst first.", s.campaign)
 	add(s, "classify_decision_impact", "What if, for one decision",
 		"Assesses one run against a change that has not happened. Nothing is stored or quarantined.", s.classify)
 	add(s, "list_affected_decisions", "What if, for all decisions",
-		"Lists the runs that a change which has not happened would affect. Nothing is stored or quarantined. Counts cover the runs from the start of the page to where the scan stopped, so do not add up pages.", s.affected)
+		"Lists the runs that a change which has not happened would affect. Nothing is stored or quarantined. Counts cover all runs, and are the same on every page.", s.affected)
+	add(s, "preview_recall", "What rests on a bad cause",
+		"Lists the runs that used an asset, model, prompt, tool, agent, document or decision within a window, and those that rest on them. Give exactly one cause. Nothing is stored or quarantined.", s.previewRecall)
 }
 
 func fromLedger(scope string) Evidence {
@@ -125,6 +127,8 @@ func (s *Server) campaign(ctx context.Context, a campaignPage) (*campaignAnswer,
 type whatIfAnswer struct {
 	Evidence
 	Supposed        []materiality.Cause `json:"supposed_changes"`
+	Recall          *statement.Recall   `json:"recall,omitzero"`
+	NoCatalog       bool                `json:"no_catalog,omitzero" jsonschema:"there was no lineage to follow, so readers of other tables count as unaffected"`
 	Assessments     []assessment        `json:"assessments"`
 	Counts          statement.Counts    `json:"counts"`
 	WouldQuarantine int                 `json:"would_quarantine"`
@@ -138,17 +142,19 @@ type assessment struct {
 	Receipt string `json:"receipt"`
 	Agent   string `json:"agent"`
 	materiality.Finding
-	Meaning         string `json:"meaning"`
-	WouldQuarantine bool   `json:"would_quarantine"`
+	Meaning         string   `json:"meaning"`
+	WouldQuarantine bool     `json:"would_quarantine"`
+	Irreversible    []string `json:"irreversible,omitempty" jsonschema:"the irreversible tools that the run called"`
 }
 
 func supposed(scope string, w *query.WhatIf) *whatIfAnswer {
 	answer := &whatIfAnswer{
 		Evidence: Evidence{Proof: query.VerifiedAtIngestion, Basis: whatIf, Scope: scope},
+		Recall:   w.Recall, NoCatalog: w.NoCatalog,
 		Supposed: w.Changes, Counts: w.Counts, WouldQuarantine: w.Quarantined, Since: w.Since, Gaps: w.Gaps, Warnings: w.Warnings, Page: w.Page,
 	}
 	for _, f := range w.Findings {
-		answer.Assessments = append(answer.Assessments, assessment{f.Receipt, f.Agent, f.Finding, f.Reason.Meaning(), f.Quarantined})
+		answer.Assessments = append(answer.Assessments, assessment{f.Receipt, f.Agent, f.Finding, f.Reason.Meaning(), f.Quarantined, f.Irreversible})
 	}
 	return answer
 }
@@ -171,6 +177,18 @@ func (s *Server) affected(ctx context.Context, a changePage) (*whatIfAnswer, err
 		return nil, err
 	}
 	w, err := s.service.WhatIf(ctx, q, a.paging())
+	if err != nil {
+		return nil, err
+	}
+	return supposed(wholeLedger, w), nil
+}
+
+func (s *Server) previewRecall(ctx context.Context, a recallPage) (*whatIfAnswer, error) {
+	q, err := a.request()
+	if err != nil {
+		return nil, err
+	}
+	w, err := s.service.DryRun(ctx, q, a.paging())
 	if err != nil {
 		return nil, err
 	}

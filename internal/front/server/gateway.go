@@ -66,12 +66,12 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/v1/traces":
 		g.refuseCall(w, r, notFound.because("this is the API; send traces to the address of --otlp-http"))
 	case pattern != "" || !reads(r) || strings.HasPrefix(r.URL.Path, "/v1/"):
-		token, p := g.admitCall(r)
+		ctx, p := g.admitCall(r)
 		if p != nil {
 			g.refuseCall(w, r, p)
 			return
 		}
-		g.mux.ServeHTTP(w, r.WithContext(auth.WithTokenName(r.Context(), token)))
+		g.mux.ServeHTTP(w, r.WithContext(ctx))
 	default:
 		g.servePage(w, r, signin.Viewer, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			g.console.Refuse(w, r, http.StatusNotFound, "There is no page at this address.")
@@ -79,7 +79,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// scopeOf returns what a call needs. POST /v1/changes is the only one that writes.
+// scopeOf returns what a call needs. All that write report changes or recalls.
 func scopeOf(r *http.Request) auth.Scope {
 	if reads(r) {
 		return auth.Read
@@ -87,25 +87,26 @@ func scopeOf(r *http.Request) auth.Scope {
 	return auth.Changes
 }
 
-// admitCall returns the name of the call's token, which is empty if a session let it in.
-func (g *gateway) admitCall(r *http.Request) (string, *problem) {
+// admitCall returns a context with the token or the person that lets a call in.
+func (g *gateway) admitCall(r *http.Request) (context.Context, *problem) {
 	scope := scopeOf(r)
 	if token, p := g.authenticate(r, scope, r.Header.Get("Cookie") == ""); token != "" || p != nil {
-		return token, p
+		return auth.WithTokenName(r.Context(), token), p
 	}
 	if p := g.checkSite(r); p != nil {
-		return "", p
+		return nil, p
 	}
 	person, p := g.who(r)
 	switch {
 	case p != nil:
-		return "", p
+		return nil, p
 	case person == nil:
-		return g.authenticate(r, scope, true)
+		token, p := g.authenticate(r, scope, true)
+		return auth.WithTokenName(r.Context(), token), p
 	case !reads(r) && person.Role < signin.Admin:
-		return "", forbidden.because("this needs a token with the scope changes, or the role admin")
+		return nil, forbidden.because("this needs a token with the scope changes, or the role admin")
 	}
-	return "", nil
+	return signin.With(r.Context(), person), nil
 }
 
 func (g *gateway) servePage(w http.ResponseWriter, r *http.Request, needs signin.Role, page http.Handler) {
