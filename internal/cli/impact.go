@@ -54,16 +54,12 @@ func whatIf(ctx context.Context, e *env, supposed query.WhatIfRequest, all, allo
 	if err != nil {
 		return err
 	}
-	list := findingList{e: e}
+	list := newFindingList(ctx, e, service)
 	summary, err := service.EachWhatIf(ctx, supposed, all, list.print)
 	if err != nil {
 		return err
 	}
-	list.noteSupposed(&summary.Summary)
-	// A slip in the URN or the column would otherwise pass for an all-clear.
-	for _, warning := range summary.Warnings {
-		e.notef("Note: %s.", safe(warning))
-	}
+	list.noteSupposed(summary)
 	return verdictOf(&summary.Summary, allowUnknown)
 }
 
@@ -81,19 +77,40 @@ func verdictOf(s *impact.Summary, allowUnknown bool) error {
 // A findingList prints findings, and then says what they leave out.
 type findingList struct {
 	e       *env
-	unknown int
+	narrate func(impact.Finding) (string, error)
+	// unknown and narrated count the findings so far.
+	unknown, narrated int
+}
+
+// maxNarrated bounds the chains that are put in words, for each of which the ledger is read.
+const maxNarrated = 50
+
+func newFindingList(ctx context.Context, e *env, service *query.Service) *findingList {
+	return &findingList{e: e, narrate: func(f impact.Finding) (string, error) { return service.Narrate(ctx, f, safe) }}
 }
 
 func (l *findingList) print(f impact.Finding) error {
 	if f.State == materiality.Unknown {
 		l.unknown++
 	}
-	return printFinding(l.e, f)
+	if err := printFinding(l.e, f); err != nil || l.e.json || f.Chain == nil || l.narrated == maxNarrated {
+		return err
+	}
+	l.narrated++
+	words, err := l.narrate(f)
+	if words != "" {
+		l.e.printf("  %s", words)
+	}
+	return err
 }
 
-func (l *findingList) noteSupposed(s *impact.Summary) {
-	l.e.notef("%s, %d unaffected; %d would be quarantined. Nothing was changed.", s.Counts, s.Counts.Unaffected, s.Quarantined)
-	l.noteLimits(s)
+func (l *findingList) noteSupposed(w *query.WhatIf) {
+	l.e.notef("%s, %d unaffected; %d would be quarantined. Nothing was changed.", w.Counts, w.Counts.Unaffected, w.Quarantined)
+	l.noteLimits(&w.Summary)
+	// A slip in the URN or the column would otherwise pass for an all-clear.
+	for _, warning := range w.Warnings {
+		l.e.notef("Note: %s.", safe(warning))
+	}
 }
 
 func (l *findingList) noteLimits(s *impact.Summary) {

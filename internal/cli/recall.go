@@ -105,20 +105,20 @@ func (o *recallOptions) recall(ctx context.Context, e *env) error {
 	if *r, err = service.ResolveRecall(ctx, *r); err != nil {
 		return err
 	}
+	if *r, err = service.ResolveRecall(ctx, *r); err != nil {
+		return err
+	}
 	if r.Asset != "" {
 		e.notef("Asset: %s", safe(r.Asset))
 	}
 	e.notef("Window in UTC: %s.", impact.DescribeWindow(r.From, r.Until))
 	if o.dryRun {
-		list := findingList{e: e}
+		list := newFindingList(ctx, e, service)
 		summary, err := service.EachDryRun(ctx, *r, o.all, list.print)
 		if err != nil {
 			return err
 		}
-		list.noteSupposed(&summary.Summary)
-		for _, warning := range summary.Warnings {
-			e.notef("Note: %s.", safe(warning))
-		}
+		list.noteSupposed(summary)
 		return verdictOf(&summary.Summary, o.allowUnknown)
 	}
 	if r.OpenedBy, err = requesterName(o.requester); err != nil {
@@ -174,15 +174,15 @@ func (o *recallOptions) report(ctx context.Context, e *env, engine *impact.Engin
 	if _, err := engine.Drain(ctx); err != nil {
 		return err
 	}
-	c, err := impact.Find(ctx, engine.Ledger, id)
-	if err != nil {
-		return err
-	}
 	service, err := e.app.LedgerQuery(ctx)
 	if err != nil {
 		return err
 	}
-	list := findingList{e: e}
+	c, err := service.Campaign(ctx, id)
+	if err != nil {
+		return err
+	}
+	list := newFindingList(ctx, e, service)
 	err = service.EachFinding(ctx, c, o.all, func(f impact.Finding) error {
 		if f.State == materiality.Unaffected && !o.all {
 			return nil
@@ -192,7 +192,7 @@ func (o *recallOptions) report(ctx context.Context, e *env, engine *impact.Engin
 	if err != nil {
 		return err
 	}
-	e.notef("Sealed as %s: %s.", c.ID, c.Describe(safe))
+	e.notef("Sealed as %s.", c.ID)
 	e.notef("%s; %d in quarantine.", c.Counts, c.Quarantined)
 	list.noteLimits(&c.Summary)
 	if c.Quarantined > 0 {

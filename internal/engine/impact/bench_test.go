@@ -10,6 +10,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
@@ -24,7 +25,7 @@ const fewMatches, manyMatches, smallLedger = 100, 10_000, 10_000
 func crowd(b *testing.B, size int) *world {
 	w := newWorld(b, "")
 	w.DataHub = ""
-	entry := func(n int) *ledger.Entry {
+	w.fill(size, func(n int) *dbom.Document {
 		doc := rt.Run(n, 12)
 		doc.Header.Started = noon.Add(time.Duration(n-size) * time.Second)
 		doc.Header.Ended, doc.Header.Gaps = doc.Header.Started, nil
@@ -42,8 +43,13 @@ func crowd(b *testing.B, size int) *world {
 				item.URN, item.Columns = asset, []string{"id"}
 			}
 		}
-		return w.entry(doc)
-	}
+		return doc
+	})
+	return w
+}
+
+// fill appends so many receipts, and seals them on every core.
+func (w *world) fill(size int, run func(n int) *dbom.Document) {
 	for from := 0; from < size; from += 10_000 {
 		entries := make([]*ledger.Entry, min(10_000, size-from))
 		var sealers sync.WaitGroup
@@ -51,14 +57,13 @@ func crowd(b *testing.B, size int) *world {
 		for first := range cores {
 			sealers.Go(func() {
 				for i := first; i < len(entries); i += cores {
-					entries[i] = entry(from + i)
+					entries[i] = w.entry(run(from + i))
 				}
 			})
 		}
 		sealers.Wait()
-		rt.Must(w.ledger.Append(b.Context(), w.keys, entries...))
+		rt.Must(w.ledger.Append(w.t.Context(), w.keys, entries...))
 	}
-	return w
 }
 
 func BenchmarkImpact(b *testing.B) {
@@ -85,5 +90,71 @@ func BenchmarkImpact(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// linkedRun returns the nth run of a ledger in which one starts each second.
+func linkedRun(n int, items ...dbom.Item) *dbom.Document {
+	doc := rt.Run(n, 6)
+	doc.Header.Started = noon.Add(time.Duration(n) * time.Second)
+	doc.Header.Ended, doc.Header.Gaps = doc.Header.Started, nil
+	doc.Items = append(doc.Items, items...)
+	return doc
+}
+
+func (w *world) benchmarkDryRun(b *testing.B, want int) {
+	for b.Loop() {
+		got := rt.Must(impact.DryRun(b.Context(), w.ledger, nil, impact.DefaultSettings(), badTool, false, func(impact.Finding) error { return nil }))
+		if got.Quarantined != want {
+			b.Fatalf("got %+v", got)
+		}
+	}
+}
+
+// BenchmarkRecall has manyMatches findings over chains of 20. Its floor reads and decodes those runs.
+func BenchmarkRecall(b *testing.B) {
+	const chain = 20
+	size := max(*largeLedger, 2*manyMatches)
+	step := size / manyMatches
+	w := quietWorld(b, "")
+	w.fill(size, func(n int) *dbom.Document {
+		switch {
+		case n%step != 0 || n/step >= manyMatches:
+			return linkedRun(n)
+		case n/step%chain == 0:
+			return linkedRun(n, tool("bad"))
+		}
+		return linkedRun(n, link(dbom.LinkFollows, fmt.Sprintf("%032x", n-step+1)))
+	})
+	b.Run("floor", func(b *testing.B) {
+		var seqs []int64
+		for i := range manyMatches {
+			seqs = append(seqs, int64(i*step))
+		}
+		for b.Loop() {
+			for _, record := range rt.Must(w.ledger.RunsAt(b.Context(), seqs)) {
+				usage.Read(rt.Must(record.Parse()))
+			}
+		}
+	})
+	b.Run(fmt.Sprintf("dry-run/10000-of-%d", size), func(b *testing.B) { w.benchmarkDryRun(b, manyMatches) })
+	b.Run(fmt.Sprintf("seal/10000-of-%d", size), func(b *testing.B) {
+		request := impact.RecallRequest{Tool: "bad", From: noon}
+		for b.Loop() {
+			request.From = request.From.Add(-time.Second)
+			if c := w.recall(request); c.Quarantined != manyMatches {
+				b.Fatalf("got %+v", c)
+			}
+		}
+	})
+}
+
+func BenchmarkConversation(b *testing.B) {
+	for _, turns := range []int{1000, 10_000} {
+		w := quietWorld(b, "")
+		w.fill(turns, func(n int) *dbom.Document {
+			return linkedRun(n, link(dbom.LinkConversation, "c"), tool([]string{"bad", "good"}[min(n, 1)]))
+		})
+		b.Run(fmt.Sprint(turns), func(b *testing.B) { w.benchmarkDryRun(b, turns) })
 	}
 }

@@ -46,7 +46,7 @@ func TestAChangeQuarantinesWhatUsedIt(t *testing.T) {
 		}
 
 		part := rt.Must(rt.Must(w.ledger.Find(t.Context(), c.Receipt)).Parse())
-		if part.NotUnderstood() != nil || part.Header().Size != 1 || !part.Header().Ended.Equal(noon) {
+		if part.NotUnderstood() != nil || part.Header().Size != 2 || !part.Header().Ended.Equal(noon) {
 			t.Errorf("%q in %s", part.NotUnderstood(), part.Bytes())
 		}
 		if bearing := rt.Must(w.ledger.BearingOn(t.Context(), used, unused)); len(bearing) != 1 || !slices.Equal(bearing[used], []string{c.Receipt}) {
@@ -58,7 +58,7 @@ func TestAChangeQuarantinesWhatUsedIt(t *testing.T) {
 			t.Errorf("redelivery gave %+v", again)
 		}
 		w.Fails(t, 1, "used-field-changed", "status", used)
-		w.Fails(t, 0, "state: unknown", "status", hidden)
+		w.Fails(t, 2, "state: unknown", "status", hidden)
 		w.Fails(t, 0, "field-retyped net_total", "campaigns")
 		for args, want := range map[string][]string{c.Receipt[12:20]: {"", used}, c.ID + " --all": {"", used, hidden}} {
 			var got []string
@@ -98,7 +98,7 @@ func TestLateRuns(t *testing.T) {
 		if c := w.apply()[0]; c.Parts != 3 || c.Counts != (statement.Counts{Stale: 2, Unaffected: 1}) || w.status(late).Findings[0].SealedIn == "" {
 			t.Errorf("got %+v", c)
 		}
-		w.expectOutside(1, "ACTIVE")
+		w.expectOutside(2, "ACTIVE")
 	})
 }
 
@@ -112,7 +112,7 @@ func TestPassingCauses(t *testing.T) {
 				lifted := ""
 				w.apply(order[0])
 				if !order[0].Ended {
-					w.expect(before, "stale", "stale!")
+					w.expect(before, "at-risk", "at-risk!")
 					w.expect(after, "stale", "stale!")
 					lifted = "unaffected"
 				}
@@ -121,14 +121,14 @@ func TestPassingCauses(t *testing.T) {
 				}
 				late := w.add(w.run(1, orders))
 				w.apply()
-				w.expect(before, "unaffected", lifted)
+				w.expect(before, "at-risk", "at-risk!")
 				w.expect(after, "unaffected", lifted)
 				w.expect(during, "stale", "stale!")
 				w.expect(late, "stale", "stale!")
-				if all := w.campaigns(); len(all) != 1 || all[0].Quarantined != 2 {
+				if all := w.campaigns(); len(all) != 1 || all[0].Quarantined != 3 {
 					t.Errorf("got %+v", all)
 				}
-				w.expectOutside(1, "ACTIVE")
+				w.expectOutside(2, "ACTIVE")
 			})
 		})
 	}
@@ -149,7 +149,7 @@ func TestReplacedRuns(t *testing.T) {
 		first := w.add(w.run(-1, orders, "net_total"))
 		w.apply(retyped(orders, "net_total"))
 		amendment := w.run(-1, orders, "id", "net_total")
-		amendment.Header.Amends = []string{first}
+		amendment.Header.Amends, amendment.Header.TraceID = []string{first}, fmt.Sprintf("%032x", w.runs)
 		second := w.add(amendment)
 		if c := w.apply()[0]; c.Counts != (statement.Counts{Stale: 1, Superseded: 1}) || w.status(first).Receipt != second {
 			t.Errorf("got %+v", c)
@@ -161,7 +161,7 @@ func TestReplacedRuns(t *testing.T) {
 		w.apply()
 		w.expect(second, "superseded", "superseded")
 		w.Fails(t, 1, "state: superseded", "status", second)
-		w.expectOutside(1, "RESOLVED")
+		w.expectOutside(2, "RESOLVED")
 	})
 }
 
@@ -178,7 +178,7 @@ func TestPruningClearsNothing(t *testing.T) {
 	w.apply(failing(2, true))
 	w.expect(flagged, "stale", "stale!")
 	w.expect(clean, "unknown", "")
-	w.Fails(t, 0, "2 unknown", "impact", customers, "--change", "deprecated")
+	w.Fails(t, 2, "2 unknown", "impact", customers, "--change", "deprecated")
 }
 
 func TestLineage(t *testing.T) {
@@ -201,7 +201,7 @@ func TestLineage(t *testing.T) {
 		t.Errorf("got %+v", w.status(id).Findings)
 	}
 	w.configure(listen(t, w.hook), "  lineage_hops: 1")
-	w.Fails(t, 0, "lineage-incomplete", "impact", events, "--change", "deprecated")
+	w.Fails(t, 2, "lineage-incomplete", "impact", events, "--change", "deprecated")
 }
 
 func TestSettings(t *testing.T) {

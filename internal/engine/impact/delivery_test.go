@@ -48,7 +48,7 @@ func TestWorkWaitsOutAnOutage(t *testing.T) {
 	}
 	w.expect(direct, "stale", "stale!")
 	w.expect(below, "at-risk", "at-risk!")
-	w.expectOutside(1, "ACTIVE")
+	w.expectOutside(2, "ACTIVE")
 }
 
 func TestOnlyAReadConfirms(t *testing.T) {
@@ -92,9 +92,9 @@ func TestAnAssetHasOneIncident(t *testing.T) {
 	edit(incident, "incidentInfo", "status", map[string]any{"state": "RESOLVED", "lastUpdated": map[string]any{"time": 1, "actor": "urn:li:corpuser:owner"}})
 	w.add(w.run(-1, orders, "id"))
 	w.apply()
-	w.expectOutside(2, "RESOLVED")
+	w.expectOutside(4, "RESOLVED") // Both campaigns have grown.
 	w.apply(retyped(orders, "status"))
-	w.expectOutside(3, "ACTIVE")
+	w.expectOutside(5, "ACTIVE")
 }
 
 func TestNoIncidentInventsAnAsset(t *testing.T) {

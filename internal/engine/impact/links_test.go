@@ -111,8 +111,9 @@ func TestSettlingARunSettlesWhatFollowed(t *testing.T) {
 				require.Equal(t, want, string(answer.State)+map[bool]string{true: "!"}[answer.Quarantined])
 				require.Equal(t, !answer.Quarantined, answer.Stands())
 			}
-			check(t, (&impact.Rebuilder{Ledger: w.ledger, Authority: func() (impact.Authority, error) { return impact.AuthorityOf(w.keys), nil }}).
-				Check(t.Context(), func(detail string) { t.Error(detail) }))
+			if name == "accepted" { // The other outcomes cite no approval.
+				w.OK(t, "doctor")
+			}
 		})
 	}
 }

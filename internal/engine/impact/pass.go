@@ -88,6 +88,14 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	// An amendment and what it replaces change places in one part.
+	for _, n := range roots {
+		for _, id := range n.amends {
+			if earlier := g.byID[id]; earlier != nil {
+				roots = append(roots, earlier)
+			}
+		}
+	}
 	nodes, err := g.followers(ctx, c.sources(roots), 0)
 	if err != nil {
 		return nil, err

@@ -35,6 +35,7 @@ const downstream = "urn:li:dataset:(urn:li:dataPlatform:postgres,marts.forecast,
 func (w *world) twin(database, backup string) *world {
 	twin := &world{Home: &clitest.Home{Dir: w.t.TempDir(), Database: database}, t: w.t, hub: w.hub, runs: w.runs + 1000}
 	check(w.t, os.CopyFS(filepath.Join(twin.Dir, "keys"), os.DirFS(filepath.Join(w.Dir, "keys"))))
+	check(w.t, os.RemoveAll(filepath.Join(twin.Dir, "keys", "head-sqlite.txt")))
 	check(w.t, os.WriteFile(filepath.Join(twin.Dir, "trust.json"), []byte(lt.Read(filepath.Join(w.Dir, "trust.json"))), 0o600))
 	if backup != "" {
 		check(w.t, os.WriteFile(filepath.Join(twin.Dir, "ledger.db"), []byte(lt.Read(backup)), 0o600))

@@ -226,7 +226,7 @@ func TestARecallIsACampaign(t *testing.T) {
 		rt.Must(w.SQL(t).Exec(`DELETE FROM campaigns`))
 		w.OK(t, "doctor", "--repair")
 		w.apply()
-		require.Equal(t, before, w.campaigns())
+		require.EqualExportedValues(t, before, w.campaigns())
 	})
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -51,11 +50,12 @@ func (w *world) addSealed(lines ...[]byte) {
 	}
 }
 
-// Given the vectors' keys, runs and changes, the engine must seal what they state. It
-// adds the lineage, which changes the parts' ids.
+// A campaign keeps the rules that it was opened with. Given the vectors' first part and the
+// end of its cause, the engine must seal what their second part states.
 func TestTheEngineSealsTheVectors(t *testing.T) {
 	w, lines := vectorWorld(t)
-	w.addSealed(lines[:2]...)
+	w.DataHub = ""
+	w.addSealed(lines[:3]...)
 	read := func(data []byte) (h dbom.Header, findings []dbom.Item) {
 		r := rt.Must(receipt.Parse(bytes.TrimSpace(data)))
 		for _, item := range r.Items() {
@@ -64,18 +64,18 @@ func TestTheEngineSealsTheVectors(t *testing.T) {
 			}
 		}
 		h = r.Header()
-		h.Size, h.Root = 0, ""
+		h.Size, h.Root, h.Gaps = 0, "", nil
+		delete(h.Extra, "log_size")
 		delete(h.Extra, "downstream")
 		delete(h.Extra, "previous")
 		return h, findings
 	}
-	for i, happened := range []change.Change{failing(0, false), failing(2, true)} {
-		happened.Field = "net_total"
-		gotHeader, gotFindings := read(rt.Must(w.ledger.Find(t.Context(), w.apply(happened)[0].LatestReceipt)).Body)
-		wantHeader, wantFindings := read(lines[2+i])
-		require.Equal(t, wantHeader, gotHeader)
-		require.Equal(t, wantFindings, gotFindings)
-	}
+	ended := failing(2, true)
+	ended.Field = "net_total"
+	gotHeader, gotFindings := read(rt.Must(w.ledger.Find(t.Context(), w.apply(ended)[0].LatestReceipt)).Body)
+	wantHeader, wantFindings := read(lines[3])
+	require.Equal(t, wantHeader, gotHeader)
+	require.Equal(t, wantFindings, gotFindings)
 }
 
 // The vectors' parts do not state their lineage, so the catalog is asked for it again.

@@ -26,7 +26,8 @@ func TestWhatIf(t *testing.T) {
 		}{
 			{orders + " --change field-retyped --field net_total", 1, map[string]string{used: "stale", hidden: "unknown"}},
 			{urn.SchemaField(orders, "net_total") + " --change field-renamed", 1, map[string]string{used: "stale", hidden: "unknown"}},
-			{orders + " --change field-removed --field status", 0, map[string]string{hidden: "unknown"}},
+			{orders + " --change field-removed --field status", 2, map[string]string{hidden: "unknown"}},
+			{orders + " --change field-removed --field status --allow-unknown", 0, map[string]string{hidden: "unknown"}},
 			{orders + " --change field-removed --field status --field id --all", 1, map[string]string{used: "unaffected", unused: "stale", hidden: "unknown", other: "unaffected"}},
 			{events + " --change deprecated", 1, map[string]string{used: "at-risk", unused: "at-risk", hidden: "unknown"}},
 			{orders + " --change description-changed", 0, nil},
@@ -44,11 +45,11 @@ func TestWhatIf(t *testing.T) {
 		if size := rt.Must(w.ledger.Size(t.Context())); size != 4 || w.campaigns() != nil || w.hub.Counts().Writes != 0 {
 			t.Error("a question changed something")
 		}
-		w.Fails(t, 0, "has no field net_totl", "impact", orders, "--change", "field-removed", "--field", "net_totl")
-		w.Fails(t, 0, "the catalog has no", "impact", strings.Replace(orders, "orders", "ordrs", 1), "--change", "deprecated")
+		w.Fails(t, 2, `the nearest is "net_total"`, "impact", orders, "--change", "field-removed", "--field", "net_totl")
+		w.Fails(t, 2, "commerce.orders", "impact", strings.Replace(orders, "orders", "ordrs", 1), "--change", "deprecated")
 		w.Fails(t, 2, "needs --field", "impact", orders, "--change", "field-removed")
 		w.Fails(t, 2, "not a kind of change", "impact", orders, "--change", "exploded")
-		w.Fails(t, 2, "a table's is like", "impact", "commerce.orders", "--change", "deprecated")
+		w.Fails(t, 1, "used-asset-changed", "impact", "commerce.orders", "--change", "deprecated")
 		w.Fails(t, 2, "no such campaign", "campaigns", "abcdef")
 	})
 }
@@ -57,7 +58,7 @@ func TestWhatIfWithNoCatalog(t *testing.T) {
 	h := clitest.New(t, "")
 	h.OK(t, "compile", testenv.Path("testdata", "traces", "langgraph-python-openinference"))
 	h.Fails(t, 1, "name-match", "impact", orders, "--change", "field-removed", "--field", "net_total")
-	h.Fails(t, 0, "0 stale, 0 at-risk", "impact", strings.Replace(orders, "orders", "refunds", 1), "--change", "asset-removed")
+	h.Fails(t, 2, "knows the asset", "impact", strings.Replace(orders, "orders", "refunds", 1), "--change", "asset-removed")
 }
 
 func TestStatusShowsADeadFeed(t *testing.T) {

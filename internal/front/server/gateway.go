@@ -79,7 +79,6 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// scopeOf returns what a call needs. Each one that writes reports changes.
 // scopeOf returns what a call needs. All that write report changes or recalls.
 func scopeOf(r *http.Request) auth.Scope {
 	if reads(r) {
