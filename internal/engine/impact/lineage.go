@@ -237,7 +237,7 @@ func (t *tracer) sortByOrigin(ctx context.Context, c *campaign) error {
 		}
 	}
 	o := &origins{tracer: t, c: c, traced: map[string]bool{}}
-	if err := o.excludeUpstream(ctx, c.Asset); err != nil {
+	if err := o.excludeUpstream(ctx); err != nil {
 		return err
 	}
 	for _, entity := range slices.Compact(slices.Sorted(slices.Values(datasets))) {
@@ -269,21 +269,24 @@ type origins struct {
 	traced map[string]bool
 }
 
-// excludeUpstream takes it that what an entity is built from is not built from it.
-func (o *origins) excludeUpstream(ctx context.Context, entity string) error {
-	if o.traced[entity] || len(o.traced) > maxDownstream {
-		return nil
-	}
-	o.traced[entity] = true
-	l, err := o.lineageOf(ctx, entity)
-	if err != nil {
-		return err
-	}
-	for _, parent := range l.Upstream {
-		if err := o.excludeUpstream(ctx, parent); err != nil {
+// excludeUpstream takes it that what the asset is built from is not built from it, unless
+// the lineage shows a cycle.
+func (o *origins) excludeUpstream(ctx context.Context) error {
+	upstream := map[string]bool{o.c.Asset: true}
+	o.traced[o.c.Asset] = true
+	for queue := []string{o.c.Asset}; len(queue) > 0 && len(upstream) <= maxDownstream; queue = queue[1:] {
+		l, err := o.lineageOf(ctx, queue[0])
+		if err != nil || queue[0] != o.c.Asset && slices.Contains(l.Upstream, o.c.Asset) {
 			return err
 		}
+		for _, parent := range l.Upstream {
+			if !upstream[parent] {
+				upstream[parent] = true
+				queue = append(queue, parent)
+			}
+		}
 	}
+	o.traced = upstream
 	return nil
 }
 
