@@ -7,11 +7,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
 )
 
 func statusCommand(e *env) *cobra.Command {
-	var query status.Query
+	var asked status.Query
+	var allowUnknown bool
 	cmd := &cobra.Command{
 		Use:   "status ID | --trace ID | --ref KEY",
 		Short: "Say whether a decision still stands",
@@ -20,37 +24,47 @@ amendments to the receipts that stand. For those it gives the state (stale,
 at-risk, unknown, unaffected or superseded), the findings behind it, and the
 time up to which changes have been seen.
 
-Exit status: 0 sealed and not known to be affected; 1 stale, at risk,
-quarantined, superseded or refused; 2 pending, waiting, set aside, skipped or
-not found.`,
+Exit status: 0 sealed and unaffected, or accepted; 1 stale, at risk, quarantined,
+superseded or refused; 2 unknown, more spans still to be sealed, pending,
+waiting, set aside, skipped or not found.`,
 		Args: takes(0, 1, "the id of one receipt, or --trace or --ref"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
-				query.ID = args[0]
+				asked.ID = args[0]
 			}
 			service, err := e.app.LedgerQuery(ctx)
 			if err != nil {
 				return err
 			}
-			answer, err := service.Status(ctx, query)
+			answer, err := service.Status(ctx, asked)
 			if err != nil {
 				return err
 			}
-			if err := printStatus(e, answer); err != nil || answer.Stands() {
+			if err := printStatus(ctx, e, service, answer); err != nil {
 				return err
 			}
-			if answer.Status == status.Sealed || answer.Status == status.Refused {
-				return answerNo
-			}
-			return couldNotTell
+			return exitStatusOf(answer, allowUnknown)
 		}),
 	}
-	cmd.Flags().StringVar(&query.Trace, "trace", "", "the `id` of the run's trace")
-	cmd.Flags().StringVar(&query.Ref, "ref", "", "the `key` that the application set as dbom.ref")
+	cmd.Flags().StringVar(&asked.Trace, "trace", "", "the `id` of the run's trace")
+	cmd.Flags().StringVar(&asked.Ref, "ref", "", "the `key` that the application set as dbom.ref")
+	cmd.Flags().BoolVar(&allowUnknown, "allow-unknown", false, "exit with 0 for a sealed run that is unknown, or has more spans to be sealed")
 	return cmd
 }
 
-func printStatus(e *env, answer *status.Answer) error {
+func exitStatusOf(answer *status.Answer, allowUnknown bool) error {
+	switch {
+	case answer.Status != status.Sealed && answer.Status != status.Refused:
+		return couldNotTell
+	case !answer.Stands():
+		return answerNo
+	case answer.InDoubt() && !allowUnknown:
+		return couldNotTell
+	}
+	return nil
+}
+
+func printStatus(ctx context.Context, e *env, service *query.Service, answer *status.Answer) error {
 	if e.json {
 		return e.printJSON(answer)
 	}
@@ -63,6 +77,9 @@ func printStatus(e *env, answer *status.Answer) error {
 	for _, r := range answer.Receipts {
 		e.printf("sealed: %s", r.ID)
 		e.printf("  %s", headline(dbom.Header{Kind: r.Kind, Agent: r.Agent, Status: r.Status, Started: r.Started, Ended: r.Ended}))
+		if r.Label != "" {
+			e.printf("  label: %s", safe(r.Label))
+		}
 		for _, id := range r.Amends {
 			e.printf("  amends %s", safe(id))
 		}
@@ -83,26 +100,55 @@ func printStatus(e *env, answer *status.Answer) error {
 	if answer.MorePending {
 		e.printf("More spans have arrived and are waiting to be sealed.")
 	}
-	if answer.State != "" {
-		printState(e, answer)
+	if answer.State == "" {
+		return nil
 	}
+	if err := printState(ctx, e, service, answer); err != nil {
+		return err
+	}
+	printChanges(e, answer.Changes)
 	return nil
 }
 
-func printState(e *env, answer *status.Answer) {
+func printState(ctx context.Context, e *env, service *query.Service, answer *status.Answer) error {
 	if answer.Quarantined {
 		e.printf("state: %s, in quarantine", answer.State)
 	} else {
 		e.printf("state: %s", answer.State)
 	}
 	for _, f := range answer.Findings {
-		e.printf("  %s in campaign %s: %s of %s", f.State, shortID(f.Campaign), cmp.Or(string(f.Change), "a change"), safe(f.Asset))
+		cause, err := describeCause(ctx, service, f)
+		if err != nil {
+			return err
+		}
+		e.printf("  %s in campaign %s: %s", f.State, shortID(f.Campaign), cause)
+		chain, err := service.Narrate(ctx, f, safe)
+		if err != nil {
+			return err
+		}
+		if chain != "" {
+			e.printf("    %s", chain)
+		}
 		e.printf("    %s", explainFinding(f))
 		if f.AcceptedIn != "" {
 			e.printf("    accepted as it stands, in %s", shortID(f.AcceptedIn))
 		}
 	}
-	changes := answer.Changes
+	return nil
+}
+
+func describeCause(ctx context.Context, service *query.Service, f impact.Finding) (string, error) {
+	if f.Asset != "" && f.Change != materiality.Recalled {
+		return cmp.Or(string(f.Change), "a change") + " of " + safe(f.Asset), nil
+	}
+	c, err := service.Campaign(ctx, f.Campaign)
+	if err != nil {
+		return "", err
+	}
+	return sentence(safe(c.Asset), c.Describe(safe)), nil
+}
+
+func printChanges(e *env, changes status.Changes) {
 	if changes.SeenUntil == nil {
 		e.printf("changes: none seen yet; they come from counterfoil serve with DataHub, or counterfoil changes")
 	} else {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,20 +13,16 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
-// The bounds on one answer.
-const (
-	assessBudget = 500
-
-	// catalogTimeout is for a server. What it has given by then stays cached.
-	catalogTimeout = 10 * time.Second
-)
+// catalogTimeout is for a server. What it has given by then stays cached.
+const catalogTimeout = 10 * time.Second
 
 // A WhatIfRequest is a change that has not happened.
 type WhatIfRequest struct {
-	// Asset is a URN. That of a schemaField stands for its dataset and one more field.
+	// Asset is what [Service.ResolveAsset] takes. The URN of a schemaField stands for
+	// its dataset and one more field.
 	Asset, Kind string
 	Fields      []string
 	// At is after every run if it is zero.
@@ -43,22 +40,26 @@ func splitField(asset string) (parent, field string) {
 	return asset, ""
 }
 
-// Changes checks the request, and returns it in the terms of real changes.
-func (q WhatIfRequest) Changes() ([]change.Change, error) {
+// Changes checks a request, and returns it in the terms of real changes.
+func (s *Service) Changes(ctx context.Context, q WhatIfRequest) ([]change.Change, error) {
 	kind, err := change.ParseKind(q.Kind)
 	if err != nil {
 		return nil, InputError{err}
 	}
-	if _, err := urn.Parse(strings.TrimSpace(q.Asset)); err != nil {
-		return nil, BadInput("%w; a table's is like urn:li:dataset:(urn:li:dataPlatform:postgres,commerce.orders,PROD)", err)
-	}
-	asset, field := splitField(strings.TrimSpace(q.Asset))
+	name, field := splitField(strings.TrimSpace(q.Asset))
 	fields := slices.DeleteFunc(append(slices.Clone(q.Fields), field), func(field string) bool { return field == "" })
 	if len(fields) == 0 {
 		if kind.OfField() {
 			return nil, ErrNoField
 		}
 		fields = []string{""}
+	}
+	if err := checkNames(fields...); err != nil {
+		return nil, err
+	}
+	asset, err := s.ResolveAsset(ctx, name)
+	if err != nil {
+		return nil, err
 	}
 	var changes []change.Change
 	for _, field := range fields {
@@ -68,55 +69,43 @@ func (q WhatIfRequest) Changes() ([]change.Change, error) {
 	if err != nil {
 		return nil, InputError{err}
 	}
-	return set.Changes, checkNames(append(fields, asset)...)
+	if kind == change.FieldAdded {
+		return set.Changes, nil
+	}
+	return set.Changes, s.CheckFields(ctx, asset, fields...)
 }
 
-// A WhatIf is the assessment of a supposed change. Nothing of it is stored.
-//
-// Its counts are of all the runs from the start of the page to where the scan
-// stopped, which can be far more than it lists, so those of pages do not add up.
-// They are final if the first page has ScanComplete. If it has MoreUnknown, only
-// that count is not.
+// A WhatIf is the assessment of a supposed change, or the dry run of a recall. Nothing
+// of it is stored. Its counts are of all runs, and the same on every page.
 type WhatIf struct {
 	impact.Summary
-	// Findings leave out the unaffected. Runs that used the asset come first, the
-	// newest first, and then those that are unknown for being opaque.
+	// Findings leave out the unaffected. Runs that called an irreversible tool come
+	// first, then the worst, and then the newest.
 	Findings []impact.Finding `json:"findings"`
-	// Warnings name what the question refers to and the catalog lacks.
+	// Warnings name what the question refers to and may be a slip.
 	Warnings []string `json:"doubts,omitempty"`
 	Page
 }
 
-type assessment struct {
-	*WhatIf
-	rules *impact.Assessment
-}
-
-func (a *assessment) count(f *impact.Finding) {
-	a.rules.Count(f)
-	a.Counts, a.Quarantined = a.rules.Counts, a.rules.Quarantined
-}
-
-func (s *Service) suppose(ctx context.Context, q WhatIfRequest) (*assessment, error) {
-	changes, err := q.Changes()
-	if err != nil {
-		return nil, err
-	}
-	asking, cancel := context.WithTimeout(ctx, catalogTimeout)
-	defer cancel()
-	// What the catalog cannot give in time is a gap, since a question can be asked again.
-	rules, _, err := impact.Suppose(asking, s.Catalog, s.Settings, impact.Question{Changes: changes})
-	if err != nil {
-		return nil, err
-	}
-	w := &WhatIf{Summary: *rules.Summary, Findings: []impact.Finding{}, Page: Page{ScanComplete: true}}
+// warnings names what the changes refer to and the catalog or the ledger lacks.
+func (s *Service) warnings(ctx context.Context, changes []change.Change) ([]string, error) {
+	var warnings, fields []string
 	if s.Catalog != nil {
-		w.Warnings = impact.Warnings(asking, s.Catalog, changes)
+		asking, cancel := context.WithTimeout(ctx, catalogTimeout)
+		defer cancel()
+		warnings = impact.Warnings(asking, s.Catalog, changes)
 	}
-	return &assessment{w, rules}, ctx.Err()
+	for _, each := range changes {
+		if each.Field != "" && each.Kind != change.FieldAdded {
+			fields = append(fields, each.Field)
+		}
+	}
+	unseen, err := s.unseenFields(ctx, changes[0].Asset, fields)
+	return append(warnings, unseen...), err
 }
 
-// WhatIfFor assesses one run. The answer has its one finding, even if it is unaffected.
+// WhatIfFor assesses one run, with all that it rests on. The answer has its one finding,
+// even if it is unaffected.
 func (s *Service) WhatIfFor(ctx context.Context, id string, q WhatIfRequest) (*WhatIf, error) {
 	record, err := s.Ledger.Find(ctx, id)
 	if err != nil {
@@ -129,120 +118,109 @@ func (s *Service) WhatIfFor(ctx context.Context, id string, q WhatIfRequest) (*W
 	if kind := run.Header().Kind; kind != dbom.KindRun {
 		return nil, BadInput("%s is of the kind %.40q, and only a run can be affected by a change", record.ID, kind)
 	}
-	a, err := s.suppose(ctx, q)
+	changes, err := s.Changes(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	replaced, err := s.Ledger.ReplacedBy(ctx, record.ID)
+	w := &WhatIf{Page: Page{ScanComplete: true}}
+	question := impact.Question{Changes: changes, Run: record, CatalogTimeout: catalogTimeout}
+	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, question, func(f impact.Finding) error {
+		w.Findings = append(w.Findings, f)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	a.Since, a.Findings = time.Time{}, []impact.Finding{a.rules.Assess(record, run, len(replaced) > 0)}
-	a.count(&a.Findings[0])
-	return a.WhatIf, nil
+	w.Summary = *summary
+	if w.Warnings, err = s.warnings(ctx, changes); err != nil {
+		return nil, err
+	}
+	return w, s.labelFindings(ctx, w.Findings)
 }
-
-// The two parts of a scan.
-const (
-	scanUsers = iota
-	scanOpaque
-)
 
 // WhatIf assesses the runs that a supposed change may affect, a page at a time.
 func (s *Service) WhatIf(ctx context.Context, q WhatIfRequest, paging Paging) (*WhatIf, error) {
-	part, at := int64(scanUsers), ledger.End
-	limit, err := paging.open(&part, &at.Started, &at.Seq)
-	if err != nil || part != scanUsers && part != scanOpaque {
-		return nil, cmp.Or(err, errCursor)
-	}
-	a, err := s.suppose(ctx, q)
+	changes, err := s.Changes(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	if !materiality.Material(a.Changes[0].Kind) {
-		return a.WhatIf, nil
+	w, err := s.pageOf(ctx, paging, func(all bool, yield func(impact.Finding) error) (*impact.Summary, error) {
+		// What the catalog cannot give in time is a gap, since a question can be asked again.
+		return impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all, ListCounted: true, CatalogTimeout: catalogTimeout}, yield)
+	})
+	if err != nil {
+		return nil, err
 	}
-	w := ledger.Window{Since: a.Since, Horizon: a.rules.Subject().Horizon()}
-	runs := s.bound(assessBudget)
-	bytes := s.bound(2 * byteBudget)
-	for ; part <= scanOpaque; part, at = part+1, ledger.End {
-		places, err := s.candidates(ctx, a, w, part, at, runs+1)
-		if err != nil {
+	w.Warnings, err = s.warnings(ctx, changes)
+	return w, err
+}
+
+// An assessor answers a question as [impact.WhatIf] does.
+type assessor func(all bool, yield func(impact.Finding) error) (*impact.Summary, error)
+
+// A findingPlace orders findings by something that later receipts do not shift: whether
+// it takes a reading of every run to list them, their effects, state, start and id.
+type findingPlace [5]int64
+
+type placedFinding struct {
+	place findingPlace
+	impact.Finding
+}
+
+func placed(part int64, f impact.Finding) placedFinding {
+	id, _ := strconv.ParseInt(hashid.Digits(f.Receipt)[:15], 16, 64) // An id is hex.
+	urgency := int64(1)
+	if f.Irreversible != nil && f.State != materiality.Superseded {
+		urgency = 0
+	}
+	return placedFinding{findingPlace{part, urgency, int64(slices.Index(worstFirst, f.State)), -f.Started.UnixMicro(), id}, f}
+}
+
+// pageOf assesses all runs for each page, since any of them can be what another rests on.
+func (s *Service) pageOf(ctx context.Context, paging Paging, assess assessor) (*WhatIf, error) {
+	const tied, counted = 1, 2
+	var after findingPlace
+	limit, err := paging.open(&after[0], &after[1], &after[2], &after[3], &after[4])
+	if err != nil {
+		return nil, err
+	}
+	var rest []placedFinding
+	listed, unknown := map[string]bool{}, 0
+	collect := func(part int64) func(impact.Finding) error {
+		return func(f impact.Finding) error {
+			if f.State == materiality.Unaffected || listed[f.Receipt] {
+				return nil
+			}
+			listed[f.Receipt] = true
+			if f.State == materiality.Unknown {
+				unknown++
+			}
+			if each := placed(part, f); slices.Compare(each.place[:], after[:]) > 0 {
+				rest = append(rest, each)
+			}
+			return nil
+		}
+	}
+	summary, err := assess(false, collect(tied))
+	if err != nil {
+		return nil, err
+	}
+	w := &WhatIf{Summary: *summary, Findings: []impact.Finding{}, Page: Page{ScanComplete: !summary.Counts.MoreUnknown}}
+	unlisted := unknown < summary.Counts.Unknown || summary.Counts.MoreUnknown
+	if after[0] == counted {
+		if _, err := assess(true, collect(counted)); err != nil {
 			return nil, err
 		}
-		for len(places) > 0 {
-			if runs == 0 || bytes <= 0 {
-				a.ScanComplete, a.Counts.MoreUnknown = false, part == scanOpaque
-				if !a.Truncated {
-					a.continueAt(part, at.Started, at.Seq)
-				}
-				return a.WhatIf, nil
-			}
-			batch := places[:min(len(places), runs, 128)]
-			findings, size, err := s.assessAt(ctx, a, batch, bytes)
-			if err != nil {
-				return nil, err
-			}
-			for i, f := range findings {
-				// An opaque run that used the asset is met twice, and counts once.
-				blind := f.Reason == materiality.HiddenDependency || f.Reason == materiality.ItemsWithheld
-				if f.Receipt != "" && blind == (part == scanOpaque) && !f.Started.Before(w.Since) && !f.Started.After(w.Horizon) {
-					a.count(&f)
-					switch {
-					case f.State == materiality.Unaffected:
-					case len(a.Findings) < limit:
-						a.Findings = append(a.Findings, f)
-					case !a.Truncated:
-						a.continueAt(part, at.Started, at.Seq)
-					}
-				}
-				at = batch[i]
-			}
-			places, runs, bytes = places[len(findings):], runs-len(findings), bytes-size
-		}
+		w.ScanComplete = true
 	}
-	return a.WhatIf, nil
-}
-
-func (s *Service) candidates(ctx context.Context, a *assessment, w ledger.Window, part int64, before ledger.Place, limit int) (places []ledger.Place, err error) {
-	if part == scanOpaque {
-		return s.Ledger.LatestOpaque(ctx, w, before, limit)
+	slices.SortFunc(rest, func(a, b placedFinding) int { return slices.Compare(a.place[:], b.place[:]) })
+	for _, each := range rest[:min(len(rest), limit)] {
+		w.Findings = append(w.Findings, each.Finding)
 	}
-	seqs, err := s.Ledger.LatestUsers(ctx, a.rules.Subject().Assets(), a.rules.Subject().Names(), before.Seq, limit)
-	for _, seq := range seqs {
-		places = append(places, ledger.Place{Seq: seq})
+	if len(rest) > limit {
+		w.continueAt(rest[limit-1].place[:]...)
+	} else if unlisted && after[0] != counted {
+		w.continueAt(counted, -1, 0, 0, 0)
 	}
-	return places, err
-}
-
-// assessAt assesses the receipts at the first of places, up to a size, and says
-// how much it read. The finding about any but a run is empty.
-func (s *Service) assessAt(ctx context.Context, a *assessment, places []ledger.Place, maxBytes int) (findings []impact.Finding, size int, err error) {
-	records, err := s.Ledger.Skim(ctx, positionsOf(places), 0, maxBytes)
-	if err != nil || len(records) == 0 {
-		return nil, 0, cmp.Or(err, errRowsMissing)
-	}
-	ids := make([]string, len(records))
-	for i, record := range records {
-		ids[i] = record.ID
-		if record.Seq != places[i].Seq {
-			return nil, 0, errRowsMissing
-		}
-	}
-	replaced, err := s.Ledger.ReplacedBy(ctx, ids...)
-	if err != nil {
-		return nil, 0, err
-	}
-	findings = make([]impact.Finding, len(records))
-	for i, record := range records {
-		size += len(record.Body)
-		if len(record.Body) > 0 {
-			run, err := record.Parse()
-			if err != nil {
-				return nil, 0, err
-			}
-			findings[i] = a.rules.Assess(record, run, replaced[record.ID] != nil)
-		}
-	}
-	return findings, size, nil
+	return w, s.labelFindings(ctx, w.Findings)
 }

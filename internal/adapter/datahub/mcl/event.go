@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
@@ -35,6 +36,11 @@ type Event struct {
 	Touched []string
 	// Observation is nil if the record can hold no change.
 	Observation *change.Observation
+	// Rebuild is nil unless the record reports a write to a dataset's rows.
+	Rebuild *catalog.Rebuild
+	// Entity is what the record is about. Former is what that was built from until At, if it has lost any of it.
+	Entity string
+	Former []string
 }
 
 type object = map[string]any
@@ -68,7 +74,13 @@ func Decode(data []byte) (Event, error) {
 	if !aspectName.MatchString(name) && (name != "" || action != "DELETE") {
 		return event, errors.New("aspectName is missing, or is not a name such as schemaMetadata")
 	}
+	if name == operationAspect && action != "DELETE" && urn.Type(entity) == "dataset" {
+		var err error
+		event.Rebuild, err = rebuildOf(record, entity)
+		return event, err
+	}
 	event.Touched = touched(record, entity, name)
+	event.Entity, event.Former = entity, formerUpstream(record, entity, name, action == "DELETE")
 	o, err := observe(record, entity, name, action == "DELETE")
 	if o == nil || err != nil {
 		return event, err
@@ -173,6 +185,27 @@ func touched(record object, entity, name string) []string {
 		}
 	}
 	return entities
+}
+
+// formerUpstream returns the parents that an aspect had, or nil if it still has them all.
+func formerUpstream(record object, entity, name string, deleted bool) []string {
+	kind := urn.Type(entity)
+	parents := func(member string) (urns []string) {
+		for _, edge := range aspect.Edges(kind, name, unpack(record[member])) {
+			if edge.Role == catalog.Upstream {
+				urns = append(urns, edge.Target)
+			}
+		}
+		return slices.Compact(slices.Sorted(slices.Values(urns)))
+	}
+	if !slices.Contains(aspect.WithEdges(kind), name) {
+		return nil
+	}
+	was, is := parents("previousAspectValue"), parents("aspect")
+	if deleted || slices.ContainsFunc(was, func(parent string) bool { return !slices.Contains(is, parent) }) {
+		return was
+	}
+	return nil
 }
 
 // valueOf returns an aspect in the form that DataHub stores.

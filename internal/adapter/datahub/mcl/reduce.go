@@ -23,6 +23,12 @@ const (
 	AssertionAspect = "assertionRunEvent"
 )
 
+// The aspects that hold a dataset's fields and its code.
+const (
+	SchemaAspect = "schemaMetadata"
+	ViewAspect   = "viewProperties"
+)
+
 const ownIncidentType = "COUNTERFOIL"
 
 // ignored reports whether nothing about an entity is a change: it is our own, or
@@ -49,7 +55,7 @@ func Aspects(entity string) []string {
 	}
 	names := append([]string{urn.KeyAspect(kind), "status", "deprecation", "ownership"}, metadata.DescribingAspects(kind)...)
 	if kind == "dataset" {
-		names = append(names, "schemaMetadata", "editableSchemaMetadata")
+		names = append(names, SchemaAspect, "editableSchemaMetadata", ViewAspect)
 	}
 	return names
 }
@@ -74,6 +80,8 @@ type members struct {
 	Deprecated  bool   `json:"deprecated"`
 	Description string `json:"description"`
 	Definition  string `json:"definition"`
+	Logic       string `json:"viewLogic"`
+	Language    string `json:"viewLanguage"`
 	Owners      []struct {
 		Owner   string `json:"owner"`
 		Type    string `json:"type"`
@@ -90,7 +98,7 @@ type members struct {
 func Reduce(entity, name string, value []byte) (state change.State, err error) {
 	switch name {
 	case urn.KeyAspect(urn.Type(entity)):
-	case "schemaMetadata":
+	case SchemaAspect:
 		state, err = reduceSchema(entity, value)
 	case IncidentAspect:
 		state.Marks, err = reduceIncident(entity, value)
@@ -150,6 +158,10 @@ func reduceMembers(entity, name string, value []byte) (marks []change.Mark, err 
 		text(change.OwnerChanged, "", strings.Join(slices.Sorted(maps.Keys(owners)), " "))
 	case "glossaryTermInfo":
 		text(change.DefinitionChanged, "", m.Definition)
+	case ViewAspect:
+		if code := metadata.ViewDefinition(entity, m.Logic, m.Language); code != nil {
+			marks = append(marks, change.Mark{Asset: entity, Kind: change.DefinitionChanged, Digest: cmp.Or(code.Digests(entity))})
+		}
 	case "documentInfo":
 		for _, key := range []string{"superseded_by", "counterfoil.superseded_by", "glassbox.superseded_by"} {
 			successor, _ := m.Properties[key].(string)
@@ -190,6 +202,7 @@ func reduceIncident(incident string, value []byte) (marks []change.Mark, err err
 		Type       string   `json:"type"`
 		CustomType string   `json:"customType"`
 		Entities   []string `json:"entities"`
+		StartedAt  any      `json:"startedAt"`
 		Status     struct {
 			State string `json:"state"`
 		} `json:"status"`
@@ -209,6 +222,7 @@ func reduceIncident(incident string, value []byte) (marks []change.Mark, err err
 		if err != nil {
 			return nil, err
 		}
+		mark[0].Since = timeOf(number(plain(info.StartedAt)))
 		marks = append(marks, mark...)
 	}
 	return marks, nil
@@ -246,6 +260,9 @@ func Run(assertion string, value []byte) (o change.Observation, conclusive bool,
 	o = change.Observation{Entity: assertion, Aspect: AssertionAspect, Source: change.Sampled}
 	if o.After, o.At, err = reduceRun(assertion, value); err != nil {
 		return o, false, fmt.Errorf("aspect %s: %w", AssertionAspect, err)
+	}
+	if len(o.After.Marks) == 0 {
+		o.Passed = o.At
 	}
 	return o, !o.At.IsZero(), nil
 }
