@@ -3,7 +3,6 @@
 package sources_test
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -95,8 +94,7 @@ func TestRealDbtFlagsTheRunsFromTheLastPassToTheRebuild(t *testing.T) {
 	w.sql(`INSERT INTO raw.prices VALUES ('c', NULL, true, '', now())`)
 	w.dbt(true, "run")
 	want[w.agent(price)] = "at-risk"
-	want[w.agent("select name from analytics.regions")] = "unaffected"
-	want[w.agent("select price from raw.prices")] = "flagged"
+	ofSeed, ofSource := w.agent("select name from analytics.regions"), w.agent("select price from raw.prices")
 	w.dbt(false, testSource...)
 	want[w.agent(price)] = "at-risk"
 	w.sql(`UPDATE raw.prices SET price = 30 WHERE sku = 'c'`)
@@ -109,16 +107,15 @@ func TestRealDbtFlagsTheRunsFromTheLastPassToTheRebuild(t *testing.T) {
 	for name, h := range map[string]*clitest.Home{"dbt's results": w.results, "a file of events": w.file, "posted events": w.pushed} {
 		t.Run(name, func(t *testing.T) {
 			h.Run(append([]string{"campaigns", "--drain"}, w.catalog(h)...)...)
+			// No event describes a seed, and posted events confirm no table in a receipt.
+			want[ofSeed] = map[*clitest.Home]string{w.results: "unaffected", w.file: "unknown", w.pushed: "unknown"}[h]
+			want[ofSource] = map[*clitest.Home]string{w.results: "stale", w.file: "stale", w.pushed: "at-risk"}[h]
 			got := map[string]string{}
 			for ref := range want {
 				result := h.Run(append([]string{"status", "--ref", ref, "--json"}, w.catalog(h)...)...)
 				got[ref] = clitest.Lines[struct {
 					State string `json:"state"`
 				}](t, result.Stdout)[0].State
-				// A direct reader is stale only if a catalog confirmed its table.
-				if want[ref] == "flagged" {
-					got[ref] = cmp.Or(map[string]string{"stale": "flagged", "at-risk": "flagged"}[got[ref]], got[ref])
-				}
 			}
 			require.Equal(t, want, got)
 		})
