@@ -107,9 +107,9 @@ func TestRealDbtFlagsTheRunsFromTheLastPassToTheRebuild(t *testing.T) {
 	for name, h := range map[string]*clitest.Home{"dbt's results": w.results, "a file of events": w.file, "posted events": w.pushed} {
 		t.Run(name, func(t *testing.T) {
 			h.Run(append([]string{"campaigns", "--drain"}, w.catalog(h)...)...)
-			// No event describes a seed, and posted events confirm no table in a receipt.
+			// No event describes a seed, and with no catalog.json none has the source's columns.
 			want[ofSeed] = map[*clitest.Home]string{w.results: "unaffected", w.file: "unknown", w.pushed: "unknown"}[h]
-			want[ofSource] = map[*clitest.Home]string{w.results: "stale", w.file: "stale", w.pushed: "at-risk"}[h]
+			want[ofSource] = map[*clitest.Home]string{w.results: "stale", w.file: "at-risk", w.pushed: "at-risk"}[h]
 			got := map[string]string{}
 			for ref := range want {
 				result := h.Run(append([]string{"status", "--ref", ref, "--json"}, w.catalog(h)...)...)
