@@ -22,19 +22,21 @@ func rowLimit(limit uint32) int { return int(min(cmp.Or(limit, math.MaxInt32), m
 func listChangesCommand(e *env) *cobra.Command {
 	var limit uint32
 	cmd := &cobra.Command{
-		Use:   "list [URN]",
+		Use:   "list [ASSET]",
 		Short: "List the stored changes, of all assets or of one",
-		Args:  takes(0, 1, "at most one asset's URN"),
+		Args:  takes(0, 1, "the name or URN of at most one asset"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			asset := cmp.Or(args...)
-			if _, err := urn.Parse(asset); err != nil && len(args) > 0 {
-				return err
-			}
-			l, err := e.app.Ledger(ctx)
+			service, err := e.queryAbout(ctx, asset)
 			if err != nil {
 				return err
 			}
-			sets, err := feed.LatestSets(ctx, l, asset, rowLimit(limit))
+			if len(args) > 0 {
+				if asset, err = service.ResolveAsset(ctx, asset); err != nil {
+					return err
+				}
+			}
+			sets, err := feed.LatestSets(ctx, service.Ledger, asset, rowLimit(limit))
 			if err != nil {
 				return err
 			}

@@ -96,6 +96,8 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 	require.Equal(t, strings.TrimSpace(s.OK(t, "--json", "show", s.stale)), strings.TrimSpace(get("/v1/receipts/{id}/signed", s.stale, "").Raw))
 	call("204", "GET", "/v1/forward-auth", "", "urn="+url.QueryEscape(orders), "")
 	call("200", "POST", "/v1/changes", "", "", `{"entityType":"dataset","entityUrn":"`+orders+`","changeType":"RESTATE","aspectName":"status"}`)
+	call("200", "POST", "/api/v1/lineage", "", "", `{"eventType":"START","eventTime":"2026-03-01T00:00:00Z","producer":"test","schemaURL":"https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent",`+
+		`"run":{"runId":"0195500a-0000-7000-8000-000000000001"},"job":{"namespace":"test","name":"load"}}`)
 	call("201", "POST", "/v1/recalls", "", "", `{"agent":"fraud"}`)
 	call("404", "GET", "/v1/status", "", "id=ffffffffffff", "")
 	call("404", "GET", "/v1/receipts/{id}", "ffffffffffff", "", "")

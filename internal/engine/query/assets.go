@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
@@ -139,19 +140,22 @@ func (s *Service) knowsURN(ctx context.Context, asset string) (bool, error) {
 	return len(sets) > 0, err
 }
 
+// everSeen returns the catalog, if there is one, with all the lineage that the ledger has kept.
+func (s *Service) everSeen() *catalog.Catalog {
+	return feed.History(s.Ledger, s.Catalog).Between(time.Time{}, time.Time{})
+}
+
 // inCatalog is also true during an outage, which whoever walks the lineage reports.
 func (s *Service) inCatalog(ctx context.Context, asset string) bool {
-	if s.Catalog == nil {
-		return false
-	}
+	ever := s.everSeen()
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
-	exists, err := s.Catalog.Exists(ctx, asset)
+	exists, err := ever.Exists(ctx, asset)
 	if exists[asset] || err != nil {
 		return true
 	}
 	// What was removed is still named by what was built from it.
-	downstream, err := s.Catalog.Downstream(ctx, asset)
+	downstream, err := ever.Downstream(ctx, asset)
 	return len(downstream) > 0 || err != nil
 }
 
@@ -161,13 +165,11 @@ func (s *Service) knownAssets(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Catalog != nil {
-		datasets, err := s.Catalog.Datasets(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("cannot list the catalog's tables: %w; give the asset's exact URN", err)
-		}
-		assets = append(assets, datasets...)
+	datasets, err := s.everSeen().Datasets(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the catalog's tables: %w; give the asset's exact URN", err)
 	}
+	assets = append(assets, datasets...)
 	slices.Sort(assets)
 	return slices.Compact(assets), nil
 }

@@ -8,9 +8,11 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // spelling returns a run whose query named a table that no catalog confirmed.
@@ -74,4 +76,12 @@ func TestFieldsAreChecked(t *testing.T) {
 	require.ErrorContains(t, err, `"net_totl" of "commerce.orders"; the nearest is "net_total"`)
 	require.Error(t, s.CheckFields(t.Context(), customers, "dropped"))
 	rt.Must(s.Changes(t.Context(), query.WhatIfRequest{Asset: "orders", Kind: "field-added", Fields: []string{"brand_new"}}))
+}
+
+func TestKeptLineageNamesAssetsWithoutTheCatalog(t *testing.T) {
+	t.Parallel()
+	h := ledgertest.New(t, "")
+	h.OK(t, "compile", corpus.Named(t, "adk-js-error").Dir, "--catalog", testenv.Path("examples", "catalog.json"))
+	require.Equal(t, events, rt.Must(serviceOf(t, h.Home).ResolveAsset(t.Context(), "order_events")))
+	h.Fails(t, 0, "No change is stored", "changes", "list", "order_events")
 }
