@@ -21,7 +21,7 @@ func checkSealing(ctx context.Context, c *checkup) {
 	}
 	if overdue {
 		// Nothing is lost or broken, and serve may only be stopped.
-c.warn(check, "spans have been due for over a minute; start counterfoil serve, or read its log")
+		c.warn(check, "spans have been due for over a minute; start counterfoil serve, or read its log")
 	}
 	for _, kind := range []struct {
 		status, what string

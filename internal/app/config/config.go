@@ -80,10 +80,11 @@ func Defaults() Config {
 // COUNTERFOIL_HOME or ~/.counterfoil. Flags are as --name=value. It passes over the
 // sections that only the counterfoil command needs.
 func Load(dir string, flags ...string) (*Config, error) {
-	file := &struct {
-		Config                                              `yaml:",inline"`
-		Approvers, Console, Gate, Migrations, Proxy, Rights yaml.Node
-	}{Config: Defaults()}
+	type sections struct {
+		Config                                                       `yaml:",inline"`
+		Aliases, Approvers, Console, Gate, Migrations, Proxy, Rights yaml.Node
+	}
+	file := &sections{Config: Defaults()}
 	return &file.Config, file.Read(file, dir, flags)
 }
 

@@ -57,7 +57,7 @@ func arrivalsOf(facts []compiler.Fact) (arrivals []arrival, spans int) {
 			stretch = stretch[:0]
 		}
 		arrivals[at].Refs = append(arrivals[at].Refs, fact.Refs()...)
-		if fact.IsSpan() {
+		if fact.IsSpan() && !fact.IsEvent() {
 			spans++
 		}
 	}

@@ -26,7 +26,7 @@ var offlineColumn = []string{
 
 func TestScenarioGivesItsOfflineColumnFromAnEmptyHome(t *testing.T) {
 	t.Parallel()
-	empty := &clitest.Home{Dir: filepath.Join(t.TempDir(), "home")}
+	empty := clitest.New(t, "")
 	lines := clitest.Lines[line](t, empty.OK(t, "--json", "rights", "plan", example("event.yaml"), "--catalog", example("catalog.json")))
 	equal(t, "decisions", lines, offlineColumn)
 	equal(t, "the API's path", lines[0].Paths, [][]string{{source, normalized, features, model, api}})
