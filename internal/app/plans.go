@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
@@ -104,6 +106,7 @@ func (a *App) planService(ctx context.Context) (*plan.Service, error) {
 		return nil, err
 	}
 	plans := &plan.Service{Ledger: l, Keyring: keys, Approvers: a.Config.Approvers, Aliases: a.Config.Aliases}
+	plans.Cache, _ = lru.New[string, *plan.File](4) // The size is positive.
 	if err := plans.Upgrade(ctx); err != nil {
 		return nil, err
 	}

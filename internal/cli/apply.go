@@ -22,10 +22,11 @@ func applyCommand(e *env) *cobra.Command {
 		Use:   "apply PLAN",
 		Short: "Run the approved steps of a plan, once",
 		Long: `Checks the approvals, evaluates the plan again, and runs its approved steps. Each
-ends in a signed outcome. If it is cut short, apply the plan again to go on.
+ends in a signed outcome. If it is cut short, apply the plan again to go on. A run
+that has been settled since the plan was made is skipped.
 
-Exit status: 0 if every step succeeded, 1 if the plan is refused, a step failed or a
-rights plan leaves anything uncontained, 2 if it could not go on.`,
+Exit status: 0 if every step succeeded or was settled already, 1 if the plan is refused,
+a step failed or a rights plan leaves anything uncontained, 2 if it could not go on.`,
 		Args: takes(1, 1, "the id of one plan"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			var debug io.Writer

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
@@ -23,27 +24,42 @@ type recoverOptions struct {
 	plan              plan.Plan
 	endpoints, traces []string
 	memory, output    int64
-	dryRun            bool
+	linkBy            string
+	chosen            selection
+	// filters are the flags of chosen that were given.
+	filters []*pflag.Flag
+	dryRun  bool
 }
 
 func recoverCommand(e *env) *cobra.Command {
 	o := recoverOptions{replay: recovery.Replay{Limits: sandbox.DefaultLimits()}}
+	filters := pflag.NewFlagSet("filters", pflag.ContinueOnError)
+	o.chosen.register(filters)
 	cmd := &cobra.Command{
-		Use:   "recover ID --image REF --inputs DIR | --link ID | --accept REASON",
+		Use:   "recover ID --image REF --inputs DIR | --link ID | --link-by ref | --accept REASON",
 		Short: "Plan a way out of quarantine for a receipt or a campaign",
 		Long: `Makes a plan, which does nothing until it is approved and applied. ID is a
-receipt that is in quarantine, or a campaign for all of its.
+receipt that is in quarantine, or a campaign for all the runs that it holds there.
+The filters of counterfoil list choose some of a campaign's runs.
 
-  --image   replay the agent in a sandbox, with the files of --inputs at /inputs.
-            A file below unchanged/ must be a value that the old run committed to.
-            For a campaign, --inputs has a folder for each run, named by its id.
-  --link    supersede the run with one that was made elsewhere.
-  --accept  let the decision stand.`,
+  --image    replay the agent in a sandbox, with the files of --inputs at /inputs.
+             A file below unchanged/ must be a value that the old run committed to.
+             For a campaign, --inputs has a folder for each run, named by its id.
+  --link     supersede the run with one that was made elsewhere.
+  --link-by  supersede each run with the same agent's latest good run that has its refs.
+  --accept   let the decision stand.`,
 		Example: `  counterfoil recover 9c1e --accept "The column was renamed; its values are the same."
+  counterfoil recover 4b07 --agent faq_agent --until 2026-03-03 --accept "These answers quoted no price."
+  counterfoil recover 4b07 --link-by ref --traces reruns.json
   counterfoil recover 9c1e --image oci:./agent --inputs ./corrected --endpoint 5432=db.internal:5432`,
 		Args: takes(1, 1, "the id of one receipt or campaign"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			o.request.Target = args[0]
+			filters.VisitAll(func(flag *pflag.Flag) {
+				if flag.Changed {
+					o.filters = append(o.filters, flag)
+				}
+			})
 			if err := o.complete(); err != nil {
 				return err
 			}
@@ -53,7 +69,8 @@ receipt that is in quarantine, or a campaign for all of its.
 	flags, limits := cmd.Flags(), &o.replay.Limits
 	flags.StringVar(&o.request.Accept, "accept", "", "accept the decision, for this `reason`")
 	flags.StringVar(&o.request.Link, "link", "", "`id` of the successor's receipt")
-	flags.StringArrayVar(&o.traces, "traces", nil, "trace `file` of the linked successor, so that the two can be compared")
+	flags.StringVar(&o.linkBy, "link-by", "", "find each run's successor by this `key`, which must be ref")
+	flags.StringArrayVar(&o.traces, "traces", nil, "trace `file` of the linked successors, so that the runs can be compared")
 	flags.StringVar(&o.replay.Image, "image", "", "the agent's OCI image: oci:DIR[:TAG], or a registry `reference`")
 	flags.StringVar(&o.replay.Inputs, "inputs", "", "`folder` with the replay's inputs")
 	flags.StringArrayVar(&o.endpoints, "endpoint", nil, "let the replay reach `PORT=HOST:PORT`, through a relay on its own loopback")
@@ -67,19 +84,30 @@ receipt that is in quarantine, or a campaign for all of its.
 	flags.StringVar(&o.plan.Requester, "requester", "", "your `name` as the trust policy would have it (default: your user name)")
 	flags.IntVar(&o.plan.Approvers, "approvers", 1, "how many different people must approve")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show the plan, and do not store it")
+	flags.AddFlagSet(filters)
 	return cmd
 }
 
 // complete checks the flags against each other and reads what they name.
 func (o *recoverOptions) complete() error {
 	ways := 0
-	for _, given := range []string{o.replay.Image, o.request.Link, strings.TrimSpace(o.request.Accept)} {
+	for _, given := range []string{o.replay.Image, o.request.Link, o.linkBy, strings.TrimSpace(o.request.Accept)} {
 		if given != "" {
 			ways++
 		}
 	}
 	if ways != 1 || (o.replay.Image == "") != (o.replay.Inputs == "") {
-		return errors.New("choose one way out: --image REF with --inputs DIR, --link ID, or --accept REASON")
+		return errors.New("choose one way out: --image REF with --inputs DIR, --link ID, --link-by ref, or --accept REASON")
+	}
+	o.request.LinkByRef = o.linkBy != ""
+	if o.request.LinkByRef && o.linkBy != "ref" {
+		return fmt.Errorf("--link-by %.40q: runs can be paired only by ref", o.linkBy)
+	}
+	for _, filter := range o.filters {
+		// An unset variable in a script must not widen a plan to the whole campaign.
+		if strings.TrimSpace(filter.Value.String()) == "" {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", filter.Name)
+		}
 	}
 	var err error
 	if o.plan.Requester, err = requesterName(o.plan.Requester); err != nil {
@@ -125,6 +153,17 @@ func planRecovery(ctx context.Context, e *env, o *recoverOptions) error {
 	if err != nil {
 		return err
 	}
+	service, err := e.app.Plans(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if len(o.filters) > 0 {
+		filter, err := o.chosen.resolve(e)
+		if err != nil {
+			return err
+		}
+		o.request.Only = &filter
+	}
 	file := &plan.File{Plan: o.plan}
 	notes, err := executor.Plan(ctx, file, o.request)
 	if err != nil {
@@ -132,10 +171,6 @@ func planRecovery(ctx context.Context, e *env, o *recoverOptions) error {
 	}
 	for _, note := range notes {
 		e.notef("%s", safe(note))
-	}
-	service, err := e.app.Plans(ctx, nil)
-	if err != nil {
-		return err
 	}
 	return e.propose(ctx, service, file, o.dryRun)
 }

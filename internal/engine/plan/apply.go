@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -35,6 +36,16 @@ const (
 	Skipped = "skipped"
 )
 
+// A refusal with one of these codes skips its step, and leaves the rest of the plan good.
+const (
+	// AlreadySettled means that what the step was for has come about in another way.
+	AlreadySettled = "already-settled"
+	// RunAmended means that another receipt has taken the place of the step's subject.
+	RunAmended = "run-amended"
+)
+
+func (r *Refusal) skips() bool { return r.Code == AlreadySettled || r.Code == RunAmended }
+
 // A Result goes into the outcome of a step.
 type Result struct {
 	Status string
@@ -49,6 +60,14 @@ type Result struct {
 	Standing string
 	// Pending gives the jobs that follow from the outcome.
 	Pending func(outcome string) []jobs.Job
+}
+
+// Refused returns the result of a step that an executor has refused.
+func Refused(why *Refusal) *Result {
+	if why.skips() {
+		return &Result{Status: Skipped, Refusal: why}
+	}
+	return &Result{Status: Failed, Refusal: why}
 }
 
 // Options narrow an execution.
@@ -116,17 +135,18 @@ func (s *Service) apply(ctx context.Context, r *Record, options Options) ([]int,
 	if err != nil {
 		return nil, err
 	}
-	for _, n := range steps {
-		if status := progress[n-1].Status; status != "" && status != Started {
-			continue
-		}
-		refusal, err := s.runStep(ctx, r, executor, progress, n)
+	left := slices.DeleteFunc(slices.Clone(steps), func(n int) bool { return progress[n-1].Status != "" && progress[n-1].Status != Started })
+	for len(left) > 0 {
+		results, err := s.runNext(ctx, r, executor, progress, left)
 		if err != nil {
-			return nil, fmt.Errorf("step %d: %w; apply the plan again to go on from there", n, err)
+			return nil, fmt.Errorf("step %d: %w; apply the plan again to go on from there", left[0], err)
 		}
-		if options.Ended != nil {
-			options.Ended(progress[n-1], refusal)
+		for i, result := range results {
+			if options.Ended != nil {
+				options.Ended(progress[left[i]-1], result.Refusal)
+			}
 		}
+		left = left[len(results):]
 	}
 	return steps, s.finish(ctx, r, executor, progress)
 }
@@ -147,22 +167,42 @@ func (r *Record) permitted(wanted []int) ([]int, error) {
 	return wanted, err
 }
 
-// start evaluates every step again, and then uses the approvals up.
-func (s *Service) start(ctx context.Context, r *Record, executor Executor, steps []int, dryRun bool) error {
-	for _, n := range steps {
-		err := executor.Evaluate(ctx, r.File, r.Plan.Steps[n-1])
-		if changed, ok := errors.AsType[*Refusal](err); ok {
-			why := Refusef(changed.Code, "step %d is not what was approved: %s; make a new plan", n, changed.Detail)
-			if dryRun {
-				return why
-			}
-			return cmp.Or[error](s.close(ctx, r, why), why)
-		}
+// outdated evaluates every step again, and says why the plan must not run, or returns nil.
+func outdated(ctx context.Context, r *Record, executor Executor, steps []int) (*Refusal, error) {
+	var skipped []*Refusal
+	for left := steps; len(left) > 0; {
+		refusals, err := evaluateNext(ctx, r, executor, left)
 		if err != nil {
-			return err
+			return nil, err
 		}
+		for i, changed := range refusals {
+			switch {
+			case changed == nil:
+			case changed.skips():
+				skipped = append(skipped, changed)
+			default:
+				return Refusef(changed.Code, "step %d is not what was approved: %s; make a new plan", left[i], changed.Detail), nil
+			}
+		}
+		left = left[len(refusals):]
 	}
-	if dryRun {
+	if len(skipped) == len(steps) {
+		return Refusef("plan-changed", "no step has anything left to do: %s", skipped[0].Detail), nil
+	}
+	return nil, nil
+}
+
+// start uses the approvals up, unless the plan is out of date.
+func (s *Service) start(ctx context.Context, r *Record, executor Executor, steps []int, dryRun bool) error {
+	why, err := outdated(ctx, r, executor, steps)
+	switch {
+	case err != nil:
+		return err
+	case why != nil && dryRun:
+		return why
+	case why != nil:
+		return cmp.Or[error](s.close(ctx, r, why), why)
+	case dryRun:
 		return nil
 	}
 	// Evaluating takes time, in which an approval can expire or a rejection be imported.
@@ -180,21 +220,20 @@ func (s *Service) start(ctx context.Context, r *Record, executor Executor, steps
 	return s.commit(ctx, r, update{Journal: Canonical(r.journal)})
 }
 
-func (s *Service) runStep(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Refusal, error) {
-	step, state := r.Plan.Steps[n-1], &progress[n-1]
+func (s *Service) runStep(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Result, error) {
 	result, err := s.attempt(ctx, r, executor, progress, n)
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		result, err = &Result{Status: Failed, Refusal: refusal}, nil
+		result, err = Refused(refusal), nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	err = s.conclude(ctx, r, state, result)
+	err = s.conclude(ctx, r, progress, []int{n}, []*Result{result})
 	if errors.Is(err, errReplaced) {
-		result = &Result{Status: Failed, Refusal: Refusef("plan-changed", "%s was replaced while the step ran", step.Subject)}
-		err = s.conclude(ctx, r, state, result)
+		result = Refused(Refusef("plan-changed", "%s was replaced while the step ran", r.Plan.Steps[n-1].Subject))
+		err = s.conclude(ctx, r, progress, []int{n}, []*Result{result})
 	}
-	return result.Refusal, err
+	return result, err
 }
 
 func (s *Service) attempt(ctx context.Context, r *Record, executor Executor, progress []Progress, n int) (*Result, error) {
@@ -207,51 +246,97 @@ func (s *Service) attempt(ctx context.Context, r *Record, executor Executor, pro
 	if err := executor.Evaluate(ctx, r.File, step); err != nil {
 		return nil, err
 	}
-	if err := s.commit(ctx, r, update{Step: &storedStep{Number: n, Status: Started}}); err != nil {
+	if err := s.commit(ctx, r, update{Steps: []storedStep{{Number: n, Status: Started}}}); err != nil {
 		return nil, err
 	}
 	return executor.Execute(ctx, r.File, step, again)
 }
 
-// conclude ends a step with its outcome.
-func (s *Service) conclude(ctx context.Context, r *Record, state *Progress, result *Result) (err error) {
-	var change update
-	doc := r.outcome(state.Number, result)
-	last := state.Number == slices.Max(r.Run.Steps)
-	if last && state.Number < len(r.Plan.Steps) {
-		doc.Items = append(doc.Items, endOfRun)
+// conclude ends steps with their outcomes, all or none.
+func (s *Service) conclude(ctx context.Context, r *Record, progress []Progress, steps []int, results []*Result) error {
+	endings := make([]ending, len(steps))
+	for i, n := range steps {
+		endings[i] = ending{n, results[i], r.outcome(n, results[i])}
 	}
+	final := endings[len(endings)-1]
+	last := final.step == slices.Max(r.Run.Steps)
+	if last && final.step < len(r.Plan.Steps) {
+		final.doc.Items = append(final.doc.Items, endOfRun)
+	}
+	var change update
 	if _, supervised := s.Executors[r.Plan.Kind].(Supervisor); last && !supervised {
 		r.Run.Finished = true
 		change.Journal = Canonical(r.journal)
 	}
-	state.Status = result.Status
-	state.Outcome, err = s.commitOutcome(ctx, r, change, state.Number, result, doc)
-	return err
+	outcomes, err := s.commitOutcomes(ctx, r, change, endings...)
+	if err != nil {
+		r.Run.Finished = false
+		return err
+	}
+	for i, n := range steps {
+		progress[n-1] = Progress{Number: n, Status: results[i].Status, Outcome: outcomes[i]}
+	}
+	return nil
 }
 
 // endOfRun is the last item of a run's last outcome, if the run leaves out the plan's last
 // step. The log then shows that the approvals have nothing left to allow.
 var endOfRun = statement.Step{Action: "end-of-run", Params: []byte("{}")}.Item()
 
-// commitOutcome seals an outcome and commits it with a change and all that the step made.
-func (s *Service) commitOutcome(ctx context.Context, r *Record, change update, n int, result *Result, doc *dbom.Document) (*receipt.Receipt, error) {
+// An ending is a step's result, with the outcome that states it.
+type ending struct {
+	step   int
+	result *Result
+	doc    *dbom.Document
+}
+
+// commitOutcomes seals outcomes on every core, and commits them with a change and all
+// that their steps made.
+func (s *Service) commitOutcomes(ctx context.Context, r *Record, change update, endings ...ending) (outcomes []*receipt.Receipt, err error) {
 	keys, err := s.Keyring.Keys()
 	if err != nil {
 		return nil, err
 	}
-	entry, err := keys.Seal(ctx, doc)
-	if err != nil {
+	type sealed struct {
+		ending
+		entry *ledger.Entry
+		err   error
+	}
+	sealing := ordered.New(func(e ending) sealed {
+		entry, err := keys.Seal(ctx, e.doc)
+		return sealed{e, entry, err}
+	}, func(e sealed) error {
+		if e.err != nil {
+			return e.err
+		}
+		outcomes = append(outcomes, e.entry.Receipt())
+		change.add(e.step, e.result, e.entry)
+		return nil
+	})
+	for _, e := range endings {
+		if err := sealing.Add(e, 0); err != nil {
+			return nil, err
+		}
+	}
+	if err := sealing.Flush(); err != nil {
 		return nil, err
 	}
-	sealed := entry.Receipt()
-	change.Step = &storedStep{Number: n, Status: result.Status, Outcome: sealed.ID()}
-	change.Entries = append(slices.Clip(result.Entries), entry)
-	change.Standing = result.Standing
-	if result.Pending != nil {
-		change.Work.Pending = result.Pending(sealed.ID())
+	// Steps can share a successor, and one statement cannot write its job twice.
+	slices.SortFunc(change.Work.Pending, func(a, b jobs.Job) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	change.Work.Pending = slices.CompactFunc(change.Work.Pending, func(a, b jobs.Job) bool { return a.Kind == b.Kind && a.Name == b.Name })
+	return outcomes, s.commit(ctx, r, change)
+}
+
+func (c *update) add(step int, result *Result, outcome *ledger.Entry) {
+	id := outcome.Receipt().ID()
+	c.Steps = append(c.Steps, storedStep{Number: step, Status: result.Status, Outcome: id})
+	c.Entries = append(append(c.Entries, result.Entries...), outcome)
+	if result.Standing != "" {
+		c.Standing = append(c.Standing, result.Standing)
 	}
-	return sealed, s.commit(ctx, r, change)
+	if result.Pending != nil {
+		c.Work.Pending = append(c.Work.Pending, result.Pending(id)...)
+	}
 }
 
 // outcome gives the run's start as its own, since that is when the approvals had to hold.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -189,11 +190,6 @@ func (s *Service) compareSteps(ctx context.Context, digest string, h history) ([
 		return nil, nil
 	}
 	return []Difference{{fmt.Sprintf("the stored steps of %s%s are not what its outcomes in the log say", idPrefix, digest), func(tx db.Session) error {
-		for _, step := range want {
-			if err := putStep(tx, digest, step); err != nil {
-				return err
-			}
-		}
-		return nil
+		return putSteps(tx, digest, slices.Collect(maps.Values(want)))
 	}}}, nil
 }

@@ -3,8 +3,11 @@ package plan
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -29,8 +32,8 @@ func OutcomeHolds(ctx context.Context, l *ledger.Ledger, policy *trust.Policy, o
 	if err != nil {
 		return false, err
 	}
-	i := slices.IndexFunc(h.outcomes, func(o *loggedOutcome) bool { return o.id == outcome.ID() })
-	return i >= 0 && h.holds(h.outcomes[i], policy), nil
+	logged := h.firstUses[outcome.ID()]
+	return logged != nil && h.holds(logged, policy), nil
 }
 
 // A history is what the log says about one plan, in the log's order.
@@ -38,12 +41,21 @@ type history struct {
 	decisions []*loggedDecision
 	// outcomes may leave out any from before the first decision, which nothing approved.
 	outcomes []*loggedOutcome
+	// firstUses are, by id, the outcomes of steps that reuse no approval.
+	firstUses map[string]*loggedOutcome
 }
 
 type loggedDecision struct {
 	statement.Approval
 	seq     int64
 	receipt *receipt.Receipt
+	// verified is the last check of its signature, which each of many outcomes would repeat.
+	verified atomic.Pointer[verification]
+}
+
+type verification struct {
+	signer trust.Signer
+	valid  bool
 }
 
 type loggedOutcome struct {
@@ -55,7 +67,7 @@ type loggedOutcome struct {
 }
 
 func (h history) holds(o *loggedOutcome, policy *trust.Policy) bool {
-	if o.Step == nil || o.Malformed != nil || h.reuses(o) {
+	if o.Malformed != nil {
 		return false
 	}
 	needed, cited := max(o.Approvers, 1), 0
@@ -84,19 +96,35 @@ func (h history) holds(o *loggedOutcome, policy *trust.Policy) bool {
 	return cited == len(o.Approvals) && len(people) >= needed
 }
 
-// reuses reports whether an earlier outcome used one of o's approvals, in another run
-// or for the same step. A run is known by its start.
-func (h history) reuses(o *loggedOutcome) bool {
-	for _, earlier := range h.outcomes {
-		if earlier.seq >= o.seq {
-			break
+// firstUses leaves out each outcome with an approval that an earlier one used, in another
+// run or for the same step. A run is known by its start.
+func firstUses(outcomes []*loggedOutcome) map[string]*loggedOutcome {
+	type use struct {
+		started time.Time
+		// spent is set once two runs have cited the approval.
+		spent bool
+		steps map[int]bool
+	}
+	uses, first := map[string]*use{}, map[string]*loggedOutcome{}
+	for _, o := range outcomes {
+		if o.Step == nil {
+			continue
 		}
-		conflicts := earlier.Step != nil && (*earlier.Step == *o.Step || !earlier.Started.Equal(o.Started))
-		if conflicts && slices.ContainsFunc(earlier.Approvals, func(id string) bool { return slices.Contains(o.Approvals, id) }) {
-			return true
+		reuses := false
+		for _, id := range o.Approvals {
+			if uses[id] == nil {
+				uses[id] = &use{started: o.Started, steps: map[int]bool{}}
+			}
+			u := uses[id]
+			u.spent = u.spent || !u.started.Equal(o.Started)
+			reuses = reuses || u.spent || u.steps[*o.Step]
+			u.steps[*o.Step] = true
+		}
+		if !reuses {
+			first[o.id] = o
 		}
 	}
-	return false
+	return first
 }
 
 // signer returns the policy's name for the key that signed a decision, and whether the
@@ -111,8 +139,13 @@ func (d *loggedDecision) signer(policy *trust.Policy, used int64) (name string, 
 	if signer.Status == trust.StatusRevoked && signer.TrustedThrough != nil && used < signer.TrustedThrough.Size {
 		signer.Status = trust.StatusRetired
 	}
-	result := verify.Receipt(d.receipt.Bytes(), &trust.Policy{Keys: []trust.Signer{signer}})
-	return signer.Name, result.Verdict == verify.Valid && d.Malformed == nil
+	last := d.verified.Load()
+	if last == nil || !reflect.DeepEqual(last.signer, signer) {
+		result := verify.Receipt(d.receipt.Bytes(), &trust.Policy{Keys: []trust.Signer{signer}})
+		last = &verification{signer, result.Verdict == verify.Valid}
+		d.verified.Store(last)
+	}
+	return signer.Name, last.valid && d.Malformed == nil
 }
 
 // A logIndex holds the histories of a ledger's plans. The log only grows, so a process
@@ -183,7 +216,7 @@ func (x *logIndex) catchUp(ctx context.Context, l *ledger.Ledger) error {
 	var decisions []*loggedDecision
 	records := l.Records(ctx, ledger.Filter{Kind: dbom.KindApproval, FromSeq: x.size, BeforeSeq: &size})
 	err = ledger.EachParsed(records, func(seq int64, r *receipt.Receipt) error {
-		decisions = append(decisions, &loggedDecision{statement.ReadApproval(r.Header()), seq, r})
+		decisions = append(decisions, &loggedDecision{Approval: statement.ReadApproval(r.Header()), seq: seq, receipt: r})
 		return nil
 	})
 	if err != nil {
@@ -223,6 +256,7 @@ func (x *logIndex) readOutcomes(ctx context.Context, l *ledger.Ledger, from, bef
 		h := x.plans[id]
 		h.outcomes = slices.Concat(h.outcomes, outcomes)
 		slices.SortFunc(h.outcomes, func(a, b *loggedOutcome) int { return cmp.Compare(a.seq, b.seq) })
+		h.firstUses = firstUses(h.outcomes)
 		x.plans[id] = h
 	}
 	return nil

@@ -317,8 +317,13 @@ type Progress struct {
 	Outcome *receipt.Receipt
 }
 
-// Unsuccessful reports whether the step failed or was skipped.
-func (p Progress) Unsuccessful() bool { return p.Status == Failed || p.Status == Skipped }
+// Unsuccessful reports whether the step failed, or was skipped with its work left undone.
+func (p Progress) Unsuccessful() bool {
+	if p.Status == Skipped && p.Outcome != nil {
+		return statement.ReadOutcome(p.Outcome.Header()).Cause != AlreadySettled
+	}
+	return p.Status == Failed || p.Status == Skipped
+}
 
 // Progress returns the state of each of a plan's steps.
 func (s *Service) Progress(ctx context.Context, r *Record) ([]Progress, error) {

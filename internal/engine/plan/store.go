@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
@@ -47,12 +49,7 @@ func (s *Service) addPlan(tx db.Session, f *File, h history, policy *trust.Polic
 	if err != nil || added == 0 {
 		return err
 	}
-	for _, step := range h.ended() {
-		if err := putStep(tx, digest, step); err != nil {
-			return err
-		}
-	}
-	return nil
+	return putSteps(tx, digest, slices.Collect(maps.Values(h.ended())))
 }
 
 func removePlan(tx db.Session, digest string) error {
@@ -64,10 +61,13 @@ func removePlan(tx db.Session, digest string) error {
 	return nil
 }
 
-func putStep(tx db.Session, digest string, step storedStep) error {
-	return tx.Exec(`INSERT INTO plan_steps (plan, step, status, outcome) VALUES (?, ?, ?, ?)
-		ON CONFLICT (plan, step) DO UPDATE SET status = excluded.status, outcome = excluded.outcome`,
-		db.Unhex(digest), step.Number, step.Status, step.Outcome)
+func putSteps(tx db.Session, digest string, steps []storedStep) error {
+	var rows []any
+	for _, step := range steps {
+		rows = append(rows, db.Unhex(digest), step.Number, step.Status, step.Outcome)
+	}
+	return tx.Insert(`INSERT INTO plan_steps (plan, step, status, outcome) VALUES (*)
+		ON CONFLICT (plan, step) DO UPDATE SET status = excluded.status, outcome = excluded.outcome`, rows)
 }
 
 // readPlans returns up to limit of the plans whose digest starts with some hex
@@ -102,12 +102,12 @@ type update struct {
 	Digest string
 	// Revision is the one that the change builds on.
 	Revision int64
-	// Journal and Step are left as they are if nil.
+	// Journal is left as it is if nil.
 	Journal []byte
-	Step    *storedStep
+	Steps   []storedStep
 	Entries []*ledger.Entry
-	// Standing is the id of a receipt that must not have been replaced, if any.
-	Standing string
+	// Standing are the ids of receipts that must not have been replaced.
+	Standing []string
 	Work     jobs.Work
 }
 
@@ -128,15 +128,17 @@ func changePlan(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner,
 		if changed == 0 {
 			return errMoved
 		}
-		if replaced, err := s.Replaced(c.Standing); err != nil {
-			return err
-		} else if replaced {
-			return errReplaced
-		}
-		if c.Step != nil {
-			if err := putStep(s.Session, c.Digest, *c.Step); err != nil {
+		for _, id := range c.Standing {
+			replaced, err := s.Replaced(id)
+			if err != nil {
 				return err
 			}
+			if replaced {
+				return errReplaced
+			}
+		}
+		if err := putSteps(s.Session, c.Digest, c.Steps); err != nil {
+			return err
 		}
 		if _, err := s.Append(c.Entries...); err != nil {
 			return err

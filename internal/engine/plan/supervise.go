@@ -35,10 +35,10 @@ func (s *Service) finish(ctx context.Context, r *Record, executor Executor, prog
 	if err != nil {
 		return err
 	}
-	_, err = s.commitOutcome(ctx, r, change, wholeRun, result, &dbom.Document{
+	_, err = s.commitOutcomes(ctx, r, change, ending{wholeRun, result, &dbom.Document{
 		Header: statement.Outcome{Status: result.Status, Started: r.Run.Started, Plan: r.ID}.Header(r.Run.now()),
 		Items:  result.Items,
-	})
+	}})
 	return err
 }
 

@@ -5,57 +5,89 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
+// pageSize is how many runs are held in memory while a plan is made.
+const pageSize = 1000
+
 // A Request asks for one of the three ways out.
 type Request struct {
 	// Target is the id of a run's receipt or of a campaign.
 	Target string
+	// Only and State, if set, narrow a campaign's runs to those that match.
+	Only  *ledger.Filter
+	State materiality.State
 
 	// Accept is the reason for accepting.
 	Accept string
-	// Link is the successor's id. With its Spans, the two can be compared.
-	Link   string
-	Spans  []ptrace.Traces
-	Replay *Replay
+	// Link is the successor's id. LinkByRef finds one for each run instead. With the
+	// successors' Spans, the runs can be compared.
+	Link      string
+	LinkByRef bool
+	Spans     []ptrace.Traces
+	Replay    *Replay
+}
+
+// A planner makes the steps of one request.
+type planner struct {
+	Request
+	file *plan.File
+	key  *dbom.CommitmentKey
+	// campaign is empty if the target is a run.
+	campaign string
+	// At most one of these is set.
+	replay *replayPlanner
+	linker *linker
 }
 
 // Plan adds the steps for a request to a file, and returns notes on the runs of
 // a campaign that it leaves out. It changes nothing.
 func (x *Executor) Plan(ctx context.Context, f *plan.File, request Request) (notes []string, err error) {
 	f.Plan.Kind = Kind
-	ids, campaign, err := x.targets(ctx, request.Target)
+	ids, campaign, err := x.targets(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	if campaign != "" && request.Link != "" && len(ids) > 1 {
-		return nil, errors.New("one successor cannot stand in for a campaign's many runs; link each receipt by its own id")
-	}
-	var replay *replayPlanner
-	if request.Replay != nil {
-		if replay, err = newReplayPlanner(ctx, request.Replay, len(ids) > 1); err != nil {
+	p := &planner{Request: request, file: f, key: x.Key, campaign: campaign}
+	switch {
+	case request.Link != "" && len(ids) > 1:
+		return nil, errors.New("one successor cannot stand in for a campaign's many runs; use --link-by ref, or link each receipt by its own id")
+	case request.Replay != nil:
+		if p.replay, err = newReplayPlanner(ctx, request.Replay, len(ids) > 1); err != nil {
 			return nil, err
 		}
+	case request.Link != "" || request.LinkByRef:
+		p.linker = x.newLinker(request)
 	}
 	var first error
-	for _, id := range ids {
-		step, err := x.planStep(ctx, f, id, campaign, request, replay)
-		switch {
-		case isRefusal(err):
-			notes = append(notes, fmt.Sprintf("Left out %s: %v", id, err))
-			first = cmp.Or(first, err)
-		case err != nil:
+	for page := range slices.Chunk(ids, pageSize) {
+		runs, err := x.findAll(ctx, page)
+		if err != nil {
 			return nil, err
-		default:
-			f.Plan.Steps = append(f.Plan.Steps, step)
+		}
+		for _, id := range page {
+			step, err := p.step(ctx, runs[id])
+			switch {
+			case isRefusal(err):
+				notes = append(notes, fmt.Sprintf("Left out %s: %v", id, err))
+				first = cmp.Or(first, err)
+			case err != nil:
+				return nil, err
+			default:
+				f.Plan.Steps = append(f.Plan.Steps, step)
+			}
 		}
 	}
 	if len(f.Plan.Steps) == 0 {
@@ -65,68 +97,95 @@ func (x *Executor) Plan(ctx context.Context, f *plan.File, request Request) (not
 }
 
 // targets returns a run, or a campaign's id and the runs that it holds.
-func (x *Executor) targets(ctx context.Context, target string) (ids []string, campaign string, err error) {
+func (x *Executor) targets(ctx context.Context, request Request) (ids []string, campaign string, err error) {
 	l := x.Sealer.Ledger
-	found, err := impact.Find(ctx, l, target)
-	if errors.Is(err, impact.ErrNotFound) && !strings.HasPrefix(target, "campaign:") {
-		record, err := l.Find(ctx, target)
-		if errors.Is(err, ledger.ErrNotFound) {
-			return nil, "", fmt.Errorf("no receipt or campaign has the id %s; see counterfoil campaigns", target)
-		} else if err != nil {
-			return nil, "", err
-		}
-		return []string{record.ID}, "", nil
+	found, err := impact.Find(ctx, l, request.Target)
+	if errors.Is(err, impact.ErrNotFound) && !strings.HasPrefix(request.Target, "campaign:") {
+		id, err := x.oneTarget(ctx, request)
+		return []string{id}, "", err
 	}
 	if err != nil {
 		return nil, "", err
 	}
+	held := 0
 	err = impact.Findings(ctx, l, found.ID, false, func(f impact.Finding) error {
-		if f.Quarantined {
+		if !f.Quarantined {
+			return nil
+		}
+		held++
+		if request.State == "" || f.State == request.State {
 			ids = append(ids, f.Receipt)
 		}
 		return nil
 	})
-	if err != nil || len(ids) > 0 {
+	if err != nil {
+		return nil, "", err
+	}
+	if held == 0 {
+		return nil, "", plan.Refusef("not-quarantined", "%s holds no run in quarantine", found.ID)
+	}
+	if ids, err = x.matching(ctx, ids, request.Only); err != nil || len(ids) > 0 {
 		return ids, found.ID, err
 	}
-	return nil, "", plan.Refusef("not-quarantined", "%s holds no run in quarantine", found.ID)
+	return nil, "", plan.Refusef("not-quarantined", "the filters match no run that %s holds in quarantine, where it has %d", found.ID, held)
 }
 
-func (x *Executor) planStep(ctx context.Context, f *plan.File, id, campaign string, request Request, replay *replayPlanner) (step plan.Step, err error) {
-	old, err := x.find(ctx, id)
-	if err != nil {
-		return step, err
-	}
-	p := params{Campaigns: old.quarantinedBy()}
-	if len(p.Campaigns) == 0 || campaign != "" && !slices.Contains(p.Campaigns, campaign) {
-		return step, plan.Refusef("not-quarantined", "%s is %s and not in quarantine, so there is nothing to recover", id, old.standing.State)
-	}
-	step.Subject = id
+func (x *Executor) oneTarget(ctx context.Context, request Request) (string, error) {
+	record, err := x.Sealer.Ledger.Find(ctx, request.Target)
 	switch {
-	case replay != nil:
-		step.Action = actionReplay
-		p.Replay, step.Hazards, err = replay.plan(f, x.Key, old.Receipt)
-	case request.Link != "":
-		step.Action = actionLink
-		p.Successor, p.Comparison, err = x.planLink(ctx, old, request)
-	default:
-		step.Action = actionAccept
-		p.Reason = f.Hold(x.Key, request.Accept)
-		if campaign != "" {
-			p.Campaigns = []string{campaign}
+	case errors.Is(err, ledger.ErrNotFound):
+		return "", fmt.Errorf("no receipt or campaign has the id %s; see counterfoil campaigns", request.Target)
+	case err != nil:
+		return "", err
+	case request.Only != nil || request.State != "":
+		return "", fmt.Errorf("%s is one receipt, and filters choose among the runs of a campaign; leave them out, or give a campaign's id", record.ID)
+	}
+	return record.ID, nil
+}
+
+// matching keeps the order of ids.
+func (x *Executor) matching(ctx context.Context, ids []string, only *ledger.Filter) ([]string, error) {
+	if only == nil || len(ids) == 0 {
+		return ids, nil
+	}
+	positions, err := x.Sealer.Ledger.PositionsOf(ctx, math.MaxInt64, ids...)
+	if err != nil || len(positions) == 0 {
+		return nil, err
+	}
+	seqs := slices.Sorted(maps.Values(positions))
+	filter, matches := *only, map[string]bool{}
+	filter.FromSeq, filter.BeforeSeq = seqs[0], new(seqs[len(seqs)-1]+1)
+	for record, err := range x.Sealer.Ledger.Records(ctx, filter) {
+		if err != nil {
+			return nil, err
+		}
+		if _, held := positions[record.ID]; held {
+			matches[record.ID] = true
 		}
 	}
-	step.Params = plan.Canonical(p)
-	return step, err
+	return slices.DeleteFunc(ids, func(id string) bool { return !matches[id] }), nil
 }
 
-func (x *Executor) planLink(ctx context.Context, old *run, request Request) (string, *comparison, error) {
-	next, err := x.find(ctx, request.Link)
-	if err != nil {
-		return "", nil, err
+func (p *planner) step(ctx context.Context, old *run) (step plan.Step, err error) {
+	given := params{Campaigns: old.quarantinedBy()}
+	if len(given.Campaigns) == 0 || p.campaign != "" && !slices.Contains(given.Campaigns, p.campaign) {
+		return step, plan.Refusef("not-quarantined", "%s is %s and not in quarantine, so there is nothing to recover", old.ID, old.standing.State)
 	}
-	if err := old.canSucceed(next); err != nil {
-		return "", nil, err
+	step.Subject = old.ID
+	switch {
+	case p.replay != nil:
+		step.Action = actionReplay
+		given.Replay, step.Hazards, err = p.replay.plan(p.file, p.key, old)
+	case p.linker != nil:
+		step.Action = actionLink
+		given.Successor, given.Comparison, err = p.linker.plan(ctx, old)
+	default:
+		step.Action = actionAccept
+		given.Reason = p.file.Hold(p.key, p.Accept)
+		if p.campaign != "" {
+			given.Campaigns = []string{p.campaign}
+		}
 	}
-	return next.ID(), x.compare(old.Receipt, next.Receipt, request.Spans), nil
+	step.Params = plan.Canonical(given)
+	return step, err
 }

@@ -5,11 +5,10 @@ package recovery
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -18,8 +17,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
-	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -54,7 +51,7 @@ func paramsOf(step plan.Step) (p params, err error) {
 	return p, err
 }
 
-// An Executor is a [plan.Executor]. Its zero value can describe steps.
+// An Executor is a [plan.Batcher]. Its zero value can describe steps.
 type Executor struct {
 	Sealer *ingest.Sealer
 	Key    *dbom.CommitmentKey
@@ -98,8 +95,17 @@ func (x *Executor) Describe(f *plan.File, step plan.Step) ([]string, error) {
 
 // A run is a receipt with what the campaigns say about it.
 type run struct {
-	*receipt.Receipt
+	*ledger.Record
 	standing *impact.Standing
+	parsed   *receipt.Receipt
+}
+
+// Parse reads the receipt once it is needed, which for an acceptance is never.
+func (r *run) Parse() (_ *receipt.Receipt, err error) {
+	if r.parsed == nil {
+		r.parsed, err = r.Record.Parse()
+	}
+	return r.parsed, err
 }
 
 func (x *Executor) find(ctx context.Context, id string) (*run, error) {
@@ -111,15 +117,37 @@ func (x *Executor) find(ctx context.Context, id string) (*run, error) {
 }
 
 func (x *Executor) assess(ctx context.Context, record *ledger.Record) (*run, error) {
-	standings, err := impact.Standings(ctx, x.Sealer.Ledger, []*ledger.Record{record})
+	runs, err := x.assessAll(ctx, []*ledger.Record{record})
+	return runs[record.ID], err
+}
+
+// findAll returns runs by their whole ids.
+func (x *Executor) findAll(ctx context.Context, ids []string) (map[string]*run, error) {
+	records, err := x.Sealer.Ledger.Get(ctx, ids...)
 	if err != nil {
 		return nil, err
 	}
-	if standings[record.ID] == nil {
-		return nil, fmt.Errorf("%s is not the receipt of a run", record.ID)
+	for _, id := range ids {
+		if records[id] == nil {
+			return nil, fmt.Errorf("%s: %w", id, ledger.ErrNotFound)
+		}
 	}
-	parsed, err := record.Parse()
-	return &run{parsed, standings[record.ID]}, err
+	return x.assessAll(ctx, slices.Collect(maps.Values(records)))
+}
+
+func (x *Executor) assessAll(ctx context.Context, records []*ledger.Record) (map[string]*run, error) {
+	standings, err := impact.Standings(ctx, x.Sealer.Ledger, records)
+	if err != nil {
+		return nil, err
+	}
+	runs := make(map[string]*run, len(records))
+	for _, record := range records {
+		if standings[record.ID] == nil {
+			return nil, fmt.Errorf("%s is not the receipt of a run", record.ID)
+		}
+		runs[record.ID] = &run{Record: record, standing: standings[record.ID]}
+	}
+	return runs, nil
 }
 
 // quarantinedBy returns the sorted campaigns that hold the run.
@@ -135,102 +163,29 @@ func (r *run) quarantinedBy() (campaigns []string) {
 
 // canSucceed refuses unless next can stand in for r.
 func (r *run) canSucceed(next *run) error {
-	switch old, h := r.Header(), next.Header(); {
-	case next.ID() == r.ID() || h.Started.Before(old.Started):
-		return plan.Refusef("successor-unfit", "%s did not run after the decision that it would replace", next.ID())
+	old, err := r.Parse()
+	if err != nil {
+		return err
+	}
+	successor, err := next.Parse()
+	if err != nil {
+		return err
+	}
+	if next.ID == r.ID || successor.Header().Started.Before(old.Header().Started) {
+		return plan.Refusef("successor-unfit", "%s did not run after the decision that it would replace", next.ID)
+	}
+	return next.canBeSuccessor(successor.Header())
+}
+
+// canBeSuccessor refuses a run that can stand in for no other.
+func (r *run) canBeSuccessor(h dbom.Header) error {
+	switch {
 	case h.Status == dbom.StatusError:
-		return plan.Refusef("successor-unfit", "%s is a run that failed", next.ID())
+		return plan.Refusef("successor-unfit", "%s is a run that failed", r.ID)
 	case slices.Contains(h.Gaps, "missing-parent") || slices.Contains(h.Gaps, "unreadable-spans"):
-		return plan.Refusef("successor-unfit", "%s is not a whole run", next.ID())
-	case next.standing.State != materiality.Unaffected:
-		return plan.Refusef("successor-affected", "%s is itself %s; see counterfoil status", next.ID(), next.standing.State)
+		return plan.Refusef("successor-unfit", "%s is not a whole run", r.ID)
+	case r.standing.State != materiality.Unaffected:
+		return plan.Refusef("successor-affected", "%s is itself %s; see counterfoil status", r.ID, r.standing.State)
 	}
 	return nil
-}
-
-// Evaluate refuses a step that would not be planned the same way now.
-func (x *Executor) Evaluate(ctx context.Context, f *plan.File, step plan.Step) error {
-	if _, err := x.Describe(f, step); err != nil {
-		return err
-	}
-	p, _ := paramsOf(step) // Describe has read them.
-	old, err := x.find(ctx, step.Subject)
-	if err != nil {
-		return err
-	}
-	now := old.quarantinedBy()
-	if step.Action == actionAccept {
-		// An acceptance settles only the findings that it names.
-		now = slices.DeleteFunc(now, func(campaign string) bool { return !slices.Contains(p.Campaigns, campaign) })
-	}
-	if !slices.Equal(now, p.Campaigns) {
-		return plan.Refusef("plan-changed", "the findings about %s have changed, and it is now %s", step.Subject, old.standing.State)
-	}
-	switch step.Action {
-	case actionLink:
-		next, err := x.find(ctx, p.Successor)
-		if err != nil {
-			return err
-		}
-		return old.canSucceed(next)
-	case actionReplay:
-		return x.evaluateReplay(ctx, f, step, old, p.Replay)
-	}
-	return nil
-}
-
-// Execute does a step.
-func (x *Executor) Execute(ctx context.Context, f *plan.File, step plan.Step, again bool) (result *plan.Result, err error) {
-	p, err := paramsOf(step)
-	if err != nil {
-		return nil, err
-	}
-	switch step.Action {
-	case actionAccept:
-		result, err = accept(f, step.Subject, p)
-	case actionLink:
-		result = supersede(step.Subject, p.Successor, p.Comparison)
-	default:
-		result, err = x.replay(ctx, f, step, p.Replay, again)
-	}
-	if err != nil || !x.Publish || result.Refusal != nil {
-		return result, err
-	}
-	result.Pending = func(outcome string) (batch []jobs.Job) {
-		for _, id := range []string{result.Settlement.Successor, outcome} {
-			if id != "" {
-				batch = append(batch, jobs.Job{Kind: jobs.Publish, Name: id, Due: time.Now()})
-			}
-		}
-		return batch
-	}
-	return result, nil
-}
-
-func accept(f *plan.File, subject string, p params) (*plan.Result, error) {
-	_, reason, err := f.Text(p.Reason)
-	if err != nil {
-		return nil, err
-	}
-	return &plan.Result{
-		Status: impact.Accepted, Standing: subject,
-		Settlement: statement.Settlement{Accepts: subject, Campaigns: p.Campaigns},
-		Items:      []dbom.Item{{Type: "reason", Text: reason}},
-	}, nil
-}
-
-func supersede(subject, successor string, c *comparison) *plan.Result {
-	if c == nil {
-		c = &comparison{Answer: unknown}
-	}
-	return &plan.Result{
-		Status: string(materiality.Superseded), Standing: subject,
-		Settlement: statement.Settlement{Supersedes: statement.IDs{subject}, Successor: successor, Answer: c.Answer},
-		Items:      c.items(),
-	}
-}
-
-func isRefusal(err error) bool {
-	_, ok := errors.AsType[*plan.Refusal](err)
-	return ok
 }

@@ -25,11 +25,15 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-func (x *Executor) evaluateReplay(ctx context.Context, f *plan.File, step plan.Step, old *run, p *replayParams) error {
-	if !slices.Equal(hazardsOf(old.Receipt), step.Hazards) {
+func (x *Executor) evaluateReplay(ctx context.Context, f *plan.File, step plan.Step, held *run, p *replayParams) error {
+	old, err := held.Parse()
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(hazardsOf(old), step.Hazards) {
 		return plan.Refusef("plan-changed", "what is known of the run's effects has changed")
 	}
-	spec, err := x.spec(ctx, f, old.Receipt, p)
+	spec, err := x.spec(ctx, f, old, p)
 	if err != nil {
 		return err
 	}
@@ -85,11 +89,15 @@ func (x *Executor) replay(ctx context.Context, f *plan.File, step plan.Step, p *
 	if again && len(step.Hazards) > 0 && len(p.Endpoints) > 0 {
 		return nil, plan.Refusef("interrupted", "an earlier attempt was cut short and may have had its effects; check them, then make a new plan")
 	}
-	old, err := x.find(ctx, step.Subject)
+	held, err := x.find(ctx, step.Subject)
 	if err != nil {
 		return nil, err
 	}
-	spec, err := x.spec(ctx, f, old.Receipt, p)
+	old, err := held.Parse()
+	if err != nil {
+		return nil, err
+	}
+	spec, err := x.spec(ctx, f, old, p)
 	if err != nil {
 		return nil, err
 	}
@@ -107,20 +115,20 @@ func (x *Executor) replay(ctx context.Context, f *plan.File, step plan.Step, p *
 	if err != nil {
 		return nil, err
 	}
-	entries, next, err := x.successor(ctx, old, spans, started)
+	entries, next, err := x.successor(ctx, held, old.Header().Agent, spans, started)
 	if report.Ended != sandbox.Exited || report.ExitCode != 0 {
 		err = plan.Refusef("replay-failed", "the agent ended as %s with status %d; apply --show-output shows what it prints", report.Ended, report.ExitCode)
 	}
 	// The inputs could have changed before they were copied. The setup has been read once.
 	s, _ := p.setup(f)
-	err = cmp.Or(err, x.checkInputs(s, old.Receipt))
+	err = cmp.Or(err, x.checkInputs(s, old))
 	result := &plan.Result{Status: plan.Failed}
 	if refusal, ok := errors.AsType[*plan.Refusal](err); ok {
 		result.Refusal = refusal
 	} else if err != nil {
 		return nil, err
 	} else {
-		result = supersede(step.Subject, next.ID(), x.compare(old.Receipt, next, spans))
+		result = supersede(step.Subject, next.ID(), x.compare(old, next, spans))
 	}
 	// Whatever ran gets its receipts, whether or not it can succeed anything.
 	result.Entries = entries
@@ -129,7 +137,7 @@ func (x *Executor) replay(ctx context.Context, f *plan.File, step plan.Step, p *
 }
 
 // successor compiles a replay's spans, and picks the run that replaces the old.
-func (x *Executor) successor(ctx context.Context, old *run, spans []ptrace.Traces, started time.Time) ([]*ledger.Entry, *receipt.Receipt, error) {
+func (x *Executor) successor(ctx context.Context, old *run, agent string, spans []ptrace.Traces, started time.Time) ([]*ledger.Entry, *receipt.Receipt, error) {
 	var facts []compiler.Fact
 	for _, traces := range spans {
 		reduced, _ := x.Sealer.Compiler.Reduce(traces)
@@ -146,7 +154,7 @@ func (x *Executor) successor(ctx context.Context, old *run, spans []ptrace.Trace
 	}
 	var candidates []*receipt.Receipt
 	for _, entry := range entries {
-		if len(entries) == 1 || entry.Receipt().Header().Agent == old.Header().Agent {
+		if len(entries) == 1 || entry.Receipt().Header().Agent == agent {
 			candidates = append(candidates, entry.Receipt())
 		}
 	}
@@ -160,7 +168,7 @@ func (x *Executor) successor(ctx context.Context, old *run, spans []ptrace.Trace
 		return nil, nil, plan.Refusef("replay-failed", "the agent's spans claim a time at which it was not running")
 	}
 	// It is not in the ledger yet, so it is assessed as if it came last.
-	next, err := x.assess(ctx, &ledger.Record{Seq: math.MaxInt64, ID: candidates[0].ID(), Body: candidates[0].Bytes()})
+	next, err := x.assess(ctx, &ledger.Record{Seq: math.MaxInt64, ID: candidates[0].ID(), Recorded: time.Now(), Body: candidates[0].Bytes()})
 	if err != nil {
 		return entries, candidates[0], err
 	}

@@ -116,7 +116,11 @@ func absolute(image string) string {
 	return image
 }
 
-func (p *replayPlanner) plan(f *plan.File, key *dbom.CommitmentKey, old *receipt.Receipt) (*replayParams, []string, error) {
+func (p *replayPlanner) plan(f *plan.File, key *dbom.CommitmentKey, held *run) (*replayParams, []string, error) {
+	old, err := held.Parse()
+	if err != nil {
+		return nil, nil, err
+	}
 	hazards := hazardsOf(old)
 	if len(hazards) > 0 && !p.AllowEffects {
 		return nil, nil, plan.Refusef("effects-not-allowed",
@@ -133,7 +137,6 @@ func (p *replayPlanner) plan(f *plan.File, key *dbom.CommitmentKey, old *receipt
 		}
 		s.Dir = filepath.Join(p.dir, p.folders[i].Name())
 	}
-	var err error
 	if s.Inputs, err = readInputs(s.Dir, newOriginal(old, key)); err != nil {
 		return nil, nil, err
 	}
