@@ -58,6 +58,9 @@ func (s *session) decide(x *exchange) (guard, *wire.Message) {
 		s.log.Warn("cannot read all of the catalog", "error", j.Trouble)
 	}
 	v := &verdict{Judgement: j, request: m}
+	if s.token != "" {
+		v.authenticated = "token:" + s.token
+	}
 	if err := s.record(ctx, call, v); err != nil {
 		s.log.Error("cannot record a verdict, so the call was not made", "error", err)
 		return guard{}, wire.Failure(m.ID, wire.InternalError, "Counterfoil cannot record its verdict, so the call was not made; its log says why")
@@ -77,6 +80,8 @@ type verdict struct {
 	*gate.Judgement
 	request *wire.Message
 	receipt string
+	// authenticated names the token that the call came with. Without one, the actor is only a setting.
+	authenticated string
 	// plan is set if the call is held, or is the repeat of one that was.
 	plan *plan.Record
 }

@@ -95,7 +95,9 @@ func (p *Proxy) propose(ctx context.Context, id string, call gate.Call, v *verdi
 	if len(v.Request.Targets) > 0 {
 		step.Subject = v.Request.Targets[0].URN
 	}
-	file := &plan.File{Plan: plan.Plan{Kind: Kind, Requester: call.Actor, Approvers: v.Decision.Approvers, Justify: v.Decision.Justify, Steps: []plan.Step{step}}}
+	file := &plan.File{Plan: plan.Plan{
+		Kind: Kind, Requester: call.Actor, Authenticated: v.authenticated, Approvers: v.Decision.Approvers, Justify: v.Decision.Justify, Steps: []plan.Step{step},
+	}}
 	r, err := p.Plans.Propose(ctx, file, false)
 	if err != nil {
 		return nil, err

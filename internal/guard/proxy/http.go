@@ -23,16 +23,15 @@ const (
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	token, d := f.authenticate(r)
-	actor := cmp.Or(token, f.Settings.Actor)
 	switch id := r.Header.Get(wire.SessionHeader); {
 	case d != nil:
 	case r.URL.Path != "/" && strings.TrimSuffix(r.URL.Path, "/") != Endpoint:
 		d = &Denial{Status: http.StatusNotFound, Reason: "the endpoint is " + Endpoint}
 	case r.Method == http.MethodPost:
-		d = f.post(w, r, id, actor)
+		d = f.post(w, r, id, token)
 	case id != "" && (r.Method == http.MethodGet || r.Method == http.MethodDelete):
 		var l *link
-		if l, d = f.take(id, actor, false); d == nil {
+		if l, d = f.take(id, token, false); d == nil {
 			defer f.give(l, r.Method == http.MethodGet)
 			f.stream(w, r, l)
 		}
@@ -71,7 +70,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *Denial) {
 	return body, nil
 }
 
-func (f *front) post(w http.ResponseWriter, r *http.Request, id, actor string) *Denial {
+func (f *front) post(w http.ResponseWriter, r *http.Request, id, token string) *Denial {
 	body, d := readBody(w, r)
 	if d != nil {
 		return d
@@ -85,7 +84,7 @@ func (f *front) post(w http.ResponseWriter, r *http.Request, id, actor string) *
 		return nil
 	}
 	initializes := m.Method == wire.Initialize && m.IsRequest() && id == ""
-	l, d := f.take(id, actor, initializes)
+	l, d := f.take(id, token, initializes)
 	if d != nil {
 		return d
 	}

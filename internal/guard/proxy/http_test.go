@@ -212,6 +212,9 @@ func TestPitfall10ATokenNamesTheActorAndGoesNoFurther(t *testing.T) {
 	require.Equal(t, []string{"Bearer the-proxys-own", "", parent}, []string{header.Get("Authorization"), header.Get("Cookie"), header.Get("Traceparent")})
 	require.Equal(t, "editor", w.header(w.IDs(t, "list", "--trace", parent[3:35])[0]).Get("actor").Str)
 
+	held := gjson.Get(post(t, url, risky.with(2), "Authorization", editor).Body, verdictPath)
+	require.Equal(t, "token:editor", w.plan(held.Get("plan").Str).Get("authenticated").Str)
+
 	session := post(t, url, `{"jsonrpc":"2.0","id":0,"method":"initialize"}`, "Authorization", editor).Header.Get("Mcp-Session-Id")
 	require.Equal(t, 404, post(t, url, call, "Authorization", other, "Mcp-Session-Id", session).Status)
 	require.Equal(t, 200, post(t, url, call, "Authorization", editor, "Mcp-Session-Id", session).Status)

@@ -28,7 +28,7 @@ type front struct {
 }
 
 // A link is a session that HTTP requests use. One that began with initialize is
-// its client's, by its id. Any other is lent to one request of its actor at a
+// its client's, by its id. Any other is lent to one request of its token at a
 // time, so that ids and progress tokens need no rewriting and cannot collide.
 type link struct {
 	*session
@@ -42,7 +42,7 @@ type link struct {
 }
 
 // take returns the link with an id, or else one that is new or free.
-func (f *front) take(id, actor string, initializes bool) (*link, *Denial) {
+func (f *front) take(id, token string, initializes bool) (*link, *Denial) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var found, oldest *link
@@ -50,9 +50,9 @@ func (f *front) take(id, actor string, initializes bool) (*link, *Denial) {
 		switch {
 		case l.ended.Err() != nil:
 			f.drop(l)
-		case l.actor == actor && (id == "" && !initializes && l.lent && l.users == 0 || l.id == id && !l.lent):
+		case l.token == token && (id == "" && !initializes && l.lent && l.users == 0 || l.id == id && !l.lent):
 			found = l
-		case l.users == 0 && (oldest == nil || l.used.Before(oldest.used)) && (l.lent || l.actor == actor):
+		case l.users == 0 && (oldest == nil || l.used.Before(oldest.used)) && (l.lent || l.token == token):
 			oldest = l
 		}
 	}
@@ -67,7 +67,7 @@ func (f *front) take(id, actor string, initializes bool) (*link, *Denial) {
 		}
 		found = &link{id: rand.Text(), lent: !initializes, asides: make(chan *wire.Message, 256)}
 		var err error
-		if found.session, err = f.open(actor, found.setAside); err != nil {
+		if found.session, err = f.open(token, found.setAside); err != nil {
 			f.Log.Error("cannot open a session", "error", err)
 			return nil, &Denial{Status: http.StatusBadGateway, Reason: "the MCP server cannot be started; the proxy's log says why"}
 		}

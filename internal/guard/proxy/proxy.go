@@ -74,7 +74,7 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) err
 			once.Do(func() { broken <- fmt.Errorf("cannot write to the client: %w", err) })
 		}
 	}
-	s, err := p.open(p.Settings.Actor, send)
+	s, err := p.open("", send)
 	if err != nil {
 		return err
 	}

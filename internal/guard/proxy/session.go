@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -43,8 +44,10 @@ type exchange struct {
 // A session joins one client to one connection to the server.
 type session struct {
 	// proxy is nil if there is no client.
-	proxy  *Proxy
-	actor  string
+	proxy *Proxy
+	actor string
+	// token is the name of the one that the client presented, if any.
+	token  string
 	log    *slog.Logger
 	server wire.Server
 	// aside takes what the server says outside any exchange.
@@ -69,9 +72,10 @@ func newSession(log *slog.Logger, aside sink) *session {
 	return s
 }
 
-func (p *Proxy) open(actor string, aside sink) (s *session, err error) {
+func (p *Proxy) open(token string, aside sink) (s *session, err error) {
+	actor := cmp.Or(token, p.Settings.Actor)
 	s = newSession(p.Log.With("actor", actor), aside)
-	s.proxy, s.actor = p, actor
+	s.proxy, s.actor, s.token = p, actor, token
 	s.server, err = p.Holds.Dialer.Dial(p.Server, s)
 	return s, err
 }
