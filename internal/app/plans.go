@@ -113,10 +113,26 @@ func (a *App) planService(ctx context.Context) (*plan.Service, error) {
 	return plans, rights.Upgrade(ctx, plans)
 }
 
+// planAuditor is planService for an audit, which needs no private key.
+func (a *App) planAuditor(ctx context.Context) (*plan.Service, error) {
+	if _, err := a.Keyring(); err == nil {
+		return a.planService(ctx)
+	}
+	l, err := a.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plans := &plan.Service{Ledger: l, Approvers: a.Config.Approvers, Aliases: a.Config.Aliases}
+	if plans.Policy, err = a.Config.ReadPolicy(); err != nil {
+		return nil, err
+	}
+	return plans, rights.Upgrade(ctx, plans)
+}
+
 // planDerived returns the tables of plans, rights and schema reviews that follow from the
 // log, in the order in which to repair them. No rule pack or catalog is read.
 func (a *App) planDerived(ctx context.Context) ([]audit.Derived, error) {
-	plans, err := a.planService(ctx)
+	plans, err := a.planAuditor(ctx)
 	if err != nil {
 		return nil, err
 	}

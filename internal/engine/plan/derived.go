@@ -15,7 +15,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/internal/store/vault"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -75,6 +74,9 @@ func (s *Service) whenSettled(ctx context.Context, compare func(context.Context)
 
 // mend holds the log's lock, as every change to a plan does.
 func (s *Service) mend(ctx context.Context, found []Difference, unchanged func(db.Session) error) error {
+	if s.Keyring == nil {
+		return errors.New("that needs the home's private keys")
+	}
 	keys, err := s.Keyring.Keys()
 	if err != nil {
 		return err
@@ -104,7 +106,7 @@ func (s *Service) Derived() audit.Derived {
 }
 
 func (s *Service) compare(ctx context.Context) (found []Difference, err error) {
-	keys, err := s.Keyring.Keys()
+	policy, err := s.policy()
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +118,7 @@ func (s *Service) compare(ctx context.Context) (found []Difference, err error) {
 		return nil, err
 	}
 	for _, digest := range digests {
-		differences, err := s.comparePlan(ctx, digest, keys.Admission)
+		differences, err := s.comparePlan(ctx, digest, policy)
 		if err != nil {
 			return nil, err
 		}
@@ -137,7 +139,7 @@ func (s *Service) comparePlan(ctx context.Context, digest string, policy *trust.
 		remove := func(tx db.Session) error { return removePlan(tx, digest) }
 		return []Difference{{"the body of " + id + " is missing or is not the one that has this id", remove}}, nil
 	}
-	if _, err := s.openTexts(&row); len(row.Sealed) > 0 && errors.Is(err, vault.ErrDamaged) {
+	if s.textDamaged(&row) {
 		erase := func(tx db.Session) error { return s.putTexts(tx, digest, nil, true) }
 		found = append(found, Difference{"the text of " + id + " cannot be decrypted", erase})
 	}

@@ -67,7 +67,7 @@ func (s *Service) DecidedIDs(ctx context.Context) ([]string, error) {
 // Restore stores a plan that [Service.Decided] returned as the newest, with the state that the
 // log gives it.
 func (s *Service) Restore(ctx context.Context, f *File) (mend func(db.Session) error, err error) {
-	keys, err := s.Keyring.Keys()
+	policy, err := s.policy()
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (s *Service) Restore(ctx context.Context, f *File) (mend func(db.Session) e
 		return nil, err
 	}
 	return func(tx db.Session) error {
-		if err := s.addPlan(tx, f, h, keys.Admission); err != nil {
+		if err := s.addPlan(tx, f, h, policy); err != nil {
 			return err
 		}
 		return tx.Exec(`UPDATE plans SET created = ? WHERE id = ?`, time.Now().UnixMicro(), db.Unhex(digest(id)))
@@ -96,7 +96,7 @@ type LoggedOutcome struct {
 
 // EachOutcome visits, in the log's order, the outcomes whose first item has one of some names.
 func (s *Service) EachOutcome(ctx context.Context, names []string, visit func(*LoggedOutcome) error) error {
-	keys, err := s.Keyring.Keys()
+	policy, err := s.policy()
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (s *Service) EachOutcome(ctx context.Context, names []string, visit func(*L
 			return nil
 		}
 		o.Done = statement.ReadStep(o.Items[0])
-		if o.Holds, err = OutcomeHolds(ctx, s.Ledger, keys.Policy, r); err != nil {
+		if o.Holds, err = OutcomeHolds(ctx, s.Ledger, policy, r); err != nil {
 			return err
 		}
 		return visit(o)

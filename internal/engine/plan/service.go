@@ -18,12 +18,16 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
+	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
 // A Service keeps plans in a ledger, takes decisions on them and runs them.
 type Service struct {
 	Ledger  *ledger.Ledger
 	Keyring *keyring.Keyring
+	// Policy stands in for a Keyring that is nil. The service can then tell the states of
+	// plans and compare them with the log, but has no text and changes nothing.
+	Policy *trust.Policy
 	// Executors are by the kind of plan.
 	Executors map[string]Executor
 	// Approvers is the fewest that any plan needs, whatever it asks for.
@@ -96,6 +100,20 @@ func (r *Record) Decision(id string) Review {
 		return r.Decisions[i]
 	}
 	return Review{}
+}
+
+// policy returns the one for receipts that are judged on their own.
+func (s *Service) policy() (*trust.Policy, error) {
+	if s.Keyring == nil {
+		admission := *s.Policy
+		admission.RequireLog = false
+		return &admission, nil
+	}
+	keys, err := s.Keyring.Keys()
+	if err != nil {
+		return nil, err
+	}
+	return keys.Admission, nil
 }
 
 func digest(id string) string { return strings.TrimPrefix(id, idPrefix) }

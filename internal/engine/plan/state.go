@@ -117,7 +117,7 @@ func rejectedBy(name string) *Refusal {
 // weigh works out a plan's state. Decisions and outcomes are read from the log each time,
 // so no journal can approve a plan, lift its rejection or let it run twice.
 func (s *Service) weigh(ctx context.Context, r *Record) error {
-	keys, err := s.Keyring.Keys()
+	policy, err := s.policy()
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (s *Service) weigh(ctx context.Context, r *Record) error {
 	if err != nil {
 		return err
 	}
-	r.journal = s.reconcile(r.journal, &r.Plan, r.history, keys.Admission)
+	r.journal = s.reconcile(r.journal, &r.Plan, r.history, policy)
 	r.Run, r.Obstacle = r.journal.Run, r.journal.Closed
 	if r.Obstacle == nil && r.Plan.ID() != r.ID {
 		r.Obstacle = Refusef("plan-changed", "the stored plan is not the one that has this id; run counterfoil doctor")
@@ -137,7 +137,7 @@ func (s *Service) weigh(ctx context.Context, r *Record) error {
 	if r.Run != nil {
 		at = r.Run.Started
 	}
-	r.grant, err = tally(&r.Plan, r.readDecisions(keys.Admission, people), max(r.Plan.Approvers, s.Approvers), at, people)
+	r.grant, err = tally(&r.Plan, r.readDecisions(policy, people), max(r.Plan.Approvers, s.Approvers), at, people)
 	shortfall, _ := errors.AsType[*Refusal](err)
 	switch {
 	case r.journal.rejected():

@@ -50,12 +50,20 @@ func (s *Service) openTexts(row *storedPlan) (held map[string]Held, err error) {
 	return held, err
 }
 
+func (s *Service) textDamaged(row *storedPlan) bool {
+	if len(row.Sealed) == 0 || s.Keyring == nil {
+		return false
+	}
+	_, err := s.openTexts(row)
+	return errors.Is(err, vault.ErrDamaged)
+}
+
 // heldText returns the text of a stored plan, or nil if it is gone.
 func (s *Service) heldText(ctx context.Context, row *storedPlan, f *File) (map[string]Held, error) {
 	if store, ok := s.Executors[f.Plan.Kind].(TextStore); ok {
 		return store.Kept(ctx, idPrefix+row.Digest)
 	}
-	if len(row.Sealed) == 0 {
+	if len(row.Sealed) == 0 || s.Keyring == nil {
 		return f.Held, nil
 	}
 	held, err := s.openTexts(row)
