@@ -30,5 +30,9 @@ func (a *App) RebuildDerived(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return audit.Rebuild(ctx, derived)
+	l, err := a.Ledger(ctx)
+	if err != nil {
+		return err
+	}
+	return audit.Rebuild(ctx, l, derived)
 }

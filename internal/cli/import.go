@@ -25,7 +25,8 @@ func importCommand(e *env) *cobra.Command {
 		Short: "Add the receipts of a bundle to the ledger",
 		Long: `Verifies a bundle, then appends its receipts to this ledger's log, all or none.
 Receipts that are here already, or that lack items and were not pruned, are left
-out. Campaigns, quarantines and plans are then rebuilt from the log.
+out. Campaigns, quarantines and plans are then rebuilt from the log. Until that
+is done, status and forward-auth refuse the answers that it could change.
 
 The home's policy must accept every receipt, since auditors check this ledger with
 it. For another home's bundle, give its policy with --trust, and add --add-keys to

@@ -6,6 +6,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
+	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -24,6 +25,9 @@ type storedEvent struct {
 
 // storedEvents returns the versions of an event, the highest first.
 func storedEvents(ctx context.Context, l *ledger.Ledger, id string) ([]storedEvent, error) {
+	if err := audit.Holds.Current(ctx, l); err != nil {
+		return nil, err
+	}
 	return readEvents(ctx, l, `WHERE event_id = ? ORDER BY version DESC`, id)
 }
 
@@ -69,6 +73,9 @@ type containment struct {
 
 // containments returns those on an asset.
 func containments(ctx context.Context, l *ledger.Ledger, asset string) ([]containment, error) {
+	if err := audit.Holds.Current(ctx, l); err != nil {
+		return nil, err
+	}
 	return readContainments(ctx, l, `WHERE asset = ?`, asset)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -40,6 +41,13 @@ func (a *auditor) checkDerived() error {
 	if a.logDamaged() || a.Problems.has("bad-index") {
 		return nil
 	}
+	pending, err := pendingRebuilds(a.ctx, a.ledger)
+	if err != nil {
+		return err
+	}
+	if len(pending) > 0 {
+		a.Problems.add("bad-table", "an import is running or was cut short, and its receipts have not been acted on")
+	}
 	for _, d := range a.Derived {
 		err := d.Check(a.ctx, func(detail string) { a.Problems.add("bad-table", "%s: %s", d.Name, detail) })
 		if err != nil {
@@ -62,15 +70,19 @@ func Repair(ctx context.Context, l *ledger.Ledger, r *Report, derived []Derived)
 			return err
 		}
 	}
-	return Rebuild(ctx, derived)
+	return Rebuild(ctx, l, derived)
 }
 
-// Rebuild repairs features' tables, in order.
-func Rebuild(ctx context.Context, derived []Derived) error {
+// Rebuild repairs every feature's tables, in order, and so finishes the imports that came before it.
+func Rebuild(ctx context.Context, l *ledger.Ledger, derived []Derived) error {
+	pending, err := pendingRebuilds(ctx, l)
+	if err != nil {
+		return err
+	}
 	for _, d := range derived {
 		if err := d.Repair(ctx); err != nil {
 			return fmt.Errorf("cannot rebuild the %s: %w", d.Name, err)
 		}
 	}
-	return nil
+	return jobs.Record(ctx, l, jobs.Work{Done: pending})
 }

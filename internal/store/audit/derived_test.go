@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
@@ -33,10 +34,20 @@ var edits = map[string][]string{
 	"findings":   {`DELETE FROM findings`, `UPDATE findings SET state = 'unaffected'`, `UPDATE findings SET run = run + 100`, `UPDATE findings SET body = (SELECT id FROM receipts WHERE seq = 0)`},
 	"cause_ends": {`DELETE FROM cause_ends`, `UPDATE cause_ends SET at = at - 1`},
 	"cursors":    {`UPDATE cursors SET seq = (SELECT size FROM log_head) WHERE name = 'impact log'`, `UPDATE cursors SET seq = seq + 1 WHERE name = 'impact changes'`, `UPDATE cursors SET seq = 9999 WHERE name = 'impact parts'`},
+	"plans": {
+		`DELETE FROM plans`, `UPDATE plans SET journal = (SELECT journal FROM plans WHERE revision = 0)`,
+		`UPDATE plans SET journal = (SELECT journal FROM plans ORDER BY revision DESC LIMIT 1)`,
+	},
+	"plan_steps":     {`DELETE FROM plan_steps`, `UPDATE plan_steps SET status = 'failed'`},
+	"plan_texts":     {`UPDATE plan_texts SET sealed = id`},
+	"plan_bodies":    {`DELETE FROM plan_bodies WHERE id IN (SELECT id FROM plans WHERE revision = 0)`, `UPDATE plan_bodies SET body = id WHERE id IN (SELECT id FROM plans WHERE revision = 0)`},
+	"proposal_plans": {`DELETE FROM proposal_plans`, `UPDATE proposal_plans SET proposal = plan`},
+	"rights_events":  {`DELETE FROM rights_events`, `UPDATE rights_events SET applied = 0`, `UPDATE rights_events SET round = 3`},
+	"rights_holds":   {`DELETE FROM rights_holds`, `UPDATE rights_holds SET asset = '` + lt.Services[0] + `'`},
 }
 
 // fillers give those tables their rows.
-var fillers = []func(*testing.T, *lt.Home){fillStanding}
+var fillers = []func(*testing.T, *lt.Site){fillStanding, fillPlans, leaveWork}
 
 // notDerived says of every other table why it cannot be rebuilt from the log.
 var notDerived = map[string]string{
@@ -61,12 +72,11 @@ var notDerived = map[string]string{
 	"recent_calls":      "it counts calls for the rate limit, and forgets them after a minute",
 	"known_names":       "it holds what the identity provider calls each person",
 	"held_calls":        "it holds the encrypted arguments and replies of tool calls, which are in no receipt",
+	"rights_saved":      "it holds the grants and paths that an undo puts back, which no receipt may state",
+	"proposal_tags":     "it notes which tags were written to DataHub, and no verdict or state is read from it",
 }
 
-// notAuditedYet follow from the log, and belong in edits.
-var notAuditedYet = []string{"plans", "plan_bodies", "plan_steps", "proposal_plans", "proposal_tags", "rights_events", "rights_holds", "rights_saved"}
-
-func fillStanding(t *testing.T, h *lt.Home) {
+func fillStanding(t *testing.T, h *lt.Site) {
 	at := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 	run := func(n int, amends ...string) string {
 		doc := datahubtest.Run("pricing", n, datahubtest.Orders)
@@ -85,30 +95,45 @@ func fillStanding(t *testing.T, h *lt.Home) {
 	for range 2 { // The second reads the parts that the first sealed.
 		h.Run("campaigns", "--drain")
 	}
-	// The engine has yet to come to these.
-	run(102)
-	store(change.Change{Kind: change.DefinitionChanged}, 3)
 }
 
-// answers returns what the ledger says of every run.
-func answers(t *testing.T, h *lt.Home) map[string]*impact.Standing {
-	var records []*ledger.Record
-	for record, err := range h.Ledger.Records(t.Context(), ledger.Filter{}) {
-		require.NoError(t, err)
-		records = append(records, record)
+// fillPlans leaves plans that have run, been rejected and been left alone.
+func fillPlans(t *testing.T, h *lt.Site) {
+	h.Carry(t, h.Plan(t, "rights", "plan", lt.Revocation(t, "terms", lt.Feeds[1])))
+	h.OK(t, "reject", h.Plan(t, "gate", "sql", lt.File(t, "DROP TABLE partner.reviews;"), "--platform", "postgres"), "--key", h.Approver)
+	campaign := rt.Must(impact.Campaigns(t.Context(), h.Ledger, impact.Selection{Open: true}))[0].ID
+	h.Plan(t, "recover", campaign, "--accept", "Perhaps.")
+	h.OK(t, "approve", h.Plan(t, "recover", campaign, "--accept", "Checked."), "--key", h.Approver)
+}
+
+// leaveWork adds what the engine has yet to come to.
+func leaveWork(t *testing.T, h *lt.Site) {
+	h.Add(t, datahubtest.Run("pricing", 102, datahubtest.Orders))
+	c := change.Change{Asset: datahubtest.Orders, Kind: change.DefinitionChanged, OccurredAt: lt.Noon.Add(3 * time.Hour)}
+	rt.Must(feed.AddSets(t.Context(), h.Ledger, "test", rt.Must(change.NewSet(c))))
+}
+
+// answers returns what the ledger says of every run, every service, and every plan on which
+// someone has decided. A plan that no one has is in no receipt, and is dropped if it is damaged.
+func answers(t *testing.T, h *lt.Site, plans *plan.Service) []any {
+	all := []any{h.Standings(t), h.ServiceStatuses()}
+	for _, id := range rt.Must(plans.DecidedIDs(t.Context())) {
+		r := rt.Must(plans.Find(t.Context(), id))
+		all = append(all, r.State, r.Decisions, rt.Must(plans.Progress(t.Context(), r)))
 	}
-	return rt.Must(impact.Standings(t.Context(), h.Ledger, records))
+	return all
 }
 
 func TestDoctorRepairsEveryDerivedTable(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
-		h := lt.New(t, database)
+		h := lt.NewSite(t, database)
 		for _, fill := range fillers {
 			fill(t, h)
 		}
 		h.OK(t, "doctor")
-		want, checkpoint := answers(t, h), h.OK(t, "checkpoint")
+		plans := rt.Must(h.App(t).Plans(t.Context(), nil))
+		want, checkpoint := answers(t, h, plans), h.OK(t, "checkpoint")
 		var undo string
 		for table := range edits {
 			h.Exec(t, fmt.Sprintf(`CREATE TABLE old_%s AS SELECT * FROM %[1]s`, table))
@@ -121,7 +146,7 @@ func TestDoctorRepairsEveryDerivedTable(t *testing.T) {
 					h.Exec(t, statement)
 					h.Fails(t, 1, "doctor --repair", "doctor")
 					require.Contains(t, h.OK(t, "doctor", "--repair"), "agrees with its signed log")
-					require.Equal(t, want, answers(t, h))
+					require.Equal(t, want, answers(t, h, plans))
 					require.Equal(t, checkpoint, h.OK(t, "checkpoint"))
 				})
 			}
@@ -129,9 +154,23 @@ func TestDoctorRepairsEveryDerivedTable(t *testing.T) {
 	})
 }
 
+func TestAnAuditNeedsNoPrivateKey(t *testing.T) {
+	t.Parallel()
+	h := lt.NewSite(t, "")
+	for _, fill := range fillers {
+		fill(t, h)
+	}
+	require.NoError(t, os.RemoveAll(h.Config.Keys))
+	h.Fails(t, 1, "agrees with its signed log", "doctor")
+	h.Exec(t, `DELETE FROM rights_holds; DELETE FROM plan_steps; DELETE FROM proposal_plans; DELETE FROM findings`)
+	require.Regexp(t, `(?s)standing of runs: .*plans: .*rights: .*schema reviews: `, h.Fails(t, 1, "bad-table", "doctor").Stdout)
+	require.NotContains(t, h.Fails(t, 1, "bad-table", "doctor", "--repair").Stdout, "rebuilt")
+	require.NoDirExists(t, h.Config.Keys)
+}
+
 func TestRepairLeavesAnEditedLogAlone(t *testing.T) {
 	t.Parallel()
-	h := lt.New(t, "")
+	h := lt.NewSite(t, "")
 	fillStanding(t, h)
 	findings := h.Count(t, "findings")
 	h.Exec(t, `DELETE FROM receipts WHERE kind = 'campaign'`)
@@ -150,7 +189,7 @@ func TestEveryTableIsAuditedOrSaysWhyNot(t *testing.T) {
 	}
 	var table string
 	require.NoError(t, h.Ledger.Read(t.Context()).Each(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'`, nil, func() error {
-		edited, exempt := len(edits[table]) > 0, notDerived[table] != "" || slices.Contains(notAuditedYet, table)
+		edited, exempt := len(edits[table]) > 0, notDerived[table] != ""
 		if edited == exempt || edited != slices.Contains(audited, table) {
 			t.Errorf("the table %s must either be in app.Derived and in edits, or have a reason in notDerived", table)
 		}
@@ -160,10 +199,10 @@ func TestEveryTableIsAuditedOrSaysWhyNot(t *testing.T) {
 
 func TestServeAuditsDerivedTables(t *testing.T) {
 	t.Parallel()
-	h := lt.New(t, "")
+	h := lt.NewSite(t, "")
 	fillStanding(t, h)
 	h.Exec(t, `DELETE FROM findings`)
-	s := servetest.StartIn(t, h.Home, "--audit-interval", "200ms")
+	s := servetest.StartIn(t, h.Home.Home, "--audit-interval", "200ms")
 	servetest.Eventually(t, "the audit to tell", func() bool { return strings.Contains(s.Logs(), "[bad-table]") })
 	s.Stop(t)
 	h.Fails(t, 1, "bad-table", "doctor", "--quick")

@@ -10,7 +10,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/store/retention"
@@ -152,7 +155,8 @@ type NotAccepted struct{ error }
 
 // Admit appends the receipts that the ledger lacks, all or none. The policy must
 // accept each, as whoever verifies this ledger's exports will use it. If
-// beforeCommit fails, none is added.
+// beforeCommit fails, none is added. Answers that they can change are refused until
+// [audit.Rebuild] has run.
 func (im *Import) Admit(ctx context.Context, l *ledger.Ledger, notary ledger.HeadSigner, policy *trust.Policy, progress func(int), beforeCommit func() error) (added int, err error) {
 	if _, err := im.spool.Seek(0, io.SeekStart); err != nil {
 		return 0, err
@@ -161,9 +165,12 @@ func (im *Import) Admit(ctx context.Context, l *ledger.Ledger, notary ledger.Hea
 	admission.RequireLog = false
 	err = l.Update(ctx, notary, func(tx *ledger.Tx) error {
 		var batch []*ledger.Entry
-		size := 0
+		size, outdated := 0, map[audit.Subject]bool{}
 		flush := func() error {
 			n, err := tx.Append(batch...)
+			if n > 0 {
+				noteSubjects(outdated, batch)
+			}
 			progress(len(batch))
 			added, batch, size = added+n, batch[:0], 0
 			return err
@@ -182,9 +189,28 @@ func (im *Import) Admit(ctx context.Context, l *ledger.Ledger, notary ledger.Hea
 		if err := flush(); err != nil {
 			return err
 		}
+		for subject := range outdated {
+			if err := subject.Outdate(tx.Session); err != nil {
+				return err
+			}
+		}
 		return beforeCommit()
 	})
 	return added, err
+}
+
+// noteSubjects adds the answers that entries can change. A new run changes none, since
+// runs that campaigns have not come to are assessed when someone asks.
+func noteSubjects(outdated map[audit.Subject]bool, entries []*ledger.Entry) {
+	for _, entry := range entries {
+		h := entry.Receipt().Header()
+		if h.Kind == dbom.KindCampaign || h.Kind == dbom.KindOutcome || len(h.Amends) > 0 {
+			outdated[audit.Standing] = true
+		}
+		if o := statement.ReadOutcome(h); o.Step != nil && o.Accepts == "" && len(o.Supersedes) == 0 {
+			outdated[audit.Holds] = true
+		}
+	}
 }
 
 func (im *Import) eachEntry(ctx context.Context, policy *trust.Policy, visit func(*ledger.Entry) error) error {
