@@ -158,11 +158,11 @@ func planRecovery(ctx context.Context, e *env, o *recoverOptions) error {
 		return err
 	}
 	if len(o.filters) > 0 {
-		filter, err := o.chosen.resolve(e)
+		filter, err := o.chosen.resolve(ctx, e)
 		if err != nil {
 			return err
 		}
-		o.request.Only = &filter
+		o.request.Only, o.request.State = &filter, o.chosen.search.State
 	}
 	file := &plan.File{Plan: o.plan}
 	notes, err := executor.Plan(ctx, file, o.request)

@@ -103,6 +103,8 @@ func TestFiltersChooseSomeOfACampaignsRuns(t *testing.T) {
 	campaign := f.redefine()
 
 	f.Fails(t, 1, "the filters match no run", "recover", campaign, "--agent", "nobody", "--accept", "Fine.")
+	f.Fails(t, 1, "the filters match no run", "recover", campaign, "--state", "unknown", "--accept", "Fine.")
+	f.Fails(t, 2, "stale", "recover", campaign, "--state", "stail", "--accept", "Fine.")
 	f.Fails(t, 2, "--agent is empty", "recover", campaign, "--agent", "", "--accept", "Fine.")
 	f.Fails(t, 2, "--until", "recover", campaign, "--until", "", "--accept", "Fine.")
 	f.Fails(t, 2, "give a campaign's id", "recover", first, "--agent", "faq", "--accept", "Fine.")

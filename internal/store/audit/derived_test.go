@@ -35,7 +35,7 @@ var edits = map[string][]string{
 	"cause_ends": {`DELETE FROM cause_ends`, `UPDATE cause_ends SET at = at - 1`},
 	"cursors":    {`UPDATE cursors SET seq = (SELECT size FROM log_head) WHERE name = 'impact log'`, `UPDATE cursors SET seq = seq + 1 WHERE name = 'impact changes'`, `UPDATE cursors SET seq = 9999 WHERE name = 'impact parts'`},
 	"plans": {
-		`DELETE FROM plans`, `UPDATE plans SET journal = (SELECT journal FROM plans WHERE revision = 0)`,
+		`DELETE FROM plans`, `UPDATE plans SET journal = (SELECT journal FROM plans WHERE revision = 0 LIMIT 1)`,
 		`UPDATE plans SET journal = (SELECT journal FROM plans ORDER BY revision DESC LIMIT 1)`,
 	},
 	"plan_steps":     {`DELETE FROM plan_steps`, `UPDATE plan_steps SET status = 'failed'`},
@@ -74,6 +74,12 @@ var notDerived = map[string]string{
 	"held_calls":        "it holds the encrypted arguments and replies of tool calls, which are in no receipt",
 	"rights_saved":      "it holds the grants and paths that an undo puts back, which no receipt may state",
 	"proposal_tags":     "it notes which tags were written to DataHub, and no verdict or state is read from it",
+	"labels":            "it holds the encrypted labels of runs, which are in no receipt",
+	"rebuilds":          "the builds that pipelines report are input",
+	"lineage_versions":  "the lineage that was seen is input",
+	"lineage_edges":     "it indexes the lineage that was seen, which is input",
+	"catalog_entries":   "it holds what each source last said, which is input",
+	"run_events":        "it holds recent OpenLineage events, which are input",
 }
 
 func fillStanding(t *testing.T, h *lt.Site) {
