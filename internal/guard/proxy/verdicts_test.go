@@ -180,7 +180,7 @@ func TestWriteBackKeepsTagsAndAddsProposalsAndOwners(t *testing.T) {
 
 func TestGateCallNeedsOnlyACatalogFile(t *testing.T) {
 	t.Parallel()
-	home := &clitest.Home{Dir: filepath.Join(t.TempDir(), "new")}
+	home := clitest.New(t, "")
 	judge := func(call use, flags ...string) clitest.Result {
 		params := gjson.Parse("{" + string(call) + "}")
 		return home.Run(append([]string{"gate", "call", params.Get("name").Str, "--args", params.Get("arguments").Raw, "--catalog", shopCatalog()}, flags...)...)
