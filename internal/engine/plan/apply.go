@@ -42,9 +42,13 @@ const (
 	AlreadySettled = "already-settled"
 	// RunAmended means that another receipt has taken the place of the step's subject.
 	RunAmended = "run-amended"
+	// FindingWorsened means that the step would let more stand than it did when it was planned.
+	FindingWorsened = "finding-worsened"
 )
 
-func (r *Refusal) skips() bool { return r.Code == AlreadySettled || r.Code == RunAmended }
+func (r *Refusal) skips() bool {
+	return r.Code == AlreadySettled || r.Code == RunAmended || r.Code == FindingWorsened
+}
 
 // A Result goes into the outcome of a step.
 type Result struct {
@@ -187,7 +191,7 @@ func outdated(ctx context.Context, r *Record, executor Executor, steps []int) (*
 		left = left[len(refusals):]
 	}
 	if len(skipped) == len(steps) {
-		return Refusef("plan-changed", "no step has anything left to do: %s", skipped[0].Detail), nil
+		return Refusef("plan-changed", "every step would be skipped: %s", skipped[0].Detail), nil
 	}
 	return nil, nil
 }

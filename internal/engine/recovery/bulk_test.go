@@ -28,12 +28,14 @@ type fleet struct {
 	testing.TB
 	*lt.Home
 	approver string
+	key      *dbom.CommitmentKey
 	runs     int
 }
 
 func newFleet(t testing.TB, database string) *fleet {
 	f := &fleet{TB: t, Home: lt.New(t, database), approver: filepath.Join(t.TempDir(), "approver.pem")}
 	f.OK(t, "key", "add", "--generate", f.approver, "--name", "risk", "--role", "approver")
+	f.key = f.Keys().Commitment
 	return f
 }
 
@@ -41,13 +43,10 @@ func (f *fleet) run(agent string, at time.Time, refs ...string) *dbom.Document {
 	f.runs++
 	doc := datahubtest.Run(agent, f.runs, datahubtest.Orders)
 	doc.Header.Started, doc.Header.Ended, doc.Header.Profile = at, at, 2
-	if len(refs) > 0 {
-		key := f.Keys().Commitment
-		for _, ref := range refs {
-			doc.Header.Refs = append(doc.Header.Refs, key.Ref(ref))
-		}
-		slices.Sort(doc.Header.Refs)
+	for _, ref := range refs {
+		doc.Header.Refs = append(doc.Header.Refs, f.key.Ref(ref))
 	}
+	slices.Sort(doc.Header.Refs)
 	return doc
 }
 
@@ -200,8 +199,21 @@ func TestAPlanThatIsCutShortBetweenBatchesGoesOn(t *testing.T) {
 	})
 }
 
-// BenchmarkAccept times apply, until the runs have left quarantine. The baseline signs,
-// checks and appends as many receipts, and does nothing else.
+// chains returns conversations of 20 turns with 12 items. The first turn of each calls a bad model.
+func (f *fleet) chains(runs int) []*dbom.Document {
+	docs := make([]*dbom.Document, runs)
+	for i := range docs {
+		items := rt.Run(i, 11).Items
+		if i%20 == 0 {
+			items[0] = dbom.Item{Type: dbom.TypeModel, Name: "bad"}
+		}
+		docs[i] = f.turn(fmt.Sprint(i/20), before.Add(time.Duration(i%20)*time.Minute), items...)
+	}
+	return docs
+}
+
+// BenchmarkAccept times apply, until all the runs of a recall have left quarantine. The
+// baseline signs, checks and appends those runs, and does nothing else.
 func BenchmarkAccept(b *testing.B) {
 	for _, n := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint("runs=", n), func(b *testing.B) {
@@ -209,10 +221,11 @@ func BenchmarkAccept(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
 				f := newFleet(b, "")
-				started := time.Now()
-				f.addMany(n)
+				docs, started := f.chains(n), time.Now()
+				f.Add(b, docs...)
 				baseline += time.Since(started)
-				campaign := f.redefine()
+				campaign := f.recall("--model", "bad")
+				require.Len(b, f.held(campaign), n)
 				all := f.approved(campaign, "--accept", "Checked.")
 				b.StartTimer()
 				f.OK(b, "apply", all)

@@ -74,6 +74,9 @@ func (x *Executor) checkFindings(ctx context.Context, step plan.Step, p params, 
 	if slices.ContainsFunc(now, unplanned) {
 		return plan.Refusef("plan-changed", "the findings about %s have changed, and it is now %s", old.ID, old.standing.State)
 	}
+	if state := old.stateIn(now); p.State != "" && state.Outranks(p.State) {
+		return plan.Refusef(plan.FindingWorsened, "%s was %s when the plan was made, and is now %s; it stays in quarantine", old.ID, p.State, state)
+	}
 	if len(now) > 0 {
 		return nil
 	}

@@ -185,6 +185,7 @@ func (p *planner) step(ctx context.Context, old *run) (step plan.Step, err error
 		if p.campaign != "" {
 			given.Campaigns = []string{p.campaign}
 		}
+		given.State = old.stateIn(given.Campaigns)
 	}
 	step.Params = plan.Canonical(given)
 	return step, err

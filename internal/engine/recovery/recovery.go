@@ -35,8 +35,9 @@ const (
 type params struct {
 	// Campaigns hold the subject in quarantine.
 	Campaigns []string `json:"campaigns"`
-	// Reason is the held text of an acceptance.
-	Reason string `json:"reason,omitempty"`
+	// Reason is the held text of an acceptance, and State the worst that it accepts.
+	Reason string            `json:"reason,omitempty"`
+	State  materiality.State `json:"state,omitempty"`
 	// Successor and Comparison belong to a link.
 	Successor  string        `json:"successor,omitempty"`
 	Comparison *comparison   `json:"comparison,omitzero"`
@@ -159,6 +160,16 @@ func (r *run) quarantinedBy() (campaigns []string) {
 	}
 	slices.Sort(campaigns)
 	return campaigns
+}
+
+// stateIn returns the worst of the run's findings in some campaigns.
+func (r *run) stateIn(campaigns []string) materiality.State {
+	for _, f := range r.standing.Findings {
+		if f.Quarantined && slices.Contains(campaigns, f.Campaign) {
+			return f.State
+		}
+	}
+	return materiality.Unaffected
 }
 
 // canSucceed refuses unless next can stand in for r.
