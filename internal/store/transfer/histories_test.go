@@ -84,6 +84,13 @@ func (h *history) change() {
 	rt.Must(feed.AddSets(h.Context(), h.Ledger, "test", rt.Must(change.NewSet(c))))
 }
 
+func (h *history) recall() {
+	cause := pick(h, []string{"--agent", "pricing"}, []string{"--ref", "order-1"}, []string{"--asset", orders, "--field", "a"})
+	from := h.moment()
+	result := h.Home.Run(slices.Concat([]string{"recall", "--from", from.Format(time.RFC3339), "--until", from.Add(3 * time.Hour).Format(time.RFC3339)}, cause)...)
+	h.Log("recall", cause, from, result.Status)
+}
+
 func (h *history) assess() { require.NoError(h, h.engine.Assess(h.Context())) }
 
 func (h *history) prune() { h.OK(h, "prune", pick(h, h.runs...)) }
@@ -217,7 +224,7 @@ func checkHistory(t *testing.T, database string, seed uint64) {
 		h.run()
 	}
 	for range 60 {
-		pick(h, h.run, h.run, h.run, h.amend, h.change, h.change, h.assess, h.prune, h.recover, h.recover, h.revoke, h.undo, h.decide, h.decide, h.decide, h.decide)()
+		pick(h, h.run, h.run, h.run, h.amend, h.change, h.change, h.recall, h.assess, h.prune, h.recover, h.recover, h.revoke, h.undo, h.decide, h.decide, h.decide, h.decide)()
 	}
 	h.assess()
 	h.OK(t, "doctor")
