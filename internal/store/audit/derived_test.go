@@ -80,11 +80,6 @@ var notDerived = map[string]string{
 	"rights_saved":      "it holds the grants and paths that an undo puts back, which no receipt may state",
 	"proposal_tags":     "it notes which tags were written to DataHub, and no verdict or state is read from it",
 	"labels":            "it holds the encrypted labels of runs, which are in no receipt",
-	"rebuilds":          "the builds that pipelines report are input",
-	"lineage_versions":  "the lineage that was seen is input",
-	"lineage_edges":     "it indexes the lineage that was seen, which is input",
-	"catalog_entries":   "it holds what each source last said, which is input",
-	"run_events":        "it holds recent OpenLineage events, which are input",
 }
 
 func fillStanding(t *testing.T, h *lt.Site) {
