@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
+	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
 
@@ -37,6 +38,8 @@ func (a *App) Server(ctx context.Context, log *slog.Logger) (*server.Parts, erro
 	if err != nil {
 		return nil, err
 	}
+	rebuilds := audit.Rebuilds(reads.Ledger, workers.Derived)
+	workers.Add(func(ctx context.Context) { jobs.Run(ctx, jobs.Pace{Poll: 2 * time.Second}, log, rebuilds) })
 	feeds, err := a.Feeds(ctx)
 	if err != nil {
 		return nil, err

@@ -64,7 +64,7 @@ func judgeCall(ctx context.Context, e *env, call gate.Call, explain bool) error 
 	}
 	report := &verdictReport{Decision: j.Decision, Shadow: g.Shadow}
 	findings := j.Decision.Reasons(j.Request)
-	if report.Receipt, err = g.Record(ctx, j.Request, j.Decision, gate.Details{Content: call.Arguments}); err != nil {
+	if report.Receipt, err = g.Record(ctx, j.Request, j.Decision, gate.Details{Content: call.Arguments, Authenticated: account()}); err != nil {
 		return err
 	}
 	if explain {

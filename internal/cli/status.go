@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query/status"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 )
 
 func statusCommand(e *env) *cobra.Command {
@@ -35,6 +38,10 @@ waiting, set aside, skipped or not found.`,
 			service, err := e.app.LedgerQuery(ctx)
 			if err != nil {
 				return err
+			}
+			// A restored ledger lacks the campaigns that came after its backup.
+			if err := e.app.Head().Check(ctx, service.Ledger); errors.Is(err, keyring.ErrBehind) {
+				return fmt.Errorf("cannot tell whether the run stands: %w", err)
 			}
 			answer, err := service.Status(ctx, asked)
 			if err != nil {

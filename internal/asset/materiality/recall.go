@@ -93,9 +93,12 @@ func (s *Subject) recalledRun(run *usage.Run) Reason {
 	switch {
 	case r == nil:
 		return ""
-	case r.Ref != "" && slices.Contains(run.Refs, r.Ref):
-		return IsRecalled
 	case r.Run != "" && (r.Run == run.TraceID+"-"+run.SpanID || slices.Contains(run.Amends, r.Receipt)):
+		return IsRecalled
+	// A pruned run cannot be found by its ref or agent, so no campaign would seal this finding.
+	case run.Withheld():
+		return ""
+	case r.Ref != "" && slices.Contains(run.Refs, r.Ref):
 		return IsRecalled
 	case r.Agent != "" && !slices.ContainsFunc(run.Items, func(item dbom.Item) bool { return item.Type == dbom.TypeAgent && item.Name == run.Agent }):
 		return versionRule(r.Agent, &dbom.Item{Name: run.Agent}, WasAgent)

@@ -41,6 +41,8 @@ type Details struct {
 	// Plan is the id of the plan that can unlock the action.
 	Plan  string
 	Score *int
+	// Authenticated is the token or login with which the request came, if any.
+	Authenticated string
 	// Trace and Span are the caller's, or zero.
 	Trace [16]byte
 	Span  [8]byte
@@ -70,6 +72,7 @@ func (g *Gate) document(r *Request, d *Decision, details Details, key *dbom.Comm
 	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindVerdict, Started: now, Ended: now, Gaps: d.Gaps, Extra: statement.Members(statement.Verdict{
 		Request: r.Kind, Actor: asName(r.Actor), Operation: asName(r.Operation), Effect: r.Effect,
 		Verdict: string(d.Verdict), Severity: d.Severity, Rules: d.Rules, Policy: d.Policy, Score: details.Score, Plan: details.Plan, Shadow: g.Shadow,
+		Authenticated: asName(details.Authenticated),
 	})}}
 	if details.Trace != [16]byte{} {
 		doc.Header.TraceID = hex.EncodeToString(details.Trace[:])

@@ -8,6 +8,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -37,6 +38,9 @@ func SortFindings(findings []Finding) {
 // Standings returns the standing of each run among records, by id. A run that no worker
 // has come to yet, or that rests on one, is assessed on the spot, so it never passes for clean.
 func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) (map[string]*Standing, error) {
+	if err := audit.Standing.Current(ctx, l); err != nil {
+		return nil, err
+	}
 	// The cursor is read first, so that the findings cover all that it has passed.
 	followed, err := jobs.Cursor(ctx, l, logCursor)
 	if err != nil {

@@ -88,7 +88,7 @@ type verdict struct {
 
 func (s *session) record(ctx context.Context, call gate.Call, v *verdict) (err error) {
 	p, d := s.proxy, v.Decision
-	details := gate.Details{Content: call.Arguments}
+	details := gate.Details{Content: call.Arguments, Authenticated: v.authenticated}
 	parent := traceparent(v.request)
 	if parent != "" {
 		_, _ = hex.Decode(details.Trace[:], []byte(parent[3:35])) // The pattern allows only hex.

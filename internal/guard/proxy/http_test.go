@@ -214,6 +214,7 @@ func TestPitfall10ATokenNamesTheActorAndGoesNoFurther(t *testing.T) {
 
 	held := gjson.Get(post(t, url, risky.with(2), "Authorization", editor).Body, verdictPath)
 	require.Equal(t, "token:editor", w.plan(held.Get("plan").Str).Get("authenticated").Str)
+	require.Equal(t, "token:editor", w.header(held.Get("receipt").Str).Get("authenticated").Str)
 
 	session := post(t, url, `{"jsonrpc":"2.0","id":0,"method":"initialize"}`, "Authorization", editor).Header.Get("Mcp-Session-Id")
 	require.Equal(t, 404, post(t, url, call, "Authorization", other, "Mcp-Session-Id", session).Status)

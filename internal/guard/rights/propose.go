@@ -65,7 +65,7 @@ func (x *Executor) Propose(ctx context.Context, plans *plan.Service, a *Assessme
 	if r, err = plans.Propose(ctx, f, options.DryRun); err != nil || options.DryRun {
 		return r, "", err
 	}
-	if verdict, err = x.Gate.Record(ctx, a.request, a.verdict, gate.Details{Content: plan.Canonical(e), Plan: r.ID}); err != nil {
+	if verdict, err = x.Gate.Record(ctx, a.request, a.verdict, gate.Details{Content: plan.Canonical(e), Plan: r.ID, Authenticated: options.Authenticated}); err != nil {
 		return nil, "", err
 	}
 	if len(earlier) > 0 && earlier[0].Digest != row.Digest {

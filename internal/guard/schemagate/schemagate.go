@@ -110,7 +110,7 @@ func (g *Gate) conclude(ctx context.Context, a *assessment, p Proposal) (*Report
 		}
 	}
 	report.Passes = g.Shadow || a.outage == nil && (!a.decision.Verdict.Blocks() || report.State == Overridden)
-	report.Receipt, err = g.Record(ctx, a.request, a.decision, gate.Details{Content: []byte(p.SQL), Plan: report.Plan, Score: report.Score})
+	report.Receipt, err = g.Record(ctx, a.request, a.decision, gate.Details{Content: []byte(p.SQL), Plan: report.Plan, Score: report.Score, Authenticated: p.Authenticated})
 	if err != nil || !enforced {
 		return report, err
 	}

@@ -77,6 +77,7 @@ func TestTheManualsRestoreBringsBackEveryAnswer(t *testing.T) {
 
 	require.Contains(t, program(t, home, 2, "serve", "--otlp-http", "127.0.0.1:0", "--otlp-grpc", "127.0.0.1:0", "--listen", "127.0.0.1:0"), "second history")
 	require.Contains(t, program(t, home, 1, "doctor", "--since", in.kept), "rolled-back")
+	require.Contains(t, program(t, home, 2, "status", in.run), "was rolled back")
 
 	require.NotContains(t, program(t, home, 0, "import", in.bundle), "cannot take new receipts")
 	program(t, home, 0, "doctor", "--since", in.kept)
@@ -109,11 +110,18 @@ func TestAnImportThatIsCutShortGivesNoWrongAnswer(t *testing.T) {
 	finishers := map[string]func(*testing.T, *lt.Home){
 		"import": func(t *testing.T, h *lt.Home) { h.OK(t, "import", in.bundle) },
 		"repair": func(t *testing.T, h *lt.Home) { h.OK(t, "doctor", "--repair") },
+		"serve": func(t *testing.T, h *lt.Home) {
+			h.Exec(t, `UPDATE jobs SET due = 0`)
+			s := servetest.StartIn(t, h.Home)
+			servetest.Eventually(t, "the rebuild", func() bool { return forwardAuth(t, s, lt.Services[1]) != 503 })
+			s.Stop(t)
+		},
 	}
 	for name, finish := range finishers {
 		t.Run(name, func(t *testing.T) {
 			twin := in.cutShort(t)
 			require.Equal(t, []int{503, 503}, twin.ServiceStatuses())
+			twin.Fails(t, 2, "have not been acted on", "status", in.run)
 			twin.Fails(t, 1, "cut short", "doctor")
 			finish(t, twin)
 			require.Equal(t, []int{204, 451}, twin.ServiceStatuses())
