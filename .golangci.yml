@@ -60,6 +60,8 @@ linters:
       # The check knows only the tags of encoding/json.
       - linters: [staticcheck]
         text: "SA5008: .*`embed`"
+      # A test's helper may take what only one caller varies.
+      - {path: _test\.go, linters: [unparam]}
       # The End of a run reports for the steps inside it.
       - {path: '^(sdk|examples)/', linters: [errcheck], text: '\.End` is not checked'}
 formatters:

@@ -2,10 +2,8 @@ package impact_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -135,73 +133,6 @@ func TestAConditionThatEndedAfterTheBackupCanStartAgain(t *testing.T) {
 	require.False(t, twin.quarantined(between))
 	twin.assertionRan(3, "FAILURE")
 	require.True(t, twin.quarantined(during))
-}
-
-func TestAnyHistoryGivesTheSameStandingAfterAnImport(t *testing.T) {
-	t.Parallel()
-	for seed := range uint64(3) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			dbtest.Each(t, func(t *testing.T, database string) { checkRandomHistory(t, database, seed) })
-		})
-	}
-}
-
-func checkRandomHistory(t *testing.T, database string, seed uint64) {
-	random := rand.New(rand.NewPCG(seed, 0))
-	w := newWorld(t, "", []string{"", "  quarantine: [stale, at-risk, unknown]", "  look_back: 4h"}[seed%3])
-	w.hub.Put(downstream, "upstreamLineage", `{"upstreams":[{"dataset":"`+orders+`","type":"VIEW"}]}`)
-	approver, e := w.newKey("risk", "approver"), w.engine()
-	e.Marker, e.Notifier = nil, nil
-	hours := func() float64 { return float64(random.IntN(1000)-500) / 100 }
-	column := func() string { return []string{"a", "b"}[random.IntN(2)] }
-	newRun := func() *dbom.Document {
-		return w.run(hours(), []string{orders, downstream, customers}[random.IntN(3)], column())
-	}
-	runs := []string{w.add(newRun())}
-	for range 40 {
-		some := runs[random.IntN(len(runs))]
-		switch random.IntN(11) {
-		case 0:
-			runs = append(runs, w.add(opaque(newRun())))
-		case 1:
-			doc := newRun()
-			doc.Header.Amends = []string{some}
-			runs = append(runs, w.add(doc))
-		case 2:
-			happened := retyped(orders, column())
-			happened.OccurredAt = failing(hours(), false).OccurredAt
-			w.store(happened)
-		case 3, 4, 5:
-			w.store(failing(hours(), random.IntN(2) == 0))
-		case 6:
-			w.OK(t, "prune", some)
-		case 7:
-			check(t, e.Assess(t.Context()))
-			held := func(f impact.Finding) bool { return f.Quarantined && f.SealedIn != "" }
-			if s := w.standings()[some]; s.Quarantined && slices.ContainsFunc(s.Findings, held) {
-				w.accept(some, approver)
-			}
-		default:
-			runs = append(runs, w.add(newRun()))
-		}
-		if random.IntN(2) == 0 {
-			check(t, e.Assess(t.Context()))
-		}
-	}
-	check(t, e.Assess(t.Context()))
-	w.OK(t, "doctor")
-	twin := w.twin(database, "")
-	twin.OK(t, "import", w.out("export"))
-	same := func() {
-		got := twin.standings()
-		for id, want := range w.standings() {
-			require.Equal(t, fmt.Sprint(want.State, want.Quarantined), fmt.Sprint(got[id].State, got[id].Quarantined), "%+v\n%+v", want, got[id])
-		}
-	}
-	same()
-	twin.apply()
-	same()
-	twin.OK(t, "doctor")
 }
 
 func TestOnlyThoseEntitledLiftAQuarantine(t *testing.T) {

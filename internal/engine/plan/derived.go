@@ -137,7 +137,7 @@ func (s *Service) comparePlan(ctx context.Context, digest string, policy *trust.
 	f, damaged := ParseFile(row.Body)
 	if damaged != nil || f.Plan.ID() != id {
 		remove := func(tx db.Session) error { return removePlan(tx, digest) }
-		return []Difference{{"the body of " + id + " is missing or is not the one that has this id", remove}}, nil
+		return []Difference{{"the body of " + id + " is missing or is not the one that has this id", remove}}, nil //nolint:nilerr // Damage is a difference to report.
 	}
 	if s.textDamaged(&row) {
 		erase := func(tx db.Session) error { return s.putTexts(tx, digest, nil, true) }

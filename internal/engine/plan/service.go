@@ -296,7 +296,7 @@ func (s *Service) admit(ctx context.Context, r *Record, signed []byte) error {
 func (s *Service) Supersede(ctx context.Context, id string, why *Refusal) error {
 	err := s.change(ctx, id, func(r *Record) error {
 		if r.Run != nil || r.journal.Closed != nil {
-			return nil
+			return nil //nolint:nilerr // A plan that has ended needs no ending.
 		}
 		return s.close(ctx, r, why)
 	})
