@@ -3,7 +3,6 @@ package sdk
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -19,36 +18,46 @@ type call struct {
 	isRetrieval bool
 }
 
-// scratchCompiler only finds evidence. Its commitments are thrown away, so its key is no secret.
-var scratchCompiler = sync.OnceValue(func() *compiler.Compiler {
-	key, _ := dbom.NewCommitmentKey(make([]byte, 32)) // Neither can fail with these arguments.
-	c, _ := compiler.New(key, compiler.Settings{})
-	return c
-})
+// scratchCompiler only finds evidence. Its commitments are thrown away, and so are
+// its keyed digests if the recorder has no key.
+func (r *Recorder) scratchCompiler() *compiler.Compiler {
+	r.makeScratch.Do(func() {
+		// Neither call can fail with these arguments.
+		key := r.CommitmentKey
+		if key.IsZero() {
+			key, _ = dbom.NewCommitmentKey(make([]byte, 32))
+		}
+		r.scratch, _ = compiler.New(key, compiler.Settings{})
+	})
+	return r.scratch
+}
 
-// evidence returns what a server would have found had it been sent the content.
+// dependencies returns what a server would have found had it been sent the content.
 // The compiler itself does the finding, on a span that goes nowhere, so that the
 // two can never disagree on what is a name and what is content.
-func (c *call) evidence(result string) []Evidence {
-	facts, _ := scratchCompiler().Reduce(c.inTheClear(result))
-	var found []Evidence
+func (c *call) dependencies(r *Recorder, result string) []dependency {
+	facts, _ := r.scratchCompiler().Reduce(c.inTheClear(result))
+	var found []dependency
 	for _, run := range compiler.Group(facts) {
-		doc, err := scratchCompiler().Compile(run, nil)
+		doc, err := r.scratchCompiler().Compile(run, nil)
 		if err != nil {
-			return []Evidence{{}}
+			return []dependency{{}}
 		}
 		for _, item := range doc.Items {
 			if item.Type != dbom.TypeDependency {
 				continue
 			}
-			e := Evidence{URN: item.URN, Table: item.Table, Columns: item.Columns, Role: Role(item.Role), State: State(item.State)}
-			if e.Table != "" {
-				e.Database = c.database
+			d := dependency{Evidence: Evidence{URN: item.URN, Table: item.Table, Columns: item.Columns, Role: Role(item.Role), State: State(item.State)}}
+			if d.Table != "" {
+				d.Database = c.database
 			}
-			found = append(found, e)
+			if !r.CommitmentKey.IsZero() {
+				d.keys, d.allKeys = item.Keys, item.KeyCoverage == "complete"
+			}
+			found = d.appendTo(found, item.Access != dbom.AccessWrite, item.Access == dbom.AccessReadWrite)
 		}
 		if slices.ContainsFunc(doc.Header.Gaps, hidesTables) {
-			found = append(found, Evidence{})
+			found = append(found, dependency{})
 		}
 	}
 	return found

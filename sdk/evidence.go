@@ -60,14 +60,27 @@ const (
 	StateInferred State = "inferred" // the step was only shown it
 )
 
-// Evidence records data that the step depended on. There is no limit on how much.
-func (s *Step) Evidence(evidence ...Evidence) {
-	s.update(func() { s.evidence = s.appendNew(s.evidence, evidence) })
+// A dependency is evidence with what its SQL showed of the columns.
+type dependency struct {
+	Evidence
+	// keys are keyed digests of the identifiers that may be the table's columns.
+	keys []string
+	// allKeys is set if no other column can have been used.
+	allKeys bool
 }
 
-// SQL records the tables that a query reads or writes. Nothing else of it leaves
-// the process, not even its columns: without a schema, a column cannot be told
-// from a misquoted value. State those with [Step.Evidence].
+// Evidence records data that the step depended on. There is no limit on how much.
+func (s *Step) Evidence(evidence ...Evidence) {
+	s.update(func() {
+		for _, e := range evidence {
+			s.evidence = s.appendNew(s.evidence, dependency{Evidence: e})
+		}
+	})
+}
+
+// SQL records the tables that a query reads or writes. Its other identifiers leave
+// the process only as keyed digests, and only if the recorder has a CommitmentKey:
+// without a schema, a column cannot be told from a misquoted value.
 //
 // A query that may use tables which it does not name, or that cannot be read to
 // its end, leaves the gap unnamed-dependency.
@@ -76,67 +89,97 @@ func (s *Step) SQL(database Database, query string) {
 		return
 	}
 	scanned := sqlscan.Scan(query, sqlscan.Options{System: strings.ToLower(database.Platform)})
-	var found []Evidence
-	for _, table := range scanned.Tables {
-		e := Evidence{Table: strings.Clone(table.Name), Database: database}
+	var found []dependency
+	for i, table := range scanned.Tables {
 		if len(table.Name) > dialect.MaxName {
-			e = Evidence{}
-		} else if !table.Read {
-			e.Role = RoleOutputTarget
+			found = append(found, dependency{})
+			continue
 		}
-		found = append(found, e)
+		d := dependency{Evidence: Evidence{Table: strings.Clone(table.Name), Database: database}}
+		if key := s.recorder.CommitmentKey; !key.IsZero() {
+			d.keys, d.allKeys = scanned.Identifiers(i)
+			for j, identifier := range d.keys {
+				d.keys[j] = key.Column(identifier)
+			}
+		}
+		found = d.appendTo(found, table.Read, table.Written)
 	}
 	if scanned.Cut || scanned.Unreadable {
-		found = append(found, Evidence{})
+		found = append(found, dependency{})
 	}
-	s.update(func() { s.found = s.appendNew(s.found, found) })
+	s.update(func() { s.found = s.appendNew(s.found, found...) })
+}
+
+// appendTo adds a dependency twice if it is both read and written. A receipt joins the two.
+func (d dependency) appendTo(list []dependency, read, written bool) []dependency {
+	if read {
+		list = append(list, d)
+	}
+	if written || !read {
+		d.Role = RoleOutputTarget
+		list = append(list, d)
+	}
+	return list
 }
 
 // appendNew drops repeats, so that a query in a loop costs no memory.
-func (s *Step) appendNew(list, evidence []Evidence) []Evidence {
+func (s *Step) appendNew(list []dependency, more ...dependency) []dependency {
 	if s.seen == nil {
 		s.seen = map[string]bool{}
 	}
-	for _, e := range evidence {
-		key := fmt.Sprintf("%q%q%t", []string{e.URN, e.Table, e.Name, e.Database.Platform, e.Database.Name, string(e.Role), string(e.State)}, e.Columns, e.Complete)
+	for _, d := range more {
+		names := []string{d.URN, d.Table, d.Name, d.Database.Platform, d.Database.Name, string(d.Role), string(d.State)}
+		key := fmt.Sprintf("%q%q%t%q%t", names, d.Columns, d.Complete, d.keys, d.allKeys)
 		if !s.seen[key] {
 			s.seen[key] = true
-			e.Columns = slices.Clone(e.Columns)
-			list = append(list, e)
+			d.Columns = slices.Clone(d.Columns)
+			list = append(list, d)
 		}
 	}
 	return list
 }
 
 // allEvidence returns what the application stated, and then what was found in SQL
-// and content, except where the application has said all that there is to say.
-func (s *Step) allEvidence(output string) []Evidence {
+// and content. Where the application has listed all of an asset's columns, what
+// was found adds only that the asset was also read, or also written.
+func (s *Step) allEvidence(output string) []dependency {
 	if s.call != nil {
-		s.found = s.appendNew(s.found, s.call.evidence(output))
+		s.found = s.appendNew(s.found, s.call.dependencies(s.recorder, output)...)
 	}
 	type asset struct {
 		urn, table string
 		database   Database
 	}
-	described := map[asset]bool{}
-	for _, e := range s.evidence {
-		if e.Complete && e.URN+e.Table != "" {
-			described[asset{e.URN, e.Table, e.Database}] = true
+	described := map[asset]dependency{}
+	for _, d := range s.evidence {
+		if d.Complete && d.URN+d.Table != "" {
+			described[asset{d.URN, d.Table, d.Database}] = d
 		}
 	}
-	return append(s.evidence, slices.DeleteFunc(s.found, func(e Evidence) bool {
-		return described[asset{e.URN, e.Table, e.Database}] && len(e.Columns) == 0
-	})...)
+	all := s.evidence
+	for _, d := range s.found {
+		stated, ok := described[asset{d.URN, d.Table, d.Database}]
+		switch {
+		case !ok || len(d.Columns) > 0:
+			all = append(all, d)
+		case d.State != StateInferred && (d.Role == RoleOutputTarget) != (stated.Role == RoleOutputTarget):
+			stated.Role = d.Role
+			all = s.appendNew(all, stated)
+		}
+	}
+	return all
 }
 
-func (e Evidence) event() event {
+func (d dependency) event() event {
 	const prefix = "dbom.dependency."
-	attributes := texts(prefix+"urn", e.URN, prefix+"table", e.Table, prefix+"name", e.Name, prefix+"role", string(e.Role), prefix+"state", string(e.State))
-	if len(e.Columns) > 0 {
-		attributes = append(attributes, attribute.StringSlice(prefix+"columns", e.Columns))
-	}
-	if e.Complete {
+	attributes := texts(prefix+"urn", d.URN, prefix+"table", d.Table, prefix+"name", d.Name, prefix+"role", string(d.Role), prefix+"state", string(d.State))
+	attributes = appendList(attributes, prefix+"columns", d.Columns)
+	if d.Complete {
 		attributes = append(attributes, attribute.String(prefix+"column_coverage", "complete"))
 	}
-	return event{"dbom.dependency", attributes}
+	attributes = appendList(attributes, prefix+"keys", d.keys)
+	if d.allKeys {
+		attributes = append(attributes, attribute.String(prefix+"key_coverage", "complete"))
+	}
+	return event{name: "dbom.dependency", attributes: attributes, keyed: d.allKeys || len(d.keys) > 0}
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 )
 
 const scope = "github.com/counterfoil-dev/counterfoil/sdk"
@@ -34,7 +36,8 @@ type Recorder struct {
 
 	// CommitmentKey is the key of whoever seals the receipts. With it, the key
 	// and a value are enough to open that value's commitment. Without it nonces
-	// are random, and only what Keep has stored can be opened.
+	// are random, and only what Keep has stored can be opened. It also makes the
+	// keyed digests of system instructions and of the identifiers in SQL.
 	CommitmentKey *dbom.CommitmentKey
 
 	// Keep, if set, is given the secret behind each commitment as it is made, on
@@ -45,6 +48,10 @@ type Recorder struct {
 	Logger *slog.Logger
 
 	unsampled, unopenable, afterEnd warning
+
+	// scratch finds evidence in content, and is made on first use.
+	scratch     *compiler.Compiler
+	makeScratch sync.Once
 }
 
 // An Agent is a program that decides what to call.
@@ -54,6 +61,21 @@ type Agent struct {
 	// be found. A receipt has only their keyed digests, but spans carry them as
 	// they are: use ids that your tracing backend may see.
 	Refs []string
+	// Conversation is the id of the conversation in which the run is a turn. A
+	// recall follows it from earlier turns to later ones. It is sent as Refs are.
+	Conversation string
+	// Follows and FollowsRefs name the earlier runs whose results this one uses:
+	// by [Step.TraceID], or by one of their Refs.
+	Follows, FollowsRefs []string
+	// Label is what a person sees beside the run in a finding, such as an order
+	// number. Spans carry it as it is, a ledger encrypts it, and no receipt has it.
+	Label string
+}
+
+// A Prompt names a prompt template. Either field may be empty. Both are copied
+// into the receipt.
+type Prompt struct {
+	Name, Version string
 }
 
 // A Model is a model as it was asked for.
@@ -62,6 +84,11 @@ type Model struct {
 	Name, Provider string
 	// Operation is a gen_ai.operation.name, such as "embeddings". It is "chat" if empty.
 	Operation string
+	// Prompt is the template that the call's input was made from.
+	Prompt Prompt
+	// Instructions is the system prompt, with a newline between its parts. Only
+	// a keyed digest is recorded, and only by a recorder with a CommitmentKey.
+	Instructions string
 }
 
 // A Tool is a function that an agent can call.
@@ -90,10 +117,11 @@ const (
 // StartAgent starts a run, which gets one receipt. Inside another agent's
 // context it starts a sub-agent of the same receipt. End it with the answer.
 func (r *Recorder) StartAgent(ctx context.Context, agent Agent, options ...trace.SpanStartOption) (context.Context, *Step) {
-	attributes := texts("gen_ai.agent.name", agent.Name, "gen_ai.agent.version", agent.Version)
-	if len(agent.Refs) > 0 {
-		attributes = append(attributes, attribute.StringSlice("dbom.ref", agent.Refs))
-	}
+	attributes := texts("gen_ai.agent.name", agent.Name, "gen_ai.agent.version", agent.Version,
+		"dbom.conversation", agent.Conversation, "dbom.label", agent.Label)
+	attributes = appendList(attributes, "dbom.ref", agent.Refs)
+	attributes = appendList(attributes, "dbom.follows", agent.Follows)
+	attributes = appendList(attributes, "dbom.follows_ref", agent.FollowsRefs)
 	ctx, step := r.start(ctx, invokeAgent, agent.Name, trace.SpanKindInternal, attributes, options)
 	step.isAgent = true
 	// A sub-agent is delivered with its run.
@@ -109,7 +137,11 @@ func (r *Recorder) StartAgent(ctx context.Context, agent Agent, options ...trace
 
 // StartModel starts a call to a model. End it with the reply.
 func (r *Recorder) StartModel(ctx context.Context, model Model, input string, options ...trace.SpanStartOption) (context.Context, *Step) {
-	attributes := texts("gen_ai.request.model", model.Name, "gen_ai.provider.name", model.Provider)
+	attributes := texts("gen_ai.request.model", model.Name, "gen_ai.provider.name", model.Provider,
+		"dbom.prompt.name", model.Prompt.Name, "dbom.prompt.version", model.Prompt.Version)
+	if model.Instructions != "" && !r.CommitmentKey.IsZero() {
+		attributes = append(attributes, attribute.String("dbom.instructions.key", r.CommitmentKey.Instructions(model.Instructions)), r.keyID())
+	}
 	ctx, step := r.start(ctx, cmp.Or(model.Operation, "chat"), model.Name, trace.SpanKindClient, attributes, options)
 	step.commit(input, dbom.LabelInput)
 	return ctx, step
@@ -132,6 +164,7 @@ func (r *Recorder) StartTool(ctx context.Context, tool Tool, arguments string, o
 
 // StartRetrieval starts a search of a data source, given by its name or URN. End
 // it with the documents found. URNs in the query and the documents become evidence.
+// Say which documents they are with [Step.Documents].
 func (r *Recorder) StartRetrieval(ctx context.Context, source, query string, options ...trace.SpanStartOption) (context.Context, *Step) {
 	ctx, step := r.start(ctx, "retrieval", source, trace.SpanKindClient, texts("gen_ai.data_source.id", source), options)
 	step.call = &call{arguments: query, isRetrieval: true}
@@ -169,6 +202,20 @@ func texts(pairs ...string) []attribute.KeyValue {
 		}
 	}
 	return attributes
+}
+
+func appendList(attributes []attribute.KeyValue, key string, values []string) []attribute.KeyValue {
+	if len(values) == 0 {
+		return attributes
+	}
+	return append(attributes, attribute.StringSlice(key, values))
+}
+
+// keyID goes on each span that has keyed digests. It lets an issuer with another
+// key ignore them, where it would take them for other values.
+func (r *Recorder) keyID() attribute.KeyValue {
+	const name = "dbom.key_id"
+	return attribute.String(name, r.CommitmentKey.Ref(name))
 }
 
 func schemaDigest(schema string) string {

@@ -37,9 +37,11 @@ type Step struct {
 	mu    sync.Mutex
 	ended bool
 	// evidence is what the application stated, and found what was read from SQL.
-	evidence, found []Evidence
+	evidence, found []dependency
 	seen            map[string]bool
 	evaluations     []Evaluation
+	// documents is nil until the application has listed them.
+	documents []Document
 }
 
 type stepKey struct{}
@@ -63,6 +65,14 @@ func openRun(ctx context.Context) *Step {
 		return nil
 	}
 	return step.run
+}
+
+// TraceID returns the id of the step's trace, in hex, for a later run's [Agent.Follows].
+func (s *Step) TraceID() string {
+	if s == nil {
+		return ""
+	}
+	return s.span.SpanContext().TraceID().String()
 }
 
 // Usage is what a provider reports about a model call.
@@ -107,7 +117,7 @@ func (e Evaluation) event() event {
 	if e.Score != nil {
 		attributes = append(attributes, attribute.Float64("gen_ai.evaluation.score.value", *e.Score))
 	}
-	return event{"gen_ai.evaluation.result", attributes}
+	return event{name: "gen_ai.evaluation.result", attributes: attributes}
 }
 
 // update runs change under the lock, if the step can still take it.
@@ -157,6 +167,7 @@ func (s *Step) End(output string, err error) error {
 			s.commit(output, dbom.LabelText)
 		}
 	}
+	s.addDocuments()
 	s.addEvents(s.allEvidence(output), err)
 	finish(s.span, err)
 	if s.provider == nil {
@@ -184,18 +195,21 @@ func errorType(err error) string {
 type event struct {
 	name       string
 	attributes []attribute.KeyValue
+	keyed      bool
 }
 
 // An eventGroup holds the events that can share a span, which names one database.
 type eventGroup struct {
 	database Database
 	events   []event
+	// keyed is set if an event has keyed digests.
+	keyed bool
 }
 
 // addEvents puts what it can on the step's own span, and the rest on children.
-func (s *Step) addEvents(evidence []Evidence, err error) {
+func (s *Step) addEvents(evidence []dependency, err error) {
 	own := &eventGroup{}
-	if i := slices.IndexFunc(evidence, func(e Evidence) bool { return e.Table != "" }); i >= 0 {
+	if i := slices.IndexFunc(evidence, func(e dependency) bool { return e.Table != "" }); i >= 0 {
 		own.database = evidence[i].Database
 	}
 	var others []*eventGroup
@@ -211,6 +225,7 @@ func (s *Step) addEvents(evidence []Evidence, err error) {
 			}
 		}
 		to.events = append(to.events, e)
+		to.keyed = to.keyed || e.keyed
 	}
 	for _, e := range s.evaluations {
 		place(e.event(), Database{}, true)
@@ -220,16 +235,19 @@ func (s *Step) addEvents(evidence []Evidence, err error) {
 		// caller only inferred must not replace what the callee observed.
 		place(e.event(), e.Database, e.State != StateInferred && (e.Table == "" || e.Database == own.database))
 	}
-	own.write(s.span)
+	s.write(own, s.span)
 	for _, other := range others {
 		_, span := s.tracer.Start(s.ctx, "dbom.evidence")
-		other.write(span)
+		s.write(other, span)
 		finish(span, err)
 	}
 }
 
-func (g *eventGroup) write(span trace.Span) {
+func (s *Step) write(g *eventGroup, span trace.Span) {
 	span.SetAttributes(g.database.attributes()...)
+	if g.keyed {
+		span.SetAttributes(s.recorder.keyID())
+	}
 	for _, e := range g.events {
 		span.AddEvent(e.name, trace.WithAttributes(e.attributes...))
 	}
