@@ -32,6 +32,8 @@ type Service struct {
 	Catalog   *catalog.Catalog
 	Publisher Publisher
 
+	// hideLabels is set by [Service.WithoutLabels].
+	hideLabels bool
 	// halvings lets a test meet every bound in a small ledger.
 	halvings int
 }
@@ -49,6 +51,8 @@ func (s *Service) bound(budget int) int { return budget >> s.halvings }
 
 // An InputError says what is wrong with a question. It is safe to show.
 type InputError struct{ error }
+
+func (e InputError) Unwrap() error { return e.error }
 
 // BadInput returns an [InputError].
 func BadInput(format string, args ...any) error { return InputError{fmt.Errorf(format, args...)} }
