@@ -130,6 +130,9 @@ func (r *Run) String() string {
 	}
 	text := fmt.Sprintf("%s in trace %s at %s: %v, %s, %s@%s, %q, damage %q",
 		r.ref, r.TraceID(), epoch.Add(r.start).Format(time.DateTime), r.agent, r.model, r.prompt, r.promptVersion, did, r.damage)
+	if r.helper != nil {
+		text += fmt.Sprint(", with ", *r.helper)
+	}
 	if r.earlier != nil {
 		text += fmt.Sprintf("\n  by %s %v after %s", r.tie, r.conversation, r.earlier)
 	}

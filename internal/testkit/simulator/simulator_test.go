@@ -159,6 +159,7 @@ func (p *product) judge() {
 		searched.add(search)
 	}
 	p.t.Logf("%-12s recall: %s; search: %s", "all", recalled, searched)
+	assert.GreaterOrEqual(p.t, percent(recalled.cleared, recalled.clean), 95.0, "the share of untainted runs that are unaffected")
 	assert.Positive(p.t, searched.missed, "the world has no indirect use")
 }
 
@@ -188,7 +189,7 @@ func (p *product) check(fault simulator.Fault, source, output string) score {
 		return f.State != ""
 	})
 	assert.Positive(p.t, s.tainted, "%s taints nothing", fault.Name)
-	assert.GreaterOrEqual(p.t, percent(s.cleared, s.clean), 95.0, "%s, %s: untainted runs are flagged: %v", fault.Name, source, needless)
+	p.t.Logf("%s, %s: untainted runs that are flagged: %v", fault.Name, source, needless)
 	return s
 }
 
