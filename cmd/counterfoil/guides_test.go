@@ -18,7 +18,7 @@ import (
 // guides are the pages whose sh blocks must run as a reader pastes them, with
 // what those print. A block that cannot run is fenced as console.
 var guides = map[string]string{
-	"README.md":                  `run of pricing_agent.*1 receipt: 1 valid.*no receipt was left out`,
+	"README.md":                  `9 receipts: 9 valid.*payout_agent.*3 stale, 3 at-risk, 0 unknown.*state: stale, in quarantine.*state: unaffected.*no receipt was left out`,
 	"docs/quickstart.md":         `run of pricing_agent.*1 receipt: 1 valid.*1 would be quarantined.*1 in quarantine.*state: stale, in quarantine`,
 	"docs/guides/auditing.md":    `only grown.*no receipt was left out.*States +a run of pricing_agent.*commits to exactly this value`,
 	"docs/guides/changes.md":     `1 would be quarantined.*1 in quarantine.*used-field-changed.*state: stale, in quarantine`,

@@ -18,9 +18,9 @@ func demoCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo [--serve]",
 		Short: "See the whole story in a few seconds",
-		Long: `Takes captured traces through receipts, a schema change, a gate, an approval and
-an audit, and prints each command. It works in a temporary folder, which it
-leaves for you, and uses no network and none of your settings.`,
+		Long: `Takes captured traces through a recall of wrong prices, a schema change, a gate,
+an approval and an audit, and prints each command. It works in a temporary
+folder, which it leaves for you, and uses no network and none of your settings.`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Styled = isTerminal(e.stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"

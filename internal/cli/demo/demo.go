@@ -15,7 +15,7 @@ import (
 	"strings"
 )
 
-// The traces are copies of some in testdata/traces.
+// The traces are copies of some in testdata/traces and examples/refunds.
 //
 //go:embed files
 var files embed.FS

@@ -46,7 +46,7 @@ func TestStoryCanBeRepeatedAsPrinted(t *testing.T) {
 	demo.Env = user(t)
 	output, err := demo.CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	landmarks := `(?s)Made 4 receipts.*dependency .*root-mismatch.*1 stale, 2 at-risk, 1 unknown.*discounts.*DENY.*no-approval.*approved: .*state: superseded.*no receipt was left out`
+	landmarks := `(?s)Made 9 receipts.*payout_agent.*3 stale, 3 at-risk, 0 unknown.*Made 4 receipts.*dependency .*root-mismatch.*1 stale, 2 at-risk, 1 unknown.*discounts.*DENY.*no-approval.*approved: .*state: superseded.*no receipt was left out`
 	require.Regexp(t, landmarks+".*DataHub.*sandbox", string(output))
 	require.NotContains(t, string(output), corpus.Canary)
 	require.Less(t, strings.Count(string(output), "\n"), 110)
@@ -62,8 +62,8 @@ func TestStoryCanBeRepeatedAsPrinted(t *testing.T) {
 	repeated, err := shell.CombinedOutput()
 	require.NoError(t, err, "%s", repeated)
 	require.Regexp(t, landmarks, string(repeated))
-	// The forgery, the change, the gate, the early apply and the superseded run are each a "no".
-	require.Equal(t, "11111", strings.ReplaceAll(ledgertest.Read(statuses), "0", ""), "%s", repeated)
+	// The recall, the forgery, the change, the gate, the early apply and the superseded run are each a "no".
+	require.Equal(t, "111111", strings.ReplaceAll(ledgertest.Read(statuses), "0", ""), "%s", repeated)
 }
 
 func TestServeLeavesSomethingToLookAt(t *testing.T) {
@@ -98,4 +98,5 @@ func TestTracesAreTheCapturedOnes(t *testing.T) {
 	} {
 		require.Equal(t, ledgertest.Read(testenv.Path("testdata", "traces", folder, "001.pb")), ledgertest.Read(filepath.Join("files", name)), name)
 	}
+	require.Equal(t, ledgertest.Read(testenv.Path("examples", "refunds", "traces", "traces-001.pb")), ledgertest.Read(filepath.Join("files", "refunds.pb")))
 }

@@ -6,6 +6,9 @@ import (
 )
 
 const (
+	// When the prices in refunds.pb were wrong.
+	wrongFrom, wrongUntil = "2026-01-06", "2026-01-08"
+
 	// The trace of the decision that goes stale, and when the column changes:
 	// after every run but the one in rerun.pb.
 	staleTrace = "27a778a48b9722946193321f83f2b226"
@@ -21,32 +24,38 @@ linked a later run. The traces were captured from real frameworks, with a script
 
 // tell returns the campaign, which stays open.
 func tell(s *stage) (campaign string) {
-	s.print(bold, "Counterfoil: signed receipts for the decisions of AI agents")
+	s.print(bold, "Counterfoil: recalls for the decisions of AI agents")
 	s.say("These commands are running now, offline, in a temporary folder. Their output is shortened.")
 
-	s.heading("1. Traces become receipts")
-	s.say("Two agents have answered questions about a shop. A receipt says which models, tools and columns shaped an answer, and holds no prompt, query or result.")
+	s.heading("1. Prices were wrong for two days")
+	s.say("A shop's agents paid six refunds in a week. Which of them rest on Tuesday's and Wednesday's prices?")
+	s.run(0, `^Made`, "compile", "refunds.pb")
+	s.run(1, everything, "recall", "--asset", "prices", "--field", "price", "--from", wrongFrom, "--until", wrongUntil)
+	s.say("Three do. One was paid two turns after the price was read, and one by another agent. The rest are left alone.")
+
+	s.heading("2. It works from signed receipts")
+	s.say("Here are other agents' traces. A receipt says which models, tools and columns shaped an answer, and holds no prompt, query or result.")
 	s.run(0, `^Made`, "compile", "traces")
 	decision := s.lookUp("list", "--trace", staleTrace)
 	s.run(0, `^run|─`, "show", decision)
 
-	s.heading("2. A forged copy does not verify")
+	s.heading("3. A forged copy does not verify")
 	s.save("receipt.json", "show", decision, "--json")
 	s.show("sed s/2.5-flash/2.5-pro/ receipt.json > forged.json")
 	s.replace("receipt.json", "forged.json", "2.5-flash", "2.5-pro")
 	s.run(1, `^(in)?valid|File|Fails`, "verify", "receipt.json", "forged.json")
 
-	s.heading("3. A column changes")
+	s.heading("4. A column changes")
 	s.say("A migration cuts customers' names from 200 characters to 20. Which decisions can still be trusted?")
 	s.run(1, `^  [^s]`, "changes", "diff", "catalog.json", "catalog-v2.json", "--at", changedAt)
 	campaign = s.lookUp("campaigns")
 	s.run(0, `^\S+  |^  [a-z-]+: `, "campaigns", campaign, "--all")
 
-	s.heading("4. A gate stops a harmful call")
+	s.heading("5. A gate stops a harmful call")
 	s.say("An agent tries to take the PII tag off a column. Rules decide, and the verdict is a receipt too.")
 	s.run(1, `^DENY|deny \[|^receipt`, "gate", "call", "remove_tags", "--args", untag)
 
-	s.heading("5. The stale decision gets a successor")
+	s.heading("6. The stale decision gets a successor")
 	s.say("The analyst has run again. Putting the new run in the old one's place is a plan, which someone else must sign.")
 	s.run(0, `^\w{12}$`, "compile", "rerun.pb", "--catalog", "catalog-v2.json")
 	successor := s.lookUp("list", "--kind", "run")
@@ -58,7 +67,7 @@ func tell(s *stage) (campaign string) {
 	s.run(0, everything, "apply", plan)
 	s.run(1, `^state|succeeded`, "status", decision)
 
-	s.heading("6. An auditor checks it all, offline")
+	s.heading("7. An auditor checks it all, offline")
 	s.say("Two files prove that no receipt in the log was changed or left out, and that the recovery was approved.")
 	s.run(0, nothing, "export", "--out", "bundle.jsonl")
 	s.save("trust.json", "trust", "export")
