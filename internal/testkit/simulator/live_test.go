@@ -13,7 +13,7 @@ import (
 // The server is killed as soon as it has acknowledged the late spans.
 func TestRecallsWithALiveServer(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database string) {
-		world := simulator.New(seed(t), smallWorld)
+		world := simulator.New(seed(t), 1500)
 		p := newProduct(t, world, database)
 		server := servetest.StartIn(t, p.home, "--run-timeout", "1s")
 		first, second := world.Deliveries()

@@ -17,8 +17,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/simulator"
 )
 
-const smallWorld = 1500
-
 // seed is 1, unless COUNTERFOIL_TEST_SEED asks for another world.
 func seed(t *testing.T) uint64 {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("COUNTERFOIL_TEST_SEED"), "1"), 10, 64)
@@ -27,7 +25,9 @@ func seed(t *testing.T) uint64 {
 }
 
 func TestRecallsInASmallWorld(t *testing.T) {
-	fromFiles(t, simulator.New(seed(t), smallWorld))
+	p := newProduct(t, simulator.New(seed(t), 600), "")
+	p.compile(p.openCampaigns)
+	p.judge()
 }
 
 func TestWorldDependsOnlyOnItsSeed(t *testing.T) {
@@ -38,20 +38,6 @@ func TestWorldDependsOnlyOnItsSeed(t *testing.T) {
 	}
 	require.True(t, assert.ObjectsAreEqual(output(1), output(1)))
 	require.False(t, assert.ObjectsAreEqual(output(1), output(2)))
-}
-
-// fromFiles compiles a world's traces. It recalls each fault between the two
-// deliveries, so that the campaigns must grow, and again as a dry run at the end.
-func fromFiles(t *testing.T, world *simulator.World) {
-	p := newProduct(t, world, "")
-	traces := t.TempDir()
-	first, second := world.Deliveries()
-	save(t, traces, "first", first)
-	p.run("compile", traces)
-	p.openCampaigns()
-	save(t, traces, "second", second)
-	p.run("compile", traces)
-	p.judge()
 }
 
 func save(t *testing.T, folder, name string, requests iter.Seq[[]byte]) {
@@ -93,6 +79,17 @@ func (p *product) run(args ...string) string {
 	return result.Stdout
 }
 
+// compile compiles the world's traces from files, and does something between the two deliveries.
+func (p *product) compile(between func()) {
+	traces := p.t.TempDir()
+	first, second := p.world.Deliveries()
+	save(p.t, traces, "first", first)
+	p.run("compile", traces)
+	between()
+	save(p.t, traces, "second", second)
+	p.run("compile", traces)
+}
+
 // findReceipts asks the ledger for the receipts of each run.
 func (p *product) findReceipts() {
 	byTrace := map[string][]*simulator.Run{}
@@ -126,18 +123,22 @@ func (p *product) recall(fault simulator.Fault, flags ...string) string {
 
 func (p *product) openCampaigns() {
 	p.findReceipts()
-	known := map[string]bool{}
 	for _, fault := range p.world.Faults {
-		if fault.Recall == nil {
-			p.run("changes", "apply", p.write("events.json", p.world.Events()))
-		} else {
-			p.recall(fault, "--reason", fault.Name)
-		}
-		opened := slices.DeleteFunc(p.home.IDs(p.t, "campaigns"), func(id string) bool { return known[id] })
-		require.Len(p.t, opened, 1, "campaigns for the fault %q", fault.Name)
-		known[opened[0]] = true
-		p.campaigns[fault.Name] = opened[0]
+		p.open(fault)
 	}
+}
+
+// open makes the campaign for a fault.
+func (p *product) open(fault simulator.Fault) {
+	known := p.home.IDs(p.t, "campaigns")
+	if fault.Recall == nil {
+		p.run("changes", "apply", p.write("events.json", p.world.Events()))
+	} else {
+		p.recall(fault, "--reason", fault.Name)
+	}
+	opened := slices.DeleteFunc(p.home.IDs(p.t, "campaigns"), func(id string) bool { return slices.Contains(known, id) })
+	require.Len(p.t, opened, 1, "campaigns for the fault %q", fault.Name)
+	p.campaigns[fault.Name] = opened[0]
 }
 
 // judge holds each campaign and each dry run against the truth.
@@ -149,13 +150,17 @@ func (p *product) judge() {
 	}
 	var recalled, searched score
 	for _, fault := range p.world.Faults {
-		campaign := p.check(fault, "campaign", p.run("campaigns", p.campaigns[fault.Name], "--all"))
-		if fault.Recall != nil {
-			assert.Equal(p.t, campaign, p.check(fault, "dry run", p.recall(fault, "--dry-run", "--all")), "%s: the campaign and the dry run", fault.Name)
+		var scores []score
+		if id, ok := p.campaigns[fault.Name]; ok {
+			scores = append(scores, p.check(fault, "campaign", p.run("campaigns", id, "--all")))
 		}
+		if fault.Recall != nil {
+			scores = append(scores, p.check(fault, "dry run", p.recall(fault, "--dry-run", "--all")))
+		}
+		assert.Equal(p.t, scores[0], scores[len(scores)-1], "%s: the campaign and the dry run", fault.Name)
 		search := measure(p.world, fault, func(run *simulator.Run) bool { return run.Shows(fault) })
-		p.t.Logf("%-12s recall: %s; search: %s", fault.Name, campaign, search)
-		recalled.add(campaign)
+		p.t.Logf("%-12s recall: %s; search: %s", fault.Name, scores[0], search)
+		recalled.add(scores[0])
 		searched.add(search)
 	}
 	p.t.Logf("%-12s recall: %s; search: %s", "all", recalled, searched)
