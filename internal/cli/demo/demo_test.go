@@ -46,10 +46,10 @@ func TestStoryCanBeRepeatedAsPrinted(t *testing.T) {
 	demo.Env = user(t)
 	output, err := demo.CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	landmarks := `(?s)Made 9 receipts.*payout_agent.*3 stale, 3 at-risk, 0 unknown.*Made 4 receipts.*dependency .*root-mismatch.*1 stale, 2 at-risk, 1 unknown.*discounts.*DENY.*no-approval.*approved: .*state: superseded.*no receipt was left out`
+	landmarks := `(?s)Made 13 receipts.*payout_agent.*3 stale, 3 at-risk, 0 unknown.*pay_refund in turn 3.*dependency .*root-mismatch.*1 stale, 2 at-risk, 1 unknown.*discounts.*DENY.*no-approval.*approved: .*state: superseded.*no receipt was left out`
 	require.Regexp(t, landmarks+".*DataHub.*sandbox", string(output))
 	require.NotContains(t, string(output), corpus.Canary)
-	require.Less(t, strings.Count(string(output), "\n"), 110)
+	require.Less(t, strings.Count(string(output), "\n"), 130)
 
 	story, setup, _ := strings.Cut(string(output), "To repeat it")
 	script := ""
@@ -62,8 +62,8 @@ func TestStoryCanBeRepeatedAsPrinted(t *testing.T) {
 	repeated, err := shell.CombinedOutput()
 	require.NoError(t, err, "%s", repeated)
 	require.Regexp(t, landmarks, string(repeated))
-	// The recall, the forgery, the change, the gate, the early apply and the superseded run are each a "no".
-	require.Equal(t, "111111", strings.ReplaceAll(ledgertest.Read(statuses), "0", ""), "%s", repeated)
+	// The recall, its order, the forgery, the change, the gate, the early apply and the superseded run are each a "no".
+	require.Equal(t, "1111111", strings.ReplaceAll(ledgertest.Read(statuses), "0", ""), "%s", repeated)
 }
 
 func TestServeLeavesSomethingToLookAt(t *testing.T) {
@@ -79,7 +79,7 @@ func TestServeLeavesSomethingToLookAt(t *testing.T) {
 	}
 	require.NotNil(t, link, "it printed no link")
 	console := &servetest.Server{API: link[1], Link: link[0]}
-	require.Contains(t, console.Get(t, "/v1/overview").Body, `"open_campaigns":1,"quarantined":2`)
+	require.Contains(t, console.Get(t, "/v1/overview").Body, `"open_campaigns":2,"quarantined":8`)
 	require.Contains(t, console.Get(t, "/v1/overview").Body, "pricing.discounts")
 	require.Contains(t, console.Get(t, "/").Body, "data-team")
 
@@ -98,5 +98,5 @@ func TestTracesAreTheCapturedOnes(t *testing.T) {
 	} {
 		require.Equal(t, ledgertest.Read(testenv.Path("testdata", "traces", folder, "001.pb")), ledgertest.Read(filepath.Join("files", name)), name)
 	}
-	require.Equal(t, ledgertest.Read(testenv.Path("examples", "refunds", "traces", "traces-001.pb")), ledgertest.Read(filepath.Join("files", "refunds.pb")))
+	require.Equal(t, ledgertest.Read(testenv.Path("examples", "refunds", "traces", "traces-001.pb")), ledgertest.Read(filepath.Join("files", "traces", "refunds.pb")))
 }

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// When the prices in refunds.pb were wrong.
+	// When the prices in traces/refunds.pb were wrong.
 	wrongFrom, wrongUntil = "2026-01-06", "2026-01-08"
 
 	// The trace of the decision that goes stale, and when the column changes:
@@ -29,13 +29,13 @@ func tell(s *stage) (campaign string) {
 
 	s.heading("1. Prices were wrong for two days")
 	s.say("A shop's agents paid six refunds in a week. Which of them rest on Tuesday's and Wednesday's prices?")
-	s.run(0, `^Made`, "compile", "refunds.pb")
-	s.run(1, everything, "recall", "--asset", "prices", "--field", "price", "--from", wrongFrom, "--until", wrongUntil)
-	s.say("Three do. One was paid two turns after the price was read, and one by another agent. The rest are left alone.")
+	s.run(0, `^Made`, "compile", "traces")
+	s.run(1, `^(stale|at-risk|unknown)|label|in quarantine`, "recall", "--asset", "prices", "--field", "price", "--from", wrongFrom, "--until", wrongUntil)
+	s.say("Three do, and the other three are left alone. Order 1004 was paid by another agent, and order 1003 two turns later, when the prices were right again.")
+	s.run(1, `^state|called pay_refund`, "status", "--ref", "order-1003")
 
 	s.heading("2. It works from signed receipts")
-	s.say("Here are other agents' traces. A receipt says which models, tools and columns shaped an answer, and holds no prompt, query or result.")
-	s.run(0, `^Made`, "compile", "traces")
+	s.say("Each trace became a receipt, like this one of the shop's analyst. It says which models, tools and columns shaped an answer, and holds no prompt, query or result.")
 	decision := s.lookUp("list", "--trace", staleTrace)
 	s.run(0, `^run|─`, "show", decision)
 
@@ -77,7 +77,7 @@ func tell(s *stage) (campaign string) {
 
 func openConsole(s *stage, campaign string) {
 	s.heading("Your turn")
-	s.say("Two decisions are still in quarantine, and a plan to let them stand waits for your review. Open the link, and stop with Ctrl-C.")
+	s.say("The refunds are still in quarantine. So are two decisions that the column affected, and a plan to let those stand waits for your review. Open the link, and stop with Ctrl-C.")
 	s.run(0, nothing, "recover", campaign, "--accept", "Discounts do not depend on names.", "--requester", "data-team")
 	args := []string{"serve", "--listen", "localhost:0", "--otlp-http", "off", "--otlp-grpc", "off", "--log-level", "warn"}
 	s.show(commandLine(args))
