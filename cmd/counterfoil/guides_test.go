@@ -26,6 +26,7 @@ var guides = map[string]string{
 	"docs/operating/keys.md":     `as ci.*revoked`,
 	"docs/operating/ledger.md":   `agrees with its signed log.*Pruned.*Imported`,
 	"docs/guides/proxy.md":       `DENY.*pii-declassification-deny`,
+	"docs/guides/recall.md":      `1 would be quarantined.*1 in quarantine`,
 	"docs/guides/recovery.md":    `1 in quarantine.*approved: .*accepted as it stands`,
 	"docs/guides/rights.md":      `8 descendants.*residual: .*reinstate`,
 	"docs/guides/schema-gate.md": `To override it.*run the same counterfoil gate sql.*Overridden by data-steward`,
