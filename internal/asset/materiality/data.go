@@ -75,7 +75,7 @@ func (s *Subject) useRule(run *usage.Run, item *dbom.Item, asset string, c *Caus
 }
 
 func (s *Subject) onlyWritten(item *dbom.Item) bool {
-	return item.Role == roleTarget && !(s.FollowsLinks() && item.Access == dbom.AccessReadWrite)
+	return item.Role == roleTarget && (!s.FollowsLinks() || item.Access != dbom.AccessReadWrite)
 }
 
 // upstreamRule is for a dependency that is downstream of the change.

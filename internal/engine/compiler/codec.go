@@ -146,6 +146,10 @@ func (c *codec) detail(d *detail) {
 // laterDetail codes what the second version added.
 func (c *codec) laterDetail(f *Fact) {
 	d := f.detail
+	for i := range d.dependencies {
+		c.list(&d.dependencies[i].keys)
+		c.texts(&d.dependencies[i].keyCoverage)
+	}
 	hasContext := d.context != noContext
 	c.flags(&d.novel, &d.unread, &d.replies, &d.finished, &d.wantsTool, &hasContext, &d.argumentsCut)
 	c.texts(&d.peer, &d.instructions)

@@ -69,8 +69,14 @@ func agentName(n *node, isRoot bool) name {
 	for n.kind != dialect.KindAgent && above != nil && above.kind == dialect.KindTool {
 		above = above.owner
 	}
-	if above != nil && found.text != "" && sameSpelling(above.agentName.text, found.text) {
+	if above != nil && found.text != "" && sameSpelling(above.agentName.text, found.text) && !isOtherVersion(n, above) {
 		return name{}
 	}
 	return found
+}
+
+// isOtherVersion reports whether an agent called another version of itself,
+// which a recall of that version must find.
+func isOtherVersion(n, above *node) bool {
+	return n.kind == dialect.KindAgent && n.version != "" && above.version != "" && n.version != above.version
 }

@@ -173,6 +173,7 @@ func (u *uses) addStated(dep *dependency) {
 		URN: found.URN, Schema: found.Schema, Table: dep.table, Name: dep.source.text, NameCommitment: dep.source.committed,
 		Via: dep.via, Role: dep.role, State: dep.state, Status: u.n.outcome.String(),
 		Columns: dep.columns, ColumnCoverage: coverageOf(dep.complete, len(dep.columns)), Output: dep.value,
+		Keys: slices.Clone(dep.keys), KeyCoverage: dep.keyCoverage,
 	}
 	if dep.role == dialect.RoleTarget {
 		item.Access = dbom.AccessWrite

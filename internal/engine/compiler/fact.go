@@ -200,6 +200,8 @@ type dependency struct {
 	via, role, state string
 	columns          []string
 	complete         bool
+	keys             []string
+	keyCoverage      string
 	value            dbom.Commitment
 	// span is the span that used the asset, if it is not the one that says so.
 	span pcommon.SpanID

@@ -111,7 +111,7 @@ func (r *Run) Follow(fingerprints [][]byte) (known int, amends []int, err error)
 		case err != nil:
 			return -1, nil, err
 		case own == 0:
-		case !r.addsTo(theirs, shared) && !r.knowsMore(theirs):
+		case !r.addsTo(theirs, shared) && !r.knowsMore(theirs) && !r.splitFrom(theirs):
 			return i, nil, nil
 		case r.tree.holdsAll(theirs):
 			amends = append(amends, i)
@@ -147,6 +147,25 @@ func (r *Run) compare(ours, theirs []byte) (shared, own int, err error) {
 		}
 	}
 	return shared, own, nil
+}
+
+// splitFrom reports whether later spans have moved a part of a sealed run to another
+// run. That one amends the receipt, which then cannot stand for this one.
+func (r *Run) splitFrom(theirs []byte) bool {
+	if !isCurrent(theirs) || bytes.Equal(theirs, r.Fingerprint()) || !r.tree.holdsAll(theirs) {
+		return false
+	}
+	ours := map[pcommon.SpanID]bool{}
+	for entry := range slices.Chunk(r.Fingerprint()[fingerprint.Head:], fingerprint.Entry) {
+		ours[pcommon.SpanID(entry[:8])] = true
+	}
+	for entry := range slices.Chunk(theirs[fingerprint.Head:], fingerprint.Entry) {
+		id := pcommon.SpanID(entry[:8])
+		if owner := r.tree.find(id).survivor().run; !ours[id] && owner != nil && owner != r {
+			return true
+		}
+	}
+	return false
 }
 
 // knowsMore reports whether spans outside the run have changed its gaps.

@@ -21,6 +21,9 @@ func (r *reducer) reduceExchange() {
 		}
 		f.instructions = r.instructions.digest
 	}
+	if d.InstructionsKey != "" && r.sharesKey() {
+		f.instructions = strings.Clone(d.InstructionsKey)
+	}
 	if len(d.History) > 0 {
 		f.history = make([]tag, len(d.History))
 		for i, id := range d.History {
@@ -41,6 +44,10 @@ func (r *reducer) reduceRequests(from []dialect.Request) []request {
 	}
 	return requests
 }
+
+// sharesKey reports whether the span's keyed digests were made with our key. Any
+// others would match nothing, and so pass for proof that nothing was used.
+func (r *reducer) sharesKey() bool { return r.draft.KeyID == r.key.Ref("dbom.key_id") }
 
 // requestFact returns an empty tool call under the span of the model that asked for it.
 func (f *Fact) requestFact() Fact {

@@ -27,6 +27,12 @@ func (r *reducer) reduceDependencies() {
 			columns: found.Columns, complete: found.Complete, span: found.Span,
 			value: r.commit(dialect.Content{}, found.Digest, dbom.LabelOutput),
 		}
+		if (found.KeysComplete || len(found.Keys) > 0) && r.sharesKey() {
+			dep.keyCoverage = coverageOf(found.KeysComplete, len(found.Keys))
+			for _, key := range found.Keys {
+				dep.keys = append(dep.keys, strings.Clone(key))
+			}
+		}
 		if dep.urn == "" && dep.table == "" {
 			dep.source = r.name(found.Table + found.Name)
 			if dep.source.text == "" {

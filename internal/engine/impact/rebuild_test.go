@@ -155,8 +155,11 @@ func TestOnlyThoseEntitledLiftAQuarantine(t *testing.T) {
 	amendment := w.run(-1, customers)
 	amendment.Header.Amends = []string{run}
 	acceptance := outcome(impact.Accepted, statement.Settlement{Accepts: run, Campaigns: []string{c.ID}})
+	_, err := ledger.NewEntry(verify.Receipt(rt.Must(receipt.Seal(acceptance, rt.Issuer)).Bytes(), w.keys.Admission))
+	require.ErrorContains(t, err, "approval-required")
+	citing := statement.Outcome{Status: impact.Accepted, Started: noon, Approvals: []string{run}, Settlement: statement.Settlement{Accepts: run, Campaigns: []string{c.ID}}}
 	forgeries := map[string]*dbom.Document{
-		"an acceptance":     acceptance,
+		"an acceptance that cites what is no approval": {Header: citing.Header(noon)},
 		"a supersession":    outcome("superseded", statement.Settlement{Supersedes: statement.IDs{run}, Successor: run}),
 		"an amendment":      amendment,
 		"a clearing part":   part(1, statement.Finding{Receipt: run, State: "unaffected", Reason: "field-unused"}),

@@ -26,6 +26,8 @@ var (
 	dbomPrompt        = attribute("dbom.prompt.name")
 	dbomPromptVersion = attribute("dbom.prompt.version")
 	dbomLabel         = attribute("dbom.label")
+	dbomKeyID         = attribute("dbom.key_id")
+	dbomInstructions  = attribute("dbom.instructions.key")
 	dbomValues        = [3]dbomValue{
 		StatedInput:  dbomValueKeys(dbom.LabelInput),
 		StatedOutput: dbomValueKeys(dbom.LabelOutput),
@@ -43,6 +45,10 @@ func dbomValueKeys(role string) dbomValue {
 func readDBOM(s *span, d *Draft) {
 	d.Refs = s.value(dbomRef).ids()
 	readDBOMContext(s, d)
+	d.KeyID = s.text(dbomKeyID)
+	if key := s.text(dbomInstructions); key != "" && d.isKey(key, 16) {
+		d.InstructionsKey = key
+	}
 	d.Effect = cmp.Or(d.oneOf(s.text(dbomEffect), Effects), d.Effect)
 	d.ReadsNothing = d.ReadsNothing || s.value(dbomReadsNothing).isTrue()
 	if schema := d.digest(s.value(dbomSchema), dbom.EncodingText); schema.Encoding != "" {
@@ -108,6 +114,14 @@ func readDBOMDependency(attributes otlpwire.Attributes, d *Draft) {
 		}
 		shared.Columns = append(shared.Columns, column)
 	}
+	shared.KeysComplete = d.oneOf(get("key_coverage").Str(), []string{"complete", "partial"}) == "complete"
+	for _, key := range get("keys").texts() {
+		if d.isKey(key, 8) {
+			shared.Keys = append(shared.Keys, key)
+		} else {
+			shared.KeysComplete = false
+		}
+	}
 	before := len(d.Dependencies)
 	add := func(urn, table, source string, columns []string) {
 		dep := shared
@@ -144,6 +158,15 @@ func (d *Draft) oneOf(stated string, allowed []string) string {
 		d.Gaps |= GapInvalidAttribute
 	}
 	return ""
+}
+
+// isKey reports whether text is a keyed digest of so many bytes, as a receipt spells it.
+func (d *Draft) isKey(text string, size int) bool {
+	if len(text) != 2*size || strings.Trim(text, "0123456789abcdef") != "" {
+		d.Gaps |= GapInvalidAttribute
+		return false
+	}
+	return true
 }
 
 // digest reads 32 bytes in hex.

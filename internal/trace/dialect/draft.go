@@ -45,6 +45,9 @@ type Draft struct {
 	Answer string
 	// Stated are digests of input, output and text that the application made.
 	Stated [3]Digest
+	// InstructionsKey is a keyed digest that the application made. KeyID says
+	// with which key it made that, and the keys of its dependencies.
+	InstructionsKey, KeyID string
 
 	Platform, Database string
 	// Statement is SQL if IsSQL is set, and otherwise might be.
@@ -124,7 +127,10 @@ type Dependency struct {
 	Columns          []string
 	// Complete is set if no other column was used.
 	Complete bool
-	Digest   Digest
+	// Keys are keyed digests of the identifiers in a query, and KeysComplete is set if they are all.
+	Keys         []string
+	KeysComplete bool
+	Digest       Digest
 	// Span is the span that used the data, if it is not the one that says so.
 	Span [8]byte
 }
