@@ -56,6 +56,7 @@ type office struct {
 }
 
 func eachOffice(t *testing.T, test func(*office)) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		o := &office{T: t, home: clitest.New(t, database), keys: map[string]crypto.Signer{}, script: new(script)}
 		for name, role := range map[string]string{"ops": "approver", "risk": "approver", "requester": "approver", "ci": "issuer"} {

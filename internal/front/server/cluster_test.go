@@ -1,4 +1,4 @@
-//go:build integration && linux
+//go:build integration && nightly && linux
 
 package server_test
 

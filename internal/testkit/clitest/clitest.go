@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +20,8 @@ import (
 
 // The developer's own settings stay out of the tests.
 func init() {
+	// Tests allocate much and keep little.
+	debug.SetGCPercent(400)
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
 		if strings.HasPrefix(name, "DATAHUB_GMS_") || strings.HasPrefix(name, "COUNTERFOIL_") && !strings.HasPrefix(name, "COUNTERFOIL_TEST_") {
