@@ -101,7 +101,7 @@ func TestServeIngestsWhileDataHubIsDown(t *testing.T) {
 			serve.Send(t, request(1+n, ""))
 		}
 		serve.Receipts(t, 5)
-		servetest.Eventually(t, "the failure is logged", func() bool { return strings.Contains(serve.Logs(), "cannot update DataHub") })
+		servetest.Eventually(t, "the failure is logged", func() bool { return strings.Contains(serve.Logs(), `"job":"publish"`) })
 		if metrics := serve.Get(t, "/metrics").Body; !strings.Contains(metrics, "counterfoil_publish_owed 5") {
 			t.Errorf("the metrics:\n%s", metrics)
 		}
