@@ -48,6 +48,9 @@ func List(target any) (list []Setting) {
 	return list
 }
 
+// backquoted marks the name of a value as pflag does.
+var backquoted = strings.NewReplacer("{", "`", "}", "`")
+
 // Flags returns flags that set the fields of target, whose values are their defaults.
 func Flags(target any) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
@@ -55,7 +58,7 @@ func Flags(target any) *pflag.FlagSet {
 		if s.Flag == "" {
 			continue
 		}
-		usage := strings.NewReplacer("{", "`", "}", "`").Replace(s.Help)
+		usage := backquoted.Replace(s.Help)
 		switch field := s.Value.(type) {
 		case *string:
 			flags.StringVar(field, s.Flag, *field, usage)
@@ -76,7 +79,6 @@ func Flags(target any) *pflag.FlagSet {
 // variables.
 func Override(target any, args []string) error {
 	flags := Flags(target)
-
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
