@@ -66,7 +66,7 @@ func (f *fleet) addMany(n int) []string {
 func (f *fleet) redefine() string {
 	set := rt.Must(change.NewSet(change.Change{Asset: datahubtest.Orders, Kind: change.DefinitionChanged, OccurredAt: changedAt}))
 	rt.Must(feed.AddSets(f.Context(), f.Ledger, "test", set))
-	f.Home.Run("campaigns", "--drain")
+	f.Run("campaigns", "--drain")
 	return rt.Must(impact.Campaigns(f.Context(), f.Ledger, impact.Selection{}))[0].ID
 }
 

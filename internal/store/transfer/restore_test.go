@@ -44,7 +44,7 @@ func newIncident(t *testing.T) *incident {
 
 	set := rt.Must(change.NewSet(change.Change{Asset: orders, Kind: change.AssetRemoved, OccurredAt: lt.Noon}))
 	rt.Must(feed.AddSets(t.Context(), in.Ledger, "test", set))
-	in.Home.Run("campaigns", "--drain")
+	in.Run("campaigns", "--drain")
 	in.Carry(t, in.Plan(t, "rights", "plan", lt.Revocation(t, "terms", lt.Feeds[1])))
 	in.rejected = in.Plan(t, "recover", in.run, "--accept", "Fine.")
 	in.OK(t, "reject", in.rejected, "--key", in.Approver)
@@ -139,7 +139,7 @@ func TestARecordersAmendmentLiftsNoQuarantine(t *testing.T) {
 	own, homes := h.AddAs(t, h.Keys(), agent, readerOf(orders, 0))[0], h.Add(t, readerOf(orders, 1))[0]
 	set := rt.Must(change.NewSet(change.Change{Asset: orders, Kind: change.AssetRemoved, OccurredAt: lt.Noon.Add(time.Hour)}))
 	rt.Must(feed.AddSets(t.Context(), h.Ledger, "test", set))
-	h.Home.Run("campaigns", "--drain")
+	h.Run("campaigns", "--drain")
 
 	elsewhere := lt.Open(t, sameKeys(t, h, ""))
 	elsewhere.OK(t, "key", "accept-head")
@@ -154,7 +154,7 @@ func TestARecordersAmendmentLiftsNoQuarantine(t *testing.T) {
 			h.Fails(t, 1, "stale, in quarantine", "status", id)
 			h.Fails(t, 1, "stale, in quarantine", "status", "--trace", readerOf(orders, n).Header.TraceID)
 		}
-		h.Home.Run("campaigns", "--drain")
+		h.Run("campaigns", "--drain")
 		h.OK(t, "doctor")
 	}
 }
