@@ -54,13 +54,14 @@ func (r *Receipt) Cosign(signer crypto.Signer) (*Receipt, error) {
 }
 
 // DSSE returns the header and its signatures as a DSSE envelope, for tools that
-// know nothing of receipts. Key ids are empty, because libraries skip a
-// signature whose id is not spelled their way; the payload names the issuer.
+// know nothing of receipts. The id of each signature is its key, as a policy
+// spells it.
 func (r *Receipt) DSSE() []byte {
 	out := base64.StdEncoding.AppendEncode([]byte(`{"payload":"`), r.headerJSON)
 	out = append(out, `","payloadType":"`+payloadType+`","signatures":[`...)
 	for _, s := range r.signatures {
-		out = base64.StdEncoding.AppendEncode(append(out, `{"keyid":"","sig":"`...), s.sig[:])
+		out = append(out, `{"keyid":"`+s.key.String()+`","sig":"`...)
+		out = base64.StdEncoding.AppendEncode(out, s.sig[:])
 		out = append(out, `"},`...)
 	}
 	return append(out[:len(out)-1], "]}"...)

@@ -12,6 +12,6 @@ import (
 func DSSEVerifier(key ed25519.PrivateKey) dsse.Verifier {
 	public := hex.EncodeToString(key[ed25519.SeedSize:])
 	return Must(signerverifier.NewED25519SignerVerifierFromSSLibKey(&signerverifier.SSLibKey{
-		KeyID: public, KeyVal: signerverifier.KeyVal{Public: public},
+		KeyID: "ed25519:" + public, KeyVal: signerverifier.KeyVal{Public: public},
 	}))
 }
