@@ -63,9 +63,11 @@ func parsePolicy(data []byte) (*Policy, error) {
 	// In a Pin a size of zero is the empty log, so only the text shows one left out.
 	for _, list := range []string{"keys", "logs"} {
 		for i, entry := range slices.Collect(value.Get(list).Elements()) {
-			pin := entry.Get("trusted_through")
-			if _, sized := pin.Get("size").Int(); pin.IsObject() && !sized {
-				return nil, fmt.Errorf("%s[%d]: %w", list, i, errPin)
+			for _, name := range []string{"trusted_through", "logged_through"} {
+				pin := entry.Get(name)
+				if _, sized := pin.Get("size").Int(); pin.IsObject() && !sized {
+					return nil, fmt.Errorf("%s[%d]: %w", list, i, errPin(name))
+				}
 			}
 		}
 	}
@@ -130,7 +132,7 @@ func (p *Policy) check() error {
 		}
 		seenLogs[identity] = true
 	}
-	return nil
+	return p.checkWitnesses()
 }
 
 func (s *Signer) check() error {
@@ -145,6 +147,10 @@ func (s *Signer) check() error {
 		return errors.New("a retired key needs not_after")
 	case !s.NotAfter.IsZero() && !s.NotBefore.Before(s.NotAfter):
 		return errors.New("not_before must be earlier than not_after")
+	case s.LoggedThrough != nil && s.Status != StatusRetired:
+		return errors.New("only a retired key has logged_through")
+	case s.LoggedThrough != nil && !s.LoggedThrough.isWellFormed():
+		return errPin("logged_through")
 	}
 	return s.TrustedThrough.check(s.Status)
 }
@@ -169,17 +175,23 @@ func (l *Log) check() (identity string, err error) {
 	return verifier.Name() + " " + key.String(), l.TrustedThrough.check(l.Status)
 }
 
-var errPin = errors.New("trusted_through needs a size, and a root of 64 lower-case hex digits")
+func errPin(member string) error {
+	return fmt.Errorf("%s needs a size, and a root of 64 lower-case hex digits", member)
+}
 
 func (p *Pin) check(status Status) error {
-	var root [32]byte
 	switch {
 	case p == nil:
 		return nil
 	case status != StatusRevoked:
 		return errors.New("only a revoked key has trusted_through")
-	case p.Size < 0 || p.Size > strictjson.MaxInteger || !strictjson.DecodeHex(root[:], p.Root):
-		return errPin
+	case !p.isWellFormed():
+		return errPin("trusted_through")
 	}
 	return nil
+}
+
+func (p *Pin) isWellFormed() bool {
+	var root [32]byte
+	return p.Size >= 0 && p.Size <= strictjson.MaxInteger && strictjson.DecodeHex(root[:], p.Root)
 }

@@ -51,6 +51,11 @@ type Policy struct {
 	RequireLog bool     `json:"require_log"`
 	Keys       []Signer `json:"keys"`
 	Logs       []Log    `json:"logs"`
+	// MinWitnesses is how many differently named Witnesses must have cosigned the
+	// checkpoint of a bundle.
+	MinWitnesses         int                  `json:"min_witnesses,omitzero"`
+	Witnesses            []Witness            `json:"witnesses,omitempty"`
+	TimestampAuthorities []TimestampAuthority `json:"timestamp_authorities,omitempty"`
 }
 
 // A Signer is a policy's entry for a key that signs receipts.
@@ -66,6 +71,9 @@ type Signer struct {
 	NotAfter  time.Time `json:"not_after,omitzero"`
 	// TrustedThrough keeps a revoked key's history standing.
 	TrustedThrough *Pin `json:"trusted_through,omitzero"`
+	// LoggedThrough keeps a retired key's history standing where witnesses and
+	// timestamps date it only after NotAfter.
+	LoggedThrough *Pin `json:"logged_through,omitzero"`
 }
 
 // A Log is a policy's entry for a key that signs checkpoints.
@@ -142,6 +150,9 @@ func (p *Policy) PinnedSizes() []int64 {
 	for _, signer := range p.Keys {
 		if signer.TrustedThrough != nil {
 			sizes = append(sizes, signer.TrustedThrough.Size)
+		}
+		if signer.LoggedThrough != nil {
+			sizes = append(sizes, signer.LoggedThrough.Size)
 		}
 	}
 	for _, log := range p.Logs {

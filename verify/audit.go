@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"slices"
@@ -27,7 +28,7 @@ type audit struct {
 	leaves tree.Tree
 	// prefixes maps the sizes that matter to the tree hash there, once reached.
 	prefixes map[int64]string
-	// pinned are the revoked keys whose pins some receipt relies on.
+	// pinned are the revoked and retired keys whose pins some receipt relies on.
 	pinned []*trust.Signer
 
 	invalid, untrustedInLog, untrustedAlone int64
@@ -37,11 +38,13 @@ type audit struct {
 	laterInLog map[string][]Notice
 	notices    int
 	approvals  approvalAudit
+	dating     dateAudit
 }
 
 func newAudit(policy *trust.Policy, options BundleOptions, each func(Entry) error) *audit {
 	a := &audit{policy: policy, options: options, each: each, prefixes: map[int64]string{}, laterInLog: map[string][]Notice{}}
 	a.approvals = approvalAudit{seen: map[string]*approval{}, rejections: map[string]string{}}
+	a.dating.policy = newEvidencePolicy(policy)
 	a.Verdict, a.Later = Valid, map[string][]Notice{}
 	for _, size := range policy.PinnedSizes() {
 		a.prefixes[size] = ""
@@ -91,12 +94,19 @@ func (a *audit) begin(first []byte) bool {
 	default:
 		a.fail(Untrusted, "log-key-revoked", "the log key that signed the checkpoint is revoked")
 	}
+	if a.Verdict == Valid {
+		a.checkQuorum(signed)
+	}
 	return true
 }
 
 func (a *audit) add(l line) error {
 	if l.stub != nil {
 		a.addStub(l)
+		return nil
+	}
+	if l.isEvidence {
+		a.addEvidence(l)
 		return nil
 	}
 	entry := Entry{Position: a.Receipts + a.Withheld, Line: l.number}
@@ -106,10 +116,10 @@ func (a *audit) add(l line) error {
 		entry.Alone = entry.InLog
 		a.invalid++
 	} else {
-		entry.Alone = judge(l.receipt, a.policy, notLogged)
+		entry.Alone = judge(l.receipt, a.policy, notLogged, Date{})
 		entry.InLog = entry.Alone
 		if entry.Position < a.limit {
-			entry.InLog = judge(l.receipt, a.policy, entry.Position)
+			entry.InLog = judge(l.receipt, a.policy, entry.Position, a.dateNext(entry.Position))
 		}
 		a.count(l.receipt, &entry)
 	}
@@ -153,10 +163,12 @@ func (a *audit) count(r *receipt.Receipt, entry *Entry) {
 
 // notePin keeps the pin without which a receipt would not be valid.
 func (a *audit) notePin(r *receipt.Receipt, entry *Entry) {
-	if entry.Alone.Verdict == Valid {
+	if entry.Alone.Verdict == Valid && entry.InLog.ExistedBy.Time.IsZero() {
 		return
 	}
-	if signer := a.policy.Signer(issuerOf(r)); signer.TrustedThrough != nil && !slices.Contains(a.pinned, signer) {
+	signer := a.policy.Signer(issuerOf(r))
+	relied := signer.TrustedThrough != nil || isDatedLate(signer, entry.InLog.ExistedBy)
+	if relied && !slices.Contains(a.pinned, signer) {
 		a.pinned = append(a.pinned, signer)
 	}
 }
@@ -189,6 +201,7 @@ func (a *audit) append(hash tree.Hash, n int64, lineNumber int) {
 	}
 	a.leaves.Append(hash, n)
 	a.notePrefix()
+	a.closeEvidence()
 }
 
 func (a *audit) notePrefix() {
@@ -237,6 +250,9 @@ func (a *audit) end() {
 	if a.Verdict != Valid || a.Withheld > 0 || a.findingsHidden || a.notices > maxNotices {
 		a.NotChecked = append(a.NotChecked, laterNotChecked)
 	}
+	if a.dating.ignored != nil {
+		a.NotChecked = append(a.NotChecked, reasonf("timestamps-not-checked", "a timestamp in it, which does not count: %v", a.dating.ignored))
+	}
 	if a.options.Since == nil {
 		a.NotChecked = append(a.NotChecked, Reason{"history-not-checked", "whether the log was rewritten before this checkpoint was signed"})
 	}
@@ -253,8 +269,9 @@ func (a *audit) checkHistory() {
 		a.checkExtends(*a.log.TrustedThrough, "the pin of the revoked log key")
 	}
 	for _, signer := range a.pinned {
-		a.checkExtends(*signer.TrustedThrough, fmt.Sprintf("the pin of the revoked key %q", signer.Name))
+		a.checkExtends(*cmp.Or(signer.TrustedThrough, signer.LoggedThrough), fmt.Sprintf("the pin of the %s key %q", signer.Status, signer.Name))
 	}
+	a.checkEvidenceHistory()
 }
 
 func (a *audit) checkExtends(pin trust.Pin, name string) {

@@ -48,6 +48,10 @@ type BundleResult struct {
 	Receipts, Withheld int64
 	// Later holds, by id, what valid receipts in the bundle say about others.
 	Later map[string][]Notice
+	// Witnesses names those in the policy that cosigned the checkpoint.
+	Witnesses []string
+
+	dates []dateFrom
 }
 
 // Err returns nil for a valid bundle, and otherwise the verdict and its reasons.
@@ -57,6 +61,9 @@ func (b *BundleResult) Err() error { return verdictError("bundle", b.Verdict, b.
 func (b *BundleResult) Final(e Entry) Result {
 	if e.Position >= b.Vouched {
 		return e.Alone
+	}
+	if e.InLog.Verdict == Valid {
+		e.InLog.ExistedBy = b.dateAt(e.Position)
 	}
 	if !slices.Contains(b.NotChecked, laterNotChecked) {
 		e.InLog.NotChecked = slices.DeleteFunc(slices.Clone(e.InLog.NotChecked), func(r Reason) bool { return r == laterNotChecked })
@@ -82,7 +89,7 @@ func Bundle(ctx context.Context, r io.Reader, policy *trust.Policy, options Bund
 	if !a.begin(first) {
 		return &a.BundleResult, nil
 	}
-	queue := ordered.New(checkLine, a.add)
+	queue := ordered.New(a.dating.policy.checkLine, a.add)
 	for {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -105,8 +112,12 @@ func Bundle(ctx context.Context, r io.Reader, policy *trust.Policy, options Bund
 	return &a.BundleResult, nil
 }
 
-// A line is a stub, an intact receipt or, with err, neither.
+// A line is a stub, evidence, an intact receipt or, with err, none of them.
 type line struct {
+	// isEvidence is set for a line that is meant as evidence, even if it has err.
+	isEvidence bool
+	evidence   *datedHead
+
 	number  int
 	data    []byte
 	stub    strictjson.Value
@@ -115,13 +126,18 @@ type line struct {
 }
 
 // checkLine does the costly part, which does not depend on the lines before.
-func checkLine(l line) line {
+func (p *evidencePolicy) checkLine(l line) line {
 	l.receipt, l.err = intact(l.data)
 	if l.err == nil || reasonOf(l.err).Code != "malformed-receipt" {
 		return l
 	}
-	if v, _ := strictjson.Canonical(l.data); v.Get("withheld") != nil && v.Get("header") == nil {
+	switch v, _ := strictjson.Canonical(l.data); {
+	case v.Get("header") != nil:
+	case v.Get("withheld") != nil:
 		l.stub = v
+	case v.Get("evidence") != nil:
+		l.isEvidence = true
+		l.evidence, l.err = p.readEvidence(v)
 	}
 	return l
 }

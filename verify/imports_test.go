@@ -15,7 +15,12 @@ const module = "github.com/counterfoil-dev/counterfoil/"
 var allowed = []string{
 	"github.com/go-json-experiment/json", "golang.org/x/mod/sumdb/note", "golang.org/x/text",
 	module + "internal/format/strictjson", module + "internal/base/textfile", module + "internal/format/tree", module + "internal/base/ordered",
+	module + "internal/format/cosignature", module + "internal/format/timestamp",
 }
+
+// Package x509, which checks the certificates of timestamp authorities, parses
+// addresses with these.
+var forCertificates = []string{"net", "net/netip", "net/url"}
 
 func TestImportBoundary(t *testing.T) {
 	layers := [][]string{{"dbom"}, {"internal/format/statement"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/cli/verifycmd", "internal/format/glassbox"}}
@@ -33,6 +38,9 @@ func TestImportBoundary(t *testing.T) {
 			}
 			for line := range strings.Lines(string(out)) {
 				path, standard, _ := strings.Cut(strings.TrimSpace(line), " ")
+				if slices.Contains(forCertificates, path) && strings.Contains(string(out), "crypto/x509 true") {
+					continue
+				}
 				within := func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") }
 				if slices.ContainsFunc([]string{"net", "database", "os/exec", "encoding/json"}, within) || standard != "true" && !slices.ContainsFunc(permitted, within) {
 					t.Errorf("on %s, %s imports %s", system, layer[0], path)

@@ -20,8 +20,8 @@ var (
 	timeNotChecked  = Reason{"time-not-checked", "whether it was really signed before its key was retired: the time is the issuer's claim"}
 )
 
-// judge applies the policy to an intact receipt at a position in a log.
-func judge(r *receipt.Receipt, policy *trust.Policy, position int64) Result {
+// judge applies the policy to an intact receipt at a position in a log, by when it existed.
+func judge(r *receipt.Receipt, policy *trust.Policy, position int64, existed Date) Result {
 	result := Result{Verdict: Untrusted, ID: r.ID()}
 	if err := r.CheckUnderstood(); err != nil {
 		result.Reasons = []Reason{reasonOf(err)}
@@ -34,7 +34,7 @@ func judge(r *receipt.Receipt, policy *trust.Policy, position int64) Result {
 	h := r.Header()
 	key := issuerOf(r)
 	issuer := policy.Signer(key)
-	if refusal, refused := refuseIssuer(issuer, &h, position); refused {
+	if refusal, refused := refuseIssuer(issuer, &h, position, existed); refused {
 		result.Reasons = append(result.Reasons, refusal)
 	} else {
 		result.Signers = []string{issuer.Name}
@@ -55,7 +55,7 @@ func judge(r *receipt.Receipt, policy *trust.Policy, position int64) Result {
 		return result
 	}
 
-	result.Verdict, result.Receipt = Valid, r
+	result.Verdict, result.Receipt, result.ExistedBy = Valid, r, existed
 	result.NotChecked = make([]Reason, 0, 2)
 	if withheld := h.Size - r.Shown(); withheld > 0 {
 		result.NotChecked = append(result.NotChecked, reasonf("items-withheld", "%d of its %d items, which are withheld", withheld, h.Size))
@@ -63,7 +63,7 @@ func judge(r *receipt.Receipt, policy *trust.Policy, position int64) Result {
 	if unknown := r.NotUnderstood(); len(unknown) > 0 {
 		result.NotChecked = append(result.NotChecked, Reason{"not-understood", "the meaning of what is signed but unknown to this verifier: " + strings.Join(unknown, ", ")})
 	}
-	if issuer.Status == trust.StatusRetired {
+	if issuer.Status == trust.StatusRetired && (existed.Time.IsZero() || isDatedLate(issuer, existed)) {
 		result.NotChecked = append(result.NotChecked, timeNotChecked)
 	}
 	if position == notLogged {
@@ -81,7 +81,7 @@ func issuerOf(r *receipt.Receipt) trust.Key {
 	return key
 }
 
-func refuseIssuer(issuer *trust.Signer, h *dbom.Header, position int64) (refusal Reason, refused bool) {
+func refuseIssuer(issuer *trust.Signer, h *dbom.Header, position int64, existed Date) (refusal Reason, refused bool) {
 	role := trust.RoleIssuer
 	if statement.ReadApproval(*h).IsAttested() {
 		role = trust.RoleAttester
@@ -107,7 +107,16 @@ func refuseIssuer(issuer *trust.Signer, h *dbom.Header, position int64) (refusal
 	if !issuer.Covers(h.Ended) {
 		return reasonf("outside-key-window", "it claims to have ended at %s, when the policy does not accept the key %q", h.Ended.Format(time.RFC3339), issuer.Name), true
 	}
+	if pin := issuer.LoggedThrough; isDatedLate(issuer, existed) && (pin == nil || position >= pin.Size) {
+		return reasonf("outside-key-window", "the key %q was retired as of %s, and the log shows only that the receipt existed by %s",
+			issuer.Name, issuer.NotAfter.Format(time.RFC3339), existed.Time.Format(time.RFC3339)), true
+	}
 	return Reason{}, false
+}
+
+// isDatedLate reports whether the earliest evidence of a receipt is from after its key was retired.
+func isDatedLate(issuer *trust.Signer, existed Date) bool {
+	return issuer.Status == trust.StatusRetired && !existed.Time.IsZero() && !existed.Time.Before(issuer.NotAfter)
 }
 
 func (result *Result) countCosigners(r *receipt.Receipt, policy *trust.Policy, issuer trust.Key, h *dbom.Header) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -38,6 +39,8 @@ func TestSchemasAgreeWithTheVectors(t *testing.T) {
 	for line := range bytes.Lines(append(load("dbom-v1/bundle-one.jsonl"), load("conformance/bundles/bundle-flagged-and-superseded.jsonl")...)) {
 		accepted["bundle-line"] = append(accepted["bundle-line"], line)
 	}
+	accepted["trust"] = append(accepted["trust"], load("witnesses/retired-pinned.json"), load("witnesses/authority.json"))
+	accepted["bundle-line"] = slices.AppendSeq(accepted["bundle-line"], bytes.Lines(load("witnesses/stamped.jsonl")))
 	for schema, inputs := range accepted {
 		for _, data := range inputs {
 			if err := fits(schema, data); err != nil {

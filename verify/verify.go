@@ -51,6 +51,9 @@ type Result struct {
 	Notes []Reason
 	// Signers are the policy's names for the keys that counted.
 	Signers []string
+	// ExistedBy is set for a valid receipt that a log vouches for, if witnesses or a
+	// timestamp authority have dated a checkpoint that covers it.
+	ExistedBy Date
 	// Receipt is nil unless the verdict is [Valid].
 	Receipt *receipt.Receipt
 }
@@ -76,7 +79,7 @@ func Receipt(data []byte, policy *trust.Policy) Result {
 	if err != nil {
 		return invalid(err)
 	}
-	return judge(r, policy, notLogged)
+	return judge(r, policy, notLogged, Date{})
 }
 
 func intact(data []byte) (*receipt.Receipt, error) {

@@ -32,6 +32,8 @@ func TestInChromium(t *testing.T) {
 		"large bundle":    testLargeBundle,
 		"hostile content": testHostileContent,
 		"second policy":   testSecondPolicy,
+		"unknown keys":    testUnknownKeys,
+		"witnesses":       testWitnesses,
 		"security policy": testContentSecurityPolicy,
 		"no Ed25519":      testWithoutEd25519,
 	} {
@@ -206,6 +208,21 @@ func testSecondPolicy(browser context.Context, t *testing.T) {
 	if p.count("#report *") != 0 {
 		t.Error("the earlier report is still shown")
 	}
+}
+
+func testUnknownKeys(browser context.Context, t *testing.T) {
+	p := openPage(browser, t)
+	p.choose(example("bundle-complete.jsonl"), write(t, "other.json", []byte(`{"dbom_trust":1}`)))
+	p.expect("#status .untrusted", "signed by unknown keys", "anyone could have written or changed")
+}
+
+func testWitnesses(browser context.Context, t *testing.T) {
+	vector := func(name string) string { return testenv.Path("testdata", "vectors", "witnesses", name) }
+	p := openPage(browser, t)
+	p.choose(vector("dated.jsonl"), vector("quorum.json"))
+	p.expect("#report", "Cosigned by", "a.example/witness, b.example/witness")
+	p.do(chromedp.Click(chromedp.CSS("#report li:first-child summary")))
+	p.expect("#report details[open]", "2026-03-01 10:00:20 UTC, on the word of witnesses")
 }
 
 func testContentSecurityPolicy(browser context.Context, t *testing.T) {

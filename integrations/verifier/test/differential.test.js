@@ -112,6 +112,10 @@ compare('a changed receipt signed again', 200, ['plain', 'two-signatures', 'log-
 compare('changed lines in a bundle', 8, bundles, 'input', (mutator, original) => mutator.lines(String(original)));
 compare('changed lines among approvals', 8, vectors.filter(({ name, expected }) => name.startsWith('approvals/bundle-') && expected.verdict === 'valid'),
   'input', (mutator, original) => mutator.lines(String(original)));
+const witnessed = ['dated', 'selection', 'retired-late'].map((name) => vectors.find((vector) => vector.name === `witnesses/${name}`) ?? assert.fail(name));
+compare('changed lines among evidence', 25, witnessed, 'input', (mutator, original) => mutator.lines(String(original)));
+compare('damaged bytes among evidence', 40, witnessed, 'input', damageBytes);
+compare('a changed policy with witnesses', 30, witnessed.slice(0, 1), 'policy', changeMember);
 compare('damaged bytes in a bundle', 8, bundles, 'input', damageBytes);
 compare('a changed policy', 50, ['bundle-revoked-key-history', 'bundle-revoked-log-key-below-pin'].map(vectorNamed), 'policy', changeMember);
 compare('a damaged kept checkpoint', 60, [vectorNamed('bundle-one-receipt')], 'since', damageBytes);
