@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/kms/awskms"
 	"github.com/counterfoil-dev/counterfoil/internal/app/config"
 	"github.com/counterfoil-dev/counterfoil/internal/app/pipeline"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
@@ -13,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights/connector"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 )
 
 // Settings are all of config.yaml, with the environment and flags laid over it.
@@ -49,6 +51,7 @@ func Open(dir string, flags ...string) (*App, error) {
 	if err := cmp.Or(s.Console.Validate(), s.Proxy.Validate(), s.Rights.Validate()); err != nil {
 		return nil, err
 	}
+	s.Services[keyring.SchemeAWS] = awskms.New()
 	return &App{Pipeline: &pipeline.Pipeline{Config: &s.Config}, Config: s}, nil
 }
 

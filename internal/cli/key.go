@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -70,10 +71,11 @@ func keyListCommand(e *env) *cobra.Command {
 				defer e.notef("A receipt needs %s.", count(policy.MinSignatures, "signature"))
 			}
 			for _, key := range keyadmin.List(&e.app.Config.Files, policy) {
+				location := keyLocation(e, key)
 				if !e.json {
 					roles := strings.Trim(fmt.Sprint(key.Roles), "[]")
-					fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", key.Short(), safe(key.Name), roles, keyStanding(key), safe(cmp.Or(key.File, "-")))
-				} else if err := e.printJSON(key); err != nil {
+					fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", key.Short(), safe(key.Name), roles, keyStanding(key), safe(cmp.Or(location, key.File, "-")))
+				} else if err := e.printJSON(listedKey{key, location}); err != nil {
 					return err
 				}
 			}
@@ -81,6 +83,22 @@ func keyListCommand(e *env) *cobra.Command {
 		}),
 	}
 }
+
+type listedKey struct {
+	keyadmin.Entry
+	Location string `json:"location,omitempty"`
+}
+
+// keyLocation returns the URL of a key that a service holds for this home, or "".
+func keyLocation(e *env, key keyadmin.Entry) string {
+	if key.File == "" {
+		return ""
+	}
+	signer, _, _ := e.app.Config.ReadSigner(filepath.Base(key.File)) // The listing has just read it.
+	return keyring.Location(signer)
+}
+
+const destinationUsage = "where the new key is: a `URL` as for init, or file; by default where the old one is"
 
 func keyStanding(key keyadmin.Entry) string {
 	parts := []string{string(key.Status)}
@@ -152,6 +170,7 @@ Without --role a key may sign runs and nothing else, which is all that an agent 
 
 func keyRotateCommand(e *env) *cobra.Command {
 	var grace time.Duration
+	var to string
 	cmd := &cobra.Command{
 		Use:   "rotate [KEY]",
 		Short: "Retire the signing key, and go on with a new one",
@@ -163,6 +182,7 @@ retired. If the key may have been stolen, use key revoke.`,
 			if grace < 0 {
 				return errors.New("--grace cannot be negative")
 			}
+			admin.Destination = to
 			old, err := admin.InUse()
 			if len(args) == 1 {
 				old, err = admin.FindActive(args[0])
@@ -180,11 +200,12 @@ retired. If the key may have been stolen, use key revoke.`,
 		}),
 	}
 	cmd.Flags().DurationVar(&grace, "grace", time.Hour, "how long the old key stays accepted, for fast clocks and for hosts that get the new one late")
+	cmd.Flags().StringVar(&to, "to", "", destinationUsage)
 	return cmd
 }
 
 func keyRevokeCommand(e *env) *cobra.Command {
-	var checkpoint string
+	var checkpoint, to string
 	cmd := &cobra.Command{
 		Use:   "revoke KEY",
 		Short: "End the trust in a lost key, and keep its history",
@@ -196,6 +217,7 @@ The pin is the log as it is now. If the thief may have reached the ledger, give 
 checkpoint that was kept from before the theft.`,
 		Args: takes(1, 1, "one key; see counterfoil key list"),
 		RunE: e.editingKeys(func(ctx context.Context, admin *keyadmin.Admin, args []string) error {
+			admin.Destination = to
 			old, err := admin.Find(args[0])
 			if err != nil {
 				return err
@@ -220,6 +242,7 @@ checkpoint that was kept from before the theft.`,
 		}),
 	}
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "`file` with a kept checkpoint to pin")
+	cmd.Flags().StringVar(&to, "to", "", destinationUsage)
 	return cmd
 }
 
@@ -234,6 +257,9 @@ func printKeyChange(e *env, change *keyadmin.Replacement) error {
 	if change.Replacement != "" {
 		e.printf("%s has taken its place", change.Replacement)
 		e.notef("Back up %s, and copy the policy and then the key to any other host.", e.app.Config.Keys)
+	}
+	if change.Replacement != "" && change.IsLog() && len(e.app.Config.Witness.URLs) > 0 {
+		e.notef("Give the new log key to each witness's operator, who must also drop the old one.")
 	}
 	return nil
 }

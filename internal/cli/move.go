@@ -111,7 +111,7 @@ func moveLedger(ctx context.Context, e *env, to string) error {
 	progress := e.startMeter("Copying", size)
 	err = source.MoveTo(ctx, target, progress.add, func() error {
 		progress.clear()
-		report, err := e.auditLedger(ctx, &ledger.Ledger{DB: target}, nil)
+		report, err := e.auditLedger(ctx, &ledger.Ledger{DB: target, Signer: source.Signer}, nil)
 		if err != nil {
 			return fmt.Errorf("the copy could not be audited, so ledger.db stays in use; drop the target and try again: %w", err)
 		}

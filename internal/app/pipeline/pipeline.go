@@ -87,7 +87,8 @@ func (p *Pipeline) Ledger(ctx context.Context) (*ledger.Ledger, error) {
 	if p.ledger, err = ledger.Open(ctx, database); err != nil {
 		return nil, err
 	}
-	p.ledger.CommitmentKey = p.Config.ReadCommitmentKey
+	p.ledger.CommitmentKey, p.ledger.Policy = p.Config.ReadCommitmentKey, p.Config.ReadPolicy
+	p.ledger.Signer = func() (ledger.HeadSigner, error) { return p.Config.ReadKeys() }
 	return p.ledger, nil
 }
 
@@ -120,7 +121,7 @@ func (p *Pipeline) Writer(ctx context.Context) (*ledger.Ledger, *keyring.Keys, e
 	if err := head.Check(ctx, l); err != nil {
 		return nil, nil, err
 	}
-	signed, err := l.Checkpoint(ctx)
+	signed, err := l.StoredCheckpoint(ctx)
 	if err != nil && !errors.Is(err, ledger.ErrEmpty) {
 		return nil, nil, err
 	}

@@ -21,13 +21,15 @@ const (
 	Issuer     = "issuer.pem"
 	Log        = "log.pem"
 	Commitment = "commitment.key"
+	// Head authenticates the head of the log until a key service has signed it.
+	Head = "head.key"
 	// Console signs the approvals of people who are signed in.
 	Console = "console.pem"
 	// Cosigners matches further keys that sign every receipt.
 	Cosigners = "cosigner*.pem"
 )
 
-// ReadSigner reads an Ed25519 key in PKCS#8 PEM.
+// ReadSigner reads an Ed25519 key in PKCS#8 PEM. A [Reference] gives a [*RemoteError].
 func ReadSigner(path string) (ed25519.PrivateKey, error) {
 	data, err := read(path)
 	if err != nil {
@@ -38,6 +40,8 @@ func ReadSigner(path string) (ed25519.PrivateKey, error) {
 	switch {
 	case block == nil:
 		return nil, fmt.Errorf("%s is not a PEM file; %s", path, remedy)
+	case block.Type == referenceType:
+		return nil, remoteError(path, block)
 	case block.Type != "PRIVATE KEY":
 		return nil, fmt.Errorf("%s holds %.40q and not an unencrypted PKCS#8 private key; %s", path, block.Type, remedy)
 	}

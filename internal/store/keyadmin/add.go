@@ -3,6 +3,7 @@ package keyadmin
 import (
 	"bytes"
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/hex"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
+	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -102,7 +104,8 @@ func (a *Admin) Generate(path, name string, roles []trust.Role) (key trust.Key, 
 	if _, err := os.Lstat(path); err == nil {
 		return key, fmt.Errorf("%s exists, and a key is never overwritten; choose another name", path)
 	}
-	err = a.installKey(path, func(private ed25519.PrivateKey) error {
+	onDisk := func() (crypto.Signer, []byte, error) { return keyfile.NewSigner() }
+	err = a.installKey(path, onDisk, func(private crypto.Signer) error {
 		if key, err = trust.KeyOf(private); err != nil {
 			return err
 		}

@@ -4,7 +4,7 @@ package keyadmin
 
 import (
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,7 +16,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
-	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -27,6 +26,9 @@ type Admin struct {
 	Policy *trust.Policy
 	// Progress, if set, is told of each receipt that is read.
 	Progress func(int)
+	// Destination is where a key's successor is to be: a URL, [keyring.OnDisk], or ""
+	// for where the key itself is.
+	Destination string
 
 	files *keyring.Files
 	lock  *flock.Flock
@@ -77,18 +79,21 @@ func (a *Admin) Save() error {
 // readTime is ample for a process that has read the policy to read the keys too.
 const readTime = 200 * time.Millisecond
 
-// installKey puts a new private key at path once accept has put it in the policy.
-func (a *Admin) installKey(path string, accept func(ed25519.PrivateKey) error) error {
-	key, text, err := keyfile.NewSigner()
-	if err != nil {
-		return err
-	}
-	// The key is written first, so that a folder which refuses it changes nothing.
+// A keyMaker returns a new key, and the text of its file.
+type keyMaker func() (crypto.Signer, []byte, error)
+
+// installKey puts a new key at path once accept has put it in the policy.
+func (a *Admin) installKey(path string, newKey keyMaker, accept func(crypto.Signer) error) error {
+	// The file is made first, so that a folder which refuses it changes nothing.
 	file, err := atomicfile.Create(path, 0o600)
 	if err != nil {
 		return explainWrite(path, err)
 	}
 	defer file.Discard()
+	key, text, err := newKey()
+	if err != nil {
+		return err
+	}
 	if _, err := file.Write(text); err != nil {
 		return err
 	}

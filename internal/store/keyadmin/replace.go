@@ -2,10 +2,11 @@ package keyadmin
 
 import (
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
@@ -26,11 +27,14 @@ type Replacement struct {
 
 // replace gives a key that this home signs with a successor in its file, and
 // waits until no process signs with the old one.
-func (a *Admin) replace(old Entry) (successor string, err error) {
+func (a *Admin) replace(ctx context.Context, old Entry) (successor string, err error) {
+	if old.File == "" && a.Destination != "" {
+		return "", fmt.Errorf("this home does not sign with %s, so nothing takes its place; leave out --to", old.Short())
+	}
 	if old.File == "" {
 		return "", nil
 	}
-	err = a.installKey(old.File, func(private ed25519.PrivateKey) error {
+	err = a.installKey(old.File, func() (crypto.Signer, []byte, error) { return a.successor(ctx, old) }, func(private crypto.Signer) error {
 		if old.IsLog() {
 			successor, err = receipt.LogKey(old.Name, private)
 			a.Policy.Logs = append(a.Policy.Logs, trust.Log{Key: successor})
@@ -42,11 +46,38 @@ func (a *Admin) replace(old Entry) (successor string, err error) {
 		return err
 	})
 	if err != nil {
-		return successor, err
+		return "", err
 	}
 	// Every process then has the new key, and has committed what it signed with the old.
 	time.Sleep(2 * keyring.Reload)
 	return successor, nil
+}
+
+// successor makes the key that follows one of this home's.
+func (a *Admin) successor(ctx context.Context, old Entry) (signer crypto.Signer, text []byte, err error) {
+	if a.Destination == "" {
+		signer, text, err = a.files.NextKey(ctx, old.File)
+	} else {
+		signer, text, err = a.files.NewKey(ctx, a.Destination)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if a.isListed(signer) {
+		return nil, nil, fmt.Errorf("the policy lists %s already; name another key, or leave out --to for a new one in the same place", keyring.Location(signer))
+	}
+	if old.IsLog() && keyring.Location(signer) != "" {
+		err = a.files.CreateHeadKey()
+	}
+	return signer, text, err
+}
+
+func (a *Admin) isListed(signer crypto.Signer) bool {
+	key, _ := trust.KeyOf(signer) // One that is refused matches none.
+	return slices.ContainsFunc(List(a.files, a.Policy), func(e Entry) bool {
+		asLog, _ := receipt.LogKey(e.Name, signer)
+		return e.Key == key.String() || e.Key == asLog
+	})
 }
 
 // finish saves the policy, and describes the key as it now is.
@@ -100,7 +131,7 @@ func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace t
 	if c.Untrusted > 0 {
 		return nil, fmt.Errorf("a retired key does not count as a co-signer, so %d in the ledger would become untrusted; docs/operating/keys.md says how to replace one", c.Untrusted)
 	}
-	if c.Replacement, err = a.replace(old); err != nil {
+	if c.Replacement, err = a.replace(ctx, old); err != nil {
 		return nil, err
 	}
 	// From here on it is quick, and better finished than interrupted.
@@ -121,6 +152,11 @@ func (a *Admin) Rotate(ctx context.Context, l *ledger.Ledger, old Entry, grace t
 			c.Untrusted++
 		}
 	}
+	if signer.LoggedThrough == nil {
+		if err := a.PinRetired(context.WithoutCancel(ctx), l, signer.Key); err != nil {
+			return nil, c.unfinished("rotate", err)
+		}
+	}
 	return c, c.unfinished("rotate", a.finish(c))
 }
 
@@ -132,7 +168,7 @@ func (a *Admin) Revoke(ctx context.Context, l *ledger.Ledger, old Entry, kept *r
 		return nil, fmt.Errorf("%s is revoked already, and that checkpoint would trust more of what it signed", old.Short())
 	}
 	c = &Replacement{Entry: old}
-	if c.Replacement, err = a.replace(old); err != nil {
+	if c.Replacement, err = a.replace(ctx, old); err != nil {
 		return nil, err
 	}
 	// Nothing is allowed to stop a revocation that has begun.
@@ -146,6 +182,7 @@ func (a *Admin) Revoke(ctx context.Context, l *ledger.Ledger, old Entry, kept *r
 		a.Policy.Logs[old.index].Status, a.Policy.Logs[old.index].TrustedThrough = trust.StatusRevoked, pin
 	} else {
 		a.Policy.Keys[old.index].Status, a.Policy.Keys[old.index].TrustedThrough = trust.StatusRevoked, pin
+		a.Policy.Keys[old.index].LoggedThrough = nil
 	}
 	if err := a.finish(c); err != nil {
 		return nil, c.unfinished("revoke", err)
@@ -159,6 +196,10 @@ func (a *Admin) Revoke(ctx context.Context, l *ledger.Ledger, old Entry, kept *r
 // pin returns nil for a log that is still empty.
 func (a *Admin) pin(ctx context.Context, l *ledger.Ledger, kept *receipt.Checkpoint) (*trust.Pin, error) {
 	if kept == nil {
+		// An earlier checkpoint would leave out honest receipts for good.
+		if err := l.SignPending(ctx); err != nil {
+			return nil, fmt.Errorf("the head of the log cannot be pinned: %w", err)
+		}
 		signed, err := l.Checkpoint(ctx)
 		if errors.Is(err, ledger.ErrEmpty) {
 			return nil, nil

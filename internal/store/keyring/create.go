@@ -1,9 +1,12 @@
 package keyring
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -38,6 +41,41 @@ func (f *Files) newPolicy() ([]byte, error) {
 		{Key: console, Name: "console", Roles: []trust.Role{trust.RoleAttester}, Status: trust.StatusActive},
 	}}
 	return policy.Marshal()
+}
+
+// CreateRemote has a home that is about to be created use keys in a service, for the
+// issuer and for the log. An empty URL leaves that key on disk.
+func (f *Files) CreateRemote(ctx context.Context, issuerURL, logURL string) error {
+	if issuerURL == logURL && logURL != "" {
+		return errors.New("the issuer and the log each need a key of their own")
+	}
+	texts := map[string][]byte{}
+	for file, url := range map[string]string{keyfile.Issuer: issuerURL, keyfile.Log: logURL} {
+		if url == "" {
+			continue
+		}
+		_, text, err := f.remoteKey(ctx, url, Service.Find)
+		if err != nil {
+			return err
+		}
+		texts[filepath.Join(f.Keys, file)] = text
+	}
+	if err := os.MkdirAll(f.Keys, 0o700); err != nil {
+		return err
+	}
+	for path, text := range texts {
+		// An earlier attempt may have got this far.
+		if existing, _ := os.ReadFile(path); bytes.Equal(existing, text) {
+			continue
+		}
+		if err := atomicfile.WriteNew(path, text, 0o600); err != nil {
+			return fmt.Errorf("%w; a key is never overwritten", err)
+		}
+	}
+	if logURL == "" {
+		return nil
+	}
+	return f.CreateHeadKey()
 }
 
 // Create makes the keys that are missing and then a policy for them, and reports whether

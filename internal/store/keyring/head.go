@@ -111,8 +111,8 @@ func (h HeadFile) Check(ctx context.Context, l *ledger.Ledger) error {
 		return err
 	}
 	// The usual case must not depend on the tree's stored hashes, which a repair may be about to mend.
-	signed, err := l.Checkpoint(ctx)
-	if err != nil {
+	signed, err := l.StoredCheckpoint(ctx)
+	if err != nil && !errors.Is(err, ledger.ErrEmpty) {
 		return err
 	}
 	if current, _ := receipt.ParseCheckpoint(signed); current == head {

@@ -27,6 +27,8 @@ import (
 type Files struct {
 	Keys  string `yaml:"keys" flag:"keys" path:"file" help:"the {folder} with the private keys"`
 	Trust string `yaml:"trust" flag:"trust" path:"file" help:"the trust policy, a JSON {file}"`
+	// Services hold the keys whose files are references, by the scheme of their URLs.
+	Services map[string]Service `yaml:"-"`
 }
 
 // Keys are a home's private keys with a policy that accepts them.
@@ -42,6 +44,8 @@ type Keys struct {
 	Listed *trust.Signer
 	log    crypto.Signer
 	origin string
+	// headKey is nil unless a service holds the log key, or once did.
+	headKey *dbom.CommitmentKey
 }
 
 // ReadPolicy reads the trust policy.
@@ -75,12 +79,25 @@ func explainMissing(err error) error {
 
 // ReadSigner reads one of the private keys, and returns it with its public half.
 func (f *Files) ReadSigner(file string) (crypto.Signer, trust.Key, error) {
-	private, err := keyfile.ReadSigner(filepath.Join(f.Keys, file))
+	signer, err := f.readSigner(filepath.Join(f.Keys, file))
 	if err != nil {
 		return nil, trust.Key{}, err
 	}
-	key, err := trust.KeyOf(private)
-	return private, key, err
+	key, err := trust.KeyOf(signer)
+	return signer, key, err
+}
+
+func (f *Files) readSigner(path string) (crypto.Signer, error) {
+	private, err := keyfile.ReadSigner(path)
+	remote, isRemote := errors.AsType[*keyfile.RemoteError](err)
+	if !isRemote {
+		return private, err
+	}
+	service, err := f.service(remote.Location)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &remoteSigner{remote.Reference, service}, nil
 }
 
 // ReadKeys reads the keys, and refuses any with which nothing valid could be
@@ -100,8 +117,11 @@ func (f *Files) ReadKeys() (*Keys, error) {
 		return nil, err
 	}
 	path := filepath.Join(f.Keys, keyfile.Log)
-	if k.log, err = keyfile.ReadSigner(path); err != nil {
+	if k.log, err = f.readSigner(path); err != nil {
 		return nil, explainMissing(err)
+	}
+	if k.headKey, err = f.readHeadKey(k.log); err != nil {
+		return nil, err
 	}
 	for _, log := range k.Policy.Logs {
 		origin, _, _ := strings.Cut(log.Key, "+")
@@ -142,14 +162,15 @@ func (k *Keys) readSigners(f *Files) error {
 }
 
 // Seal signs a document, checks the receipt as a verifier would, and returns its entry
-// for the log. What is wrong with the document itself is [retry.Permanent].
+// for the log. What is wrong with the document itself is [retry.Permanent], and
+// an outage of a key service is [ErrUnavailable].
 func (k *Keys) Seal(ctx context.Context, doc *dbom.Document) (*ledger.Entry, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	sealed, err := receipt.Seal(doc, k.Issuer, k.Cosigners...)
 	if err != nil {
-		return nil, retry.Permanent(err)
+		return nil, sealingError(err)
 	}
 	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), k.Admission))
 	return entry, retry.Permanent(err)
@@ -159,7 +180,7 @@ func (k *Keys) Seal(ctx context.Context, doc *dbom.Document) (*ledger.Entry, err
 func (k *Keys) Sign(doc *dbom.Document) (*receipt.Receipt, error) {
 	sealed, err := receipt.Seal(doc, k.Issuer, k.Cosigners...)
 	if err != nil {
-		return nil, retry.Permanent(err)
+		return nil, sealingError(err)
 	}
 	if !k.Listed.Covers(doc.Header.Ended) {
 		return nil, retry.Permanent(errors.New("it ended outside the window in which the trust policy accepts the signing key"))

@@ -83,6 +83,7 @@ func (l *Ledger) Commit(tx *db.Tx, signer HeadSigner, do func(*Tx) error) error 
 		return err
 	}
 	s.committed()
+	s.signCommitted()
 	return nil
 }
 

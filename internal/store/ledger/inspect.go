@@ -28,15 +28,18 @@ type StoredHead struct {
 
 // StoredHead returns the head, or nil if its row is gone.
 func (l *Ledger) StoredHead(ctx context.Context) (*StoredHead, error) {
-	h := new(StoredHead)
-	var frontier []byte
-	found, err := l.Read(ctx).Row(`SELECT size, frontier, checkpoint, (SELECT coalesce(max(seq), -1) + 1 FROM receipts) FROM log_head`,
-		nil, &h.Size, &frontier, &h.Checkpoint, &h.Rows)
-	if !found {
+	var h head
+	var rows int64
+	found, err := l.Read(ctx).Row(`SELECT size, frontier, checkpoint, tag, (SELECT coalesce(max(seq), -1) + 1 FROM receipts) FROM log_head`,
+		nil, &h.size, &h.frontier, &h.checkpoint, &h.tag, &rows)
+	if !found || err != nil {
 		return nil, err
 	}
-	h.Peaks = slices.Collect(slices.Chunk(frontier, 32))
-	return h, err
+	signed, err := l.checkpointFor(h)
+	if err != nil {
+		return nil, err
+	}
+	return &StoredHead{h.size, slices.Collect(slices.Chunk(h.frontier, 32)), signed, rows}, nil
 }
 
 // A StoredRow is a receipt's row, with the columns that are derived from it.

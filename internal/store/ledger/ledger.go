@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
 // A Ledger is safe for concurrent use.
@@ -21,6 +22,10 @@ type Ledger struct {
 	Memory HeadMemory
 	// CommitmentKey, if set, reads the key of the digests in the ledger's own runs.
 	CommitmentKey func() (*dbom.CommitmentKey, error)
+	// Policy, if set, reads the policy that says which checkpoints can head a bundle.
+	Policy func() (*trust.Policy, error)
+	// Signer, if set, reads the keys for a head that another process has left pending.
+	Signer func() (HeadSigner, error)
 
 	mu sync.Mutex
 	// trusted is the last head that this process signed and committed.

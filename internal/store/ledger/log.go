@@ -40,10 +40,12 @@ type head struct {
 	// frontier holds the hashes from which the tree can grow.
 	frontier   []byte
 	checkpoint string
+	// tag is set while the head is pending: see [HeadTagger].
+	tag string
 }
 
 func readHead(s db.Session, lock string) (h head, err error) {
-	found, err := s.Row(`SELECT size, frontier, checkpoint FROM log_head`+lock, nil, &h.size, &h.frontier, &h.checkpoint)
+	found, err := s.Row(`SELECT size, frontier, checkpoint, tag FROM log_head`+lock, nil, &h.size, &h.frontier, &h.checkpoint, &h.tag)
 	if err != nil || found {
 		return h, err
 	}
@@ -75,6 +77,9 @@ func rootOf(tree *compact.Range) ([32]byte, error) {
 // check makes sure that a stored head is one that we signed. Otherwise whoever
 // can write to the database could have the next append sign a new history.
 func (h head) check(signer HeadSigner) error {
+	if h.isPending() {
+		return h.checkTag(signer)
+	}
 	if h.size == 0 && h.checkpoint == "" {
 		return nil
 	}
@@ -82,11 +87,11 @@ func (h head) check(signer HeadSigner) error {
 	if err != nil {
 		return errTampered(fmt.Sprintf("this home's policy does not accept its checkpoint (%v), so it was changed or belongs to other keys", err))
 	}
-	tree, err := h.tree()
+	root, err := h.root()
 	if err != nil {
 		return err
 	}
-	if root, err := rootOf(tree); err != nil || signed.Size != h.size || signed.Root != root {
+	if signed.Size != h.size || signed.Root != root {
 		return errTampered("it differs from its signed checkpoint")
 	}
 	return nil
@@ -107,6 +112,8 @@ type Tx struct {
 	db.Session
 	signer HeadSigner
 	head   head
+	// extended is set once the head has been replaced.
+	extended bool
 }
 
 func (l *Ledger) sequence(tx db.Session, signer HeadSigner) (*Tx, error) {
@@ -120,13 +127,14 @@ func (l *Ledger) sequence(tx db.Session, signer HeadSigner) (*Tx, error) {
 	switch {
 	case h.size < trusted.size:
 		err = errTampered(fmt.Sprintf("it went back from %d to %d receipts (after restoring a backup, restart this process)", trusted.size, h.size))
-	case h.size != trusted.size || h.checkpoint != trusted.checkpoint || !bytes.Equal(h.frontier, trusted.frontier):
+	case h.size != trusted.size || h.checkpoint != trusted.checkpoint || h.tag != trusted.tag || !bytes.Equal(h.frontier, trusted.frontier):
 		err = h.check(signer)
 	}
+	s := &Tx{ledger: l, Session: tx, signer: signer, head: h}
 	if err != nil || l.Memory == nil {
-		return &Tx{l, tx, signer, h}, err
+		return s, err
 	}
-	return &Tx{l, tx, signer, h}, l.Memory.CheckSize(h.size)
+	return s, l.Memory.CheckSize(h.size)
 }
 
 // grow adds leaves for ids to a tree, and stores the nodes that they complete.
@@ -146,7 +154,7 @@ func grow(tx db.Session, tree *compact.Range, ids ...string) error {
 	return tx.Insert(`INSERT INTO log_nodes (level, idx, hash) VALUES (*)`, nodes)
 }
 
-// extend adds leaves for ids and signs the new head.
+// extend adds leaves for ids, and signs or tags the new head.
 func (s *Tx) extend(ids []string) error {
 	tree, err := s.head.tree()
 	if err != nil {
@@ -159,12 +167,18 @@ func (s *Tx) extend(ids []string) error {
 	if err != nil {
 		return err
 	}
-	checkpoint, err := s.signer.SignHead(int64(tree.End()), root)
-	if err != nil {
-		return err
+	next := head{size: int64(tree.End()), frontier: bytes.Join(tree.Hashes(), nil)}
+	if tagger, ok := s.signer.(HeadTagger); ok && tagger.DefersSigning() {
+		next.checkpoint, next.tag = s.head.checkpoint, tagger.TagHead(next.size, root)
+	} else {
+		checkpoint, err := s.signer.SignHead(next.size, root)
+		if err != nil {
+			return err
+		}
+		next.checkpoint = string(checkpoint)
 	}
-	s.head = head{int64(tree.End()), bytes.Join(tree.Hashes(), nil), string(checkpoint)}
-	return s.Exec(`UPDATE log_head SET size = ?, frontier = ?, checkpoint = ?`, s.head.size, s.head.frontier, s.head.checkpoint)
+	s.head, s.extended = next, true
+	return s.Exec(`UPDATE log_head SET size = ?, frontier = ?, checkpoint = ?, tag = ?`, next.size, next.frontier, next.checkpoint, next.tag)
 }
 
 // committed remembers this head, and spares the next append the check of it.
@@ -188,8 +202,19 @@ func (l *Ledger) Size(ctx context.Context) (int64, error) {
 // ErrEmpty means that the log has no receipt, and so no checkpoint.
 var ErrEmpty = errors.New("the ledger holds no receipt yet")
 
-// Checkpoint returns the signed head of the log.
+// Checkpoint returns the signed head of the log. While a key service is down, that
+// may leave out the last receipts.
 func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
+	unsigned := l.SignPending(ctx)
+	signed, err := l.StoredCheckpoint(ctx)
+	if errors.Is(err, ErrEmpty) && unsigned != nil {
+		return nil, unsigned
+	}
+	return signed, err
+}
+
+// StoredCheckpoint is [Ledger.Checkpoint] that never asks a key service.
+func (l *Ledger) StoredCheckpoint(ctx context.Context) ([]byte, error) {
 	h, err := readHead(l.Read(ctx), "")
 	if err != nil || h.checkpoint != "" {
 		return []byte(h.checkpoint), err

@@ -141,12 +141,16 @@ func (l *Ledger) Extends(ctx context.Context, size int64, root [32]byte) error {
 
 // SignAgain has the signer sign the head as it is, after a change of log key.
 func (l *Ledger) SignAgain(ctx context.Context, signer HeadSigner) error {
-	return l.Update(ctx, signer, func(s *Tx) error {
+	err := l.Update(ctx, signer, func(s *Tx) error {
 		if s.head.size == 0 {
 			return nil
 		}
 		return s.extend(nil)
 	})
+	if err != nil {
+		return err
+	}
+	return l.SignPending(ctx)
 }
 
 // EachParsed parses records on every core, and visits them in order.
