@@ -31,7 +31,7 @@ type doctorOptions struct {
 }
 
 // laterChecks run after the keys and the ledger have been looked at.
-var laterChecks = []func(context.Context, *checkup){checkWrites, checkSealing, checkTokens, checkAudit, checkFeeds, checkCatalog, checkDataHub, checkPublication, checkJobs}
+var laterChecks = []func(context.Context, *checkup){checkKeyServices, checkWrites, checkSealing, checkTokens, checkAudit, checkWitnesses, checkFeeds, checkCatalog, checkDataHub, checkPublication, checkJobs}
 
 func doctorCommand(e *env) *cobra.Command {
 	var options doctorOptions

@@ -20,6 +20,7 @@ import (
 type exportOptions struct {
 	chosen             selection
 	out, format, since string
+	unwitnessed        bool
 }
 
 func exportCommand(e *env) *cobra.Command {
@@ -32,7 +33,10 @@ that are named and those that match the flags. A selection comes with the later
 receipts that amend, flag or supersede it.
 
 With --since, the bundle can be checked against a checkpoint that the auditor
-kept. If nothing else selects receipts, it holds those that came after it.`,
+kept. If nothing else selects receipts, it holds those that came after it.
+
+If witnesses or timestamp authorities are configured, it first sends them the head of
+the log. The bundle ends at the last checkpoint that has the policy's quorum.`,
 		Example: `  counterfoil export --out all.jsonl
   counterfoil export --agent renewals --from 30d --since kept.txt --out renewals.jsonl`,
 		RunE: e.action(func(ctx context.Context, ids []string) error {
@@ -47,6 +51,8 @@ kept. If nothing else selects receipts, it holds those that came after it.`,
 	cmd.Flags().StringVarP(&o.out, "out", "o", "", "the `file` to write, or - for standard output")
 	cmd.Flags().StringVar(&o.format, "format", "bundle", "bundle, or dsse for one envelope a line, with no items and no log")
 	cmd.Flags().StringVar(&o.since, "since", "", "`file` with a checkpoint that the auditor kept")
+	cmd.Flags().BoolVar(&o.unwitnessed, "unwitnessed", false, "export up to the head of the log as it is, and ask no witness")
+	settingFlags(cmd.Flags(), "witness", "timestamp-authority")
 	return cmd
 }
 
@@ -76,6 +82,10 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 	if s.Since, err = e.keptCheckpoint(o.since); err != nil {
 		return err
 	}
+	var later int64
+	if s.Checkpoint, later, err = exportCheckpoint(ctx, e, l, o, s.Since); err != nil {
+		return err
+	}
 	export, err := transfer.NewExport(ctx, l, s, o.format == "bundle")
 	if err != nil {
 		return err
@@ -99,7 +109,7 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 	if e.json && o.out != "-" {
 		return e.printJSON(map[string]any{
 			"file": o.out, "format": o.format, "receipts": export.Receipts, "related": export.Related, "pruned": export.Pruned,
-			"origin": export.Checkpoint.Origin, "size": export.Checkpoint.Size,
+			"origin": export.Checkpoint.Origin, "size": export.Checkpoint.Size, "after_checkpoint": later,
 		})
 	}
 	e.notef("Exported %d of the log's %s.", export.Receipts, count(export.Checkpoint.Size, "receipt"))
@@ -113,18 +123,18 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 }
 
 func checkpointCommand(e *env) *cobra.Command {
-	var out string
+	var out, stampFile string
 	cmd := &cobra.Command{
 		Use:   "checkpoint",
 		Short: "Print the signed head of the log",
-		Long:  "Prints the signed head of the log. Whoever keeps it can later tell, with\nverify --since, that nothing before it was changed.",
+		Long:  "Prints the signed head of the log, with any cosignatures. Whoever keeps it can later\ntell, with verify --since, that nothing before it was changed.",
 		Args:  noArguments,
 		RunE: e.action(func(ctx context.Context, _ []string) error {
 			l, err := e.app.Ledger(ctx)
 			if err != nil {
 				return err
 			}
-			signed, err := l.Checkpoint(ctx)
+			signed, stamp, err := checkpointToPrint(ctx, e, l, stampFile != "")
 			if errors.Is(err, ledger.ErrEmpty) {
 				return e.refuse(err)
 			} else if err != nil {
@@ -138,6 +148,11 @@ func checkpointCommand(e *env) *cobra.Command {
 			if err != nil {
 				return e.refuse(fmt.Errorf("the head of the log cannot be trusted: %w; run counterfoil doctor", err))
 			}
+			if stampFile != "" {
+				if err := e.writeOutputBytes(stampFile, 0o644, stamp); err != nil {
+					return err
+				}
+			}
 			if !e.json || out != "-" {
 				err = e.writeOutputBytes(out, 0o644, signed)
 			}
@@ -148,6 +163,7 @@ func checkpointCommand(e *env) *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVarP(&out, "out", "o", "-", "the `file` to write")
+	cmd.Flags().StringVar(&stampFile, "timestamp", "", "take the last checkpoint that was stamped, and write its RFC 3161 response to this `file`")
 	return cmd
 }
 

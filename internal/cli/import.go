@@ -99,6 +99,12 @@ func importBundle(ctx context.Context, e *env, path, source string, addKeys bool
 	if err != nil {
 		return err
 	}
+	for _, signer := range adopted {
+		// Its receipts enter this log after its window has ended.
+		if err := admin.PinRetired(ctx, l, signer.Key); err != nil {
+			return err
+		}
+	}
 	if _, _, err := e.app.Writer(ctx); err != nil {
 		e.notef("The ledger cannot take new receipts yet: %v", err)
 	}
@@ -125,6 +131,9 @@ func verifyImport(ctx context.Context, e *env, path, policyPath string) (*transf
 	policy, err := trust.ParsePolicy(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", safe(policyPath), err)
+	}
+	if policyPath == e.app.Config.Trust {
+		policy.MinWitnesses = 0 // A home needs no witness for its own log, whose last receipts may have none.
 	}
 	file, err := e.openInput(path)
 	if err != nil {

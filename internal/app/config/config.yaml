@@ -13,3 +13,8 @@
 # datahub:
 #   url: http://localhost:8080
 #   token_file: datahub.token
+
+# Who cosigns and timestamps the log's checkpoints; see counterfoil witness add:
+# witness:
+#   urls: [https://witness.example.org]
+#   timestamp_urls: [https://timestamps.example.org/api/v1/timestamp]
