@@ -82,7 +82,8 @@ func (a *Admin) AddAuthority(ctx context.Context, l *ledger.Ledger, name string,
 
 func parseCertificates(file []byte) ([]*x509.Certificate, error) {
 	var der []byte
-	for block, rest := pem.Decode(textfile.Decode(file)); block != nil; block, rest = pem.Decode(rest) {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(textfile.Decode(file)))
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type != "CERTIFICATE" {
 			return nil, fmt.Errorf("the file holds %.40q; give a file with only the authority's certificates", block.Type)
 		}
