@@ -50,7 +50,7 @@ also needs TLS, or --plaintext.`,
 		}),
 	}
 	settingFlags(cmd.Flags(), "otlp-http", "otlp-grpc", "listen", "quiet-period", "run-timeout", "amend-window", "audit-interval", "catalog-interval",
-		"tls-cert", "tls-key", "plaintext", "require-token", "log-format", "log-level")
+		"witness", "timestamp-authority", "witness-interval", "tls-cert", "tls-key", "plaintext", "require-token", "log-format", "log-level")
 	return cmd
 }
 

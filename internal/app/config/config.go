@@ -15,6 +15,8 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/events"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/kms"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/witness"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/base/settings"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
@@ -41,6 +43,9 @@ type Config struct {
 	Serve   Serve            `yaml:"serve"`
 	Changes events.Settings  `yaml:"changes"`
 	Impact  impact.Settings  `yaml:"impact"`
+
+	Witness witness.Settings  `yaml:"witness"`
+	Vault   kms.VaultSettings `yaml:"vault"`
 }
 
 // Catalog says where assets are looked up.
@@ -68,6 +73,7 @@ func Defaults() Config {
 		Changes: events.Settings{Poll: true, Backfill: 24 * time.Hour, ReconcileInterval: 15 * time.Minute},
 		Publish: publish.Settings{Receipts: publish.Confirmed},
 		Impact:  impact.DefaultSettings(),
+		Witness: witness.DefaultSettings(),
 		Serve: Serve{
 			Settings:      listen.Settings{OTLPHTTP: "localhost:4318", OTLPGRPC: "localhost:4317", Listen: "localhost:8470"},
 			Timing:        ingest.Timing{Quiet: 5 * time.Second, Timeout: 10 * time.Minute, AmendWindow: 15 * time.Minute},
@@ -110,6 +116,7 @@ func (c *Config) Read(whole any, dir string, flags []string) error {
 	if c.DataHub.URL == "none" {
 		c.DataHub.URL = ""
 	}
+	c.Services = map[string]keyring.Service{keyring.SchemeVault: kms.NewVault(c.Vault)}
 	return c.validate()
 }
 
@@ -122,7 +129,7 @@ func (c *Config) validate() error {
 	case (s.TLSCert == "") != (s.TLSKey == ""):
 		return errors.New("TLS needs both --tls-cert and --tls-key")
 	}
-	return cmp.Or(c.Impact.Validate(), c.Publish.Validate())
+	return cmp.Or(c.Impact.Validate(), c.Publish.Validate(), c.Witness.Validate())
 }
 
 // ConfigFile returns the path of config.yaml.

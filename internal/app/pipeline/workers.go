@@ -84,7 +84,7 @@ func (p *Pipeline) Workers(ctx context.Context, live *ingest.Live, log *slog.Log
 	w.Add(live.Run)
 	w.Schedule("expire", min(time.Minute, max(p.Config.Serve.AmendWindow, time.Second)), live.Expire)
 	p.addAudit(w)
-	for _, add := range []func(context.Context, *Workers) error{p.addPublisher, p.addFeeds, p.addFollower, p.addCampaigns} {
+	for _, add := range []func(context.Context, *Workers) error{p.addCheckpoints, p.addPublisher, p.addFeeds, p.addFollower, p.addCampaigns} {
 		if err := add(ctx, w); err != nil {
 			return nil, err
 		}

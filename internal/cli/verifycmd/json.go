@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -31,6 +32,8 @@ type jsonLine struct {
 	Attested   *attestation   `json:"attested,omitzero"`
 	Items      *jsonItems     `json:"items,omitzero"`
 	Log        *jsonLog       `json:"log,omitzero"`
+	ExistedBy  time.Time      `json:"existed_by,omitzero"`
+	DatedBy    []string       `json:"dated_by,omitempty"`
 	Later      []jsonNotice   `json:"later,omitempty"`
 	Opened     []jsonOpened   `json:"opened,omitempty"`
 }
@@ -79,7 +82,7 @@ func (j *jsonReport) add(o *outcome) error {
 	}
 	if o.Verdict == verify.Valid {
 		line.Kind, line.Agent, line.Signers, line.Items = o.gist.Kind, o.gist.Agent, o.Signers, &jsonItems{o.gist.Shown, o.gist.Size}
-		line.Attested = o.gist.Attested
+		line.Attested, line.ExistedBy, line.DatedBy = o.gist.Attested, o.ExistedBy.Time, o.ExistedBy.By
 		if o.bundle != nil {
 			line.Log = &jsonLog{o.bundle.Checkpoint.Origin, o.bundle.Checkpoint.Size, o.position}
 		}

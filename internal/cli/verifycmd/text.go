@@ -134,7 +134,7 @@ func (t *textReport) brief(o *outcome) {
 			if o.gist.Attested != nil {
 				what += ", attested by the server for " + o.gist.Attested.Approver
 			}
-			t.line("%-9s  %s  %s", o.Verdict, o.ID, clip(what))
+			t.line("%-9s  %s  %s%s", o.Verdict, o.ID, clip(what), briefDate(o))
 		}
 		return
 	}
@@ -227,7 +227,7 @@ func receiptRows(o *outcome) []row {
 	if o.bundle != nil {
 		rows = append(rows, row{"Holds", fmt.Sprintf("at position %d in the log %s", o.position, clip(o.bundle.Checkpoint.Origin))})
 	}
-	return slices.Concat(rows, laterRows(o), reasonRows("Note", o.Notes), reasonRows("Not checked", o.NotChecked), []row{{"Not checked", beyondProof}})
+	return slices.Concat(rows, dateRows(o), laterRows(o), reasonRows("Note", o.Notes), reasonRows("Not checked", o.NotChecked), []row{{"Not checked", beyondProof}})
 }
 
 func bundleRows(o *outcome) []row {
@@ -238,6 +238,7 @@ func bundleRows(o *outcome) []row {
 		rows = append(rows, row{"Holds", fmt.Sprintf("its first %d entries are those pinned for its revoked log key, which vouches for no more", b.Vouched)})
 	} else if b.Vouched > 0 {
 		rows = append(rows, row{"Holds", fmt.Sprintf("it is %s, with %d shown and %d withheld", log, b.Receipts, b.Withheld)})
+		rows = append(rows, witnessRows(b)...)
 		if since := o.demands.Since; since != nil {
 			rows = append(rows, row{"Holds", fmt.Sprintf("the log has only grown since the kept checkpoint of size %d", since.Size)})
 		}

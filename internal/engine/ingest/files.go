@@ -205,8 +205,7 @@ func (s *Sealer) sealRound(ctx context.Context, r *round) error {
 			t.sealed, t.outcomes = r.history.Runs[t.trace], nil
 		}
 	}
-	s.sealAll(ctx, keys, r.tasks)
-	return nil
+	return s.sealAll(ctx, keys, r.tasks)
 }
 
 // commit records a round, and seals again what another process got to first.

@@ -10,9 +10,10 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
@@ -110,22 +111,28 @@ type task struct {
 	// skipped says why a trace with AI attributes has no run.
 	skipped string
 	decoded int
+	// outage is the failure of a key service, which is no run's fault.
+	outage error
 }
 
-// sealAll works through tasks on every core.
-func (s *Sealer) sealAll(ctx context.Context, keys *keyring.Keys, tasks []*task) {
+// sealAll works through tasks on every core. It gives up at an outage of a key service.
+func (s *Sealer) sealAll(ctx context.Context, keys *keyring.Keys, tasks []*task) error {
 	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(tasks)) {
-		workers.Go(func() {
+	var workers errgroup.Group
+	for range min(keys.Concurrency(), len(tasks)) {
+		workers.Go(func() error {
 			for i := next.Add(1) - 1; i < int64(len(tasks)); i = next.Add(1) - 1 {
 				s.sealTrace(ctx, keys, tasks[i])
+				if tasks[i].outage != nil {
+					return tasks[i].outage
+				}
 				// Yield, so that a goroutine which holds the ledger's write lock gets a core.
 				runtime.Gosched()
 			}
+			return nil
 		})
 	}
-	workers.Wait()
+	return workers.Wait()
 }
 
 func (s *Sealer) sealTrace(ctx context.Context, keys *keyring.Keys, t *task) {
@@ -167,6 +174,9 @@ func (s *Sealer) sealTrace(ctx context.Context, keys *keyring.Keys, t *task) {
 		switch {
 		case errors.Is(err, errHeld):
 			continue
+		case errors.Is(err, keyring.ErrUnavailable):
+			t.outage = err
+			return
 		case errors.As(err, &contradiction):
 			outcome.Refusal, outcome.contradicts = contradiction.Reason, true
 		case err != nil:

@@ -150,7 +150,9 @@ func (l *Live) seal(ctx context.Context, batch *claim, ready []*waitingTrace, no
 	for i, t := range ready {
 		tasks[i] = l.newTask(t, lost, now)
 	}
-	l.sealer.sealAll(ctx, keys, tasks)
+	if err := l.sealer.sealAll(ctx, keys, tasks); err != nil {
+		return err
+	}
 	for i, t := range tasks {
 		l.Counts.Examined.Add(int64(t.decoded))
 		l.settle(ready[i], t, now)

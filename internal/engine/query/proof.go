@@ -75,6 +75,7 @@ func (s *Service) verify(ctx context.Context, record *ledger.Record) (*Verificat
 	if err != nil {
 		return nil, nil, err
 	}
+	policy.MinWitnesses = 0 // The head is usually newer than what witnesses have cosigned.
 	r, damage := record.Parse()
 	if broken, ok := errors.AsType[*receipt.Error](damage); ok {
 		return invalid(broken.Code, broken.Detail), nil, nil

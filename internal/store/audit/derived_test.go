@@ -60,6 +60,8 @@ var notDerived = map[string]string{
 	"queue":             "it says which spans wait to be sealed",
 	"trace_states":      "it says why spans are not sealed yet, or gave no receipt",
 	"forgotten_period":  "it says when spans came that are in no receipt",
+	"evidence":          "it holds what witnesses and authorities signed, which is checked whenever it is used",
+	"evidence_sources":  "it says how they last answered",
 	"refusals":          "a refused run has no receipt",
 	"tokens":            "tokens are credentials, and in no receipt",
 	"sign_ins":          "sessions are credentials, and in no receipt",

@@ -9,10 +9,12 @@ import (
 	"io"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/evidence"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -26,6 +28,8 @@ type Selection struct {
 	Filter ledger.Filter
 	// Since is a checkpoint that the reader has kept.
 	Since *receipt.Checkpoint
+	// Checkpoint is the signed one to export at. By default it is the last that meets the policy.
+	Checkpoint []byte
 }
 
 // ErrNoMatch means that a selection is empty.
@@ -51,9 +55,11 @@ type Export struct {
 // NewExport makes the choice. With related, it adds the receipts that amend, flag
 // or supersede those chosen, what their outcomes cite, and so on.
 func NewExport(ctx context.Context, l *ledger.Ledger, s Selection, related bool) (e *Export, err error) {
-	e = &Export{ledger: l}
-	if e.signed, err = l.Checkpoint(ctx); err != nil {
-		return nil, err
+	e = &Export{ledger: l, signed: s.Checkpoint}
+	if e.signed == nil {
+		if e.signed, err = evidence.Checkpoint(ctx, l, math.MaxInt64); err != nil {
+			return nil, err
+		}
 	}
 	if e.Checkpoint, err = receipt.ParseCheckpoint(e.signed); err != nil {
 		return nil, fmt.Errorf("the head of the log is damaged: %w; run counterfoil doctor", err)
@@ -236,7 +242,7 @@ func (e *Export) WriteBundle(ctx context.Context, w io.Writer, policy *trust.Pol
 	if err != nil {
 		return err
 	}
-	if err := e.each(ctx, progress, bundle.Add); err != nil {
+	if err := e.each(ctx, progress, evidence.NewWriter(ctx, e.ledger, policy, bundle, e.Checkpoint.Size).Add); err != nil {
 		return err
 	}
 	err = bundle.Close()

@@ -138,6 +138,7 @@ func TestEnvelopesVerifyWithADSSELibrary(t *testing.T) {
 	h := lt.New(t, "")
 	ids := h.Fill(t, 3)
 	key := rt.Must(signerverifier.NewED25519SignerVerifierFromSSLibKey(&signerverifier.SSLibKey{
+		KeyID:   h.Keys().Listed.Key.String(),
 		KeyType: signerverifier.ED25519KeyType, KeyVal: signerverifier.KeyVal{Public: hex.EncodeToString(h.Keys().Issuer.Public().(ed25519.PublicKey))},
 	}))
 	var got []string

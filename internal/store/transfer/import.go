@@ -137,6 +137,7 @@ func (im *Import) Adopt(policy *trust.Policy) (adopted []trust.Signer) {
 			continue
 		}
 		signer.Name, signer.Status = im.origin+"/"+signer.Name, trust.StatusRetired
+		signer.LoggedThrough = nil // It is a place in the other log.
 		signer.NotAfter = latest.Truncate(time.Second).Add(time.Second)
 		switch ours := policy.Signer(signer.Key); {
 		case ours == nil:
