@@ -166,6 +166,10 @@ func (k *CommitmentKey) Ref(ref string) string {
 // takes in a link's [Item.Keys].
 func (k *CommitmentKey) Conversation(id string) string { return k.digest("conversation", id, 16) }
 
+// Subject returns the form that the id of a person, on whose behalf a run was made,
+// takes in the [Item.Keys] of its subject item.
+func (k *CommitmentKey) Subject(id string) string { return k.digest("subject", id, 16) }
+
 // Document returns the form that a document's id or source takes in a
 // retrieval's [Item.Keys].
 func (k *CommitmentKey) Document(id string) string { return k.digest("document", id, 16) }

@@ -36,6 +36,7 @@ const (
 	TypePrompt     = "prompt"
 	TypeLink       = "link"
 	TypePause      = "pause"
+	TypeSubject    = "subject"
 	TypeOutput     = "output"
 )
 
@@ -168,7 +169,7 @@ type Item struct {
 
 	// Keys are sorted values to look an item up by: [CommitmentKey.Column]
 	// digests of a query's identifiers, [CommitmentKey.Document] digests of what
-	// a retrieval gave, or what a link points to.
+	// a retrieval gave, [CommitmentKey.Subject] digests, or what a link points to.
 	Keys []string
 	// KeyCoverage is complete if a name that is not among Keys was not used.
 	// Otherwise it is partial or none.

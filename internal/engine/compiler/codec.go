@@ -170,7 +170,11 @@ func (c *codec) laterDetail(f *Fact) {
 	}
 	c.name(&d.prompt)
 	c.texts(&d.promptVersion, &d.label, &d.decision, &d.decidedBy, &d.documentCoverage)
-	c.flags(&d.paused, &d.isMessage)
+	hasSubjects := len(d.subjects) > 0
+	c.flags(&d.paused, &d.isMessage, &hasSubjects)
+	if hasSubjects {
+		c.list(&d.subjects)
+	}
 }
 
 func (c *codec) requests(f *Fact, list *[]request) {

@@ -117,7 +117,7 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 // countItems returns about how many items the run will have. They are large, so
 // both room to spare and growing are costly.
 func (k *compilation) countItems() int {
-	items := 2 // the output and a link
+	items := 2 // the output, and a link or the subject
 	for _, n := range k.nodes {
 		if !n.agentName.isZero() || n.kind.IsCall() && n.kind != dialect.KindQuery {
 			items++
@@ -445,6 +445,10 @@ func lastAnswer(inOrder []*node) *node {
 	}
 	if last == nil || last.status != dialect.StatusOK {
 		return nil
+	}
+	// A streamed call can end before its reply, which the step around it then has.
+	if step := last.up; last.output.IsZero() && last.text.IsZero() && step != nil && step.kind == dialect.KindStep {
+		return step
 	}
 	return last
 }

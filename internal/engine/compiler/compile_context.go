@@ -12,7 +12,7 @@ import (
 const maxAnchors = 256
 
 // addContext adds what holds for the run as a whole: its links to other runs,
-// where it paused, and its prompts.
+// where it paused, its prompts and its subjects.
 func (k *compilation) addContext(inOrder []*node) error {
 	from := len(k.doc.Items)
 	var described []*node
@@ -29,8 +29,22 @@ func (k *compilation) addContext(inOrder []*node) error {
 			k.addTimed(n, dbom.TypePause)
 		}
 	}
+	subjects := subjectsOf(described, k.run.keyed)
 	k.addPrompts(described)
+	if len(subjects) > 0 {
+		k.doc.Items = append(k.doc.Items, dbom.Item{Type: dbom.TypeSubject, SpanID: k.doc.Header.SpanID, Keys: subjects})
+	}
 	return k.finishItems(k.doc.Items[from:])
+}
+
+func subjectsOf(groups ...[]*node) (subjects []string) {
+	for _, nodes := range groups {
+		for _, n := range nodes {
+			subjects = append(subjects, n.own.subjects...)
+		}
+	}
+	slices.Sort(subjects)
+	return slices.Compact(subjects)
 }
 
 func (k *compilation) addTimed(n *node, itemType string) *dbom.Item {

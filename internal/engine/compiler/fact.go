@@ -38,9 +38,11 @@ type Fact struct {
 // TraceID returns the trace that the fact belongs to.
 func (f *Fact) TraceID() pcommon.TraceID { return f.trace }
 
-// Refs returns the application's keys on the span, as [dbom.CommitmentKey.Ref]
-// gives them. The caller must not change them.
-func (f *Fact) Refs() []string { return f.refs }
+// AppendKeys appends the digests by which an application can ask for the span's
+// trace: its refs and its subjects.
+func (f *Fact) AppendKeys(keys []string) []string {
+	return append(append(keys, f.refs...), f.subjects...)
+}
 
 // HasAIAttributes reports whether the span has attributes of some AI
 // convention, whether or not they gave a call or an agent.
@@ -146,9 +148,10 @@ var noContext = new(context)
 
 // A context holds what few spans have. Every log event has one. See [dialect.Context].
 type context struct {
-	conversations, links, follows, followsRefs []string
-	prompt                                     name
-	promptVersion                              string
+	conversations, subjects     []string
+	links, follows, followsRefs []string
+	prompt                      name
+	promptVersion               string
 	// label is encrypted.
 	label               string
 	decision, decidedBy string

@@ -20,7 +20,7 @@ type Run struct {
 	id   pcommon.SpanID
 	// members are in the order of tree.topDown.
 	members []*node
-	// keyed are spans outside the run whose application keys apply to it.
+	// keyed are spans outside the run whose refs and subjects apply to it.
 	keyed []*node
 	// above are the spans above it that say something of it, nearest first.
 	above       []*node
@@ -266,7 +266,7 @@ func (t *tree) collectMembers(runs []*Run) {
 	for _, n := range t.topDown {
 		run := n.survivor().run
 		if run == nil {
-			if len(n.refs) > 0 && len(runs) == 1 {
+			if len(n.refs)+len(n.subjects) > 0 && len(runs) == 1 {
 				runs[0].keyed = append(runs[0].keyed, n)
 			}
 			continue

@@ -271,6 +271,8 @@ func (r *reducer) reduceContent() {
 		f.text = r.commit(dialect.Content{}, stated, dbom.LabelText)
 	} else if d.Answer != "" && !dialect.IsPlaceholder(d.Answer) && d.Kind.Answers() {
 		f.text = r.commitText(d.Answer, dbom.LabelText)
+	} else if d.StreamedAnswer != "" {
+		f.text = r.commitText(d.StreamedAnswer, dbom.LabelText)
 	}
 }
 

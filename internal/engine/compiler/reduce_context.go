@@ -94,8 +94,9 @@ func (r *reducer) reduceContext() {
 		return
 	}
 	c := &context{
-		conversations: digests(d.Conversations, r.key.Conversation), followsRefs: digests(d.FollowsRefs, r.key.Ref),
-		documents: digests(d.Documents, r.key.Document), decision: d.Decision, decidedBy: d.DecidedBy, paused: d.Paused,
+		conversations: digests(d.Conversations, r.key.Conversation), subjects: digests(d.Subjects, r.key.Subject),
+		followsRefs: digests(d.FollowsRefs, r.key.Ref),
+		documents:   digests(d.Documents, r.key.Document), decision: d.Decision, decidedBy: d.DecidedBy, paused: d.Paused,
 		label: r.encrypt(strings.ToValidUTF8(d.Label[:min(len(d.Label), maxEncrypted)], "")),
 	}
 	if d.Prompt != "" {

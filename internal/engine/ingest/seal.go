@@ -56,7 +56,7 @@ func arrivalsOf(facts []compiler.Fact) (arrivals []arrival, spans int) {
 			arrivals[at].Facts = append(arrivals[at].Facts, stretch...)
 			stretch = stretch[:0]
 		}
-		arrivals[at].Refs = append(arrivals[at].Refs, fact.Refs()...)
+		arrivals[at].Refs = fact.AppendKeys(arrivals[at].Refs)
 		if fact.IsSpan() && !fact.IsEvent() {
 			spans++
 		}

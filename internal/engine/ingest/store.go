@@ -15,6 +15,7 @@ import (
 type arrival struct {
 	Trace ledger.TraceID
 	Facts []byte
+	// Refs are the digests of refs and subjects.
 	Refs  []string
 	Token string
 	Spans int
@@ -42,6 +43,7 @@ func addFacts(ctx context.Context, l *ledger.Ledger, arrivals []arrival, now tim
 	}
 	// Replicas that inserted the same keys in different orders would deadlock.
 	slices.SortFunc(found, func(a, b tracedRef) int { return cmp.Or(bytes.Compare(a.trace, b.trace), cmp.Compare(a.ref, b.ref)) })
+	found = slices.CompactFunc(found, func(a, b tracedRef) bool { return a.ref == b.ref && bytes.Equal(a.trace, b.trace) })
 	var refs []any
 	for _, f := range found {
 		refs = append(refs, f.trace, f.ref)

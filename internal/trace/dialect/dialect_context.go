@@ -17,6 +17,10 @@ var (
 		attribute("ai.telemetry.metadata.sessionId"), attribute("ai.telemetry.metadata.threadId"),
 		attribute("spring.ai.chat.client.conversation.id"), attribute("genkit:sessionId"),
 	}
+	subjects = []key{
+		attribute("user.id"), attribute("enduser.id"), attribute("langfuse.user.id"), attribute("langsmith.metadata.user_id"),
+		attribute("traceloop.association.properties.user_id"), attribute("ai.telemetry.metadata.userId"),
+	}
 	promptNames = []key{
 		attribute("gen_ai.prompt.name"), attribute("langfuse.observation.prompt.name"), attribute("langfuse.prompt.name"),
 		attribute("traceloop.prompt.key"),
@@ -36,15 +40,8 @@ func readContext(s *span, d *Draft) {
 		d.converse(id)
 	}
 	d.remember(s.text(genaiPrevious))
-	for _, k := range conversations {
-		switch {
-		case s.slots[k] == 0:
-		case s.has(mlflowType):
-			d.converse(decoded(s.value(k).id()))
-		default:
-			d.converse(s.value(k).id())
-		}
-	}
+	readIDs(s, conversations, &d.Conversations)
+	readIDs(s, subjects, &d.Subjects)
 	if metadata := s.text(openinferenceMetadata); d.Kind != KindStep && strings.Contains(metadata, `"thread_id"`) {
 		d.converse(gjson.Get(metadata, "thread_id").String())
 	}
@@ -61,5 +58,17 @@ func readContext(s *span, d *Draft) {
 	switch thrown[strings.LastIndexByte(thrown, '.')+1:] {
 	case "GraphInterrupt", "NodeInterrupt", "ApprovalRequired":
 		d.Paused = true
+	}
+}
+
+func readIDs(s *span, keys []key, ids *[]string) {
+	for _, k := range keys {
+		switch {
+		case s.slots[k] == 0:
+		case s.has(mlflowType):
+			addID(ids, decoded(s.value(k).id()))
+		default:
+			addID(ids, s.value(k).id())
+		}
 	}
 }

@@ -21,6 +21,7 @@ var (
 	dbomTable         = attribute("dbom.dependency.table")
 	dbomName          = attribute("dbom.dependency.name")
 	dbomConversation  = attribute("dbom.conversation")
+	dbomSubject       = attribute("dbom.subject")
 	dbomFollows       = attribute("dbom.follows")
 	dbomFollowsRef    = attribute("dbom.follows_ref")
 	dbomPrompt        = attribute("dbom.prompt.name")
@@ -79,6 +80,9 @@ func readDBOM(s *span, d *Draft) {
 func readDBOMContext(s *span, d *Draft) {
 	for _, id := range s.value(dbomConversation).ids() {
 		d.converse(id)
+	}
+	for _, id := range s.value(dbomSubject).ids() {
+		addID(&d.Subjects, id)
 	}
 	for _, stated := range s.value(dbomFollows).ids() {
 		trace, err := hex.DecodeString(stated)

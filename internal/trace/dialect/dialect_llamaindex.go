@@ -34,6 +34,8 @@ func readLlamaIndex(s *span, d *Draft) {
 			d.record(query, s.eventValue("RetrievalEndEvent", "nodes"))
 		case "QueryStartEvent":
 			d.claim(KindChain)
+		case "step.output":
+			readLlamaReply(s, d, member(event.Attributes, "output").Str())
 		case "workflow.output":
 			d.claim(KindChain)
 			switch class := withoutWrapper(s.Name); class {
@@ -42,6 +44,21 @@ func readLlamaIndex(s *span, d *Draft) {
 				fill(&d.Guess, class)
 			}
 		}
+	}
+}
+
+// readLlamaReply reads a repr of the model's reply, which is all that a streamed call leaves.
+// LlamaIndex cuts it at 200 characters, and a part of an answer must not pass for the whole.
+func readLlamaReply(s *span, d *Draft, output string) {
+	if !strings.HasSuffix(s.Name, ".run_agent_step") {
+		return
+	}
+	_, rest, _ := strings.Cut(output, "blocks=[TextBlock(block_type='text', text=")
+	blocks := scanner{s: rest}
+	text := blocks.raw()
+	if strings.HasPrefix(rest[blocks.i:], ")]") {
+		d.claim(KindStep)
+		d.StreamedAnswer = unquote(text)
 	}
 }
 

@@ -43,6 +43,8 @@ type Draft struct {
 	IsMessage bool
 	// Answer is the plain text within Output.
 	Answer string
+	// StreamedAnswer is that of the model call below, whose own span ended before it.
+	StreamedAnswer string
 	// Stated are digests of input, output and text that the application made.
 	Stated [3]Digest
 	// InstructionsKey is a keyed digest that the application made. KeyID says
@@ -85,8 +87,9 @@ type Draft struct {
 
 // Context is what any span can say about the run that it is in or above.
 type Context struct {
-	Conversations         []string
-	Prompt, PromptVersion string
+	// Subjects are the ids of the people on whose behalf the run was made.
+	Conversations, Subjects []string
+	Prompt, PromptVersion   string
 	// Links are the targets of span links: a trace id and then a span id.
 	Links       [][24]byte
 	Follows     [][16]byte
@@ -100,8 +103,11 @@ type Context struct {
 }
 
 // IsEmpty reports whether the span says none of this.
-func (c *Context) IsEmpty() bool {
-	lists := len(c.Conversations) + len(c.Links) + len(c.Follows) + len(c.FollowsRefs)
+func (c *Context) IsEmpty() bool { return len(c.Conversations)+len(c.Subjects) == 0 && c.IsBare() }
+
+// IsBare reports whether the span says no more than its conversations and subjects.
+func (c *Context) IsBare() bool {
+	lists := len(c.Links) + len(c.Follows) + len(c.FollowsRefs)
 	return lists == 0 && c.Prompt == "" && c.PromptVersion == "" && c.Label == "" && c.Decision == "" && !c.Paused
 }
 
@@ -228,9 +234,11 @@ func (d *Draft) offer(definitions ...string) {
 }
 
 // converse notes the id of a conversation, session or thread.
-func (d *Draft) converse(id string) {
-	if id != "" && !IsPlaceholder(id) && !slices.Contains(d.Conversations, id) {
-		d.Conversations = append(d.Conversations, id)
+func (d *Draft) converse(id string) { addID(&d.Conversations, id) }
+
+func addID(ids *[]string, id string) {
+	if id != "" && !IsPlaceholder(id) && !slices.Contains(*ids, id) {
+		*ids = append(*ids, id)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 // telling first.
 var answerPath = []string{
 	"messages", "replies", "generations", "choices", "candidates", "message", "kwargs",
-	"parts", "content", "text", "output", "outputs", "answer", "result",
+	"parts", "content", "text", "output", "outputs", "answer", "result", "response", "blocks", "raw",
 }
 
 // answerIn returns the plain answer in a recorded output: the output itself if
