@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,29 +15,28 @@ import (
 // AppendCanonical appends the header's RFC 8785 bytes, which are what is
 // signed.
 func (h *Header) AppendCanonical(dst []byte) ([]byte, error) {
-	o := object{buf: dst, start: len(dst)}
+	o := object{start: len(dst)}
 	if h.Kind == KindRun || h.Agent != "" {
-		o.member("agent", h.Agent)
+		dst = o.member(dst, `,"agent":`, h.Agent)
 	}
-	o.list("amends", h.Amends)
-	o.list("critical", h.Critical)
-	o.integer("dbom", Version)
-	o.time("ended", h.Ended)
-	o.text("environment", h.Environment)
-	o.name("gaps")
-	o.array(h.Gaps)
-	o.text("issuer", h.Issuer)
-	o.text("kind", h.Kind)
-	o.count("profile", int64(h.Profile))
-	o.list("refs", h.Refs)
-	o.text("root", h.Root)
-	o.text("service", h.Service)
-	o.integer("size", int64(h.Size))
-	o.text("span_id", h.SpanID)
-	o.time("started", h.Started)
-	o.text("status", h.Status)
-	o.text("trace_id", h.TraceID)
-	return o.close(h.Extra)
+	dst = o.list(dst, `,"amends":`, h.Amends)
+	dst = o.list(dst, `,"critical":`, h.Critical)
+	dst = o.integer(dst, `,"dbom":`, Version)
+	dst = o.time(dst, `,"ended":`, h.Ended)
+	dst = o.text(dst, `,"environment":`, h.Environment)
+	dst = o.array(append(dst, `,"gaps":`...), h.Gaps)
+	dst = o.text(dst, `,"issuer":`, h.Issuer)
+	dst = o.text(dst, `,"kind":`, h.Kind)
+	dst = o.count(dst, `,"profile":`, int64(h.Profile))
+	dst = o.list(dst, `,"refs":`, h.Refs)
+	dst = o.text(dst, `,"root":`, h.Root)
+	dst = o.text(dst, `,"service":`, h.Service)
+	dst = o.integer(dst, `,"size":`, int64(h.Size))
+	dst = o.text(dst, `,"span_id":`, h.SpanID)
+	dst = o.time(dst, `,"started":`, h.Started)
+	dst = o.text(dst, `,"status":`, h.Status)
+	dst = o.text(dst, `,"trace_id":`, h.TraceID)
+	return o.close(dst, h.Extra)
 }
 
 // AppendCanonical appends the item's RFC 8785 bytes, which are a leaf of the
@@ -48,160 +48,146 @@ func (it *Item) AppendCanonical(dst []byte) ([]byte, error) {
 
 // appendCanonical also returns where in dst the salt goes, if there is no Extra.
 func (it *Item) appendCanonical(dst []byte) (_ []byte, saltAt int, err error) {
-	o := object{buf: dst, start: len(dst)}
-	o.text("access", it.Access)
-	o.count("cached_tokens", it.CachedTokens)
-	o.text("call_id", it.CallID)
-	o.text("column_coverage", it.ColumnCoverage)
-	o.list("columns", it.Columns)
-	o.text("database", it.Database)
-	o.text("decided_by", it.DecidedBy)
-	o.text("decision", it.Decision)
-	o.text("effect", it.Effect)
-	o.time("ended", it.Ended)
-	o.commitment("input", &it.Input)
-	o.count("input_tokens", it.InputTokens)
-	o.text("instructions", it.Instructions)
-	o.text("key_coverage", it.KeyCoverage)
-	o.list("keys", it.Keys)
-	o.text("label", it.Label)
-	o.text("name", it.Name)
-	o.commitment("name_commitment", &it.NameCommitment)
-	o.commitment("output", &it.Output)
-	o.count("output_tokens", it.OutputTokens)
-	o.text("parent", it.Parent)
-	o.text("platform", it.Platform)
-	o.text("provider", it.Provider)
-	o.text("response_model", it.ResponseModel)
-	o.text("role", it.Role)
-	saltAt = len(o.buf)
-	o.text("salt", it.Salt)
-	o.text("schema", it.Schema)
-	o.text("score", it.Score)
-	o.text("span_id", it.SpanID)
-	o.time("started", it.Started)
-	o.text("state", it.State)
-	o.text("status", it.Status)
-	o.text("table", it.Table)
-	o.commitment("text", &it.Text)
-	o.text("type", it.Type)
-	o.text("urn", it.URN)
-	o.commitment("value", &it.Value)
-	o.text("version", it.Version)
-	o.text("via", it.Via)
-	dst, err = o.close(it.Extra)
+	o := object{start: len(dst)}
+	dst = o.text(dst, `,"access":`, it.Access)
+	dst = o.count(dst, `,"cached_tokens":`, it.CachedTokens)
+	dst = o.text(dst, `,"call_id":`, it.CallID)
+	dst = o.text(dst, `,"column_coverage":`, it.ColumnCoverage)
+	dst = o.list(dst, `,"columns":`, it.Columns)
+	dst = o.text(dst, `,"database":`, it.Database)
+	dst = o.text(dst, `,"decided_by":`, it.DecidedBy)
+	dst = o.text(dst, `,"decision":`, it.Decision)
+	dst = o.text(dst, `,"effect":`, it.Effect)
+	dst = o.time(dst, `,"ended":`, it.Ended)
+	dst = o.commitment(dst, `,"input":`, &it.Input)
+	dst = o.count(dst, `,"input_tokens":`, it.InputTokens)
+	dst = o.text(dst, `,"instructions":`, it.Instructions)
+	dst = o.text(dst, `,"key_coverage":`, it.KeyCoverage)
+	dst = o.list(dst, `,"keys":`, it.Keys)
+	dst = o.text(dst, `,"label":`, it.Label)
+	dst = o.text(dst, `,"name":`, it.Name)
+	dst = o.commitment(dst, `,"name_commitment":`, &it.NameCommitment)
+	dst = o.commitment(dst, `,"output":`, &it.Output)
+	dst = o.count(dst, `,"output_tokens":`, it.OutputTokens)
+	dst = o.text(dst, `,"parent":`, it.Parent)
+	dst = o.text(dst, `,"platform":`, it.Platform)
+	dst = o.text(dst, `,"provider":`, it.Provider)
+	dst = o.text(dst, `,"response_model":`, it.ResponseModel)
+	dst = o.text(dst, `,"role":`, it.Role)
+	saltAt = len(dst)
+	dst = o.text(dst, `,"salt":`, it.Salt)
+	dst = o.text(dst, `,"schema":`, it.Schema)
+	dst = o.text(dst, `,"score":`, it.Score)
+	dst = o.text(dst, `,"span_id":`, it.SpanID)
+	dst = o.time(dst, `,"started":`, it.Started)
+	dst = o.text(dst, `,"state":`, it.State)
+	dst = o.text(dst, `,"status":`, it.Status)
+	dst = o.text(dst, `,"table":`, it.Table)
+	dst = o.commitment(dst, `,"text":`, &it.Text)
+	dst = o.text(dst, `,"type":`, it.Type)
+	dst = o.text(dst, `,"urn":`, it.URN)
+	dst = o.commitment(dst, `,"value":`, &it.Value)
+	dst = o.text(dst, `,"version":`, it.Version)
+	dst = o.text(dst, `,"via":`, it.Via)
+	dst, err = o.close(dst, it.Extra)
 	return dst, saltAt, err
 }
 
 // object writes the members of a JSON object, which must come in name order.
-// Writing them in order is several times faster than encoding and sorting.
+// Writing them in order is several times faster than encoding and sorting. Each
+// key comes with its comma and colon, and close turns the first comma into a brace.
 type object struct {
-	buf   []byte
 	start int
 	err   error
 }
 
-func (o *object) name(name string) { o.buf = o.named(name) }
-
-// named returns the buffer with the start of one more member.
-func (o *object) named(name string) []byte {
-	separator := byte(',')
-	if len(o.buf) == o.start {
-		separator = '{'
-	}
-	return append(append(append(o.buf, separator, '"'), name...), '"', ':')
-}
-
-// quote makes buf, with s appended as a string, the object's buffer.
-func (o *object) quote(buf []byte, s string) {
+func (o *object) quote(dst []byte, s string) []byte {
 	if strictjson.IsPlain(s) {
-		o.buf = append(append(append(buf, '"'), s...), '"')
-		return
+		return append(append(append(dst, '"'), s...), '"')
 	}
-	var err error
-	if o.buf, err = jsontext.AppendQuote(buf, s); err != nil {
+	dst, err := jsontext.AppendQuote(dst, s)
+	if err != nil {
 		o.err = err
 	}
+	return dst
 }
 
-func (o *object) array(values []string) {
-	o.buf = append(o.buf, '[')
+func (o *object) array(dst []byte, values []string) []byte {
+	dst = append(dst, '[')
 	for i, s := range values {
 		if i > 0 {
-			o.buf = append(o.buf, ',')
+			dst = append(dst, ',')
 		}
-		o.quote(o.buf, s)
+		dst = o.quote(dst, s)
 	}
-	o.buf = append(o.buf, ']')
+	return append(dst, ']')
 }
 
-func (o *object) integer(name string, n int64) {
+func (o *object) integer(dst []byte, key string, n int64) []byte {
 	if n > strictjson.MaxInteger || n < -strictjson.MaxInteger {
-		o.err = fmt.Errorf("%s is beyond 2^53-1", name)
+		o.err = fmt.Errorf("%s is beyond 2^53-1", strings.Trim(key, `,":`))
 	}
-	o.name(name)
-	o.buf = strconv.AppendInt(o.buf, n, 10)
+	return strconv.AppendInt(append(dst, key...), n, 10)
 }
 
-func (o *object) text(name, s string) {
-	if s != "" {
-		o.member(name, s)
+func (o *object) text(dst []byte, key, s string) []byte {
+	if s == "" {
+		return dst
 	}
+	return o.member(dst, key, s)
 }
 
-func (o *object) member(name, s string) { o.quote(o.named(name), s) }
+func (o *object) member(dst []byte, key, s string) []byte { return o.quote(append(dst, key...), s) }
 
-func (o *object) list(name string, values []string) {
-	if len(values) > 0 {
-		o.name(name)
-		o.array(values)
+func (o *object) list(dst []byte, key string, values []string) []byte {
+	if len(values) == 0 {
+		return dst
 	}
+	return o.array(append(dst, key...), values)
 }
 
-func (o *object) count(name string, n int64) {
-	if n != 0 {
-		o.integer(name, n)
+func (o *object) count(dst []byte, key string, n int64) []byte {
+	if n == 0 {
+		return dst
 	}
+	return o.integer(dst, key, n)
 }
 
-func (o *object) time(name string, t time.Time) {
-	if !t.IsZero() {
-		o.buf = append(strictjson.AppendTime(append(o.named(name), '"'), t), '"')
+func (o *object) time(dst []byte, key string, t time.Time) []byte {
+	if t.IsZero() {
+		return dst
 	}
+	return append(strictjson.AppendTime(append(append(dst, key...), '"'), t), '"')
 }
 
-func (o *object) commitment(name string, c *Commitment) {
-	if c.Encoding != "" {
-		o.committed(name, c)
+func (o *object) commitment(dst []byte, key string, c *Commitment) []byte {
+	if c.Encoding == "" {
+		return dst
 	}
+	return o.committed(dst, key, c)
 }
 
-func (o *object) committed(name string, c *Commitment) {
-	buf := hex.AppendEncode(append(o.named(name), `{"commitment":"`...), c.Sum[:])
+func (o *object) committed(dst []byte, key string, c *Commitment) []byte {
+	dst = hex.AppendEncode(append(append(dst, key...), `{"commitment":"`...), c.Sum[:])
 	if c.Encoding == EncodingText {
-		o.buf = append(buf, `","encoding":"text"}`...)
-		return
+		return append(dst, `","encoding":"text"}`...)
 	}
-	o.quote(append(buf, `","encoding":`...), c.Encoding)
-	o.buf = append(o.buf, '}')
+	return append(o.quote(append(dst, `","encoding":`...), c.Encoding), '}')
 }
 
-func (o *object) close(extra map[string][]byte) ([]byte, error) {
-	if len(o.buf) == o.start {
-		o.buf = append(o.buf, '{')
-	}
+func (o *object) close(dst []byte, extra map[string][]byte) ([]byte, error) {
 	for name, value := range extra {
-		if len(o.buf) > o.start+1 {
-			o.buf = append(o.buf, ',')
-		}
-		o.quote(o.buf, name)
-		o.buf = append(append(o.buf, ':'), value...)
+		dst = append(append(o.quote(append(dst, ','), name), ':'), value...)
 	}
-	o.buf = append(o.buf, '}')
+	if len(dst) == o.start {
+		return append(dst, "{}"...), nil
+	}
+	dst[o.start] = '{'
+	dst = append(dst, '}')
 	if o.err != nil || len(extra) == 0 {
-		return o.buf, o.err
+		return dst, o.err
 	}
-	sorted := jsontext.Value(o.buf[o.start:]).Clone()
+	sorted := jsontext.Value(dst[o.start:]).Clone()
 	err := sorted.Canonicalize()
-	return append(o.buf[:o.start], sorted...), err
+	return append(dst[:o.start], sorted...), err
 }

@@ -43,8 +43,8 @@ func twoRounds(b *testing.B) ptrace.Traces {
 	return traces
 }
 
-// BenchmarkCompile times request bytes to a sealed receipt. Its floor is
-// decoding with pdata, hashing the input and signing once.
+// BenchmarkCompile times request bytes to a sealed receipt, and releases memory as
+// package ingest does. Its floor is decoding with pdata, hashing the input and signing once.
 func BenchmarkCompile(b *testing.B) {
 	inputs := map[string]ptrace.Traces{"20-items": twoRounds(b)}
 	names := []string{"20-items", "vercel-ai5-basic", "vercel-ai7-subagent-split", "adk-js-error", "langgraph-openinference-error"}
@@ -61,6 +61,8 @@ func BenchmarkCompile(b *testing.B) {
 				must(0, err)
 				doc := must(comp.Compile(compiler.Group(facts)[0], nil))
 				items = must(receipt.Seal(doc, issuer)).Header().Size
+				compiler.ReleaseFacts(facts)
+				compiler.ReleaseDocument(doc)
 			}, func() {
 				must((&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(body))
 				digest := sha256.Sum256(body)

@@ -96,7 +96,7 @@ func (c *codec) fact(f *Fact) {
 	c.flags(&f.remote, &detailed, &f.ai, &f.outgoing)
 	if detailed {
 		if c.reading {
-			f.detail = &detail{context: noContext}
+			f.detail = newDetail()
 		}
 		c.detail(f.detail)
 		if !c.legacy {

@@ -48,7 +48,11 @@ type compiling struct {
 	betweenCalls bool
 	// asked is the request that a tool's span answers.
 	asked *request
-	id    string
+	// taken is set for a tool's span once it is paired with a model call.
+	taken bool
+	// next is the model call that followed this one in the same agent.
+	next *node
+	id   string
 }
 
 // A compilation turns one run into one document.
@@ -68,6 +72,7 @@ type compilation struct {
 	// assets has the index of the latest item for each asset, among spans that have many.
 	assets  map[[3]string]int
 	scratch []byte
+	order   byBytes
 	// sessions has the states that earlier queries may have left a connection in,
 	// by platform. sessionOrder lists its keys.
 	sessions     map[string][]sqlscan.Session
@@ -87,13 +92,13 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 	if run.problem != "" {
 		return nil, &ContradictionError{run.tree.id, run.id, run.problem}
 	}
-	k := &compilation{Compiler: c, run: run, catalog: catalog, doc: new(dbom.Document), gaps: run.gaps}
+	k := &compilation{Compiler: c, run: run, catalog: catalog, doc: documents.Get().(*dbom.Document), gaps: run.gaps}
 	inOrder := k.begin()
 	k.header()
 	k.nameAgents()
 	k.attribute(inOrder, k.matchRequests(inOrder))
 	k.survey()
-	k.doc.Items = make([]dbom.Item, 0, k.countItems())
+	k.doc.Items = slices.Grow(k.doc.Items, k.countItems())
 	for _, n := range inOrder {
 		if n.kind == dialect.KindModel && len(n.offered) > 0 {
 			k.models = append(k.models, n)
@@ -370,22 +375,23 @@ func (k *compilation) saltAndSort(items []dbom.Item) (err error) {
 	if len(items) == 1 {
 		return k.key.Salt(k.run.tree.id, k.run.id, &items[0])
 	}
-	order := byBytes{items, make([][]byte, len(items))}
+	order := &k.order
+	order.items, order.bytes = items, order.bytes[:0]
 	k.scratch = slices.Grow(k.scratch[:0], 1024)
 	for i := range items {
 		from := len(k.scratch)
 		if k.scratch, err = k.key.AppendSalted(k.scratch, k.run.tree.id, k.run.id, &items[i]); err != nil {
 			return err
 		}
-		order.bytes[i] = k.scratch[from:]
+		order.bytes = append(order.bytes, k.scratch[from:])
 	}
 	sort.Sort(order)
 	return nil
 }
 
-func (o byBytes) Len() int           { return len(o.items) }
-func (o byBytes) Less(i, j int) bool { return bytes.Compare(o.bytes[i], o.bytes[j]) < 0 }
-func (o byBytes) Swap(i, j int) {
+func (o *byBytes) Len() int           { return len(o.items) }
+func (o *byBytes) Less(i, j int) bool { return bytes.Compare(o.bytes[i], o.bytes[j]) < 0 }
+func (o *byBytes) Swap(i, j int) {
 	o.items[i], o.items[j], o.bytes[i], o.bytes[j] = o.items[j], o.items[i], o.bytes[j], o.bytes[i]
 }
 

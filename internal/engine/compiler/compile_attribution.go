@@ -11,7 +11,7 @@ import (
 // attribute finds the tool that each query and each request to a service was made
 // for, where the tree does not say, and the tools that reach beyond the trace.
 func (k *compilation) attribute(inOrder, tools []*node) {
-	var models []*node
+	models := make([]*node, 0, 8)
 	for _, n := range slices.Backward(k.run.members) {
 		if n.up != nil && (n.sameAs != nil || n.holdsReport && !n.kind.IsCall()) {
 			n.up.holdsReport = true

@@ -15,7 +15,7 @@ const maxAnchors = 256
 // where it paused, its prompts and its subjects.
 func (k *compilation) addContext(inOrder []*node) error {
 	from := len(k.doc.Items)
-	var described []*node
+	described := make([]*node, 0, 16)
 	for _, nodes := range [][]*node{k.run.above, k.run.members} {
 		for _, n := range nodes {
 			if n.own.context != noContext {
@@ -59,7 +59,10 @@ func (k *compilation) addLinks(described, inOrder []*node) {
 		k.doc.Items = append(k.doc.Items, dbom.Item{Type: dbom.TypeLink, SpanID: k.doc.Header.SpanID, Via: via, Keys: sortedSet(keys)})
 	}
 	var conversations, links, follows, followsRefs, history []string
-	for _, n := range described {
+	for i, n := range described {
+		if i > 0 && n.own.context == described[i-1].own.context {
+			continue
+		}
 		conversations, links = append(conversations, n.own.conversations...), append(links, n.own.links...)
 		follows, followsRefs = append(follows, n.own.follows...), append(followsRefs, n.own.followsRefs...)
 	}

@@ -132,7 +132,7 @@ func (u *uses) addTables(q query, via string, outcome dialect.Status) {
 }
 
 func hexAll(values []string) []string {
-	var encoded []string
+	encoded := slices.Grow([]string(nil), len(values))
 	for _, value := range values {
 		encoded = append(encoded, hex.EncodeToString([]byte(value)))
 	}

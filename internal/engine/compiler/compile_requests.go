@@ -11,12 +11,9 @@ import (
 // A matcher pairs the tool calls that models asked for with the tools' spans.
 type matcher struct {
 	*compilation
-	// tools are in order of start. Those that are paired are in taken.
+	// tools are in order of start.
 	tools []*node
-	taken map[*node]bool
 	byID  map[tag][]*node
-	// next has the model call that followed each one in the same agent.
-	next map[*node]*node
 	// answered has the ids that some model's input holds.
 	answered map[tag]bool
 	paused   bool
@@ -25,9 +22,11 @@ type matcher struct {
 // matchRequests accounts for every tool call that a model asked for. It returns
 // the run's tool calls in order of start, with or without a span.
 func (k *compilation) matchRequests(inOrder []*node) []*node {
-	m := matcher{compilation: k, taken: map[*node]bool{}, byID: map[tag][]*node{}, next: map[*node]*node{}, answered: map[tag]bool{}}
-	k.made = map[tag]bool{}
-	var models, loops []*node
+	m := matcher{compilation: k, byID: map[tag][]*node{}, answered: map[tag]bool{}}
+	k.made = make(map[tag]bool, len(inOrder))
+	m.tools = make([]*node, 0, 8)
+	models := make([]*node, 0, 8)
+	var loops []*node
 	last := map[*node]*node{}
 	for _, n := range inOrder {
 		m.paused = m.paused || n.paused
@@ -42,7 +41,7 @@ func (k *compilation) matchRequests(inOrder []*node) []*node {
 		case n.kind == dialect.KindModel && !n.embedding:
 			models = append(models, n)
 			if before := last[n.owner]; before != nil && n.start+slack >= before.end {
-				m.next[before] = n
+				before.next = n
 			}
 			last[n.owner] = n
 		case len(n.requests) > 0:
@@ -105,13 +104,13 @@ func (m *matcher) take(tools []*node, model *node, r *request) bool {
 	from, _ := slices.BinarySearchFunc(tools, model.start-slack, func(n *node, start int64) int { return cmp.Compare(n.start, start) })
 	for _, tool := range tools[from:min(len(tools), from+16*maxConcurrent)] {
 		byID := r != nil && sameCallID(tool.Fact, &r.Fact)
-		if next := m.next[model]; !byID && next != nil && tool.start > next.end {
+		if next := model.next; !byID && next != nil && tool.start > next.end {
 			return false
 		}
-		if m.taken[tool] || r != nil && !byID && !sameTool(tool.Fact, &r.Fact) {
+		if tool.taken || r != nil && !byID && !sameTool(tool.Fact, &r.Fact) {
 			continue
 		}
-		m.taken[tool] = true
+		tool.taken = true
 		if r != nil {
 			tool.asked = r
 		}
@@ -142,7 +141,7 @@ func sameTool(a, b *Fact) bool {
 
 // withoutSpan returns the call that a request stands for, or nil if it was none.
 func (m *matcher) withoutSpan(model *node, r *request) *node {
-	next := m.next[model]
+	next := model.next
 	switch {
 	case r.hosted:
 	case dialect.IsHandoff(r.name.text), dialect.IsOutputTool(r.name.text) && len(r.queries) == 0:
@@ -171,9 +170,9 @@ func (m *matcher) withoutSpan(model *node, r *request) *node {
 func (m *matcher) checkSilentModels(models []*node) {
 	for _, model := range models {
 		// An agent that has no span in this trace goes on in another.
-		goesOn := m.next[model] != nil || m.run.root == nil && model.agent != "" && len(models) == 1
+		goesOn := model.next != nil || m.run.root == nil && model.agent != "" && len(models) == 1
 		unseen := model.output.IsZero() && !model.finished && model.status == dialect.StatusOK && goesOn
-		if len(model.requests) > 0 || !model.wantsTool && !unseen || m.paused && m.next[model] == nil {
+		if len(model.requests) > 0 || !model.wantsTool && !unseen || m.paused && model.next == nil {
 			continue
 		}
 		if !m.take(m.tools, model, nil) {

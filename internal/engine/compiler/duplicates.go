@@ -13,7 +13,7 @@ const maxConcurrent = 64
 
 // foldDuplicates merges the spans in which several instrumentations reported one call.
 func (t *tree) foldDuplicates() {
-	var calls []*node
+	calls := make([]*node, 0, 16)
 	for _, n := range t.topDown {
 		if n.kind.IsCall() && n.kind != dialect.KindQuery {
 			calls = append(calls, n)
@@ -90,7 +90,7 @@ func foldSideBySide(calls []*node) {
 		// reporters keeps one call from absorbing two by the same instrumentation.
 		reporters []uint32
 	}
-	var inFlight []flight
+	inFlight := make([]flight, 0, 8)
 	// crowdedOut are calls that have an id and no longer fit among inFlight.
 	var crowdedOut map[tag]*node
 	for _, n := range calls {

@@ -68,6 +68,8 @@ type reducer struct {
 	mentions     map[mention]bool
 	instructions struct{ text, digest string }
 	agent        struct{ text, stored string }
+	queryTags    map[string][32]byte
+	bareContext  bareContext
 	// committed, if set, sees every value as it is committed.
 	committed func(c dbom.Commitment, nonce [32]byte, value []byte)
 }
@@ -84,10 +86,12 @@ func (r *reducer) reduceAll(request []byte) (facts []Fact, rejected int, err err
 	r.draft.Reset()
 	r.facts, r.fact = nil, nil
 	r.instructions.text, r.agent.text, r.agent.stored = "", "", ""
+	r.bareContext = bareContext{}
+	clear(r.queryTags)
 	clear(r.callTags)
 	clear(r.mentions)
 	if len(request) > 1<<20 {
-		r.callTags, r.mentions = nil, nil
+		r.callTags, r.queryTags, r.mentions = nil, nil, nil
 	}
 	if cap(r.scratch) > 1<<20 {
 		r.scratch = nil
@@ -160,15 +164,14 @@ func (f *Fact) setTimes(start, end uint64) (valid bool) {
 
 func (r *reducer) reduceDetail() {
 	d, f := &r.draft, r.fact
-	f.detail = &detail{
-		agent: r.agentName(d.Agent), service: r.source.Service, environment: r.source.Environment,
-		provider: dialect.Label(d.Provider), inputTokens: d.InputTokens, outputTokens: d.OutputTokens,
-		embedding: d.Embedding, judges: d.Judges, call: r.callTag(d.Call),
-		effect: d.Effect, schema: d.SchemaDigest, readsNothing: d.ReadsNothing,
-		platform: dialect.Label(d.Platform), database: dialect.Label(d.Database),
-		novel: d.Novel, unread: d.Unread, argumentsCut: d.ArgumentsCut, cutAt: int64(utf8.RuneCountInString(d.Cut)),
-		peer: dialect.Label(d.Service), context: noContext,
-	}
+	f.detail = newDetail()
+	f.agent, f.service, f.environment = r.agentName(d.Agent), r.source.Service, r.source.Environment
+	f.provider, f.inputTokens, f.outputTokens = dialect.Label(d.Provider), d.InputTokens, d.OutputTokens
+	f.embedding, f.judges, f.call = d.Embedding, d.Judges, r.callTag(d.Call)
+	f.effect, f.schema, f.readsNothing = d.Effect, d.SchemaDigest, d.ReadsNothing
+	f.platform, f.database, f.peer = dialect.Label(d.Platform), dialect.Label(d.Database), dialect.Label(d.Service)
+	f.novel, f.unread, f.argumentsCut = d.Novel, d.Unread, d.ArgumentsCut
+	f.cutAt = int64(utf8.RuneCountInString(d.Cut))
 	switch {
 	case d.Kind == dialect.KindModel:
 		r.reduceModel()

@@ -2,10 +2,12 @@ package compiler
 
 import (
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
 )
 
 // maxEncrypted is the most bytes of a name or a label that a fact keeps.
@@ -55,7 +57,7 @@ func (f *Fact) requestFact() Fact {
 	if f.kind == dialect.KindEvent {
 		span = f.parent
 	}
-	return Fact{trace: f.trace, span: span, kind: dialect.KindTool, detail: &detail{context: noContext}}
+	return Fact{trace: f.trace, span: span, kind: dialect.KindTool, detail: newDetail()}
 }
 
 func (r *reducer) reduceRequest(into *Fact, from *dialect.Request) {
@@ -70,7 +72,7 @@ func (r *reducer) reduceRequest(into *Fact, from *dialect.Request) {
 	}
 	if from.Arguments != "" && !dialect.IsPlaceholder(from.Arguments) {
 		into.input = r.commitText(from.Arguments, dbom.LabelInput)
-		r.readArguments(from.Arguments, func(visit func(dialect.Literal)) { dialect.EachLiteralIn(from.Arguments, visit) })
+		r.readArguments(dialect.Content{Value: otlpwire.NewString(from.Arguments)})
 	}
 	r.fact = model
 }
@@ -91,6 +93,11 @@ func (r *reducer) callTag(id string) tag {
 func (r *reducer) reduceContext() {
 	d := &r.draft
 	if d.Context.IsEmpty() && !d.DocumentsListed {
+		return
+	}
+	bare, shared := d.Context.IsBare() && !d.DocumentsListed, &r.bareContext
+	if bare && slices.Equal(d.Conversations, shared.conversations) && slices.Equal(d.Subjects, shared.subjects) {
+		r.fact.context = shared.context
 		return
 	}
 	c := &context{
@@ -114,7 +121,16 @@ func (r *reducer) reduceContext() {
 	if d.DocumentsListed {
 		c.documentCoverage = coverageOf(!d.DocumentsMissing, len(c.documents))
 	}
+	if bare {
+		*shared = bareContext{d.Conversations, d.Subjects, c}
+	}
 	r.fact.context = c
+}
+
+// A bareContext has only conversations and subjects, which most spans of a run repeat.
+type bareContext struct {
+	conversations, subjects []string
+	context                 *context
 }
 
 func digests(values []string, digest func(string) string) (found []string) {

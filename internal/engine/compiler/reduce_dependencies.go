@@ -45,7 +45,7 @@ func (r *reducer) reduceDependencies() {
 		return
 	}
 	if d.Input.Present() {
-		r.readArguments(d.Input.Str(), func(visit func(dialect.Literal)) { dialect.EachLiteral(d.Input.Value, visit) })
+		r.readArguments(d.Input)
 	}
 	if d.Output.Present() && (d.Output.Type != otlpwire.String || strings.Contains(d.Output.Text(), dialect.URNPrefix)) {
 		dialect.EachLiteral(d.Output.Value, func(in dialect.Literal) {
@@ -55,11 +55,12 @@ func (r *reducer) reduceDependencies() {
 }
 
 // readArguments finds the SQL and the URNs among the strings of a call's arguments.
-func (r *reducer) readArguments(text string, eachLiteral func(visit func(dialect.Literal))) {
+func (r *reducer) readArguments(arguments dialect.Content) {
+	text := arguments.Str()
 	if dialect.IsUnclosedJSON(text) {
 		r.noteCut(text)
 	}
-	eachLiteral(func(in dialect.Literal) {
+	dialect.EachLiteral(arguments.Value, func(in dialect.Literal) {
 		if in.Cut {
 			r.noteCut(text)
 		}
@@ -122,7 +123,7 @@ const maxStatementBytes = 256 << 10
 
 // scan reads a text, unless it has lately. ok is false for one that cannot be SQL.
 func (r *reducer) scan(text string, options sqlscan.Options, isSQL bool) (q query, ok bool) {
-	s := statement{r.key.Tag(purposeQuery, text), options, isSQL}
+	s := statement{r.queryTag(text), options, isSQL}
 	q, ok = r.statements[s]
 	switch {
 	case ok:
@@ -143,6 +144,19 @@ func (r *reducer) scan(text string, options sqlscan.Options, isSQL bool) (q quer
 	r.statements[s] = q
 	r.statementBytes += max(len(text), 128)
 	return q, true
+}
+
+// queryTag spares the HMAC where a model, its tool and the database all show one text.
+func (r *reducer) queryTag(text string) [32]byte {
+	digest, ok := r.queryTags[text]
+	if !ok {
+		if r.queryTags == nil {
+			r.queryTags = map[string][32]byte{}
+		}
+		digest = r.key.Tag(purposeQuery, text)
+		r.queryTags[text] = digest
+	}
+	return digest
 }
 
 // dropContent copies or digests a query's names. They are slices of the

@@ -11,6 +11,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/base/spill"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/label"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -110,6 +111,7 @@ func (f *Files) reduce(p piece) piece {
 		p.err = cmp.Or(damage, err)
 		p.arrivals, p.spans = arrivalsOf(facts)
 		p.rejected = rejected
+		compiler.ReleaseFacts(facts)
 	}
 	if damage := (*tracefile.Error)(nil); errors.As(p.err, &damage) {
 		p.arrivals = append(p.arrivals, unreadable(damage.Traces)...)

@@ -96,6 +96,7 @@ func (l *Live) Reduce(body []byte, isJSON bool, token string) (Reduced, error) {
 			return Reduced{}, err
 		}
 		arrivals, spans := arrivalsOf(facts)
+		compiler.ReleaseFacts(facts)
 		r.arrivals = append(r.arrivals, arrivals...)
 		r.Spans, r.Rejected = r.Spans+spans, r.Rejected+rejected
 	}

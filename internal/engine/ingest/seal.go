@@ -147,6 +147,7 @@ func (s *Sealer) sealTrace(ctx context.Context, keys *keyring.Keys, t *task) {
 			return
 		}
 	}
+	defer compiler.ReleaseFacts(facts)
 	earlier := newEarlierRuns(t.sealed)
 	if s.Restate {
 		var err error
@@ -223,6 +224,7 @@ func (s *Sealer) sealRun(ctx context.Context, keys *keyring.Keys, t *task, run *
 		t.unresolved = true
 		return errHeld
 	}
+	defer compiler.ReleaseDocument(doc)
 	if provisional || t.live && t.incomplete(&doc.Header) {
 		doc.Header.Gaps = withGap(doc.Header.Gaps, gapLateSpans)
 	}

@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
 )
@@ -83,25 +82,26 @@ func closingQuote(s string, open int) (escaped bool, end int) {
 
 // unescape resolves the escapes of JSON and of Python.
 func unescape(s string) string {
-	out := make([]byte, 0, len(s))
+	var out strings.Builder
+	out.Grow(len(s))
 	for {
 		before, rest, found := strings.Cut(s, `\`)
-		out = append(out, before...)
+		out.WriteString(before)
 		if !found || rest == "" {
-			return string(out)
+			return out.String()
 		}
 		s = rest[1:]
 		if i := strings.IndexByte("ntrbf", rest[0]); i >= 0 {
-			out = append(out, "\n\t\r\b\f"[i])
+			out.WriteByte("\n\t\r\b\f"[i])
 		} else if r, width := codePoint(rest); width > 0 {
 			s = rest[width:]
 			if low, width := codePoint(after(s, `\`)); width > 0 && utf16.IsSurrogate(r) {
 				r = utf16.DecodeRune(r, low)
 				s = s[1+width:]
 			}
-			out = utf8.AppendRune(out, r)
+			out.WriteRune(r)
 		} else {
-			out = append(out, rest[0])
+			out.WriteByte(rest[0])
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
 // The most bytes that a receipt copies of a stated name, and of a guessed one.
@@ -19,6 +21,9 @@ const (
 func Printable(s string, limit int) bool {
 	if len(s) > limit {
 		return false
+	}
+	if strictjson.IsPlain(s) && strings.IndexByte(s, 0x7f) < 0 {
+		return true
 	}
 	for i, r := range s {
 		switch {
