@@ -328,13 +328,19 @@ func (c *Compiler) Open(traces ptrace.Traces, commitment dbom.Commitment) (nonce
 
 // OpenProto is [Compiler.Open] for what [Compiler.ReduceProto] takes.
 func (c *Compiler) OpenProto(request []byte, commitment dbom.Commitment) (nonce [32]byte, value []byte, ok bool) {
-	r := reducer{Compiler: c, committed: func(found dbom.Commitment, n [32]byte, v []byte) {
+	c.EachValue(request, func(found dbom.Commitment, n [32]byte, v []byte) {
 		if found == commitment {
 			nonce = n
 			value = slices.Clone(v)
 			ok = true
 		}
-	}}
-	_, _, _ = r.reduceAll(request) // Only what it commits to matters.
+	})
 	return nonce, value, ok
+}
+
+// EachValue visits every value of a request that is committed to. The value must not be kept.
+func (c *Compiler) EachValue(request []byte, visit func(commitment dbom.Commitment, nonce [32]byte, value []byte)) {
+	r := reducer{Compiler: c, committed: visit}
+	facts, _, _ := r.reduceAll(request) // Only what it commits to matters.
+	ReleaseFacts(facts)
 }

@@ -25,6 +25,7 @@ func readLiteLLM(s *span, d *Draft) {
 			d.record(value, Content{})
 		case "choices", "content", "candidates", "output":
 			d.record(Content{}, value)
+			fill(&d.Answer, lastChoice(value.Str()))
 		case "data":
 			d.Embedding = true
 		case "system", "instructions":
@@ -33,4 +34,19 @@ func readLiteLLM(s *span, d *Draft) {
 			d.readUsage(value.json(), 2)
 		}
 	}
+}
+
+// lastChoice returns the text of the last message in a repr of OpenAI's choices.
+func lastChoice(choices string) (text string) {
+	if IsUnclosedJSON(choices) {
+		return ""
+	}
+	eachElement(choices, func(choice string) {
+		eachMember(choice, func(name, raw string) {
+			if name == "message" {
+				text = textIn(raw, 4)
+			}
+		})
+	})
+	return text
 }
