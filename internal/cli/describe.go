@@ -76,7 +76,7 @@ func itemTree(r *receipt.Receipt) []*branch {
 			parent, ok = owners[items[i].Parent]
 		}
 		parents[i] = parent
-		if !ok || items[i].Type == dbom.TypeOutput || items[i].Type == dbom.TypeLink {
+		if !ok || items[i].Type == dbom.TypeOutput || items[i].Type == dbom.TypeLink || items[i].Type == dbom.TypeSubject {
 			parents[i] = -1
 		}
 	}
@@ -129,6 +129,8 @@ func describeItem(item *dbom.Item) string {
 		name = item.Via
 	case dbom.TypePause:
 		name = "for a person"
+	case dbom.TypeSubject:
+		name = "as a keyed digest"
 	case dbom.TypeRetrieval:
 	case dbom.TypeDependency:
 		details = []string{

@@ -7,11 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
@@ -19,38 +17,14 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
-	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 )
 
 type attributes = map[string]any
 
-// turn returns the nth run of an agent, with a span for each of its calls.
-func turn(n byte, agent attributes, calls ...attributes) ptrace.Traces {
-	traces := ptrace.NewTraces()
-	spans := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans()
-	agent["gen_ai.operation.name"] = "invoke_agent"
-	for i, values := range append([]attributes{agent}, calls...) {
-		span := spans.AppendEmpty()
-		span.SetTraceID(pcommon.TraceID{n})
-		span.SetSpanID(pcommon.SpanID{n, byte(i + 1)})
-		start, length := ledgertest.Noon.Add(time.Duration(n)*time.Hour+time.Duration(i)*time.Second), time.Minute
-		if i > 0 {
-			span.SetParentSpanID(pcommon.SpanID{n, 1})
-			length = time.Millisecond
-		}
-		span.SetStartTimestamp(pcommon.NewTimestampFromTime(start))
-		span.SetEndTimestamp(pcommon.NewTimestampFromTime(start.Add(length)))
-		rt.Must(0, span.Attributes().FromRaw(values))
-	}
-	return traces
-}
+var turn, tool = ledgertest.Turn, ledgertest.ToolCall
 
 func chat(model, promptVersion string) attributes {
 	return attributes{"gen_ai.operation.name": "chat", "gen_ai.request.model": model, "gen_ai.prompt.name": "support", "gen_ai.prompt.version": promptVersion}
-}
-
-func tool(name, arguments string) attributes {
-	return attributes{"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, "gen_ai.tool.call.arguments": arguments}
 }
 
 const labelCanary = "=Order 4711, \"Zoë\" CANARY"

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -37,9 +38,24 @@ func (s *selection) register(flags *pflag.FlagSet) {
 	flags.StringVar(&s.search.Gap, "gap", "", "only receipts with the gap that has this `code`")
 	flags.StringVar(&s.search.Trace, "trace", "", "only runs in the trace with this `id`")
 	flags.StringVar(&s.search.Ref, "ref", "", "only runs that the application gave this `key` as dbom.ref")
+	flags.Var((*personID)(&s.search.Subject), "subject", "only runs made on behalf of the person with this `id`: user.id, enduser.id or dbom.subject")
 	flags.StringVar((*string)(&s.search.State), "state", "", "only runs in this `state`: stale, at-risk, unknown, superseded or unaffected")
 	flags.Var(&s.from, "from", "only receipts that started at or after a date, a time or an age such as 7d")
 	flags.Var(&s.until, "until", "only receipts that started before a date, a time or an age")
+}
+
+// A personID refuses to be empty, which would select everyone's runs.
+type personID string
+
+func (p *personID) Type() string   { return "string" }
+func (p *personID) String() string { return string(*p) }
+
+func (p *personID) Set(id string) error {
+	if id == "" {
+		return errors.New("give the id of a person")
+	}
+	*p = personID(id)
+	return nil
 }
 
 // resolve gives the filter for all the flags but --state, which follows from campaigns.

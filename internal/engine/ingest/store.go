@@ -125,6 +125,10 @@ func ForgetFacts(tx db.Session, prunings []ledger.Pruning) error {
 	if err := noteForgotten(tx, unfinished, time.Now()); err != nil {
 		return err
 	}
+	return deleteSettledFacts(tx, traces)
+}
+
+func deleteSettledFacts(tx db.Session, traces []any) error {
 	for _, table := range []string{"facts", "fact_refs"} {
 		sealed := `NOT EXISTS (SELECT 1 FROM queue WHERE queue.trace_id = ` + table + `.trace_id)`
 		if err := tx.ExecIn(`DELETE FROM `+table+` WHERE `+sealed+` AND trace_id IN (*)`, traces); err != nil {

@@ -65,7 +65,7 @@ func (l *Ledger) Rebuild(ctx context.Context, p Projection) error {
 
 // Index is the projection by which receipts are searched. Raise its version with
 // any change to [termsOf].
-var Index = Projection{Name: "index", Version: 2, Rebuild: rebuildIndex}
+var Index = Projection{Name: "index", Version: 3, Rebuild: rebuildIndex}
 
 func rebuildIndex(tx db.Session, log iter.Seq2[*Record, error]) error {
 	if err := tx.Exec(`DELETE FROM terms`); err != nil {

@@ -65,6 +65,9 @@ const (
 	termReads
 	// termAgentVersion is NAME@VERSION, or NAME for an agent that states none.
 	termAgentVersion
+	termSubject
+	// termPlan is on approvals and outcomes.
+	termPlan
 )
 
 // blindTerm returns the kind of term that has the starts of the runs with a blind spot.
@@ -105,6 +108,7 @@ func termsOf(r *receipt.Receipt) []term {
 	add(termAmends, header.Amends...)
 	add(termFlags, outcome.Accepts)
 	add(termSupersedes, outcome.Supersedes...)
+	add(termPlan, outcome.Plan, statement.ReadApproval(header).Plan)
 	if len(header.Amends) > 0 || len(outcome.Supersedes) > 0 {
 		add(termReplaces, anyTerm)
 	}
@@ -174,6 +178,8 @@ func addItemTerms(item *dbom.Item, add func(termKind, ...string)) {
 	case dbom.TypeTool:
 		add(termTool, item.Name)
 		add(termEffect, item.Effect)
+	case dbom.TypeSubject:
+		add(termSubject, item.Keys...)
 	case dbom.TypeRetrieval:
 		add(termDocument, item.Keys...)
 	case dbom.TypeDependency:
@@ -216,6 +222,11 @@ func (l *Ledger) BearingOn(ctx context.Context, ids ...string) (map[string][]str
 // ReplacedBy is BearingOn without the findings.
 func (l *Ledger) ReplacedBy(ctx context.Context, ids ...string) (map[string][]string, error) {
 	return citing(l.Read(ctx), ids, termAmends, termSupersedes)
+}
+
+// OfPlans returns, for each plan that has any, its approvals and outcomes in the order of the log.
+func (l *Ledger) OfPlans(ctx context.Context, plans ...string) (map[string][]string, error) {
+	return citing(l.Read(ctx), plans, termPlan)
 }
 
 // citing leaves out the receipts whose links are void.

@@ -118,6 +118,10 @@ func (p *Pruner) commit(ctx context.Context, batch []ledger.Pruning) (record str
 			work.Pending = append(work.Pending, jobs.Job{Kind: jobs.Unpublish, Name: each.Whole.ID(), Due: now})
 		}
 	}
+	plans, err := heldPlans(ctx, p.Ledger, batch)
+	if err != nil {
+		return "", err
+	}
 	entry, err := keys.Seal(ctx, doc)
 	if err != nil {
 		return "", fmt.Errorf("cannot record the pruning: %w", err)
@@ -127,6 +131,9 @@ func (p *Pruner) commit(ctx context.Context, batch []ledger.Pruning) (record str
 			return err
 		}
 		if err := label.Erase(tx, batch); err != nil {
+			return err
+		}
+		if err := eraseHeldCalls(tx, plans); err != nil {
 			return err
 		}
 		return jobs.Commit(tx, work)
