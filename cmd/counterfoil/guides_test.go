@@ -22,6 +22,7 @@ var guides = map[string]string{
 	"docs/quickstart.md":         `run of pricing_agent.*1 receipt: 1 valid.*1 would be quarantined.*1 in quarantine.*state: stale, in quarantine`,
 	"docs/guides/auditing.md":    `only grown.*no receipt was left out.*States +a run of pricing_agent.*commits to exactly this value`,
 	"docs/guides/changes.md":     `1 would be quarantined.*1 in quarantine.*used-field-changed.*state: stale, in quarantine`,
+	"docs/guides/dossier.md":     `Wrote a dossier of 3 decisions.*valid +dossier.*Would prune 3 receipts.*What remains.*agrees with its signed log`,
 	"docs/guides/gates.md":       `production-consumer.*ok +an edit under a finance dashboard is held`,
 	"docs/operating/keys.md":     `as ci.*revoked`,
 	"docs/operating/ledger.md":   `agrees with its signed log.*Pruned.*Imported`,

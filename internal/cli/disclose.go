@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/reveal"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
@@ -178,47 +177,57 @@ func openWithValue(e *env, target *reveal.Target, o *openOptions) (*receipt.Open
 	return opening, err
 }
 
-func openWithTraces(ctx context.Context, e *env, target *reveal.Target, paths []string) (opening *receipt.Opening, err error) {
+func openWithTraces(ctx context.Context, e *env, target *reveal.Target, paths []string) (*receipt.Opening, error) {
 	if err := target.Decide(); err != nil {
 		return nil, err
 	}
+	openings, _, err := e.searchTraces(ctx, paths, target)
+	if len(openings) > 0 {
+		return openings[0], nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; a file that holds only the value goes with --value", err)
+	}
+	return nil, target.NotInTraces()
+}
+
+// searchTraces looks through files and folders for values. If some are missing, its error
+// is the first input that could not be read.
+func (e *env) searchTraces(ctx context.Context, paths []string, targets ...*reveal.Target) (openings []*receipt.Opening, missing []*reveal.Target, unread error) {
 	key, err := e.app.Config.ReadCommitmentKey()
 	if err != nil {
-		return nil, err
+		return nil, targets, err
 	}
-	comp, err := compiler.New(key, compiler.Settings{})
+	search, err := reveal.NewSearch(key, targets...)
 	if err != nil {
-		return nil, err
+		return nil, targets, err
 	}
-	var unread error
-	search := func(path string, named bool) {
+	read := func(path string, named bool) {
 		file, err := e.openInput(path)
 		if err == nil {
-			opening, err = target.InTraces(ctx, comp, file)
+			err = search.Read(ctx, file)
 			file.Close()
 		}
 		if other := new(*tracefile.NotTracesError); err != nil && unread == nil && (named || !errors.As(err, other)) {
-			unread = fmt.Errorf("%s: %w; a file that holds only the value goes with --value", safe(path), err)
+			unread = fmt.Errorf("%s: %w", safe(path), err)
 		}
 	}
 	for _, root := range paths {
-		if info, err := os.Stat(root); err == nil && info.IsDir() {
-			err = fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-				if err == nil && opening == nil && !entry.IsDir() {
-					search(filepath.Join(root, path), false)
-				}
-				return err
-			})
-			unread = errors.Join(unread, err)
-		} else {
-			search(root, true)
+		if info, err := os.Stat(root); err != nil || !info.IsDir() {
+			read(root, true)
+			continue
 		}
-		if opening != nil {
-			return opening, nil
-		}
+		err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !search.Done() && !entry.IsDir() {
+				read(filepath.Join(root, path), false)
+			}
+			return err
+		})
+		unread = errors.Join(unread, err)
 	}
-	if unread != nil {
-		return nil, unread
+	openings, missing = search.Openings()
+	if search.Done() {
+		return openings, nil, nil
 	}
-	return nil, target.NotInTraces()
+	return openings, missing, unread
 }

@@ -3,12 +3,10 @@ package reveal
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -17,9 +15,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
-	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -112,32 +108,27 @@ func (t *Target) Decide() error {
 	return nil
 }
 
-// InTraces searches a trace file for the first member's value, and returns nil if
-// it is not there. The error is the first part that could not be read.
-func (t *Target) InTraces(ctx context.Context, comp *compiler.Compiler, file io.Reader) (opening *receipt.Opening, firstErr error) {
-	reader := tracefile.NewReader(file)
-	defer reader.Close()
-	for ctx.Err() == nil {
-		chunk, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil, firstErr
-		}
-		if err == nil {
-			request, decodeErr := chunk.Request()
-			if nonce, value, ok := comp.OpenProto(request, t.members[0].Commitment); ok {
-				return t.receipt.Open(t.index, t.members[0].name, nonce, value)
-			}
-			err = decodeErr
-		}
-		if damage := (*tracefile.Error)(nil); err != nil && !errors.As(err, &damage) {
-			return nil, err
-		}
-		if firstErr == nil {
-			firstErr = err
+// Each returns one target for each of its members. Of a run's answer it returns only the
+// first, since the recorded output can hold much more than the answer.
+func (t *Target) Each() (each []*Target) {
+	for i := range t.members {
+		if i == 0 || t.item.Type != dbom.TypeOutput {
+			each = append(each, &Target{t.receipt, t.index, t.item, t.members[i : i+1]})
 		}
 	}
-	return nil, ctx.Err()
+	return each
 }
+
+// All returns a target for each value of a receipt, as [Target.Each] has them.
+func All(r *receipt.Receipt) (all []*Target) {
+	for i, item := range r.Items() {
+		all = append(all, (&Target{r, i, item, commitments(&item)}).Each()...)
+	}
+	return all
+}
+
+// IsAnswer reports whether the target is a run's answer.
+func (t *Target) IsAnswer() bool { return t.item.Type == dbom.TypeOutput }
 
 // NotInTraces explains why a search of traces found nothing.
 func (t *Target) NotInTraces() error {
