@@ -39,8 +39,19 @@ func (f *Fact) release() {
 	for i := range d.requests {
 		d.requests[i].release()
 	}
+	queries, dependencies := emptied(d.queries), emptied(d.dependencies)
 	*d = detail{}
+	d.queries, d.dependencies = queries, dependencies
 	details.Put(d)
+}
+
+// emptied keeps the room of a short list.
+func emptied[T any](list []T) []T {
+	if cap(list) > 4 {
+		return nil
+	}
+	clear(list)
+	return list[:0]
 }
 
 // ReleaseDocument is [ReleaseFacts] for a document that has been sealed.

@@ -44,6 +44,10 @@ func dbomValueKeys(role string) dbomValue {
 }
 
 func readDBOM(s *span, d *Draft) {
+	// Most spans have none of these many attributes.
+	if !s.statesDBOM && len(s.Events) == 0 {
+		return
+	}
 	d.Refs = s.value(dbomRef).ids()
 	readDBOMContext(s, d)
 	d.KeyID = s.text(dbomKeyID)

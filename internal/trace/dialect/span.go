@@ -56,6 +56,8 @@ type span struct {
 	slots []int32 // for each key, an index into Attributes, plus one
 	// numbered is set if some attribute may be part of a flattened message.
 	numbered bool
+	// statesDBOM is set if some attribute is one of ours.
+	statesDBOM bool
 }
 
 func (s *span) load(raw *otlpwire.Span) {
@@ -66,6 +68,7 @@ func (s *span) load(raw *otlpwire.Span) {
 		s.numbered = s.numbered || strings.HasPrefix(a.Key, "llm.") || strings.HasPrefix(a.Key, "gen_ai.prompt.") || strings.HasPrefix(a.Key, "gen_ai.completion.")
 		if k, ok := keyOf(a.Key); ok && s.slots[k] == 0 && a.Value.Type != otlpwire.Empty {
 			s.slots[k] = int32(i + 1)
+			s.statesDBOM = s.statesDBOM || strings.HasPrefix(a.Key, "dbom.")
 		}
 	}
 }
