@@ -49,7 +49,7 @@ func isHeaderMember(kind, name string) bool {
 func isItemType(name string) bool {
 	switch name {
 	case dbom.TypeAgent, dbom.TypeModel, dbom.TypeTool, dbom.TypeDependency,
-		dbom.TypeRetrieval, dbom.TypeEvaluation, dbom.TypePrompt, dbom.TypeLink, dbom.TypePause, dbom.TypeOutput:
+		dbom.TypeRetrieval, dbom.TypeEvaluation, dbom.TypePrompt, dbom.TypeLink, dbom.TypePause, dbom.TypeSubject, dbom.TypeOutput:
 		return true
 	}
 	_, known := typeMembers[name]

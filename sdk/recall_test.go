@@ -27,7 +27,7 @@ func TestRunStatesWhatItRestsOn(t *testing.T) {
 	earlier.End("quote", nil)
 
 	ctx, run := r.StartAgent(t.Context(), sdk.Agent{
-		Name: "refunds", Conversation: "chat-" + canary, Label: "Order " + canary,
+		Name: "refunds", Conversation: "chat-" + canary, Label: "Order " + canary, Subject: "user-" + canary,
 		Follows: []string{earlier.TraceID()}, FollowsRefs: []string{"quote-" + canary},
 	})
 	_, call := r.StartModel(ctx, sdk.Model{Name: "gpt-4o", Prompt: sdk.Prompt{Name: "refunds", Version: "7"}}, "question")
@@ -44,6 +44,7 @@ func TestRunStatesWhatItRestsOn(t *testing.T) {
 		dbom.LinkFollows:      {sealed[0].Header().TraceID},
 		dbom.LinkFollowsRef:   {keys.Commitment.Ref("quote-" + canary)},
 	}, links)
+	require.Equal(t, []string{keys.Commitment.Subject("user-" + canary)}, itemsOf(sealed[1], dbom.TypeSubject)[0].Keys)
 	expect(t, "prompts", outline(sealed[1], dbom.TypePrompt), "prompt refunds 7")
 	require.Empty(t, sealed[1].Header().Gaps)
 	require.NotContains(t, string(sealed[1].Bytes()), canary)

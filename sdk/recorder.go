@@ -70,6 +70,9 @@ type Agent struct {
 	// Label is what a person sees beside the run in a finding, such as an order
 	// number. Spans carry it as it is, a ledger encrypts it, and no receipt has it.
 	Label string
+	// Subject is the id of the person on whose behalf the run is made, by which their
+	// runs can be found and erased. It is sent as Refs are.
+	Subject string
 }
 
 // A Prompt names a prompt template. Either field may be empty. Both are copied
@@ -118,7 +121,7 @@ const (
 // context it starts a sub-agent of the same receipt. End it with the answer.
 func (r *Recorder) StartAgent(ctx context.Context, agent Agent, options ...trace.SpanStartOption) (context.Context, *Step) {
 	attributes := texts("gen_ai.agent.name", agent.Name, "gen_ai.agent.version", agent.Version,
-		"dbom.conversation", agent.Conversation, "dbom.label", agent.Label)
+		"dbom.conversation", agent.Conversation, "dbom.label", agent.Label, "dbom.subject", agent.Subject)
 	attributes = appendList(attributes, "dbom.ref", agent.Refs)
 	attributes = appendList(attributes, "dbom.follows", agent.Follows)
 	attributes = appendList(attributes, "dbom.follows_ref", agent.FollowsRefs)

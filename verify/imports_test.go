@@ -18,7 +18,7 @@ var allowed = []string{
 }
 
 func TestImportBoundary(t *testing.T) {
-	layers := [][]string{{"dbom"}, {"internal/format/statement"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/cli/verifycmd", "internal/format/glassbox"}}
+	layers := [][]string{{"dbom"}, {"internal/format/statement"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/cli/verifycmd", "internal/format/glassbox", "internal/format/dossierfile"}}
 	permitted := slices.Clone(allowed)
 	for _, layer := range layers {
 		for _, name := range layer {

@@ -15,7 +15,7 @@ export default [
     },
   },
   {
-    files: ['*.html'],
+    files: ['*.html', 'dossier.js'],
     plugins: { html },
     languageOptions: { sourceType: 'script', globals: globals.browser },
     rules: {
@@ -23,7 +23,7 @@ export default [
       'no-restricted-globals': ['error', 'fetch', 'XMLHttpRequest', 'WebSocket', 'EventSource', 'open', 'location', 'navigator'],
     },
   },
-  // The tests use the page's globals. The type check knows them, and catches a wrong name.
-  { files: ['test/*.js'], rules: { 'no-undef': 'off' } },
+  // The tests and the dossier use the page's globals. The type check knows them, and catches a wrong name.
+  { files: ['test/*.js', 'dossier.js'], rules: { 'no-undef': 'off' } },
   { files: ['test/summary.js'], languageOptions: { sourceType: 'script' } },
 ];

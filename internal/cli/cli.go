@@ -51,7 +51,7 @@ var commandGroups = []struct {
 		compileCommand, serveCommand, listCommand, inventoryCommand, showCommand, statusCommand, mcpCommand,
 	}},
 	{"Prove and hand over:", []func(*env) *cobra.Command{
-		verifyCommand, exportCommand, importCommand, checkpointCommand, trustCommand, discloseCommand, openCommand,
+		verifyCommand, exportCommand, importCommand, checkpointCommand, trustCommand, dossierCommand, discloseCommand, openCommand,
 	}},
 	{"When data changes:", []func(*env) *cobra.Command{
 		recallCommand, impactCommand, changesCommand, campaignsCommand, recoverCommand, rightsCommand, plansCommand, approveCommand, rejectCommand, applyCommand,

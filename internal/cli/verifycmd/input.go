@@ -1,6 +1,7 @@
 package verifycmd
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -119,7 +120,13 @@ func (r *run) verifyFile(ctx context.Context, path string) error {
 }
 
 func (r *run) verifyStream(ctx context.Context, name string, in io.Reader) error {
-	pieces := strictjson.NewSplitter(textfile.NewReader(inputReader{in}), receipt.MaxBytes)
+	text := bufio.NewReader(textfile.NewReader(inputReader{in}))
+	if dossier, err := isDossier(text); err != nil {
+		return err
+	} else if dossier {
+		return r.verifyDossier(ctx, name, text)
+	}
+	pieces := strictjson.NewSplitter(text, receipt.MaxBytes)
 	data, line, err := pieces.Next()
 	if errors.Is(err, io.EOF) {
 		return inputError{errors.New("it is empty, so there is no receipt to verify [no-receipts]"), true}

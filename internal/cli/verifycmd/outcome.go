@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/dossierfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/glassbox"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -35,6 +36,7 @@ type outcome struct {
 	demands  verify.BundleOptions
 	later    []verify.Notice
 	opened   []*receipt.Opening
+	dossier  *dossierfile.Contents
 }
 
 // A gist is what is reported of every valid receipt, however many there are.

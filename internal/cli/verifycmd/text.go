@@ -80,6 +80,8 @@ func (t *textReport) finish(unreadable bool) {
 		switch o.subject {
 		case ofBundle:
 			t.block(o, bundleRows(o))
+		case ofDossier:
+			t.block(o, dossierRows(o))
 		case ofOpening:
 			t.block(o, openingRows(o))
 		default:

@@ -32,8 +32,8 @@ const (
 const Help = `Checks receipts and bundles offline, under a trust policy that you bring.
 
 Each PATH is a file, a folder, or - for standard input. A file holds one or more
-receipts in any layout, or one bundle. The exit status is 0 if all is valid, 1 if
-anything is invalid or untrusted, and 2 if the input could not be read.`
+receipts in any layout, one bundle, or one dossier. The exit status is 0 if all is
+valid, 1 if anything is invalid or untrusted, and 2 if the input could not be read.`
 
 // Options are the command's flags and arguments.
 type Options struct {

@@ -50,7 +50,7 @@ func (q *Search) check() error {
 
 // addDigests narrows a filter by what receipts hold only as keyed digests.
 func (s *Service) addDigests(f *ledger.Filter, q *Search) error {
-	if cmp.Or(q.Ref, q.Document, q.Conversation, q.Column) == "" {
+	if cmp.Or(q.Ref, q.Subject, q.Document, q.Conversation, q.Column) == "" {
 		return nil
 	}
 	key, err := s.Files.ReadCommitmentKey()
@@ -64,6 +64,7 @@ func (s *Service) addDigests(f *ledger.Filter, q *Search) error {
 		return of(text)
 	}
 	f.Ref = digest(q.Ref, key.Ref)
+	f.Subject = digest(q.Subject, key.Subject)
 	f.Document = digest(q.Document, key.Document)
 	f.Conversation = digest(q.Conversation, key.Conversation)
 	f.ColumnKey = digest(usage.ColumnName(q.Column), key.Column)

@@ -43,6 +43,8 @@ type Search struct {
 	// Table matches a name or its ending, in any letter case.
 	Table      string
 	Trace, Ref string
+	// Subject is the id of the person on whose behalf a run was made.
+	Subject string
 	// Model is in any case, with or without its provider. Prompt is NAME@VERSION, of
 	// which either side may be missing. Effect is that of a tool that the run called.
 	Model, Prompt, Tool, Effect string

@@ -26,8 +26,8 @@ type Filter struct {
 	Table string
 	// Unresolved is the key of a dependency that has no URN.
 	Unresolved string
-	// Ref is a digest, as in a header.
-	Ref string
+	// Ref is a digest, as in a header, and Subject one as in an item.
+	Ref, Subject string
 	// Model is in any case, with or without its provider. Prompt is NAME@VERSION, of which
 	// either side may be missing. Effect is that of a tool.
 	Model, Prompt, Tool, Effect string
@@ -98,7 +98,7 @@ func (f *Filter) terms() (terms []term) {
 		kind = ""
 	}
 	for _, t := range []term{
-		{termRef, f.Ref}, {termConversation, f.Conversation}, {termKindOf, kind}, {termDocument, f.Document}, {termAsset, f.Asset},
+		{termRef, f.Ref}, {termSubject, f.Subject}, {termConversation, f.Conversation}, {termKindOf, kind}, {termDocument, f.Document}, {termAsset, f.Asset},
 		{termTable, f.Table}, {termUnresolved, f.Unresolved}, promptTerm(f.Prompt), {termInstructions, f.Instructions}, {termTool, f.Tool}, {termGap, f.Gap},
 		{termAgent, f.Agent}, {termModel, cmp.Or(usage.ModelName(f.Model), f.Model)}, {termEffect, f.Effect},
 	} {
