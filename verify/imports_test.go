@@ -23,7 +23,7 @@ var allowed = []string{
 var forCertificates = []string{"net", "net/netip", "net/url"}
 
 func TestImportBoundary(t *testing.T) {
-	layers := [][]string{{"dbom"}, {"internal/format/statement"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/cli/verifycmd", "internal/format/glassbox"}}
+	layers := [][]string{{"dbom"}, {"internal/format/statement"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/cli/verifycmd", "internal/format/glassbox", "internal/format/dossierfile"}}
 	permitted := slices.Clone(allowed)
 	for _, layer := range layers {
 		for _, name := range layer {

@@ -12,10 +12,10 @@ import (
 const maxAnchors = 256
 
 // addContext adds what holds for the run as a whole: its links to other runs,
-// where it paused, and its prompts.
+// where it paused, its prompts and its subjects.
 func (k *compilation) addContext(inOrder []*node) error {
 	from := len(k.doc.Items)
-	var described []*node
+	described := make([]*node, 0, 16)
 	for _, nodes := range [][]*node{k.run.above, k.run.members} {
 		for _, n := range nodes {
 			if n.own.context != noContext {
@@ -29,8 +29,22 @@ func (k *compilation) addContext(inOrder []*node) error {
 			k.addTimed(n, dbom.TypePause)
 		}
 	}
+	subjects := subjectsOf(described, k.run.keyed)
 	k.addPrompts(described)
+	if len(subjects) > 0 {
+		k.doc.Items = append(k.doc.Items, dbom.Item{Type: dbom.TypeSubject, SpanID: k.doc.Header.SpanID, Keys: subjects})
+	}
 	return k.finishItems(k.doc.Items[from:])
+}
+
+func subjectsOf(groups ...[]*node) (subjects []string) {
+	for _, nodes := range groups {
+		for _, n := range nodes {
+			subjects = append(subjects, n.own.subjects...)
+		}
+	}
+	slices.Sort(subjects)
+	return slices.Compact(subjects)
 }
 
 func (k *compilation) addTimed(n *node, itemType string) *dbom.Item {
@@ -45,7 +59,10 @@ func (k *compilation) addLinks(described, inOrder []*node) {
 		k.doc.Items = append(k.doc.Items, dbom.Item{Type: dbom.TypeLink, SpanID: k.doc.Header.SpanID, Via: via, Keys: sortedSet(keys)})
 	}
 	var conversations, links, follows, followsRefs, history []string
-	for _, n := range described {
+	for i, n := range described {
+		if i > 0 && n.own.context == described[i-1].own.context {
+			continue
+		}
 		conversations, links = append(conversations, n.own.conversations...), append(links, n.own.links...)
 		follows, followsRefs = append(follows, n.own.follows...), append(followsRefs, n.own.followsRefs...)
 	}

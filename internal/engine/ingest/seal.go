@@ -57,7 +57,7 @@ func arrivalsOf(facts []compiler.Fact) (arrivals []arrival, spans int) {
 			arrivals[at].Facts = append(arrivals[at].Facts, stretch...)
 			stretch = stretch[:0]
 		}
-		arrivals[at].Refs = append(arrivals[at].Refs, fact.Refs()...)
+		arrivals[at].Refs = fact.AppendKeys(arrivals[at].Refs)
 		if fact.IsSpan() && !fact.IsEvent() {
 			spans++
 		}
@@ -154,6 +154,7 @@ func (s *Sealer) sealTrace(ctx context.Context, keys *keyring.Keys, t *task) {
 			return
 		}
 	}
+	defer compiler.ReleaseFacts(facts)
 	earlier := newEarlierRuns(t.sealed)
 	if s.Restate {
 		var err error
@@ -233,6 +234,7 @@ func (s *Sealer) sealRun(ctx context.Context, keys *keyring.Keys, t *task, run *
 		t.unresolved = true
 		return errHeld
 	}
+	defer compiler.ReleaseDocument(doc)
 	if provisional || t.live && t.incomplete(&doc.Header) {
 		doc.Header.Gaps = withGap(doc.Header.Gaps, gapLateSpans)
 	}

@@ -21,6 +21,7 @@ var (
 	dbomTable         = attribute("dbom.dependency.table")
 	dbomName          = attribute("dbom.dependency.name")
 	dbomConversation  = attribute("dbom.conversation")
+	dbomSubject       = attribute("dbom.subject")
 	dbomFollows       = attribute("dbom.follows")
 	dbomFollowsRef    = attribute("dbom.follows_ref")
 	dbomPrompt        = attribute("dbom.prompt.name")
@@ -43,6 +44,10 @@ func dbomValueKeys(role string) dbomValue {
 }
 
 func readDBOM(s *span, d *Draft) {
+	// Most spans have none of these many attributes.
+	if !s.statesDBOM && len(s.Events) == 0 {
+		return
+	}
 	d.Refs = s.value(dbomRef).ids()
 	readDBOMContext(s, d)
 	d.KeyID = s.text(dbomKeyID)
@@ -79,6 +84,9 @@ func readDBOM(s *span, d *Draft) {
 func readDBOMContext(s *span, d *Draft) {
 	for _, id := range s.value(dbomConversation).ids() {
 		d.converse(id)
+	}
+	for _, id := range s.value(dbomSubject).ids() {
+		addID(&d.Subjects, id)
 	}
 	for _, stated := range s.value(dbomFollows).ids() {
 		trace, err := hex.DecodeString(stated)
