@@ -9,6 +9,8 @@
 // An [Exporter] needs no server: it turns spans into signed receipts inside the
 // process, whether a Recorder or another instrumentation made them.
 //
+// A [Gate] asks that server whether a tool may run.
+//
 // Package mcptrace records calls made through the Model Context Protocol.
 // docs/guides/sdk.md is the guide.
 package sdk

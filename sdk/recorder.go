@@ -123,7 +123,7 @@ func (r *Recorder) StartAgent(ctx context.Context, agent Agent, options ...trace
 	attributes = appendList(attributes, "dbom.follows", agent.Follows)
 	attributes = appendList(attributes, "dbom.follows_ref", agent.FollowsRefs)
 	ctx, step := r.start(ctx, invokeAgent, agent.Name, trace.SpanKindInternal, attributes, options)
-	step.isAgent = true
+	step.isAgent, step.agent = true, agent
 	// A sub-agent is delivered with its run.
 	if step.run == nil {
 		step.run = step
@@ -177,7 +177,7 @@ func (r *Recorder) start(ctx context.Context, operation, target string, kind tra
 	if own, ok := provider.(*TracerProvider); ok {
 		ctx = own.adopt(ctx, operation == invokeAgent)
 	}
-	step := &Step{recorder: r, tracer: provider.Tracer(scope), run: openRun(ctx)}
+	step := &Step{recorder: r, tracer: provider.Tracer(scope), run: openRun(ctx), outer: Current(ctx)}
 	attributes = append(attributes, attribute.String("gen_ai.operation.name", operation))
 	options = append([]trace.SpanStartOption{trace.WithSpanKind(kind), trace.WithAttributes(attributes...)}, options...)
 	ctx, step.span = step.tracer.Start(ctx, strings.TrimSpace(operation+" "+target), options...)

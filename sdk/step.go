@@ -28,6 +28,9 @@ type Step struct {
 	// recorded is false if the span will never be exported.
 	recorded bool
 	isAgent  bool
+	agent    Agent
+	// outer is the step around this one, or nil.
+	outer *Step
 	// run is the outermost agent around the step, which can be the step itself, or nil.
 	run  *Step
 	call *call

@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/action"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
@@ -22,6 +23,7 @@ import (
 // describers can say what the steps of each kind of plan do, and need no home.
 var describers = map[string]plan.Executor{
 	recovery.Kind: new(recovery.Executor), rights.Kind: new(rights.Executor), proxy.Kind: new(proxy.Holds), schemagate.Kind: new(schemagate.Gate),
+	action.Kind: action.Executor{},
 }
 
 // DescribeStep says what a step will do.
@@ -72,7 +74,7 @@ func (a *App) Plans(ctx context.Context, debug io.Writer) (*plan.Service, error)
 	if err != nil {
 		return nil, err
 	}
-	executors := map[string]plan.Executor{recovery.Kind: executor, proxy.Kind: holds}
+	executors := map[string]plan.Executor{recovery.Kind: executor, proxy.Kind: holds, action.Kind: action.Executor{Store: holds.Store}}
 	if executors[schemagate.Kind], err = a.SchemaGate(ctx); err != nil {
 		executors[schemagate.Kind] = unusable{describers[schemagate.Kind], err}
 	}

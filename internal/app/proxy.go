@@ -13,8 +13,10 @@ import (
 	"sync"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
 	"github.com/counterfoil-dev/counterfoil/internal/front/listen"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/hold"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
@@ -26,8 +28,9 @@ func (a *App) holds(ctx context.Context, debug io.Writer) (*proxy.Holds, error) 
 	if err != nil {
 		return nil, err
 	}
+	judge := func() (*gate.Gate, error) { return a.callGate(context.WithoutCancel(ctx)) }
 	return &proxy.Holds{
-		Ledger: l, Key: keys.Commitment, Gate: sync.OnceValues(a.Judge), DataHub: a.dataHubURL(), Keep: a.Config.Proxy.Hold,
+		Store: hold.Store{Ledger: l, Key: keys.Commitment}, Gate: sync.OnceValues(judge), DataHub: a.dataHubURL(), Keep: a.Config.Proxy.Hold,
 		Dialer: &wire.Dialer{Env: a.serverEnv, Token: func(file string) (string, error) { return textfile.Secret("", file) }, Stderr: debug, Log: slog.New(slog.DiscardHandler)},
 	}, nil
 }
@@ -67,17 +70,18 @@ func (a *App) outbox(ctx context.Context) (o *proxy.Outbox, err error) {
 
 // Proxy returns the gate in front of an MCP server, whose standard error goes to stderr.
 func (a *App) Proxy(ctx context.Context, server wire.Address, stderr io.Writer, log *slog.Logger) (p *proxy.Proxy, err error) {
-	if len(a.Config.Catalog.Files) == 0 && a.Config.DataHub.URL == "" {
-		return nil, errors.New("the proxy judges calls by the catalog, and none is configured; give --datahub URL or --catalog FILE")
-	}
 	p = &proxy.Proxy{Server: server, Settings: a.Config.Proxy, Log: log}
-	if p.Gate, err = a.Gate(ctx); err != nil {
+	if p.Gate, err = a.callGate(ctx); err != nil {
 		return nil, err
+	}
+	if p.Gate.Catalog == nil && !p.Gate.Policy.ListsOtherTools() {
+		return nil, errors.New("the proxy has nothing to judge calls by; for DataHub's server give --datahub URL or --catalog FILE, and for another a --pack that lists its tools")
 	}
 	if p.Plans, err = a.Plans(ctx, stderr); err != nil {
 		return nil, err
 	}
 	p.Holds = p.Plans.Executors[proxy.Kind].(*proxy.Holds)
+	p.Holds.Gate = func() (*gate.Gate, error) { return p.Gate, nil }
 	p.Holds.Dialer.Log = log
 	p.Outbox, err = a.outbox(ctx)
 	return p, err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/action"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 )
 
@@ -80,6 +82,10 @@ func apply(ctx context.Context, e *env, service *plan.Service, id string, option
 		}
 	}
 	steps, err := service.Apply(ctx, r.ID, options)
+	if errors.Is(err, action.ErrAgentApplies) {
+		e.notef("The plan is approved, and there is nothing to apply: the agent makes the call when it next asks.")
+		return e.printPlan(r, nil)
+	}
 	if err != nil {
 		return err
 	}

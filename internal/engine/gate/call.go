@@ -1,8 +1,8 @@
 package gate
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -23,9 +23,12 @@ type tool struct {
 	Columns string `json:"columns"`
 	// Operands hold URNs or text that are applied to the targets.
 	Operands []string `json:"operands"`
+
+	// builtIn marks a tool of DataHub's MCP server.
+	builtIn bool
 }
 
-// A Call is one use of an MCP tool.
+// A Call is one use of a tool.
 type Call struct {
 	Actor, Tool string
 	// Arguments is a JSON object, or empty.
@@ -33,16 +36,32 @@ type Call struct {
 	// ReadOnly is set if a trusted server says that the tool only reads. It counts
 	// only for a tool that no pack lists.
 	ReadOnly bool
+	// Effect is set for an agent's own tool, to one of [DeclaredEffects].
+	Effect string
+	// Bases are what the call rests on: as it is stated now, and then as it was when the
+	// same call was held.
+	Bases []Basis
 	// RecentCalls and RateLimit are the facts of the same names.
 	RecentCalls, RateLimit int
 }
+
+// DeclaredEffects are those of an agent's own tools, from the least to the most telling.
+var DeclaredEffects = []string{"unknown", Read, "reversible", "irreversible"}
+
+// An InputError says what is wrong with a call. It quotes no argument.
+type InputError struct{ error }
+
+// BadInput returns an [InputError].
+func BadInput(format string, args ...any) error { return InputError{fmt.Errorf(format, args...)} }
 
 // A Judgement is a request with the decision on it.
 type Judgement struct {
 	Request  *Request
 	Decision *Decision
-	// Trouble is why the catalog left facts unknown, if it did.
+	// Trouble is why facts were left unknown, if any were.
 	Trouble error
+	// NeedsCatalog is set for a call that is about the catalog's assets, or may be.
+	NeedsCatalog bool
 }
 
 const maxTargets = 1000
@@ -50,36 +69,28 @@ const maxTargets = 1000
 // anyEntity is read only to learn whether the catalog answers.
 const anyEntity = "urn:li:corpuser:datahub"
 
-// JudgeCall gathers the facts for a call and evaluates it. It records nothing,
-// and fails only if the arguments are malformed.
+// JudgeCall gathers the facts for a call and evaluates it. It records nothing. It fails
+// with an [InputError], or if the ledger cannot be read.
 func (g *Gate) JudgeCall(ctx context.Context, call Call) (*Judgement, error) {
-	request, err := g.Policy.request(call)
+	request, t, err := g.Policy.request(call)
 	if err != nil {
 		return nil, err
 	}
-	j := &Judgement{Request: request}
-	writes := request.Effect != Read
-	described := request.Targets
-	if writes && g.Catalog != nil {
-		// A write is judged on what is so now, and never on a cache that hides an outage.
-		if len(described) == 0 {
-			described = []Target{{URN: anyEntity}}
-		}
-		for _, target := range described {
-			g.Catalog.Forget(target.URN)
-			if target.Column != "" {
-				g.Catalog.Forget(urn.SchemaField(target.URN, target.Column))
-			}
-		}
+	// Any MCP server may change the catalog, if there is one.
+	j := &Judgement{Request: request, NeedsCatalog: len(request.Targets) > 0 || t.builtIn || call.Effect == "" && g.Catalog != nil}
+	if j.NeedsCatalog {
+		j.Trouble = g.describeCall(ctx, request)
 	}
-	j.Trouble = g.Describe(ctx, described)
 	request.Facts["catalog.readable"] = j.Trouble == nil
-	if !writes {
-		// Most rules about reads need no lineage.
+	if request.Effect == Read {
+		// Most rules about reads need neither lineage nor recalls.
 		j.Decision = g.Policy.Evaluate(request)
 		if !slices.Contains(j.Decision.Gaps, GapUnknownFact) {
 			return j, nil
 		}
+	}
+	if err := g.addRecalls(ctx, j, call); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, g.timeout())
 	defer cancel()
@@ -92,37 +103,83 @@ func (g *Gate) JudgeCall(ctx context.Context, call Call) (*Judgement, error) {
 	return j, nil
 }
 
-// request reads a call by the table of tools. One that is not listed is a write.
-func (p *Policy) request(call Call) (*Request, error) {
+func (g *Gate) describeCall(ctx context.Context, request *Request) error {
+	described := request.Targets
+	if request.Effect != Read && g.Catalog != nil {
+		// A write is judged on what is so now, and never on a cache that hides an outage.
+		if len(described) == 0 {
+			described = []Target{{URN: anyEntity}}
+		}
+		for _, target := range described {
+			g.Catalog.Forget(target.URN)
+			if target.Column != "" {
+				g.Catalog.Forget(urn.SchemaField(target.URN, target.Column))
+			}
+		}
+	}
+	return g.Describe(ctx, described)
+}
+
+// request reads a call by the table of tools.
+func (p *Policy) request(call Call) (*Request, tool, error) {
 	var arguments map[string]any
 	if len(call.Arguments) > 0 && json.Unmarshal(call.Arguments, &arguments) != nil {
-		return nil, errors.New(`the arguments must be one JSON object with no repeated name, such as {"urn": "urn:li:..."}`)
+		return nil, tool{}, BadInput(`the arguments must be one JSON object with no repeated name, such as {"urn": "urn:li:..."}`)
 	}
-	t, listed := p.tools[call.Tool]
-	if !listed {
-		t.Effect = Write
-		if call.ReadOnly {
-			t.Effect = Read
-		}
+	if call.Effect != "" && !slices.Contains(DeclaredEffects, call.Effect) {
+		return nil, tool{}, BadInput("the effect is %.40q; use one of %s", call.Effect, strings.Join(DeclaredEffects, ", "))
 	}
 	if arguments == nil {
 		arguments = map[string]any{}
 	}
+	t, targets, listed := p.find(call, arguments)
 	r := &Request{Kind: KindCall, Actor: call.Actor, Operation: call.Tool, Effect: t.Effect, Facts: Facts{
-		"call.listed": listed || call.ReadOnly, "call.arguments": arguments,
+		"call.listed": listed, "call.arguments": arguments, "call.effect": call.Effect, "call.agent": "",
 		"actor.recent_calls": call.RecentCalls, "actor.rate_limit": call.RateLimit,
 	}}
+	if len(call.Bases) > 0 {
+		r.Facts["call.agent"] = call.Bases[0].Agent
+	}
 	seen := map[[2]string]bool{}
-	for _, target := range t.targets(arguments) {
+	for _, target := range targets {
 		if key := [2]string{target.URN, target.Column}; !seen[key] {
 			seen[key] = true
 			r.Targets = append(r.Targets, target)
 		}
 	}
 	if len(r.Targets) > maxTargets {
-		return nil, fmt.Errorf("the call names %d assets, and the limit is %d; split it", len(r.Targets), maxTargets)
+		return nil, t, BadInput("the call names %d assets, and the limit is %d; split it", len(r.Targets), maxTargets)
 	}
-	return r, nil
+	return r, t, nil
+}
+
+// find says what a call does, and to what. A tool that nothing describes is a write.
+func (p *Policy) find(call Call, arguments map[string]any) (t tool, targets []Target, listed bool) {
+	t, listed = p.tools[call.Tool]
+	if call.Effect == "" {
+		if !listed && call.ReadOnly {
+			t.Effect = Read
+		}
+		t.Effect = cmp.Or(t.Effect, Write)
+		return t, t.targets(arguments), listed || call.ReadOnly
+	}
+	// An agent's own tool has targets only where a pack says so, and may just share its
+	// name with one of DataHub's.
+	if len(t.Targets) > 0 {
+		targets = t.targets(arguments)
+	}
+	if t.builtIn && !slices.ContainsFunc(targets, func(target Target) bool { return target.URN != notAURN }) {
+		t, targets = tool{}, nil
+	}
+	switch call.Effect {
+	case Read:
+		t.Effect = cmp.Or(t.Effect, Read)
+	case "unknown":
+		t.Effect = cmp.Or(t.Effect, Write)
+	default:
+		t.Effect = higher(effects, t.Effect, Write)
+	}
+	return t, targets, true
 }
 
 // notAURN stands for a target that is no URN. Its text could be anything, so it is not kept.

@@ -75,12 +75,12 @@ func parseCases(file string, data []byte) (cases []*Case, err error) {
 
 func parseCase(at yamlfile.Node) (*Case, error) {
 	c := &Case{Place: at.Place(), request: Request{Kind: KindCall, Effect: Write, Targets: []Target{{}}}, facts: Facts{}}
-	var tool string
+	var tool, declared string
 	var arguments map[string]any
 	var facts yamlfile.Node
 	r := &c.request
 	err := at.Fields("a case", map[string]any{
-		"name": &c.Name, "verdict": (*string)(&c.Verdict), "rules": &c.Rules, "tool": &tool, "args": &arguments, "actor": &r.Actor,
+		"name": &c.Name, "verdict": (*string)(&c.Verdict), "rules": &c.Rules, "tool": &tool, "declared": &declared, "args": &arguments, "actor": &r.Actor,
 		"kind": &r.Kind, "operation": &r.Operation, "effect": &r.Effect, "urn": &r.Targets[0].URN, "column": &r.Targets[0].Column,
 		"facts": &facts, "unknown": &c.unknown,
 	})
@@ -92,7 +92,7 @@ func parseCase(at yamlfile.Node) (*Case, error) {
 		return nil, at.Errorf("a case has either a tool with its args, or the kind change or rights with an operation and a urn")
 	}
 	if tool != "" {
-		c.call = &Call{Actor: r.Actor, Tool: tool}
+		c.call = &Call{Actor: r.Actor, Tool: tool, Effect: declared}
 		if c.call.Arguments, err = json.Marshal(arguments); err != nil {
 			return nil, at.Errorf("args cannot be written as JSON")
 		}
@@ -143,6 +143,9 @@ func (g *Gate) Try(ctx context.Context, c *Case) (j *Judgement, err error) {
 		if c.call == nil || g.Catalog == nil {
 			facts = EmptyFacts(request.Kind, "")
 			facts["asset.exists"] = c.call == nil || target.URN != ""
+		}
+		if c.call != nil {
+			maps.Copy(facts, recallFacts(nil))
 		}
 		for _, layer := range []Facts{j.Request.Facts, target.Facts, c.facts} {
 			maps.Copy(facts, layer)

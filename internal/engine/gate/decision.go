@@ -5,7 +5,11 @@
 // records each decision as a receipt.
 package gate
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+)
 
 // The kinds of request. Each has facts and packs of its own.
 const (
@@ -57,6 +61,8 @@ type Request struct {
 	// Facts hold for every target that has no fact of the same name.
 	Facts   Facts
 	Targets []Target
+	// Concerns are the evidence for a call's facts about recalls.
+	Concerns []impact.Concern
 }
 
 // A Target is an asset that a request acts on.

@@ -50,6 +50,10 @@ func Load(paths ...string) (*Policy, error) {
 			return nil, err
 		}
 	}
+	for name, t := range p.tools {
+		t.builtIn = true
+		p.tools[name] = t
+	}
 	files, err := yamlFiles(paths)
 	if err != nil {
 		return nil, err
@@ -199,6 +203,11 @@ func (p *Policy) Rules(kind string) (rules []Rule) {
 		}
 	}
 	return rules
+}
+
+// ListsOtherTools reports whether a pack lists tools besides DataHub's.
+func (p *Policy) ListsOtherTools() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.tools)), func(t tool) bool { return !t.builtIn })
 }
 
 // Sensitive returns those of labels that the packs list as sensitive.

@@ -28,6 +28,8 @@ type Gate struct {
 	// Ledger and Keyring are needed only to record.
 	Ledger  *ledger.Ledger
 	Keyring *keyring.Keyring
+	// Recalls may be nil, as when rules are tried, and then nothing is recalled.
+	Recalls *Recalls
 	// Shadow marks the receipts. Its caller must then block, hold and change nothing.
 	Shadow bool
 }
@@ -76,6 +78,8 @@ func (g *Gate) document(r *Request, d *Decision, details Details, key *dbom.Comm
 	})}}
 	if details.Trace != [16]byte{} {
 		doc.Header.TraceID = hex.EncodeToString(details.Trace[:])
+	}
+	if details.Span != [8]byte{} {
 		doc.Header.SpanID = hex.EncodeToString(details.Span[:])
 	}
 	vocabulary := Vocabulary(r.Kind)

@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -57,6 +58,10 @@ func (p *Policy) Replay(r *receipt.Receipt) (*Replay, error) {
 				before[len(before)-1].add(Verdict(hit.Verdict), hit.Steps)
 			}
 		}
+	}
+	// A verdict from before the gate saw recalls was judged as if there were none.
+	if _, saw := request.Facts["call.effect"]; request.Kind == KindCall && request.Facts != nil && !saw {
+		maps.Copy(request.Facts, recallFacts(nil))
 	}
 	if len(request.Targets) == 0 {
 		before = []outcome{{}}

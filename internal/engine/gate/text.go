@@ -27,6 +27,9 @@ func (d *Decision) Reasons(request *Request) (lines []string) {
 		}
 		lines = append(lines, "  "+line)
 	}
+	for _, concern := range request.Concerns {
+		lines = append(lines, concern.Lines()...)
+	}
 	for _, next := range d.Next() {
 		lines = append(lines, "Next: "+next)
 	}

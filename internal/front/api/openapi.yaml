@@ -101,6 +101,98 @@ paths:
           description: The campaign is sealed
           content: {application/json: {schema: {$ref: "#/components/schemas/Campaign"}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/gate:
+    post:
+      operationId: askGate
+      summary: Whether an agent may call one of its tools
+      description: It needs a token with the scope gate. Make the call only if the answer has proceed.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [tool]
+              properties:
+                tool: {type: string}
+                arguments: {type: object, description: "They are stored only encrypted, and only if the call is held"}
+                effect: {type: string, enum: [read, reversible, irreversible, unknown], default: unknown}
+                reads: {$ref: "#/components/schemas/Names", description: The tables and URNs that the run or the tool reads}
+                agent: {type: string}
+                agent_version: {type: string}
+                sub_agents: {$ref: "#/components/schemas/Names", description: NAME or NAME@VERSION of each sub-agent that the call is made within}
+                trace_id: {type: string, description: "The run's trace, in 32 hex digits"}
+                span_id: {type: string, description: "The call's span, in 16 hex digits"}
+                conversation: {type: string}
+                ref: {$ref: "#/components/schemas/Names", description: The application's keys for the run}
+                follows: {$ref: "#/components/schemas/Names", description: The trace ids of earlier runs that it rests on}
+                follows_ref: {$ref: "#/components/schemas/Names", description: The keys of earlier runs that it rests on}
+                model: {$ref: "#/components/schemas/Names"}
+                prompt: {$ref: "#/components/schemas/Names", description: NAME@VERSION}
+                documents: {$ref: "#/components/schemas/Names", description: The ids or sources of retrieved documents}
+                call_id: {type: string, description: The model's id for the call}
+                plan: {type: string, description: The plan that this call was held as}
+                request_id: {type: string, description: "Random for each invocation of the tool, and the same on its retries"}
+      responses:
+        "200":
+          description: "The verdict is recorded, whatever it is"
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [proceed, state, verdict, severity, rules, message, receipt, recalls]
+                properties:
+                  proceed: {type: boolean}
+                  state: {type: string, enum: [allowed, released, held, rejected, used, denied]}
+                  verdict: {type: string, enum: [allow, warn, redact, review, deny]}
+                  severity: {type: string}
+                  rules: {type: array, items: {type: string}}
+                  message: {type: string, description: For the agent's model to read}
+                  receipt: {type: string, description: The verdict's receipt}
+                  outcome: {type: string, description: The receipt of the release}
+                  plan: {type: string}
+                  approvers: {type: integer}
+                  expires: {type: string, format: date-time}
+                  redact: {type: array, items: {type: string}}
+                  shadow: {type: boolean}
+                  recalls:
+                    type: array
+                    items:
+                      type: object
+                      required: [campaign, cause, about, state, reason, quarantined]
+                      properties:
+                        campaign: {type: string}
+                        cause: {type: string, enum: [asset, model, prompt, tool, agent, document, decision]}
+                        about: {type: string}
+                        state: {type: string, enum: [stale, at-risk, unknown]}
+                        reason: {type: string}
+                        quarantined: {type: boolean}
+                        used: {type: string}
+                        chain: {type: array, items: {type: string}, description: "Receipts' ids, or run:TRACE-SPAN for a run that has none yet"}
+                        links: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/gate/{plan}:
+    get:
+      operationId: pollGate
+      summary: How a held call stands
+      description: "It needs the token that asked, with the scope gate. It records nothing, and uses no approval up."
+      parameters:
+        - {name: plan, in: path, required: true, schema: {type: string}, description: The plan's whole id}
+      responses:
+        "200":
+          description: Ask again by POST once the state is not held
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [plan, state, approvals, approvers]
+                properties:
+                  plan: {type: string}
+                  state: {type: string, enum: [held, approved, rejected, used, void]}
+                  approvals: {type: integer}
+                  approvers: {type: integer}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/forward-auth:
     get:
       operationId: askAboutAsset
@@ -116,7 +208,7 @@ paths:
         "503": {description: The ledger could not answer}
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: "Made with counterfoil token create. Every GET needs the scope read"}
+    token: {type: http, scheme: bearer, description: "Made with counterfoil token create. Every GET but the gate's needs the scope read"}
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}, description: "An id, or at least its first 4 hex digits"}
   responses:
@@ -127,6 +219,7 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Object: {type: object}
+    Names: {type: [string, array], items: {type: string}, description: "One string, or up to 1,000"}
     Error:
       type: object
       required: [error]

@@ -19,6 +19,8 @@ const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; for
 // method, Host and credentials.
 const forwardAuthPath = "/v1/forward-auth"
 
+const gatePath = "/v1/gate"
+
 // A gateway is the one way to the routes of --listen, so none can go unguarded.
 type gateway struct {
 	*server
@@ -79,8 +81,11 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// scopeOf returns what a call needs. All that write report changes or recalls.
+// scopeOf returns what a call needs. Apart from the gate, all that write report changes or recalls.
 func scopeOf(r *http.Request) auth.Scope {
+	if r.URL.Path == gatePath || strings.HasPrefix(r.URL.Path, gatePath+"/") {
+		return auth.Gate
+	}
 	if reads(r) {
 		return auth.Read
 	}
@@ -90,7 +95,8 @@ func scopeOf(r *http.Request) auth.Scope {
 // admitCall returns a context with the token or the person that lets a call in.
 func (g *gateway) admitCall(r *http.Request) (context.Context, *problem) {
 	scope := scopeOf(r)
-	if token, p := g.authenticate(r, scope, r.Header.Get("Cookie") == ""); token != "" || p != nil {
+	// The gate knows an agent by its token, so no session can stand in for one.
+	if token, p := g.authenticate(r, scope, scope == auth.Gate || r.Header.Get("Cookie") == ""); token != "" || p != nil {
 		return auth.WithTokenName(r.Context(), token), p
 	}
 	if p := g.checkSite(r); p != nil {

@@ -61,8 +61,9 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	wantAnswer(t, servetest.Do(t, "POST", api+"/sign-out", nil, "Cookie", gone), http.StatusSeeOther, "")
 	reader, writer := "Bearer "+newToken(t, h, "reader", "--read-only"), "Bearer "+newToken(t, h, "writer", "--scope", "traces,changes,read,gate")
 	sender, noReader := "Bearer "+newToken(t, h, "sender", "--scope", "traces,read,gate"), "Bearer "+newToken(t, h, "no-reader", "--scope", "traces,changes,gate")
+	agent, noAgent := "Bearer "+newToken(t, h, "agent", "--scope", "gate"), "Bearer "+newToken(t, h, "no-agent", "--scope", "traces,changes,read")
 	for _, pattern := range patterns {
-		if strings.Contains(pattern, " /v1/") && !strings.HasPrefix(pattern, "GET ") && pattern != "POST /v1/changes" && pattern != "POST /v1/recalls" {
+		if strings.Contains(pattern, " /v1/") && !strings.HasPrefix(pattern, "GET ") && pattern != "POST /v1/changes" && pattern != "POST /v1/recalls" && pattern != "POST /v1/gate" {
 			t.Errorf("%s would be open to the scope changes; give it a scope in scopeOf", pattern)
 		}
 	}
@@ -95,6 +96,12 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			expect("a made-up session", unknown, "Cookie", viewer+"x")
 			expect("an ended session", unknown, "Cookie", gone)
 			expect("a made-up token", unknown, authorization, writer+"x")
+			if strings.HasPrefix(path, "/v1/gate") {
+				expect("an admin", unknown, "Cookie", admin)
+				expect("a token with every scope but gate", refused, authorization, noAgent)
+				expect("an agent", answered, authorization, agent)
+				continue
+			}
 			expect("another host", refused, "Cookie", admin, "Host", "rebound.example")
 			expect("another origin", refused, "Cookie", admin, "Origin", "http://127.0.0.1:1")
 			if !isCall && path != "/no/such/page" {

@@ -2,10 +2,11 @@ package proxy
 
 import (
 	"context"
-	"encoding/hex"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
@@ -50,12 +51,16 @@ func (s *session) decide(x *exchange) (guard, *wire.Message) {
 	if mirrors {
 		m.MirrorArguments(p.tools.inputSchema(call.Tool))
 	}
-	j, err := p.Gate.JudgeCall(ctx, call)
-	if err != nil {
+	j, err := p.judge(ctx, &call, m)
+	if errors.As(err, new(gate.InputError)) {
 		return guard{}, wire.Failure(m.ID, wire.InvalidParams, err.Error())
 	}
+	if err != nil {
+		s.log.Error("cannot judge a call, so it was not made", "error", err)
+		return guard{}, wire.Failure(m.ID, wire.InternalError, "Counterfoil cannot judge the call, so it was not made; its log says why")
+	}
 	if j.Trouble != nil {
-		s.log.Warn("cannot read all of the catalog", "error", j.Trouble)
+		s.log.Warn("cannot read all the facts", "error", j.Trouble)
 	}
 	v := &verdict{Judgement: j, request: m}
 	if s.token != "" {
@@ -75,6 +80,23 @@ func (s *session) decide(x *exchange) (guard, *wire.Message) {
 	return g, nil
 }
 
+// conversationKey is where a call's _meta can name its conversation.
+const conversationKey = "dev.counterfoil/conversation"
+
+// judge gives a call its bases, and judges it.
+func (p *Proxy) judge(ctx context.Context, call *gate.Call, m *wire.Message) (*gate.Judgement, error) {
+	basis := gate.Basis{At: time.Now(), Conversation: m.Meta().Text(conversationKey)}
+	if parent := traceparent(m); parent != "" {
+		basis.Trace, basis.Span = parent[3:35], parent[36:52]
+	}
+	earlier, err := p.heldBases(ctx, *call)
+	if err != nil {
+		return nil, err
+	}
+	call.Bases = append([]gate.Basis{basis}, earlier...)
+	return p.Gate.JudgeCall(ctx, *call)
+}
+
 // A verdict is a judgement with what came of it.
 type verdict struct {
 	*gate.Judgement
@@ -89,14 +111,10 @@ type verdict struct {
 func (s *session) record(ctx context.Context, call gate.Call, v *verdict) (err error) {
 	p, d := s.proxy, v.Decision
 	details := gate.Details{Content: call.Arguments, Authenticated: v.authenticated}
-	parent := traceparent(v.request)
-	if parent != "" {
-		_, _ = hex.Decode(details.Trace[:], []byte(parent[3:35])) // The pattern allows only hex.
-		_, _ = hex.Decode(details.Span[:], []byte(parent[36:52]))
-	}
+	details.Trace, details.Span = call.Bases[0].IDs()
 	// A write can change the verdict on its own repeat, as when it gives an asset an owner.
 	if !p.Gate.Shadow && d.Verdict != gate.Deny && (d.Verdict == gate.Review || v.Request.Effect != gate.Read) {
-		if v.plan, err = p.planFor(ctx, call, v, parent); err != nil {
+		if v.plan, err = p.planFor(ctx, call, v, traceparent(v.request)); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -16,10 +15,11 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/hold"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // Kind is that of the plans for held calls, and the action of their one step.
@@ -30,8 +30,7 @@ const callTimeout = 2 * time.Minute
 
 // Holds keeps held calls, and is the executor of their plans.
 type Holds struct {
-	Ledger *ledger.Ledger
-	Key    *dbom.CommitmentKey
+	hold.Store
 	// Gate is asked for only when a plan is to run.
 	Gate   func() (*gate.Gate, error)
 	Dialer *wire.Dialer
@@ -75,6 +74,8 @@ type grounds struct {
 	Policy string   `json:"policy"`
 	Hits   []ground `json:"hits"`
 	Gaps   []string `json:"gaps,omitempty"`
+	// Recalls are those that hold the call.
+	Recalls []impact.Concern `json:"recalls,omitempty"`
 }
 
 type ground struct {
@@ -83,16 +84,21 @@ type ground struct {
 	Target  string       `json:"target,omitempty"`
 }
 
-func groundsOf(d *gate.Decision) grounds {
-	g := grounds{Policy: d.Policy, Gaps: d.Gaps}
+func groundsOf(j *gate.Judgement) grounds {
+	d := j.Decision
+	g := grounds{Policy: d.Policy, Gaps: d.Gaps, Recalls: j.Request.Quarantining()}
 	for _, hit := range d.Hits {
-		g.Hits = append(g.Hits, ground{hit.Rule, hit.Verdict, hit.Target})
+		// Doubts come and go as a run's spans arrive, and hold nothing.
+		if hit.Verdict != gate.Warn {
+			g.Hits = append(g.Hits, ground{hit.Rule, hit.Verdict, hit.Target})
+		}
 	}
 	return g
 }
 
-func (g grounds) equal(other grounds) bool {
-	return bytes.Equal(plan.Canonical(g), plan.Canonical(other))
+// cover reports whether an approval on these grounds is one on the others too.
+func (g grounds) cover(other grounds) bool {
+	return g.Policy == other.Policy && slices.Equal(g.Hits, other.Hits) && slices.Equal(g.Gaps, other.Gaps) && gate.AmongCampaigns(other.Recalls, g.Recalls)
 }
 
 // A heldCall is a step with the texts that it commits to.
@@ -136,6 +142,9 @@ func (*Holds) Describe(f *plan.File, step plan.Step) ([]string, error) {
 	for _, hit := range c.Grounds.Hits {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s [%s] %s", hit.Verdict, hit.Rule, hit.Target)))
 	}
+	for _, recall := range c.Grounds.Recalls {
+		lines = append(lines, recall.Lines()...)
+	}
 	if len(c.Grounds.Gaps) > 0 {
 		lines = append(lines, "judged with missing evidence: "+strings.Join(c.Grounds.Gaps, ", "))
 	}
@@ -144,8 +153,8 @@ func (*Holds) Describe(f *plan.File, step plan.Step) ([]string, error) {
 
 var errExpired = plan.Refusef("arguments-expired", "the call's arguments have expired, or a later call has replaced it, so the agent must ask again")
 
-func (h *Holds) open(ctx context.Context, f *plan.File, step plan.Step) (row *storedCall, held *secrets, c heldCall, err error) {
-	if row, held, err = h.load(ctx, f.Plan.ID()); err != nil {
+func (h *Holds) open(ctx context.Context, f *plan.File, step plan.Step) (row *hold.Call, held *hold.Secrets, c heldCall, err error) {
+	if row, held, err = h.Load(ctx, f.Plan.ID()); err != nil {
 		return nil, nil, c, err
 	} else if row == nil {
 		return nil, nil, c, errExpired
@@ -154,27 +163,28 @@ func (h *Holds) open(ctx context.Context, f *plan.File, step plan.Step) (row *st
 	return row, held, c, err
 }
 
-func (h *Holds) judge(ctx context.Context, f *plan.File, c heldCall) (*gate.Judgement, error) {
+func (h *Holds) judge(ctx context.Context, f *plan.File, c heldCall, bases []gate.Basis) (*gate.Judgement, error) {
 	g, err := h.Gate()
 	if err != nil {
 		return nil, err
 	}
-	return g.JudgeCall(ctx, gate.Call{Actor: f.Plan.Requester, Tool: c.Tool, Arguments: c.arguments, ReadOnly: c.ReadOnly})
+	bases = append([]gate.Basis{{At: time.Now()}}, bases...)
+	return g.JudgeCall(ctx, gate.Call{Actor: f.Plan.Requester, Tool: c.Tool, Arguments: c.arguments, ReadOnly: c.ReadOnly, Bases: bases})
 }
 
 // Evaluate implements [plan.Executor].
 func (h *Holds) Evaluate(ctx context.Context, f *plan.File, step plan.Step) error {
-	row, _, c, err := h.open(ctx, f, step)
-	if err != nil || row.State != callWaiting {
+	row, held, c, err := h.open(ctx, f, step)
+	if err != nil || row.State != hold.Waiting {
 		// A call that was sent may itself have changed the facts.
 		return err
 	}
 	if c.server.DataHub != h.DataHub {
 		return fmt.Errorf("the call was held for another DataHub; apply it with --datahub %s", cmp.Or(c.server.DataHub, "none"))
 	}
-	j, err := h.judge(ctx, f, c)
+	j, err := h.judge(ctx, f, c, held.Bases)
 	switch {
-	case err != nil || j.Decision.Verdict == gate.Review && c.Grounds.equal(groundsOf(j.Decision)):
+	case err != nil || j.Decision.Verdict == gate.Review && c.Grounds.cover(groundsOf(j)):
 		return err
 	case j.Trouble != nil:
 		return fmt.Errorf("the call cannot be judged again, and was not made: %w", j.Trouble)
@@ -191,7 +201,7 @@ func (h *Holds) Execute(ctx context.Context, f *plan.File, step plan.Step, _ boo
 	if err != nil {
 		return nil, err
 	}
-	if row.State == callWaiting {
+	if row.State == hold.Waiting {
 		if err := h.send(ctx, row, held, c); err != nil {
 			return nil, err
 		}
@@ -218,15 +228,15 @@ func (h *Holds) Execute(ctx context.Context, f *plan.File, step plan.Step, _ boo
 }
 
 // send makes the call and keeps its reply. An error means that it was not made.
-func (h *Holds) send(ctx context.Context, row *storedCall, held *secrets, c heldCall) error {
+func (h *Holds) send(ctx context.Context, row *hold.Call, held *hold.Secrets, c heldCall) error {
 	s, request, err := h.connect(ctx, c, held.Traceparent)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	row.State = callSent
+	row.State = hold.Sent
 	row.Expires = time.Now().Add(max(h.Keep, callTimeout+repeatWindow))
-	if ours, err := moveCall(ctx, h.Ledger, row, callWaiting); err != nil {
+	if ours, err := h.Move(ctx, row, hold.Waiting); err != nil {
 		return err
 	} else if !ours {
 		return errors.New("another process has taken the call")
@@ -236,9 +246,9 @@ func (h *Holds) send(ctx context.Context, row *storedCall, held *secrets, c held
 	if response, err := s.ask(limited, request); err == nil {
 		held.Reply = response.Raw
 	}
-	row.State = callEnded
-	h.seal(row, held)
-	if _, err := moveCall(context.WithoutCancel(ctx), h.Ledger, row, callSent); err != nil {
+	row.State = hold.Ended
+	h.Seal(row, held)
+	if _, err := h.Move(context.WithoutCancel(ctx), row, hold.Sent); err != nil {
 		s.log.Warn("cannot keep the reply to an approved call", "error", err)
 	}
 	return nil

@@ -21,12 +21,16 @@ type guard struct {
 	keys    []string
 	targets []string
 
+	// catalogued is set if the call is about the catalog's assets, or may be.
+	catalogued bool
+
 	tool, receipt string
 	writes        bool
 }
 
 func (g guard) with(other guard) guard {
 	g.active, g.open = g.active || other.active, g.open || other.open
+	g.catalogued = g.catalogued || other.catalogued
 	g.keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.keys, other.keys))))
 	g.targets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.targets, other.targets))))
 	return g
@@ -34,7 +38,7 @@ func (g guard) with(other guard) guard {
 
 func (p *Proxy) guardFor(v *verdict) guard {
 	g := guard{
-		active: !p.Gate.Shadow, open: len(v.Request.Targets) == 0, keys: v.Decision.Redact,
+		active: !p.Gate.Shadow, open: len(v.Request.Targets) == 0, keys: v.Decision.Redact, catalogued: v.NeedsCatalog,
 		tool: v.Request.Operation, receipt: v.receipt, writes: v.Request.Effect != gate.Read,
 	}
 	for _, target := range v.Request.Targets {
@@ -93,6 +97,10 @@ func (p *Proxy) rulesFor(g guard, message []byte) redact.Rules {
 	}
 	var others []gate.Target
 	named := assetsIn(message)
+	// Before a server that has nothing to do with a catalog, only the rules that hit count.
+	if p.Gate.Catalog == nil && !g.catalogued && len(named) == 0 {
+		return redact.Rules{Names: g.keys}
+	}
 	for _, name := range named {
 		if !slices.Contains(g.targets, name) {
 			others = append(others, gate.Target{URN: name})

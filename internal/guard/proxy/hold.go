@@ -6,15 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/hold"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
@@ -28,21 +26,29 @@ const (
 	retryDelay = 15 * time.Second
 )
 
-// canonical orders members and keeps numbers as they are spelt, since RFC 8785
-// would round those that a float cannot hold.
-func canonical(arguments []byte) string {
-	value := jsontext.Value(slices.Clone(arguments))
-	if value.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false)) != nil {
-		return "{}" // There are none; others were checked when they came.
+func (p *Proxy) callID(call gate.Call) string {
+	return p.Holds.Digest([]any{call.Actor, p.Server, call.Tool, hold.Canonical(call.Arguments)})
+}
+
+// heldBases returns what the same call rested on when it was held, if it still waits. To
+// repeat it from another trace must not make it pass for one that rests on nothing.
+func (p *Proxy) heldBases(ctx context.Context, call gate.Call) ([]gate.Basis, error) {
+	row, err := p.Holds.Find(ctx, p.callID(call))
+	if row == nil || row.State != hold.Waiting {
+		return nil, err
 	}
-	return string(value)
+	secrets, err := p.Holds.Open(row)
+	if err != nil {
+		return nil, nil //nolint:nilerr // The call's plan answers for it, and says that it is damaged.
+	}
+	return secrets.Bases, nil
 }
 
 // planFor returns the plan that answers for a call, making one if the verdict asks
 // for it. It returns nil for a call that can simply be sent.
 func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent string) (*plan.Record, error) {
 	l, needed := p.Plans.Ledger, v.Decision.Verdict == gate.Review
-	id := p.Holds.digest([]any{call.Actor, p.Server, call.Tool, canonical(call.Arguments)})
+	id := p.callID(call)
 	if needed {
 		unlock, err := l.Lock(ctx, "hold")
 		if err != nil {
@@ -51,7 +57,7 @@ func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent 
 		defer unlock()
 	}
 	for {
-		row, err := findCall(ctx, l, id)
+		row, err := p.Holds.Find(ctx, id)
 		if err != nil || row == nil && !needed {
 			return nil, err
 		} else if row == nil {
@@ -65,14 +71,14 @@ func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent 
 		if err != nil {
 			return nil, err
 		}
-		open := r.State != plan.Superseded && r.State != plan.Finished && params.Grounds.equal(groundsOf(v.Decision))
-		if row.State != callWaiting || needed && (open || r.State == plan.Rejected) {
+		open := r.State != plan.Superseded && r.State != plan.Finished && params.Grounds.cover(groundsOf(v.Judgement))
+		if row.State != hold.Waiting || needed && (open || r.State == plan.Rejected) {
 			return r, nil
 		}
 		// The plan no longer fits, and must never run beside what replaces it.
-		row.State = callEnded
+		row.State = hold.Ended
 		row.Expires = time.Unix(0, 0)
-		ended, err := moveCall(ctx, l, row, callWaiting)
+		ended, err := p.Holds.Move(ctx, row, hold.Waiting)
 		if ended {
 			err = p.Plans.Supersede(ctx, r.ID, plan.Refusef("plan-changed", "the agent repeated the call, and it was judged differently"))
 		}
@@ -87,8 +93,8 @@ var versionPattern = regexp.MustCompile(`^\d{4}-\d\d-\d\d$`)
 func (p *Proxy) propose(ctx context.Context, id string, call gate.Call, v *verdict, parent string) (*plan.Record, error) {
 	h, texts := p.Holds, new(plan.File)
 	params := callParams{
-		Tool: call.Tool, ReadOnly: call.ReadOnly, Grounds: groundsOf(v.Decision), Nonce: rand.Text(),
-		Arguments: texts.Hold(h.Key, canonical(call.Arguments)), Server: texts.Hold(h.Key, string(wire.Marshal(binding{p.Server, h.DataHub}))),
+		Tool: call.Tool, ReadOnly: call.ReadOnly, Grounds: groundsOf(v.Judgement), Nonce: rand.Text(),
+		Arguments: texts.Hold(h.Key, hold.Canonical(call.Arguments)), Server: texts.Hold(h.Key, string(wire.Marshal(binding{p.Server, h.DataHub}))),
 		Protocol: versionPattern.FindString(v.request.Version()),
 	}
 	step := plan.Step{Action: Kind, Subject: call.Tool, Params: plan.Canonical(params)}
@@ -102,9 +108,9 @@ func (p *Proxy) propose(ctx context.Context, id string, call gate.Call, v *verdi
 	if err != nil {
 		return nil, err
 	}
-	row := &storedCall{ID: id, Plan: hashid.Digits(r.ID), Server: h.digest(p.Server), State: callWaiting, Expires: time.Now().Add(h.Keep)}
-	h.seal(row, &secrets{Texts: texts.Held, Traceparent: parent})
-	return r, storeCall(ctx, p.Plans.Ledger, row)
+	row := &hold.Call{ID: id, Plan: hashid.Digits(r.ID), Server: h.Digest(p.Server), State: hold.Waiting, Expires: time.Now().Add(h.Keep)}
+	h.Seal(row, &hold.Secrets{Texts: texts.Held, Bases: call.Bases, Traceparent: parent})
+	return r, h.Put(ctx, row)
 }
 
 // answerHeld tells an agent how its held call stands, and runs it if it is approved.
@@ -114,14 +120,14 @@ func (p *Proxy) answerHeld(ctx context.Context, v *verdict, g guard) *wire.Messa
 	if r.State == plan.Approved || r.State == plan.Running {
 		failure = p.apply(ctx, r.ID)
 	}
-	row, held, err := p.Holds.load(ctx, r.ID)
+	row, held, err := p.Holds.Load(ctx, r.ID)
 	switch {
 	case err != nil:
 		p.Log.Error("cannot read a held call", "plan", r.ID, "error", err)
 		return v.failure(r.State, "Counterfoil cannot read how "+r.ID+" stands; repeat the call later.")
 	case row == nil:
 		return v.failure(plan.Expired, "This call was held as "+r.ID+", and its arguments have expired.")
-	case row.State != callWaiting:
+	case row.State != hold.Waiting:
 		return p.collect(ctx, v, g, row, held)
 	case r.State == plan.Rejected:
 		return v.failure(r.State, fmt.Sprintf("This call was held as %s, and a reviewer rejected it. It was not made.\nNext: Do not repeat it. Tell the user.", r.ID))
@@ -136,10 +142,10 @@ func (p *Proxy) answerHeld(ctx context.Context, v *verdict, g guard) *wire.Messa
 }
 
 // collect answers the repeat of a call that has been made.
-func (p *Proxy) collect(ctx context.Context, v *verdict, g guard, row *storedCall, held *secrets) *wire.Message {
+func (p *Proxy) collect(ctx context.Context, v *verdict, g guard, row *hold.Call, held *hold.Secrets) *wire.Message {
 	if until := time.Now().Add(repeatWindow).UTC(); until.Before(row.Expires) {
 		row.Expires = until
-		if _, err := moveCall(ctx, p.Plans.Ledger, row, row.State); err != nil {
+		if _, err := p.Holds.Move(ctx, row, row.State); err != nil {
 			p.Log.Warn("cannot note that a reply was collected", "plan", v.plan.ID, "error", err)
 		}
 	}
@@ -180,10 +186,10 @@ func (p *Proxy) apply(ctx context.Context, id string) error {
 // watch runs the calls to this server that have been approved.
 func (p *Proxy) watch(ctx context.Context) {
 	due := map[string]time.Time{}
-	server := p.Holds.digest(p.Server)
+	server := p.Holds.Digest(p.Server)
 	for retry.After(ctx, time.Second) {
-		decided, err := reviewedCalls(ctx, p.Plans.Ledger, server)
-		if err = errors.Join(err, ExpireHeldCalls(ctx, p.Plans.Ledger)); err != nil && ctx.Err() == nil {
+		decided, err := p.Holds.Reviewed(ctx, server)
+		if err = errors.Join(err, hold.Expire(ctx, p.Plans.Ledger)); err != nil && ctx.Err() == nil {
 			p.Log.Warn("cannot look for approved calls", "error", err)
 		}
 		next := make(map[string]time.Time, len(decided))

@@ -12,9 +12,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
 )
 
-// maxShown bounds the lines of a file that an approver is shown unasked.
-const maxShown = 200
-
 var errChanged = plan.Refusef("plan-changed", "the catalog or the policy has changed since the verdict; run the same counterfoil gate command again")
 
 // Describe implements [plan.Executor].
@@ -43,11 +40,7 @@ func (*Gate) Describe(f *plan.File, step plan.Step) ([]string, error) {
 	}
 	if step.Action == actionOverride {
 		sql, _, err := f.Text(p.SQL)
-		shown := indent(sql)
-		if len(shown) > maxShown {
-			shown = append(shown[:maxShown], fmt.Sprintf("and %d more lines, which counterfoil plans --out writes", len(shown)-maxShown))
-		}
-		return append(lines, shown...), err
+		return append(lines, indent(sql)...), err
 	}
 	phase, err := p.phase(step.Action)
 	if err != nil {

@@ -1,5 +1,5 @@
-# Calls to DataHub's MCP server. Every rule is tried on every target, and the
-# strictest hit wins. An "allow" hit is only a note.
+# Tool calls, and the tools of DataHub's MCP server. Every rule is tried on every
+# target, and the strictest hit wins. An "allow" hit is only a note.
 pack: calls
 kind: call
 
@@ -137,6 +137,19 @@ rules:
     severity: high
     message: The catalog cannot be read, so no write can be judged.
     next: Try again when the catalog can answer; counterfoil doctor checks it.
+
+  - id: recalled-basis-review
+    when: request.effect != 'read' && recall.quarantined
+    verdict: review
+    severity: high
+    message: The call rests on something that has been recalled, or has changed since it was used.
+
+  # To hold these too, add unknown to impact.quarantine, or replace this rule.
+  - id: doubtful-basis-warn
+    when: request.effect != 'read' && !recall.quarantined && recall.state != 'unaffected'
+    verdict: warn
+    severity: low
+    message: The call may rest on something that has been recalled.
 
   - id: rate-limit-deny
     when: actor.rate_limit > 0 && actor.recent_calls >= actor.rate_limit
