@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 
@@ -62,12 +63,11 @@ type Judgement struct {
 	Trouble error
 	// NeedsCatalog is set for a call that is about the catalog's assets, or may be.
 	NeedsCatalog bool
+	// BuiltIn is set for a tool of DataHub's own MCP server.
+	BuiltIn bool
 }
 
 const maxTargets = 1000
-
-// anyEntity is read only to learn whether the catalog answers.
-const anyEntity = "urn:li:corpuser:datahub"
 
 // JudgeCall gathers the facts for a call and evaluates it. It records nothing. It fails
 // with an [InputError], or if the ledger cannot be read.
@@ -77,7 +77,7 @@ func (g *Gate) JudgeCall(ctx context.Context, call Call) (*Judgement, error) {
 		return nil, err
 	}
 	// Any MCP server may change the catalog, if there is one.
-	j := &Judgement{Request: request, NeedsCatalog: len(request.Targets) > 0 || t.builtIn || call.Effect == "" && g.Catalog != nil}
+	j := &Judgement{Request: request, BuiltIn: t.builtIn, NeedsCatalog: len(request.Targets) > 0 || t.builtIn || call.Effect == "" && g.Catalog != nil}
 	if j.NeedsCatalog {
 		j.Trouble = g.describeCall(ctx, request)
 	}
@@ -104,20 +104,29 @@ func (g *Gate) JudgeCall(ctx context.Context, call Call) (*Judgement, error) {
 }
 
 func (g *Gate) describeCall(ctx context.Context, request *Request) error {
-	described := request.Targets
-	if request.Effect != Read && g.Catalog != nil {
-		// A write is judged on what is so now, and never on a cache that hides an outage.
-		if len(described) == 0 {
-			described = []Target{{URN: anyEntity}}
-		}
-		for _, target := range described {
-			g.Catalog.Forget(target.URN)
-			if target.Column != "" {
-				g.Catalog.Forget(urn.SchemaField(target.URN, target.Column))
-			}
+	if request.Effect == Read || g.Catalog == nil {
+		return g.Describe(ctx, request.Targets)
+	}
+	// A write is judged on what is so now, and never on a cache that hides an outage.
+	if len(request.Targets) == 0 {
+		return g.Probe(ctx)
+	}
+	for _, target := range request.Targets {
+		g.Catalog.Forget(target.URN)
+		if target.Column != "" {
+			g.Catalog.Forget(urn.SchemaField(target.URN, target.Column))
 		}
 	}
-	return g.Describe(ctx, described)
+	if err := g.Describe(ctx, request.Targets); err != nil {
+		return err
+	}
+	for _, target := range request.Targets {
+		// The server may read a column's name more loosely than we do, and so reach any column.
+		if exists, _ := Get[bool](target.Facts, "column.exists"); target.Column != "" && !exists {
+			target.Facts["column.labels"] = target.Facts["asset.column_labels"]
+		}
+	}
+	return nil
 }
 
 // request reads a call by the table of tools.
@@ -185,6 +194,9 @@ func (p *Policy) find(call Call, arguments map[string]any) (t tool, targets []Ta
 // notAURN stands for a target that is no URN. Its text could be anything, so it is not kept.
 const notAURN = "(not a URN)"
 
+// anyColumn is in no schema, and so has the labels of every column.
+const anyColumn = "(any column)"
+
 // operandTypes are applied to assets. They are targets only where the table says so.
 var operandTypes = []string{"tag", "glossaryTerm", "domain", "corpuser", "corpGroup", "structuredProperty", "ownershipType"}
 
@@ -203,19 +215,28 @@ func (t tool) targets(arguments map[string]any) (targets []Target) {
 			} else if len(found) == 0 && strings.TrimSpace(text) != "" {
 				found = []string{notAURN}
 			}
+			column := ""
+			switch {
+			// A list that is malformed is one text, so which column goes with which URN is not known.
+			case named && len(found) > 1 && strings.Join(columns, "") != "":
+				column = anyColumn
+			case named && i < len(columns):
+				column = columns[i]
+			}
 			for _, entity := range found {
-				target := Target{URN: entity}
-				if named && i < len(columns) {
-					target.Column = columns[i]
-				}
-				if field, err := urn.Parse(entity); err == nil && field.Type == "schemaField" {
-					target = Target{URN: field.Parts[0], Column: urn.Display(field.Parts[1])}
-				}
-				targets = append(targets, target)
+				targets = append(targets, newTarget(entity, column))
 			}
 		}
 	}
 	return targets
+}
+
+func newTarget(entity, column string) Target {
+	if field, err := urn.Parse(entity); err == nil && field.Type == "schemaField" {
+		entity, column = field.Parts[0], urn.Display(field.Parts[1])
+	}
+	// DataHub's server strips a column's name before it uses it.
+	return Target{URN: entity, Column: strings.TrimFunc(column, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })}
 }
 
 // leaves returns the strings at any depth in a value, with "" for other scalars

@@ -168,7 +168,7 @@ func TestColumnLabelsCount(t *testing.T) {
 	expect(t, g, tagging("remove_tags", "deliveries", "Door_Code"), "deny [3 9]")
 	twice := []string{table("deliveries"), table("deliveries")}
 	expect(t, g, call("remove_tags", args{"entity_urns": twice, "column_paths": []any{nil, "door_code"}}), "deny [3 9]")
-	if got := rt.Must(g.SensitiveColumns(t.Context(), table("deliveries"), table("customers"))); fmt.Sprint(got) != "[door_code email full_name loyalty_code]" {
+	if got := rt.Must(g.Exposure(t.Context(), nil, []string{table("deliveries"), table("customers")})).SensitiveColumns; fmt.Sprint(slices.Sorted(slices.Values(got))) != "[door_code email full_name loyalty_code]" {
 		t.Error(got)
 	}
 }

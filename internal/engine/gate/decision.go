@@ -110,6 +110,9 @@ type Hit struct {
 type Effects struct {
 	// Redact lists the keys whose values are scrubbed from a reply.
 	Redact []string `json:"redact,omitempty"`
+	// Withhold leaves of a reply only its structure, and the fields in Keep.
+	Withhold bool     `json:"withhold,omitzero"`
+	Keep     []string `json:"keep,omitempty"`
 	// Tags are the names of tags to put on the target.
 	Tags []string `json:"tags,omitempty"`
 	// Gaps are reason codes for missing evidence.
@@ -129,6 +132,8 @@ const (
 
 func (e *Effects) add(more Effects) {
 	e.Redact = union(e.Redact, more.Redact)
+	e.Withhold = e.Withhold || more.Withhold
+	e.Keep = union(e.Keep, more.Keep)
 	e.Tags = union(e.Tags, more.Tags)
 	e.Gaps = union(e.Gaps, more.Gaps)
 	e.Incident, e.Justify, e.Approvers = e.Incident || more.Incident, e.Justify || more.Justify, max(e.Approvers, more.Approvers)

@@ -69,6 +69,18 @@ func (g *Gate) Describe(ctx context.Context, targets []Target) error {
 	return nil
 }
 
+// anyEntity is read only to learn whether the catalog answers.
+const anyEntity = "urn:li:corpuser:datahub"
+
+// Probe fails unless the catalog answers now. It is for a request that names no asset, and
+// so would otherwise never meet an outage.
+func (g *Gate) Probe(ctx context.Context) error {
+	if g.Catalog != nil {
+		g.Catalog.Forget(anyEntity)
+	}
+	return g.Describe(ctx, []Target{{URN: anyEntity}})
+}
+
 // names holds the tags, terms and domains that assets refer to.
 type names map[string]*catalog.Asset
 
@@ -150,19 +162,6 @@ func describe(asset *catalog.Asset, column string, n names) Facts {
 		"asset.column_labels": ofColumns, "column.labels": ofColumn, "asset.owners": owners, "asset.domains": union(n.of(asset.Domains), asset.Domains),
 		"column.exists": hasColumn, "asset.deprecated": asset.Deprecation != nil, "asset.properties": properties,
 	}
-}
-
-// SensitiveColumns returns the paths of the columns of assets that have a sensitive label.
-func (g *Gate) SensitiveColumns(ctx context.Context, urns ...string) (paths []string, err error) {
-	assets, n, err := g.lookUp(ctx, urns)
-	for _, asset := range assets {
-		for _, field := range fields(asset) {
-			if len(g.Policy.Sensitive(n.of(field.Labels.Tags, field.Labels.Terms))) > 0 {
-				paths = union(paths, []string{field.Path})
-			}
-		}
-	}
-	return paths, err
 }
 
 // Survey adds a described target's incidents and lineage, which cost more to

@@ -124,7 +124,7 @@ func (p *pack) parseRule(at yamlfile.Node, left *allowance) (r *Rule, err error)
 	err = at.Fields("a rule", map[string]any{
 		"id": &r.ID, "when": &when, "verdict": &verdict, "severity": &severity, "message": &message, "next": &next,
 		"group": &r.Group, "order": &order, "steps": &r.Steps, "redact": &r.Redact, "tags": &r.Tags, "gaps": &r.Gaps,
-		"incident": &r.Incident, "justify": &r.Justify, "approvers": &r.Approvers,
+		"withhold": &r.Withhold, "keep": &r.Keep, "incident": &r.Incident, "justify": &r.Justify, "approvers": &r.Approvers,
 	})
 	err = cmp.Or(err, when.Decode("when", &r.When), verdict.Decode("verdict", (*string)(&r.Verdict)), severity.Decode("severity", &r.Severity),
 		message.Decode("message", &r.Message), next.Decode("next", &r.Next), order.Decode("order", &r.Order), checkName(at, "a rule's id", r.ID))

@@ -213,6 +213,11 @@ func (p *Policy) ListsOtherTools() bool {
 // Sensitive returns those of labels that the packs list as sensitive.
 func (p *Policy) Sensitive(labels []string) []string { return among(labels, p.sensitive) }
 
+// Scrubs reports whether any rule takes something out of replies.
+func (p *Policy) Scrubs() bool {
+	return slices.ContainsFunc(p.rules, func(r *Rule) bool { return r.Withhold || len(r.Redact) > 0 })
+}
+
 // RedactKeys returns the keys that any rule redacts. They are for the replies
 // about which no rule can know, such as those of a search.
 func (p *Policy) RedactKeys() (keys []string) {

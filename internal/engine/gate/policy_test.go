@@ -160,11 +160,11 @@ func TestAGroupYieldsItsFirstMatchAndEffectsAddUp(t *testing.T) {
 		facts gate.Facts
 		want  string
 	}{
-		{gate.Facts{"lineage.direct": 0, "lineage.total": 9, "asset.deprecated": false}, "allow [first] [] {[] [] [] false false 0}"},
-		{gate.Facts{"lineage.direct": 1, "lineage.total": 9, "asset.deprecated": true}, "deny [second alone] [purge] {[a b] [] [] true false 2}"},
-		{gate.Facts{"lineage.direct": 1, "lineage.total": 1, "asset.deprecated": true}, "redact [last alone] [] {[b] [] [] false false 2}"},
-		{gate.Facts{"lineage.total": 1, "asset.deprecated": false}, "review [first] [] {[] [] [unknown-fact] false false 0}"},
-		{gate.Facts{"lineage.total": 9, "asset.deprecated": false}, "deny [first] [] {[a] [] [unknown-fact] true false 0}"},
+		{gate.Facts{"lineage.direct": 0, "lineage.total": 9, "asset.deprecated": false}, "allow [first] [] {[] false [] [] [] false false 0}"},
+		{gate.Facts{"lineage.direct": 1, "lineage.total": 9, "asset.deprecated": true}, "deny [second alone] [purge] {[a b] false [] [] [] true false 2}"},
+		{gate.Facts{"lineage.direct": 1, "lineage.total": 1, "asset.deprecated": true}, "redact [last alone] [] {[b] false [] [] [] false false 2}"},
+		{gate.Facts{"lineage.total": 1, "asset.deprecated": false}, "review [first] [] {[] false [] [] [unknown-fact] false false 0}"},
+		{gate.Facts{"lineage.total": 9, "asset.deprecated": false}, "deny [first] [] {[a] false [] [] [unknown-fact] true false 0}"},
 	} {
 		d := policy.Evaluate(&gate.Request{Kind: gate.KindRights, Targets: []gate.Target{{Facts: c.facts}}})
 		if got := fmt.Sprintf("%s %v %v %v", d.Verdict, d.Rules, d.Hits[0].Steps, d.Effects); got != c.want {

@@ -20,9 +20,10 @@ func TestThroughTheProxyToDataHubsOwnServer(t *testing.T) {
 	require.NotEmpty(t, server, "COUNTERFOIL_TEST_MCP_SERVER is not set; run scripts/integration")
 	w := parallelWorld(t)
 	w.hub.ServeGraphQL()
-	w.hub.Put(dataset("customers"), "datasetProperties", `{"name":"customers","description":"Ask ann@example.com.","customProperties":{"loyalty_code":"K-7731","team":"crm"}}`)
+	w.hub.Put(dataset("customers"), "datasetProperties", `{"name":"customers","description":"Ask ann@example.com or Canary One.","customProperties":{"loyalty_code":"K-7731","team":"Q2FuYXJ5 canary","canary":"x"}}`)
+	w.hub.Put(dataset("customers"), "editableDatasetProperties", `{"description":"Canary Two"}`)
 	w.hub.Put("urn:li:query:q1", "querySubjects", `{"subjects":[{"entity":"`+dataset("customers")+`"}]}`)
-	w.hub.Put("urn:li:query:q1", "queryProperties", `{"statement":{"value":"SELECT email FROM shop.customers WHERE loyalty_code = 'K-7731'","language":"SQL"},"source":"MANUAL"}`)
+	w.hub.Put("urn:li:query:q1", "queryProperties", `{"name":"Canary Three","description":"Canary Four","statement":{"value":"SELECT email FROM shop.customers WHERE loyalty_code = 'K-7731' OR f(\"Canary\") #canary","language":"SQL"},"source":"MANUAL"}`)
 
 	private, log := t.TempDir(), new(lockedText)
 	command := func(variables []string, argv ...string) *exec.Cmd {
@@ -56,7 +57,9 @@ func TestThroughTheProxyToDataHubsOwnServer(t *testing.T) {
 		use(`"name":"get_dataset_queries","arguments":{"urn":"` + dataset("customers") + `"}`): "SELECT email FROM shop.customers WHERE loyalty_code = ",
 	} {
 		require.Contains(t, callTool(t, direct, call).Raw, "K-7731")
+		require.Contains(t, callTool(t, direct, call).Raw, "Canary")
 		response := callTool(t, gated, call)
+		require.NotRegexp(t, "(?i)canary", response.Raw)
 		requireScrubbed(t, response.Raw)
 		require.Contains(t, response.Get("result.structuredContent").Raw, kept)
 	}

@@ -23,6 +23,13 @@ type guard struct {
 
 	// catalogued is set if the call is about the catalog's assets, or may be.
 	catalogued bool
+	// withholds is set if a rule leaves of the reply only its structure, and the fields in keep.
+	withholds bool
+	keep      []string
+	// confirms is set for one of DataHub's own writes.
+	confirms bool
+	// request is nil for anything but one tool call.
+	request *gate.Request
 
 	tool, receipt string
 	writes        bool
@@ -31,6 +38,8 @@ type guard struct {
 func (g guard) with(other guard) guard {
 	g.active, g.open = g.active || other.active, g.open || other.open
 	g.catalogued = g.catalogued || other.catalogued
+	// What is let through for one call may not be for the other.
+	g.withholds, g.keep, g.confirms, g.request = g.withholds || other.withholds, nil, false, nil
 	g.keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.keys, other.keys))))
 	g.targets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.targets, other.targets))))
 	return g
@@ -40,6 +49,12 @@ func (p *Proxy) guardFor(v *verdict) guard {
 	g := guard{
 		active: !p.Gate.Shadow, open: len(v.Request.Targets) == 0, keys: v.Decision.Redact, catalogued: v.NeedsCatalog,
 		tool: v.Request.Operation, receipt: v.receipt, writes: v.Request.Effect != gate.Read,
+		withholds: v.Decision.Withhold, confirms: v.BuiltIn && v.Request.Effect != gate.Read, request: v.Request,
+	}
+	for _, hit := range v.Decision.Hits {
+		if !hit.Undecided {
+			g.keep = append(g.keep, hit.Keep...)
+		}
 	}
 	for _, target := range v.Request.Targets {
 		// The server may make more of a name than the catalog did.
@@ -90,37 +105,34 @@ func assetsIn(message []byte) []string {
 
 // rulesFor adds what the catalog says of the assets that a reply turns out to name.
 func (p *Proxy) rulesFor(g guard, message []byte) redact.Rules {
-	ctx := context.Background()
-	anyKeys := p.Gate.Policy.RedactKeys()
-	if len(anyKeys) == 0 {
+	if !p.Gate.Policy.Scrubs() {
 		return redact.Rules{}
 	}
-	var others []gate.Target
 	named := assetsIn(message)
 	// Before a server that has nothing to do with a catalog, only the rules that hit count.
 	if p.Gate.Catalog == nil && !g.catalogued && len(named) == 0 {
-		return redact.Rules{Names: g.keys}
+		return redact.Rules{Names: g.keys, StructureOnly: g.withholds, Keep: g.keep}
 	}
-	for _, name := range named {
-		if !slices.Contains(g.targets, name) {
-			others = append(others, gate.Target{URN: name})
-		}
+	anyKeys := p.Gate.Policy.RedactKeys()
+	x, err := p.Gate.Exposure(context.Background(), g.request, slices.Concat(g.targets, named))
+	if err != nil {
+		return redact.Rules{Names: slices.Concat(g.keys, anyKeys), Blind: true}
 	}
-	columns, err := p.Gate.SensitiveColumns(ctx, slices.Concat(g.targets, named)...)
-	if err == nil && !g.open && len(others) > 0 {
-		err = p.Gate.Describe(ctx, others)
-	}
-	rules := redact.Rules{Names: slices.Concat(g.keys, columns), Blind: err != nil}
-	if g.open || rules.Blind || slices.ContainsFunc(others, p.isSensitive) {
+	rules := redact.Rules{Names: slices.Concat(g.keys, x.SensitiveColumns), Columns: x.Columns, Withheld: x.Withheld, Keep: x.Keep}
+	if g.open || x.Sensitive && slices.ContainsFunc(named, func(name string) bool { return !slices.Contains(g.targets, name) }) {
 		rules.Names = append(rules.Names, anyKeys...)
 	}
+	isTarget := func(name string) bool { return slices.Contains(g.targets, name) }
+	switch {
+	case x.Withheld == nil:
+		rules.StructureOnly, rules.Keep = g.withholds, g.keep
+	case !g.withholds && !slices.ContainsFunc(x.Withheld, isTarget):
+		rules.StructureOnly, rules.Open = true, x.Open
+	default:
+		// An agent must learn why DataHub refused its write, and such a reply has nothing else.
+		rules.StructureOnly = !g.confirms || slices.ContainsFunc(x.Withheld, func(name string) bool { return !isTarget(name) })
+	}
 	return rules
-}
-
-func (p *Proxy) isSensitive(target gate.Target) bool {
-	own, _ := gate.Get[[]string](target.Facts, "asset.labels")
-	ofColumns, _ := gate.Get[[]string](target.Facts, "asset.column_labels")
-	return len(p.Gate.Policy.Sensitive(slices.Concat(own, ofColumns))) > 0
 }
 
 // scrub returns what a client may see of a server's message, which is nil for a

@@ -229,5 +229,5 @@ func TestAHeldReadIsStillRedacted(t *testing.T) {
 	require.NotContains(t, applied.Stdout+applied.Stderr, "K-7731")
 	response := w.agent().call(peek)
 	requireScrubbed(t, response.Raw)
-	require.Contains(t, response.Raw, "gold")
+	require.NotContains(t, response.Raw, "gold")
 }

@@ -86,8 +86,11 @@ func TestPitfall3TheToolThatIsJudgedIsTheOneThatRuns(t *testing.T) {
 func TestPitfall4BytesAreKeptAndSchemasHold(t *testing.T) {
 	w := parallelWorld(t)
 	a, odd := w.agent(), `{ "content":[], "x":[1.10, 12345678901234567890123, "\u00e9"] }`
-	w.replies(odd)
 	for i, table := range []string{"order_items", "customers"} {
+		if table == "customers" {
+			odd = `{ "content":[], "structuredContent":{"total":12345678901234567890123, "urn":"` + strings.Replace(dataset(table), "u", `\u0075`, 1) + `"} }`
+		}
+		w.replies(odd)
 		request := (read(table) + `, "future" : 1e2`).with(`"a"`)
 		require.Equal(t, `{"jsonrpc":"2.0","id":"a","result":`+odd+`}`, a.ask(request).Raw)
 		require.Equal(t, request, w.got("tools/call")[i].Raw)
@@ -142,11 +145,11 @@ func TestPitfall6IdsAreKeptApartByTypeAndDirection(t *testing.T) {
 	require.Len(t, w.got("notifications/roots/list_changed"), 1)
 
 	for i := range 50 {
-		server.say(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":{"n":%d,"loyalty_code":"K-7731"}}}`, i)
+		server.say(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":{"count":%d,"loyalty_code":"K-7731"}}}`, i)
 	}
 	for i := range 50 {
 		note := a.next()
-		require.EqualValues(t, i, note.Get("params.data.n").Int())
+		require.EqualValues(t, i, note.Get("params.data.count").Int())
 		requireScrubbed(t, note.Raw)
 	}
 	for _, id := range []string{`"1"`, `1`} {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 )
 
@@ -51,8 +52,63 @@ func TestRedactionFollowsTheCatalogsColumnLabels(t *testing.T) {
 	w := parallelWorld(t)
 	a, row := w.agent(), `{"door_code":"4711","carrier":"post"}`
 	w.replies(twins(row))
-	require.Equal(t, `{"door_code":"[REDACTED:PII]","carrier":"post"}`, a.call(read("deliveries")).Get("result.structuredContent").Raw)
+	require.Equal(t, `{"door_code":"[REDACTED:PII]","carrier":"[REDACTED:PII]"}`, a.call(read("deliveries")).Get("result.structuredContent").Raw)
 	require.Equal(t, twins(row), a.call(read("order_items")).Get("result").Raw)
+
+	// A pack can let a field through, unless it is a sensitive column or the rule cannot be decided.
+	a = w.agent("--pack", ledgertest.File(t, `
+pack: logistics
+kind: call
+rules:
+  - {id: show-carriers, when: "asset.name == 'shop.deliveries'", verdict: allow, keep: [carrier, door_code]}
+  - {id: broken, when: "call.arguments.absent == 1", verdict: allow, keep: [carrier]}`))
+	require.Equal(t, `{"door_code":"[REDACTED:PII]","carrier":"post"}`, a.call(read("deliveries")).Get("result.structuredContent").Raw)
+	w.replies(twins(`{"of":"` + dataset("customers") + `","carrier":"post"}`))
+	require.NotContains(t, a.call(read("deliveries")).Raw, `post"`)
+}
+
+func TestNoSpellingOfAColumnTurnsADenialIntoAReview(t *testing.T) {
+	a := parallelWorld(t).agent()
+	one, two := `["`+dataset("deliveries")+`"]`, quote(`['`+dataset("order_items")+`', '`+dataset("deliveries")+`']`)
+	untag := func(urns, columns string) string {
+		return a.call(use(`"name":"remove_tags","arguments":{"tag_urns":["urn:li:tag:PII"],"entity_urns":` + urns + `,"column_paths":` + columns + `}`)).Get(verdictPath + ".verdict").Str
+	}
+	for _, columns := range []string{`["door_code"]`, `["door_code "]`, `["\tDoor_Code\u00a0\u001f"]`, `"['door_code']"`} {
+		require.Equal(t, "deny", untag(one, columns), columns)
+	}
+	require.Equal(t, "deny", untag(two, `["id","door_code"]`))
+	require.Equal(t, "review", untag(one, `["carrier "]`))
+}
+
+func TestBeforeAnyServerAPackAndTheRecallsDecide(t *testing.T) {
+	w := parallelWorld(t)
+	w.DataHub = ""
+	home := ledgertest.Open(t, w.Home)
+	run := home.NextRun(12)
+	earlier := home.Add(t, run)[0]
+	pack := ledgertest.File(t, `
+pack: payments
+kind: call
+tools: {peek: {effect: read}, add_owners: {effect: write}}
+rules: [{id: large, when: "request.operation == 'add_owners' && call.arguments.amount > 500", verdict: review, approvers: 2}]`)
+	a := w.agent("--pack", pack)
+	pay := func(amount int, trace string) use {
+		return use(fmt.Sprintf(`"name":"add_owners","arguments":{"amount":%d},"_meta":{"traceparent":"00-%s-00f067aa0ba902b7-01"}`, amount, trace))
+	}
+	recalled, other := run.Header.TraceID, strings.Repeat("7", 32)
+	require.Equal(t, twins(personal), a.call(`"name":"peek"`).Get("result").Raw)
+	require.Equal(t, twins(done), a.call(pay(40, recalled)).Get("result").Raw)
+	require.EqualValues(t, 2, w.plan(a.hold(pay(600, other))).Get("approvers").Int())
+	a.hold(`"name":"unlisted"`)
+
+	require.Equal(t, 1, w.Run("recall", "--decision", earlier).Status)
+	require.Equal(t, twins(done), a.call(pay(40, other)).Get("result").Raw)
+	id := a.hold(pay(40, recalled))
+	require.Equal(t, id, a.hold(pay(40, other)), "another trace is no way around the hold")
+	require.Contains(t, w.OK(t, "plans", id), "it is the decision that was recalled")
+	w.decide("approve", id)
+	require.Contains(t, a.call(pay(40, other)).Raw, "was approved as")
+	require.Len(t, w.got("tools/call"), 4)
 }
 
 func TestFailedLookupsAreUnknownAndNotCached(t *testing.T) {
@@ -70,7 +126,7 @@ func TestFailedLookupsAreUnknownAndNotCached(t *testing.T) {
 	requireScrubbed(t, a.call(`"name":"search"`).Raw)
 
 	w.hub.Heal()
-	servetest.Eventually(t, "the failure is forgotten", func() bool { return strings.Contains(a.call(read("customers")).Raw, "gold") })
+	servetest.Eventually(t, "the failure is forgotten", func() bool { return !strings.Contains(a.call(read("customers")).Raw, "could not learn") })
 	require.False(t, a.call(describe("order_items", "after")).Get("result.isError").Bool())
 	a.leave()
 	require.Equal(t, []string{"Tier2"}, w.tags("order_items"))

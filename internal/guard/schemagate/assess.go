@@ -75,6 +75,9 @@ func (g *Gate) assess(ctx context.Context, a *assessment, platform string) {
 	for _, f := range a.findings {
 		a.request.Targets = append(a.request.Targets, gate.Target{URN: f.dataset, Column: f.Column, Facts: gate.Facts{}})
 	}
+	if a.outage == nil && !slices.ContainsFunc(a.findings, func(f *finding) bool { return f.dataset != "" }) {
+		a.probe(ctx, g.Gate)
+	}
 	if a.outage == nil {
 		// A process that has long been running must not judge a table as it was.
 		for _, f := range a.findings {
@@ -101,6 +104,18 @@ func (g *Gate) assess(ctx context.Context, a *assessment, platform string) {
 	}
 	g.countDecisions(ctx, a)
 	a.decision = g.Policy.Evaluate(a.request)
+}
+
+// probe finds the outage that changes to no known table would not meet. What they do to the
+// catalog's tables is then unknown.
+func (a *assessment) probe(ctx context.Context, g *gate.Gate) {
+	a.outage = g.Probe(ctx)
+	if a.outage == nil {
+		return
+	}
+	for _, f := range a.findings {
+		f.resolution = ""
+	}
 }
 
 // destructive are the operations that break consumers whatever their details.

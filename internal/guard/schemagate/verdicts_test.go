@@ -167,6 +167,10 @@ func TestNothingPassesWithDataHubDown(t *testing.T) {
 		assert.Equal(t, schemagate.Factor{Factor: "downstream", Points: 30, Max: 30, Evidence: "could not be read, so it scores its maximum", Unknown: true}, r.Factors[0])
 		assert.True(t, r.Decisions.Partial)
 	}
+	for _, sql := range []string{"SET lock_timeout = '2s'", "CREATE EXTENSION pgcrypto", "DROP INDEX idx_a", "-- nothing"} {
+		r := c.judge(sql)
+		assert.Equal(t, []any{true, false, "", true}, []any{r.Verdict.Blocks(), r.Passes, r.Plan, r.Outage != ""}, sql)
+	}
 	c.Fails(t, 2, "cannot evaluate the change again", "apply", overridden.Plan)
 
 	c.hub.Heal()

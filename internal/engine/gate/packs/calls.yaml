@@ -45,7 +45,8 @@ rules:
     when: (request.effect == 'read' || !call.listed) && (asset.labels + asset.column_labels).hasAny(policy.sensitive)
     verdict: redact
     severity: high
-    message: "{{asset.name}} is labelled {{(asset.labels + asset.column_labels).among(policy.sensitive)}}, so personal values in the reply are redacted."
+    message: "{{asset.name}} is labelled {{(asset.labels + asset.column_labels).among(policy.sensitive)}}, so the reply shows only its structure."
+    withhold: true
     redact: [email, phone, phone_number, ssn, social_security_number, address, street_address, date_of_birth, dob,
              full_name, first_name, last_name, credit_card, card_number, ip_address, passport_number]
 

@@ -51,7 +51,7 @@ func (s *scrubber) plain(text string) string {
 	}
 	text = s.tables(text)
 	if start := sqlStart(text); start >= 0 {
-		return s.patterns(s.pairs(text[:start]) + s.sql(text[start:]))
+		return s.patterns(s.pairs(text[:start]) + s.sql(text[start:], false))
 	}
 	return s.patterns(s.pairs(text))
 }

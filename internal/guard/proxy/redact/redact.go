@@ -18,14 +18,22 @@ const Mask = "[REDACTED:PII]"
 
 const withheld = "[WITHHELD: binary content cannot be scrubbed]"
 
+// withheldURI is a mask that a client still takes for a URI.
+const withheldURI = "redacted:pii"
+
 // Rules say what is sensitive. The zero value redacts nothing.
 type Rules struct {
 	// Names are of the members and columns whose values go. Case, and anything but
 	// letters and digits, is ignored.
 	Names []string
-	// Blind is for when the sensitive columns are not known. Then only what
-	// describes structure stays.
-	Blind bool
+	// StructureOnly withholds all that is not known to be structure. Blind does so because
+	// what is sensitive is not known.
+	StructureOnly, Blind bool
+	// Keep names the fields that then pass all the same, and Open the assets whose
+	// descriptions do, unless they stand within one that is Withheld. Names holds for both.
+	Keep, Open, Withheld []string
+	// Columns are those of the assets that the message is about.
+	Columns []string
 }
 
 // A Check reports whether structured content fits the tool's output schema.
@@ -35,7 +43,7 @@ type Check func(structured []byte) bool
 // none, it returns the same bytes. After an error the message must be withheld.
 // The check may be nil.
 func (r Rules) Message(data []byte, check Check) (scrubbed []byte, count int, err error) {
-	if len(r.Names) == 0 && !r.Blind {
+	if len(r.Names) == 0 && !r.Blind && !r.StructureOnly {
 		return data, 0, nil
 	}
 	root, err := parse(data)
@@ -73,11 +81,12 @@ var (
 	protocolWords = setOf("type", "mimeType", "role", "isError", "resultType", "code", "level", "method", "mode", "progress", "total", "progressToken",
 		"requestId", "requestState", "nextCursor", "taskId", "status", "createdAt", "lastUpdatedAt", "ttl", "ttlMs", "pollInterval", "pollIntervalMs",
 		"cacheScope", "annotations", "requestedSchema", "maxTokens", "traceparent", "tracestate", "baggage")
+	traceWords = setOf("progressToken", "traceparent", "tracestate")
 )
 
 func (s *scrubber) protocol(n *node) {
 	if n.kind != '{' && n.kind != '[' {
-		s.value(n, false)
+		s.data(n)
 		return
 	}
 	if kind := n.get("type").text; kind == "image" || kind == "audio" || n.get("resource").get("blob") != absent {
@@ -90,6 +99,8 @@ func (s *scrubber) protocol(n *node) {
 	}
 	for _, child := range n.children {
 		switch {
+		case s.strict && n.name == "_meta" && !traceWords[child.name] && !strings.HasPrefix(child.name, "io.modelcontextprotocol/"):
+			s.structure(child, place{})
 		case n.kind == '[' || protocolParts[child.name]:
 			s.protocol(child)
 		case child.name == "blob" && child.text != "":
@@ -98,13 +109,27 @@ func (s *scrubber) protocol(n *node) {
 		case child.name == "cacheScope":
 			child.text, child.kind = "private", '"'
 		case protocolWords[child.name], strings.HasPrefix(child.name, "io.modelcontextprotocol/"):
+		case child.name == "uri" && child.kind == '"' && s.strict:
+			if child.text != withheldURI && !isReference(child.text) {
+				s.count++
+				child.text = withheldURI
+			}
 		case child.name == "uri" && child.kind == '"':
 			child.text = s.patterns(child.text)
 		case child.name != "text" && child.name != "message" && child.name != "data" && s.sensitive(child.name):
 			s.mask(child)
 		default:
-			s.value(child, false)
+			s.data(child)
 		}
+	}
+}
+
+// data scrubs a value that the protocol carries.
+func (s *scrubber) data(n *node) {
+	if s.strict {
+		s.structure(n, topPlace)
+	} else {
+		s.value(n, false)
 	}
 }
 
@@ -116,6 +141,8 @@ func (s *scrubber) explain(result *node, check Check) {
 	}
 	if s.blind {
 		note += " It could not learn from the catalog which columns are sensitive, so it kept only the reply's structure."
+	} else if s.strict {
+		note += " Of a sensitive asset it shows only structure, such as names, types, labels and counts."
 	}
 	structured := result.get("structuredContent")
 	if check != nil && structured != absent && result.get("isError").kind != 't' && !check(structured.encode(nil)) {

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -39,8 +40,8 @@ func isWordByte(c byte) bool {
 }
 
 // sql removes literals and comments. Where dialects disagree on the end of one,
-// all the rest goes.
-func (s *scrubber) sql(text string) string {
+// all the rest goes. If strict, so does whatever some dialect takes for one.
+func (s *scrubber) sql(text string, strict bool) string {
 	var out strings.Builder
 	// previous is the last word or sign, and inList is set within IN ( or VALUES (.
 	previous, inList := "", false
@@ -52,6 +53,13 @@ func (s *scrubber) sql(text string) string {
 		case strings.HasPrefix(text, "--"), strings.HasPrefix(text, "//") && previous != ":", strings.HasPrefix(text, "# "):
 			n = through(text, 2, "\n")
 			open = text[:2]
+			if text[n-1] == '\n' {
+				shut = "\n"
+			}
+		case strict && strings.HasPrefix(text, "{#"):
+			n, open, shut = through(text, 2, "#}"), "{#", "#}"
+		case strict && c == '#':
+			n, open = through(text, 1, "\n"), "#"
 			if text[n-1] == '\n' {
 				shut = "\n"
 			}
@@ -78,7 +86,7 @@ func (s *scrubber) sql(text string) string {
 			// MySQL and BigQuery write strings so, and the others names.
 			n = quoted(text)
 			isValue := inList || strings.Contains(" = < > like ilike then else between ", " "+previous+" ") && !strings.HasPrefix(text[n:], ".")
-			if c == '"' && isValue || strings.ContainsAny(text[:n], `'\`) || n == len(text) && text[n-1] != c {
+			if c == '"' && isValue || strict && !s.isQuotedName(text[:n], previous, text[n:]) || strings.ContainsAny(text[:n], `'\`) || n == len(text) && text[n-1] != c {
 				open, shut = text[:1], text[:1]
 			}
 		case isWordByte(c):
@@ -105,6 +113,12 @@ func (s *scrubber) sql(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// isQuotedName reports whether a quotation is known to be a column, or stands where only a name can.
+func (s *scrubber) isQuotedName(quotation, previous, rest string) bool {
+	return s.columns[strings.ToLower(strings.Trim(quotation, "\"`"))] || strings.HasPrefix(rest, ".") ||
+		slices.Contains([]string{".", "from", "join", "into", "update", "table", "view"}, previous)
 }
 
 // through returns the length of text up to and with the first marker after from.

@@ -20,7 +20,10 @@ const (
 
 type scrubber struct {
 	names map[string]bool
-	blind bool
+	// strict is set if only structure passes.
+	blind, strict bool
+	// keep has folded names, columns names in lower case, and open and withheld URNs.
+	keep, columns, open, withheld map[string]bool
 
 	count, nesting int
 	removed        map[string]bool
@@ -35,6 +38,15 @@ func newScrubber(r Rules) *scrubber {
 		s.names[s.fold(name)], s.names[s.fold(lastPart(name))] = true, true
 	}
 	delete(s.names, "")
+	s.strict, s.open, s.withheld = r.Blind || r.StructureOnly, setOf(r.Open...), setOf(r.Withheld...)
+	s.keep, s.columns = map[string]bool{}, map[string]bool{}
+	for _, name := range r.Keep {
+		s.keep[s.fold(name)] = true
+	}
+	delete(s.keep, "")
+	for _, name := range r.Columns {
+		s.columns[strings.ToLower(name)], s.columns[strings.ToLower(lastPart(name))] = true, true
+	}
 	return s
 }
 
@@ -89,10 +101,6 @@ func (s *scrubber) value(n *node, described bool) {
 		}
 	case '"':
 		s.text(n)
-	default:
-		if s.blind {
-			s.mask(n)
-		}
 	}
 }
 
@@ -101,6 +109,10 @@ func isAsset(text string) bool {
 }
 
 func (s *scrubber) object(n *node, described bool) {
+	if s.strict && s.isWithheld(n.get("urn").text) {
+		s.structure(n, place{withheld: true})
+		return
+	}
 	// A row can have a urn column too, and then has sensitive members of its own.
 	entity := isAsset(n.get("urn").text) && !slices.ContainsFunc(n.children, func(c *node) bool { return s.sensitive(c.name) && !captions[s.fold(c.name)] })
 	described = described || entity || n.get("fieldPath") != absent
@@ -155,11 +167,19 @@ func (s *scrubber) rows(table *node, columns []*node) {
 	}
 }
 
-// mask removes every scalar in a value.
+// mask removes every scalar in a value, and remembers them in case they are quoted elsewhere.
 func (s *scrubber) mask(n *node) {
 	for _, child := range n.children {
 		s.mask(child)
 	}
+	if n.kind == '"' || n.kind == '0' && len(n.text) > minEcho+1 {
+		s.remember(n.text)
+	}
+	s.withhold(n)
+}
+
+// withhold removes a scalar.
+func (s *scrubber) withhold(n *node) {
 	blank := n.text
 	switch n.kind {
 	case '"':
@@ -172,16 +192,13 @@ func (s *scrubber) mask(n *node) {
 		n.kind, blank = 'f', "false"
 	}
 	if blank != n.text {
-		if n.kind == '"' || len(n.text) > minEcho+1 {
-			s.remember(n.text)
-		}
 		n.text = blank
 		s.count++
 	}
 }
 
 func (s *scrubber) remember(value string) {
-	if len(value) >= minEcho && !s.blind && !s.sensitive(value) && !strings.Contains(Mask, value) {
+	if len(value) >= minEcho && !s.sensitive(value) && !strings.Contains(Mask, value) {
 		s.removed[value] = true
 	}
 }
@@ -214,11 +231,7 @@ func (s *scrubber) text(n *node) {
 			return
 		}
 	}
-	if s.blind {
-		s.mask(n)
-	} else {
-		n.text = s.prose(n.text)
-	}
+	n.text = s.prose(n.text)
 }
 
 // nested scrubs JSON that was found in a string, and returns "" if it was clean.
