@@ -14,23 +14,23 @@ import (
 
 // A gateRequest is the body of POST /v1/gate.
 type gateRequest struct {
-	Tool         string         `json:"tool"`
-	Effect       Effect         `json:"effect,omitzero"`
-	Arguments    jsontext.Value `json:"arguments"`
-	Agent        string         `json:"agent,omitzero"`
-	AgentVersion string         `json:"agent_version,omitzero"`
-	SubAgents    []string       `json:"sub_agents,omitzero"`
-	TraceID      string         `json:"trace_id,omitzero"`
-	SpanID       string         `json:"span_id,omitzero"`
-	Conversation string         `json:"conversation,omitzero"`
-	Refs         []string       `json:"ref,omitzero"`
-	Follows      []string       `json:"follows,omitzero"`
-	FollowsRefs  []string       `json:"follows_ref,omitzero"`
-	Documents    []string       `json:"documents,omitzero"`
-	Reads        []string       `json:"reads,omitzero"`
-	CallID       string         `json:"call_id,omitzero"`
-	Plan         string         `json:"plan,omitzero"`
-	RequestID    string         `json:"request_id"`
+	Tool          string         `json:"tool"`
+	Effect        Effect         `json:"effect,omitzero"`
+	Arguments     jsontext.Value `json:"arguments"`
+	Agent         string         `json:"agent,omitzero"`
+	AgentVersion  string         `json:"agent_version,omitzero"`
+	SubAgents     []string       `json:"sub_agents,omitzero"`
+	TraceID       string         `json:"trace_id,omitzero"`
+	SpanID        string         `json:"span_id,omitzero"`
+	Conversations []string       `json:"conversation,omitzero"`
+	Refs          []string       `json:"ref,omitzero"`
+	Follows       []string       `json:"follows,omitzero"`
+	FollowsRefs   []string       `json:"follows_ref,omitzero"`
+	Documents     []string       `json:"documents,omitzero"`
+	Reads         []string       `json:"reads,omitzero"`
+	CallID        string         `json:"call_id,omitzero"`
+	Plan          string         `json:"plan,omitzero"`
+	RequestID     string         `json:"request_id"`
 }
 
 // describe adds what the steps around a call have recorded. They have not ended, so no
@@ -59,7 +59,9 @@ func (r *gateRequest) describe(ctx context.Context, reads []string) {
 }
 
 func (r *gateRequest) addStep(s *Step) {
-	r.Conversation = cmp.Or(s.agent.Conversation, r.Conversation)
+	if s.agent.Conversation != "" {
+		r.Conversations = append(r.Conversations, s.agent.Conversation)
+	}
 	r.Refs = append(r.Refs, s.agent.Refs...)
 	r.Follows = append(r.Follows, s.agent.Follows...)
 	r.FollowsRefs = append(r.FollowsRefs, s.agent.FollowsRefs...)

@@ -120,7 +120,7 @@ func (s *shop) recalledChat() {
 }
 
 func refund(changes ...func(*action.Request)) *action.Request {
-	r := &action.Request{Tool: "refund", Effect: "irreversible", Agent: "refunds", Conversation: "chat", Arguments: []byte(`{"to":"zq-payee","amount":40}`)}
+	r := &action.Request{Tool: "refund", Effect: "irreversible", Agent: "refunds", Conversations: action.List{"chat"}, Arguments: []byte(`{"to":"zq-payee","amount":40}`)}
 	for _, change := range changes {
 		change(r)
 	}
@@ -156,7 +156,7 @@ func TestACallIsHeldHoweverFarItsPastHasBeenSealed(t *testing.T) {
 		s.send(span{"dbom.conversation", "sealed"}, chats())
 		s.seal()
 		in := func(conversation string) *action.Request {
-			return refund(func(r *action.Request) { r.Conversation = conversation })
+			return refund(func(r *action.Request) { r.Conversations = action.List{conversation} })
 		}
 		require.Equal(t, gate.Allow, s.expect(action.Allowed, in("sealed")).Verdict)
 		campaign := s.recall(impact.RecallRequest{Asset: prices})
@@ -193,7 +193,7 @@ func TestACallIsHeldHoweverFarItsPastHasBeenSealed(t *testing.T) {
 			},
 		} {
 			r := in(name)
-			r.Conversation, r.Refs = "", action.List{name}
+			r.Conversations, r.Refs = action.List{""}, action.List{name}
 			change(r)
 			a := s.ask(r)
 			require.Equal(t, action.Held, a.State, name)
@@ -227,11 +227,11 @@ func TestEveryCauseOfARecallHoldsACall(t *testing.T) {
 		{"decision", impact.RecallRequest{Ref: "order-1"}, func(r *action.Request) { r.Refs = action.List{"order-1"} }},
 		{"agent", impact.RecallRequest{Agent: "refunds@2"}, func(r *action.Request) { r.Agent, r.SubAgents = "triage", action.List{"refunds@2"} }},
 	} {
-		other := func(r *action.Request) { r.Conversation, r.AgentVersion = fmt.Sprint(i), "3" }
+		other := func(r *action.Request) { r.Conversations, r.AgentVersion = action.List{fmt.Sprint(i)}, "3" }
 		s.expect(action.Allowed, refund(other, c.uses))
 		s.recall(c.recall)
 		require.Equal(t, []string{c.cause}, s.expect(action.Held, refund(other, c.uses)).Judgement.Request.Facts["recall.causes"])
-		s.expect(action.Allowed, refund(other, func(r *action.Request) { r.Conversation = "clean" }))
+		s.expect(action.Allowed, refund(other, func(r *action.Request) { r.Conversations = action.List{"clean"} }))
 	}
 }
 
@@ -241,7 +241,7 @@ func TestAChangeHoldsACallFromWhenItIsStored(t *testing.T) {
 	stock := ledgertest.Table("shop.stock")
 	s.send(span{"dbom.conversation", "stock"}, readsTable(stock))
 	s.seal()
-	inStock := refund(func(r *action.Request) { r.Conversation = "stock" })
+	inStock := refund(func(r *action.Request) { r.Conversations = action.List{"stock"} })
 	s.expect(action.Allowed, inStock)
 	removed := rt.Must(change.NewSet(change.Change{Asset: stock, Kind: change.AssetRemoved, OccurredAt: time.Now()}))
 	rt.Must(feed.AddSets(t.Context(), s.plans.Ledger, "test", removed))
@@ -254,7 +254,7 @@ func TestAClosedRecallHoldsOnlyWhatRestsOnIt(t *testing.T) {
 	s.recalledChat()
 	campaign := s.recall(impact.RecallRequest{Asset: prices})
 	rt.Must(rt.Must(s.app.Campaigns(t.Context())).Close(t.Context(), campaign.ID, time.Now(), "ops"))
-	s.expect(action.Allowed, refund(func(r *action.Request) { r.Conversation, r.Reads = "later", action.List{prices} }))
+	s.expect(action.Allowed, refund(func(r *action.Request) { r.Conversations, r.Reads = action.List{"later"}, action.List{prices} }))
 	held := s.expect(action.Held, refund())
 
 	// Accepting the earlier decision takes the ground away.
@@ -299,7 +299,7 @@ func TestAnApprovalCoversOneCallOfOneAgent(t *testing.T) {
 		"arguments":    func(r *action.Request) { r.Arguments = []byte(`{"to":"zq-payee","amount":41}`) },
 		"tool":         func(r *action.Request) { r.Tool = "pay" },
 		"agent":        func(r *action.Request) { r.Agent = "sales" },
-		"conversation": func(r *action.Request) { r.Conversation = "other chat" },
+		"conversation": func(r *action.Request) { r.Conversations = action.List{"other chat"} },
 	} {
 		require.NotEqual(t, id, s.expect(action.Held, refund(change)).Plan, name)
 		if name != "conversation" {
@@ -369,9 +369,9 @@ func TestAHeldCallDoesNotEscapeInANewTrace(t *testing.T) {
 	s := newShop(t, "", "")
 	s.recalledChat()
 	alone := func(r *action.Request) {
-		r.Conversation, r.TraceID = "", s.send(nil, chats("gen_ai.request.model", "gpt-4o"))
+		r.Conversations, r.TraceID = action.List{""}, s.send(nil, chats("gen_ai.request.model", "gpt-4o"))
 	}
-	id := s.expect(action.Held, refund(func(r *action.Request) { r.Conversation, r.TraceID = "", s.send(nil, readsTable(prices)) })).Plan
+	id := s.expect(action.Held, refund(func(r *action.Request) { r.Conversations, r.TraceID = action.List{""}, s.send(nil, readsTable(prices)) })).Plan
 	require.Equal(t, id, s.expect(action.Held, refund(alone)).Plan)
 
 	// The approver knew nothing of a recall that came later.

@@ -69,10 +69,10 @@ func runFlags(r *action.Request) *pflag.FlagSet {
 	flags.StringVar(&r.AgentVersion, "agent-version", "", "the `version` of the agent")
 	flags.StringVar(&r.TraceID, "trace", "", "the run's trace `id`, or a traceparent header")
 	flags.StringVar(&r.SpanID, "span", "", "the `id` of the call's span")
-	flags.StringVar(&r.Conversation, "conversation", "", "the `id` of the run's conversation")
 	list := func(into *action.List, name, usage string) {
 		flags.StringArrayVar((*[]string)(into), name, nil, usage+"; can be repeated")
 	}
+	list(&r.Conversations, "conversation", "the `id` of the run's conversation")
 	list(&r.Refs, "ref", "the application's `key` for the run")
 	list(&r.Follows, "follows", "the trace `id` of an earlier run that it rests on")
 	list(&r.FollowsRefs, "follows-ref", "the `key` of an earlier run that it rests on")

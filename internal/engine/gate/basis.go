@@ -19,18 +19,18 @@ import (
 type Basis struct {
 	At time.Time `json:"at"`
 	// Trace and Span are in hex, or empty.
-	Trace        string   `json:"trace,omitempty"`
-	Span         string   `json:"span,omitempty"`
-	Agent        string   `json:"agent,omitempty"`
-	AgentVersion string   `json:"agent_version,omitempty"`
-	SubAgents    []string `json:"sub_agents,omitempty"`
-	Conversation string   `json:"conversation,omitempty"`
-	Refs         []string `json:"refs,omitempty"`
-	Follows      []string `json:"follows,omitempty"`
-	FollowsRefs  []string `json:"follows_refs,omitempty"`
-	Models       []string `json:"models,omitempty"`
-	Prompts      []string `json:"prompts,omitempty"`
-	Documents    []string `json:"documents,omitempty"`
+	Trace         string   `json:"trace,omitempty"`
+	Span          string   `json:"span,omitempty"`
+	Agent         string   `json:"agent,omitempty"`
+	AgentVersion  string   `json:"agent_version,omitempty"`
+	SubAgents     []string `json:"sub_agents,omitempty"`
+	Conversations []string `json:"conversations,omitempty"`
+	Refs          []string `json:"refs,omitempty"`
+	Follows       []string `json:"follows,omitempty"`
+	FollowsRefs   []string `json:"follows_refs,omitempty"`
+	Models        []string `json:"models,omitempty"`
+	Prompts       []string `json:"prompts,omitempty"`
+	Documents     []string `json:"documents,omitempty"`
 	// Reads are tables and URNs.
 	Reads []string `json:"reads,omitempty"`
 }
@@ -70,7 +70,8 @@ func (b Basis) spans(call Call) ptrace.Traces {
 		}
 		return span
 	}
-	agent := add("invoke_agent", "gen_ai.agent.name", b.Agent, "gen_ai.agent.version", b.AgentVersion, "dbom.conversation", b.Conversation).Attributes()
+	agent := add("invoke_agent", "gen_ai.agent.name", b.Agent, "gen_ai.agent.version", b.AgentVersion).Attributes()
+	putList(agent, "dbom.conversation", b.Conversations)
 	putList(agent, "dbom.ref", b.Refs)
 	putList(agent, "dbom.follows", b.Follows)
 	putList(agent, "dbom.follows_ref", b.FollowsRefs)

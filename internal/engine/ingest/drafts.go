@@ -15,9 +15,8 @@ import (
 // conversationKey is what fact_refs has for a conversation. No ref's digest has a space.
 func conversationKey(digest string) string { return "conversation " + digest }
 
-// addKeys notes what a trace can be found by before it is sealed.
-func (a *arrival) addKeys(fact *compiler.Fact) {
-	a.Refs = append(a.Refs, fact.Refs()...)
+// addConversations lets a trace be found by its conversations before it is sealed.
+func (a *arrival) addConversations(fact *compiler.Fact) {
 	for _, digest := range fact.Conversations() {
 		if key := conversationKey(digest); !slices.Contains(a.Refs, key) {
 			a.Refs = append(a.Refs, key)

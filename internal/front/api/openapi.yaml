@@ -124,7 +124,7 @@ paths:
                 sub_agents: {$ref: "#/components/schemas/Names", description: NAME or NAME@VERSION of each sub-agent that the call is made within}
                 trace_id: {type: string, description: "The run's trace, in 32 hex digits"}
                 span_id: {type: string, description: "The call's span, in 16 hex digits"}
-                conversation: {type: string}
+                conversation: {$ref: "#/components/schemas/Names"}
                 ref: {$ref: "#/components/schemas/Names", description: The application's keys for the run}
                 follows: {$ref: "#/components/schemas/Names", description: The trace ids of earlier runs that it rests on}
                 follows_ref: {$ref: "#/components/schemas/Names", description: The keys of earlier runs that it rests on}

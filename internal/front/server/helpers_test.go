@@ -138,7 +138,7 @@ func metric(t *testing.T, s *servetest.Server, name string) float64 {
 	return value
 }
 
-func newToken(t *testing.T, home *clitest.Home, args ...string) string {
+func newToken(t testing.TB, home *clitest.Home, args ...string) string {
 	return strings.TrimSpace(home.OK(t, append([]string{"token", "create"}, args...)...))
 }
 

@@ -25,19 +25,19 @@ type Request struct {
 	Effect string `json:"effect"`
 
 	// These are what the call rests on. See [gate.Basis].
-	Agent        string `json:"agent"`
-	AgentVersion string `json:"agent_version"`
-	SubAgents    List   `json:"sub_agents"`
-	TraceID      string `json:"trace_id"`
-	SpanID       string `json:"span_id"`
-	Conversation string `json:"conversation"`
-	Refs         List   `json:"ref"`
-	Follows      List   `json:"follows"`
-	FollowsRefs  List   `json:"follows_ref"`
-	Models       List   `json:"model"`
-	Prompts      List   `json:"prompt"`
-	Documents    List   `json:"documents"`
-	Reads        List   `json:"reads"`
+	Agent         string `json:"agent"`
+	AgentVersion  string `json:"agent_version"`
+	SubAgents     List   `json:"sub_agents"`
+	TraceID       string `json:"trace_id"`
+	SpanID        string `json:"span_id"`
+	Conversations List   `json:"conversation"`
+	Refs          List   `json:"ref"`
+	Follows       List   `json:"follows"`
+	FollowsRefs   List   `json:"follows_ref"`
+	Models        List   `json:"model"`
+	Prompts       List   `json:"prompt"`
+	Documents     List   `json:"documents"`
+	Reads         List   `json:"reads"`
 
 	// CallID and Plan tell the repeat of a call from a second one.
 	CallID string `json:"call_id"`
@@ -49,14 +49,12 @@ type Request struct {
 // A List is read from an array of strings, or from one string.
 type List []string
 
-// UnmarshalJSON leaves out empty strings.
+// UnmarshalJSON implements [json.Unmarshaler].
 func (l *List) UnmarshalJSON(data []byte) error {
 	if jsontext.Value(data).Kind() == '"' {
 		data = slices.Concat([]byte("["), data, []byte("]"))
 	}
-	err := json.Unmarshal(data, (*[]string)(l))
-	*l = slices.DeleteFunc(*l, func(text string) bool { return text == "" })
-	return err
+	return json.Unmarshal(data, (*[]string)(l))
 }
 
 // ParseRequest reads one about an agent's own tool. A member that it does not know is an
@@ -87,6 +85,10 @@ func (r *Request) check() error {
 	if len(r.Arguments) == 0 || r.Arguments.Kind() == 'n' {
 		r.Arguments = jsontext.Value("{}")
 	}
+	// A script's variable that is not set gives an empty value.
+	for _, list := range r.lists() {
+		*list = slices.DeleteFunc(*list, func(text string) bool { return text == "" })
+	}
 	r.TraceID, r.SpanID = normalID(r.TraceID), normalID(r.SpanID)
 	for i := range r.Follows {
 		r.Follows[i] = strings.ToLower(r.Follows[i])
@@ -100,12 +102,16 @@ func (r *Request) check() error {
 		return gate.BadInput("a trace id has 32 hex digits")
 	case r.SpanID != "" && (!isHex(r.SpanID, 16) || r.TraceID == ""):
 		return gate.BadInput("a span id has 16 hex digits, and needs its trace id")
-	case max(len(r.SubAgents), len(r.Refs), len(r.Follows), len(r.FollowsRefs), len(r.Models), len(r.Prompts), len(r.Documents), len(r.Reads)) > maxList:
+	case slices.ContainsFunc(r.lists(), func(list *List) bool { return len(*list) > maxList }):
 		return gate.BadInput("a list has at most %d entries; the run's spans can show the rest", maxList)
-	case slices.ContainsFunc(slices.Concat(r.Refs, r.FollowsRefs, r.Documents, List{r.Conversation, r.CallID, r.RequestID}), notText):
+	case slices.ContainsFunc(slices.Concat(r.Refs, r.FollowsRefs, r.Documents, r.Conversations, List{r.CallID, r.RequestID}), notText):
 		return gate.BadInput("an id is not UTF-8 text")
 	}
 	return r.checkNames()
+}
+
+func (r *Request) lists() []*List {
+	return []*List{&r.SubAgents, &r.Conversations, &r.Refs, &r.Follows, &r.FollowsRefs, &r.Models, &r.Prompts, &r.Documents, &r.Reads}
 }
 
 func (r *Request) checkNames() error {
@@ -138,15 +144,15 @@ func normalID(id string) string {
 
 func (r *Request) basis() gate.Basis {
 	return gate.Basis{
-		At: time.Now(), Trace: r.TraceID, Span: r.SpanID, Agent: r.Agent, AgentVersion: r.AgentVersion, SubAgents: r.SubAgents, Conversation: r.Conversation,
+		At: time.Now(), Trace: r.TraceID, Span: r.SpanID, Agent: r.Agent, AgentVersion: r.AgentVersion, SubAgents: r.SubAgents, Conversations: r.Conversations,
 		Refs: r.Refs, Follows: r.Follows, FollowsRefs: r.FollowsRefs, Models: r.Models, Prompts: r.Prompts, Documents: r.Documents, Reads: r.Reads,
 	}
 }
 
 // scope keeps one customer's approval from serving another whose call has the same arguments.
 func (r *Request) scope() any {
-	if r.Conversation != "" {
-		return r.Conversation
+	if len(r.Conversations) > 0 {
+		return map[string]any{"conversations": slices.Compact(slices.Sorted(slices.Values(r.Conversations)))}
 	}
-	return slices.Sorted(slices.Values(r.Refs))
+	return slices.Compact(slices.Sorted(slices.Values(r.Refs)))
 }

@@ -85,7 +85,10 @@ const conversationKey = "dev.counterfoil/conversation"
 
 // judge gives a call its bases, and judges it.
 func (p *Proxy) judge(ctx context.Context, call *gate.Call, m *wire.Message) (*gate.Judgement, error) {
-	basis := gate.Basis{At: time.Now(), Conversation: m.Meta().Text(conversationKey)}
+	basis := gate.Basis{At: time.Now()}
+	if conversation := m.Meta().Text(conversationKey); conversation != "" {
+		basis.Conversations = []string{conversation}
+	}
 	if parent := traceparent(m); parent != "" {
 		basis.Trace, basis.Span = parent[3:35], parent[36:52]
 	}
