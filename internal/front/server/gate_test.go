@@ -195,6 +195,22 @@ func TestGateCallHoldsAndReleasesFromTheCommandLine(t *testing.T) {
 	require.NotEqual(t, id, ask(600, "held 1"))
 }
 
+// thirdTurns starts that turn of 50 conversations, whose first two read a table and are sealed.
+func (a *gatedAgent) thirdTurns(s *servetest.Server, prefix, table string) (turns []context.Context) {
+	const conversations = 50
+	for i := range 2 * conversations {
+		a.turn(fmt.Sprint(prefix, i%conversations), reading(table))
+	}
+	s.Settle(a)
+	for i := range conversations {
+		ctx, _ := a.recorder.StartAgent(a.Context(), sdk.Agent{Name: "refunds", Conversation: fmt.Sprint(prefix, i)})
+		_, model := a.recorder.StartModel(ctx, sdk.Model{Name: "gpt-4o"}, "question")
+		_ = model.End("answer", nil)
+		turns = append(turns, ctx)
+	}
+	return turns
+}
+
 // BenchmarkGate times allowed calls to the real server on loopback, among a crowd of receipts
 // and its 101 campaigns. Each is the third turn of a conversation. The floor is one empty
 // request and one write and sync of a page, which no signed and durable answer beats.
@@ -204,29 +220,28 @@ func BenchmarkGate(b *testing.B) {
 	token := newToken(b, crowd.Home.Home, name, "--scope", "gate")
 	s := servetest.StartIn(b, crowd.Home.Home, "--audit-interval", "0")
 	a := newGatedAgent(b, s, token)
-	for range 2 {
-		a.turn(name, reading(crowd.Popular))
-	}
-	s.Settle(b)
 	measure := func(tool sdk.Tool) func(*testing.B) {
 		return func(b *testing.B) {
 			file := must(os.Create(filepath.Join(b.TempDir(), "floor")))
 			defer file.Close()
+			turns := a.thirdTurns(s, name+b.Name(), crowd.Popular)
+			call := sdk.Call{Tool: tool, Arguments: `{"order":1042,"amount":40}`, Reads: []string{crowd.Popular}}
 			var asked, floor []time.Duration
-			a.turn(name, func(ctx context.Context) {
-				for page := make([]byte, 4096); b.Loop(); {
-					start := time.Now()
-					answer, err := a.gate.Ask(ctx, sdk.Call{Tool: tool, Arguments: `{"order":1042,"amount":40}`, Reads: []string{crowd.Popular}})
-					asked = append(asked, time.Since(start))
-					require.NoError(b, err)
-					require.Equal(b, "allowed", answer.State)
-					start = time.Now()
-					s.Get(b, "/healthz")
-					must(file.WriteAt(page, 0))
-					check(b, file.Sync())
-					floor = append(floor, time.Since(start))
-				}
-			})
+			for page := make([]byte, 4096); b.Loop(); {
+				start := time.Now()
+				answer, err := a.gate.Ask(turns[len(asked)%len(turns)], call)
+				asked = append(asked, time.Since(start))
+				require.NoError(b, err)
+				require.Equal(b, "allowed", answer.State)
+				start = time.Now()
+				s.Get(b, "/healthz")
+				must(file.WriteAt(page, 0))
+				check(b, file.Sync())
+				floor = append(floor, time.Since(start))
+			}
+			for _, ctx := range turns {
+				check(b, sdk.Current(ctx).End("done", nil))
+			}
 			at := func(times []time.Duration, percent int) float64 {
 				slices.Sort(times)
 				return times[len(times)*percent/100].Seconds() * 1000

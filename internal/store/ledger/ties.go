@@ -53,6 +53,7 @@ func (l *Ledger) Tied(ctx context.Context, s TieSearch) (map[string][]int64, err
 		q.from, column, encode = `receipts t`, `t.id`, func(key string) any { return rawID(key) }
 	default:
 		q.from, column, encode = `receipts t`, `t.trace_id`, func(key string) any { return db.Unhex(key) }
+		q.and(`t.kind = 'run'`) // A trace has a verdict for each call that a gate judged.
 	}
 	if s.EndedSince != 0 {
 		q.and(`((SELECT r.started FROM receipts r WHERE r.seq = t.seq) >= ? OR `+isLong+`)`, s.EndedSince-usage.LongRun.Microseconds())
