@@ -261,7 +261,7 @@ func TestAClosedRecallHoldsOnlyWhatRestsOnIt(t *testing.T) {
 	accepting := (&ledgertest.Home{Home: s.home}).Plan(t, "recover", held.Recalls[0].Chain[0], "--accept", "The price was right.")
 	s.decide("approve", accepting, "ada")
 	s.home.OK(t, "apply", accepting)
-	s.expect(action.Allowed, refund())
+	require.Equal(t, "unaffected", s.expect(action.Allowed, refund()).Judgement.Request.Facts["follows.state"])
 	require.Equal(t, action.Void, rt.Must(s.actions.Poll(t.Context(), till, held.Plan)).State)
 }
 

@@ -70,11 +70,3 @@ func (e *env) printVerdict(report *verdictReport, findings []string) {
 		e.printf("\n%s:\n  %s", safe(x.Label), safe(x.Text))
 	}
 }
-
-// status is 1 for a verdict that blocks, unless it is only recorded.
-func (r *verdictReport) status() error {
-	if r.Verdict.Blocks() && !r.Shadow {
-		return answerNo
-	}
-	return nil
-}
