@@ -21,6 +21,7 @@ var guides = map[string]string{
 	"README.md":                  `9 receipts: 9 valid.*payout_agent.*3 stale, 3 at-risk, 0 unknown.*state: stale, in quarantine.*state: unaffected.*no receipt was left out`,
 	"docs/quickstart.md":         `run of pricing_agent.*1 receipt: 1 valid.*1 would be quarantined.*1 in quarantine.*state: stale, in quarantine`,
 	"docs/guides/auditing.md":    `only grown.*no receipt was left out.*States +a run of pricing_agent.*commits to exactly this value`,
+	"docs/guides/actions.md":     `ALLOW.*REVIEW.*A refund of 600 needs two approvers`,
 	"docs/guides/changes.md":     `1 would be quarantined.*1 in quarantine.*used-field-changed.*state: stale, in quarantine`,
 	"docs/guides/gates.md":       `production-consumer.*ok +an edit under a finance dashboard is held`,
 	"docs/operating/keys.md":     `as ci.*revoked`,

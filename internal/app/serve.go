@@ -12,7 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/front/console"
 	"github.com/counterfoil-dev/counterfoil/internal/front/server"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
-	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/hold"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
@@ -59,6 +59,7 @@ func (a *App) Server(ctx context.Context, log *slog.Logger) (*server.Parts, erro
 	}
 	parts.Routes["POST /api/v1/lineage"] = api.Lineage(feeds, pipelines.ReadEvents, log)
 	parts.Routes["POST /v1/recalls"] = api.Recalls(reads, campaigns, log)
+	a.addGateRoutes(ctx, parts.Routes, log)
 	parts.Routes["/v1/forward-auth"] = rights.ForwardAuth(reads.Ledger, log)
 	for _, gauge := range workers.Gauges {
 		parts.Gauges = append(parts.Gauges, server.Gauge(gauge))
@@ -81,7 +82,7 @@ func (a *App) addGateWorkers(ctx context.Context, w *pipeline.Workers, log *slog
 		return err
 	}
 	w.Add(func(ctx context.Context) { outbox.Run(ctx, log) })
-	w.Schedule("expire-held-calls", time.Minute, func(ctx context.Context) error { return proxy.ExpireHeldCalls(ctx, outbox.Ledger) })
+	w.Schedule("expire-held-calls", time.Minute, func(ctx context.Context) error { return hold.Expire(ctx, outbox.Ledger) })
 	return nil
 }
 

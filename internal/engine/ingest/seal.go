@@ -51,6 +51,7 @@ func arrivalsOf(facts []compiler.Fact) (arrivals []arrival, spans int) {
 		}
 		stretch, _ = fact.AppendBinary(stretch)
 		arrivals[at].Spans++
+		arrivals[at].addConversations(fact)
 		arrivals[at].AI = arrivals[at].AI || fact.HasAIAttributes()
 		if i+1 == len(facts) || facts[i+1].TraceID() != fact.TraceID() || (size{arrivals[at].Spans, len(stretch)}).exceeds(maxArrival) {
 			arrivals[at].Facts = append(arrivals[at].Facts, stretch...)

@@ -36,7 +36,7 @@ func closed(value any) any {
 func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 	t.Parallel()
 	s := newStory(t)
-	token := "Bearer " + strings.TrimSpace(s.OK(t, "token", "create", "api", "--scope", "read,changes"))
+	token := "Bearer " + strings.TrimSpace(s.OK(t, "token", "create", "api", "--scope", "read,changes,gate"))
 	server := servetest.StartIn(t, s.Home.Home)
 	description := servetest.Do(t, "GET", server.API+"/v1/openapi.json", nil, "Authorization", token).Body
 	compiler, asked := jsonschema.NewCompiler(), map[string]bool{}
@@ -45,7 +45,7 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 
 	call := func(status, method, route, id, query, body string) gjson.Result {
 		t.Helper()
-		response := servetest.Do(t, method, server.API+strings.Replace(route, "{id}", id, 1)+"?"+query, []byte(body), "Authorization", token)
+		response := servetest.Do(t, method, server.API+strings.NewReplacer("{id}", id, "{plan}", id).Replace(route)+"?"+query, []byte(body), "Authorization", token)
 		require.Equal(t, status, strconv.Itoa(response.Status), "%s?%s: %s", route, query, response.Body)
 		s.requireRawFree(t, response.Body)
 		operation := "/paths/" + strings.ReplaceAll(route, "/", "~1") + "/" + strings.ToLower(method)
@@ -99,6 +99,8 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 	call("200", "POST", "/api/v1/lineage", "", "", `{"eventType":"START","eventTime":"2026-03-01T00:00:00Z","producer":"test","schemaURL":"https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent",`+
 		`"run":{"runId":"0195500a-0000-7000-8000-000000000001"},"job":{"namespace":"test","name":"load"}}`)
 	call("201", "POST", "/v1/recalls", "", "", `{"agent":"fraud"}`)
+	held := call("200", "POST", "/v1/gate", "", "", `{"tool":"refund","agent":"fraud"}`)
+	get("/v1/gate/{plan}", held.Get("plan").Str, "")
 	call("404", "GET", "/v1/status", "", "id=ffffffffffff", "")
 	call("404", "GET", "/v1/receipts/{id}", "ffffffffffff", "", "")
 	call("404", "GET", "/v1/campaigns/{id}", "ffffffffffff", "", "")
