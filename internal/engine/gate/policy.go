@@ -50,6 +50,10 @@ func Load(paths ...string) (*Policy, error) {
 			return nil, err
 		}
 	}
+	for name, t := range p.tools {
+		t.builtIn = true
+		p.tools[name] = t
+	}
 	files, err := yamlFiles(paths)
 	if err != nil {
 		return nil, err
@@ -201,8 +205,18 @@ func (p *Policy) Rules(kind string) (rules []Rule) {
 	return rules
 }
 
+// ListsOtherTools reports whether a pack lists tools besides DataHub's.
+func (p *Policy) ListsOtherTools() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.tools)), func(t tool) bool { return !t.builtIn })
+}
+
 // Sensitive returns those of labels that the packs list as sensitive.
 func (p *Policy) Sensitive(labels []string) []string { return among(labels, p.sensitive) }
+
+// Scrubs reports whether any rule takes something out of replies.
+func (p *Policy) Scrubs() bool {
+	return slices.ContainsFunc(p.rules, func(r *Rule) bool { return r.Withhold || len(r.Redact) > 0 })
+}
 
 // RedactKeys returns the keys that any rule redacts. They are for the replies
 // about which no rule can know, such as those of a search.
