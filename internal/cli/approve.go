@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/action"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -168,13 +169,17 @@ func enterDecision(ctx context.Context, e *env, service *plan.Service, id string
 		return e.printPlan(r, nil)
 	}
 	e.printf("%s: %s", r.State, r.ID)
-	if r.State == plan.Approved && r.Plan.Kind == schemagate.Kind && r.Plan.Justify {
+	switch {
+	case r.State == plan.Rejected:
+	case r.State != plan.Approved:
+		e.notef("Not ready: %s", safe(r.Obstacle.Error()))
+	case r.Plan.Kind == schemagate.Kind && r.Plan.Justify:
 		// Only an override asks for a reason, and its approval is all that the gate needs.
 		e.notef("Next: run the same counterfoil gate sql again")
-	} else if r.State == plan.Approved {
+	case r.Plan.Kind == action.Kind:
+		e.notef("Next: the agent asks again, and makes the call itself")
+	default:
 		e.notef("Next: counterfoil apply %s", shortID(r.ID))
-	} else if r.State != plan.Rejected {
-		e.notef("Not ready: %s", safe(r.Obstacle.Error()))
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 )
@@ -44,9 +45,12 @@ func BuiltIn(name string) ([]byte, error) {
 // Load reads packs from files, and from folders' .yaml and .yml files by name.
 func Load(paths ...string) (*Policy, error) {
 	p := &Policy{fallbacks: map[groupName]Verdict{}, tools: map[string]tool{}, digests: map[string]string{}}
-	own, _ := fs.Glob(builtIn, "packs/*.yaml") // The pattern is well formed.
-	for _, file := range own {
-		if err := p.read(file, builtIn.ReadFile, newAllowance()); err != nil {
+	own, err := builtInPacks()
+	if err != nil {
+		return nil, err
+	}
+	for _, added := range own {
+		if err := p.add(added); err != nil {
 			return nil, err
 		}
 	}
@@ -60,7 +64,11 @@ func Load(paths ...string) (*Policy, error) {
 	}
 	left := newAllowance()
 	for _, file := range files {
-		if err := p.read(file, readPackFile, left); err != nil {
+		added, err := readPack(file, readPackFile, left)
+		if err != nil {
+			return nil, err
+		}
+		if err := p.add(added); err != nil {
 			return nil, err
 		}
 	}
@@ -94,16 +102,25 @@ func yamlFiles(paths []string) (files []string, err error) {
 	return files, nil
 }
 
-func (p *Policy) read(file string, readFile func(string) ([]byte, error), left *allowance) error {
+// builtInPacks compiles them once, however often the user's are read again.
+var builtInPacks = sync.OnceValues(func() (packs []*pack, err error) {
+	files, _ := fs.Glob(builtIn, "packs/*.yaml") // The pattern is well formed.
+	for _, file := range files {
+		own, err := readPack(file, builtIn.ReadFile, newAllowance())
+		if err != nil {
+			return nil, err
+		}
+		packs = append(packs, own)
+	}
+	return packs, nil
+})
+
+func readPack(file string, readFile func(string) ([]byte, error), left *allowance) (*pack, error) {
 	data, err := readFile(file)
 	if err != nil {
-		return fmt.Errorf("cannot read the pack: %w", err)
+		return nil, fmt.Errorf("cannot read the pack: %w", err)
 	}
-	added, err := parsePack(file, data, left)
-	if err != nil {
-		return err
-	}
-	return p.add(added)
+	return parsePack(file, data, left)
 }
 
 func (p *Policy) add(added *pack) error {
@@ -123,7 +140,12 @@ func (p *Policy) add(added *pack) error {
 		r.ExceptDomains = union(r.ExceptDomains, added.domains)
 		return len(added.domains) == 0
 	})
-	p.rules = append(p.rules, added.rules...)
+	for _, r := range added.rules {
+		// A later pack can narrow the rule, and policies share the built-in ones.
+		own := *r
+		own.ExceptDomains = slices.Clone(r.ExceptDomains)
+		p.rules = append(p.rules, &own)
+	}
 	p.packs = append(p.packs, added.name)
 	p.sensitive = union(p.sensitive, added.sensitive)
 	maps.Copy(p.tools, added.tools)
