@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
+	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -48,8 +49,8 @@ is needed: --out writes the signed decision, and back at the ledger --from enter
 	flags.StringVar(&options.key, "key", os.Getenv("COUNTERFOIL_APPROVER_KEY"), "`file` with the approver's private key")
 	flags.StringVarP(&options.out, "out", "o", "", "write the signed decision to a `file`, and not to the ledger")
 	flags.StringVar(&options.from, "from", "", "enter the decision in a `file` that was signed elsewhere")
-	flags.StringVar(&options.terms.Reason, "reason", "", "`text` that the decision commits to")
-	flags.StringVar(&options.opening, "opening", "", "`file` for the proof of the reason (default ID.opening.json)")
+	flags.StringVar(&options.terms.Reason, "reason", "", "`text` that the decision commits to, and that other reviewers can read")
+	flags.StringVar(&options.opening, "opening", "", "`file` for the proof of the reason (default ID.opening.json); with --from, the proof to enter")
 	if !reject {
 		flags.IntSliceVar(&options.terms.Steps, "step", nil, "approve only the steps with these `numbers`")
 		flags.DurationVar(&options.terms.Lifetime, "expires", options.terms.Lifetime, "how long the approval holds")
@@ -98,10 +99,11 @@ func decide(ctx context.Context, e *env, arg string, options decisionOptions) er
 		arg = file.Plan.ID()
 	}
 	var signed []byte
+	var reason *receipt.Opening
 	if options.from != "" {
-		signed, err = os.ReadFile(options.from)
+		signed, reason, err = readDecision(options)
 	} else {
-		signed, err = sign(e, file, options)
+		signed, reason, err = sign(e, file, options)
 	}
 	if err != nil {
 		return err
@@ -113,21 +115,38 @@ func decide(ctx context.Context, e *env, arg string, options decisionOptions) er
 		e.notef("Signed. At the ledger: counterfoil approve %s --from %s", shortID(arg), options.out)
 		return nil
 	}
-	return enterDecision(ctx, e, service, arg, signed)
+	return enterDecision(ctx, e, service, arg, signed, reason)
+}
+
+// readDecision reads one that was signed elsewhere, and its reason if --opening names that.
+func readDecision(options decisionOptions) ([]byte, *receipt.Opening, error) {
+	signed, err := os.ReadFile(options.from)
+	if err != nil || options.opening == "" {
+		return signed, nil, err
+	}
+	proof, err := os.ReadFile(options.opening)
+	if err != nil {
+		return nil, nil, err
+	}
+	reason, err := receipt.ParseOpening(proof)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", options.opening, err)
+	}
+	return signed, reason, nil
 }
 
 // sign shows the plan, and signs nothing that it cannot show.
-func sign(e *env, file *plan.File, options decisionOptions) ([]byte, error) {
+func sign(e *env, file *plan.File, options decisionOptions) ([]byte, *receipt.Opening, error) {
 	if options.key == "" {
-		return nil, errors.New("name the approver's private key with --key; counterfoil key add --help shows how to make one")
+		return nil, nil, errors.New("name the approver's private key with --key; counterfoil key add --help shows how to make one")
 	}
 	signer, err := keyfile.ReadSigner(options.key)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	shown, err := newPlanJSON(&plan.Record{File: file}, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if !e.json {
 		e.notef("%s", shown.text())
@@ -139,25 +158,25 @@ func sign(e *env, file *plan.File, options decisionOptions) ([]byte, error) {
 	}
 	decision, opening, err := plan.Decide(&file.Plan, options.terms, signer, time.Now())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if opening == nil {
-		return decision.Bytes(), nil
+		return decision.Bytes(), opening, nil
 	}
 	proof, err := opening.Marshal()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	path := cmp.Or(options.opening, shortID(decision.ID())+".opening.json")
 	if err := atomicfile.Write(path, append(proof, '\n'), 0o600); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	e.notef("The decision only commits to the reason. Keep %s, which proves it.", path)
-	return decision.Bytes(), nil
+	return decision.Bytes(), opening, nil
 }
 
-func enterDecision(ctx context.Context, e *env, service *plan.Service, id string, signed []byte) error {
-	r, err := service.Admit(ctx, id, signed)
+func enterDecision(ctx context.Context, e *env, service *plan.Service, id string, signed []byte, reason *receipt.Opening) error {
+	r, err := service.AdmitWithReason(ctx, id, signed, reason)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,8 @@ func plansCommand(e *env) *cobra.Command {
 shows every step.
 
 --erase removes what the ledger keeps encrypted beside a plan: its SQL, reason, replay
-variables or rights event. Its receipts stay, and if it has not run, it never can.`,
+variables or rights event, and its reviewers' reasons. Its receipts stay, and if it
+has not run, it never can.`,
 		Args: takes(0, 1, "the id or file of at most one plan"),
 		RunE: e.action(func(ctx context.Context, args []string) error {
 			if len(args) == 0 {
@@ -97,6 +98,7 @@ type decisionJSON struct {
 	Scope    []int     `json:"scope"`
 	Expires  time.Time `json:"expires"`
 	Attested string    `json:"attested,omitempty"`
+	Reason   string    `json:"reason,omitempty"`
 }
 
 type stepJSON struct {
@@ -140,7 +142,7 @@ func newPlanJSON(r *plan.Record, progress []plan.Progress) (*planJSON, error) {
 		Authenticated: r.Plan.Authenticated, Created: r.Created, Obstacle: r.Obstacle,
 	}
 	for _, d := range r.Decisions {
-		p.Decisions = append(p.Decisions, decisionJSON{d.ID, d.By, d.Decision, d.Scope, d.Expires, d.Attested})
+		p.Decisions = append(p.Decisions, decisionJSON{ID: d.ID, By: d.By, Decision: d.Decision, Scope: d.Scope, Expires: d.Expires, Attested: d.Attested})
 	}
 	for i := range r.Plan.Steps {
 		state := plan.Progress{Number: i + 1}
@@ -166,6 +168,10 @@ func (e *env) printPlan(r *plan.Record, progress []plan.Progress) error {
 	if err != nil {
 		return err
 	}
+	return e.printPlanJSON(p)
+}
+
+func (e *env) printPlanJSON(p *planJSON) error {
 	if e.json {
 		return e.printJSON(p)
 	}
@@ -178,7 +184,18 @@ func (e *env) printProgress(ctx context.Context, service *plan.Service, r *plan.
 	if err != nil {
 		return err
 	}
-	return e.printPlan(r, progress)
+	p, err := newPlanJSON(r, progress)
+	if err != nil {
+		return err
+	}
+	notes, err := service.Notes(ctx, r)
+	if err != nil {
+		return err
+	}
+	for i, d := range p.Decisions {
+		p.Decisions[i].Reason = notes[d.ID].Text
+	}
+	return e.printPlanJSON(p)
 }
 
 func (p *planJSON) text() string {
@@ -207,6 +224,9 @@ func (p *planJSON) text() string {
 			fmt.Fprintf(&b, "rejected by %s, in %s\n", safe(d.By), shortID(d.ID))
 		} else {
 			fmt.Fprintf(&b, "approved by %s for %d of %s until %s, in %s\n", safe(d.By), len(d.Scope), count(len(p.Steps), "step"), formatTime(d.Expires), shortID(d.ID))
+		}
+		if d.Reason != "" {
+			fmt.Fprintf(&b, "  because: %s\n", safe(d.Reason))
 		}
 	}
 	if p.State == plan.Superseded {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,16 +12,18 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
+// withLedger is action for work that needs only the ledger.
+func (e *env) withLedger(work func(context.Context, *ledger.Ledger, []string) error) func(*cobra.Command, []string) error {
+	return e.action(func(ctx context.Context, args []string) error {
+		l, err := e.app.Ledger(ctx)
+		if err != nil {
+			return err
+		}
+		return work(ctx, l, args)
+	})
+}
+
 func tokenCommand(e *env) *cobra.Command {
-	withLedger := func(work func(context.Context, *ledger.Ledger, []string) error) func(*cobra.Command, []string) error {
-		return e.action(func(ctx context.Context, args []string) error {
-			l, err := e.app.Ledger(ctx)
-			if err != nil {
-				return err
-			}
-			return work(ctx, l, args)
-		})
-	}
 	var readOnly bool
 	var scopeNames []string
 	create := &cobra.Command{
@@ -33,7 +37,7 @@ func tokenCommand(e *env) *cobra.Command {
   gate     make tool calls through proxy --listen`,
 		Args: takes(1, 1, "a name for the token, such as that of the service that will use it"),
 	}
-	create.RunE = withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
+	create.RunE = e.withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
 		if readOnly && !create.Flags().Changed("scope") {
 			scopeNames = []string{string(auth.Read)}
 		}
@@ -52,7 +56,7 @@ func tokenCommand(e *env) *cobra.Command {
 		Use:   "list",
 		Short: "List the tokens",
 		Args:  noArguments,
-		RunE: withLedger(func(ctx context.Context, l *ledger.Ledger, _ []string) error {
+		RunE: e.withLedger(func(ctx context.Context, l *ledger.Ledger, _ []string) error {
 			tokens, err := auth.ListTokens(ctx, l)
 			if err != nil {
 				return err
@@ -64,7 +68,7 @@ func tokenCommand(e *env) *cobra.Command {
 		Use:   "revoke NAME",
 		Short: "End a token; running servers refuse it within a second",
 		Args:  takes(1, 1, "the name of one token"),
-		RunE: withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
+		RunE: e.withLedger(func(ctx context.Context, l *ledger.Ledger, args []string) error {
 			if err := auth.RevokeToken(ctx, l, args[0]); err != nil {
 				return err
 			}
@@ -72,11 +76,11 @@ func tokenCommand(e *env) *cobra.Command {
 			return nil
 		}),
 	}
-	return parent("token", "Manage the tokens that clients of serve, mcp and proxy use", create, list, revoke)
+	return parent("token", "Manage the tokens that clients of serve, mcp and proxy use", create, list, revoke, linkCommand(e))
 }
 
 func createToken(ctx context.Context, e *env, l *ledger.Ledger, name string, scopes auth.Scopes) error {
-	secret, err := auth.CreateToken(ctx, l, name, scopes)
+	secret, err := auth.CreateToken(ctx, l, name, scopes, account())
 	if err != nil {
 		return err
 	}
@@ -96,15 +100,20 @@ func printTokens(e *env, tokens []auth.Token) error {
 		e.notef("There are no tokens. Make one with counterfoil token create NAME.")
 		return nil
 	}
-	list := e.listing("NAME", "SCOPES", "CREATED", "REVOKED")
+	list := e.listing("NAME", "SCOPES", "CREATED", "REVOKED", "MAKER", "LAST USED")
 	for _, token := range tokens {
-		revoked := "-"
-		if !token.Revoked.IsZero() {
-			revoked = formatTime(token.Revoked)
-		}
-		if err := list.add(token, safe(token.Name), safe(token.Scopes.String()), formatTime(token.Created), revoked); err != nil {
+		err := list.add(token, safe(token.Name), safe(token.Scopes.String()), formatTime(token.Created), optionalTime(token.Revoked),
+			safe(cmp.Or(token.Maker, "-")), optionalTime(token.Used))
+		if err != nil {
 			return err
 		}
 	}
 	return list.table.Flush()
+}
+
+func optionalTime(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return formatTime(t)
 }

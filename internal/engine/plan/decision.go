@@ -33,7 +33,7 @@ type Terms struct {
 	// AcceptHazards must be set to approve steps that have any.
 	AcceptHazards bool
 	Lifetime      time.Duration
-	// Approver is optional, and Reason is only committed to.
+	// Approver is optional, and the receipt only commits to Reason.
 	Approver, Reason string
 	// Attested is set by a server that signs for Approver, with an attester's key.
 	Attested string
@@ -156,10 +156,8 @@ type grant struct {
 	steps []int
 }
 
-// tally takes each person's latest approval, and refuses unless there are enough.
-func tally(p *Plan, approvals []*Review, needed int, now time.Time, people *directory) (*grant, error) {
-	var live []*Review
-	var expired *Review
+// latest returns each person's latest approval if it holds now, and the last that has expired.
+func latest(approvals []*Review, now time.Time, people *directory) (live []*Review, expired *Review) {
 	for _, a := range approvals {
 		live = slices.DeleteFunc(live, func(other *Review) bool { return people.same(other.names(), a.names()) })
 		if now.Before(a.Expires) {
@@ -168,6 +166,12 @@ func tally(p *Plan, approvals []*Review, needed int, now time.Time, people *dire
 			expired = a
 		}
 	}
+	return live, expired
+}
+
+// tally takes each person's latest approval, and refuses unless there are enough.
+func tally(p *Plan, approvals []*Review, needed int, now time.Time, people *directory) (*grant, error) {
+	live, expired := latest(approvals, now, people)
 	switch {
 	case len(live) >= needed:
 	case expired != nil && !slices.ContainsFunc(live, func(a *Review) bool { return people.same(a.names(), expired.names()) }):

@@ -97,9 +97,28 @@ func (a *Review) names() []string {
 	return []string{a.By}
 }
 
-// RequestedBy reports whether the person with some names is a plan's requester, and so
-// cannot approve it.
-func (s *Service) RequestedBy(ctx context.Context, p *Plan, names ...string) (bool, error) {
+// A Person is someone who is known by some names, and by all that stand for those.
+type Person struct {
+	names  []string
+	people *directory
+}
+
+// Person returns the one who has some names.
+func (s *Service) Person(ctx context.Context, names ...string) (*Person, error) {
 	people, err := s.directory(ctx)
-	return people.same(p.requesterNames(), names), err
+	return &Person{names, people}, err
+}
+
+// Requested reports whether the person is a plan's requester, and so cannot approve it.
+func (p *Person) Requested(r *Record) bool { return p.people.same(r.Plan.requesterNames(), p.names) }
+
+// Made reports whether a decision is the person's.
+func (p *Person) Made(d *Review) bool { return p.people.same(d.names(), p.names) }
+
+// Approval returns the person's approval of a plan, or nil if none holds.
+func (p *Person) Approval(r *Record) *Review {
+	if i := slices.IndexFunc(r.Approvals, p.Made); i >= 0 {
+		return r.Approvals[i]
+	}
+	return nil
 }

@@ -86,6 +86,9 @@ type Record struct {
 	Obstacle *Refusal
 	// Decisions are those that count today or, once it has started or ended, did then.
 	Decisions []Review
+	// Approvals are those among them that hold, one for each person, of the Needed.
+	Approvals []*Review
+	Needed    int
 	Run       *Run
 
 	journal  journal
@@ -242,7 +245,12 @@ func (s *Service) moved(ctx context.Context, r *Record) bool {
 
 // Admit puts a signed decision into the log, and returns the plan as it then is.
 func (s *Service) Admit(ctx context.Context, id string, signed []byte) (*Record, error) {
-	if err := s.change(ctx, id, func(r *Record) error { return s.admit(ctx, r, signed) }); err != nil {
+	return s.AdmitWithReason(ctx, id, signed, nil)
+}
+
+// AdmitWithReason is Admit that also keeps the opening of the decision's reason, unless that is nil.
+func (s *Service) AdmitWithReason(ctx context.Context, id string, signed []byte, reason *receipt.Opening) (*Record, error) {
+	if err := s.change(ctx, id, func(r *Record) error { return s.admit(ctx, r, signed, reason) }); err != nil {
 		return nil, err
 	}
 	return s.Find(ctx, id)
@@ -261,7 +269,7 @@ func (s *Service) change(ctx context.Context, id string, do func(*Record) error)
 	}
 }
 
-func (s *Service) admit(ctx context.Context, r *Record, signed []byte) error {
+func (s *Service) admit(ctx context.Context, r *Record, signed []byte, reason *receipt.Opening) error {
 	keys, err := s.Keyring.Keys()
 	if err != nil {
 		return err
@@ -289,7 +297,15 @@ func (s *Service) admit(ctx context.Context, r *Record, signed []byte) error {
 	if err != nil {
 		return err
 	}
-	return s.commit(ctx, r, update{Journal: Canonical(r.journal), Entries: []*ledger.Entry{entry}})
+	change := update{Journal: Canonical(r.journal), Entries: []*ledger.Entry{entry}}
+	if reason != nil {
+		note, err := s.sealReason(r, a.By, result.Receipt, reason)
+		if err != nil {
+			return err
+		}
+		change.Notes = []storedNote{note}
+	}
+	return s.commit(ctx, r, change)
 }
 
 // Supersede ends a plan that has not started, because another has taken its place.

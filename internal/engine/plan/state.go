@@ -13,6 +13,8 @@ import (
 
 const codeRejected = "rejected"
 
+var errNotItsID = Refusef("plan-changed", "the stored plan is not the one that has this id; run counterfoil doctor")
+
 // run returns the outcomes of the run that used the plan's approvals: one for each step
 // that has ended, and that of the whole run if there is one.
 func (h history) run() (steps []*loggedOutcome, whole *loggedOutcome) {
@@ -131,13 +133,16 @@ func (s *Service) weigh(ctx context.Context, r *Record) error {
 	r.journal = s.reconcile(r.journal, &r.Plan, r.history, policy)
 	r.Run, r.Obstacle = r.journal.Run, r.journal.Closed
 	if r.Obstacle == nil && r.Plan.ID() != r.ID {
-		r.Obstacle = Refusef("plan-changed", "the stored plan is not the one that has this id; run counterfoil doctor")
+		r.Obstacle = errNotItsID
 	}
 	at := time.Now()
 	if r.Run != nil {
 		at = r.Run.Started
 	}
-	r.grant, err = tally(&r.Plan, r.readDecisions(policy, people), max(r.Plan.Approvers, s.Approvers), at, people)
+	approvals := r.readDecisions(policy, people)
+	r.Approvals, _ = latest(approvals, at, people)
+	r.Needed = max(r.Plan.Approvers, s.Approvers)
+	r.grant, err = tally(&r.Plan, approvals, r.Needed, at, people)
 	shortfall, _ := errors.AsType[*Refusal](err)
 	switch {
 	case r.journal.rejected():

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -53,7 +52,7 @@ func (s *Service) addPlan(tx db.Session, f *File, h history, policy *trust.Polic
 }
 
 func removePlan(tx db.Session, digest string) error {
-	for _, rows := range []string{`plans WHERE id`, `plan_bodies WHERE id`, `plan_texts WHERE id`, `plan_steps WHERE plan`} {
+	for _, rows := range []string{`plans WHERE id`, `plan_bodies WHERE id`, `plan_texts WHERE id`, `plan_steps WHERE plan`, `plan_notes WHERE plan`} {
 		if err := tx.Exec(`DELETE FROM `+rows+` = ?`, db.Unhex(digest)); err != nil {
 			return err
 		}
@@ -106,6 +105,7 @@ type update struct {
 	Journal []byte
 	Steps   []storedStep
 	Entries []*ledger.Entry
+	Notes   []storedNote
 	// Standing are the ids of receipts that must not have been replaced.
 	Standing []string
 	Work     jobs.Work
@@ -140,28 +140,12 @@ func changePlan(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner,
 		if err := putSteps(s.Session, c.Digest, c.Steps); err != nil {
 			return err
 		}
+		if err := putNotes(s.Session, c.Digest, c.Notes); err != nil {
+			return err
+		}
 		if _, err := s.Append(c.Entries...); err != nil {
 			return err
 		}
 		return jobs.Commit(s.Session, c.Work)
 	})
-}
-
-// readJournals returns up to limit plans without their bodies, the newest first,
-// from the one after a digest on. An empty digest starts at the newest.
-func readJournals(ctx context.Context, l *ledger.Ledger, after string, limit int) (found []storedPlan, err error) {
-	created, from := int64(math.MaxInt64), []byte{0}
-	if after != "" {
-		from, _ = db.HexRange(after)
-		if known, err := l.Read(ctx).Row(`SELECT created FROM plans WHERE id = ?`, []any{from}, &created); !known {
-			return nil, err
-		}
-	}
-	var id, journal []byte
-	err = l.Read(ctx).Each(`SELECT id, journal FROM plans WHERE created <= ? AND (created < ? OR id > ?) ORDER BY created DESC, id LIMIT ?`,
-		[]any{created, created, from, limit}, func() error {
-			found = append(found, storedPlan{Digest: fmt.Sprintf("%x", id), Journal: journal})
-			return nil
-		}, &id, &journal)
-	return found, err
 }

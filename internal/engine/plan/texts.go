@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -73,11 +74,13 @@ func (s *Service) heldText(ctx context.Context, row *storedPlan, f *File) (map[s
 	return held, err
 }
 
-// Erase removes a plan's held text for good. A plan that has not started can then never run.
+// Erase removes a plan's held text, and the notes on it, for good. A plan that has not started can then never run.
 func (s *Service) Erase(ctx context.Context, id string) error {
 	err := s.change(ctx, id, func(r *Record) error {
 		if _, ok := s.Executors[r.Plan.Kind].(TextStore); ok {
-			return errors.New("a held call's arguments erase themselves when proxy.hold has passed")
+			erased := errors.New("a held call's arguments erase themselves when proxy.hold has passed; only what reviewers wrote has been erased now")
+			err := s.Ledger.Write(ctx, func(tx db.Session) error { return eraseNotes(tx, digest(r.ID)) })
+			return cmp.Or(err, s.Ledger.Scrub(ctx, false), erased)
 		}
 		if r.State == Running {
 			return Refusef("not-finished", "the plan is running and needs its text; apply it to its end first")
@@ -88,6 +91,9 @@ func (s *Service) Erase(ctx context.Context, id string) error {
 			}
 		}
 		return s.Ledger.Write(ctx, func(tx db.Session) error {
+			if err := eraseNotes(tx, digest(r.ID)); err != nil {
+				return err
+			}
 			return tx.Erasing(func() error { return s.putTexts(tx, digest(r.ID), nil, true) })
 		})
 	})

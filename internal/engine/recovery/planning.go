@@ -29,6 +29,8 @@ type Request struct {
 	// Only and State, if set, narrow a campaign's runs to those that match.
 	Only  *ledger.Filter
 	State materiality.State
+	// Runs, unless nil, are the whole ids of the only ones to take. The campaign must hold them all.
+	Runs []string
 
 	// Accept is the reason for accepting.
 	Accept string
@@ -124,6 +126,9 @@ func (x *Executor) targets(ctx context.Context, request Request) (ids []string, 
 	if held == 0 {
 		return nil, "", plan.Refusef("not-quarantined", "%s holds no run in quarantine", found.ID)
 	}
+	if ids, err = selected(ids, request.Runs); err != nil {
+		return nil, "", err
+	}
 	if ids, err = x.matching(ctx, ids, request.Only); err != nil || len(ids) > 0 {
 		return ids, found.ID, err
 	}
@@ -137,10 +142,26 @@ func (x *Executor) oneTarget(ctx context.Context, request Request) (string, erro
 		return "", fmt.Errorf("no receipt or campaign has the id %s; see counterfoil campaigns", request.Target)
 	case err != nil:
 		return "", err
-	case request.Only != nil || request.State != "":
+	case request.Only != nil || request.State != "" || request.Runs != nil:
 		return "", fmt.Errorf("%s is one receipt, and filters choose among the runs of a campaign; leave them out, or give a campaign's id", record.ID)
 	}
 	return record.ID, nil
+}
+
+// selected narrows the runs that are held to some of them, in the order of held.
+func selected(held, runs []string) ([]string, error) {
+	if runs == nil {
+		return held, nil
+	}
+	wanted := map[string]bool{}
+	for _, id := range runs {
+		wanted[id] = true
+	}
+	held = slices.DeleteFunc(held, func(id string) bool { return !wanted[id] })
+	if missing := len(wanted) - len(held); missing > 0 {
+		return nil, plan.Refusef("not-quarantined", "the campaign does not hold %d of the %d selected runs in quarantine; select again", missing, len(wanted))
+	}
+	return held, nil
 }
 
 // matching keeps the order of ids.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -26,6 +27,10 @@ type Token struct {
 	// that cover what it could do then.
 	Unscoped bool      `json:"unscoped,omitzero"`
 	Created  time.Time `json:"created"`
+	// Maker is empty for a token from before makers were recorded.
+	Maker string `json:"maker,omitempty"`
+	// Used is when it last let a request in, to within [useInterval].
+	Used time.Time `json:"last_used,omitzero"`
 	// Revoked is zero while the token works.
 	Revoked time.Time         `json:"revoked,omitzero"`
 	Hash    [sha256.Size]byte `json:"-"`
@@ -45,8 +50,11 @@ func CheckTokenName(name string) error {
 	return nil
 }
 
+// ErrNameTaken is the error of [CreateToken] for a name that was ever used.
+var ErrNameTaken = errors.New("the ledger records senders by name; choose another")
+
 // CreateToken returns the secret of a new token, which is never shown again.
-func CreateToken(ctx context.Context, l *ledger.Ledger, name string, scopes Scopes) (secret string, err error) {
+func CreateToken(ctx context.Context, l *ledger.Ledger, name string, scopes Scopes, maker string) (secret string, err error) {
 	if err := CheckTokenName(name); err != nil {
 		return "", err
 	}
@@ -57,12 +65,12 @@ func CreateToken(ctx context.Context, l *ledger.Ledger, name string, scopes Scop
 	secret = TokenPrefix + rand.Text() + rand.Text()
 	hash := hashToken(secret)
 	return secret, l.Write(ctx, func(tx db.Session) error {
-		added, err := tx.Count(`INSERT INTO tokens (hash, name, scopes, read_only, created, revoked) VALUES (?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING`,
-			hash[:], name, scopes.String(), db.Flag(scopes.ReadOnly()), time.Now().UnixMicro())
+		added, err := tx.Count(`INSERT INTO tokens (hash, name, scopes, read_only, created, maker, revoked) VALUES (?, ?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING`,
+			hash[:], name, scopes.String(), db.Flag(scopes.ReadOnly()), time.Now().UnixMicro(), db.Text(maker))
 		if err != nil || added > 0 {
 			return err
 		}
-		return fmt.Errorf("a token has been named %s before, and the ledger records senders by name; choose another", name)
+		return fmt.Errorf("a token has been named %s before, and %w", name, ErrNameTaken)
 	})
 }
 
@@ -77,21 +85,30 @@ func RevokeToken(ctx context.Context, l *ledger.Ledger, name string) error {
 	})
 }
 
+func recordUse(ctx context.Context, l *ledger.Ledger, name string, at time.Time) error {
+	return l.Write(ctx, func(tx db.Session) error {
+		return tx.Exec(`UPDATE tokens SET used = ? WHERE name = ? AND used < ?`, at.UnixMicro(), name, at.UnixMicro())
+	})
+}
+
 // ListTokens returns all tokens, revoked ones too, by name.
 func ListTokens(ctx context.Context, l *ledger.Ledger) (tokens []Token, err error) {
 	var hash []byte
-	var name, scopes string
-	var readOnly, created, revoked int64
-	err = l.Read(ctx).Each(`SELECT hash, name, scopes, read_only, created, revoked FROM tokens ORDER BY name`, nil, func() error {
-		token := Token{Name: name, Scopes: storedScopes(scopes, readOnly != 0), Unscoped: scopes == "", Created: time.UnixMicro(created).UTC()}
+	var name, scopes, maker string
+	var readOnly, created, used, revoked int64
+	err = l.Read(ctx).Each(`SELECT hash, name, scopes, read_only, created, maker, used, revoked FROM tokens ORDER BY name`, nil, func() error {
+		token := Token{Name: name, Maker: maker, Scopes: storedScopes(scopes, readOnly != 0), Unscoped: scopes == "", Created: time.UnixMicro(created).UTC()}
 		token.ReadOnly = token.Scopes.ReadOnly()
 		copy(token.Hash[:], hash)
+		if used != 0 {
+			token.Used = time.UnixMicro(used).UTC()
+		}
 		if revoked != 0 {
 			token.Revoked = time.UnixMicro(revoked).UTC()
 		}
 		tokens = append(tokens, token)
 		return nil
-	}, &hash, &name, &scopes, &readOnly, &created, &revoked)
+	}, &hash, &name, &scopes, &readOnly, &created, &maker, &used, &revoked)
 	return tokens, err
 }
 

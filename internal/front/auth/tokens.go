@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,8 @@ type Tokens struct {
 	fresh   time.Duration
 	current atomic.Pointer[tokenSet]
 	loading chan struct{}
+	// recorded has, by name, when this process last wrote down a token's use.
+	recorded sync.Map
 }
 
 type tokenSet struct {
@@ -64,7 +67,25 @@ func (t *Tokens) check(ctx context.Context, secret string, scope Scope) (name st
 	if d := refuse(token, scope); d != nil {
 		return "", d
 	}
+	t.noteUse(token.Name)
 	return token.Name, nil
+}
+
+// useInterval is how often a process writes down that a token is in use.
+const useInterval = time.Minute
+
+// noteUse writes in the background, so that no request waits for it or fails by it.
+func (t *Tokens) noteUse(name string) {
+	now := time.Now()
+	last, known := t.recorded.LoadOrStore(name, now)
+	if known && (now.Sub(last.(time.Time)) < useInterval || !t.recorded.CompareAndSwap(name, last, now)) {
+		return
+	}
+	go func() {
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
+		defer cancel()
+		_ = recordUse(ctx, t.ledger, name, now) // A later request writes it again.
+	}()
 }
 
 func refuse(token Token, scope Scope) *Denial {

@@ -1,8 +1,6 @@
 package console_test
 
 import (
-	"encoding/base64"
-	"html"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -41,7 +39,7 @@ func TestApproversArePeople(t *testing.T) {
 		page := requester.post("/plans", "target", run, "link", successor[12:20]).Header.Get("Location")
 		id := "plan:sha256:" + strings.TrimPrefix(page, "/plans/")
 		want(t, requester.get(page), http.StatusOK, "Requested by asker@example.org", "needs 2 approvers", "someone else must approve")
-		want(t, as("ASKER@example.org", "approvers").post(page+"/approve"), http.StatusConflict, "self-approval")
+		want(t, as("ASKER@example.org", "approvers").post(page+"/approve"), http.StatusConflict, "You requested this plan, so someone else must approve it.")
 		want(t, viewer.post(page+"/approve"), http.StatusForbidden)
 		if strings.Count(viewer.get(page).Body+viewer.get(pageOf(run)).Body, `method="post"`) != 2 {
 			t.Error("a viewer is offered more than to sign out")
@@ -51,7 +49,7 @@ func TestApproversArePeople(t *testing.T) {
 		want(t, first.post(page+"/approve"), http.StatusSeeOther)
 		want(t, as("First@example.org", "admins").post(page+"/approve"), http.StatusSeeOther)
 		w.expectState(id, "pending")
-		want(t, first.post(page+"/apply"), http.StatusConflict, "too-few-approvers")
+		want(t, first.post(page+"/apply"), http.StatusConflict, "needs 2 approvers and has 1")
 		want(t, as("second@example.org", "approvers").post(page+"/approve"), http.StatusSeeOther)
 		w.expectState(id, "approved")
 		first.apply(id)
@@ -99,21 +97,21 @@ func TestTheLinkIsOnePerson(t *testing.T) {
 	run, campaign := w.stale()
 	operator := w.serve()
 	own := operator.post("/plans", "target", campaign, "accept", "It stands.").Header.Get("Location")
-	want(t, operator.post(own+"/approve"), http.StatusConflict, "self-approval")
+	want(t, operator.post(own+"/approve"), http.StatusConflict, "You requested this plan, so someone else must approve it.")
 	want(t, operator.post(own+"/reject"), http.StatusSeeOther)
 	want(t, operator.get(own), http.StatusOK, "Rejected by operator")
 
 	id := w.request(run, "It stands.", "--approvers", "2")
 	again := person{w, servetest.Do(t, http.MethodGet, w.server.Link, nil).Cookies()}
-	want(t, again.post(pageOf(id)+"/approve"), http.StatusSeeOther)
-	decided := operator.post(pageOf(id)+"/approve", "reason", "Checked against\r\nthe source.")
+	want(t, again.post(pageOf(id)+"/approve", "reason", "Checked against\r\nthe source."), http.StatusSeeOther)
+	want(t, operator.post(pageOf(id)+"/approve"), http.StatusSeeOther)
 	w.expectState(id, "pending")
 
-	link := regexp.MustCompile(`download="(\w+)\.opening\.json" href="data:application/json;base64,([^"]*)`).FindStringSubmatch(decided.Body)
+	link := regexp.MustCompile(`/plans/\w+/reasons/(\w+)`).FindStringSubmatch(operator.get(pageOf(id)).Body)
 	if link == nil {
-		t.Fatalf("the proof of the reason is not offered: %s", decided.Body)
+		t.Fatal("the proof of the reason is not offered")
 	}
-	opening := w.write("opening.json", string(rt.Must(base64.StdEncoding.DecodeString(html.UnescapeString(link[2])))))
+	opening := w.write("opening.json", operator.get(link[0]).Body)
 	if report := w.OK(t, "verify", "--opening", opening, w.write("decision.dbom.json", w.OK(t, "--json", "show", link[1]))); !strings.Contains(report, "the source.") {
 		t.Errorf("the proof does not open the reason:\n%s", report)
 	}
@@ -162,7 +160,7 @@ func TestEveryClaimThatNamesAPersonIsCompared(t *testing.T) {
 		for _, requester := range []string{"pat", "PLee", "u-17"} {
 			page := pageOf(w.request(run, "It stands.", "--requester", requester))
 			want(t, pat.get(page), http.StatusOK, "someone else must approve")
-			want(t, pat.post(page+"/approve"), http.StatusConflict, "self-approval")
+			want(t, pat.post(page+"/approve"), http.StatusConflict, "You requested this plan, so someone else must approve it.")
 		}
 		own := pat.post("/plans", "target", run, "accept", "It stands.").Header.Get("Location")
 		w.Fails(t, 1, "self-approval", "approve", strings.TrimPrefix(own, "/plans/"), "--key", key)

@@ -1,10 +1,10 @@
 package console
 
 import (
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/front/auth"
@@ -20,10 +20,15 @@ type connectionsView struct {
 	// DataHubHost leaves out whatever else its URL holds.
 	DataHubHost string
 	Tokens      []auth.Token
+	formState
 }
 
-func (c *Console) connections(_ http.ResponseWriter, r *http.Request) (_ *page, err error) {
-	view := connectionsView{Serve: c.parts.Listeners, Shared: c.parts.Shared, CatalogFiles: c.parts.CatalogFiles}
+func (c *Console) connections(_ http.ResponseWriter, r *http.Request) (*page, error) {
+	return c.connectionsPage(r, formState{Form: url.Values{"scope": {string(auth.Traces)}}})
+}
+
+func (c *Console) connectionsPage(r *http.Request, form formState) (_ *page, err error) {
+	view := connectionsView{formState: form, Serve: c.parts.Listeners, Shared: c.parts.Shared, CatalogFiles: c.parts.CatalogFiles}
 	if view.Health, err = c.read.Health(r.Context(), r.Form.Has("check")); err != nil {
 		return nil, err
 	}
@@ -31,7 +36,7 @@ func (c *Console) connections(_ http.ResponseWriter, r *http.Request) (_ *page, 
 		view.DataHubHost = api.Host
 	}
 	view.Tokens, err = auth.ListTokens(r.Context(), c.planner.Ledger)
-	return &page{template: "connections", Title: "Connections", Section: "/connections", Data: view}, err
+	return &page{template: "connections", Title: "Connections", Section: "/connections", status: form.status, Data: view}, err
 }
 
 func (c *Console) hasToken(r *http.Request, name string) (bool, error) {
@@ -40,28 +45,23 @@ func (c *Console) hasToken(r *http.Request, name string) (bool, error) {
 }
 
 func (c *Console) createToken(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	name := strings.TrimSpace(r.PostForm.Get("name"))
+	name, maker := typed(r, "name"), signin.From(r.Context()).Name
 	if err := auth.CheckTokenName(name); err != nil {
-		return nil, badRequest(sentence(err.Error()))
+		return c.connectionsPage(r, refused(r, http.StatusBadRequest, sentence(err.Error())))
 	}
 	scopes, err := auth.ParseScopes(r.PostForm["scope"])
 	if err != nil {
-		return nil, badRequest(sentence(err.Error()))
+		return c.connectionsPage(r, refused(r, http.StatusBadRequest, sentence(err.Error())))
 	}
-	if taken, err := c.hasToken(r, name); err != nil {
-		return nil, err
-	} else if taken {
-		return nil, &problem{http.StatusConflict, "A token has had that name before, and the ledger records senders by name. Choose another."}
+	secret, err := auth.CreateToken(r.Context(), c.planner.Ledger, name, scopes, maker)
+	if errors.Is(err, auth.ErrNameTaken) {
+		return c.connectionsPage(r, refused(r, http.StatusConflict, "A token has had that name before, and the ledger records senders by name. Choose another."))
 	}
-	secret, err := auth.CreateToken(r.Context(), c.planner.Ledger, name, scopes)
 	if err != nil {
 		return nil, err
 	}
-	c.log.Info("a token was made in the console", "token", name, "scopes", scopes.String(), "by", signin.From(r.Context()).Name)
-	return &page{template: "token", Title: "New token", Section: "/connections", Data: struct {
-		Name, Secret string
-		Scopes       auth.Scopes
-	}{name, secret, scopes}}, nil
+	c.log.Info("a token was made in the console", "token", name, "scopes", scopes.String(), "by", maker)
+	return (&secretView{Name: name, Secret: secret, Scopes: scopes}).page(), nil
 }
 
 func (c *Console) revokeToken(_ http.ResponseWriter, r *http.Request) (*page, error) {
@@ -69,7 +69,7 @@ func (c *Console) revokeToken(_ http.ResponseWriter, r *http.Request) (*page, er
 	if known, err := c.hasToken(r, name); err != nil {
 		return nil, err
 	} else if !known {
-		return nil, &problem{http.StatusNotFound, "There is no token with that name."}
+		return nil, &problem{http.StatusNotFound, "There is no token with that name. Choose one from the list on Connections."}
 	}
 	if err := auth.RevokeToken(r.Context(), c.planner.Ledger, name); err != nil {
 		return nil, err

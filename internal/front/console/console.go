@@ -5,6 +5,7 @@ package console
 
 import (
 	"log/slog"
+	"maps"
 	"net/http"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -14,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
 	"github.com/counterfoil-dev/counterfoil/internal/front/listen"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/review"
 )
 
 // Parts are what the console shows and acts through.
@@ -38,6 +40,7 @@ type Console struct {
 	read     *query.Service
 	planner  *plan.Service
 	recovery *recovery.Executor
+	reviews  *review.Service
 	runs     *runs
 	dataHub  dataHubSite
 }
@@ -47,7 +50,8 @@ func New(parts Parts, sessions *signin.Sessions, log *slog.Logger) *Console {
 	parts.Plans.Cache, _ = lru.New[string, *plan.File](4) // The size is positive.
 	return &Console{
 		parts: parts, sessions: sessions, log: log, read: parts.Query, planner: parts.Plans, recovery: parts.Recovery,
-		runs: newRuns(), dataHub: findDataHub(parts.Settings.DataHubURL, parts.DataHub),
+		reviews: review.New(parts.Plans, parts.Recovery, parts.Query),
+		runs:    newRuns(), dataHub: findDataHub(parts.Settings.DataHubURL, parts.DataHub),
 	}
 }
 
@@ -59,13 +63,9 @@ type Route struct {
 
 // Routes returns the routes by their net/http pattern.
 func (c *Console) Routes() map[string]Route {
-	return map[string]Route{
-		"GET /sign-in":               {signin.Anyone, c.handle(c.signIn)},
-		"GET /sign-in/start":         {signin.Anyone, c.handle(c.beginSignIn)},
-		"GET " + signin.CallbackPath: {signin.Anyone, c.handle(c.finishSignIn)},
-		"GET /static/{file}":         {signin.Anyone, http.HandlerFunc(serveStatic)},
+	routes := map[string]Route{
+		"GET /static/{file}": {signin.Anyone, http.HandlerFunc(serveStatic)},
 
-		"POST /sign-out":              {signin.Viewer, c.handle(c.signOut)},
 		"GET /{$}":                    {signin.Viewer, c.handle(c.overview)},
 		"GET /receipts":               {signin.Viewer, c.handle(c.receipts)},
 		"GET /receipts/{id}":          {signin.Viewer, c.handle(c.receipt)},
@@ -73,21 +73,11 @@ func (c *Console) Routes() map[string]Route {
 		"GET /campaigns":              {signin.Viewer, c.handle(c.campaigns)},
 		"GET /campaigns/{id}":         {signin.Viewer, c.handle(c.campaign)},
 		"GET /what-if":                {signin.Viewer, c.handle(c.whatIf)},
-		"GET /plans":                  {signin.Viewer, c.handle(c.plans)},
-		"GET /plans/{id}":             {signin.Viewer, c.handle(c.plan)},
 		"GET /trust":                  {signin.Viewer, c.handle(c.trust)},
 		"GET /trust/{file}":           {signin.Viewer, c.handle(c.downloadTrust)},
-		"GET /connections":            {signin.Viewer, c.handle(c.connections)},
-
-		"POST /plans":              {signin.Approver, c.handle(c.propose)},
-		"POST /plans/{id}/reveal":  {signin.Approver, c.handle(c.plan)},
-		"POST /plans/{id}/approve": {signin.Approver, c.handle(c.approve)},
-		"POST /plans/{id}/reject":  {signin.Approver, c.handle(c.reject)},
-		"POST /plans/{id}/apply":   {signin.Approver, c.handle(c.apply)},
-
-		"POST /tokens":        {signin.Admin, c.handle(c.createToken)},
-		"POST /tokens/revoke": {signin.Admin, c.handle(c.revokeToken)},
 	}
+	maps.Copy(routes, c.reviewRoutes())
+	return routes
 }
 
 // Close stops the plans that the console is applying. They go on where they

@@ -94,10 +94,10 @@ func TestAnOverrideNeedsAReason(t *testing.T) {
 	review := []string{"gate", "sql", w.write("drop.sql", "ALTER TABLE billing DROP COLUMN insurer; -- "+corpus.Canary), "--platform", "postgres", "--requester", "ci"}
 	w.Fails(t, 1, "override", review...)
 	operator, page := w.serve(), pageOf(w.planTo("override"))
-	want(t, operator.get("/plans"), http.StatusOK, "Schema change", "Override for drop-column billing.insurer")
+	want(t, operator.get("/plans"), http.StatusOK, "Schema change", "Drop column billing.insurer")
 	want(t, operator.post(page+"/reveal"), http.StatusOK, "DROP COLUMN insurer; -- "+corpus.Canary, "needed to approve")
-	want(t, operator.post(page+"/approve", "reason", " "), http.StatusConflict, "reason-required")
-	want(t, operator.post(page+"/approve", "reason", "Its readers have moved."), http.StatusOK, "Approved")
+	want(t, operator.post(page+"/approve", "reason", " "), http.StatusConflict, "only with a reason")
+	want(t, operator.post(page+"/approve", "reason", "Its readers have moved."), http.StatusSeeOther)
 	w.OK(t, review...)
 	operator.expectNoCanary(page)
 }
@@ -108,7 +108,7 @@ func TestPartOfARevocationCanBeApproved(t *testing.T) {
 	w.write("config.yaml", useCatalog(testenv.Path("examples", "rights", "catalog.json")))
 	w.Run("rights", "plan", testenv.Path("examples", "rights", "event.yaml"))
 	operator, id := w.serve(), w.planTo("revoke")
-	want(t, operator.get(pageOf(id)), http.StatusOK, "Revocation", "revoke rights to", "a manual task")
+	want(t, operator.get(pageOf(id)), http.StatusOK, "Rights event", "revoke rights to", "a manual task")
 	want(t, operator.post(pageOf(id)+"/approve", "steps", "1", "hazards", "on"), http.StatusSeeOther)
 	operator.apply(id)
 	operator.crawl(pageOf(id))

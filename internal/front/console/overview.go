@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/review"
 )
 
 // shown is the most rows in a list of the overview.
@@ -15,11 +16,12 @@ func (c *Console) overview(_ http.ResponseWriter, r *http.Request) (*page, error
 		return nil, err
 	}
 	overview.Attention, overview.Campaigns = overview.Attention[:min(len(overview.Attention), shown)], overview.Campaigns[:min(len(overview.Campaigns), shown)]
-	plans, err := c.browsePlans(r, true, "", shown)
+	plans, waiting, err := c.waitingFor(r, shown)
 	return &page{template: "overview", Title: "Overview", Section: "/", Data: struct {
 		*query.Overview
-		Queue *plansView
-	}{overview, plans}}, err
+		Queue   []review.Entry
+		Waiting int
+	}{overview, plans, waiting}}, err
 }
 
 func (c *Console) trust(_ http.ResponseWriter, r *http.Request) (*page, error) {

@@ -1,71 +1,20 @@
 package console
 
 import (
-	"cmp"
-	"maps"
+	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/review"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
 )
-
-const plansPerPage, stepsPerPage = 30, 50
-
-// A planRow is a plan with the words that name it.
-type planRow struct {
-	*plan.Record
-	Kind, Does string
-}
-
-var kindWords = map[string]string{"recovery": "Recovery", "call": "Held call", "change": "Schema change", "rights": "Revocation"}
-
-// does puts a step in a few words, none of which is content.
-func does(step plan.Step) string {
-	subject := query.ShortName(step.Subject)
-	if tool := gjson.GetBytes(step.Params, "tool").Str; tool != "" && tool != step.Subject {
-		subject = tool + " on " + subject
-	} else if change := gjson.GetBytes(step.Params, "changes.0.does").Str; change != "" {
-		subject = "for " + change
-	}
-	return words(step.Action) + " " + subject
-}
-
-func rowOf(r *plan.Record) planRow {
-	return planRow{r, cmp.Or(kindWords[r.Plan.Kind], words(r.Plan.Kind)), does(r.Plan.Steps[0])}
-}
-
-// Others counts the steps after the first.
-func (r planRow) Others() int { return len(r.Plan.Steps) - 1 }
-
-type plansView struct {
-	Plans []planRow
-	Next  string
-}
-
-func (c *Console) browsePlans(r *http.Request, open bool, after string, limit int) (*plansView, error) {
-	if after != "" && !hashid.Whole(after) {
-		return nil, badRequest("That is not a page of the queue. Start again at the first.")
-	}
-	records, next, err := c.planner.Browse(r.Context(), open, after, limit)
-	view := &plansView{Next: next}
-	for _, record := range records {
-		view.Plans = append(view.Plans, rowOf(record))
-	}
-	return view, err
-}
-
-func (c *Console) plans(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	view, err := c.browsePlans(r, r.Form.Get("all") == "", r.Form.Get("cursor"), plansPerPage)
-	return &page{template: "plans", Title: "Review", Section: "/plans", Data: view}, err
-}
 
 // findPlan returns the plan that the path names by at least some digits.
 func (c *Console) findPlan(r *http.Request, least int) (*plan.Record, error) {
@@ -84,129 +33,210 @@ func (c *Console) findPlan(r *http.Request, least int) (*plan.Record, error) {
 }
 
 type planView struct {
-	planRow
-	Steps []stepView
-	// Earlier and Later are the first steps of the pages around this one, or 0.
-	Earlier, Later int
-	Hazards        []string
-	// Ended counts the steps by their status.
-	Ended  map[string]int
-	Needed int
-	// Decidable is set while the plan takes decisions, and Unsigned then says why
-	// the console cannot sign one, if so.
-	Decidable bool
-	Unsigned  string
-	Own       bool
+	*review.Matter
+	*review.Evidence
+	stepsView
+	formState
+	Record *plan.Record
+	// Own is set for its requester, and Mine is the reader's approval that holds, or nil.
+	Own  bool
+	Mine *decisionView
+	// Decisions are all of them, and Dismissal took its leftover work off the queue.
+	Decisions []decisionView
+	Dismissal *plan.Note
+	// Decidable is set while the plan takes decisions. Unsigned then says why the console
+	// cannot sign one, and Unshown why it cannot be approved, if so.
+	Decidable         bool
+	Unsigned, Unshown string
+	// Last is set if the reader's approval would be the last that it needs.
+	Last bool
 	// Concealed is set while the steps are shown without the content that they hold.
 	Concealed bool
+	// SQL is every line of what an override would let pass, once that is shown.
+	SQL      []sqlLine
+	Drawings []impactView
+	Grounds  *grounds
 	// Applying is set while this process runs it, and Failure is why it stopped.
 	Applying bool
 	Failure  string
 }
 
-type stepView struct {
-	plan.Step
-	Number int
-	Lines  []line
-	// Unreadable says why there are no lines.
-	Unreadable string
-	Status     string
-	// Result has some members of the outcome, and its id.
-	Result map[string]string
+type decisionView struct {
+	plan.Review
+	Yours bool
+	// Steps is empty unless it approves only some.
+	Steps string
+	// Lapsed is set for an approval that has expired, or given way to a later one.
+	Lapsed bool
+	// Reasoned is set if it has a reason, and Reason if the reader may read that.
+	Reasoned bool
+	Reason   plan.Note
 }
 
-type line struct {
-	Text string
-	Code bool
-}
-
-// describe joins the lines that executors mark as quoted code.
-func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err error) {
-	texts, err := plan.Describe(c.planner.Executors, f, step)
-	for _, text := range texts {
-		text, code := strings.CutPrefix(text, "  | ")
-		if last := len(lines) - 1; code && last >= 0 && lines[last].Code {
-			lines[last].Text += "\n" + text
-		} else {
-			// A value must not pass for further lines of the plan.
-			lines = append(lines, line{strings.ReplaceAll(text, "\n", " ↵ "), code})
-		}
-	}
-	return lines, err
+// An impactView is the past decisions that a plan would affect through one asset.
+type impactView struct {
+	impact.Summary
+	Radius *radius
+	// Findings are the first few.
+	Findings []impact.Finding
+	Affected int
 }
 
 // holdsContent reports whether a plan has a call's arguments, or SQL as it was given.
 func (c *Console) holdsContent(r *plan.Record) bool {
 	_, keeps := c.planner.Executors[r.Plan.Kind].(plan.TextStore)
-	return len(r.Held) > 0 && (keeps || r.Plan.Steps[0].Action == "override")
+	return len(r.Held) > 0 && keeps || schemagate.Overrides(r.File) != ""
+}
+
+func mayReadNotes(r *http.Request, person *plan.Person, record *plan.Record) bool {
+	return mayDecide(r) || person.Requested(record)
 }
 
 // plan shows one. No link leads to content: only an approver's POST reveals it.
 func (c *Console) plan(_ http.ResponseWriter, r *http.Request) (*page, error) {
+	return c.planPage(r, formState{Form: url.Values{}}, r.Method == http.MethodPost)
+}
+
+// backToPlan answers for the address of a form, which a browser shows and people pass on.
+func (c *Console) backToPlan(_ http.ResponseWriter, r *http.Request) (*page, error) {
+	record, err := c.findPlan(r, 4)
+	if err != nil {
+		return nil, err
+	}
+	return seeOther(href(record.ID)), nil
+}
+
+// planWithProblem shows the plan again, with its form as it was sent and why that was refused.
+func (c *Console) planWithProblem(r *http.Request, err error) (*page, error) {
+	known := problemOf(err)
+	if refusal, ok := errors.AsType[*plan.Refusal](err); ok {
+		known = &problem{http.StatusConflict, explainRefusal(refusal)}
+	}
+	if known == nil {
+		return nil, err
+	}
+	return c.planPage(r, refused(r, known.status, known.message), r.PostForm.Has("shown"))
+}
+
+func (c *Console) planPage(r *http.Request, form formState, reveal bool) (*page, error) {
 	// Asked first, so that a run which ends meanwhile still has the page refresh.
 	applying := c.runs.busy()
 	record, err := c.findPlan(r, 4)
 	if err != nil {
 		return nil, err
 	}
-	view := &planView{
-		planRow: rowOf(record), Ended: map[string]int{}, Needed: max(record.Plan.Approvers, c.planner.Approvers),
-		Decidable: slices.Contains([]string{plan.Pending, plan.Approved, plan.Expired}, record.State),
-		Applying:  slices.Contains(applying, record.ID), Failure: c.runs.failure(record.ID),
-	}
-	person := signin.From(r.Context())
-	if view.Own, err = c.planner.RequestedBy(r.Context(), &record.Plan, person.Name, person.Subject); err != nil {
+	view := &planView{Record: record, formState: form, Applying: slices.Contains(applying, record.ID), Grounds: groundsOf(record)}
+	if view.Matter, err = c.reviews.Matter(r.Context(), record.ID); err != nil {
 		return nil, err
+	}
+	if view.Evidence, err = c.reviews.Evidence(r.Context(), record); err != nil {
+		return nil, err
+	}
+	if err := c.addDecisions(r, view); err != nil {
+		return nil, err
+	}
+	view.Concealed = c.holdsContent(record) && !reveal
+	if c.holdsContent(record) && reveal {
+		c.log.Info("a plan's held text was shown", "plan", record.ID, "to", signin.From(r.Context()).Name)
+		view.SQL = numberLines(schemagate.Overrides(record.File), view.Schema)
+	}
+	var failed failure
+	if mayDecide(r) {
+		failed = c.runs.failure(record.ID)
+		view.Failure = failed.whole
+	}
+	from, _ := strconv.Atoi(r.Form.Get("from")) // Anything else is the first page.
+	if err := c.describeSteps(r.Context(), view, from, failed.steps); err != nil {
+		return nil, err
+	}
+	if err := c.addDrawings(r, view); err != nil {
+		return nil, err
+	}
+	return &page{template: "plan", Title: view.Title, Section: "/plans", status: form.status, Refresh: view.Applying && r.Method != http.MethodPost, Data: view}, nil
+}
+
+func (c *Console) addDecisions(r *http.Request, view *planView) error {
+	record := view.Record
+	person, err := c.person(r)
+	if err != nil {
+		return err
+	}
+	notes, err := c.planner.Notes(r.Context(), record)
+	if err != nil {
+		return err
+	}
+	if !mayReadNotes(r, person, record) {
+		for about, note := range notes {
+			notes[about] = plan.Note{Author: note.Author, Written: note.Written}
+		}
+	}
+	if note, found := notes[plan.Dismissal]; found {
+		view.Dismissal = &note
+	}
+	others := len(record.Approvals)
+	for _, d := range record.Decisions {
+		shown := decisionView{Review: d, Yours: person.Made(&d)}
+		shown.Reason, shown.Reasoned = notes[d.ID]
+		if d.Decision == statement.Approve && len(d.Scope) < len(record.Plan.Steps) {
+			shown.Steps = formatSteps(d.Scope)
+		}
+		holds := slices.ContainsFunc(record.Approvals, func(a *plan.Review) bool { return a.ID == d.ID })
+		shown.Lapsed = d.Decision == statement.Approve && !holds && record.Run == nil
+		if holds && shown.Yours {
+			view.Mine = &shown
+			others--
+		}
+		view.Decisions = append(view.Decisions, shown)
+	}
+	view.Own, view.Last = person.Requested(record), others+1 >= record.Needed
+	view.Decidable = slices.Contains([]string{plan.Pending, plan.Approved, plan.Expired}, record.State) && view.State != review.Expired
+	if !view.Decidable {
+		return nil
 	}
 	if _, err := c.attester(); err != nil {
 		view.Unsigned = sentence(err.Error())
 	}
-	if c.holdsContent(record) {
-		view.Concealed = r.Method != http.MethodPost
-		if !view.Concealed {
-			c.log.Info("a plan's held text was shown", "plan", record.ID, "to", signin.From(r.Context()).Name)
-		}
+	if err := c.checkShown(record); err != nil {
+		view.Unshown = err.Error()
 	}
-	from, _ := strconv.Atoi(r.Form.Get("from")) // Anything else is the first page.
-	if err := c.describeSteps(r, view, min(max(from, 1), len(record.Plan.Steps))); err != nil {
-		return nil, err
+	// Changing an approval starts from what it covers.
+	if view.Mine != nil && !view.Form.Has("replaces") {
+		view.Form = url.Values{"steps": {view.Mine.Steps}}
 	}
-	return &page{template: "plan", Title: view.Kind + " " + hashid.Short(record.ID), Section: "/plans", Refresh: view.Applying && r.Method != http.MethodPost, Data: view}, nil
+	return nil
 }
 
-func (c *Console) describeSteps(r *http.Request, view *planView, first int) error {
-	steps := view.Plan.Steps
-	last := min(first+stepsPerPage-1, len(steps))
-	progress, err := c.planner.ProgressOf(r.Context(), view.Record, first, last)
-	if err != nil {
-		return err
+func (c *Console) addDrawings(r *http.Request, view *planView) (err error) {
+	const listed = 5
+	for _, answer := range view.Impacts {
+		findings := answer.Findings[:min(len(answer.Findings), listed)]
+		for i := range findings {
+			if findings[i].Label, err = c.read.Label(r.Context(), findings[i].Receipt); err != nil {
+				return err
+			}
+		}
+		view.Drawings = append(view.Drawings, impactView{answer.Summary, layOut(answer.Outline(), &answer.Summary), findings, len(answer.Findings)})
 	}
-	if first > 1 {
-		view.Earlier = max(first-stepsPerPage, 1)
-	}
-	if last < len(steps) {
-		view.Later = last + 1
-	}
-	for i, step := range steps {
-		view.Hazards = append(view.Hazards, step.Hazards...)
-		if progress[i].Status != "" {
-			view.Ended[progress[i].Status]++
+	return nil
+}
+
+// Missing counts the approvals that the plan still needs.
+func (v *planView) Missing() int { return v.Record.Needed - len(v.Record.Approvals) }
+
+// Offer returns the newest plan of the matter that has an action, or nil.
+func (v *planView) Offer(action string) *review.Entry {
+	for _, e := range slices.Backward(v.Plans) {
+		if e.Action == action {
+			return &e
 		}
 	}
-	view.Hazards = slices.Compact(slices.Sorted(slices.Values(view.Hazards)))
-	for _, p := range progress[first-1 : last] {
-		step := stepView{Step: steps[p.Number-1], Number: p.Number, Status: p.Status}
-		if view.Concealed {
-			step.Lines = []line{{Text: does(step.Step)}}
-		} else if step.Lines, err = c.describe(view.File, step.Step); err != nil {
-			step.Unreadable = sentence(err.Error())
-		}
-		if p.Outcome != nil {
-			stated := statement.ReadOutcome(p.Outcome.Header())
-			step.Result = map[string]string{"outcome": p.Outcome.ID(), "cause": stated.Cause, "successor": stated.Successor, "answer": stated.Answer}
-			maps.DeleteFunc(step.Result, func(_, text string) bool { return text == "" })
-		}
-		view.Steps = append(view.Steps, step)
+	return nil
+}
+
+// Asset returns what the catalog says about one, or nil.
+func (v *planView) Asset(urn string) *review.Asset {
+	if i := slices.IndexFunc(v.Assets, func(a review.Asset) bool { return a.URN == urn }); i >= 0 {
+		return &v.Assets[i]
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -13,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-json-experiment/json"
@@ -24,8 +26,9 @@ import (
 const CallbackPath = "/sign-in/callback"
 
 // An attempt waits in a cookie, so that no one who is not signed in writes to the ledger.
+// The cookie's name ends in the attempt's state, so that each tab has its own.
 const (
-	attemptCookie   = "counterfoil-sign-in"
+	attemptCookie   = "counterfoil-sign-in-"
 	attemptLifetime = 10 * time.Minute
 )
 
@@ -70,28 +73,36 @@ func (d *Sessions) Begin(w http.ResponseWriter, r *http.Request, next string) (s
 	nonce := rand.Text()
 	verifier := oauth2.GenerateVerifier()
 	attempt := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {LocalPath(next)}}
-	d.setCookie(w, r, attemptCookie, attempt.Encode(), attemptLifetime)
+	d.setCookie(w, r, attemptCookie+state, attempt.Encode(), attemptLifetime)
 	return config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), nil
 }
 
-// Finish takes the provider's answer, starts a session, and returns where to go on.
+// Finish takes the provider's answer and starts a session. Even if it fails, it returns
+// the page that was wanted.
 func (d *Sessions) Finish(w http.ResponseWriter, r *http.Request) (next string, err error) {
-	attempt, _ := url.ParseQuery(d.cookie(r, attemptCookie)) // What is damaged then fails to match.
-	answer := r.URL.Query()
-	if d.provider == nil || !same(attempt.Get("state"), answer.Get("state")) {
-		return "", Refusal("This browser did not begin that sign-in, or it took too long. Try again.")
+	state := r.URL.Query().Get("state")
+	attempt, _ := url.ParseQuery(d.cookie(r, attemptCookie+state)) // What is damaged then fails to match.
+	if d.provider == nil || !same(attempt.Get("state"), state) {
+		return "/", Refusal("This browser did not begin that sign-in, or it took too long. Try again.")
 	}
-	d.setCookie(w, r, attemptCookie, "", -time.Second)
-	if answer.Get("code") == "" {
-		return "", Refusal("The identity provider did not sign you in.")
+	d.setCookie(w, r, attemptCookie+state, "", -time.Second)
+	return LocalPath(attempt.Get("next")), d.finish(w, r, attempt)
+}
+
+func (d *Sessions) finish(w http.ResponseWriter, r *http.Request, attempt url.Values) error {
+	code := r.URL.Query().Get("code")
+	if code == "" {
+		return Refusal("The identity provider did not sign you in. Try again, or ask its administrator to give you this application.")
 	}
-	claims, err := d.provider.redeem(r.Context(), d.origin(r), answer.Get("code"), attempt)
+	claims, tokens, err := d.provider.redeem(r.Context(), d.origin(r), code, attempt)
 	if err != nil {
-		return "", err
+		return err
 	}
+	// An ID token that says enough still serves while UserInfo fails.
+	unanswered := d.provider.addUserInfo(r.Context(), claims, tokens)
 	name, role, err := d.provider.identify(claims)
 	if err != nil {
-		return "", err
+		return cmp.Or(unanswered, err)
 	}
 	var aliases []string
 	for _, each := range nameClaims {
@@ -99,7 +110,7 @@ func (d *Sessions) Finish(w http.ResponseWriter, r *http.Request) (next string, 
 			aliases = append(aliases, alias)
 		}
 	}
-	return LocalPath(attempt.Get("next")), d.start(w, r, Person{Name: name, Role: role, Subject: nameIn(claims, "sub")}, aliases)
+	return d.start(w, r, Person{Name: name, Role: role, Subject: nameIn(claims, "sub")}, aliases)
 }
 
 // nameClaims are those in which providers put a name that a person goes by elsewhere.
@@ -108,8 +119,12 @@ var nameClaims = []string{"sub", "email", "preferred_username", "nickname", "use
 // nameIn returns "" for a claim that is absent or cannot serve as a name.
 func nameIn(claims map[string]any, path string) string {
 	name, _ := claim(claims, path).(string)
+	return usableName(name)
+}
+
+func usableName(name string) string {
 	name = strings.TrimSpace(name)
-	if len(name) > 256 || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+	if len(name) > 256 || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return ""
 	}
 	return name
@@ -117,33 +132,76 @@ func nameIn(claims map[string]any, path string) string {
 
 func same(a, b string) bool { return a != "" && subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
-func (p *provider) redeem(ctx context.Context, origin, code string, attempt url.Values) (claims map[string]any, err error) {
+func (p *provider) redeem(ctx context.Context, origin, code string, attempt url.Values) (claims map[string]any, tokens *oauth2.Token, err error) {
 	config, err := p.config(ctx, origin)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	ctx = oidc.ClientContext(ctx, p.client)
-	tokens, err := config.Exchange(ctx, code, oauth2.VerifierOption(attempt.Get("verifier")))
+	tokens, err = config.Exchange(ctx, code, oauth2.VerifierOption(attempt.Get("verifier")))
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Some providers repeat the code or the client's secret in their description.
-		return nil, fmt.Errorf("the OIDC provider refused the code with %s and %.40q; check the client's id, secret and redirect address", refused.Response.Status, refused.ErrorCode)
+		return nil, nil, fmt.Errorf("the OIDC provider refused the code with %s and %.40q; check the client's id, secret and redirect address", refused.Response.Status, refused.ErrorCode)
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot redeem the code: %w", err)
+		return nil, nil, fmt.Errorf("cannot redeem the code: %w", err)
 	}
 	signed, _ := tokens.Extra("id_token").(string)
 	token, err := p.discovered.Load().Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, signed)
 	if err != nil {
-		return nil, fmt.Errorf("the ID token is not valid: %w", err)
+		return nil, nil, fmt.Errorf("the ID token is not valid: %w", err)
 	}
 	if !same(attempt.Get("nonce"), token.Nonce) {
-		return nil, Refusal("The identity provider answered for another sign-in. Try again.")
+		return nil, nil, Refusal("The identity provider answered for another sign-in. Try again.")
 	}
 	var payload jsontext.Value
 	if err := token.Claims(&payload); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	err = json.Unmarshal(payload, &claims)
-	return claims, err
+	return claims, tokens, err
+}
+
+// errUserInfo leaves out the provider's answer, which can repeat the access token.
+var errUserInfo = errors.New("the ID token does not say enough, and the provider's UserInfo endpoint gave no answer about the same subject")
+
+// addUserInfo adds the claims that the ID token lacks. Many providers put only sub there.
+// It asks even when the token names the person, since their other names count too.
+func (p *provider) addUserInfo(ctx context.Context, claims map[string]any, tokens *oauth2.Token) error {
+	discovered := p.discovered.Load()
+	if discovered.UserInfoEndpoint() == "" {
+		return nil
+	}
+	info, err := discovered.UserInfo(oidc.ClientContext(ctx, p.client), oauth2.StaticTokenSource(tokens))
+	if err != nil || info.Subject != claims["sub"] {
+		return errUserInfo
+	}
+	var payload jsontext.Value
+	var more map[string]any
+	if info.Claims(&payload) != nil || json.Unmarshal(payload, &more) != nil {
+		return errUserInfo
+	}
+	// Whether an address is verified is said of that address alone.
+	switch email := nameIn(claims, "email"); {
+	case email == "" && more["email_verified"] != nil:
+		delete(claims, "email_verified")
+	case email != "" && email != nameIn(more, "email"):
+		delete(more, "email_verified")
+	}
+	addMissing(claims, more)
+	return nil
+}
+
+// addMissing goes into objects, since a claim can be a path.
+func addMissing(claims, more map[string]any) {
+	for name, value := range more {
+		have, isObject := claims[name].(map[string]any)
+		given, _ := value.(map[string]any)
+		if isObject {
+			addMissing(have, given)
+		} else if claims[name] == nil || claims[name] == "" {
+			claims[name] = value
+		}
+	}
 }
 
 func (p *provider) identify(claims map[string]any) (name string, role Role, err error) {

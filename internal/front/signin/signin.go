@@ -1,13 +1,12 @@
 // Package signin tells who is at a browser: the holder of the link that serve
-// prints on loopback, or someone whom an OIDC provider vouches for. Sessions are
-// kept in the ledger, so every replica knows them.
+// prints on loopback or of one that an admin made, or someone whom an OIDC provider
+// vouches for. Sessions are kept in the ledger, so every replica knows them.
 package signin
 
 import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -32,17 +31,19 @@ var roleNames = []string{"anyone", "viewer", "approver", "admin"}
 
 func (r Role) String() string { return roleNames[r] }
 
-// Operator is the one person whom the link signs in.
+// Operator is the one person whom the link that serve prints signs in.
 const Operator = "operator"
 
 // A Person is someone who is signed in.
 type Person struct {
 	Name string
 	Role Role
-	// Via is "link", or the OIDC issuer.
+	// Via is "link" for the operator, "link made by NAME", or the OIDC issuer.
 	Via string
 	// Subject is the provider's own id for them, if there is a provider.
 	Subject string
+	// link is the hash of the [Link] that they came by, if any.
+	link []byte
 }
 
 type personKey struct{}
@@ -69,7 +70,7 @@ type Sessions struct {
 	lifetime time.Duration
 	// public is nil unless the settings give the console's address.
 	public *url.URL
-	// At most one of provider and key is set: with both, one person could be two.
+	// With a provider there is no key and no link works: with both, one person could be two.
 	provider *provider
 	key      string
 	via      string
@@ -78,8 +79,8 @@ type Sessions struct {
 	terms string
 }
 
-// New returns the sessions of a console. With no provider in the settings, the operator
-// signs in by a link on loopback, and no one signs in elsewhere.
+// New returns the sessions of a console. With no provider in the settings, people
+// sign in by links, and on loopback the operator has one.
 func New(settings Settings, l *ledger.Ledger, loopback bool) (*Sessions, error) {
 	d := &Sessions{ledger: l, lifetime: settings.Session}
 	if settings.URL != "" {
@@ -100,6 +101,8 @@ func New(settings Settings, l *ledger.Ledger, loopback bool) (*Sessions, error) 
 		d.key = rand.Text()
 		d.via = "link"
 		d.terms = "link"
+	default:
+		d.terms = "links beyond loopback" // No session of the operator's counts here.
 	}
 	return d, nil
 }
@@ -115,16 +118,42 @@ func (d *Sessions) Link() string {
 	if d.key == "" {
 		return ""
 	}
-	return "/sign-in?key=" + d.key
+	return linkPath + d.key
 }
 
-// Admit signs in the holder of the link's key.
+// Admit signs in the holder of a link's key.
 func (d *Sessions) Admit(w http.ResponseWriter, r *http.Request, key string) error {
-	if d.key == "" || subtle.ConstantTimeCompare([]byte(key), []byte(d.key)) != 1 {
-		return Refusal("That is not this server's sign-in link. A link works until the server stops.")
+	if d.provider != nil {
+		return Refusal("Sign-in links do not work here, because an identity provider is set up. Continue with single sign-on.")
 	}
-	return d.start(w, r, Person{Name: Operator, Role: Admin}, nil)
+	if same(d.key, key) {
+		return d.start(w, r, Person{Name: Operator, Role: Admin}, nil)
+	}
+	person, err := useLink(r.Context(), d.ledger, key)
+	if err != nil {
+		return err
+	}
+	return d.start(w, r, person, nil)
 }
+
+const wantedCookie = "counterfoil-wanted"
+
+// Remember notes the page that a browser wanted, since a link is opened from elsewhere.
+func (d *Sessions) Remember(w http.ResponseWriter, r *http.Request, next string) {
+	d.setCookie(w, r, wantedCookie, url.QueryEscape(LocalPath(next)), attemptLifetime)
+}
+
+// Wanted returns that page once, or else "/".
+func (d *Sessions) Wanted(w http.ResponseWriter, r *http.Request) string {
+	next, _ := url.QueryUnescape(d.cookie(r, wantedCookie)) // What is damaged is no path.
+	if next != "" {
+		d.setCookie(w, r, wantedCookie, "", -time.Second)
+	}
+	return LocalPath(next)
+}
+
+// Address returns the whole address of a path, as the request's browser sees the console.
+func (d *Sessions) Address(r *http.Request, path string) string { return d.origin(r) + path }
 
 func (d *Sessions) start(w http.ResponseWriter, r *http.Request, p Person, aliases []string) error {
 	secret := rand.Text() + rand.Text()
@@ -143,7 +172,7 @@ func (d *Sessions) hash(secret string) []byte {
 // Who returns the person behind a request, or nil.
 func (d *Sessions) Who(r *http.Request) (*Person, error) {
 	secret := d.cookie(r, sessionCookie)
-	if secret == "" || d.via == "" {
+	if secret == "" {
 		return nil, nil
 	}
 	return findSession(r.Context(), d.ledger, d.hash(secret), d.via)

@@ -2,10 +2,10 @@ package signin
 
 import (
 	"context"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"slices"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -19,19 +19,30 @@ func addSession(ctx context.Context, l *ledger.Ledger, hash []byte, p Person, al
 		if err := plan.RecordNames(tx, p.Name, aliases); err != nil {
 			return err
 		}
-		return tx.Exec(`INSERT INTO sign_ins (hash, name, role, subject, expires) VALUES (?, ?, ?, ?, ?)`, hash, p.Name, p.Role.String(), p.Subject, expires.UnixMicro())
+		return tx.Exec(`INSERT INTO sign_ins (hash, name, role, subject, link, expires) VALUES (?, ?, ?, ?, ?, ?)`,
+			hash, p.Name, p.Role.String(), p.Subject, p.link, expires.UnixMicro())
 	})
 }
 
 // findSession returns who is signed in with a session, or nil if it has ended.
 func findSession(ctx context.Context, l *ledger.Ledger, hash []byte, via string) (*Person, error) {
-	var name, role, subject string
-	found, err := l.Read(ctx).Row(`SELECT name, role, subject FROM sign_ins WHERE hash = ? AND expires > ?`, []any{hash, time.Now().UnixMicro()}, &name, &role, &subject)
+	p := &Person{Via: via}
+	var role, maker string
+	now := time.Now().UnixMicro()
+	found, err := l.Read(ctx).Row(`SELECT s.name, s.role, s.subject, s.link, coalesce(k.maker, '') FROM sign_ins s LEFT JOIN sign_in_links k ON k.hash = s.link
+		WHERE s.hash = ? AND s.expires > ? AND (s.link IS NULL OR k.revoked = 0 AND k.expires > ?)`, []any{hash, now, now}, &p.Name, &role, &p.Subject, &p.link, &maker)
 	if !found || err != nil {
 		return nil, err
 	}
-	return &Person{name, Role(max(0, slices.Index(roleNames, role))), via, subject}, nil
+	p.Role = roleNamed(role)
+	if len(p.link) > 0 {
+		p.Via = "link made by " + maker
+	}
+	return p, nil
 }
+
+// roleNamed returns Anyone for what is not a role.
+func roleNamed(name string) Role { return Role(max(0, slices.Index(roleNames, name))) }
 
 func endSession(ctx context.Context, l *ledger.Ledger, hash []byte) error {
 	return l.Write(ctx, func(tx db.Session) error { return tx.Exec(`DELETE FROM sign_ins WHERE hash = ?`, hash) })

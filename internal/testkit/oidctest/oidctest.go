@@ -2,7 +2,10 @@
 package oidctest
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -49,8 +52,12 @@ func (p *Provider) Configure(t testing.TB, home, more string) {
 	}
 }
 
-// Claims are laid over those that any ID token has.
+// Claims are laid over those that any ID token has. Those under the name [UserInfo] are
+// given by that endpoint instead.
 type Claims map[string]any
+
+// UserInfo names the Claims within Claims that the ID token lacks.
+const UserInfo = "userinfo"
 
 type user struct {
 	*mockoidc.MockUser
@@ -59,10 +66,16 @@ type user struct {
 
 func (u user) Claims(_ []string, base *mockoidc.IDTokenClaims) (jwt.Claims, error) {
 	claims := jwt.MapClaims{"iss": base.Issuer, "aud": base.Audience, "sub": base.Subject, "exp": base.ExpiresAt, "iat": base.IssuedAt, "nonce": base.Nonce}
-	for name, value := range u.claims {
-		claims[name] = value
-	}
+	maps.Copy(claims, u.claims)
+	delete(claims, UserInfo)
 	return claims, nil
+}
+
+func (u user) Userinfo([]string) ([]byte, error) {
+	info := Claims{"sub": cmp.Or(u.claims["sub"], any(u.Subject))}
+	more, _ := u.claims[UserInfo].(Claims)
+	maps.Copy(info, more)
+	return json.Marshal(info)
 }
 
 // Expect says who signs in next.

@@ -1,0 +1,238 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
+)
+
+// catalogTimeout keeps a slow catalog from holding a review back.
+const catalogTimeout = 10 * time.Second
+
+// Evidence is what an approver is shown besides the steps. At most one of Schema, Rights
+// and Recovery is set.
+type Evidence struct {
+	Schema   *schemagate.Inspection
+	Rights   *rights.Report
+	Recovery *Selection
+	// Assets are those that the plan acts on and a catalog describes.
+	Assets []Asset
+	// Impacts are the past decisions that the plan would affect, if it has yet to run.
+	Impacts []*query.WhatIf
+}
+
+// An Asset is what a catalog says about one.
+type Asset struct {
+	URN string
+	// ColumnLabels are those of any of its columns.
+	Owners, Labels, ColumnLabels []string
+	// Consumers is nil if they were not counted.
+	Consumers          *int
+	Dashboards, Models []string
+	// Paths lead to some of its consumers.
+	Paths [][]string
+}
+
+// Evidence gathers that for a plan. It changes nothing.
+func (s *Service) Evidence(ctx context.Context, r *plan.Record) (*Evidence, error) {
+	e := new(Evidence)
+	undecided := r.Run == nil && r.State != plan.Rejected && r.State != plan.Superseded
+	switch r.Plan.Kind {
+	case recovery.Kind:
+		subjects, err := s.recovery.Subjects(ctx, r.Plan.Steps)
+		e.Recovery = selectionOf(subjects)
+		e.Recovery.Reasons, e.Recovery.Campaigns = recovery.Reasons(r.File), recovery.Campaigns(r.Plan.Steps)
+		return e, err
+	case schemagate.Kind:
+		return e, s.addSchema(ctx, e, r, undecided)
+	case rights.Kind:
+		return e, s.addRights(ctx, e, r, undecided)
+	}
+	e.Assets = s.describe(ctx, r.Plan.Steps[0].Subject)
+	return e, nil
+}
+
+// SchemaGate returns nil if its settings are wrong.
+func (s *Service) SchemaGate() *schemagate.Gate {
+	g, _ := s.plans.Executors[schemagate.Kind].(*schemagate.Gate)
+	return g
+}
+
+func (s *Service) addSchema(ctx context.Context, e *Evidence, r *plan.Record, undecided bool) (err error) {
+	g := s.SchemaGate()
+	if g == nil {
+		return nil
+	}
+	if e.Schema, err = g.Inspect(ctx, r); err != nil {
+		return err
+	}
+	asking, cancel := context.WithTimeout(ctx, catalogTimeout)
+	defer cancel()
+	for _, table := range e.Schema.Tables {
+		asset := assetOf(table)
+		asset.Paths = g.Paths(asking, table)
+		e.Assets = append(e.Assets, asset)
+	}
+	if !undecided {
+		return nil
+	}
+	for _, changes := range e.Schema.Supposed {
+		answer, err := s.whatIf(ctx, g.Catalog, s.read.Settings, impact.Question{Changes: changes, CatalogTimeout: catalogTimeout})
+		if err != nil {
+			return err
+		}
+		e.Impacts = append(e.Impacts, answer)
+	}
+	return nil
+}
+
+func (s *Service) addRights(ctx context.Context, e *Evidence, r *plan.Record, undecided bool) error {
+	in, err := rights.Inspect(r.File)
+	if err != nil {
+		return nil //nolint:nilerr // Its steps say that they cannot be shown, and why.
+	}
+	if e.Rights, err = rights.NewReport(ctx, s.plans, r); err != nil {
+		return err
+	}
+	var assets []string
+	for _, a := range e.Rights.Assets {
+		assets = append(assets, a.URN)
+	}
+	e.Assets = s.describe(ctx, assets...)
+	if !undecided || in.Question == nil {
+		return nil
+	}
+	settings := s.read.Settings
+	settings.LineageHops = 0
+	answer, err := s.whatIf(ctx, nil, settings, *in.Question)
+	e.Impacts = []*query.WhatIf{answer}
+	return err
+}
+
+// whatIf keeps every finding, the worst first.
+func (s *Service) whatIf(ctx context.Context, source *catalog.Catalog, settings impact.Settings, q impact.Question) (*query.WhatIf, error) {
+	answer := &query.WhatIf{Page: query.Page{ScanComplete: true}}
+	summary, err := impact.WhatIf(ctx, s.plans.Ledger, source, settings, q, func(f impact.Finding) error {
+		if f.State.Affected() {
+			answer.Findings = append(answer.Findings, f)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	answer.Summary = *summary
+	slices.SortStableFunc(answer.Findings, func(a, b impact.Finding) int {
+		switch {
+		case a.State.Outranks(b.State):
+			return -1
+		case b.State.Outranks(a.State):
+			return 1
+		}
+		return 0
+	})
+	return answer, nil
+}
+
+// describe leaves out what the catalog lacks or does not give in time.
+func (s *Service) describe(ctx context.Context, urns ...string) (assets []Asset) {
+	var targets []gate.Target
+	for _, each := range urns {
+		if urn.Valid(each) {
+			targets = append(targets, gate.Target{URN: each})
+		}
+	}
+	_ = (&gate.Gate{Catalog: s.read.Catalog, Timeout: catalogTimeout}).Describe(ctx, targets) // The facts then stay unknown.
+	for _, target := range targets {
+		if exists, _ := gate.Get[bool](target.Facts, "asset.exists"); exists {
+			assets = append(assets, assetOf(target))
+		}
+	}
+	return assets
+}
+
+func assetOf(t gate.Target) Asset {
+	list := func(fact string) []string {
+		names, _ := gate.Get[[]string](t.Facts, fact)
+		return names
+	}
+	a := Asset{
+		URN: t.URN, Labels: list("asset.labels"), ColumnLabels: list("asset.column_labels"),
+		Dashboards: list("lineage.dashboards"), Models: list("lineage.production_models"),
+	}
+	for _, owner := range list("asset.owners") {
+		a.Owners = append(a.Owners, gate.Name(owner))
+	}
+	if total, known := gate.Get[int](t.Facts, "lineage.total"); known {
+		a.Consumers = &total
+	}
+	return a
+}
+
+// A Selection is the decisions that a recovery would settle.
+type Selection struct {
+	// Subjects has one for each step.
+	Subjects []recovery.Subject
+	// Each grouping covers them all. Effects come gravest first, and the others largest first.
+	Agents, Assets, Effects []Group
+	Reasons, Campaigns      []string
+	First, Last             time.Time
+}
+
+// A Group is the decisions that share an agent, an asset or an effect.
+type Group struct {
+	Name   string
+	Count  int
+	States map[materiality.State]int
+	// Tools are those that have the effect.
+	Tools []string
+}
+
+func selectionOf(subjects []recovery.Subject) *Selection {
+	s := &Selection{
+		Subjects: subjects,
+		Agents:   groupBy(subjects, func(s recovery.Subject) string { return s.Agent }),
+		Assets:   groupBy(subjects, func(s recovery.Subject) string { return s.Asset }),
+		Effects:  groupBy(subjects, func(s recovery.Subject) string { return s.Effect }),
+	}
+	slices.SortFunc(s.Effects, func(a, b Group) int {
+		return slices.Index(recovery.Effects, a.Name) - slices.Index(recovery.Effects, b.Name)
+	})
+	if len(subjects) > 0 {
+		byStart := func(a, b recovery.Subject) int { return a.Started.Compare(b.Started) }
+		s.First, s.Last = slices.MinFunc(subjects, byStart).Started, slices.MaxFunc(subjects, byStart).Started
+	}
+	return s
+}
+
+func groupBy(subjects []recovery.Subject, key func(recovery.Subject) string) []Group {
+	groups := map[string]Group{}
+	for _, subject := range subjects {
+		g, found := groups[key(subject)]
+		if !found {
+			g = Group{Name: key(subject), States: map[materiality.State]int{}}
+		}
+		g.Count++
+		g.States[subject.State]++
+		for _, tool := range subject.Tools {
+			if !slices.Contains(g.Tools, tool) {
+				g.Tools = append(g.Tools, tool)
+			}
+		}
+		groups[g.Name] = g
+	}
+	return slices.SortedFunc(maps.Values(groups), func(a, b Group) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Name, b.Name)) })
+}
