@@ -14,57 +14,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
 )
 
-// propose plans a way out of quarantine, with the person as its requester.
-func (c *Console) propose(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	request := recovery.Request{Target: r.PostForm.Get("target"), Accept: typed(r, "accept"), Link: typed(r, "link"), Runs: r.PostForm["run"]}
-	if (request.Accept == "") == (request.Link == "") {
-		return nil, badRequest("Choose one way out: give a reason for accepting, or the id of a successor.")
-	}
-	var err error
-	if strings.HasPrefix(request.Target, "campaign:") && request.Link == "" {
-		_, err = c.read.Campaign(r.Context(), request.Target)
-	} else if request.Target, err = c.findRun(r, request.Target); err == nil && request.Link != "" {
-		request.Link, err = c.findRun(r, request.Link)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if request.Runs != nil && !strings.HasPrefix(request.Target, "campaign:") {
-		return nil, badRequest("Decisions can be selected only among those of a campaign. Open the campaign, and select them there.")
-	}
-	person := signin.From(r.Context())
-	file := &plan.File{Plan: plan.Plan{Requester: person.Name, Authenticated: person.Subject}}
-	if _, err := c.recovery.Plan(r.Context(), file, request); err != nil {
-		return nil, err
-	}
-	record, err := c.planner.Propose(r.Context(), file, false)
-	if err != nil {
-		return nil, err
-	}
-	return seeOther(href(record.ID)), nil
-}
-
 // typed returns a field as it was typed, which a browser sends with CRLF.
 func typed(r *http.Request, field string) string {
 	return strings.TrimSpace(strings.ReplaceAll(r.PostForm.Get(field), "\r\n", "\n"))
-}
-
-func (c *Console) findRun(r *http.Request, id string) (wholeID string, err error) {
-	found, err := c.read.Receipt(r.Context(), id)
-	if err != nil {
-		return "", err
-	}
-	if found.Kind != dbom.KindRun {
-		return "", badRequest(hashid.Short(found.ID) + " is not the receipt of a run.")
-	}
-	return found.ID, nil
 }
 
 func (c *Console) attester() (crypto.Signer, error) {
