@@ -166,8 +166,8 @@ func TestEveryClaimThatNamesAPersonIsCompared(t *testing.T) {
 		w.Fails(t, 1, "self-approval", "approve", strings.TrimPrefix(own, "/plans/"), "--key", key)
 
 		id := w.request(run, "It stands.", "--approvers", "2")
-		w.OK(t, "approve", id, "--key", key)
 		want(t, pat.post(pageOf(id)+"/approve"), http.StatusSeeOther)
+		w.OK(t, "approve", id, "--key", key)
 		want(t, as("p.lee@new.test").post(pageOf(id)+"/approve"), http.StatusSeeOther)
 		w.expectState(id, "pending")
 		if bundle := string(rt.Must(os.ReadFile(w.Out(t, "export")))); !strings.Contains(bundle, `"authenticated":"u-17"`) {
