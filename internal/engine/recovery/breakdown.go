@@ -10,14 +10,13 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/store/label"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // A Subject is the decision that a step would settle, as an approver needs to see it.
 type Subject struct {
-	Receipt, Agent, Label string
-	Started               time.Time
+	Receipt, Agent string
+	Started        time.Time
 	// State and Asset are those of its worst finding among the step's campaigns. Asset is what
 	// the run used, and is empty if it is held for another reason.
 	State materiality.State
@@ -41,20 +40,15 @@ func Campaigns(steps []plan.Step) (ids []string) {
 	return ids
 }
 
-// Reasons returns the different reasons for which a plan accepts decisions.
-func Reasons(f *plan.File) (reasons []string) {
-	seen := map[string]bool{"": true}
-	for _, step := range f.Plan.Steps {
+// Reasons returns the commitments to the different reasons for which steps accept decisions.
+func Reasons(steps []plan.Step) (commitments []string) {
+	for _, step := range steps {
 		p, _ := paramsOf(step) // Describe reports a step that cannot be read.
-		if seen[p.Reason] {
-			continue
-		}
-		seen[p.Reason] = true
-		if reason, _, err := f.Text(p.Reason); err == nil {
-			reasons = append(reasons, reason)
+		if p.Reason != "" && !slices.Contains(commitments, p.Reason) {
+			commitments = append(commitments, p.Reason)
 		}
 	}
-	return reasons
+	return commitments
 }
 
 func subjectsOf(steps []plan.Step) []string {
@@ -68,12 +62,7 @@ func subjectsOf(steps []plan.Step) []string {
 // Subjects returns one for each step.
 func (x *Executor) Subjects(ctx context.Context, steps []plan.Step) (subjects []Subject, err error) {
 	for page := range slices.Chunk(steps, pageSize) {
-		ids := subjectsOf(page)
-		runs, err := x.findAll(ctx, ids)
-		if err != nil {
-			return nil, err
-		}
-		labels, err := label.Read(x.Sealer.Ledger.Read(ctx), x.Key, ids)
+		runs, err := x.findAll(ctx, subjectsOf(page))
 		if err != nil {
 			return nil, err
 		}
@@ -82,7 +71,6 @@ func (x *Executor) Subjects(ctx context.Context, steps []plan.Step) (subjects []
 			if err != nil {
 				return nil, err
 			}
-			subject.Label = labels[step.Subject]
 			subjects = append(subjects, subject)
 		}
 	}

@@ -73,9 +73,10 @@ func TestAHeldCallIsShownOnlyToAnApproverWhoAsks(t *testing.T) {
 	approver := person{w, provider.SignIn(t, w.server.API, "approver@example.org", "approvers")}
 	approver.expectNoCanary(pageOf(id))
 	want(t, viewer.get("/plans"), http.StatusOK, "Held call", "Call update_description on commerce.orders", "catalog-bot")
+	want(t, viewer.get(pageOf(id)), http.StatusOK, "Ownerscommerce", "Tier1 mutation reviewcommerce.orders")
 	want(t, viewer.post(pageOf(id)+"/reveal"), http.StatusForbidden)
 	whole := approver.post(pageOf(id) + "/reveal")
-	want(t, whole, http.StatusOK, `"description":"`+corpus.Canary)
+	want(t, whole, http.StatusOK, `"description": "`+corpus.Canary)
 	if strings.Contains(approver.get(pageOf(id)).Body, `id="approve"`) || !strings.Contains(whole.Body, `id="approve"`) {
 		t.Error("approving is not offered exactly where the arguments are shown")
 	}

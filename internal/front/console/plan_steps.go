@@ -2,10 +2,12 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
@@ -36,6 +38,7 @@ type stepView struct {
 	Number int
 	// Decision is set in a recovery.
 	Decision *recovery.Subject
+	Label    string
 	Lines    []line
 	// Unreadable says why there are no lines.
 	Unreadable string
@@ -57,6 +60,10 @@ func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err erro
 		text, code := strings.CutPrefix(text, "  | ")
 		if last := len(lines) - 1; code && last >= 0 && lines[last].Code {
 			lines[last].Text += "\n" + text
+		} else if arguments, found := strings.CutPrefix(text, "with {"); found && step.Action == "call" {
+			laidOut := jsontext.Value("{" + arguments)
+			_ = laidOut.Indent(jsontext.WithIndent("  ")) // On an error it stays as it is.
+			lines = append(lines, line{Text: "with these arguments:"}, line{string(laidOut), true})
 		} else {
 			// A value must not pass for further lines of the plan.
 			lines = append(lines, line{strings.ReplaceAll(text, "\n", " ↵ "), code})
@@ -102,6 +109,14 @@ func (c *Console) describeSteps(ctx context.Context, view *planView, from int, f
 	for _, p := range progress[first-1 : last] {
 		step := c.describeStep(view, p.Number)
 		step.Status = p.Status
+		if step.Unreadable != "" {
+			view.Unshown = fmt.Sprintf("Step %d cannot be shown, so the plan cannot be approved.", p.Number)
+		}
+		if step.Decision != nil {
+			if step.Label, err = c.read.Label(ctx, step.Subject); err != nil {
+				return err
+			}
+		}
 		if p.Outcome != nil {
 			stated := statement.ReadOutcome(p.Outcome.Header())
 			step.Outcome, step.Successor, step.Answer = p.Outcome.ID(), stated.Successor, stated.Answer
@@ -173,6 +188,24 @@ func numberLines(sql string, in *schemagate.Inspection) (lines []sqlLine) {
 		}
 	}
 	return lines
+}
+
+// HeldStatements returns the start of each, up to its first semicolon or some lines.
+func (v *planView) HeldStatements() (starts []sqlLine) {
+	const most = 12
+	for i, start := range v.SQL {
+		if !start.Held {
+			continue
+		}
+		for _, next := range v.SQL[i+1 : min(i+most, len(v.SQL))] {
+			if strings.Contains(start.Text, ";") {
+				break
+			}
+			start.Text += "\n" + next.Text
+		}
+		starts = append(starts, start)
+	}
+	return starts
 }
 
 // grounds are why a call was held, from its step's parameters, which hold no content.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 )
 
@@ -55,10 +56,14 @@ var codeWords = map[string]string{
 	"environment":             "The catalog does not say in which environment it is used.",
 }
 
-// Explain puts a code in a sentence. A name after the code stays as it is.
+// Explain puts a code in a sentence. An asset can follow the code.
 func (*planView) Explain(code string) string {
-	code, name, _ := strings.Cut(code, " ")
-	return strings.TrimSpace(cmp.Or(codeWords[code], sentence(words(code))) + " " + name)
+	code, asset, named := strings.Cut(code, " ")
+	text := cmp.Or(codeWords[code], sentence(words(code)))
+	if named {
+		return strings.TrimSuffix(text, ".") + ": " + query.ShortName(asset) + "."
+	}
+	return text
 }
 
 var hazardWords = map[string]string{

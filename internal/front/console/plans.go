@@ -80,6 +80,7 @@ type impactView struct {
 	// Findings are the first few.
 	Findings []impact.Finding
 	Affected int
+	Schema   bool
 }
 
 // holdsContent reports whether a plan has a call's arguments, or SQL as it was given.
@@ -196,9 +197,6 @@ func (c *Console) addDecisions(r *http.Request, view *planView) error {
 	if _, err := c.attester(); err != nil {
 		view.Unsigned = sentence(err.Error())
 	}
-	if err := c.checkShown(record); err != nil {
-		view.Unshown = err.Error()
-	}
 	// Changing an approval starts from what it covers.
 	if view.Mine != nil && !view.Form.Has("replaces") {
 		view.Form = url.Values{"steps": {view.Mine.Steps}}
@@ -215,7 +213,7 @@ func (c *Console) addDrawings(r *http.Request, view *planView) (err error) {
 				return err
 			}
 		}
-		view.Drawings = append(view.Drawings, impactView{answer.Summary, layOut(answer.Outline(), &answer.Summary), findings, len(answer.Findings)})
+		view.Drawings = append(view.Drawings, impactView{answer.Summary, layOut(answer.Outline(), &answer.Summary), findings, len(answer.Findings), view.Schema != nil})
 	}
 	return nil
 }

@@ -158,7 +158,7 @@ func TestAMigrationIsOneReviewAndIsShownWhole(t *testing.T) {
 	assert.Contains(t, operator.post(page+"/reveal").Body, `<li id="line-231"><mark>DROP TABLE appointments;</mark>`)
 
 	again := operator.post(page+"/approve", "shown", "1", "expires", "soon", "reason", "Its readers\r\nhave moved.")
-	want(t, again, http.StatusBadRequest, "Choose how long", "DROP TABLE appointments;")
+	want(t, again, http.StatusBadRequest, "Choose how long", "Line 231DROP TABLE appointments;")
 	assert.Contains(t, again.Body, ">Its readers\nhave moved.</textarea>")
 	want(t, operator.post(page+"/reject"), http.StatusSeeOther)
 	assert.Contains(t, operator.get("/plans").Body, pageOf(w.planTo("expand")), "the safer migration is still on offer")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
@@ -15,8 +16,10 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // catalogTimeout keeps a slow catalog from holding a review back.
@@ -32,6 +35,8 @@ type Evidence struct {
 	Assets []Asset
 	// Impacts are the past decisions that the plan would affect, if it has yet to run.
 	Impacts []*query.WhatIf
+
+	hits []gate.Hit
 }
 
 // An Asset is what a catalog says about one.
@@ -52,17 +57,69 @@ func (s *Service) Evidence(ctx context.Context, r *plan.Record) (*Evidence, erro
 	undecided := r.Run == nil && r.State != plan.Rejected && r.State != plan.Superseded
 	switch r.Plan.Kind {
 	case recovery.Kind:
-		subjects, err := s.recovery.Subjects(ctx, r.Plan.Steps)
-		e.Recovery = selectionOf(subjects)
-		e.Recovery.Reasons, e.Recovery.Campaigns = recovery.Reasons(r.File), recovery.Campaigns(r.Plan.Steps)
-		return e, err
+		return e, s.addRecovery(ctx, e, r)
 	case schemagate.Kind:
 		return e, s.addSchema(ctx, e, r, undecided)
 	case rights.Kind:
 		return e, s.addRights(ctx, e, r, undecided)
 	}
 	e.Assets = s.describe(ctx, r.Plan.Steps[0].Subject)
-	return e, nil
+	return e, s.addMessages(ctx, e, r)
+}
+
+func (s *Service) addRecovery(ctx context.Context, e *Evidence, r *plan.Record) error {
+	id := r.Plan.ID()
+	selection, known := s.selections.Get(id)
+	if !known {
+		subjects, err := s.recovery.Subjects(ctx, r.Plan.Steps)
+		if err != nil {
+			return err
+		}
+		selection = selectionOf(subjects)
+		selection.Campaigns, selection.reasons = recovery.Campaigns(r.Plan.Steps), recovery.Reasons(r.Plan.Steps)
+		s.selections.Add(id, selection)
+	}
+	for _, commitment := range selection.reasons {
+		if reason, _, err := r.Text(commitment); err == nil { // It can have been erased.
+			selection.Reasons = append(selection.Reasons, reason)
+		}
+	}
+	e.Recovery = &selection
+	return nil
+}
+
+// addMessages words the hits of the verdict that was sealed with a plan, by today's rules.
+func (s *Service) addMessages(ctx context.Context, e *Evidence, r *plan.Record) error {
+	g := s.SchemaGate()
+	if g == nil {
+		return nil
+	}
+	soonAfter := ledger.Filter{Kind: dbom.KindVerdict, From: r.Created.Add(-time.Second), Until: r.Created.Add(10 * time.Second)}
+	for record, err := range s.plans.Ledger.Records(ctx, soonAfter) {
+		if err != nil {
+			return err
+		}
+		verdict, err := record.Parse()
+		if err != nil || statement.ReadVerdict(verdict.Header()).Plan != r.ID {
+			continue
+		}
+		if replay, err := g.Policy.Replay(verdict); err == nil { // Without it, rules are shown by name.
+			e.hits = replay.Decision.Hits
+		}
+		break
+	}
+	return nil
+}
+
+// Message returns what a rule says about a target, or about any if that is "". It is empty
+// if that takes facts which no receipt holds.
+func (e *Evidence) Message(rule, target string) string {
+	for _, hit := range e.hits {
+		if hit.Rule == rule && !hit.Undecided && (target == "" || hit.Target == target) {
+			return hit.Message
+		}
+	}
+	return ""
 }
 
 // SchemaGate returns nil if its settings are wrong.
@@ -112,6 +169,9 @@ func (s *Service) addRights(ctx context.Context, e *Evidence, r *plan.Record, un
 		assets = append(assets, a.URN)
 	}
 	e.Assets = s.describe(ctx, assets...)
+	if err := s.addMessages(ctx, e, r); err != nil {
+		return err
+	}
 	if !undecided || in.Question == nil {
 		return nil
 	}
@@ -190,6 +250,8 @@ type Selection struct {
 	Agents, Assets, Effects []Group
 	Reasons, Campaigns      []string
 	First, Last             time.Time
+	// reasons are the commitments to Reasons, which are never cached.
+	reasons []string
 }
 
 // A Group is the decisions that share an agent, an asset or an effect.
@@ -201,8 +263,8 @@ type Group struct {
 	Tools []string
 }
 
-func selectionOf(subjects []recovery.Subject) *Selection {
-	s := &Selection{
+func selectionOf(subjects []recovery.Subject) Selection {
+	s := Selection{
 		Subjects: subjects,
 		Agents:   groupBy(subjects, func(s recovery.Subject) string { return s.Agent }),
 		Assets:   groupBy(subjects, func(s recovery.Subject) string { return s.Asset }),

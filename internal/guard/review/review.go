@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
@@ -28,6 +30,8 @@ type Service struct {
 	plans    *plan.Service
 	recovery *recovery.Executor
 	read     *query.Service
+	// selections are by plan, since making one reads every run in it.
+	selections *lru.Cache[string, Selection]
 
 	mu sync.Mutex
 	// known has the last entry made for each plan, so that most are read once.
@@ -36,7 +40,8 @@ type Service struct {
 
 // New returns the queue of a ledger's plans.
 func New(plans *plan.Service, recoveries *recovery.Executor, read *query.Service) *Service {
-	return &Service{plans: plans, recovery: recoveries, read: read, known: map[string]*Entry{}}
+	selections, _ := lru.New[string, Selection](4) // The size is positive.
+	return &Service{selections: selections, plans: plans, recovery: recoveries, read: read, known: map[string]*Entry{}}
 }
 
 // each returns an entry for every plan, the newest first.
