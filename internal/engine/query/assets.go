@@ -62,21 +62,35 @@ func (s *Service) resolveAsset(ctx context.Context, name string) (namedAsset, er
 	if urn.Type(name) != "" {
 		return s.resolveURN(ctx, name)
 	}
-	known, err := s.knownAssets(ctx)
+	found, known, err := s.called(ctx, name)
 	if err != nil {
 		return namedAsset{}, err
 	}
+	return s.only(ctx, name, found, known)
+}
+
+// AssetsCalled returns the URNs of all that a name can mean, for someone to choose from.
+func (s *Service) AssetsCalled(ctx context.Context, name string) (assets []string, err error) {
+	found, _, err := s.called(ctx, strings.TrimSpace(name))
+	for _, each := range found {
+		assets = append(assets, each.urn)
+	}
+	return assets, err
+}
+
+// called returns the assets that have a name, and the URNs of all that are known.
+func (s *Service) called(ctx context.Context, name string) (found []namedAsset, known []string, err error) {
+	if known, err = s.knownAssets(ctx); err != nil {
+		return nil, nil, err
+	}
 	table := unquoted.Replace(name)
-	var found []namedAsset
 	for _, asset := range known {
 		if endAlike(ShortName(asset), table) || strings.EqualFold(ShortName(asset), name) || strings.EqualFold(asset, name) {
 			found = append(found, namedAsset{urn: asset})
 		}
 	}
-	if found, err = s.addSpelled(ctx, found, table); err != nil {
-		return namedAsset{}, err
-	}
-	return s.only(ctx, name, found, known)
+	found, err = s.addSpelled(ctx, found, table)
+	return found, known, err
 }
 
 // unquoted takes SQL's quotes off the parts of a name.
@@ -148,7 +162,7 @@ func (s *Service) everSeen() *catalog.Catalog {
 // inCatalog is also true during an outage, which whoever walks the lineage reports.
 func (s *Service) inCatalog(ctx context.Context, asset string) bool {
 	ever := s.everSeen()
-	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
+	ctx, cancel := context.WithTimeout(ctx, CatalogTimeout)
 	defer cancel()
 	exists, err := ever.Exists(ctx, asset)
 	if exists[asset] || err != nil {

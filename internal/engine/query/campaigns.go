@@ -71,11 +71,11 @@ type FindingSearch struct {
 }
 
 func (q *FindingSearch) matches(f *impact.Finding) bool {
-	return (q.Agent == "" || f.Agent == q.Agent) && (q.Used == "" || usedAsset(f) == q.Used) && (f.Quarantined || !q.Quarantined)
+	return (q.Agent == "" || f.Agent == q.Agent) && (q.Used == "" || UsedAsset(f) == q.Used) && (f.Quarantined || !q.Quarantined)
 }
 
-// usedAsset is the changed asset or the one downstream that a run used, if any.
-func usedAsset(f *impact.Finding) string {
+// UsedAsset is the changed asset or the one downstream that a run used, if any.
+func UsedAsset(f *impact.Finding) string {
 	switch {
 	case len(f.Path) > 0:
 		return f.Path[len(f.Path)-1]

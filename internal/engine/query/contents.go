@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -69,6 +70,8 @@ type Dependency struct {
 	Status         string   `json:"status,omitempty"`
 	Columns        []string `json:"columns,omitempty"`
 	ColumnCoverage string   `json:"column_coverage,omitempty"`
+	// By is the span of the call that used it, and Access is set if that wrote to it.
+	By, Access string `json:"-"`
 }
 
 // An Item is any other: an output, an evaluation, a finding, a step.
@@ -112,7 +115,7 @@ func contentsOf(r *receipt.Receipt, from, limit int) Contents {
 			if index >= from && len(c.Dependencies) < limit {
 				c.Dependencies = append(c.Dependencies, Dependency{
 					index, item.URN, cmp.Or(item.Table, item.Name, ShortName(item.URN)), item.Platform, item.SpanID,
-					item.State, item.Via, item.Role, item.Status, item.Columns, item.ColumnCoverage,
+					item.State, item.Via, item.Role, item.Status, item.Columns, item.ColumnCoverage, item.Parent, item.Access,
 				})
 			}
 		default:
@@ -129,6 +132,12 @@ func contentsOf(r *receipt.Receipt, from, limit int) Contents {
 			}
 		}
 	}
+	for i := range c.Dependencies {
+		// A tool can state a dependency on its own span, or have a query's span below it.
+		if _, isCall := parents[c.Dependencies[i].SpanID]; isCall {
+			c.Dependencies[i].By = c.Dependencies[i].SpanID
+		}
+	}
 	c.Omitted = r.Shown() - len(c.Calls) - len(c.Dependencies) - len(c.Others)
 	if header.Kind == dbom.KindRun {
 		c.Coverage = "complete"
@@ -137,6 +146,30 @@ func contentsOf(r *receipt.Receipt, from, limit int) Contents {
 		}
 	}
 	return c
+}
+
+// A Tally counts the items that have one type, name and state.
+type Tally struct {
+	Type, Name, State string
+	Count             int
+}
+
+// talliesOf returns nil for a run. The largest tally comes first.
+func talliesOf(r *receipt.Receipt) (tallies []Tally) {
+	if r.Header().Kind == dbom.KindRun {
+		return nil
+	}
+	places := map[Tally]int{}
+	for _, item := range r.Items() {
+		key := Tally{Type: item.Type, Name: item.Name, State: cmp.Or(item.State, item.Status)}
+		if _, known := places[key]; !known {
+			places[key] = len(tallies)
+			tallies = append(tallies, key)
+		}
+		tallies[places[key]].Count++
+	}
+	slices.SortStableFunc(tallies, func(a, b Tally) int { return b.Count - a.Count })
+	return tallies[:min(len(tallies), DefaultLimit)]
 }
 
 func callOf(index int, item *dbom.Item) Call {

@@ -126,12 +126,18 @@ func (s *Service) EachFinding(ctx context.Context, c *impact.Campaign, all bool,
 // EachWhatIf assesses a supposed change to the end. With all, it yields every run. The
 // answer has no findings of its own.
 func (s *Service) EachWhatIf(ctx context.Context, q WhatIfRequest, all bool, yield func(impact.Finding) error) (*WhatIf, error) {
+	return s.EachSupposed(ctx, q, impact.Question{All: all}, yield)
+}
+
+// EachSupposed is EachWhatIf with the other terms of a question, whose changes it fills in.
+func (s *Service) EachSupposed(ctx context.Context, q WhatIfRequest, question impact.Question, yield func(impact.Finding) error) (*WhatIf, error) {
 	changes, err := s.Changes(ctx, q)
 	if err != nil {
 		return nil, err
 	}
+	question.Changes = changes
 	labelling := s.labelling(ctx, yield)
-	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all}, labelling.add)
+	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, question, labelling.add)
 	if err != nil {
 		return nil, err
 	}

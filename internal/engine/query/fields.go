@@ -40,12 +40,20 @@ func (s *Service) CheckFields(ctx context.Context, asset string, fields ...strin
 	return nil
 }
 
+// Columns returns those that the catalog gives for an asset in time, if any.
+func (s *Service) Columns(ctx context.Context, asset string) []string {
+	if schema := s.schemaOf(ctx, asset); schema != nil {
+		return schema.Columns
+	}
+	return nil
+}
+
 // schemaOf returns nil unless the catalog gives the asset's fields in time.
 func (s *Service) schemaOf(ctx context.Context, asset string) *catalog.Schema {
 	if s.Catalog == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
+	ctx, cancel := context.WithTimeout(ctx, CatalogTimeout)
 	defer cancel()
 	schema, _ := s.Catalog.Schema(ctx, asset) // Whoever walks the lineage reports an outage.
 	if schema == nil || len(schema.Fields) == 0 {

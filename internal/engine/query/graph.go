@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 )
 
@@ -67,13 +68,19 @@ type Node struct {
 	Count int               `json:"count"`
 	// Quarantined counts those of a decision's or a group's runs that are.
 	Quarantined int `json:"quarantined,omitzero"`
+
+	// The rest is for outlines. Accepted counts the runs that are, and Note is a decision's label.
+	Accepted int    `json:"-"`
+	Note     string `json:"-"`
+	// Step is 1 for runs that rest on one that used the cause, by Link, and 2 for those further on.
+	Step int        `json:"-"`
+	Link usage.Link `json:"-"`
 }
 
 // A group is the findings that one node will stand for.
 type group struct {
-	first              *impact.Finding
-	count, quarantined int
-	mixed              bool
+	findings []*impact.Finding
+	mixed    bool
 }
 
 // BlastRadius draws the campaign with an id.
@@ -82,7 +89,7 @@ func (s *Service) BlastRadius(ctx context.Context, id string) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Graph{c.ID, draw(&c.Summary, findings), complete}, nil
+	return &Graph{c.ID, draw(&c.Summary, pointers(findings)).nodes, complete}, nil
 }
 
 // sample returns a campaign with its newest findings in each state.
@@ -106,28 +113,33 @@ func (s *Service) sample(ctx context.Context, id string) (c *impact.Campaign, fi
 	return c, findings, complete, nil
 }
 
-// groupFindings returns the groups by state, and within one the largest first.
-func groupFindings(findings []impact.Finding) (groups []*group) {
-	byKey := map[[4]string]*group{}
+func pointers(findings []impact.Finding) []*impact.Finding {
+	all := make([]*impact.Finding, len(findings))
 	for i := range findings {
-		f := &findings[i]
-		key := [4]string{string(f.State), usedAsset(f), f.Agent}
+		all[i] = &findings[i]
+	}
+	return all
+}
+
+// groupFindings returns the groups by state, and within one the largest first.
+func groupFindings(findings []*impact.Finding) (groups []*group) {
+	byKey := map[[4]string]*group{}
+	for _, f := range findings {
+		key := [4]string{string(f.State), UsedAsset(f), f.Agent}
 		if len(findings) <= maxSingles {
 			key[3] = f.Receipt
 		}
 		g := byKey[key]
 		if g == nil {
-			g = &group{first: f}
+			g = new(group)
 			byKey[key] = g
 			groups = append(groups, g)
 		}
-		g.count, g.mixed = g.count+1, g.mixed || f.Reason != g.first.Reason
-		if f.Quarantined {
-			g.quarantined++
-		}
+		g.findings = append(g.findings, f)
+		g.mixed = g.mixed || f.Reason != g.findings[0].Reason
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int {
-		return cmp.Or(slices.Index(worstFirst, a.first.State)-slices.Index(worstFirst, b.first.State), b.count-a.count)
+		return cmp.Or(slices.Index(worstFirst, a.findings[0].State)-slices.Index(worstFirst, b.findings[0].State), len(b.findings)-len(a.findings))
 	})
 	return groups
 }
@@ -137,19 +149,29 @@ type drawing struct {
 	// assets holds the index of each asset's node, and parents that of each node's parent.
 	assets  map[string]int
 	parents []int
+	// holders has the index of the node that stands for each run.
+	holders map[string]int
 }
 
-func draw(c *impact.Summary, findings []impact.Finding) []Node {
-	d := drawing{assets: map[string]int{c.Asset: 0}}
+func newDrawing(c *impact.Summary) *drawing {
+	d := &drawing{assets: map[string]int{c.Asset: 0}, holders: map[string]int{}}
 	d.add(-1, Node{Kind: NodeChange, Label: CauseName(c), Detail: c.Describe(func(name string) string { return name }), Asset: c.Asset})
-	rest := map[materiality.State]int{
-		materiality.Stale: c.Counts.Stale, materiality.AtRisk: c.Counts.AtRisk, materiality.Unknown: c.Counts.Unknown, materiality.Superseded: c.Counts.Superseded,
-	}
-	groups := groupFindings(findings)
+	return d
+}
+
+func draw(c *impact.Summary, findings []*impact.Finding) *drawing {
+	d := newDrawing(c)
+	d.addGroups(groupFindings(findings))
+	d.addRests(c)
+	return d
+}
+
+// addGroups adds as many groups as there is room for, each below its path.
+func (d *drawing) addGroups(groups []*group) {
 	drawn := 0
 	inState := map[materiality.State]int{}
 	for _, g := range groups {
-		f := g.first
+		f := g.findings[0]
 		// The last places are kept for the states that have none yet.
 		if crowded := drawn >= maxGroups-3 && inState[f.State] > 0; crowded || drawn == maxGroups {
 			continue
@@ -158,15 +180,49 @@ func draw(c *impact.Summary, findings []impact.Finding) []Node {
 		if !fits {
 			continue
 		}
-		node := Node{Kind: NodeGroup, Label: cmp.Or(f.Agent, "an unnamed agent"), Asset: usedAsset(f), Agent: f.Agent, State: f.State, Count: g.count, Quarantined: g.quarantined}
+		node := Node{Label: cmp.Or(f.Agent, "an unnamed agent"), Agent: f.Agent}
 		if !g.mixed {
 			node.Detail = f.Reason.Meaning()
 		}
-		if g.count == 1 {
-			node.Kind, node.Receipt = NodeDecision, f.Receipt
+		d.addGroup(parent, node, g.findings)
+		drawn++
+		inState[f.State]++
+	}
+}
+
+// addGroup adds the node for findings that have one state.
+func (d *drawing) addGroup(parent int, node Node, findings []*impact.Finding) {
+	first := findings[0]
+	node.Kind, node.State, node.Count, node.Asset = NodeGroup, first.State, len(findings), UsedAsset(first)
+	if len(findings) == 1 {
+		node.Kind, node.Receipt, node.Note = NodeDecision, first.Receipt, first.Label
+	}
+	for _, f := range findings {
+		if f.Quarantined {
+			node.Quarantined++
 		}
-		d.add(parent, node)
-		drawn, rest[f.State], inState[f.State] = drawn+1, rest[f.State]-g.count, inState[f.State]+1
+		if f.AcceptedIn != "" {
+			node.Accepted++
+		}
+		if UsedAsset(f) != node.Asset {
+			node.Asset = ""
+		}
+		d.holders[f.Receipt] = len(d.nodes)
+	}
+	d.add(parent, node)
+}
+
+func (n *Node) holdsRuns() bool { return n.Kind == NodeGroup || n.Kind == NodeDecision }
+
+// addRests adds a node for the runs of each state that are counted and not drawn.
+func (d *drawing) addRests(c *impact.Summary) {
+	rest := map[materiality.State]int{
+		materiality.Stale: c.Counts.Stale, materiality.AtRisk: c.Counts.AtRisk, materiality.Unknown: c.Counts.Unknown, materiality.Superseded: c.Counts.Superseded,
+	}
+	for _, node := range d.nodes {
+		if node.holdsRuns() {
+			rest[node.State] -= node.Count
+		}
 	}
 	for _, state := range worstFirst {
 		if rest[state] <= 0 {
@@ -178,7 +234,6 @@ func draw(c *impact.Summary, findings []impact.Finding) []Node {
 		}
 		d.add(0, node)
 	}
-	return d.nodes
 }
 
 // path returns the node of a path's last asset, and adds those that are new if
@@ -211,7 +266,7 @@ func (d *drawing) path(path []string) (node int, fits bool) {
 	return node, true
 }
 
-// add counts the node's runs in every node above it.
+// add counts the node's runs in the assets above it, and in the root.
 func (d *drawing) add(parent int, node Node) int {
 	node.ID = fmt.Sprint("n", len(d.nodes))
 	if parent >= 0 {
@@ -219,6 +274,9 @@ func (d *drawing) add(parent int, node Node) int {
 	}
 	for above := parent; above >= 0 && node.Count > 0; above = d.parents[above] {
 		n := &d.nodes[above]
+		if n.holdsRuns() {
+			continue
+		}
 		n.Count += node.Count
 		if n.State == "" || slices.Index(worstFirst, node.State) < slices.Index(worstFirst, n.State) {
 			n.State = node.State

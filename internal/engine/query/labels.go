@@ -15,8 +15,8 @@ func (s *Service) WithoutLabels() *Service {
 	return &hiding
 }
 
-// labelKey returns nil for a reader who may not see labels, as one without the home's keys.
-func (s *Service) labelKey() *dbom.CommitmentKey {
+// LabelKey returns nil for a reader who may not see labels, as one without the home's keys.
+func (s *Service) LabelKey() *dbom.CommitmentKey {
 	if s.hideLabels {
 		return nil
 	}
@@ -35,11 +35,11 @@ func (s *Service) Label(ctx context.Context, id string) (string, error) {
 }
 
 func (s *Service) labelSummaries(ctx context.Context, summaries []status.Summary) error {
-	return status.AddLabels(ctx, s.Ledger, s.labelKey(), summaries, func(each *status.Summary) (string, *string) { return each.ID, &each.Label })
+	return status.AddLabels(ctx, s.Ledger, s.LabelKey(), summaries, func(each *status.Summary) (string, *string) { return each.ID, &each.Label })
 }
 
 func (s *Service) labelFindings(ctx context.Context, findings []impact.Finding) error {
-	return status.AddLabels(ctx, s.Ledger, s.labelKey(), findings, func(f *impact.Finding) (string, *string) { return f.Receipt, &f.Label })
+	return status.AddLabels(ctx, s.Ledger, s.LabelKey(), findings, func(f *impact.Finding) (string, *string) { return f.Receipt, &f.Label })
 }
 
 // A labelling passes findings on with their labels, which it reads in batches.

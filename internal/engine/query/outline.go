@@ -2,12 +2,11 @@ package query
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 )
 
@@ -15,17 +14,12 @@ import (
 // that are named on the changed asset and on each branch.
 const maxBranches, maxDirectAgents, maxBranchAgents = 4, 3, 1
 
-// Outline is BlastRadius for a picture. Where that would have to leave groups out,
-// this merges them: agents into one node, and assets into the first of their branch.
-func (s *Service) Outline(ctx context.Context, id string) (*Graph, error) {
-	c, findings, complete, err := s.sample(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return &Graph{c.ID, outline(&c.Summary, findings), complete}, nil
-}
+// maxFollowing bounds the nodes of runs that rest on others.
+const maxFollowing = 14
 
-// Outline draws the findings of this page, with all the others that it counts as a rest.
+// Outline is [Service.BlastRadius] for a picture of the answer's findings. Where that
+// would have to leave groups out, this merges them: agents into one node, and assets into
+// the first of their branch. A run that rests on another is drawn after that one.
 func (w *WhatIf) Outline() *Graph {
 	return &Graph{Nodes: outline(&w.Summary, w.Findings), ScanComplete: w.ScanComplete && !w.Truncated}
 }
@@ -57,22 +51,73 @@ func merge(some []pile) (findings []*impact.Finding) {
 }
 
 func outline(c *impact.Summary, findings []impact.Finding) []Node {
-	if len(groupFindings(findings)) <= maxSingles {
-		return draw(c, findings)
+	var steps [3][]*impact.Finding
+	for _, f := range pointers(findings) {
+		steps[StepOf(f)] = append(steps[StepOf(f)], f)
 	}
-	// With no findings, a drawing is the root and a rest for each state.
-	bare := draw(c, nil)
-	root, d := bare[0], new(drawing)
-	root.Count, root.State = 0, ""
-	d.add(-1, root)
+	d := newDrawing(c)
+	if groups := groupFindings(steps[0]); len(groups) <= maxSingles {
+		d.addGroups(groups)
+	} else {
+		d.addMerged(steps[0])
+	}
+	room := len(d.nodes) + maxFollowing
+	for _, following := range steps[1:] {
+		d.addFollowing(following, len(findings) <= maxSingles, room)
+	}
+	d.addRests(c)
+	return d.nodes
+}
+
+// StepOf returns the [Node.Step] of a finding, which is 0 if it rests on no other run.
+func StepOf(f *impact.Finding) int { return min(len(f.Chain), 2) }
+
+// addFollowing draws runs of one step after those that they rest on, until the drawing has so many nodes.
+func (d *drawing) addFollowing(findings []*impact.Finding, singly bool, room int) {
+	parentOf := func(f *impact.Finding) int {
+		if StepOf(f) > 1 {
+			if second := d.holders[f.Chain[1]]; d.nodes[second].Step == 1 {
+				return second
+			}
+		}
+		if first := d.holders[f.Chain[0]]; d.nodes[first].Step == 0 {
+			return first
+		}
+		return 0
+	}
+	for _, p := range piles(findings, func(f *impact.Finding) string {
+		if singly {
+			return f.Receipt
+		}
+		return fmt.Sprint(parentOf(f), " ", f.State, " ", f.Agent)
+	}) {
+		if len(d.nodes) >= room {
+			return
+		}
+		f := p.findings[0]
+		node := Node{Label: cmp.Or(f.Agent, "an unnamed agent"), Agent: f.Agent, Step: StepOf(f), Detail: f.Reason.Meaning(), Link: lastLink(f)}
+		if slices.ContainsFunc(p.findings, func(other *impact.Finding) bool { return lastLink(other) != node.Link }) {
+			node.Link = ""
+		}
+		d.addGroup(parentOf(f), node, p.findings)
+	}
+}
+
+func lastLink(f *impact.Finding) usage.Link {
+	if len(f.Links) == 0 {
+		return ""
+	}
+	return f.Links[len(f.Links)-1]
+}
+
+// addMerged draws findings that fall into too many groups.
+func (d *drawing) addMerged(findings []*impact.Finding) {
 	var direct, downstream []*impact.Finding
-	drawn := map[materiality.State]int{}
-	for i := range findings {
-		drawn[findings[i].State]++
-		if len(findings[i].Path) < 2 {
-			direct = append(direct, &findings[i])
+	for _, f := range findings {
+		if len(f.Path) < 2 {
+			direct = append(direct, f)
 		} else {
-			downstream = append(downstream, &findings[i])
+			downstream = append(downstream, f)
 		}
 	}
 	d.addAgents(0, direct, maxDirectAgents)
@@ -84,18 +129,11 @@ func outline(c *impact.Summary, findings []impact.Finding) []Node {
 			break
 		}
 		node := Node{Kind: NodeAsset, Label: ShortName(branch.key), Asset: branch.key}
-		if beyond := slices.DeleteFunc(piles(branch.findings, usedAsset), func(p pile) bool { return p.key == branch.key }); len(beyond) > 0 {
+		if beyond := slices.DeleteFunc(piles(branch.findings, UsedAsset), func(p pile) bool { return p.key == branch.key }); len(beyond) > 0 {
 			node.Detail = fmt.Sprint("and ", len(beyond), " further down")
 		}
 		d.addAgents(d.add(0, node), branch.findings, maxBranchAgents)
 	}
-	for _, rest := range bare[1:] {
-		rest.Count -= drawn[rest.State]
-		if rest.Count > 0 {
-			d.add(0, rest)
-		}
-	}
-	return d.nodes
 }
 
 // addAgents names, in each state, up to so many agents that have a tenth of its
@@ -116,20 +154,4 @@ func (d *drawing) addAgents(parent int, findings []*impact.Finding, most int) {
 			d.addGroup(parent, Node{Label: cmp.Or(agent.key, "an unnamed agent"), Agent: agent.key}, agent.findings)
 		}
 	}
-}
-
-func (d *drawing) addGroup(parent int, node Node, findings []*impact.Finding) {
-	node.Kind = NodeGroup
-	node.State = findings[0].State
-	node.Count = len(findings)
-	node.Asset = usedAsset(findings[0])
-	for _, f := range findings {
-		if f.Quarantined {
-			node.Quarantined++
-		}
-		if usedAsset(f) != node.Asset {
-			node.Asset = ""
-		}
-	}
-	d.add(parent, node)
 }

@@ -28,6 +28,8 @@ type Receipt struct {
 	Members      map[string]string `json:"members,omitempty"`
 	Verification Verification      `json:"verification"`
 	Contents
+	// Tallies count all the items of a receipt that is not a run.
+	Tallies []Tally `json:"-"`
 	// Publication is as far as DataHub could tell at once.
 	Publication Publication `json:"publication"`
 	// Findings are the worst DefaultLimit. [Service.FindingsAbout] has the rest.
@@ -85,6 +87,7 @@ func (s *Service) Receipt(ctx context.Context, id string) (*Receipt, error) {
 		return nil, err
 	}
 	d.Contents = contentsOf(r, 0, maxItems)
+	d.Tallies = talliesOf(r)
 	d.Issuer = header.Issuer
 	d.Service = header.Service
 	d.Environment = header.Environment
@@ -98,6 +101,7 @@ func (s *Service) Receipt(ctx context.Context, id string) (*Receipt, error) {
 			return nil, err
 		}
 		d.State, d.Quarantined, d.MoreFindings = standing.State, standing.Quarantined, len(standing.Findings) > DefaultLimit
+		d.Standing = StandingOf(standing)
 		d.Findings = append(d.Findings, standing.Findings[:min(len(standing.Findings), DefaultLimit)]...)
 	}
 	if err := s.addSuccessors(ctx, d); err != nil {
@@ -162,7 +166,7 @@ func (s *Service) changes(ctx context.Context) (status.Changes, error) {
 
 // Status says whether a run is sealed, and whether it still stands.
 func (s *Service) Status(ctx context.Context, q status.Query) (_ *status.Answer, err error) {
-	key := s.labelKey()
+	key := s.LabelKey()
 	if q.Ref != "" {
 		if key, err = s.Files.ReadCommitmentKey(); err != nil {
 			return nil, err

@@ -62,6 +62,8 @@ type Summary struct {
 	// Title says in a few words what it records: for a run, the agent.
 	Title       string `json:"title"`
 	Quarantined bool   `json:"quarantined"`
+	// Standing is that of [StandingOf].
+	Standing string `json:"-"`
 }
 
 // Receipts is a page of them, the newest first.
@@ -108,7 +110,7 @@ func (s *Service) Search(ctx context.Context, q Search) (*Receipts, error) {
 	if err := s.fill(ctx, found, places, floor, limit, keep); err != nil {
 		return nil, err
 	}
-	return found, status.AddLabels(ctx, s.Ledger, s.labelKey(), found.Receipts, func(each *Summary) (string, *string) { return each.ID, &each.Label })
+	return found, status.AddLabels(ctx, s.Ledger, s.LabelKey(), found.Receipts, func(each *Summary) (string, *string) { return each.ID, &each.Label })
 }
 
 // fill reads the receipts at places until the page is full. Floor is where the
@@ -126,7 +128,7 @@ func (s *Service) fill(ctx context.Context, found *Receipts, places []ledger.Pla
 		if len(records) == 0 {
 			return errRowsMissing
 		}
-		summaries, err := s.summarize(ctx, records)
+		summaries, err := s.Summarize(ctx, records)
 		if err != nil {
 			return err
 		}
@@ -216,8 +218,8 @@ func (s *Service) interpret(ctx context.Context, text string, b *ledger.Filter) 
 	return "", nil
 }
 
-// summarize describes records, of which any but a run may be cut short.
-func (s *Service) summarize(ctx context.Context, records []*ledger.Record) ([]Summary, error) {
+// Summarize describes records, of which any but a run may be cut short. It adds no labels.
+func (s *Service) Summarize(ctx context.Context, records []*ledger.Record) ([]Summary, error) {
 	summaries := make([]Summary, len(records))
 	var runs []*ledger.Record
 	for i, record := range records {
@@ -248,6 +250,7 @@ func (s *Service) summarize(ctx context.Context, records []*ledger.Record) ([]Su
 	for i := range summaries {
 		if each := &summaries[i]; standings[each.ID] != nil {
 			each.State, each.Quarantined, each.AmendedBy = standings[each.ID].State, standings[each.ID].Quarantined, amendedBy[each.ID]
+			each.Standing = StandingOf(standings[each.ID])
 		}
 	}
 	return summaries, err

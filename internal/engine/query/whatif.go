@@ -16,8 +16,8 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
-// catalogTimeout is for a server. What it has given by then stays cached.
-const catalogTimeout = 10 * time.Second
+// CatalogTimeout is for a server. What it has given by then stays cached.
+const CatalogTimeout = 10 * time.Second
 
 // A WhatIfRequest is a change that has not happened.
 type WhatIfRequest struct {
@@ -91,7 +91,7 @@ type WhatIf struct {
 func (s *Service) warnings(ctx context.Context, changes []change.Change) ([]string, error) {
 	var warnings, fields []string
 	if s.Catalog != nil {
-		asking, cancel := context.WithTimeout(ctx, catalogTimeout)
+		asking, cancel := context.WithTimeout(ctx, CatalogTimeout)
 		defer cancel()
 		warnings = impact.Warnings(asking, s.Catalog, changes)
 	}
@@ -123,7 +123,7 @@ func (s *Service) WhatIfFor(ctx context.Context, id string, q WhatIfRequest) (*W
 		return nil, err
 	}
 	w := &WhatIf{Page: Page{ScanComplete: true}}
-	question := impact.Question{Changes: changes, Run: record, CatalogTimeout: catalogTimeout}
+	question := impact.Question{Changes: changes, Run: record, CatalogTimeout: CatalogTimeout}
 	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, question, func(f impact.Finding) error {
 		w.Findings = append(w.Findings, f)
 		return nil
@@ -146,7 +146,7 @@ func (s *Service) WhatIf(ctx context.Context, q WhatIfRequest, paging Paging) (*
 	}
 	w, err := s.pageOf(ctx, paging, func(all bool, yield func(impact.Finding) error) (*impact.Summary, error) {
 		// What the catalog cannot give in time is a gap, since a question can be asked again.
-		return impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all, ListCounted: true, CatalogTimeout: catalogTimeout}, yield)
+		return impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all, ListCounted: true, CatalogTimeout: CatalogTimeout}, yield)
 	})
 	if err != nil {
 		return nil, err
