@@ -87,8 +87,11 @@ func (a *App) addGateWorkers(ctx context.Context, w *pipeline.Workers, log *slog
 
 func (a *App) console(ctx context.Context, reads *query.Service, sessions *signin.Sessions, log *slog.Logger) (_ *console.Console, err error) {
 	parts := console.Parts{
-		Settings: a.Config.Console, Listeners: a.Config.Serve.Settings, Query: reads,
+		Settings: a.Config.Console, Listeners: a.Config.Serve.Settings, Query: reads, Home: a.Config.Dir,
 		DataHub: a.Config.DataHub.URL, Shared: a.Config.Shared(), CatalogFiles: len(a.Config.Catalog.Files),
+	}
+	if parts.Campaigns, err = a.Campaigns(ctx); err != nil {
+		return nil, err
 	}
 	if parts.Recovery, err = a.Recovery(ctx, nil); err != nil {
 		return nil, err

@@ -27,6 +27,8 @@ type Command func(ctx context.Context, args []string, stdin io.Reader, stdout, s
 type Options struct {
 	// Serve goes on to run the console, until the context ends.
 	Serve bool
+	// Listen is the console's address.
+	Listen string
 	// Styled output is for a terminal.
 	Styled bool
 }
@@ -69,7 +71,7 @@ func Run(ctx context.Context, command Command, out io.Writer, options Options) e
 		s.say("To see the result in the console, run the demo with --serve.")
 		return s.err
 	}
-	openConsole(s, campaign)
+	openConsole(s, campaign, options.Listen)
 	return s.err
 }
 

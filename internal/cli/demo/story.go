@@ -1,8 +1,10 @@
 package demo
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"time"
 )
 
 const (
@@ -75,11 +77,18 @@ func tell(s *stage) (campaign string) {
 	return campaign
 }
 
-func openConsole(s *stage, campaign string) {
+func openConsole(s *stage, campaign, listen string) {
+	now := time.Now().UTC()
 	s.heading("Your turn")
-	s.say("The refunds are still in quarantine. So are two decisions that the column affected, and a plan to let those stand waits for your review. Open the link, and stop with Ctrl-C.")
+	s.say("The console needs more to show, so here are two weeks of the shop's traffic up to today. They are generated, not captured.")
+	traffic, err := twoWeeks(now)
+	s.err = cmp.Or(s.err, err)
+	s.write("two-weeks.pb", string(traffic))
+	s.run(0, `^Made`, "compile", "two-weeks.pb")
 	s.run(0, nothing, "recover", campaign, "--accept", "Discounts do not depend on names.", "--requester", "data-team")
-	args := []string{"serve", "--listen", "localhost:0", "--otlp-http", "off", "--otlp-grpc", "off", "--log-level", "warn"}
+	s.say("A plan to let two decisions stand waits for your review. Then suppose that prices were wrong again on " + lastTuesday(now).Format("Monday 2 January") +
+		", and recall them. Open the link, and stop with Ctrl-C.")
+	args := []string{"serve", "--listen", listen, "--otlp-http", "off", "--otlp-grpc", "off", "--log-level", "warn"}
 	s.show(commandLine(args))
 	if s.err == nil {
 		if status := s.command(s.ctx, args, strings.NewReader(""), s.out, s.out); status != 0 {

@@ -27,7 +27,7 @@ type Server struct {
 // Health reads what the workers have noted. With ask, it also asks DataHub.
 func (s *Service) Health(ctx context.Context, ask bool) (h *Health, err error) {
 	h = new(Health)
-	if h.Changes, err = s.changes(ctx); err != nil {
+	if h.Changes, err = s.SeenChanges(ctx); err != nil {
 		return nil, err
 	}
 	if h.Problems, err = s.problems(ctx, h.Changes); err != nil || s.Publisher == nil {

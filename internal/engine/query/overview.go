@@ -53,7 +53,7 @@ type Problem struct {
 // Overview says what needs attention.
 func (s *Service) Overview(ctx context.Context) (o *Overview, err error) {
 	o = new(Overview)
-	if o.Changes, err = s.changes(ctx); err != nil {
+	if o.Changes, err = s.SeenChanges(ctx); err != nil {
 		return nil, err
 	}
 	if o.Receipts, err = s.Ledger.Size(ctx); err != nil {

@@ -92,7 +92,7 @@ func (s *Service) Receipt(ctx context.Context, id string) (*Receipt, error) {
 	d.Service = header.Service
 	d.Environment = header.Environment
 	d.Members = readable(header.Extra)
-	if d.Changes, err = s.changes(ctx); err != nil {
+	if d.Changes, err = s.SeenChanges(ctx); err != nil {
 		return nil, err
 	}
 	if header.Kind == dbom.KindRun {
@@ -154,8 +154,8 @@ func (s *Service) standing(ctx context.Context, record *ledger.Record) (*impact.
 	return cmp.Or(standings[record.ID], new(impact.Standing)), err
 }
 
-// changes says how far changes have been seen, which every status begins with.
-func (s *Service) changes(ctx context.Context) (status.Changes, error) {
+// SeenChanges says how far changes have been seen, which every status begins with.
+func (s *Service) SeenChanges(ctx context.Context) (status.Changes, error) {
 	const noTrace = "00000000000000000000000000000000"
 	answer, err := status.Look(ctx, s.Ledger, nil, status.Query{Trace: noTrace})
 	if err != nil {
@@ -197,7 +197,7 @@ func (s *Service) FindingsAbout(ctx context.Context, id string, paging Paging) (
 	if err != nil {
 		return nil, err
 	}
-	changes, err := s.changes(ctx)
+	changes, err := s.SeenChanges(ctx)
 	if err != nil {
 		return nil, err
 	}

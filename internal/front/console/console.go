@@ -1,19 +1,23 @@
-// Package console draws the pages that serve shows to people. They are plain
-// HTML with one style sheet and no script. The server decides who may ask for
-// each [Route].
+// Package console draws the pages that serve shows to people. They are plain HTML, and
+// work without their one small script. The server decides who may ask for each [Route].
 package console
 
 import (
 	"log/slog"
+	"maps"
 	"net/http"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/browse"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
 	"github.com/counterfoil-dev/counterfoil/internal/front/listen"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/review"
 )
 
 // Parts are what the console shows and acts through.
@@ -23,6 +27,9 @@ type Parts struct {
 	Query     *query.Service
 	Plans     *plan.Service
 	Recovery  *recovery.Executor
+	Campaigns *impact.Engine
+	// Home is the folder with the settings.
+	Home string
 	// DataHub is the URL of its metadata service, if one is set.
 	DataHub string
 	// Shared is set for a PostgreSQL ledger.
@@ -40,6 +47,10 @@ type Console struct {
 	recovery *recovery.Executor
 	runs     *runs
 	dataHub  dataHubSite
+	browse   *browse.Service
+	reviews  *review.Service
+	// closing lets one request at a time end a window.
+	closing sync.Mutex
 }
 
 // New prepares the pages.
@@ -48,6 +59,7 @@ func New(parts Parts, sessions *signin.Sessions, log *slog.Logger) *Console {
 	return &Console{
 		parts: parts, sessions: sessions, log: log, read: parts.Query, planner: parts.Plans, recovery: parts.Recovery,
 		runs: newRuns(), dataHub: findDataHub(parts.Settings.DataHubURL, parts.DataHub),
+		browse: browse.New(parts.Query), reviews: review.New(parts.Plans, parts.Recovery, parts.Query),
 	}
 }
 
@@ -59,37 +71,47 @@ type Route struct {
 
 // Routes returns the routes by their net/http pattern.
 func (c *Console) Routes() map[string]Route {
-	return map[string]Route{
-		"GET /sign-in":               {signin.Anyone, c.handle(c.signIn)},
-		"GET /sign-in/start":         {signin.Anyone, c.handle(c.beginSignIn)},
-		"GET " + signin.CallbackPath: {signin.Anyone, c.handle(c.finishSignIn)},
-		"GET /static/{file}":         {signin.Anyone, http.HandlerFunc(serveStatic)},
+	view := func(h handler) Route { return Route{signin.Viewer, c.handle(h)} }
+	export := func(h handler) Route { return Route{signin.Viewer, c.handleWithin(longWork, h)} }
+	routes := map[string]Route{
+		"GET /static/{file}": {signin.Anyone, http.HandlerFunc(serveStatic)},
 
-		"POST /sign-out":              {signin.Viewer, c.handle(c.signOut)},
-		"GET /{$}":                    {signin.Viewer, c.handle(c.overview)},
-		"GET /receipts":               {signin.Viewer, c.handle(c.receipts)},
-		"GET /receipts/{id}":          {signin.Viewer, c.handle(c.receipt)},
-		"GET /receipts/{id}/download": {signin.Viewer, c.handle(c.downloadReceipt)},
-		"GET /campaigns":              {signin.Viewer, c.handle(c.campaigns)},
-		"GET /campaigns/{id}":         {signin.Viewer, c.handle(c.campaign)},
-		"GET /what-if":                {signin.Viewer, c.handle(c.whatIf)},
-		"GET /plans":                  {signin.Viewer, c.handle(c.plans)},
-		"GET /plans/{id}":             {signin.Viewer, c.handle(c.plan)},
-		"GET /trust":                  {signin.Viewer, c.handle(c.trust)},
-		"GET /trust/{file}":           {signin.Viewer, c.handle(c.downloadTrust)},
-		"GET /connections":            {signin.Viewer, c.handle(c.connections)},
+		"GET /{$}":              view(c.overview),
+		"GET /search":           view(c.search),
+		"GET /receipts":         view(c.receipts),
+		"GET /receipts/{id}":    view(c.receipt),
+		"GET /campaigns":        view(c.campaigns),
+		"GET /campaigns/{id}":   view(c.campaign),
+		"GET /recall":           view(c.recall),
+		"GET /what-if":          view(c.whatIf),
+		"GET /inventory":        view(c.inventory),
+		"GET /inventory/{kind}": view(c.use),
+		"GET /trust":            view(c.trust),
+		"GET /trust/{file}":     view(c.downloadTrust),
+		"GET /verifier.html":    {signin.Viewer, http.HandlerFunc(serveVerifier)},
 
-		"POST /plans":              {signin.Approver, c.handle(c.propose)},
-		"POST /plans/{id}/reveal":  {signin.Approver, c.handle(c.plan)},
-		"POST /plans/{id}/approve": {signin.Approver, c.handle(c.approve)},
-		"POST /plans/{id}/reject":  {signin.Approver, c.handle(c.reject)},
-		"POST /plans/{id}/apply":   {signin.Approver, c.handle(c.apply)},
+		"GET /receipts/{id}/download":       view(c.downloadReceipt),
+		"GET /receipts.csv":                 export(c.exportReceipts),
+		"GET /campaigns.csv":                export(c.exportCampaigns),
+		"GET /inventory.csv":                export(c.exportInventory),
+		"GET /campaigns/{id}/work-list.csv": export(c.workList(c.campaignFindings)),
+		"GET /what-if/work-list.csv":        export(c.workList(c.whatIfFindings)),
+		"GET /recall/work-list.csv":         export(c.workList(c.previewFindings)),
+		"GET /bundle.jsonl":                 export(c.bundleOf(nil)),
+		"GET /receipts/bundle.jsonl":        export(c.bundleOf(c.listedIDs)),
+		"GET /receipts/{id}/bundle.jsonl":   export(c.bundleOf(oneID)),
+		"GET /campaigns/{id}/bundle.jsonl":  export(c.bundleOf(c.campaignIDs)),
 
-		"POST /tokens":        {signin.Admin, c.handle(c.createToken)},
-		"POST /tokens/revoke": {signin.Admin, c.handle(c.revokeToken)},
+		"POST /recall":               {signin.Approver, c.handleWithin(longWork, c.openRecall)},
+		"POST /campaigns/{id}/close": {signin.Admin, c.handleWithin(longWork, c.closeRecall)},
 	}
+	maps.Copy(routes, c.reviewRoutes())
+	return routes
 }
 
-// Close stops the plans that the console is applying. They go on where they
-// stopped when they are applied again.
-func (c *Console) Close() { c.runs.stop() }
+// Close stops counting, and the plans that the console is applying. Those go on where
+// they stopped when they are applied again.
+func (c *Console) Close() {
+	c.runs.stop()
+	c.browse.Close()
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,8 +15,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/browse"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
@@ -24,6 +27,12 @@ func functions() template.FuncMap {
 		"static": staticURL, "short": hashid.Short, "href": href, "to": to, "linked": linked, "name": query.ShortName, "platform": platform,
 		"number": number, "count": count, "ago": ago, "stamp": stamp, "took": took, "sentence": sentence, "words": words, "tone": tone,
 		"changed": changed, "cause": func(s impact.Summary) string { return query.CauseName(&s) },
+		"campaignTitle": campaignTitle, "campaignState": campaignState, "describeChange": describeChange, "period": describePeriod,
+		"use": usePage, "presets": func() []preset { return presets }, "kinds": func() []string { return browse.Kinds }, "few": few,
+		"matched": func(by string) string { return matchWords[by] }, "linkWords": func(l usage.Link) string { return linkWords[l] },
+		"useWords": func(code string) string { return useWords[code] }, "model": usage.ModelName, "chip": chip, "percent": percent,
+		"sum": sum, "first": first, "environment": environment, "lower": strings.ToLower, "singular": func(noun string) string { return strings.TrimSuffix(noun, "s") },
+		"pairs":   func(values []any) [][]any { return slices.Collect(slices.Chunk(values, 2)) },
 		"members": members, "join": strings.Join, "list": func(values ...any) []any { return values },
 	}
 }
@@ -67,8 +76,50 @@ func platform(asset string) string {
 	return urn.Type(asset)
 }
 
-func changed(s impact.Summary) string {
-	return s.Describe(func(field string) string { return field })
+// few lists the first names, and counts the rest.
+func few(names []string) string {
+	const most = 3
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:most], ", ") + " and " + number(len(names)-most) + " more"
+}
+
+// chip words a parameter that narrows a list.
+func chip(parameter, value string) string {
+	switch parameter {
+	case "step":
+		return map[string]string{"0": "Used the cause itself", "1": "Rests on one that used it", "2": "Further along a chain"}[value]
+	case "since", "until":
+		value = strings.Replace(value, "T", " ", 1)
+	case "gap", "state":
+		value = strings.ToLower(words(value))
+	}
+	return words(parameter) + ": " + query.ShortName(value)
+}
+
+// percent gives the share that a sum of parts has of a whole, as a length in a drawing.
+func percent(whole int, parts ...int) string {
+	return fmt.Sprintf("%.2f%%", 100*float64(sum(parts...))/float64(max(whole, 1)))
+}
+
+func sum(numbers ...int) (total int) {
+	for _, n := range numbers {
+		total += n
+	}
+	return total
+}
+
+// first cuts any slice to the length of a short list.
+func first(slice any) any {
+	value := reflect.ValueOf(slice)
+	return value.Slice(0, min(value.Len(), shown)).Interface()
+}
+
+// environment tells apart the datasets that have one name and platform.
+func environment(asset string) string {
+	dataset, _ := urn.ParseDataset(asset)
+	return dataset.Environment
 }
 
 // number groups an integer's digits in threes.

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/browse"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
@@ -30,8 +32,11 @@ type widths struct{ root, asset, leaf, gap int }
 // With more than two columns of lineage, a drawing needs to be tight to fit.
 var roomy, tight = widths{220, 190, 320, 48}, widths{190, 140, 260, 26}
 
-// A radius is a blast radius, laid out from left to right. Every decision or group
-// has a row of its own in the last column, so no line crosses another or a box.
+// chainedLeaf is the width of a decision where there are several columns of them.
+const chainedLeaf = 236
+
+// A radius is a blast radius, laid out from left to right. Every branch has rows of its
+// own, so no line crosses another or a box.
 type radius struct {
 	Width, Height int
 	Headings      []heading
@@ -40,6 +45,8 @@ type radius struct {
 	Sampled bool
 
 	widths
+	// decisions is where their first column starts.
+	decisions int
 }
 
 // ViewWidth leaves room for the outlines at both sides.
@@ -75,7 +82,8 @@ func layOut(g *query.Graph, s *impact.Summary) *radius {
 	if len(g.Nodes) < 2 {
 		return nil
 	}
-	d, byID, hops := &radius{Sampled: !g.ScanComplete}, map[string]*box{}, 0
+	d, byID := &radius{Sampled: !g.ScanComplete}, map[string]*box{}
+	hops, steps := 0, 0
 	for _, node := range g.Nodes {
 		b := &box{Node: node}
 		if parent := byID[node.Parent]; parent != nil {
@@ -83,18 +91,26 @@ func layOut(g *query.Graph, s *impact.Summary) *radius {
 		}
 		byID[node.ID] = b
 		d.Boxes = append(d.Boxes, b)
+		steps = max(steps, node.Step)
 		if node.Kind == query.NodeAsset {
 			hops = max(hops, node.Depth)
 		}
 	}
 	d.widths = roomy
-	if hops > 2 {
+	if hops+steps > 2 {
 		d.widths = tight
 	}
-	boxes := d.root + hops*d.asset + d.leaf
-	d.gap = max(d.gap, (leastWidth-boxes)/(hops+1))
-	d.Width, d.Height = boxes+(hops+1)*d.gap, topMargin
-	d.Headings = []heading{{0, "Changed"}, {d.Width - d.leaf, "Decisions"}}
+	if steps > 0 {
+		d.leaf, d.gap = chainedLeaf, tight.gap
+	}
+	boxes, gaps := d.root+hops*d.asset+(steps+1)*d.leaf, hops+steps+1
+	d.gap = max(d.gap, (leastWidth-boxes)/gaps)
+	d.Width, d.Height = boxes+gaps*d.gap, topMargin
+	d.decisions = d.root + hops*d.asset + (hops+1)*d.gap
+	d.Headings = []heading{{0, "Changed"}}
+	for step, text := range []string{"Decisions", "Decisions that rest on those", "Further along the chain"}[:steps+1] {
+		d.Headings = append(d.Headings, heading{d.decisions + step*(d.leaf+d.gap), text})
+	}
 	if s.Recall != nil {
 		d.Headings[0].Text = "Recalled"
 	}
@@ -102,11 +118,12 @@ func layOut(g *query.Graph, s *impact.Summary) *radius {
 		d.Headings = append(d.Headings, heading{d.root + d.gap, "Downstream"})
 	}
 	root := d.Boxes[0]
-	root.Column = root.Detail
+	root.Column = changed(*s)
 	if len(s.Changes) == 1 {
 		root.Column = s.Changes[0].Field
 		root.Subtitle = strings.ToLower(words(s.Changes[0].Kind))
 	}
+	root.Detail = changed(*s)
 	d.place(root)
 	d.Height = max(d.Height-rowHeight+boxHeight, root.Y+root.Height) + 2
 	drawn := root.Count
@@ -116,16 +133,33 @@ func layOut(g *query.Graph, s *impact.Summary) *radius {
 		}
 	}
 	for _, b := range d.Boxes {
-		b.describe(g.Campaign, b.Kind == query.NodeGroup && d.Sampled || b.Kind == query.NodeRest && b.State == materiality.Unknown && s.Counts.MoreUnknown)
+		b.describe(b.Kind == query.NodeGroup && d.Sampled || b.Kind == query.NodeRest && b.State == materiality.Unknown && s.Counts.MoreUnknown)
 		b.connect(drawn, d.gap)
 	}
 	return d
 }
 
+// linkGroups leads from each group to its findings, further down the page. The radius may be nil.
+func (d *radius) linkGroups(p *page) {
+	if d == nil {
+		return
+	}
+	for _, b := range d.Boxes {
+		step := strconv.Itoa(b.Step)
+		if b.Kind == query.NodeRest {
+			step = ""
+		}
+		if b.Kind == query.NodeGroup || b.Kind == query.NodeRest {
+			b.Link = p.With("state", b.State, "agent", b.Agent, "used", b.Asset, "step", step, "q", "", "progress", "", "effect", "") + "#findings"
+		}
+	}
+}
+
 func (d *radius) place(b *box) {
 	b.Height = boxHeight
-	if b.IsLeaf() || len(b.Children) == 0 {
-		b.X, b.Y, b.Width = d.Width-d.leaf, d.Height, d.leaf
+	b.X, b.Width = d.decisions+b.Step*(d.leaf+d.gap), d.leaf
+	if len(b.Children) == 0 {
+		b.Y = d.Height
 		d.Height += rowHeight
 		return
 	}
@@ -133,11 +167,11 @@ func (d *radius) place(b *box) {
 		d.place(child)
 	}
 	if b.Depth == 0 {
-		b.Width = d.root
+		b.X, b.Width = 0, d.root
 		if b.Column != "" {
 			b.Height = rootHeight
 		}
-	} else {
+	} else if !b.IsLeaf() {
 		b.X, b.Width = d.root+d.gap+(b.Depth-1)*(d.asset+d.gap), d.asset
 	}
 	b.Y = (b.Children[0].middle()+b.Children[len(b.Children)-1].middle())/2 - b.Height/2
@@ -165,18 +199,37 @@ func (b *box) connect(total, gap int) {
 	}
 }
 
-// describe takes the campaign unless the change is supposed, and whether the count is only a least.
-func (b *box) describe(campaign string, atLeast bool) {
+// Tone is that of the box's state, unless all its runs have been accepted.
+func (b *box) Tone() string {
+	if b.Count > 0 && b.Accepted == b.Count {
+		return tone(query.Accepted)
+	}
+	return tone(b.State)
+}
+
+// standing words the state of a box of decisions, and how they came by it.
+func (b *box) standing() string {
+	text := words(b.State)
+	if b.Accepted == b.Count {
+		text = "Accepted"
+	} else if b.Accepted > 0 {
+		text += " · " + number(b.Accepted) + " accepted"
+	}
+	return strings.TrimSuffix(text+" · "+linkWords[b.Node.Link], " · ")
+}
+
+// describe takes whether the count is only a least.
+func (b *box) describe(atLeast bool) {
 	title, subtitle := b.Label, platform(b.Asset)
 	switch b.Kind {
 	case query.NodeChange:
 		if b.Asset != "" {
-			b.Link = to("/receipts", "asset", b.Asset)
+			b.Link = usePage(browse.Asset, b.Asset)
 		}
 		subtitle = strings.Trim(subtitle+" · "+b.Subtitle, " ·")
 	case query.NodeAsset:
 		if b.Asset != "" {
-			b.Link = to("/receipts", "asset", b.Asset)
+			b.Link = usePage(browse.Asset, b.Asset)
 		}
 		subtitle = cmp.Or(b.Detail, subtitle)
 		if b.Skipped > 0 {
@@ -184,23 +237,17 @@ func (b *box) describe(campaign string, atLeast bool) {
 		}
 	case query.NodeDecision:
 		b.Link = href(b.Receipt)
-		subtitle = words(b.State) + " · " + hashid.Short(b.Receipt)
+		title = cmp.Or(b.Note, title)
+		subtitle = b.standing()
+		if b.Node.Link == "" {
+			subtitle += " · " + hashid.Short(b.Receipt)
+		}
 	default:
 		b.Total = number(b.Count)
-		subtitle = words(b.State)
-		if campaign != "" {
-			b.Link = to(href(campaign), "state", string(b.State), "agent", b.Agent, "used", b.Asset) + "#findings"
-		}
+		subtitle = b.standing()
 	}
 	if atLeast {
 		b.Total += "+"
-	}
-	if b.Quarantined > 0 && campaign != "" {
-		subtitle += " · "
-		if b.Quarantined < b.Count {
-			subtitle += number(b.Quarantined) + " "
-		}
-		subtitle += "in quarantine"
 	}
 	b.Tip = strings.TrimSuffix(title+": "+b.Detail, ": ")
 	b.TextWidth = b.Width - 28

@@ -1,81 +1,97 @@
 package console
 
 import (
-	"fmt"
 	"net/http"
-	"time"
+	"net/url"
+	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
-	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/browse"
 )
 
-func paging(r *http.Request) query.Paging { return query.Paging{Cursor: r.Form.Get("cursor")} }
+// nameFilters are the parameters that narrow a list to the receipts that have a name.
+var nameFilters = []string{browse.Agent, browse.Model, browse.Prompt, browse.Tool, browse.Asset, browse.Gap, browse.Effect}
 
-func (c *Console) receipts(_ http.ResponseWriter, r *http.Request) (_ *page, err error) {
-	get := r.Form.Get
-	search := query.Search{
-		Text: get("q"), Kind: get("kind"), State: materiality.State(get("state")),
-		Agent: get("agent"), Asset: get("asset"), Gap: get("gap"), Paging: paging(r),
+func filterOf(form url.Values) (f browse.Filter, err error) {
+	f = browse.Filter{
+		Text: strings.TrimSpace(form.Get("q")), Label: form.Get("label"), Kind: form.Get("kind"), State: form.Get("state"), Standing: form.Get("standing"),
+		Opaque: form.Get("only") == "opaque", Failed: form.Get("only") == "failed",
 	}
-	for name, bound := range map[string]*time.Time{"from": &search.From, "to": &search.Until} {
-		if *bound, err = time.Parse(time.DateOnly, get(name)); err != nil && get(name) != "" {
-			return nil, badRequest("Give dates in the form 2026-12-01.")
+	if form.Get("only") == "irreversible" {
+		f.Names = append(f.Names, browse.Name{Kind: browse.Effect, Name: "irreversible"})
+	}
+	for _, kind := range nameFilters {
+		if name := form.Get(kind); name != "" {
+			f.Names = append(f.Names, browse.Name{Kind: kind, Name: name})
 		}
 	}
-	if !search.Until.IsZero() {
-		search.Until = search.Until.AddDate(0, 0, 1)
+	if column := form.Get("column"); column != "" {
+		f.Names = append(f.Names, browse.Name{Kind: browse.Column, Name: column, Asset: form.Get("asset")})
 	}
-	found, err := c.read.Search(r.Context(), search)
-	return &page{template: "receipts", Title: "Receipts", Section: "/receipts", Data: found}, err
+	f.Period, err = periodOf(form)
+	return f, err
 }
 
-// A bar is a call on the timeline, placed in per cent of the run.
-type bar struct {
-	query.Call
-	X, Width string
+type receiptsView struct {
+	*browse.Receipts
+	Agents []browse.Use
 }
 
-func timeline(d *query.Receipt) (bars []bar) {
-	share := func(t time.Time) float64 {
-		return min(max(100*float64(t.Sub(d.Started))/float64(max(d.Ended.Sub(d.Started), 1)), 0), 100)
+func (c *Console) receipts(_ http.ResponseWriter, r *http.Request) (*page, error) {
+	view := new(receiptsView)
+	p := &page{template: "receipts", Title: "Receipts", Section: "/receipts", Data: view}
+	if r.Form.Get("kind") == browse.Decision {
+		p.Title = "Decisions"
 	}
-	const thinnest = 0.6
-	for _, call := range d.Calls {
-		b := bar{Call: call}
-		from := min(share(call.Started), 100-thinnest)
-		if !call.Started.IsZero() {
-			b.X, b.Width = fmt.Sprintf("%.2f%%", from), fmt.Sprintf("%.2f%%", max(share(call.Ended)-from, thinnest))
-		}
-		bars = append(bars, b)
+	if err := c.count(r.Context(), p); err != nil {
+		return nil, err
 	}
-	return bars
-}
-
-func (c *Console) receipt(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	found, err := c.read.Receipt(r.Context(), r.PathValue("id"))
+	totals, err := c.browse.Totals(r.Context(), browse.Filter{Kind: browse.Decision})
 	if err != nil {
 		return nil, err
 	}
-	chains := make([]string, len(found.Findings))
-	for i, f := range found.Findings {
-		if chains[i], err = c.read.Narrate(r.Context(), f, func(name string) string { return name }); err != nil {
+	view.Agents = totals.Of(browse.Agent)
+	filter, err := filterOf(r.Form)
+	if err != nil {
+		return keepForm(p, err)
+	}
+	view.Receipts, err = c.browse.Receipts(r.Context(), filter, pagingOf(r, 0))
+	return keepForm(p, err)
+}
+
+func (c *Console) search(_ http.ResponseWriter, r *http.Request) (*page, error) {
+	p := &page{template: "search", Title: "Search"}
+	if err := c.count(r.Context(), p); err != nil {
+		return nil, err
+	}
+	text := strings.TrimSpace(r.Form.Get("q"))
+	found, err := c.browse.Find(r.Context(), text)
+	if err != nil {
+		return nil, err
+	}
+	p.Pending = found.Counting
+	view := searchView{Found: found, Text: text}
+	if digits := browse.IDDigits(text); digits != "" {
+		plans, err := c.planner.List(r.Context(), digits, shown)
+		if err != nil {
 			return nil, err
 		}
+		for _, record := range plans {
+			view.Plans = append(view.Plans, record.ID)
+		}
 	}
-	return &page{template: "receipt", Title: "Receipt " + hashid.Short(found.ID), Section: "/receipts", Data: struct {
-		*query.Receipt
-		Timeline []bar
-		// Chains has the chain of each finding in words.
-		Chains []string
-	}{found, timeline(found), chains}}, nil
+	p.Data = view
+	return p, nil
 }
 
-func (c *Console) downloadReceipt(w http.ResponseWriter, r *http.Request) (*page, error) {
-	id, data, err := c.read.Bytes(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return nil, err
-	}
-	download(w, hashid.Short(id)+".dbom.json", "application/json", data)
-	return nil, nil
+type searchView struct {
+	*browse.Found
+	Text string
+	// Plans are those whose ids start with the text.
+	Plans []string
+}
+
+var matchWords = map[string]string{
+	browse.ByRef: "Have this ref", browse.ByTrace: "Are in this trace", browse.ByConversation: "Are in this conversation",
+	browse.ByDocument: "Retrieved this document", browse.ByColumn: "Name this column in a query", browse.ByLabel: "Have this in their label",
+	browse.ByID: "Have an id that starts with this",
 }

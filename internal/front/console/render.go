@@ -20,8 +20,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/browse"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
 )
 
@@ -41,6 +40,16 @@ type page struct {
 	// Refresh has the browser ask again shortly.
 	Refresh bool
 	Data    any
+	// Problem is what is wrong with the question that the page's own form asked.
+	Problem string
+
+	// Progress is that of the totals, and Stalled why they have stopped, if so. Pending says
+	// that something else is still being counted, and Watching that the page waits for news.
+	Progress          browse.Progress
+	Stalled           string
+	Pending, Watching bool
+	// watched says that a change feed has reported.
+	watched bool
 
 	// The rest is filled in for every page.
 	Person  *signin.Person
@@ -55,16 +64,48 @@ func (p *page) MayDecide() bool { return p.Person.Role >= signin.Approver }
 // IsAdmin reports whether the person may manage tokens.
 func (p *page) IsAdmin() bool { return p.Person.Role >= signin.Admin }
 
+// Counting reports whether some of the page's numbers are not whole yet.
+func (p *page) Counting() bool { return p.Pending || p.Progress.Counting && p.Stalled == "" }
+
 // With returns this page's address with parameters changed, given as names and
-// values in turn. It starts at the first page unless it sets the cursor.
-func (p *page) With(pairs ...any) string {
+// values in turn. It starts at the first page unless it sets a cursor.
+func (p *page) With(pairs ...any) string { return p.At(p.path, pairs...) }
+
+// At is With for another path, such as that of the list's export.
+func (p *page) At(path string, pairs ...any) string {
 	query := maps.Clone(p.Query)
-	query.Del("cursor")
+	for _, cursor := range []string{"cursor", "after", "before"} {
+		query.Del(cursor)
+	}
 	for pair := range slices.Chunk(pairs, 2) {
 		query.Set(fmt.Sprint(pair[0]), fmt.Sprint(pair[1]))
 	}
-	return address(p.path, query)
+	return address(path, query)
 }
+
+// Fields returns those of some parameters that are set, for a form to send again.
+func (p *page) Fields(names ...string) (fields []field) {
+	for _, name := range names {
+		for _, value := range p.Query[name] {
+			if value != "" {
+				fields = append(fields, field{Name: name, Value: value})
+			}
+		}
+	}
+	return fields
+}
+
+// Others returns the parameters that a form has no field for, so that it keeps them.
+func (p *page) Others(own ...string) []field {
+	own = append(own, "after", "before")
+	return p.Fields(slices.DeleteFunc(slices.Sorted(maps.Keys(p.Query)), func(name string) bool { return slices.Contains(own, name) })...)
+}
+
+// FindingFilters returns the fields that narrow a list of findings.
+func (p *page) FindingFilters() []field { return p.Fields(findingFilters...) }
+
+// RecallFields returns the fields that state the recall of a preview.
+func (p *page) RecallFields() []field { return p.Fields(recallFields...) }
 
 // address leaves out the parameters that are empty.
 func address(path string, query url.Values) string {
@@ -73,33 +114,6 @@ func address(path string, query url.Values) string {
 }
 
 func seeOther(location string) *page { return &page{location: location} }
-
-// A problem is an error that is the person's to read.
-type problem struct {
-	status  int
-	message string
-}
-
-func (p *problem) Error() string { return p.message }
-
-func badRequest(message string) error { return &problem{http.StatusBadRequest, message} }
-
-// problemOf returns nil for an error that only the log may have.
-func problemOf(err error) *problem {
-	if known, ok := errors.AsType[*problem](err); ok {
-		return known
-	}
-	if refusal, ok := errors.AsType[*plan.Refusal](err); ok {
-		return &problem{http.StatusConflict, "Refused: " + refusal.Error()}
-	}
-	switch {
-	case query.IsNotFound(err):
-		return &problem{http.StatusNotFound, "The ledger has nothing with that id."}
-	case query.IsBadInput(err):
-		return &problem{http.StatusBadRequest, sentence(err.Error())}
-	}
-	return nil
-}
 
 // isText reports whether a form holds only what can be signed and stored.
 func isText(form url.Values) bool {
@@ -111,41 +125,41 @@ func isText(form url.Values) bool {
 	return true
 }
 
-func download(w http.ResponseWriter, name, contentType string, data []byte) {
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
-	_, _ = w.Write(data)
-}
+const (
+	// timeout bounds the work for one page.
+	timeout = 45 * time.Second
+	maxForm = 64 << 10
+)
 
-// timeout bounds the work for one page.
-const timeout = 45 * time.Second
+// A handler returns no page if it has answered by itself.
+type handler = func(http.ResponseWriter, *http.Request) (*page, error)
 
-// handle takes a handler that returns no page if it has answered by itself.
-func (c *Console) handle(handler func(http.ResponseWriter, *http.Request) (*page, error)) http.Handler {
+func (c *Console) handle(h handler) http.Handler { return c.handleWithin(timeout, h) }
+
+func (c *Console) handleWithin(limit time.Duration, h handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), timeout)
+		ctx, cancel := context.WithTimeout(r.Context(), limit)
 		defer cancel()
+		if limit > timeout {
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(limit)) // Without it, a long download breaks off.
+		}
 		r = r.WithContext(ctx)
-		r.Body = http.MaxBytesReader(w, r.Body, 64<<10)
+		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 		if r.ParseForm() != nil || !isText(r.Form) {
-			c.Refuse(w, r, http.StatusBadRequest, "The address or the form is malformed, or too long.")
+			c.Refuse(w, r, http.StatusBadRequest, "The address or the form is too long, or holds something that is not text. Go back, shorten or retype it, and send it again.")
 			return
 		}
-		p, err := handler(w, r)
-		if known := problemOf(err); known != nil {
+		p, err := h(w, r)
+		switch {
+		case errors.Is(err, context.Canceled) && errors.Is(ctx.Err(), context.Canceled):
+			// The browser has gone on to something else.
+		case err != nil:
+			known := c.explain(r.Pattern, err)
 			c.Refuse(w, r, known.status, known.message)
-		} else if err != nil {
-			c.log.Error("a page failed", "route", r.Pattern, "error", err)
-			c.Refuse(w, r, http.StatusServiceUnavailable, "The page could not be made, and the server's log says why. Try again shortly.")
-		} else if p != nil {
+		case p != nil:
 			c.render(w, r, p)
 		}
 	})
-}
-
-// Refuse answers with a page that says why.
-func (c *Console) Refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
-	c.render(w, r, &page{template: "problem", status: status, Title: http.StatusText(status), Data: message})
 }
 
 func (c *Console) render(w http.ResponseWriter, r *http.Request, p *page) {
@@ -162,7 +176,7 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, p *page) {
 	var body bytes.Buffer
 	if err := templates()[p.template].Execute(&body, p); err != nil {
 		c.log.Error("a page cannot be drawn", "route", r.Pattern, "error", err)
-		http.Error(w, "The page cannot be drawn, and the server's log says why.", http.StatusInternalServerError)
+		http.Error(w, "This page cannot be drawn, which is a fault in Counterfoil. Please report it, with the last lines of the server's log.", http.StatusInternalServerError)
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
@@ -173,7 +187,7 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, p *page) {
 // templates holds each page inside the layout. They are parsed at the first
 // request, since every command links this package.
 var templates = sync.OnceValue(func() map[string]*template.Template {
-	layout := template.Must(template.New("layout.html").Funcs(functions()).ParseFS(files, "templates/layout.html", "templates/parts.html"))
+	layout := template.Must(template.New("layout.html").Funcs(functions()).ParseFS(files, "templates/layout.html", "templates/parts*.html"))
 	names, _ := fs.Glob(files, "templates/*.html")
 	pages := map[string]*template.Template{}
 	for _, name := range names {
@@ -197,7 +211,7 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// Some systems' tables of media types are wrong about these.
-	w.Header().Set("Content-Type", map[string]string{".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}[path.Ext(name)])
+	w.Header().Set("Content-Type", map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}[path.Ext(name)])
 	w.Header().Set("Cache-Control", "max-age=86400")
 	_, _ = w.Write(data)
 }

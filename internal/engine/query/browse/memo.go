@@ -47,25 +47,23 @@ func newMemo[T any](b *background, size int) *memo[T] {
 // get waits so long for the answer of a version or a later one. If that is not enough, it
 // reports that it is still counting, with the last answer or else the zero value.
 func (m *memo[T]) get(ctx context.Context, key string, version int64, wait time.Duration, do job[T]) (value T, counting bool, err error) {
-	deadline := time.After(wait)
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
 	for {
 		t := m.task(key, version, do)
 		select {
 		case <-t.done:
-		case <-deadline:
-			counting = true
-		case <-ctx.Done():
-			return value, false, ctx.Err()
+		case <-waiting.Done():
 		}
 		m.mu.Lock()
-		value, err = t.value, t.err
+		value, counting, err = t.value, t.ended.IsZero(), t.err
 		m.mu.Unlock()
 		if err != nil {
 			m.forget(key, t)
 			return value, false, err
 		}
 		if counting || m.lenient || t.version >= version {
-			return value, counting, nil
+			return value, counting, ctx.Err()
 		}
 	}
 }
