@@ -21,6 +21,7 @@ type overviewView struct {
 	Latest, Held    *browse.Receipts
 	Open, Campaigns *browse.Campaigns
 	Waiting         []review.Entry
+	WaitingCount    int
 	OpaqueTools     []browse.Use
 }
 
@@ -36,7 +37,7 @@ func (c *Console) overview(_ http.ResponseWriter, r *http.Request) (_ *page, err
 	if view.Health, err = c.read.Health(ctx, false); err != nil {
 		return nil, err
 	}
-	if view.Waiting, err = c.waitingFor(r); err != nil {
+	if view.Waiting, view.WaitingCount, err = c.waitingFor(r, shown); err != nil {
 		return nil, err
 	}
 	size, err := c.read.Ledger.Size(ctx)
