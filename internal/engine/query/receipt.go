@@ -28,6 +28,8 @@ type Receipt struct {
 	Members      map[string]string `json:"members,omitempty"`
 	Verification Verification      `json:"verification"`
 	Contents
+	// Tallies count all the items of a receipt that is not a run.
+	Tallies []Tally `json:"-"`
 	// Publication is as far as DataHub could tell at once.
 	Publication Publication `json:"publication"`
 	// Findings are the worst DefaultLimit. [Service.FindingsAbout] has the rest.
@@ -85,11 +87,12 @@ func (s *Service) Receipt(ctx context.Context, id string) (*Receipt, error) {
 		return nil, err
 	}
 	d.Contents = contentsOf(r, 0, maxItems)
+	d.Tallies = talliesOf(r)
 	d.Issuer = header.Issuer
 	d.Service = header.Service
 	d.Environment = header.Environment
 	d.Members = readable(header.Extra)
-	if d.Changes, err = s.changes(ctx); err != nil {
+	if d.Changes, err = s.SeenChanges(ctx); err != nil {
 		return nil, err
 	}
 	if header.Kind == dbom.KindRun {
@@ -98,6 +101,7 @@ func (s *Service) Receipt(ctx context.Context, id string) (*Receipt, error) {
 			return nil, err
 		}
 		d.State, d.Quarantined, d.MoreFindings = standing.State, standing.Quarantined, len(standing.Findings) > DefaultLimit
+		d.Standing = StandingOf(standing)
 		d.Findings = append(d.Findings, standing.Findings[:min(len(standing.Findings), DefaultLimit)]...)
 	}
 	if err := s.addSuccessors(ctx, d); err != nil {
@@ -150,8 +154,8 @@ func (s *Service) standing(ctx context.Context, record *ledger.Record) (*impact.
 	return cmp.Or(standings[record.ID], new(impact.Standing)), err
 }
 
-// changes says how far changes have been seen, which every status begins with.
-func (s *Service) changes(ctx context.Context) (status.Changes, error) {
+// SeenChanges says how far changes have been seen, which every status begins with.
+func (s *Service) SeenChanges(ctx context.Context) (status.Changes, error) {
 	const noTrace = "00000000000000000000000000000000"
 	answer, err := status.Look(ctx, s.Ledger, nil, status.Query{Trace: noTrace})
 	if err != nil {
@@ -162,7 +166,7 @@ func (s *Service) changes(ctx context.Context) (status.Changes, error) {
 
 // Status says whether a run is sealed, and whether it still stands.
 func (s *Service) Status(ctx context.Context, q status.Query) (_ *status.Answer, err error) {
-	key := s.labelKey()
+	key := s.LabelKey()
 	if q.Ref != "" {
 		if key, err = s.Files.ReadCommitmentKey(); err != nil {
 			return nil, err
@@ -193,7 +197,7 @@ func (s *Service) FindingsAbout(ctx context.Context, id string, paging Paging) (
 	if err != nil {
 		return nil, err
 	}
-	changes, err := s.changes(ctx)
+	changes, err := s.SeenChanges(ctx)
 	if err != nil {
 		return nil, err
 	}

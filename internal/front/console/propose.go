@@ -11,35 +11,21 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
 )
 
-// findingFilters are the parameters that narrow a list of findings.
-var findingFilters = []string{"state", "agent", "used"}
-
 // selected returns the runs that a campaign holds in quarantine and that match a list's filters.
 func (c *Console) selected(ctx context.Context, campaign string, form url.Values) (ids []string, err error) {
-	search := query.FindingSearch{
-		State: materiality.State(form.Get("state")), Agent: form.Get("agent"), Used: form.Get("used"), Quarantined: true, Paging: query.Paging{Limit: query.MaxLimit},
-	}
-	for {
-		found, err := c.read.Findings(ctx, campaign, search)
-		if err != nil {
-			return nil, err
-		}
-		for _, f := range found.Findings {
+	findings, err := c.wholeFindings(ctx, campaign, form)
+	for _, f := range findings {
+		if f.Quarantined {
 			ids = append(ids, f.Receipt)
 		}
-		if found.Next == "" {
-			return ids, nil
-		}
-		search.Cursor = found.Next
 	}
+	return ids, err
 }
 
 // propose plans a way out of quarantine, with the person as its requester.
