@@ -146,6 +146,7 @@ func TestAMigrationAndARightsPlanBehindAnHTTPSProxy(t *testing.T) {
 	conn := rt.Must(pgx.Connect(t.Context(), warehouse))
 	defer conn.Close(t.Context())
 	rt.Must(conn.Exec(t.Context(), `CREATE TABLE billing (insurer text, total int); CREATE TABLE appointments (id int);
+		CREATE VIEW by_insurer AS SELECT insurer FROM billing;
 		CREATE TABLE search_index AS SELECT * FROM (VALUES ('partner_feed'), ('approved_feed')) v (origin)`))
 	countOf := func(query string) (n int) {
 		require.NoError(t, conn.QueryRow(t.Context(), "SELECT count(*) FROM "+query).Scan(&n))
@@ -195,10 +196,17 @@ rights:
 	b.look("expanded")
 	const insurer = "information_schema.columns WHERE table_name = 'billing' AND column_name = 'insurer'"
 	assert.Equal(t, 1, countOf(insurer))
-	b.click("#judge")
-	b.tick("input[name=hazards]")
-	b.click("#approve-apply")
-	b.await(public+pageOf(w.planTo("contract")), "h1", "Done")
+	contract := func(becomes string) {
+		b.until(`document.querySelector("#judge")`) // The page refreshes until the run has ended.
+		b.click("#judge")
+		b.tick("input[name=hazards]")
+		b.click("#approve-apply")
+		b.await(public+pageOf(w.planTo("contract")), "h1", becomes)
+	}
+	contract("Work is left")
+	b.await(public+pageOf(w.planTo("contract")), "#steps", "by_insurer depends")
+	rt.Must(conn.Exec(t.Context(), "DROP VIEW by_insurer"))
+	contract("Done")
 	assert.Equal(t, 0, countOf(insurer))
 	assert.Equal(t, 0, countOf("pg_tables WHERE tablename = 'appointments'"))
 

@@ -177,7 +177,11 @@ func TestWorkThatIsLeftStaysInTheQueue(t *testing.T) {
 		w.OK(t, "rights", "plan", testenv.Path("examples", "rights", "event.yaml"))
 		return w.planTo("revoke")
 	}
+	w.Add(t, w.run("search", ledgertest.Table("reviews.search_index")), w.run("analyst", ledgertest.Table("reviews.review_volume")))
 	id, operator := planEvent(), w.serve()
+	before := operator.get(pageOf(id))
+	want(t, before, http.StatusOK, "At risk1", "Unknown0", "Taken awayretrieval, training", "Owners: ml-platform.")
+	assert.NotContains(t, before.Body, ">analyst<", "its table is still allowed")
 	want(t, operator.post(pageOf(id)+"/dismiss", "why", "Too early."), http.StatusConflict, "only one that has ended")
 	want(t, operator.post(pageOf(id)+"/approve"), http.StatusSeeOther)
 	operator.apply(id)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
@@ -147,7 +146,7 @@ func (s *Service) addSchema(ctx context.Context, e *Evidence, r *plan.Record, un
 		return nil
 	}
 	for _, changes := range e.Schema.Supposed {
-		answer, err := s.whatIf(ctx, g.Catalog, s.read.Settings, impact.Question{Changes: changes, CatalogTimeout: catalogTimeout})
+		answer, err := s.whatIf(ctx, impact.Question{Changes: changes})
 		if err != nil {
 			return err
 		}
@@ -175,17 +174,16 @@ func (s *Service) addRights(ctx context.Context, e *Evidence, r *plan.Record, un
 	if !undecided || in.Question == nil {
 		return nil
 	}
-	settings := s.read.Settings
-	settings.LineageHops = 0
-	answer, err := s.whatIf(ctx, nil, settings, *in.Question)
+	answer, err := s.whatIf(ctx, *in.Question)
 	e.Impacts = []*query.WhatIf{answer}
 	return err
 }
 
 // whatIf keeps every finding, the worst first.
-func (s *Service) whatIf(ctx context.Context, source *catalog.Catalog, settings impact.Settings, q impact.Question) (*query.WhatIf, error) {
+func (s *Service) whatIf(ctx context.Context, q impact.Question) (*query.WhatIf, error) {
+	q.CatalogTimeout = catalogTimeout
 	answer := &query.WhatIf{Page: query.Page{ScanComplete: true}}
-	summary, err := impact.WhatIf(ctx, s.plans.Ledger, source, settings, q, func(f impact.Finding) error {
+	summary, err := impact.WhatIf(ctx, s.read.Ledger, s.read.Catalog, s.read.Settings, q, func(f impact.Finding) error {
 		if f.State.Affected() {
 			answer.Findings = append(answer.Findings, f)
 		}

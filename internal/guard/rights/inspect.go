@@ -11,7 +11,7 @@ type Inspection struct {
 	Event *Event
 	Undo  bool
 	// Question asks which past decisions applying the plan would flag, and is nil if it
-	// flags none. It is to be answered without following lineage, which the plan has done.
+	// flags none.
 	Question *impact.Question
 }
 
@@ -24,7 +24,9 @@ func Inspect(f *plan.File) (*Inspection, error) {
 	e := d.event()
 	in := &Inspection{Event: e, Undo: d.undoes()}
 	if e.takesAway() && !in.Undo {
-		in.Question = &impact.Question{Downstream: d.tainted(), Changes: []change.Change{{Asset: e.Source, Kind: change.RightsRevoked, OccurredAt: e.EffectiveAt}}}
+		// As in its campaigns, the cause keeps lineage from being followed a second time.
+		revoked := change.Change{Asset: e.Source, Kind: change.RightsRevoked, OccurredAt: e.EffectiveAt, Cause: change.CauseRights + "supposed"}
+		in.Question = &impact.Question{Downstream: d.tainted(), Changes: []change.Change{revoked}}
 	}
 	return in, nil
 }
