@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
@@ -81,6 +82,18 @@ type impactView struct {
 	Findings []impact.Finding
 	Affected int
 	Schema   bool
+}
+
+// WhatIf returns the page that lists all those decisions, or "" if it cannot ask the same.
+func (v impactView) WhatIf() string {
+	var fields []string
+	for _, c := range v.Changes {
+		if !v.Schema || c.Kind != v.Changes[0].Kind || strings.Contains(c.Field, ",") {
+			return ""
+		}
+		fields = append(fields, c.Field)
+	}
+	return to("/what-if", "asset", v.Asset, "change", string(v.Changes[0].Kind), "field", strings.Join(fields, ","))
 }
 
 // holdsContent reports whether a plan has a call's arguments, or SQL as it was given.
