@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,6 +54,13 @@ type line struct {
 	Code bool
 }
 
+var breakable = regexp.MustCompile(`[^,/]*[,/]|[^,/]+`)
+
+// Parts are what may wrap apart, so that a URN or an address breaks between its words.
+func (l line) Parts() []string { return breakable.FindAllString(l.Text, -1) }
+
+var datasetURN = regexp.MustCompile(`urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,()]+),(\w+)\)`)
+
 // describe joins the lines that executors mark as quoted code.
 func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err error) {
 	texts, err := plan.Describe(c.planner.Executors, f, step)
@@ -65,6 +73,9 @@ func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err erro
 			_ = laidOut.Indent(jsontext.WithIndent("  ")) // On an error it stays as it is.
 			lines = append(lines, line{Text: "with these arguments:"}, line{string(laidOut), true})
 		} else {
+			if !code && f.Plan.Kind != recovery.Kind { // A replay's variables are shown to the letter.
+				text = datasetURN.ReplaceAllString(text, "$2 ($1, $3)")
+			}
 			// A value must not pass for further lines of the plan.
 			lines = append(lines, line{strings.ReplaceAll(text, "\n", " ↵ "), code})
 		}
