@@ -53,7 +53,7 @@ func TestApproversArePeople(t *testing.T) {
 		want(t, as("second@example.org", "approvers").post(page+"/approve"), http.StatusSeeOther)
 		w.expectState(id, "approved")
 		first.apply(id)
-		want(t, viewer.get(pageOf(run)), http.StatusOK, "Superseded by "+successor[12:24])
+		want(t, viewer.get(pageOf(run)), http.StatusOK, "superseded by "+successor[12:24])
 
 		approval := w.IDs(t, "list", "--kind", "approval")[0]
 		policy, bundle := w.Out(t, "trust", "export"), w.Out(t, "export")

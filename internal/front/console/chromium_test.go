@@ -5,6 +5,9 @@ package console_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -14,10 +17,12 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/browsertest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/oidctest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 type tab struct {
@@ -66,7 +71,11 @@ func run[T any](b tab, action chromedp.Action[T]) T {
 	return value
 }
 
-func (b tab) open(address string) { b.t.Helper(); run(b, chromedp.Navigate(address)) }
+func (b tab) open(address string) {
+	b.t.Helper()
+	run(b, chromedp.Navigate(address))
+	b.settle()
+}
 
 // leave does something that leads to another page, and waits for that.
 func (b tab) leave(action chromedp.Action[chromedp.Void]) {
@@ -76,6 +85,7 @@ func (b tab) leave(action chromedp.Action[chromedp.Void]) {
 	if _, err := chromedp.RunResponse(ctx, action); err != nil {
 		b.t.Fatal(err)
 	}
+	b.settle()
 }
 
 func (b tab) click(selector string) {
@@ -98,6 +108,12 @@ func (b tab) expect(selector string, texts ...string) {
 			b.t.Fatalf("want %q in %s, which has:\n%s", text, selector, shown)
 		}
 	}
+}
+
+// settle waits until the page is no longer counting.
+func (b tab) settle() {
+	b.t.Helper()
+	b.until(`!document.querySelector('[data-refresh=counting]')`)
 }
 
 func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
@@ -130,8 +146,7 @@ func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
 	// The reason is typed, and the form sent, by keyboard alone.
 	run(b, chromedp.SendKeys(chromedp.CSS("textarea[name=accept]"), "The column was only widened."))
 	b.leave(chromedp.KeyEvent(kb.Tab + kb.Enter))
-	b.expect("#steps", "accept", "because: The column was only widened.")
-	b.expect("#decide", "someone else must approve")
+	b.expect("main", "The column was only widened.", "someone else must approve")
 	if b.text("#approve") != "" {
 		t.Error("the requester is offered to approve")
 	}
@@ -139,16 +154,38 @@ func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
 
 	signIn("/plans", "approver@example.org")
 	b.click("#queue a.lead")
-	b.click("#approve")
-	b.expect("#decisions", "Approved by approver@example.org", "Attested by the server")
-	b.click("#apply")
-	servetest.Eventually(t, "the campaign is closed", func() bool {
-		b.open(w.server.API + pageOf(campaign))
-		return strings.Contains(b.text("h1"), "Closed")
-	})
+	b.click("#approve-apply")
+	b.await(w.server.API+pageOf(campaign), "h1", "Closed")
 	b.expect("#findings", "Accepted")
+	b.click("#findings a.lead")
+	b.expect("h1", "Accepted")
+	b.expect("#standing", "This decision stands", "approver@example.org approved")
 	b.click(".brand")
 	b.expect("#attention", "No decision is in quarantine")
+}
+
+func TestTheEmptyOverviewsCommandsWorkAsPrinted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.serve("--otlp-http", "127.0.0.1:0")
+	b := openTab(t)
+	b.open(w.server.Link)
+	b.expect("#exporter", "OTEL_EXPORTER_OTLP_ENDPOINT="+w.server.OTLPHTTP+"\n")
+	b.look("empty")
+	shell := func(command string) {
+		sh := exec.Command("sh", "-ec", command)
+		sh.Dir = testenv.Path("examples", "refunds", "traces")
+		sh.Env = []string{"PATH=" + filepath.Dir(servetest.Binary(t)) + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir()}
+		output, err := sh.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+	}
+	compile := b.text("#compile")
+	shell(b.text("#sample"))
+	b.until(`document.querySelector('#latest')?.innerText.includes('hello_agent')`)
+	shell(compile)
+	b.open(w.server.API)
+	b.expect("#trend + .pair", "No findings")
+	b.expect("[data-count=decisions]", "10")
 }
 
 func TestHostileNamesInABrowser(t *testing.T) {
@@ -166,7 +203,7 @@ func TestHostileNamesInABrowser(t *testing.T) {
 		if text := run(b, chromedp.Evaluate[string](`document.querySelector('main').textContent`)); !strings.Contains(text, strings.Replace(hostile, "\u202e", `\u202e`, 1)) {
 			t.Errorf("%s does not have the name as text:\n%s", path, text)
 		}
-		if n := run(b, chromedp.Evaluate[int](`document.querySelectorAll('script, main img, [onerror]').length`)); n > 0 {
+		if n := run(b, chromedp.Evaluate[int](`document.querySelectorAll('body script, main img, [onerror]').length`)); n > 0 {
 			t.Errorf("%s has %d elements that a name made", path, n)
 		}
 		if width := run(b, chromedp.Evaluate[int](`document.documentElement.scrollWidth`)); width > 360 {

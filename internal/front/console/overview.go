@@ -51,7 +51,7 @@ func (c *Console) overview(_ http.ResponseWriter, r *http.Request) (_ *page, err
 	if err := c.count(ctx, p); err != nil {
 		return nil, err
 	}
-	if err := c.addDecisions(r, view); err != nil {
+	if err := c.addTotals(r, view); err != nil {
 		return nil, err
 	}
 	if view.Campaigns, err = c.browse.Campaigns(ctx, browse.CampaignFilter{}, browse.Paging{Limit: shown}, browse.Patience/2); err != nil {
@@ -65,7 +65,7 @@ func (c *Console) overview(_ http.ResponseWriter, r *http.Request) (_ *page, err
 	return keepForm(p, err)
 }
 
-func (c *Console) addDecisions(r *http.Request, view *overviewView) (err error) {
+func (c *Console) addTotals(r *http.Request, view *overviewView) (err error) {
 	all := browse.Filter{Kind: browse.Decision}
 	if view.Totals, err = c.browse.Totals(r.Context(), all); err != nil {
 		return err

@@ -35,7 +35,7 @@ func TestNoPageHasContent(t *testing.T) {
 	plan := w.request(campaign, "The column was only widened.")
 	want(t, operator.post(pageOf(plan)+"/approve"), http.StatusSeeOther)
 	operator.apply(plan)
-	pages, folders := operator.crawl("/plans?all=1"), corpus.Captured(t)
+	pages, folders := operator.crawl("/plans?all=1", "/receipts", "/receipts?sort=oldest", "/inventory?kind=tool"), corpus.Captured(t)
 	var all strings.Builder
 	for _, body := range pages {
 		all.WriteString(html.UnescapeString(body))
@@ -50,7 +50,7 @@ func TestNoPageHasContent(t *testing.T) {
 	}
 }
 
-var activeMarkup = regexp.MustCompile(`(?i)<script|<style|<img src=x|<[^>]* (style|on[a-z]+)="|(src|href|action)="(https?:)?//|ZgotmplZ|[\x{202a}-\x{202e}\x{2066}-\x{2069}\x1b]`)
+var activeMarkup = regexp.MustCompile(`(?i)<script(>| [^s]| src="[^/])|<style|<img src=x|<[^>]* (style|on[a-z]+)="|(src|href|action)="(https?:)?//|ZgotmplZ|[\x{202a}-\x{202e}\x{2066}-\x{2069}\x1b]`)
 
 func TestHostileNamesStayText(t *testing.T) {
 	t.Parallel()
@@ -71,7 +71,7 @@ func TestEmptyPagesSayWhatToDo(t *testing.T) {
 	t.Parallel()
 	operator := newWorld(t, "").serve()
 	for path, next := range map[string]string{
-		"/": "counterfoil compile", "/receipts": "counterfoil compile", "/campaigns": "counterfoil changes diff", "/what-if": "commerce.orders",
+		"/": "Get your first receipt", "/receipts": "counterfoil compile", "/campaigns": "counterfoil changes diff", "/what-if": "commerce.orders",
 		"/plans": "Nothing is waiting", "/trust": "The log is empty", "/connections": "--datahub URL",
 	} {
 		want(t, operator.get(path), http.StatusOK, next)
@@ -86,7 +86,7 @@ func TestBadQuestionsGetReasons(t *testing.T) {
 		run, campaign := w.stale()
 		operator := w.serve()
 		for path, status := range map[string]int{
-			"/receipts/zz": 400, "/receipts/00000000": 404, "/receipts/00000000/download": 404, "/receipts?cursor=!": 400, "/receipts?state=x": 400,
+			"/receipts/zz": 400, "/receipts/00000000": 404, "/receipts/00000000/download": 404, "/receipts?sort=x": 400, "/inventory?kind=x": 400, "/inventory/x?name=y": 404, "/recall?kind=x&name=y": 400, "/receipts?state=x": 400,
 			"/receipts?from=yesterday": 400, "/receipts?q=%00": 400, "/receipts?q=%ff": 400, "/receipts?q=%zz": 400, "/campaigns/zz": 400,
 			"/campaigns/00000000": 404, pageOf(campaign) + "?state=x": 400, "/plans/zz": 400, "/plans/00000000": 404, "/plans?cursor=0": 400,
 			"/what-if?asset=x&change=deprecated": 400, "/what-if?asset=commerce.orders&change=field-removed": 400, "/trust/issuer.pem": 404, "/nowhere": 404,
@@ -99,7 +99,7 @@ func TestBadQuestionsGetReasons(t *testing.T) {
 		want(t, operator.post("/plans", "target", run, "accept", "\xff"), 400)
 		want(t, operator.post("/plans", "target", run, "accept", strings.Repeat("x", 70_000)), 400, "too long")
 		want(t, operator.post("/plans", "target", run, "link", "00000000"), 404)
-		want(t, operator.post("/plans", "target", run, "link", run), 409, "successor-unfit")
+		want(t, operator.post("/plans", "target", run, "link", run), 409, "did not run after the decision")
 	})
 }
 
@@ -160,7 +160,7 @@ func TestLongListsArePaged(t *testing.T) {
 		want(t, operator.post(pageOf(whole)+"/approve"), http.StatusSeeOther)
 		want(t, operator.get(pageOf(whole)), http.StatusOK, "Approved by operator", "130 steps, until")
 		w.Exec(t, `UPDATE plan_bodies SET body = (SELECT body FROM plan_bodies WHERE length(body) > 10000) WHERE length(body) < 10000`)
-		want(t, operator.post(last+"/approve"), http.StatusConflict, "plan-changed")
+		want(t, operator.post(last+"/approve"), http.StatusConflict, "is not the one that has this id")
 	})
 }
 
@@ -179,7 +179,7 @@ func TestACrowdedBlastRadiusIsMerged(t *testing.T) {
 	body := w.serve().get(pageOf(campaign)).Body
 	var drawn []string
 	for _, text := range regexp.MustCompile(`<text class="(?:title|subtitle|total)"[^>]*>([^<]*)`).FindAllStringSubmatch(body, -1) {
-		drawn = append(drawn, strings.TrimSuffix(text[1], " · in quarantine"))
+		drawn = append(drawn, text[1])
 	}
 	expected := "commerce.orders|postgres · field retyped|pricing|Stale|7|7 other agents|Stale|7"
 	for branch := range 4 {

@@ -88,6 +88,8 @@ func (c *Console) campaignOrNil(ctx context.Context, id string) (*impact.Campaig
 }
 
 func (c *Console) describeRun(ctx context.Context, view *receiptView) (err error) {
+	// Links are shown as the runs that they lead to.
+	view.Others = slices.DeleteFunc(view.Others, func(item query.Item) bool { return item.Type == dbom.TypeLink })
 	for _, call := range slices.Backward(view.Calls) {
 		if call.SpanID != "" {
 			view.Callers[call.SpanID] = call.Name

@@ -52,7 +52,7 @@ func (b tab) await(address, selector, text string) {
 	})
 }
 
-// look checks that the page fits each width in both themes. If COUNTERFOIL_TEST_PICTURES
+// look checks that the page fits each width and passes axe, in both themes. If COUNTERFOIL_TEST_PICTURES
 // names a folder, it saves them there.
 func (b tab) look(name string) {
 	b.t.Helper()
@@ -64,11 +64,13 @@ func (b tab) look(name string) {
 		for _, width := range []int64{390, 900, 1280} {
 			run(b, chromedp.EmulateViewport(width, 800))
 			assert.LessOrEqual(b.t, run(b, chromedp.Evaluate[int64](`document.documentElement.scrollWidth`)), width, name)
+			assert.Empty(b.t, b.brokenWords(), "%s at %d", name, width)
 			if folder := os.Getenv("COUNTERFOIL_TEST_PICTURES"); folder != "" {
 				run(b, chromedp.EmulateViewport(width, min(run(b, chromedp.Evaluate[int64](`document.documentElement.scrollHeight`)), 4200)))
 				rt.Must(0, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d-%s.png", name, width, theme)), run(b, chromedp.CaptureScreenshot()), 0o644))
 			}
 		}
+		b.audit()
 	}
 }
 

@@ -103,5 +103,5 @@ func (c *Console) waitingAbout(ctx context.Context, id string) (string, error) {
 	if len(waiting) == 0 {
 		return "no plan is waiting to settle it", err
 	}
-	return "the plan " + waiting[0].ID + " of " + waiting[0].Requester + " would settle it (" + strings.ToLower(waiting[0].Status) + ")", err
+	return "the plan " + waiting[0].ID + " of " + waiting[0].Requester + " would settle it (" + strings.ToLower(waiting[0].Status()) + ")", err
 }

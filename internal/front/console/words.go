@@ -110,5 +110,5 @@ var linkWords = map[usage.Link]string{
 // useWords put the codes of a dependency in words. Those of the usual case have none.
 var useWords = map[string]string{
 	"declared": "declared, not observed", "inferred": "inferred, not observed",
-	"constraint": "as a constraint", "policy": "as a policy", "reference": "only named", "output-target": "written to",
+	"constraint": "as a constraint", "policy": "as a policy", "reference": "only named",
 }

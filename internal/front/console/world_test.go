@@ -3,11 +3,13 @@ package console_test
 import (
 	"fmt"
 	"html"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -118,7 +120,20 @@ type person struct {
 	cookie string
 }
 
+// get waits until the page is no longer counting.
 func (p person) get(path string) servetest.Response {
+	for {
+		if r := p.peek(path); !isCounting(r) {
+			return r
+		}
+	}
+}
+
+func isCounting(r servetest.Response) bool {
+	return strings.Contains(r.Body, `data-refresh="counting"`)
+}
+
+func (p person) peek(path string) servetest.Response {
 	return servetest.Do(p.t, http.MethodGet, p.server.API+path, nil, "Cookie", p.cookie)
 }
 
@@ -158,20 +173,31 @@ func want(t testing.TB, r servetest.Response, status int, texts ...string) {
 
 var localLink = regexp.MustCompile(`href="(/[^"]*)`)
 
-// crawl gets every page that links lead to, all of which must be there.
+// shapeOf leaves out the values of an address's parameters, of which there is no end.
+func shapeOf(address string) string {
+	u := rt.Must(url.Parse(address))
+	if u.Query().Has("name") {
+		u.Path += "/" + u.Query().Get("kind")
+	}
+	return u.Path + strings.Join(slices.Sorted(maps.Keys(u.Query())), "&")
+}
+
+// crawl gets the pages that links lead to, all of which must be there. Of those with
+// parameters it gets one of each shape, and does not follow their links.
 func (p person) crawl(from ...string) map[string]string {
 	p.t.Helper()
-	pages := map[string]string{}
+	pages, shapes := map[string]string{}, map[string]bool{"/verifier.html": true}
 	for queue := append(from, "/"); len(queue) > 0; queue = queue[1:] {
-		if _, seen := pages[queue[0]]; seen {
+		if shapes[shapeOf(queue[0])] {
 			continue
 		}
+		shapes[shapeOf(queue[0])] = true
 		r := p.get(queue[0])
 		pages[queue[0]] = r.Body
 		if r.Status != http.StatusOK {
 			p.t.Errorf("%s gives %d: %s", queue[0], r.Status, textOf(r))
 		}
-		if strings.HasPrefix(r.Header.Get("Content-Type"), "text/html") {
+		if strings.HasPrefix(r.Header.Get("Content-Type"), "text/html") && (!strings.Contains(queue[0], "?") || slices.Contains(from, queue[0])) {
 			for _, link := range localLink.FindAllStringSubmatch(r.Body, -1) {
 				address, _, _ := strings.Cut(html.UnescapeString(link[1]), "#")
 				queue = append(queue, address)
@@ -195,5 +221,7 @@ func (w *world) addHostile() (pages []string) {
 		"/", "/receipts", pageOf(run), pageOf(campaign), pageOf(w.request(run, hostile, "--requester", hostile)), "/plans", "/campaigns",
 		"/what-if?" + url.Values{"asset": {hostileAsset}, "change": {"field-removed"}, "field": {hostile}}.Encode(),
 		"/receipts?" + url.Values{"q": {hostile}, "agent": {hostile}}.Encode(),
+		"/search?q=onerror", "/inventory", "/inventory/asset?name=" + url.QueryEscape(hostileAsset), "/recall",
+		"/recall?" + url.Values{"kind": {"asset"}, "name": {hostileAsset}, "preview": {"1"}}.Encode(),
 	}
 }
