@@ -73,7 +73,8 @@ func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err erro
 			_ = laidOut.Indent(jsontext.WithIndent("  ")) // On an error it stays as it is.
 			lines = append(lines, line{Text: "with these arguments:"}, line{string(laidOut), true})
 		} else {
-			if !code && f.Plan.Kind != recovery.Kind { // A replay's variables are shown to the letter.
+			// Commands, variables and conditions are shown to the letter.
+			if !code && (lines == nil || step.Action == "revoke" || f.Plan.Kind == schemagate.Kind) {
 				text = datasetURN.ReplaceAllString(text, "$2 ($1, $3)")
 			}
 			// A value must not pass for further lines of the plan.

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"log"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -62,6 +64,9 @@ func (b tab) look(name string) {
 			return err
 		}))
 		for _, width := range []int64{390, 900, 1280} {
+			if theme == "light" && os.Getenv("COUNTERFOIL_TEST_PICTURES") == "" {
+				break // Both themes have one layout.
+			}
 			run(b, chromedp.EmulateViewport(width, 800))
 			assert.LessOrEqual(b.t, run(b, chromedp.Evaluate[int64](`document.documentElement.scrollWidth`)), width, name)
 			assert.Empty(b.t, b.brokenWords(), "%s at %d", name, width)
@@ -156,6 +161,7 @@ func TestAMigrationAndARightsPlanBehindAnHTTPSProxy(t *testing.T) {
 	}
 	w, provider := newWorld(t, dbtest.Postgres(t)), oidctest.Start(t)
 	proxy := httptest.NewUnstartedServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(rt.Must(url.Parse(w.server.API))) }})
+	proxy.Config.ErrorLog = log.New(io.Discard, "", 0) // Chromium drops its first handshakes.
 	defer proxy.Close()
 	public := "https://" + proxy.Listener.Addr().String()
 	// A binding can hold no password.
