@@ -68,14 +68,14 @@ func TestStoryCanBeRepeatedAsPrinted(t *testing.T) {
 
 func TestServeLeavesSomethingToLookAt(t *testing.T) {
 	t.Parallel()
-	demo := exec.Command(servetest.Binary(t), "demo", "--serve")
+	demo := exec.Command(servetest.Binary(t), "demo", "--serve", "--listen", "127.0.0.1:0")
 	demo.Env, demo.Stderr = user(t), os.Stderr
 	lines := bufio.NewScanner(rt.Must(demo.StdoutPipe()))
 	require.NoError(t, demo.Start())
 	t.Cleanup(func() { _ = demo.Process.Kill() })
 	var link []string
 	for link == nil && lines.Scan() {
-		link = regexp.MustCompile(`(http://[^/ ]+)/sign-in\S*`).FindStringSubmatch(lines.Text())
+		link = regexp.MustCompile(`(http://127.0.0.1:\d+)/sign-in\S*`).FindStringSubmatch(lines.Text())
 	}
 	require.NotNil(t, link, "it printed no link")
 	console := &servetest.Server{API: link[1], Link: link[0]}

@@ -105,12 +105,12 @@ func (c *Console) campaign(_ http.ResponseWriter, r *http.Request) (_ *page, err
 }
 
 // wholeFindings returns all of a campaign's findings that a form's filters select.
-func (c *Console) wholeFindings(ctx context.Context, id string, form url.Values) ([]impact.Finding, error) {
+func (c *Console) wholeFindings(ctx context.Context, id string, form url.Values, terms browse.Terms) ([]impact.Finding, error) {
 	campaign, err := c.read.Campaign(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	a, counting, err := c.browse.Campaign(ctx, campaign, termsOf(form, wholeAnswer))
+	a, counting, err := c.browse.Campaign(ctx, campaign, terms)
 	if err != nil {
 		return nil, err
 	}

@@ -106,7 +106,8 @@ func TestCountsAreThoseOfTheCommandLine(t *testing.T) {
 
 func compareCounts(t *testing.T, database string, runs int) {
 	w := newWorld(t, database)
-	w.write("config.yaml", useCatalog(w.lineage(datahubtest.Orders, reports))+"  source_tables: ['*']\n")
+	const source = `[{"entityType":"dataset","entityUrn":%q,"changeType":"UPSERT","aspectName":"schemaMetadata","aspect":{"json":{"fields":[{"fieldPath":"total"}]}}}]`
+	w.write("config.yaml", fmt.Sprintf("catalog:\n  files: [%q, %q]\n", w.lineage(datahubtest.Orders, reports), ledgertest.File(t, fmt.Sprintf(source, datahubtest.Customers))))
 	docs := make([]*dbom.Document, runs)
 	for n := range docs {
 		docs[n] = w.busyRun(n, runs)
@@ -126,6 +127,8 @@ func compareCounts(t *testing.T, database string, runs int) {
 	w.OK(t, "approve", plan, "--key", key)
 	w.OK(t, "apply", plan)
 	w.Run("campaigns", "--drain")
+	// A campaign does not count its unknown runs again for a late one.
+	w.Add(t, w.busyRun(3, runs))
 
 	_, listed, _ := strings.Cut(w.OK(t, "--json", "campaigns", campaign, "--all"), "\n")
 	findings := clitest.Lines[impact.Finding](t, listed)

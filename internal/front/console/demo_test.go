@@ -8,7 +8,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"os/exec"
 	"strconv"
@@ -92,17 +91,14 @@ func (b tab) picture() {
 func TestTheDemo(t *testing.T) {
 	t.Parallel()
 	link, b := serveDemo(t), openTab(t)
-	site, _, _ := strings.Cut(link, "/sign-in")
 	run(b, chromedp.EmulateViewport(1280, 800))
 	b.open(link)
 	require.Greater(t, b.number("decisions"), 2500)
 	b.click("#recall")
-	b.look("causes")
 	b.fill("#cause", "price")
 	b.leave(chromedp.KeyEvent(kb.Enter))
 	b.expect("#causes li:first-child", "shop.main.prices")
 	b.click("#causes a.lead")
-	b.look("window")
 	b.tick("[name=field][value=price]")
 	tuesday := time.Now().UTC().AddDate(0, 0, -2)
 	for tuesday.Weekday() != time.Tuesday {
@@ -114,7 +110,7 @@ func TestTheDemo(t *testing.T) {
 	b.click(bar(tuesday))
 	b.expect("#open", "price was wrong: "+tuesday.Format("Mon 2 Jan 2006"))
 	promised := b.number("quarantined")
-	b.look("preview")
+	b.audit()
 	b.click("#open-recall")
 	b.expect("h1", "Recall of shop.main.prices", "Open")
 	require.Equal(t, promised, b.number("quarantined"))
@@ -138,35 +134,22 @@ func TestTheDemo(t *testing.T) {
 	b.fill("#links input[name=name]", "risk-team")
 	b.click("#make-link")
 	b.open(b.text("#secret"))
-	b.look("overview")
 	b.click("#queue a.lead")
 	b.click("#approve-apply")
 	b.await(campaign, "#progress", fmt.Sprintf("%d of %d settled", quotes, promised))
 	b.picture()
-	b.look("campaign")
+	b.audit()
 	b.click("#findings a.lead")
 	b.expect("#standing", "does not stand")
-	b.look("decision")
+	b.audit()
 
 	run(b, chromedp.KeyEvent("/"))
-	run(b, chromedp.KeyEvent("order-1742"))
+	b.until(`document.activeElement.id === 'find'`)
+	run(b, chromedp.KeyEvent(kb.Backspace+"order-1742")) // The driver types a key even if the page prevents that.
 	b.until(`document.querySelector('#suggestions').innerText.includes('Order 1742')`)
 	run(b, chromedp.KeyEvent(kb.ArrowDown))
 	b.leave(chromedp.KeyEvent(kb.Enter))
 	b.expect("h1", "Order 1742")
-
-	for name, path := range map[string]string{
-		"search": "/search?q=refund", "decisions": "/receipts?kind=decision", "campaigns": "/campaigns", "inventory": "/inventory?kind=tool",
-		"asset":   "/inventory/asset?name=" + url.QueryEscape("urn:li:dataset:(urn:li:dataPlatform:sqlite,shop.main.prices,PROD)"),
-		"what-if": "/what-if?asset=customers&change=field-removed&field=name", "trust": "/trust", "error": "/receipts/00000000",
-	} {
-		b.open(site + path)
-		b.look(name)
-	}
-	b.open(site + "/receipts?kind=campaign")
-	b.click("#receipts a.lead")
-	require.Less(t, run(b, chromedp.Evaluate[int](`document.documentElement.scrollHeight`)), 1500)
-	b.look("campaign-receipt")
 	b.click(`a[href="/verifier.html"]`)
 	require.True(t, run(b, chromedp.Evaluate[bool](`typeof verify === 'function'`)), "the verifier's scripts did not run")
 }

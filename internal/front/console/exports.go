@@ -170,7 +170,7 @@ func (c *Console) workList(findings func(*http.Request) ([]impact.Finding, error
 }
 
 func (c *Console) campaignFindings(r *http.Request) ([]impact.Finding, error) {
-	return c.wholeFindings(r.Context(), r.PathValue("id"), r.Form)
+	return c.wholeFindings(r.Context(), r.PathValue("id"), r.Form, termsOf(r.Form, wholeAnswer))
 }
 
 func (c *Console) whatIfFindings(r *http.Request) ([]impact.Finding, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/query/browse"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
@@ -19,7 +20,7 @@ import (
 
 // selected returns the runs that a campaign holds in quarantine and that match a list's filters.
 func (c *Console) selected(ctx context.Context, campaign string, form url.Values) (ids []string, err error) {
-	findings, err := c.wholeFindings(ctx, campaign, form)
+	findings, err := c.wholeFindings(ctx, campaign, form, browse.Terms{Sealed: true, Wait: wholeAnswer})
 	for _, f := range findings {
 		if f.Quarantined {
 			ids = append(ids, f.Receipt)

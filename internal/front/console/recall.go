@@ -46,6 +46,8 @@ func (c *Console) resolveRecall(ctx context.Context, form url.Values) (impact.Re
 	return c.read.ResolveRecall(ctx, request)
 }
 
+const causesPerPage = 10
+
 type causesView struct {
 	Uses []browse.Use
 	browse.Window
@@ -65,7 +67,7 @@ func (c *Console) chooseCause(r *http.Request) (*page, error) {
 		return nil, err
 	}
 	kind, text := r.Form.Get("kind"), strings.TrimSpace(r.Form.Get("q"))
-	if view.Uses, view.Window, err = totals.Page(kind, text, pagingOf(r, findingsPerPage)); err != nil {
+	if view.Uses, view.Window, err = totals.Page(kind, text, pagingOf(r, causesPerPage)); err != nil {
 		return keepForm(p, err)
 	}
 	if text != "" && (kind == "" || kind == browse.Asset) {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
@@ -55,6 +56,11 @@ func campaignState(s impact.Summary) look {
 		return look{Label: "Closed", Tone: "plain"}
 	}
 	return look{Label: "Closed", Tone: "good"}
+}
+
+// settled reports whether a campaign that puts runs in quarantine holds none any more.
+func settled(s impact.Summary) bool {
+	return s.Quarantined == 0 && slices.Contains(s.Quarantine, materiality.Stale) && slices.Contains(s.Quarantine, materiality.AtRisk)
 }
 
 func campaignTitle(s impact.Summary) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -11,11 +12,12 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // maxUnasked is the size of a log beyond which all of it is read for unknown runs only on
 // request, since that holds every run in memory.
-const maxUnasked = 250_000
+const maxUnasked = 100_000
 
 // An Assessment is every finding of a campaign, or of a change or a recall that is only
 // supposed. It never changes.
@@ -36,9 +38,10 @@ type Assessment struct {
 
 // Terms say how an assessment is asked for.
 type Terms struct {
-	// All lists every unknown run, however large the log.
-	All  bool
-	Wait time.Duration
+	// All lists every unknown run, however large the log. Sealed does not look for them,
+	// which is enough for the runs in quarantine.
+	All, Sealed bool
+	Wait        time.Duration
 }
 
 // An assessor yields findings as [query.Service.EachWhatIf] does.
@@ -52,9 +55,28 @@ func (s *Service) Campaign(ctx context.Context, c *impact.Campaign, t Terms) (a 
 	if err != nil {
 		return nil, false, err
 	}
-	return s.findings.get(ctx, fmt.Sprint(c.ID, t.All), c.Parts+outcome, t.Wait, s.assess(t, func(ctx context.Context, all bool, yield func(impact.Finding) error) (*query.WhatIf, error) {
-		return &query.WhatIf{Summary: c.Summary}, s.query.EachFinding(ctx, c, all, yield)
+	return s.findings.get(ctx, fmt.Sprint(c.ID, t.All, t.Sealed), c.Parts+outcome, t.Wait, s.assess(t, func(ctx context.Context, all bool, yield func(impact.Finding) error) (*query.WhatIf, error) {
+		late, err := s.hasLateRuns(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		answer := &query.WhatIf{Summary: c.Summary}
+		answer.Counts.MoreUnknown = c.Counts.MoreUnknown || late
+		return answer, s.query.EachFinding(ctx, c, all, yield)
 	}))
+}
+
+// hasLateRuns reports whether runs have come since a campaign was opened. It does not count
+// its unknown runs again for each of those.
+func (s *Service) hasLateRuns(ctx context.Context, c *impact.Campaign) (bool, error) {
+	positions, err := s.query.Ledger.PositionsOf(ctx, math.MaxInt64, c.Receipt)
+	if err != nil {
+		return false, err
+	}
+	for _, err := range s.query.Ledger.Records(ctx, ledger.Filter{Kind: dbom.KindRun, FromSeq: positions[c.Receipt], Limit: 1}) {
+		return true, err
+	}
+	return false, nil
 }
 
 // WhatIf is [Service.Campaign] for a change that has not happened.
@@ -101,7 +123,7 @@ func (s *Service) assess(t Terms, each assessor) job[*Assessment] {
 		first := newAssessment(answer, findings, started)
 		publish(first)
 		size, err := s.query.Ledger.Size(ctx)
-		if err != nil || !first.Unlisted || size > maxUnasked && !t.All {
+		if err != nil || !first.Unlisted || t.Sealed || size > maxUnasked && !t.All {
 			return err
 		}
 		listed := make(map[string]bool, len(findings))
