@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,11 +13,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
@@ -354,4 +357,24 @@ func TestTokensShowTheirScopesMakerAndLastUse(t *testing.T) {
 	want(t, operator.post("/tokens/revoke", "name", "other"), http.StatusNotFound)
 	want(t, operator.post("/tokens/revoke", "name", "dashboard"), http.StatusSeeOther)
 	servetest.Eventually(t, "the token is refused", func() bool { return call("GET", "/metrics") == http.StatusUnauthorized })
+}
+
+func TestBeyondLoopbackOnlyPeoplesLinksWork(t *testing.T) {
+	t.Parallel()
+	l := dbtest.Ledger(t, t.TempDir(), "")
+	local, public := rt.Must(signin.New(signin.DefaultSettings(), l, true)), rt.Must(signin.New(signin.DefaultSettings(), l, false))
+	who := func(at *signin.Sessions, link string) *signin.Person {
+		answer, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, link, nil)
+		if at.Admit(answer, request, request.FormValue("key")) != nil {
+			return nil
+		}
+		request.Header.Set("Cookie", servetest.Response{Header: answer.Header()}.Cookies())
+		return rt.Must(public.Who(request))
+	}
+	assert.Nil(t, who(public, local.Link()))
+	assert.Nil(t, who(public, "/sign-in?key="))
+	assert.Nil(t, who(local, local.Link()), "the operator's session is taken beyond loopback")
+	pat := who(public, rt.Must(signin.CreateLink(t.Context(), l, "pat", "approver", "sam", time.Hour)))
+	require.NotNil(t, pat)
+	assert.Equal(t, []any{"pat", signin.Approver, "link made by sam"}, []any{pat.Name, pat.Role, pat.Via})
 }
