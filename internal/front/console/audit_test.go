@@ -55,7 +55,7 @@ func (b tab) brokenWords() []string {
 	return run(b, chromedp.Evaluate[[]string](`(() => {
 		const broken = [], range = document.createRange(), texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
 		while (texts.nextNode()) {
-			if (texts.currentNode.parentElement.closest('pre, .whole, svg, .skip, .unseen')) continue;
+			if (texts.currentNode.parentElement.closest('pre, .whole, svg, .skip, .unseen, details:not([open])')) continue;
 			for (const word of texts.currentNode.data.matchAll(/\b\w{2,31}\b/g)) {
 				range.setStart(texts.currentNode, word.index);
 				range.setEnd(texts.currentNode, word.index + word[0].length);

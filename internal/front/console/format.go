@@ -27,7 +27,7 @@ func functions() template.FuncMap {
 		"static": staticURL, "short": hashid.Short, "href": href, "to": to, "linked": linked, "name": query.ShortName, "platform": platform,
 		"number": number, "count": count, "ago": ago, "stamp": stamp, "took": took, "sentence": sentence, "words": words, "tone": tone,
 		"changed": changed, "cause": func(s impact.Summary) string { return query.CauseName(&s) },
-		"settled": settled, "campaignTitle": campaignTitle, "campaignState": campaignState, "describeChange": describeChange, "period": describePeriod,
+		"settled": settled, "receiptTitle": receiptTitle, "campaignTitle": campaignTitle, "campaignState": campaignState, "describeChange": describeChange, "period": describePeriod,
 		"use": usePage, "presets": func() []preset { return presets }, "kinds": func() []string { return browse.Kinds }, "few": few,
 		"matched": func(by string) string { return matchWords[by] }, "linkWords": func(l usage.Link) string { return linkWords[l] },
 		"useWords": func(code string) string { return useWords[code] }, "model": usage.ModelName, "chip": chip, "percent": percent,

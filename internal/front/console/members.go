@@ -31,6 +31,9 @@ func members(values map[string]string) (lines []member) {
 	return lines
 }
 
+// maxListed bounds the elements of one list or object that are written out.
+const maxListed = 20
+
 // readable writes JSON without its punctuation, as deep as that stays clear.
 func readable(value gjson.Result, depth int) string {
 	if value.Type != gjson.JSON || depth > 1 {
@@ -39,6 +42,10 @@ func readable(value gjson.Result, depth int) string {
 	var parts []string
 	separator := ", "
 	for key, inner := range value.ForEach {
+		if len(parts) == maxListed {
+			parts = append(parts, "and more, which the download has")
+			break
+		}
 		text := readable(inner, depth+1)
 		if value.IsObject() {
 			text = key.Str + ": " + text

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
@@ -21,7 +22,7 @@ var looks = map[string]look{
 	"unknown":    {"unknown", "Unknown", "plain", "The receipts do not show whether the run rests on the cause."},
 	"accepted":   {"accepted", "Accepted", "good", "A finding was made against the run, and people agreed that its decision stands."},
 	"superseded": {"superseded", "Superseded", "info", "A later receipt replaces the run. That is an amendment, or a new run called the successor."},
-	"unaffected": {"unaffected", "Unaffected", "good", "Everything that the run rests on is known, and no cause touched it."},
+	"unaffected": {"unaffected", "Unaffected", "good", "No campaign’s cause touched the run, and its receipts show enough to tell."},
 }
 
 // unwatched stands in for unaffected while no feed has reported, since nobody has looked.
@@ -61,6 +62,17 @@ func campaignState(s impact.Summary) look {
 // settled reports whether a campaign that puts runs in quarantine holds none any more.
 func settled(s impact.Summary) bool {
 	return s.Quarantined == 0 && slices.Contains(s.Quarantine, materiality.Stale) && slices.Contains(s.Quarantine, materiality.AtRisk)
+}
+
+// receiptTitle names a receipt in a heading or a list.
+func receiptTitle(s query.Summary) string {
+	switch s.Kind {
+	case dbom.KindRun:
+		return cmp.Or(s.Label, s.Title)
+	case dbom.KindOutcome:
+		return "Outcome: " + strings.ToLower(words(s.Title))
+	}
+	return capital(s.Title)
 }
 
 func campaignTitle(s impact.Summary) string {

@@ -152,7 +152,7 @@ func newAssessment(answer *query.WhatIf, findings []impact.Finding, at time.Time
 	inState, agents, assets := map[materiality.State]int{}, map[string]bool{}, map[string]bool{}
 	for i := range findings {
 		f := &findings[i]
-		a.entries[i] = entry{f, fold(f.Label)}
+		a.entries[i] = entry{f, fold(f.Label), code(string(f.State)), f.Quarantined}
 		inState[f.State]++
 		a.Quarantined += int(flag(f.Quarantined))
 		a.Accepted += int(flag(f.AcceptedIn != ""))

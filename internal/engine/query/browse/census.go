@@ -89,6 +89,9 @@ type Progress struct {
 	Failure error
 	// Older counts the receipts that are too far back in the log to be counted.
 	Older int64
+
+	// lengthy says that there is too much left for a page to wait for.
+	lengthy bool
 }
 
 func newCensus(q *query.Service, b *background) *census {
@@ -106,7 +109,7 @@ func (s *Service) Count(ctx context.Context, wait time.Duration) (Progress, erro
 	deadline, poll := time.After(wait), time.Tick(5*time.Millisecond)
 	for waiting := true; ; {
 		p := c.progressTo(size)
-		if !p.Counting || !waiting {
+		if !p.Counting || !waiting || p.lengthy && wait <= Patience {
 			return p, nil
 		}
 		select {
@@ -165,7 +168,7 @@ func (c *census) report(err error, first bool) (wanted int64, more bool) {
 	}
 	// Reading a row takes about a fifth of the time that judging it does.
 	left, whole := c.unread+4*c.sweep.left, 5*max(len(c.rows), 1)
-	c.progress = Progress{Counting: c.unread > 0 || c.sweep.left > 0 && !c.sweep.routine, Percent: min(100*(whole-left)/whole, 99), Failure: err, Older: c.base}
+	c.progress = Progress{Counting: c.unread > 0 || c.sweep.left > 0 && !c.sweep.routine, Percent: min(100*(whole-left)/whole, 99), Failure: err, Older: c.base, lengthy: left > 50_000}
 	if err == nil && (left > 0 || len(c.dirty) > 0 || end < c.wanted) {
 		return c.wanted, true
 	}

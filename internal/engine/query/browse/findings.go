@@ -12,10 +12,13 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
-// An entry is a finding with its label folded.
+// An entry is a finding with its label folded. It repeats what every page counts, since a
+// pass over a million findings that lie apart in memory is slow.
 type entry struct {
 	*impact.Finding
 	label string
+	state uint8
+	held  bool
 }
 
 // The stages of a finding's progress. One that never put its run in quarantine is in none.
@@ -70,7 +73,7 @@ func (f *FindingFilter) anyState() func(*entry) bool {
 func mostUrgent(a, b entry) int {
 	settled := func(e entry) int { return int(flag(e.AcceptedIn != "" || e.State == materiality.Superseded)) }
 	harmless := func(e entry) int { return int(flag(e.Irreversible == nil)) }
-	return cmp.Or(settled(a)-settled(b), harmless(a)-harmless(b), cmp.Compare(code(string(a.State)), code(string(b.State))), b.Started.Compare(a.Started), cmp.Compare(a.Receipt, b.Receipt))
+	return cmp.Or(settled(a)-settled(b), harmless(a)-harmless(b), cmp.Compare(a.state, b.state), b.Started.Compare(a.Started), cmp.Compare(a.Receipt, b.Receipt))
 }
 
 var findingOrders = map[string]order[*entry]{
@@ -97,8 +100,8 @@ func (a *Assessment) Findings(f FindingFilter, p Paging) (*Findings, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	passes := f.anyState()
-	matches := func(e *entry) bool { return (f.State == "" || string(e.State) == f.State) && passes(e) }
+	passes, state := f.anyState(), code(f.State)
+	matches := func(e *entry) bool { return (state == 0 || e.state == state) && passes(e) }
 	entries, window, err := pageOf(a.entries, p, findingOrders, func(e *entry) string { return hashid.Short(e.Receipt) }, matches)
 	if err != nil {
 		return nil, err
@@ -109,9 +112,10 @@ func (a *Assessment) Findings(f FindingFilter, p Paging) (*Findings, error) {
 	}
 	inState := make([]int, len(Standings)+1)
 	for i := range a.entries {
-		if e := &a.entries[i]; passes(e) {
-			inState[code(string(e.State))]++
-			page.Quarantined += int(flag(e.Quarantined && matches(e)))
+		e := &a.entries[i]
+		if passes(e) {
+			inState[e.state]++
+			page.Quarantined += int(flag(e.held && (state == 0 || e.state == state)))
 		}
 	}
 	for i, state := range Standings {

@@ -29,8 +29,9 @@ async function refresh() {
   if (!document.hidden) {
     // A server that is down is asked again at the next turn.
     const next = await fetchMain(location.href).catch(() => null);
-    const unchanged = next?.dataset.refresh === 'watching';
-    if (next && !unchanged && (main.dataset.refresh === 'watching' || !isInUse(main))) main.replaceWith(next);
+    // Mere progress is not worth the place of someone who is on the keyboard.
+    const minor = next?.dataset.refresh === 'watching' || (next?.dataset.refresh && main.querySelector(':focus'));
+    if (next && !minor && (main.dataset.refresh === 'watching' || !isInUse(main))) main.replaceWith(next);
   }
   setTimeout(refresh, 1500);
 }
