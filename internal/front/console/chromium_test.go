@@ -126,7 +126,7 @@ func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
 	run(b, chromedp.EmulateViewport(1360, 860))
 	signIn := func(path, email string) {
 		b.open(w.server.API + path)
-		provider.Expect(oidctest.Claims{"email": email, "groups": []string{"approvers"}})
+		provider.Expect(oidctest.Claims{"sub": email, "email": email, "groups": []string{"approvers"}})
 		b.click("a.primary")
 		b.expect(".me", email)
 	}

@@ -73,14 +73,19 @@ func sampleRequest(endpoint string, needsToken bool) string {
 	var id [16]byte
 	rand.Read(id[:])
 	now := time.Now()
-	span := fmt.Sprintf(`{"traceId":"%x","spanId":"%x","name":"hello","startTimeUnixNano":"%d","endTimeUnixNano":"%d","attributes":[`+
-		`{"key":"gen_ai.operation.name","value":{"stringValue":"invoke_agent"}},{"key":"gen_ai.agent.name","value":{"stringValue":"hello_agent"}}]}`,
-		id, id[:8], now.Add(-time.Second).UnixNano(), now.UnixNano())
+	span := func(own []byte, parent, operation, key, value string) string {
+		return fmt.Sprintf(`{"traceId":"%x","spanId":"%x","parentSpanId":%q,"name":%q,"startTimeUnixNano":"%d","endTimeUnixNano":"%d","attributes":[`+
+			`{"key":"gen_ai.operation.name","value":{"stringValue":%[4]q}},{"key":%[7]q,"value":{"stringValue":%[8]q}}]}`,
+			id, own, parent, operation, now.Add(-time.Second).UnixNano(), now.UnixNano(), key, value)
+	}
+	// An agent that calls nothing gets no receipt.
+	spans := span(id[:8], "", "invoke_agent", "gen_ai.agent.name", "hello_agent") + "," +
+		span(id[8:], fmt.Sprintf("%x", id[:8]), "chat", "gen_ai.request.model", "hello-model")
 	command := "curl " + shellWord(endpoint+"/v1/traces") + " -H 'Content-Type: application/json'"
 	if needsToken {
 		command += ` -H "Authorization: Bearer $TOKEN"`
 	}
-	return command + ` -d '{"resourceSpans":[{"scopeSpans":[{"spans":[` + span + `]}]}]}'`
+	return command + ` -d '{"resourceSpans":[{"scopeSpans":[{"spans":[` + spans + `]}]}]}'`
 }
 
 // shellWord quotes text for a POSIX shell.
