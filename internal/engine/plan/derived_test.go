@@ -192,8 +192,9 @@ func TestEveryNameOfAPersonIsCompared(t *testing.T) {
 			o.refused("self-approval", o.decideAt(request(name, 1), "ops", plan.Terms{}, time.Now()))
 		}
 		o.approve(request("devops@acme.test", 1), "ops")
-		same, err := o.RequestedBy(o.Context(), &plan.Plan{Requester: "pat@acme.test"}, "pat@other.test")
-		require.Equal(o, []any{false, nil}, []any{same, err})
+		other, err := o.Person(o.Context(), "pat@other.test")
+		require.NoError(o, err)
+		require.False(o, other.Requested(request("pat@acme.test", 1)))
 
 		r := request("someone", 2)
 		o.approve(r, "ops")
