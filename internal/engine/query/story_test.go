@@ -57,7 +57,8 @@ func (s *story) dump(t *testing.T) (rows []string) {
 		}
 		require.NoError(t, result.Err())
 	}
-	read(`SELECT name FROM sqlite_master WHERE type = 'table'`, func(table []any) {
+	// A token's last use is noted, whatever it is used for.
+	read(`SELECT name FROM sqlite_master WHERE type = 'table' AND name <> 'tokens'`, func(table []any) {
 		read(fmt.Sprintf(`SELECT * FROM %q`, table[0]), func(row []any) { rows = append(rows, fmt.Sprintf("%s %q", table[0], row)) })
 	})
 	slices.Sort(rows)

@@ -75,7 +75,7 @@ function suggest(input, list) {
     asking = new AbortController();
     clearTimeout(timer);
     if (input.value.trim().length < 2) list.hidden = true;
-    else timer = setTimeout(ask, 150);
+    else timer = window.setTimeout(ask, 150);
   });
   input.form?.addEventListener('keydown', (event) => {
     const stops = [input, ...list.querySelectorAll('a')];
