@@ -103,7 +103,11 @@ func TestRecallsThroughTheServer(t *testing.T) {
 		"/": {"Zoë", "Irreversible"}, "/campaigns": {"gpt-4o"}, "/receipts": {"Zoë", "recall"}, "/receipts/" + refund[12:]: {"Zoë", chainInWords},
 		"/campaigns/" + opened.Get("id").Str[16:]: {"Recall of gpt-4o", "token:pager", "Zoë", "Rests on"}, "/" + change: {"Zoë", "Rests on"},
 	} {
-		page := servetest.Do(t, "GET", server.API+path, nil, "Cookie", session)
+		var page servetest.Response
+		servetest.Eventually(t, "the page has finished counting", func() bool {
+			page = servetest.Do(t, "GET", server.API+path, nil, "Cookie", session)
+			return !strings.Contains(page.Body, "Still counting")
+		})
 		require.Equal(t, 200, page.Status, path)
 		for _, text := range texts {
 			require.Contains(t, page.Body, text, path)
