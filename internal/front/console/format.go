@@ -16,7 +16,6 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query/browse"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
@@ -26,7 +25,7 @@ func functions() template.FuncMap {
 	return template.FuncMap{
 		"static": staticURL, "short": hashid.Short, "href": href, "to": to, "linked": linked, "name": query.ShortName, "platform": platform,
 		"number": number, "count": count, "ago": ago, "stamp": stamp, "took": took, "sentence": sentence, "words": words, "tone": tone,
-		"changed": changed, "cause": func(s impact.Summary) string { return query.CauseName(&s) },
+		"changed": changed,
 		"settled": settled, "receiptTitle": receiptTitle, "campaignTitle": campaignTitle, "campaignState": campaignState, "describeChange": describeChange, "period": describePeriod,
 		"use": usePage, "presets": func() []preset { return presets }, "kinds": func() []string { return browse.Kinds }, "few": few,
 		"matched": func(by string) string { return matchWords[by] }, "linkWords": func(l usage.Link) string { return linkWords[l] },
