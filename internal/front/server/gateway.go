@@ -12,8 +12,8 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
 )
 
-// contentPolicy allows our own style sheet and icon, and no script at all.
-const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+// contentPolicy allows our own files, and nothing inline.
+const contentPolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // forwardAuthPath answers reverse proxies, which pass on their own clients'
 // method, Host and credentials.
@@ -123,7 +123,7 @@ func (g *gateway) servePage(w http.ResponseWriter, r *http.Request, needs signin
 	switch {
 	case p != nil:
 		g.logProblem(r, p)
-		g.console.Refuse(w, r, p.http, "The ledger is unavailable, and the server's log says why. Try again shortly.")
+		g.console.Refuse(w, r, p.http, "The ledger did not answer. Try again in a moment. If it goes on, have whoever runs the server run counterfoil doctor.")
 	case person == nil && reads(r):
 		http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
 	case person == nil:

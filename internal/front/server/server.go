@@ -210,6 +210,9 @@ func (s *server) run(ctx context.Context) (err error) {
 		s.serve(e, s.otlpHandler(e), broken)
 	}
 	for _, e := range s.api {
+		for _, receiver := range s.receivers {
+			s.console.SetAddress(receiver.flag, receiver.listeners[0].Addr().String())
+		}
 		e.needsToken = true
 		s.serve(e, s.newGateway(), broken)
 	}
