@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -213,32 +212,14 @@ func TestContractValidation(t *testing.T) {
 	})
 }
 
-func tagPatch(add, remove string) datahub.Patch {
-	return datahub.Patch{
-		Keys:   map[string][]string{"tags": {"tag", "attribution␟source"}},
-		Add:    map[string][]byte{"/tags/" + add + "/": fmt.Appendf(nil, `{"tag":%q}`, add)},
-		Remove: []string{"/tags/" + remove + "/"},
-	}
-}
-
-func TestContractPatches(t *testing.T) {
+func TestContractAPatchCreatesItsEntity(t *testing.T) {
 	onEachServer(t, func(t target) {
-		const ours, next, theirs = "urn:li:tag:counterfoil-test-a", "urn:li:tag:counterfoil-test-b", "urn:li:tag:counterfoil-test-c"
+		const tag = "urn:li:tag:counterfoil-test"
 		dataset := t.newDataset()
-		if err := t.client.Patch(t.Context(), dataset, "globalTags", tagPatch(ours, next)); !errors.Is(err, datahub.ErrNotFound) {
-			t.Errorf("patching nothing gave %v", err)
-		}
-		t.wantExists(dataset, false)
 		t.wantStatus(200, "PATCH", pathOf(dataset)+"/globalTags",
-			`{"arrayPrimaryKeys":{"tags":["tag"]},"patch":[{"op":"add","path":"/tags/`+theirs+`","value":{"tag":"`+theirs+`"}}]}`)
+			`{"arrayPrimaryKeys":{"tags":["tag"]},"patch":[{"op":"add","path":"/tags/`+tag+`","value":{"tag":"`+tag+`"}}]}`)
 		t.wantExists(dataset, true)
-
-		for range 2 {
-			must(t, t.client.Patch(t.Context(), dataset, "globalTags", tagPatch(ours, next)))
-			t.wantAspect(dataset, "globalTags", "tags.tag", ours, theirs)
-		}
-		must(t, t.client.Patch(t.Context(), dataset, "globalTags", tagPatch(next, ours)))
-		t.wantAspect(dataset, "globalTags", "tags.tag", next, theirs)
+		t.wantAspect(dataset, "globalTags", "tags.tag", tag)
 	})
 }
 

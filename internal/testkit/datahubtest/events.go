@@ -9,8 +9,6 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json"
-
-	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
 const (
@@ -54,6 +52,9 @@ func (s *Server) emit(e event) {
 	if s.switches.DuplicateEvents {
 		t.events = append(t.events, e)
 	}
+	if s.switches.PgQueue {
+		t.expired = len(t.events) - 1
+	}
 }
 
 // Restate emits what restoring the indexes does: every aspect, with no previous
@@ -95,11 +96,13 @@ func (s *Server) poll(c *call) reply {
 		}
 		if offset := offsets[partition]; offset >= t.expired {
 			start = min(offset, start)
+		} else if s.switches.PgQueue {
+			start = t.expired
 		}
 	} else if query.Has("lookbackWindowDays") {
 		start = t.expired
 	}
-	end := min(start+min(limit, 5000), len(t.events))
+	end := min(start+min(limit, s.pollBudget(query.Get("pollTimeoutSeconds"))), len(t.events))
 	events := []any{}
 	for _, e := range t.events[start:end] {
 		events = append(events, object{"contentType": "application/json", "value": string(mustEncode(e.avro()))})
@@ -109,6 +112,18 @@ func (s *Server) poll(c *call) reply {
 	return ok(object{"offsetId": cursor, "count": len(events), "errorMessage": nil, "events": events})
 }
 
+// pollBudget returns how many events a poll gets before its time is up.
+func (s *Server) pollBudget(timeout string) int {
+	seconds, _ := strconv.Atoi(cmp.Or(timeout, "5"))
+	switch {
+	case s.switches.StallPolls:
+		return 0
+	case s.switches.WholePages:
+		return 5000
+	}
+	return 100 * min(seconds, 10)
+}
+
 const avroNamespace = "com.linkedin.pegasus2avro."
 
 // avro returns the event in Avro's JSON encoding, which wraps each member of a
@@ -116,7 +131,7 @@ const avroNamespace = "com.linkedin.pegasus2avro."
 func (e event) avro() object {
 	created := object{"time": cmp.Or(e.deletedAt, cmp.Or(e.value, e.previous).time), "actor": actor, "impersonator": nil, "message": nil}
 	record := object{
-		"auditHeader": nil, "entityType": urn.Type(e.entity), "entityUrn": object{"string": e.entity}, "entityKeyAspect": nil,
+		"auditHeader": nil, "entityType": typeOf(e.entity), "entityUrn": object{"string": e.entity}, "entityKeyAspect": nil,
 		"changeType": e.change, "aspectName": object{"string": e.aspect}, "headers": nil,
 		"created": object{avroNamespace + "common.AuditStamp": created},
 	}

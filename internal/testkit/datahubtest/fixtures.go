@@ -25,9 +25,15 @@ func ExampleCatalog() string { return testenv.Path("examples", "catalog.json") }
 // Client returns a client for the server that hardly waits between attempts.
 func (s *Server) Client() *datahub.Client {
 	s.t.Helper()
+	return s.ClientAt(s.URL)
+}
+
+// ClientAt is [Server.Client] for another way to the server.
+func (s *Server) ClientAt(url string) *datahub.Client {
+	s.t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	client, err := datahub.New(datahub.Config{URL: s.URL, Token: s.switches.Token, RetryDelay: time.Millisecond})
+	client, err := datahub.New(datahub.Config{URL: url, Token: s.switches.Token, RetryDelay: time.Millisecond})
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -6,15 +6,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
 // ServeGraphQL adds the operations that mcp-server-datahub sends for search,
 // get_entities, list_schema_fields, get_dataset_queries, update_description and
 // add_tags. They are told apart by name, and selections are not read.
-func (s *Server) ServeGraphQL() { s.handle("POST /api/graphql", GetEntity, s.graphQL) }
+func (s *Server) ServeGraphQL() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.servesMCP = true
+}
 
 var operationName = regexp.MustCompile(`(?m)^\s*(?:query|mutation)\s+(\w+)`)
 
@@ -33,7 +34,15 @@ func (s *Server) graphQL(c *call) reply {
 
 func (s *Server) resolve(operation string, variables any) (object, error) {
 	input := valueAt(variables, "input")
+	if operation == "getSemanticSearchConfig" {
+		return s.semanticSearch(), nil
+	}
+	if !s.servesMCP {
+		return nil, fmt.Errorf("call ServeGraphQL for the operation %q", operation)
+	}
 	switch operation {
+	case "getRelatedDocuments":
+		return object{"entity": object{"relatedDocuments": s.relatedDocuments(textAt(variables, "urn"), input)}}, nil
 	case "getMe", "getUserDefaultView":
 		return object{"me": object{"corpUser": object{"urn": actor, "username": "datahub", "exists": true}}}, nil
 	case "getGlobalViewsSettings":
@@ -42,7 +51,7 @@ func (s *Server) resolve(operation string, variables any) (object, error) {
 		return object{"searchAcrossEntities": s.searchResults("document", "*")}, nil
 	case "search":
 		return object{"searchAcrossEntities": s.searchResults("dataset", textAt(variables, "query"))}, nil
-	case "GetEntity", "getEntity", "getRelatedDocuments":
+	case "GetEntity", "getEntity":
 		return object{"entity": s.graphEntity(textAt(variables, "urn"))}, nil
 	case "getTags":
 		var tags []any
@@ -87,7 +96,7 @@ func (s *Server) valueOf(entity, name string) object {
 
 // graphEntity makes up an entity for any URN, as the server does.
 func (s *Server) graphEntity(entity string) object {
-	properties := s.valueOf(entity, urn.Type(entity)+"Properties")
+	properties := s.valueOf(entity, typeOf(entity)+"Properties")
 	custom, _ := properties["customProperties"].(object)
 	var pairs, fields []any
 	for _, key := range slices.Sorted(maps.Keys(custom)) {
@@ -100,7 +109,7 @@ func (s *Server) graphEntity(entity string) object {
 		})
 	}
 	return object{
-		"urn": entity, "type": strings.ToUpper(urn.Type(entity)), "tags": graphTags(s.valueOf(entity, "globalTags")),
+		"urn": entity, "type": strings.ToUpper(typeOf(entity)), "tags": graphTags(s.valueOf(entity, "globalTags")),
 		"properties":         object{"name": properties["name"], "description": properties["description"], "customProperties": pairs},
 		"editableProperties": object{"description": s.valueOf(entity, "editableDatasetProperties")["description"]},
 		"schemaMetadata":     object{"fields": fields},
@@ -118,7 +127,7 @@ func graphTags(globalTags any) object {
 func (s *Server) searchResults(entityType, query string) object {
 	var results []any
 	for _, entity := range slices.Sorted(maps.Keys(s.entities)) {
-		if urn.Type(entity) == entityType && strings.Contains(entity, strings.Trim(strings.TrimPrefix(query, "/q"), " *")) {
+		if typeOf(entity) == entityType && strings.Contains(entity, strings.Trim(strings.TrimPrefix(query, "/q"), " *")) {
 			results = append(results, object{"entity": object{"urn": entity, "properties": object{"name": s.valueOf(entity, entityType+"Properties")["name"]}}})
 		}
 	}
@@ -147,7 +156,7 @@ func (s *Server) editAspect(resource any, name string, edit func(object)) error 
 	}
 	value := clone(s.valueOf(entity, name)).(object)
 	edit(value)
-	return s.commit([]proposal{{Proposal: aspect.Proposal{URN: entity, Name: name, Value: value}}}).err()
+	return s.commit([]proposal{{entity: entity, aspect: name, value: value}}).err()
 }
 
 func (s *Server) addTags(resources, tags []any) error {

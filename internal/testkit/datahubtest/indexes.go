@@ -7,29 +7,29 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
 // indexes are what DataHub derives from its change events, and so has late.
 type indexes struct {
 	// graph holds edges by the entity that holds them, and search the entities
 	// that are not soft-deleted.
-	graph  map[string][]aspect.Edge
+	graph  map[string][]edge
 	search map[string]bool
 	// These hold the entities whose changes each has yet to see.
-	graphBehind, searchBehind, hookBehind map[string]bool
+	graphBehind, searchBehind, hookBehind, siblingsBehind map[string]bool
 }
 
 func newIndexes() indexes {
-	return indexes{map[string][]aspect.Edge{}, map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}}
+	return indexes{map[string][]edge{}, map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}}
 }
 
 func (x *indexes) touch(entity string) {
 	x.graphBehind[entity], x.searchBehind[entity] = true, true
-	if urn.Type(entity) == "incident" {
+	if typeOf(entity) == "incident" {
 		x.hookBehind[entity] = true
+	}
+	if typeOf(entity) == "dataset" {
+		x.siblingsBehind[entity] = true
 	}
 }
 
@@ -47,6 +47,7 @@ func (s *Server) catchUp() {
 		update func(string)
 	}{
 		{s.switches.HoldIncidentHook, s.hookBehind, s.summarizeIncident},
+		{s.switches.HoldSiblingHook, s.siblingsBehind, s.pairSiblings},
 		{s.switches.HoldGraph, s.graphBehind, s.indexEdges},
 		{s.switches.HoldSearch, s.searchBehind, func(e string) { s.search[e] = s.entities[e] != nil && !s.removed(e) }},
 	} {
@@ -62,8 +63,26 @@ func (s *Server) catchUp() {
 func (s *Server) indexEdges(entity string) {
 	delete(s.graph, entity)
 	for name, stored := range s.entities[entity] {
-		if edges := aspect.Edges(urn.Type(entity), name, stored.value); edges != nil {
+		if edges := edgesIn(name, stored.value); edges != nil {
 			s.graph[entity] = append(s.graph[entity], edges...)
+		}
+	}
+}
+
+// pairSiblings is DataHub's hook. It pairs a dbt source with its table, and a table with the one
+// dbt node that it is built from.
+func (s *Server) pairSiblings(dataset string) {
+	isDbt := func(entity string) bool { return strings.Contains(entity, ":dataPlatform:dbt,") }
+	upstreams := stringsAt(s.valueOf(dataset, "upstreamLineage"), "upstreams.dataset")
+	isSource := slices.ContainsFunc(stringsAt(s.valueOf(dataset, "subTypes"), "typeNames"), func(name string) bool { return strings.EqualFold(name, "source") })
+	twins := slices.DeleteFunc(slices.Clone(upstreams), func(upstream string) bool { return isDbt(upstream) == isDbt(dataset) })
+	if len(twins) != 1 || isDbt(dataset) && (!isSource || len(upstreams) > 1) {
+		return
+	}
+	for own, other := range map[string]string{dataset: twins[0], twins[0]: dataset} {
+		if known := s.valueOf(own, "siblings"); !slices.Contains(stringsAt(known, "siblings"), other) {
+			s.create(own)
+			s.put(own, "siblings", object{"siblings": append(slices.Clone(listAt(known, "siblings")), other), "primary": isDbt(own)})
 		}
 	}
 }
@@ -76,18 +95,18 @@ func (s *Server) summarizeIncident(incident string) {
 		return
 	}
 	list := "resolvedIncidentDetails"
-	if slices.Contains(aspect.Strings(info.value, "status.state"), "ACTIVE") {
+	if slices.Contains(stringsAt(info.value, "status.state"), "ACTIVE") {
 		list = "activeIncidentDetails"
 	}
 	details := object{"urn": incident, "type": cmp.Or(info.value["customType"], info.value["type"]), "createdAt": float64(info.time)}
-	for _, asset := range aspect.Strings(info.value, "entities") {
+	for _, asset := range stringsAt(info.value, "entities") {
 		summary := object{}
 		if stored := s.entities[asset]["incidentsSummary"]; stored != nil {
 			summary = clone(stored.value).(object)
 		}
 		for _, name := range []string{"activeIncidentDetails", "resolvedIncidentDetails"} {
 			entries, _ := summary[name].([]any)
-			entries = slices.DeleteFunc(entries, func(e any) bool { return slices.Contains(aspect.Strings(e, "urn"), incident) })
+			entries = slices.DeleteFunc(entries, func(e any) bool { return slices.Contains(stringsAt(e, "urn"), incident) })
 			if name == list {
 				entries = append(entries, details)
 			}
@@ -101,7 +120,7 @@ func (s *Server) summarizeIncident(incident string) {
 func (s *Server) list(c *call) reply {
 	var urns []string
 	for entity, listed := range s.search {
-		if listed && strings.EqualFold(urn.Type(entity), c.PathValue("type")) {
+		if listed && strings.EqualFold(typeOf(entity), c.PathValue("type")) {
 			urns = append(urns, entity)
 		}
 	}
@@ -122,14 +141,14 @@ func (s *Server) relationships(c *call) reply {
 	for holder, held := range s.graph {
 		for _, edge := range held {
 			switch {
-			case incoming && edge.Target != entity, !incoming && holder != entity:
-			case types != nil && !slices.Contains(types, edge.Name):
-			case !c.flag("includeSoftDelete", false) && (s.removed(holder) || s.removed(edge.Target)):
+			case incoming && edge.target != entity, !incoming && holder != entity:
+			case types != nil && !slices.Contains(types, edge.name):
+			case !c.flag("includeSoftDelete", false) && (s.removed(holder) || s.removed(edge.target)):
 			default:
-				edges[holder+" "+edge.Name+" "+edge.Target] = object{
-					"relationshipType": edge.Name,
-					"source":           object{"entityType": urn.Type(holder), "urn": holder},
-					"destination":      object{"entityType": urn.Type(edge.Target), "urn": edge.Target},
+				edges[holder+" "+edge.name+" "+edge.target] = object{
+					"relationshipType": edge.name,
+					"source":           object{"entityType": typeOf(holder), "urn": holder},
+					"destination":      object{"entityType": typeOf(edge.target), "urn": edge.target},
 				}
 			}
 		}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
 var words = strings.Fields
@@ -18,31 +16,63 @@ var entityTypes = map[string][]string{
 	"incident": words(`incidentInfo incidentExternalLinks incidentNotes globalTags`),
 	"aiAgent": words(`aiAgentInfo aiAgentDependencies upstreamLineage status ownership globalTags glossaryTerms
 		domains structuredProperties incidentsSummary versionProperties dataPlatformInstance institutionalMemory`),
-	"tag": words(`tagProperties ownership deprecation status testResults`),
+	"api":                words(`apiProperties apiSignature subTypes ownership status globalTags glossaryTerms domains structuredProperties`),
+	"service":            words(`serviceProperties incidentsSummary subTypes ownership status globalTags`),
+	"mlModelDeployment":  words(`mlModelDeploymentProperties ownership status deprecation globalTags dataPlatformInstance container`),
+	"structuredProperty": words(`propertyDefinition structuredPropertySettings institutionalMemory status`),
+	"tag":                words(`tagProperties ownership deprecation status testResults`),
 
-	"application": nil, "assertion": nil, "chart": nil, "container": nil, "corpGroup": nil, "corpuser": nil,
-	"dashboard": nil, "dataFlow": nil, "dataJob": nil, "dataPlatform": nil, "dataPlatformInstance": nil,
-	"dataProcessInstance": nil, "dataProduct": nil, "dataset": nil, "domain": nil, "glossaryNode": nil,
-	"glossaryTerm": nil, "mlFeature": nil, "mlFeatureTable": nil, "mlModel": nil, "mlModelDeployment": nil,
-	"mlModelGroup": nil, "mlPrimaryKey": nil, "notebook": nil, "post": nil, "query": nil, "schemaField": nil,
-	"structuredProperty": nil,
+	"agentSkill": nil, "application": nil, "assertion": nil, "chart": nil, "container": nil, "corpGroup": nil, "corpuser": nil,
+	"dashboard": nil, "dataFlow": nil, "dataHubPolicy": nil, "dataJob": nil, "dataPlatform": nil, "dataPlatformInstance": nil,
+	"dataProcess": nil, "dataProcessInstance": nil, "dataProduct": nil, "dataset": nil, "domain": nil, "glossaryNode": nil,
+	"glossaryTerm": nil, "metric": nil, "mlFeature": nil, "mlFeatureTable": nil, "mlModel": nil,
+	"mlModelGroup": nil, "mlPrimaryKey": nil, "notebook": nil, "post": nil, "query": nil, "repository": nil, "schemaField": nil,
+	"semanticModel": nil,
 }
+
+// These came with 1.7: the entity types, and the types on which an incident can be raised.
+var (
+	recentTypes    = words("aiAgent agentSkill api service repository metric semanticModel")
+	recentSubjects = words("mlModel mlFeature mlFeatureTable service aiAgent")
+)
+
+func (w Switches) before17() bool { return w.NoAgents || w.NoDocuments || w.BrokenPatchPaths }
 
 func (s *Server) hasType(entityType string) bool {
 	for name := range entityTypes {
 		if strings.EqualFold(name, entityType) {
-			return (name != "aiAgent" || s.switches.Agents) && (name != "document" || !s.switches.NoDocuments)
+			return !(s.switches.before17() && slices.Contains(recentTypes, name)) && (name != "document" || !s.switches.NoDocuments)
 		}
 	}
 	return false
 }
 
 func (s *Server) hasAspect(entity, name string) bool {
-	aspects := entityTypes[urn.Type(entity)]
+	aspects := entityTypes[typeOf(entity)]
 	return name != s.switches.UnknownAspect && (aspects == nil || name == keyAspect(entity) || slices.Contains(aspects, name))
 }
 
-func keyAspect(entity string) string { return urn.KeyAspect(urn.Type(entity)) }
+func keyAspect(entity string) string {
+	return strings.Replace(typeOf(entity), "corpuser", "corpUser", 1) + "Key"
+}
+
+// checkReferences is the validation that goes by the server's version and by what it holds.
+func (s *Server) checkReferences(entity, name string, value object) error {
+	for _, subject := range stringsAt(value, "entities") {
+		if name == "incidentInfo" && s.switches.before17() && slices.Contains(recentSubjects, typeOf(subject)) {
+			return fmt.Errorf("/entities :: %q is not a valid destination", subject)
+		}
+	}
+	if name != "structuredProperties" {
+		return nil
+	}
+	for _, property := range stringsAt(value, "properties.propertyUrn") {
+		if !slices.Contains(stringsAt(s.valueOf(property, "propertyDefinition"), "entityTypes"), "urn:li:entityType:datahub."+typeOf(entity)) {
+			return fmt.Errorf("%s has no definition for this type of entity", property)
+		}
+	}
+	return nil
+}
 
 // A record lists the fields of an aspect or of an object inside it. A name that
 // ends in ! is required. Its value is a nested record, an enum, a link, or nil
@@ -79,9 +109,10 @@ var records = map[string]record{
 		"name!": nil, "created!": auditStamp, "lastModified!": auditStamp, "tagline": nil, "description": nil,
 		"instructions": nil, "source": record{"type!": enum{"SYSTEM", "NATIVE", "EXTERNAL"}, "clonedFrom": nil},
 	},
+	"aiAgentDependencies": {"skills": link{"agentSkill"}, "tools": link{"api"}, "models": link{"mlModel"}},
 	"incidentInfo": {
 		"type!":     enum(words("FRESHNESS VOLUME FIELD SQL DATA_SCHEMA OPERATIONAL CUSTOM")),
-		"entities!": link(words("dataset chart dashboard dataFlow dataJob schemaField")),
+		"entities!": link(append(words("dataset chart dashboard dataFlow dataJob schemaField"), recentSubjects...)),
 		"status!":   record{"state!": enum{"ACTIVE", "RESOLVED"}, "lastUpdated!": auditStamp, "stage": nil, "message": nil},
 		"created!":  auditStamp, "customType": nil, "title": nil, "description": nil, "priority": nil,
 		"assignees": nil, "source": nil, "startedAt": nil,
@@ -105,7 +136,7 @@ func conform(value, shape any, path string) error {
 			return fmt.Errorf("%s :: %q is not an enum symbol", path, text)
 		}
 	case link:
-		if !urn.Valid(text) || !slices.Contains(shape, urn.Type(text)) {
+		if keyOf(text) == nil || !slices.Contains(shape, typeOf(text)) {
 			return fmt.Errorf("%s :: %q is not a valid destination", path, text)
 		}
 	case record:
@@ -162,18 +193,20 @@ func className(aspect string) string {
 	return "com.linkedin." + namespace + "." + strings.ToUpper(aspect[:initials]) + aspect[initials:]
 }
 
+// keyFields names the parts of a key, where that is not one id.
+var keyFields = map[string][]string{
+	"dataset": words("platform name origin"), "mlModel": words("platform name origin"), "schemaField": words("parent fieldPath"),
+	"dataJob": words("flow jobId"), "tag": {"name"}, "glossaryTerm": {"name"}, "corpGroup": {"name"}, "corpuser": {"username"},
+}
+
 // keyValue makes up an entity's key aspect from its URN.
 func keyValue(entity string) object {
-	parsed, _ := urn.Parse(entity)
-	names, known := map[string][]string{
-		"dataset": {"platform", "name", "origin"}, "schemaField": {"parent", "fieldPath"},
-		"tag": {"name"}, "glossaryTerm": {"name"}, "corpGroup": {"name"}, "corpuser": {"username"},
-	}[parsed.Type]
+	names, known := keyFields[typeOf(entity)]
 	if !known {
 		names = []string{"id"}
 	}
-	key := object{}
-	for i, part := range parsed.Parts[:min(len(names), len(parsed.Parts))] {
+	key, parts := object{}, keyOf(entity)
+	for i, part := range parts[:min(len(names), len(parts))] {
 		key[names[i]] = part
 	}
 	return key

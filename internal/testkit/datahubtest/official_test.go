@@ -51,7 +51,6 @@ func wantSet(t *testing.T, got []string, want ...string) {
 
 func TestOfficialClassesAcceptAllThatWeWrite(t *testing.T) {
 	server := datahubtest.New(t, datahubtest.ExampleCatalog())
-	server.Set(datahubtest.Switches{Agents: true})
 	var sent []jsontext.Value
 	server.Fail(datahubtest.Fault{Match: func(r datahubtest.Request) bool {
 		var entities []jsontext.Value

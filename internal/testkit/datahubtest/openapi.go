@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
 func (s *Server) addOpenAPIRoutes() {
@@ -25,8 +22,8 @@ func (s *Server) addOpenAPIRoutes() {
 	route("GET"+entities+"/{urn}", GetEntity, s.getEntity)
 	route("GET"+entities+"/{urn}/{aspect}", GetEntity, s.getAspect)
 	route("POST"+entities+"/batchGet", GetEntity, s.batchGet)
-	route("POST"+entities, EditEntity, func(c *call) reply { return s.writeBatch(c, aspect.Upsert) })
-	route("PATCH"+entities, EditEntity, func(c *call) reply { return s.writeBatch(c, aspect.Patch) })
+	route("POST"+entities, EditEntity, func(c *call) reply { return s.writeBatch(c, upsert) })
+	route("PATCH"+entities, EditEntity, func(c *call) reply { return s.writeBatch(c, patch) })
 	route("POST"+entities+"/{urn}/{aspect}", EditEntity, s.writeAspect)
 	route("PATCH"+entities+"/{urn}/{aspect}", EditEntity, s.writeAspect)
 	route("DELETE"+entities+"/{urn}", DeleteEntity, s.deleteEntity)
@@ -39,7 +36,7 @@ func (s *Server) checkEntity(entityType, entity string) reply {
 	if !s.hasType(entityType) {
 		return failure(http.StatusBadRequest, "Failed to find entity with name %s in EntityRegistry", entityType)
 	}
-	if entity != "" && (!urn.Valid(entity) || !strings.EqualFold(urn.Type(entity), entityType)) {
+	if entity != "" && (keyOf(entity) == nil || !strings.EqualFold(typeOf(entity), entityType)) {
 		return failure(http.StatusBadRequest, "Invalid urn for entity type %s: %s", entityType, entity)
 	}
 	return ok(nil)
@@ -140,7 +137,7 @@ func (s *Server) batchGet(c *call) reply {
 	answer := s.eachEntity(c, func(entity string, aspects map[string]object) {
 		versions := map[string]string{}
 		for name, wrapper := range aspects {
-			versions[name] = strings.Join(aspect.Strings(wrapper, "headers.If-Version-Match"), "")
+			versions[name] = strings.Join(stringsAt(wrapper, "headers.If-Version-Match"), "")
 		}
 		if rendered := s.render(c, entity, versions); rendered != nil {
 			found = append(found, rendered)
@@ -152,7 +149,7 @@ func (s *Server) batchGet(c *call) reply {
 	return ok(found)
 }
 
-func (s *Server) writeBatch(c *call, change aspect.ChangeType) reply {
+func (s *Server) writeBatch(c *call, change string) reply {
 	var batch []proposal
 	var unknown string
 	answer := s.eachEntity(c, func(entity string, aspects map[string]object) {
@@ -162,7 +159,7 @@ func (s *Server) writeBatch(c *call, change aspect.ChangeType) reply {
 				continue
 			}
 			headers, _ := aspects[name]["headers"].(object)
-			batch = append(batch, proposal{aspect.Proposal{URN: entity, Name: name, Change: change, Value: aspects[name]["value"]}, headers})
+			batch = append(batch, proposal{entity, name, change, aspects[name]["value"], headers})
 		}
 	})
 	if answer.status != http.StatusOK {
@@ -170,6 +167,12 @@ func (s *Server) writeBatch(c *call, change aspect.ChangeType) reply {
 	}
 	if unknown != "" && s.switches.RejectUnknownAspects {
 		return failure(http.StatusBadRequest, "Unknown aspect %s for entity %s", unknown, c.PathValue("type"))
+	}
+	for _, p := range batch {
+		value, _ := p.value.(object)
+		if err := s.checkReferences(p.entity, p.aspect, value); err != nil {
+			return invalid(err)
+		}
 	}
 	if c.flag("async", true) {
 		s.queued = append(s.queued, batch)
@@ -180,10 +183,10 @@ func (s *Server) writeBatch(c *call, change aspect.ChangeType) reply {
 	}
 	written := map[string]map[string]string{}
 	for _, p := range batch {
-		if written[p.URN] == nil {
-			written[p.URN] = map[string]string{}
+		if written[p.entity] == nil {
+			written[p.entity] = map[string]string{}
 		}
-		written[p.URN][p.Name] = ""
+		written[p.entity][p.aspect] = ""
 	}
 	entities := []any{}
 	for entity, names := range written {
@@ -193,22 +196,22 @@ func (s *Server) writeBatch(c *call, change aspect.ChangeType) reply {
 }
 
 func (s *Server) writeAspect(c *call) reply {
-	p := proposal{Proposal: aspect.Proposal{URN: c.PathValue("urn"), Name: c.PathValue("aspect"), Change: aspect.Patch, Value: c.body}}
+	p := proposal{entity: c.PathValue("urn"), aspect: c.PathValue("aspect"), change: patch, value: c.body}
 	if c.Method == http.MethodPost {
 		wrapper, _ := c.body.(object)
 		p.headers, _ = wrapper["headers"].(object)
-		p.Change, p.Value = aspect.Upsert, wrapper["value"]
+		p.change, p.value = upsert, wrapper["value"]
 		if c.flag("createIfNotExists", true) {
-			p.Change = aspect.Create
+			p.change = create
 		}
 	}
-	if !s.hasAspect(p.URN, p.Name) {
+	if !s.hasAspect(p.entity, p.aspect) {
 		return internalError
 	}
 	if answer := s.commit([]proposal{p}); answer.status != http.StatusOK {
 		return answer
 	}
-	return ok(s.render(c, p.URN, map[string]string{p.Name: ""}))
+	return ok(s.render(c, p.entity, map[string]string{p.aspect: ""}))
 }
 
 func (s *Server) deleteEntity(c *call) reply {

@@ -3,32 +3,37 @@ package datahubtest
 import (
 	"fmt"
 	"net/http"
-
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
 // addRestliRoutes adds what DataHub's own clients use.
 func (s *Server) addRestliRoutes() {
 	s.handle("GET /config", "", s.config)
 	s.handle("GET /health", "", func(*call) reply { return ok(nil) })
+	s.handle("POST /api/graphql", GetEntity, s.graphQL)
 	s.handle("POST /aspects", EditEntity, s.ingestProposals)
 	s.handle("GET /aspects/{urn}", GetEntity, s.restliAspect)
 	s.handle("GET /entitiesV2/{urn}", GetEntity, s.restliEntity)
 }
 
 func (s *Server) config(*call) reply {
-	version := "v1.6.0"
-	if s.switches.Agents {
-		version = "v1.7.0"
-	} else if s.switches.NoDocuments {
+	version := "v1.7.0"
+	switch {
+	case s.switches.NoDocuments:
 		version = "v1.3.0"
+	case s.switches.BrokenPatchPaths:
+		version = "v1.5.0.4"
+	case s.switches.NoAgents:
+		version = "v1.6.0"
 	}
-	return ok(object{
+	config := object{
 		"noCode": "true", "patchCapable": true, "statefulIngestionCapable": true, "datasetUrnNameCasing": false,
 		"versions": object{"acryldata/datahub": object{"version": version}},
 		"datahub":  object{"serverType": "quickstart", "serverEnv": "core"},
-	})
+	}
+	if s.switches.PgQueue {
+		config["pgQueue"] = object{}
+	}
+	return ok(config)
 }
 
 func restliFailure(status int, message any) reply {
@@ -49,17 +54,15 @@ func (s *Server) ingestProposals(c *call) reply {
 	}
 	var batch []proposal
 	for _, row := range rows {
-		members, _ := row.(object)
-		headers, _ := members["headers"].(object)
-		err := aspect.ReadRow(row, func(p aspect.Proposal) error {
-			if !s.hasType(urn.Type(p.URN)) || !s.hasAspect(p.URN, p.Name) {
-				return fmt.Errorf("unknown aspect %s for entity %s", p.Name, urn.Type(p.URN))
-			}
-			batch = append(batch, proposal{p, headers})
-			return nil
-		})
+		found, err := proposalsIn(row)
 		if err != nil {
 			return restliFailure(http.StatusUnprocessableEntity, err)
+		}
+		batch = append(batch, found...)
+	}
+	for _, p := range batch {
+		if !s.hasType(typeOf(p.entity)) || !s.hasAspect(p.entity, p.aspect) {
+			return restliFailure(http.StatusUnprocessableEntity, fmt.Sprintf("unknown aspect %s for entity %s", p.aspect, typeOf(p.entity)))
 		}
 	}
 	if body["async"] == "true" {
@@ -84,12 +87,12 @@ func (s *Server) restliAspect(c *call) reply {
 // restliEntity answers for any URN, with a key made up from it.
 func (s *Server) restliEntity(c *call) reply {
 	entity := c.PathValue("urn")
-	if !urn.Valid(entity) {
+	if keyOf(entity) == nil {
 		return restliFailure(http.StatusBadRequest, "Invalid urn")
 	}
 	aspects := object{keyAspect(entity): object{"name": keyAspect(entity), "value": keyValue(entity)}}
 	for name, stored := range s.entities[entity] {
 		aspects[name] = object{"name": name, "value": stored.value}
 	}
-	return ok(object{"urn": entity, "entityName": urn.Type(entity), "aspects": aspects})
+	return ok(object{"urn": entity, "entityName": typeOf(entity), "aspects": aspects})
 }

@@ -4,7 +4,7 @@
 // It copies the server's traps along with its routes: writes that create
 // entities, fields and aspects that vanish behind a 200, reads that invent
 // entities, and indexes that lag. Lag is a switch rather than a duration, so
-// tests need not sleep. It has no GraphQL.
+// tests need not sleep. Of GraphQL it has only a few operations.
 package datahubtest
 
 import (
@@ -21,24 +21,41 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// Privileges that [Switches.Denied] can hold.
-const (
-	GetEntity    = "GET_ENTITY"
-	EditEntity   = "EDIT_ENTITY"
-	DeleteEntity = "DELETE_ENTITY"
-	GetEvents    = "GET_METADATA_CHANGE_LOG_EVENTS"
-)
-
 // Switches select a server's version, settings and misbehaviour. The zero value
-// is a healthy 1.6 with authentication off.
+// is a healthy 1.7 on Kafka, with semantic search on and authentication off.
 type Switches struct {
-	// Agents makes it a 1.7, which has aiAgent.
-	Agents bool
+	// NoAgents makes it a 1.6, which lacks agents, tools, services and metrics, and has no
+	// incidents on ML entities.
+	NoAgents bool
+	// BrokenPatchPaths makes it a 1.5.0.4, for which a patch's path cannot end in an empty segment.
+	BrokenPatchPaths bool
 	// NoDocuments makes it older than 1.4.
 	NoDocuments bool
-	// Token turns authentication on, and Denied takes privileges from its user.
-	Token  string
-	Denied []string
+	// ProxyPatches lets PATCH through below /api/gms, which DataHub's web application does not.
+	ProxyPatches bool
+
+	// Token turns authentication on, and Denied takes privileges from its user. Without
+	// EditEntity the user cannot create either, unless MayCreate is set.
+	Token     string
+	Denied    []string
+	MayCreate bool
+	// Editor gives the user the stock Editor role, and Policies only what the stored policies grant.
+	Editor, Policies bool
+	// AuthorizeDocumentsByType refuses an empty batch of Documents, as releases before August 2026 do.
+	AuthorizeDocumentsByType bool
+
+	// NoSemanticSearch leaves the embedding job without a model.
+	NoSemanticSearch bool
+	// HideRelatedDocuments leaves the hidden ones out of an asset's Documents, which DataHub does not.
+	HideRelatedDocuments bool
+	// IncrementalProperties makes [Server.Load] keep the custom properties that others wrote.
+	IncrementalProperties bool
+
+	// A poll's time is up after 100 events for each second that it may take. With WholePages it
+	// never is, and with StallPolls it is before the first event.
+	WholePages, StallPolls bool
+	// PgQueue takes the place of Kafka. It purges each event when the next one comes.
+	PgQueue bool
 
 	// RejectUnknownAspects answers 400 where a batch would drop an aspect.
 	RejectUnknownAspects bool
@@ -51,9 +68,9 @@ type Switches struct {
 	MaxPage int
 
 	// Each of these holds something back until it is switched off again:
-	// asynchronous writes, the two indexes, and the hook that keeps
-	// incidentsSummary.
-	HoldAsync, HoldGraph, HoldSearch, HoldIncidentHook bool
+	// asynchronous writes, the two indexes, the hook that keeps incidentsSummary,
+	// and the one that makes a dbt node and its table siblings.
+	HoldAsync, HoldGraph, HoldSearch, HoldIncidentHook, HoldSiblingHook bool
 
 	// These affect the events of the writes made while they are on.
 	DuplicateEvents, SwapEvents, LoseEvents bool
@@ -93,17 +110,18 @@ type Counts struct {
 
 // A Server is a running stand-in. It is safe for concurrent use.
 type Server struct {
-	// URL is on loopback. The same routes are also served below URL + "/api/gms".
+	// URL is on loopback. The web application's proxy is at URL + "/api/gms".
 	URL string
 
 	t      testing.TB
 	routes *http.ServeMux
 	closed chan struct{}
 
-	mu       sync.Mutex
-	switches Switches
-	faults   []*Fault
-	counts   Counts
+	mu        sync.Mutex
+	switches  Switches
+	faults    []*Fault
+	counts    Counts
+	servesMCP bool
 	store
 	changeLog
 }
@@ -167,9 +185,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	var routes http.Handler = s.routes
 	if strings.HasPrefix(r.URL.Path, "/api/gms/") {
-		routes = http.StripPrefix("/api/gms", routes)
+		routes = s.proxy(r.Method)
 	}
-	write := r.Method != http.MethodGet && r.Method != http.MethodHead && !strings.HasSuffix(r.URL.Path, "/batchGet")
+	isQuery := strings.HasSuffix(r.URL.Path, "/graphql") && !bytes.Contains(body, []byte("mutation "))
+	write := r.Method != http.MethodGet && r.Method != http.MethodHead && !strings.HasSuffix(r.URL.Path, "/batchGet") && !isQuery
 	fault := s.admit(Request{r.Method, r.URL.Path, body, write})
 	if fault == nil {
 		routes.ServeHTTP(w, r)
@@ -189,6 +208,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Retry-After", fault.RetryAfter)
 	}
 	failure(fault.Status, "%s", http.StatusText(fault.Status)).send(w, false)
+}
+
+// proxy is the web application, which passes on only some methods.
+func (s *Server) proxy(method string) http.Handler {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if method == http.MethodPatch && !s.switches.ProxyPatches {
+		return http.NotFoundHandler()
+	}
+	return http.StripPrefix("/api/gms", s.routes)
 }
 
 // admit counts a request and returns the fault that it meets, if any.
@@ -267,7 +296,7 @@ func (s *Server) handle(pattern, privilege string, serve func(*call) reply) {
 		c := &call{Request: r}
 		malformed := (r.Method == http.MethodPost || r.Method == http.MethodPatch) && json.UnmarshalRead(r.Body, &c.body) != nil
 		s.mu.Lock()
-		answer, refused := s.authorize(r, privilege)
+		answer, refused := s.authorize(c, privilege)
 		switch {
 		case refused:
 		case malformed:
@@ -280,19 +309,4 @@ func (s *Server) handle(pattern, privilege string, serve func(*call) reply) {
 		s.mu.Unlock()
 		answer.send(w, shuffle)
 	})
-}
-
-func (s *Server) authorize(r *http.Request, privilege string) (answer reply, refused bool) {
-	switch {
-	case privilege == "":
-	case s.switches.Token != "" && r.Header.Get("Authorization") != "Bearer "+s.switches.Token:
-		return reply{http.StatusUnauthorized, "<html><body><h2>HTTP ERROR 401 Unauthorized to perform this action.</h2></body></html>"}, true
-	case !slices.Contains(s.switches.Denied, privilege):
-	case privilege == GetEvents:
-		return reply{status: http.StatusForbidden}, true
-	default:
-		operation := map[string]string{GetEntity: "READ", EditEntity: "UPDATE", DeleteEntity: "DELETE"}[privilege]
-		return failure(http.StatusForbidden, "%s is unauthorized to %s entities.", actor, operation), true
-	}
-	return reply{}, false
 }

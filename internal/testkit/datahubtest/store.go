@@ -11,9 +11,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
 
 const actor = "urn:li:corpuser:datahub"
@@ -36,37 +33,46 @@ func newStore() store {
 	return store{entities: map[string]map[string]*revision{}, indexes: newIndexes()}
 }
 
-type proposal struct {
-	aspect.Proposal
-	headers object
-}
-
-// Load applies metadata files as an ingestion run would. It skips the aspects
-// that an entity's type does not have.
+// Load applies metadata files as an ingestion run would, and so restates the aspects in them. It
+// skips those that an entity's type does not have.
 func (s *Server) Load(paths ...string) {
 	s.t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, path := range paths {
-		err := aspect.ReadFile(path, func(p aspect.Proposal) error {
-			if !s.hasAspect(p.URN, p.Name) {
-				return nil
-			}
-			return s.commit([]proposal{{p, object{"If-None-Match": "*"}}}).err()
-		})
+		proposals, err := readProposals(path)
 		if err != nil {
 			s.t.Fatal(err)
 		}
+		for _, p := range proposals {
+			if err := s.ingest(p); err != nil {
+				s.t.Fatalf("%s: %s of %s: %v", path, p.aspect, p.entity, err)
+			}
+		}
 	}
 	s.catchUp()
+}
+
+func (s *Server) ingest(p proposal) error {
+	if !s.hasAspect(p.entity, p.aspect) {
+		return nil
+	}
+	if held, _ := s.valueOf(p.entity, p.aspect)["customProperties"].(object); s.switches.IncrementalProperties && held != nil && p.change != patch {
+		given, _ := valueAt(p.value, "customProperties").(object)
+		merged := maps.Clone(held)
+		maps.Copy(merged, given)
+		p.value.(object)["customProperties"] = merged
+	}
+	p.headers = object{"If-None-Match": "*"}
+	return s.commit([]proposal{p}).err()
 }
 
 // Put stores an aspect given as JSON, as some other client might. It counts as
 // no request, and meets no fault.
 func (s *Server) Put(entity, name, value string) {
 	s.t.Helper()
-	p := aspect.Proposal{URN: entity, Name: name}
-	if err := json.Unmarshal([]byte(value), &p.Value); err != nil {
+	p := proposal{entity: entity, aspect: name}
+	if err := json.Unmarshal([]byte(value), &p.value); err != nil {
 		s.t.Fatalf("%s of %s: %v", name, entity, err)
 	}
 	s.apply(p)
@@ -75,15 +81,15 @@ func (s *Server) Put(entity, name, value string) {
 // Remove hard-deletes an entity, in the manner of [Server.Put].
 func (s *Server) Remove(entity string) {
 	s.t.Helper()
-	s.apply(aspect.Proposal{URN: entity, Name: keyAspect(entity), Change: aspect.Delete})
+	s.apply(proposal{entity: entity, aspect: keyAspect(entity), change: remove})
 }
 
-func (s *Server) apply(p aspect.Proposal) {
+func (s *Server) apply(p proposal) {
 	s.t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.commit([]proposal{{Proposal: p}}).err(); err != nil {
-		s.t.Fatalf("%s of %s: %v", p.Name, p.URN, err)
+	if err := s.commit([]proposal{p}).err(); err != nil {
+		s.t.Fatalf("%s of %s: %v", p.aspect, p.entity, err)
 	}
 	s.catchUp()
 }
@@ -98,13 +104,20 @@ func (s *Server) Aspect(entity, name string) (value map[string]any, version int)
 	return nil, 0
 }
 
+// Receipts returns the URNs of the Documents that stand for receipts, in order.
+func (s *Server) Receipts() []string {
+	return slices.DeleteFunc(s.URNs("document"), func(document string) bool {
+		return !strings.HasPrefix(document, "urn:li:document:counterfoil.receipt.")
+	})
+}
+
 // URNs returns the sorted URNs of the stored entities of a type, or of all types
 // for "".
 func (s *Server) URNs(entityType string) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.entities)), func(entity string) bool {
-		return entityType != "" && urn.Type(entity) != entityType
+		return entityType != "" && typeOf(entity) != entityType
 	})
 }
 
@@ -125,22 +138,22 @@ func (s *Server) commit(batch []proposal) reply {
 	staged := map[place]object{}
 	values := make([]object, len(batch))
 	for i, p := range batch {
-		current, restaged := staged[place{p.URN, p.Name}]
-		if stored := s.entities[p.URN][p.Name]; !restaged && stored != nil {
+		current, restaged := staged[place{p.entity, p.aspect}]
+		if stored := s.entities[p.entity][p.aspect]; !restaged && stored != nil {
 			current = stored.value
 		}
 		var answer reply
 		if values[i], answer = s.prepare(p, current); answer.status != http.StatusOK {
 			return answer
 		}
-		staged[place{p.URN, p.Name}] = values[i]
+		staged[place{p.entity, p.aspect}] = values[i]
 	}
 	for i, p := range batch {
 		if values[i] == nil {
-			s.delete(p.URN, p.Name)
+			s.delete(p.entity, p.aspect)
 		} else {
-			s.create(p.URN)
-			s.put(p.URN, p.Name, values[i])
+			s.create(p.entity)
+			s.put(p.entity, p.aspect, values[i])
 		}
 	}
 	return ok(nil)
@@ -148,43 +161,43 @@ func (s *Server) commit(batch []proposal) reply {
 
 // prepare returns what the aspect will hold after p, which is nil if nothing.
 func (s *Server) prepare(p proposal, current object) (object, reply) {
-	if _, err := urn.Parse(p.URN); err != nil {
-		return nil, failure(http.StatusBadRequest, "Invalid urn: %v", err)
+	if keyOf(p.entity) == nil {
+		return nil, failure(http.StatusBadRequest, "Invalid urn: %s", p.entity)
 	}
-	value, isObject := clone(p.Value).(object)
+	value, isObject := clone(p.value).(object)
 	switch {
-	case p.Change == aspect.Delete:
+	case p.change == remove:
 		return nil, ok(nil)
-	case p.Change == aspect.Patch:
+	case p.change == patch:
 		// A patch loses its headers, and with them its precondition.
 		p.headers = nil
 		value = clone(current).(object)
-		if aspect.ApplyPatch(p.Name, value, clone(p.Value)) != nil {
+		if !s.applyPatch(p.aspect, value, clone(p.value)) {
 			return nil, internalError
 		}
 	case !isObject:
 		return nil, failure(http.StatusBadRequest, "Malformed request body")
-	case p.Change == aspect.Create && current != nil && p.headers["If-None-Match"] == "*":
+	case p.change == create && current != nil && p.headers["If-None-Match"] == "*":
 		return current, ok(nil)
-	case p.Change == aspect.Create && current != nil:
-		return nil, invalid(fmt.Errorf("%s: Cannot perform CREATE since the aspect already exists", p.Name))
+	case p.change == create && current != nil:
+		return nil, invalid(fmt.Errorf("%s: Cannot perform CREATE since the aspect already exists", p.aspect))
 	}
 	actual := "-1"
-	if stored := s.entities[p.URN][p.Name]; stored != nil {
+	if stored := s.entities[p.entity][p.aspect]; stored != nil {
 		actual = strconv.Itoa(stored.version)
 	}
 	if expected, conditional := p.headers["If-Version-Match"]; conditional && expected != actual {
 		message := fmt.Sprintf("Expected version %v, actual version %s", expected, actual)
 		return nil, reply{http.StatusPreconditionFailed, object{"error": "Precondition Error", "message": message}}
 	}
-	if shape, described := records[p.Name]; described {
+	if shape, described := records[p.aspect]; described {
 		if err := shape.conform(value, ""); err != nil {
 			return nil, invalid(err)
 		}
 	}
 	delete(value, s.switches.UnknownField)
-	if p.Name == keyAspect(p.URN) && len(value) == 0 {
-		value = keyValue(p.URN)
+	if p.aspect == keyAspect(p.entity) && len(value) == 0 {
+		value = keyValue(p.entity)
 	}
 	return value, ok(nil)
 }
@@ -196,11 +209,11 @@ func (s *Server) create(entity string) {
 	}
 	s.entities[entity] = map[string]*revision{}
 	s.put(entity, keyAspect(entity), keyValue(entity))
-	dataset, isDataset := urn.ParseDataset(entity)
+	isDataset := typeOf(entity) == "dataset"
 	if isDataset {
-		s.put(entity, "dataPlatformInstance", object{"platform": urn.New("dataPlatform", dataset.Platform)})
+		s.put(entity, "dataPlatformInstance", object{"platform": keyOf(entity)[0]})
 	}
-	if isDataset || urn.Type(entity) == "document" {
+	if isDataset || typeOf(entity) == "document" {
 		s.put(entity, "browsePathsV2", object{"path": []any{}})
 	}
 }
@@ -208,7 +221,7 @@ func (s *Server) create(entity string) {
 func (s *Server) put(entity, name string, value object) {
 	previous := s.entities[entity][name]
 	if previous != nil && reflect.DeepEqual(previous.value, value) {
-		if len(aspect.Edges(urn.Type(entity), name, value)) > 0 {
+		if len(edgesIn(name, value)) > 0 {
 			s.emit(event{entity, name, "RESTATE", previous, previous, 0})
 		}
 		return

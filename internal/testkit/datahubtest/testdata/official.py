@@ -1,6 +1,8 @@
 """Runs DataHub's own Python package for the integration tests.
 
 validate                 check the OpenAPI entities on standard input
+lineage                  list the fields that the registry counts as lineage
+embed URL DOC...         list the documents that the embedding job would embed
 ingest URL ROUTE FILE... write metadata files through restli or openapi
 edit URL DATASET DOC     read and change a dataset and a document
 
@@ -9,15 +11,24 @@ Each prints its result as JSON.
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.emitter.mcp_builder import mcps_from_mce
 from datahub.emitter.rest_emitter import EmitMode
 from datahub.emitter.serialization_helper import post_json_transform, pre_json_transform
+from datahub.ingestion.api.common import PipelineContext
 from datahub.ingestion.graph.client import DataHubGraph
 from datahub.ingestion.graph.config import DatahubClientConfig
+from datahub.ingestion.source.datahub_documents.datahub_documents_config import (
+    DataHubDocumentsSourceConfig,
+)
+from datahub.ingestion.source.datahub_documents.datahub_documents_source import (
+    DataHubDocumentsSource,
+)
 from datahub.ingestion.source.file import read_metadata_file
 from datahub.metadata import schema_classes as models
 from datahub.metadata.urns import Urn
@@ -54,6 +65,59 @@ def validate() -> list[str]:
         for name, aspect in entity.items()
         if name != "urn"
     ]
+
+
+def relationships(schema: Any, path: list[str]) -> Iterator[tuple[list[str], Any]]:
+    """Yields the path and the annotation of each field that is an edge."""
+    if isinstance(schema, list):
+        for member in schema:
+            yield from relationships(member, path)
+    if not isinstance(schema, dict):
+        return
+    yield from relationships(schema.get("items"), path)
+    for field in schema.get("fields", []):
+        here = [*path, field["name"]]
+        marked = field.get("Relationship", {})
+        for below, edge in ({"": marked} if "name" in marked else marked).items():
+            yield here + [part for part in below.split("/") if part.strip("*")], edge
+        yield from relationships(field["type"], here)
+
+
+def schema_file(aspect: str) -> Path:
+    name = models.ASPECT_NAME_MAP[aspect].RECORD_SCHEMA.name
+    return Path(models.__file__).parent / "schemas" / f"{name}.avsc"
+
+
+def lineage() -> list[str]:
+    rows = []
+    for entity, key in models.KEY_ASPECTS.items():
+        for name in key.ASPECT_INFO["entityAspects"]:
+            if name not in models.ASPECT_NAME_MAP:
+                continue
+            schema = json.loads(schema_file(name).read_text())
+            for path, edge in relationships(schema, []):
+                role = "upstream" if edge.get("isUpstream", True) else "downstream"
+                if edge.get("isLineage"):
+                    rows.append(f"{entity} {name} {'.'.join(path)} {edge['name']} {role}")
+    return sorted(rows)
+
+
+def embed(url: str, *documents: str) -> list[str]:
+    """Gives the job an event for each document, and stops it short of the model."""
+    graph = connect(url)
+    config = DataHubDocumentsSourceConfig.model_validate(
+        {"stateful_ingestion": {"enabled": False}, "locking": {"enabled": False}}
+    )
+    job = DataHubDocumentsSource(PipelineContext("test", graph=graph), config)
+    with mock.patch.object(job, "_process_single_document") as process:
+        process.side_effect = lambda _: iter([])
+        for urn in documents:
+            info = graph.get_aspect(urn, models.DocumentInfoClass)
+            assert info
+            aspect = {"value": json.dumps(info.to_obj())}
+            event = {"entityUrn": urn, "aspectName": "documentInfo", "aspect": aspect}
+            list(job._process_single_event(event))
+    return [call.args[0]["urn"] for call in process.call_args_list]
 
 
 def connect(url: str, route: str = "restli") -> DataHubGraph:
@@ -107,5 +171,5 @@ def edit(url: str, dataset: str, document: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    commands: dict[str, Any] = {"validate": validate, "ingest": ingest, "edit": edit}
+    commands: dict[str, Any] = {run.__name__: run for run in (validate, lineage, embed, ingest, edit)}
     json.dump(commands[sys.argv[1]](*sys.argv[2:]), sys.stdout)
