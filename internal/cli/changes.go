@@ -55,11 +55,10 @@ func (e *env) keepLineage(ctx context.Context, dryRun bool) error {
 }
 
 func (e *env) deliver(ctx context.Context, name string, d *feed.Delivery, dryRun bool) error {
-	l, err := e.app.Ledger(ctx)
+	store, err := e.app.Feeds(ctx)
 	if err != nil {
 		return err
 	}
-	store := &feed.Store{Ledger: l}
 	if dryRun {
 		sets, err := store.Try(ctx, name, d)
 		if err != nil {

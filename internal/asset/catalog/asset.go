@@ -3,6 +3,8 @@ package catalog
 import (
 	"slices"
 	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 )
 
 // An Asset is an entity of any type: a dataset, a job, a model, a tag.
@@ -46,6 +48,8 @@ type Asset struct {
 	ActiveIncident *Incident
 	// Failing is set for an assertion whose latest run failed.
 	Failing bool
+	// Scope is what an assertion checks, or nil if that is not known.
+	Scope *change.Scope
 
 	// past is set by a [History], and stands in for all that says what the asset is built from.
 	past *Outline
@@ -114,11 +118,14 @@ type Incident struct {
 func (a *Asset) Exists() bool { return a != nil && !a.Removed }
 
 // AddUpstream notes that data flows from other entities to the asset.
-func (a *Asset) AddUpstream(urns ...string) {
+func (a *Asset) AddUpstream(urns ...string) { a.AddTargets(Upstream, urns...) }
+
+// AddTargets adds edges in which other entities have a role.
+func (a *Asset) AddTargets(role Role, urns ...string) {
 	if a.Targets == nil {
 		a.Targets = map[Role][]string{}
 	}
-	a.Targets[Upstream] = union(a.Targets[Upstream], urns)
+	a.Targets[role] = union(a.Targets[role], urns)
 }
 
 func (a *Asset) fields() []Field {
@@ -152,6 +159,6 @@ const (
 	Upstream   Role = iota // data flows from the target to the holder
 	Downstream             // data flows from the holder to the target
 	Subject                // the holder is an incident or an assertion on the target
-	Unrelated              // named like lineage, which DataHub does not count it as
+	Sibling                // the target is another URN of the holder
 	Deployed               // the target serves the holder, which DataHub does not count as lineage
 )

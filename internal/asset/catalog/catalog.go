@@ -69,8 +69,32 @@ func (c *Catalog) Schema(ctx context.Context, dataset string) (*Schema, error) {
 }
 
 // Assets returns entities of any type by URN, and leaves out those that are
-// absent or soft-deleted.
+// absent or soft-deleted. Each also has the labels, owners and domains of its siblings.
 func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset, error) {
+	groups, err := c.groups(ctx, urns)
+	if err != nil {
+		return nil, err
+	}
+	own, err := c.ownAssets(ctx, expand(urns, groups))
+	if err != nil || len(groups) == 0 {
+		return own, err
+	}
+	assets := make(map[string]*Asset, len(urns))
+	for _, entity := range urns {
+		if own[entity] == nil {
+			continue
+		}
+		assets[entity] = own[entity]
+		for _, twin := range without(groups[entity], entity) {
+			if own[twin] != nil {
+				assets[entity] = assets[entity].withSibling(own[twin])
+			}
+		}
+	}
+	return assets, nil
+}
+
+func (c *Catalog) ownAssets(ctx context.Context, urns []string) (map[string]*Asset, error) {
 	entities, err := c.source.Entities(ctx, urns)
 	if err != nil {
 		return nil, err
@@ -116,7 +140,8 @@ func (c *Catalog) Assets(ctx context.Context, urns ...string) (map[string]*Asset
 // Upstream returns the sorted URNs one hop upstream of an entity: datasets,
 // jobs, features, charts and so on. It leaves out soft-deleted ones and keeps
 // those that an edge names and the catalog lacks. The entity itself may be
-// soft-deleted, since that is when its neighbours matter most.
+// soft-deleted, since that is when its neighbours matter most. Siblings share their
+// neighbours and are none of each other's, and a neighbour comes with its siblings.
 func (c *Catalog) Upstream(ctx context.Context, entity string) ([]string, error) {
 	return c.neighbours(ctx, entity, Upstream, Downstream)
 }
@@ -129,58 +154,83 @@ func (c *Catalog) Downstream(ctx context.Context, entity string) ([]string, erro
 }
 
 func (c *Catalog) neighbours(ctx context.Context, entity string, theirRole, ownRole Role) ([]string, error) {
-	neighbours, err := c.linked(ctx, entity, ownRole, func(own *Asset) []string { return own.Targets[theirRole] })
+	group, err := c.withSiblings(ctx, entity)
 	if err != nil {
 		return nil, err
 	}
-	entities, err := c.source.Entities(ctx, neighbours)
+	neighbours, err := c.linked(ctx, group, ownRole, func(own *Asset) []string { return own.Targets[theirRole] })
 	if err != nil {
 		return nil, err
 	}
-	var kept []string
-	for i, neighbour := range entities {
-		if neighbour == nil || !neighbour.Removed {
-			kept = append(kept, neighbours[i])
+	neighbours, err = c.withSiblings(ctx, neighbours...)
+	if err != nil {
+		return nil, err
+	}
+	if len(group) > 1 {
+		neighbours = without(neighbours, group...)
+	}
+	return c.withoutRemoved(ctx, neighbours)
+}
+
+func (c *Catalog) withoutRemoved(ctx context.Context, urns []string) (kept []string, err error) {
+	entities, err := c.source.Entities(ctx, urns)
+	if err != nil {
+		return nil, err
+	}
+	for i, entity := range entities {
+		if entity == nil || !entity.Removed {
+			kept = append(kept, urns[i])
 		}
 	}
 	return kept, nil
 }
 
-// linked joins the entities whose edges give entity a role with those that its
-// own aspects name.
-func (c *Catalog) linked(ctx context.Context, entity string, role Role, named func(*Asset) []string) ([]string, error) {
-	own, err := c.source.Entities(ctx, []string{entity})
+// linked joins the entities whose edges give any of urns a role with those that
+// their own aspects name.
+func (c *Catalog) linked(ctx context.Context, urns []string, role Role, named func(*Asset) []string) (linked []string, err error) {
+	own, err := c.source.Entities(ctx, urns)
 	if err != nil {
 		return nil, err
 	}
-	linked, err := c.source.Holders(ctx, entity, role)
-	if err != nil {
-		return nil, err
+	for i, entity := range urns {
+		holders, err := c.source.Holders(ctx, entity, role)
+		if err != nil {
+			return nil, err
+		}
+		linked = append(linked, holders...)
+		if own[i] != nil {
+			linked = append(linked, named(own[i])...)
+		}
 	}
-	if own[0] == nil {
-		return union(linked), nil
-	}
-	return union(linked, named(own[0])), nil
+	return union(linked), nil
 }
 
-// Incidents returns an asset's active incidents, in order of URN.
-func (c *Catalog) Incidents(ctx context.Context, asset string) ([]Incident, error) {
+// checksOn returns the incidents and assertions on an asset and its siblings, in order of URN.
+func (c *Catalog) checksOn(ctx context.Context, asset string) ([]*Asset, error) {
+	group, err := c.withSiblings(ctx, asset)
+	if err != nil {
+		return nil, err
+	}
 	// The graph and the asset's summary both lag, so each is only a lead.
-	leads, err := c.linked(ctx, asset, Subject, func(own *Asset) []string { return own.Summarized })
+	leads, err := c.linked(ctx, group, Subject, func(own *Asset) []string { return own.Summarized })
 	if err != nil {
 		return nil, err
 	}
 	entities, err := c.source.Entities(ctx, leads)
-	if err != nil {
-		return nil, err
-	}
-	var incidents []Incident
-	for _, entity := range entities {
-		if entity != nil && entity.ActiveIncident != nil && slices.Contains(entity.Targets[Subject], asset) {
-			incidents = append(incidents, *entity.ActiveIncident)
+	return slices.DeleteFunc(slices.Clone(entities), func(check *Asset) bool {
+		return !check.Exists() || !slices.ContainsFunc(check.Targets[Subject], func(subject string) bool { return slices.Contains(group, subject) })
+	}), err
+}
+
+// Incidents returns the active incidents of an asset and its siblings, in order of URN.
+func (c *Catalog) Incidents(ctx context.Context, asset string) (incidents []Incident, err error) {
+	checks, err := c.checksOn(ctx, asset)
+	for _, check := range checks {
+		if check.ActiveIncident != nil {
+			incidents = append(incidents, *check.ActiveIncident)
 		}
 	}
-	return incidents, nil
+	return incidents, err
 }
 
 // Datasets returns the sorted URNs of all datasets. From a server it is slow,
@@ -208,16 +258,12 @@ func union(lists ...[]string) []string {
 	return slices.Compact(all)
 }
 
-// FailingAssertions returns the sorted URNs of an asset's assertions whose latest run failed.
+// FailingAssertions returns the sorted URNs of the assertions on an asset and its siblings whose latest run failed.
 func (c *Catalog) FailingAssertions(ctx context.Context, asset string) (failing []string, err error) {
-	leads, err := c.source.Holders(ctx, asset, Subject)
-	if err != nil {
-		return nil, err
-	}
-	entities, err := c.source.Entities(ctx, union(leads))
-	for _, entity := range entities {
-		if entity.Exists() && entity.Failing {
-			failing = append(failing, entity.URN)
+	checks, err := c.checksOn(ctx, asset)
+	for _, check := range checks {
+		if check.Failing {
+			failing = append(failing, check.URN)
 		}
 	}
 	return failing, err

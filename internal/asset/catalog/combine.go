@@ -119,10 +119,10 @@ func splitField(field string) (parent, path string, ok bool) {
 	return parsed.Parts[0], urn.Display(parsed.Parts[1]), true
 }
 
-func (a *Asset) merge(other *Asset) {
+// addGovernance adds what people have said about the same asset elsewhere. It changes nothing in place.
+func (a *Asset) addGovernance(other *Asset) {
 	a.Name, a.Description = cmp.Or(a.Name, other.Name), cmp.Or(a.Description, other.Description)
-	a.Subtypes, a.Domains = union(a.Subtypes, other.Subtypes), union(a.Domains, other.Domains)
-	a.Summarized = union(a.Summarized, other.Summarized)
+	a.Domains, a.Deprecation = union(a.Domains, other.Domains), cmp.Or(a.Deprecation, other.Deprecation)
 	a.Properties = overlay(other.Properties, a.Properties)
 	a.StructuredProperties = overlay(other.StructuredProperties, a.StructuredProperties)
 	a.Labels.Add(other.Labels)
@@ -131,7 +131,12 @@ func (a *Asset) merge(other *Asset) {
 			a.Owners = append(slices.Clip(a.Owners), owner)
 		}
 	}
-	a.Deprecation, a.ActiveIncident = cmp.Or(a.Deprecation, other.Deprecation), cmp.Or(a.ActiveIncident, other.ActiveIncident)
+}
+
+func (a *Asset) merge(other *Asset) {
+	a.addGovernance(other)
+	a.Subtypes, a.Summarized = union(a.Subtypes, other.Subtypes), union(a.Summarized, other.Summarized)
+	a.ActiveIncident, a.Scope = cmp.Or(a.ActiveIncident, other.ActiveIncident), cmp.Or(a.Scope, other.Scope)
 	a.Storage, a.Definition = cmp.Or(a.Storage, other.Storage), cmp.Or(a.Definition, other.Definition)
 	a.Inputs, a.Failing = max(a.Inputs, other.Inputs), a.Failing || other.Failing
 	a.ColumnLineage = append(a.ColumnLineage, other.ColumnLineage...)

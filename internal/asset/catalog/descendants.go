@@ -14,8 +14,10 @@ const concurrentReads = 8
 // A Reach is what lies downstream of an entity.
 type Reach struct {
 	Root string
-	// Order lists the descendants, the nearest first. The root is never among them.
+	// Order lists the descendants, the nearest first. The root and its siblings are never among them.
 	Order []string
+	// Siblings holds the other URNs of the root and of each descendant that has any.
+	Siblings map[string][]string
 	// Hops is the length of each descendant's shortest path.
 	Hops map[string]int
 	// Parents holds every edge that was seen, with that of a shortest path first.
@@ -42,7 +44,12 @@ func (r *Reach) Path(descendant string) []string {
 // Descendants walks lineage one hop at a time, for at most so many hops and
 // entities. What it cannot read does not stop it from following the rest.
 func (c *Catalog) Descendants(ctx context.Context, root string, hops, entities int) *Reach {
-	r := &Reach{Root: root, Hops: map[string]int{}, Parents: map[string][]string{}}
+	r := &Reach{Root: root, Hops: map[string]int{}, Parents: map[string][]string{}, Siblings: map[string][]string{}}
+	twins, err := c.Siblings(ctx, root)
+	if err != nil {
+		r.Unfollowed, r.Err = []string{root}, err
+		return r
+	}
 	for hop, level := 1, []string{root}; len(level) > 0; hop++ {
 		children, errs := c.downstreamOfEach(ctx, level)
 		known := len(r.Order)
@@ -51,7 +58,7 @@ func (c *Catalog) Descendants(ctx context.Context, root string, hops, entities i
 			r.Err = cmp.Or(r.Err, errs[i])
 			for _, child := range children[i] {
 				switch isNew := r.Hops[child] == 0; {
-				case child == root || child == parent:
+				case child == root || child == parent || slices.Contains(twins, child):
 					continue
 				case isNew && (hop > hops || len(r.Order) == entities):
 					followed = false
@@ -68,7 +75,23 @@ func (c *Catalog) Descendants(ctx context.Context, root string, hops, entities i
 		}
 		level = r.Order[known:]
 	}
+	groups, err := c.groups(ctx, append([]string{root}, r.Order...))
+	if err != nil && r.Complete() {
+		r.Unfollowed, r.Err = []string{root}, err
+	}
+	for entity, group := range groups {
+		r.Siblings[entity] = without(group, entity)
+	}
 	return r
+}
+
+// Distinct returns Order with one URN for each asset.
+func (r *Reach) Distinct() []string {
+	groups := map[string][]string{}
+	for entity, twins := range r.Siblings {
+		groups[entity] = union(twins, []string{entity})
+	}
+	return distinct(r.Order, groups)
 }
 
 func (c *Catalog) downstreamOfEach(ctx context.Context, entities []string) ([][]string, []error) {

@@ -137,7 +137,7 @@ func (p period) Entities(ctx context.Context, urns []string) ([]*Asset, error) {
 		}
 		asset := *cmp.Or(present[i], &Asset{URN: entity, Type: urn.Type(entity)})
 		asset.Removed, asset.Storage, asset.past = false, held.Storage, held
-		asset.Targets = overlay(asset.Targets, map[Role][]string{Upstream: held.Upstream})
+		asset.Targets = overlay(asset.Targets, map[Role][]string{Upstream: held.Upstream, Sibling: union(asset.Targets[Sibling], held.Siblings)})
 		entities[i] = &asset
 	}
 	return entities, nil

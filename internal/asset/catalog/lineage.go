@@ -23,10 +23,13 @@ type Lineage struct {
 	Traced   []string `json:"traced,omitempty"`
 }
 
-// Lineage says what an asset is built from. For one that the catalog lacks, nothing is known.
-// It reads the asset's SQL anew each time.
-func (c *Catalog) Lineage(ctx context.Context, entity string) (*Lineage, error) {
-	upstream, err := c.Upstream(ctx, entity)
+// ownLineage is [Catalog.Lineage] for one URN, with no regard to siblings.
+func (c *Catalog) ownLineage(ctx context.Context, entity string) (*Lineage, error) {
+	upstream, err := c.linked(ctx, []string{entity}, Downstream, func(own *Asset) []string { return own.Targets[Upstream] })
+	if err != nil {
+		return nil, err
+	}
+	upstream, err = c.withoutRemoved(ctx, upstream)
 	if err != nil {
 		return nil, err
 	}

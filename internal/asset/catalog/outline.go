@@ -21,6 +21,8 @@ type Outline struct {
 	Partial  bool   `json:"partial,omitzero"`
 	// Fields are the paths in its schema, or nil if it has none.
 	Fields []string `json:"fields,omitempty"`
+	// Siblings are its other URNs.
+	Siblings []string `json:"siblings,omitempty"`
 }
 
 // Outline returns that of an entity which the snapshot has.
@@ -45,11 +47,11 @@ func (s *Snapshot) Outlines() map[string]*Outline {
 }
 
 func (c *Catalog) outline(ctx context.Context, asset *Asset) (*Outline, error) {
-	l, err := c.Lineage(ctx, asset.URN)
+	l, err := c.ownLineage(ctx, asset.URN)
 	if err != nil {
 		return nil, err
 	}
-	o := &Outline{Lineage: *l, Storage: asset.Storage, Hidden: asset.Inputs == InputsHidden}
+	o := &Outline{Lineage: *l, Storage: asset.Storage, Hidden: asset.Inputs == InputsHidden, Siblings: union(asset.Targets[Sibling])}
 	for _, field := range asset.fields() {
 		o.Fields = append(o.Fields, field.Path)
 	}
@@ -117,6 +119,7 @@ func (o *Outline) either(other *Outline) *Outline {
 	}
 	both := &Outline{SQL: cmp.Or(other.SQL, o.SQL), Template: cmp.Or(other.Template, o.Template), Partial: o.Partial || other.Partial}
 	both.Storage, both.Hidden = cmp.Or(o.Storage, other.Storage), o.Hidden || other.Hidden
+	both.Siblings = union(o.Siblings, other.Siblings)
 	if other.Storage == Stored {
 		both.Storage = Stored
 	}
@@ -124,19 +127,13 @@ func (o *Outline) either(other *Outline) *Outline {
 		both.Lineage = other.Lineage
 		return both
 	}
-	both.Upstream, both.Copies = union(o.Upstream, other.Upstream), union(o.Copies, other.Copies)
-	both.Known, both.Complete, both.Open = o.Known && other.Known, o.Complete && other.Complete, o.Open || other.Open
+	both.Upstream = union(o.Upstream, other.Upstream)
+	both.Known, both.Complete = o.Known && other.Known, o.Complete && other.Complete
 	both.Traced = slices.DeleteFunc(union(o.Traced, other.Traced), func(parent string) bool {
 		return o.isUntraced(parent) || other.isUntraced(parent)
 	})
-	both.Rows = unionOfInputs(o.Rows, other.Rows)
-	for _, column := range slices.Concat(o.Columns, other.Columns) {
-		if known := both.column(column.Name); known != nil {
-			known.Inputs = unionOfInputs(known.Inputs, column.Inputs)
-		} else {
-			both.Columns = append(both.Columns, lineage.Column{Name: column.Name, Inputs: unionOfInputs(column.Inputs)})
-		}
-	}
+	both.addInputs(&o.Lineage)
+	both.addInputs(&other.Lineage)
 	return both
 }
 

@@ -122,7 +122,14 @@ func (r *Resolver) resolve(ctx context.Context, q question) (Resolution, error) 
 		leads = union(leads, all.byTable[lastPart(urn.Encode(name))])
 	}
 	confirmed, err := r.confirm(ctx, slices.DeleteFunc(leads, func(lead string) bool { return !m.match(lead).fits }))
-	return resolutionOf(m.choose(confirmed)), err
+	if err != nil {
+		return Resolution{}, err
+	}
+	chosen := m.choose(confirmed)
+	if len(chosen) > 1 {
+		chosen, err = r.catalog.Distinct(ctx, chosen)
+	}
+	return resolutionOf(chosen), err
 }
 
 // confirm keeps the datasets that exist now.

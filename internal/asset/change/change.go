@@ -74,6 +74,10 @@ func (k Kind) OfField() bool {
 const (
 	CauseDeprecation = "deprecation"
 	CauseSoftDelete  = "soft-delete"
+	// CauseStage is a lifecycle stage in which the asset is archived or deprecated.
+	CauseStage = "lifecycle-stage"
+	// CauseUnpublished is that a Document was taken back.
+	CauseUnpublished = "unpublished"
 )
 
 // CauseRights starts the cause of a change that a rights plan made. Such a plan
@@ -110,7 +114,7 @@ type Change struct {
 	// they are the whole schema's, as receipts record it.
 	Before string `json:"before,omitempty"`
 	After  string `json:"after,omitempty"`
-	// Cause is set for what can pass: [CauseDeprecation], [CauseSoftDelete], or the
+	// Cause is set for what can pass: a constant such as [CauseDeprecation], or the
 	// URN of an assertion or an incident. Its end is a change with the same asset,
 	// kind, field and cause that has Ended set. A cause can start again, and an end
 	// can come whose start was never seen.

@@ -93,10 +93,11 @@ func widens(entity string, was, is Field) bool {
 }
 
 // diff returns what happened to an entity between two states, without times.
-// With no state before, the aspect is new, and only causes start.
+// With no state before, the aspect is new, and only causes start. A Document that
+// begins as a draft was never taken back.
 func diff(entity string, before *State, after State) []Change {
 	if before == nil {
-		causes := slices.DeleteFunc(slices.Clone(after.Marks), func(m Mark) bool { return m.Cause == "" })
+		causes := slices.DeleteFunc(slices.Clone(after.Marks), func(m Mark) bool { return m.Cause == "" || m.Cause == CauseUnpublished })
 		return diffMarks(nil, causes)
 	}
 	changes := diffFields(entity, *before, after)
@@ -108,7 +109,9 @@ func diff(entity string, before *State, after State) []Change {
 		}
 	}
 	for _, c := range diffMarks(before.Marks, after.Marks) {
-		if !moved[c.Field] {
+		// Every state of a Document has a digest of its text, except one that an earlier release stored.
+		firstDigest := c.Kind == DefinitionChanged && c.Before == "" && urn.Type(entity) == "document"
+		if !moved[c.Field] && !firstDigest {
 			changes = append(changes, c)
 		}
 	}

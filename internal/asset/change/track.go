@@ -20,6 +20,8 @@ const (
 	Read Source = "read"
 	// Compared is the difference between two readings of a catalog.
 	Compared Source = "compared"
+	// Defined has no value, and only says what an assertion checks.
+	Defined Source = "defined"
 )
 
 // A Position places a write among those to one aspect.
@@ -58,6 +60,8 @@ type Observation struct {
 	Shape string
 	// Changes, unless nil, are what a comparison found, where its states are only digests.
 	Changes []Change
+	// Scope, unless nil, is what the assertion checks.
+	Scope *Scope
 }
 
 // A Track is what is remembered of one aspect, so that feeds which see the same
@@ -77,6 +81,8 @@ type Track struct {
 	Passes []pass `json:"passes,omitempty"`
 	// Shape is that of an entity that is gone.
 	Shape string `json:"shape,omitempty"`
+	// Scope is what an assertion checks, if that is known.
+	Scope *Scope `json:"scope,omitzero"`
 }
 
 // An inference is changes that happened after From and no later than To.
@@ -114,11 +120,13 @@ func (t *Track) Observe(o Observation) ([]Set, error) {
 	if InFuture(t.Position.At) {
 		*t = Track{} // It was stored before such times were refused, or under a wrong clock.
 	}
+	t.Scope = cmp.Or(o.Scope, t.Scope)
 	var writes [][]Change
 	switch o.Source {
 	case Logged:
 		writes = t.logged(o)
 	case Sampled:
+		o.After = t.scoped(o.After)
 		t.notePass(o)
 		writes = t.sinceLastPass(t.sampled(o))
 	case Read:

@@ -22,7 +22,7 @@ const (
 
 // keyParts gives the size of the key of entity types that have more than an id.
 var keyParts = map[string]int{
-	"dataset": 3, "mlModel": 3, "mlModelGroup": 3, "mlModelDeployment": 3, "dataFlow": 3, "dataProcess": 3,
+	"dataset": 3, "mlModel": 3, "mlModelGroup": 3, "mlModelDeployment": 3, "dataFlow": 3, "dataProcess": 3, "metric": 3, "semanticModel": 3,
 	"schemaField": 2, "dataJob": 2, "chart": 2, "dashboard": 2, "notebook": 2,
 	"mlFeature": 2, "mlFeatureTable": 2, "mlPrimaryKey": 2, "dataPlatformInstance": 2,
 }
@@ -153,6 +153,20 @@ func Type(s string) string {
 	}
 	return entityType
 }
+
+// These are the types of entity that an incident can be about, from DataHub 1.7 on for the second list.
+var (
+	incidentTypes       = strings.Fields("dataset chart dashboard dataFlow dataJob")
+	recentIncidentTypes = strings.Fields("mlModel mlFeature mlFeatureTable service aiAgent")
+)
+
+// TakesIncidents reports whether DataHub can raise an incident on an entity.
+func TakesIncidents(entity string) bool {
+	return slices.Contains(incidentTypes, Type(entity)) || IsOfAI(entity)
+}
+
+// IsOfAI reports whether an entity is one of those that take incidents only since DataHub has agents.
+func IsOfAI(entity string) bool { return slices.Contains(recentIncidentTypes, Type(entity)) }
 
 // KeyAspect names the aspect that every existing entity of a type has.
 func KeyAspect(entityType string) string {

@@ -144,6 +144,9 @@ func (c *Tx) follow(r Report) ([]change.Observation, error) {
 	if err := c.addSighting(sighting); err != nil {
 		return nil, err
 	}
+	if err := c.addRebuilds(next.rebuilds()); err != nil {
+		return nil, err
+	}
 	return observations, c.storeEntries(r, next, stored)
 }
 

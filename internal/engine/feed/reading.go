@@ -41,6 +41,9 @@ type Entry struct {
 	SchemaAspect string        `json:"schema_aspect,omitempty"`
 	// Run is an assertion's latest, if that passed or failed.
 	Run *Run `json:"run,omitempty"`
+	// Scope is what an assertion checks, and Rebuild a dataset's latest build, if they are known.
+	Scope   *change.Scope    `json:"scope,omitzero"`
+	Rebuild *catalog.Rebuild `json:"rebuild,omitzero"`
 	// The track of the code in Outline is that of CodeAspect, if another feed can report on it too.
 	Outline    *catalog.Outline `json:"outline,omitempty"`
 	CodeAspect string           `json:"code_aspect,omitempty"`
@@ -62,7 +65,7 @@ const (
 // Compare returns what happened between two readings of a catalog, dated at, with the lineage
 // of both. If at is not exact, the change happened at some time before it.
 func Compare(old, next Reading, at time.Time, exact bool) *Delivery {
-	d := &Delivery{Until: at, Observations: differences(old, next, next.witness(), at)}
+	d := &Delivery{Until: at, Observations: differences(old, next, next.witness(), at), Rebuilds: append(old.rebuilds(), next.rebuilds()...)}
 	for _, o := range d.Observations {
 		d.Touched = append(d.Touched, o.Entity)
 	}
@@ -78,6 +81,15 @@ func (r Reading) witness() (strongest Witness) {
 		strongest = max(strongest, entry.Witness)
 	}
 	return strongest
+}
+
+func (r Reading) rebuilds() (rebuilds []catalog.Rebuild) {
+	for _, entry := range r {
+		if entry.Rebuild != nil {
+			rebuilds = append(rebuilds, *entry.Rebuild)
+		}
+	}
+	return rebuilds
 }
 
 func (r Reading) outlines() map[string]*catalog.Outline {
@@ -158,7 +170,7 @@ func compareEntries(entity string, old, next *Entry, witness Witness) (observati
 			observations = append(observations, o)
 		}
 	}
-	return slices.Concat(observations, compareDefinitions(entity, cmp.Or(next.CodeAspect, definitionAspect), old.Outline, next.Outline), compareRuns(old.Run, next.Run))
+	return slices.Concat(observations, compareDefinitions(entity, cmp.Or(next.CodeAspect, definitionAspect), old.Outline, next.Outline), compareRuns(old.Run, next.Run, next.Scope))
 }
 
 // shape is the same for a table that was made again in the same way, and empty if that cannot be told.
@@ -198,14 +210,16 @@ func compareDefinitions(entity, aspect string, old, next *catalog.Outline) []cha
 
 // compareRuns observes a result that differs from the old one, and before it an old pass,
 // at which a failure's window opens.
-func compareRuns(old, next *Run) (observations []change.Observation) {
+func compareRuns(old, next *Run, scope *change.Scope) (observations []change.Observation) {
 	if next == nil || old != nil && old.State.Equal(next.State) {
 		return nil
 	}
 	if old != nil && len(old.State.Marks) == 0 && old.At.Before(next.At) {
 		observations = append(observations, old.observation())
 	}
-	return append(observations, next.observation())
+	o := next.observation()
+	o.Scope = scope
+	return append(observations, o)
 }
 
 func (r *Run) observation() change.Observation {

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,12 +20,14 @@ type Build struct {
 	Reported bool
 }
 
-// RebuildAfter looks for the first whole rebuild of a table that started no earlier than t.
-func RebuildAfter(ctx context.Context, l *ledger.Ledger, asset string, t time.Time) (b Build, err error) {
+// RebuildAfter looks for the first whole rebuild of a table that started no earlier than t. It
+// may have been reported for one of the table's siblings.
+func RebuildAfter(ctx context.Context, l *ledger.Ledger, asset string, t time.Time, siblings ...string) (b Build, err error) {
 	var started, at int64
-	s, key := l.Read(ctx), strings.ToLower(asset)
-	b.Found, err = s.Row(`SELECT started, at FROM rebuilds WHERE asset = ? AND at >= ? AND started >= ? AND partial = 0 ORDER BY at LIMIT 1`,
-		[]any{key, t.UnixMicro(), t.UnixMicro()}, &started, &at)
+	s, keys := l.Read(ctx), db.Keys(append([]string{asset}, siblings...), func(entity string) any { return strings.ToLower(entity) })
+	ofTable := `FROM rebuilds WHERE asset IN ` + db.Placeholders(len(keys))
+	b.Found, err = s.Row(`SELECT started, at `+ofTable+` AND at >= ? AND started >= ? AND partial = 0 ORDER BY at LIMIT 1`,
+		slices.Concat(keys, []any{t.UnixMicro(), t.UnixMicro()}), &started, &at)
 	if err != nil {
 		return Build{}, err
 	}
@@ -33,7 +36,7 @@ func RebuildAfter(ctx context.Context, l *ledger.Ledger, asset string, t time.Ti
 		b.Reported = true
 		return b, nil
 	}
-	b.Reported, err = s.Row(`SELECT at FROM rebuilds WHERE asset = ? LIMIT 1`, []any{key}, &at)
+	b.Reported, err = s.Row(`SELECT at `+ofTable+` LIMIT 1`, keys, &at)
 	return b, err
 }
 

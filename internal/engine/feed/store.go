@@ -51,6 +51,8 @@ type Delivery struct {
 	Touched []string
 	// Until is the time up to which the feed has now been seen, if that is known.
 	Until time.Time
+	// Doubt, if set, says why the feed may have missed changes. It becomes the feed's Failure.
+	Doubt string
 	// Token names the token that posted the delivery, if one did.
 	Token string
 }
@@ -90,6 +92,7 @@ func (s *Store) Apply(ctx context.Context, feed string, d *Delivery) ([]StoredSe
 
 // Try returns what [Store.Apply] would, and stores nothing.
 func (s *Store) Try(ctx context.Context, feed string, d *Delivery) (sets []StoredSet, err error) {
+	s.addScopes(ctx, d)
 	err = Update(ctx, s.Ledger, feed, func(tx *Tx) error {
 		sets, err = tx.take(d)
 		return cmp.Or(err, ErrUndo)
@@ -105,6 +108,7 @@ func (s *Store) Try(ctx context.Context, feed string, d *Delivery) (sets []Store
 func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func(*State) error) (sets []StoredSet, err error) {
 	// Before the commit, so that whoever acts on a set reads the catalog afresh.
 	s.forget(d.Touched)
+	s.addScopes(ctx, d)
 	err = Update(ctx, s.Ledger, name, func(tx *Tx) error {
 		tx.token = d.Token
 		feed, err := tx.State()
@@ -117,7 +121,7 @@ func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func
 		if sets, err = tx.take(d); err != nil {
 			return err
 		}
-		feed.Failure = ""
+		feed.Failure = d.Doubt
 		if d.Until.After(feed.SeenUntil) {
 			feed.SeenUntil = slices.MinFunc([]time.Time{d.Until, time.Now()}, time.Time.Compare)
 		}
@@ -142,6 +146,34 @@ func (s *Store) Amend(ctx context.Context, name string, edit func(*State)) error
 		edit(&feed)
 		return tx.SetState(feed)
 	})
+}
+
+// scopeTimeout bounds how long the catalog can hold up a delivery.
+const scopeTimeout = 5 * time.Second
+
+// addScopes asks the catalog what the assertions check that have failed, unless the delivery
+// says. Without an answer, a failure is one of the whole asset.
+func (s *Store) addScopes(ctx context.Context, d *Delivery) {
+	defined := map[string]bool{}
+	var failed []string
+	for _, o := range d.Observations {
+		defined[o.Entity] = defined[o.Entity] || o.Scope != nil
+		if o.Aspect == RunAspect && len(o.After.Marks) > 0 {
+			failed = append(failed, o.Entity)
+		}
+	}
+	failed = slices.DeleteFunc(failed, func(assertion string) bool { return defined[assertion] })
+	if s.Catalog == nil || len(failed) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, scopeTimeout)
+	defer cancel()
+	assertions, _ := s.Catalog.Assets(ctx, failed...)
+	for i, o := range d.Observations {
+		if assertion := assertions[o.Entity]; assertion != nil {
+			d.Observations[i].Scope = assertion.Scope
+		}
+	}
 }
 
 func (s *Store) forget(entities []string) {
@@ -256,7 +288,7 @@ func observe(tx *Tx, observations []change.Observation) ([]StoredSet, error) {
 			if err != nil {
 				return nil, err
 			}
-			if track.Source != "" && !slices.Equal(body, stored[entity][aspect]) {
+			if (track.Source != "" || track.Scope != nil) && !slices.Equal(body, stored[entity][aspect]) {
 				changed.Put(entity, aspect, body)
 			}
 		}
@@ -293,7 +325,7 @@ func (s *Store) ApplyReading(ctx context.Context, d *Delivery, known Tracks) (se
 		for _, set := range sets {
 			s.forget([]string{set.Asset()})
 		}
-		return cmp.Or(err, tx.Keep(d.Unreadable...))
+		return cmp.Or(err, tx.addRebuilds(d.Rebuilds), tx.Keep(d.Unreadable...))
 	})
 	if err != nil {
 		return nil, err

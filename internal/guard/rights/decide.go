@@ -154,7 +154,7 @@ func (x *Executor) allowedBranches(ctx context.Context, e *Event) ([]string, err
 		return nil, nil
 	}
 	reach := x.Gate.Catalog.Descendants(ctx, e.Replacement, math.MaxInt, maxDescendants)
-	bound := slices.DeleteFunc(append(reach.Order, e.Replacement), func(asset string) bool { _, ok := x.Bindings[asset]; return !ok })
+	bound := slices.DeleteFunc(slices.Concat(reach.Order, reach.Siblings[e.Replacement], []string{e.Replacement}), func(asset string) bool { _, ok := x.Bindings[asset]; return !ok })
 	return bound, reach.Err
 }
 

@@ -1,6 +1,7 @@
 package aspect
 
 import (
+	_ "embed"
 	"slices"
 	"strings"
 
@@ -13,40 +14,44 @@ type Relationship struct {
 	Role         catalog.Role
 
 	aspect string
-	// fields are dotted paths to the targets' URNs, separated by spaces.
-	fields string
+	// path is dotted, and leads to the targets' URNs.
+	path string
 }
 
-var relationships = []Relationship{
-	{"dataset", "DownstreamOf", catalog.Upstream, "upstreamLineage", "upstreams.dataset"},
-	{"aiAgent", "DownstreamOf", catalog.Upstream, "upstreamLineage", "upstreams.dataset"},
-	{"dataJob", "Consumes", catalog.Upstream, "dataJobInputOutput", "inputDatasets inputDatasetEdges.destinationUrn"},
-	{"dataJob", "Produces", catalog.Downstream, "dataJobInputOutput", "outputDatasets outputDatasetEdges.destinationUrn"},
-	{"dataJob", "DownstreamOf", catalog.Upstream, "dataJobInputOutput", "inputDatajobs inputDatajobEdges.destinationUrn"},
-	{"dataProcessInstance", "DataProcessInstanceConsumes", catalog.Upstream, "dataProcessInstanceInput", "inputEdges.destinationUrn"},
-	{"dataProcessInstance", "DataProcessInstanceProduces", catalog.Downstream, "dataProcessInstanceOutput", "outputEdges.destinationUrn"},
-	{"dataProcessInstance", "Consumes", catalog.Unrelated, "dataProcessInstanceInput", "inputs"},
-	{"dataProcessInstance", "Produces", catalog.Unrelated, "dataProcessInstanceOutput", "outputs"},
-	{"chart", "Consumes", catalog.Upstream, "chartInfo", "inputs inputs.string inputEdges.destinationUrn"},
-	{"dashboard", "Contains", catalog.Upstream, "dashboardInfo", "charts chartEdges.destinationUrn"},
-	{"dashboard", "Consumes", catalog.Upstream, "dashboardInfo", "datasets datasetEdges.destinationUrn"},
-	{"dashboard", "DashboardContainsDashboard", catalog.Upstream, "dashboardInfo", "dashboards.destinationUrn"},
-	{"application", "Consumes", catalog.Upstream, "applicationLineage", "inputEdges.destinationUrn"},
-	{"application", "Produces", catalog.Downstream, "applicationLineage", "outputEdges.destinationUrn"},
-	{"mlFeature", "DerivedFrom", catalog.Upstream, "mlFeatureProperties", "sources"},
-	{"mlPrimaryKey", "DerivedFrom", catalog.Upstream, "mlPrimaryKeyProperties", "sources"},
-	{"mlFeatureTable", "Contains", catalog.Unrelated, "mlFeatureTableProperties", "mlFeatures"},
-	{"mlModel", "Consumes", catalog.Upstream, "mlModelProperties", "mlFeatures"},
-	{"mlModel", "TrainedBy", catalog.Upstream, "mlModelProperties", "trainingJobs"},
-	{"mlModel", "UsedBy", catalog.Downstream, "mlModelProperties", "downstreamJobs"},
-	{"mlModel", "MemberOf", catalog.Downstream, "mlModelProperties", "groups"},
+// registry has a line for each field that DataHub counts as lineage: the entity type, the aspect,
+// the path, the relationship and the target's role. It is generated from DataHub's Python package
+// by TestTheLineageTableIsThatOfTheInstalledPackage, with COUNTERFOIL_TEST_RECORD=1.
+//
+//go:embed lineage.txt
+var registry string
+
+// others are the edges that the catalog needs besides.
+var others = []Relationship{
+	{"chart", "Consumes", catalog.Upstream, "chartInfo", "inputs"}, // Python leaves out the union around each.
+	{"dataset", "SiblingOf", catalog.Sibling, "siblings", "siblings"},
 	{"mlModel", "DeployedTo", catalog.Deployed, "mlModelProperties", "deployments"},
-	{"mlModelGroup", "TrainedBy", catalog.Upstream, "mlModelGroupProperties", "trainingJobs"},
-	{"mlModelGroup", "UsedBy", catalog.Downstream, "mlModelGroupProperties", "downstreamJobs"},
 	{"incident", "IncidentOn", catalog.Subject, "incidentInfo", "entities"},
-	{"assertion", "Asserts", catalog.Subject, "assertionInfo", "datasetAssertion.dataset freshnessAssertion.entity volumeAssertion.entity " +
-		"sqlAssertion.entity fieldAssertion.entity schemaAssertion.entity customAssertion.entity"},
+	{"assertion", "Asserts", catalog.Subject, "assertionInfo", "datasetAssertion.dataset"},
+	{"assertion", "Asserts", catalog.Subject, "assertionInfo", "freshnessAssertion.entity"},
+	{"assertion", "Asserts", catalog.Subject, "assertionInfo", "volumeAssertion.entity"},
+	{"assertion", "Asserts", catalog.Subject, "assertionInfo", "sqlAssertion.entity"},
+	{"assertion", "Asserts", catalog.Subject, "assertionInfo", "fieldAssertion.entity"},
+	{"assertion", "Asserts", catalog.Subject, "assertionInfo", "schemaAssertion.entity"},
+	{"assertion", "Asserts", catalog.Subject, "assertionInfo", "customAssertion.entity"},
 }
+
+var relationships = func() (all []Relationship) {
+	for line := range strings.Lines(registry) {
+		fields := strings.Fields(line)
+		r := Relationship{Holder: fields[0], aspect: fields[1], path: fields[2], Name: fields[3], Role: catalog.Upstream}
+		// The registry has a process consume its outputs, which would end every path there.
+		if fields[4] == "downstream" || r.aspect == "dataProcessInfo" && r.path == "outputs" {
+			r.Role = catalog.Downstream
+		}
+		all = append(all, r)
+	}
+	return append(all, others...)
+}()
 
 // An Edge leads from the entity that holds it to Target.
 type Edge struct {
@@ -61,13 +66,21 @@ func Edges(holder, name string, value any) []Edge {
 		if r.Holder != holder || r.aspect != name {
 			continue
 		}
-		for field := range strings.FieldsSeq(r.fields) {
-			for _, target := range Strings(value, field) {
-				edges = append(edges, Edge{r, target})
-			}
+		for _, target := range Strings(value, r.path) {
+			edges = append(edges, Edge{r, target})
 		}
 	}
 	return edges
+}
+
+// Roles returns those that the target of an edge can have, going by its holder's type and its name.
+func Roles(holder, name string) (roles []catalog.Role) {
+	for _, r := range relationships {
+		if r.Holder == holder && r.Name == name && !slices.Contains(roles, r.Role) {
+			roles = append(roles, r.Role)
+		}
+	}
+	return roles
 }
 
 // WithEdges names the aspects in which an entity type holds edges.

@@ -22,7 +22,7 @@ const (
 	// pace is the least time between polls that found no backlog. DataHub itself
 	// takes a second over each.
 	pace = 250 * time.Millisecond
-	// heartbeat is how often an idle feed notes in the ledger that it is alive.
+	// heartbeat is how often a feed looks for the end of its topic, and so how far an idle one is behind.
 	heartbeat = 2 * time.Second
 	// tenure is how long a poller keeps its lock, which on PostgreSQL is an open
 	// transaction, before it asks for it again.
@@ -33,7 +33,12 @@ const (
 	// refusedCursor is how many answers of 500 in a row put the cursor in doubt.
 	refusedCursor = 3
 	maxPause      = 15 * time.Second
+	// longWait is for a server whose second is up before it has found the events that are waiting.
+	longWait = 5 * time.Second
 )
+
+// errPgQueue is why such a feed is never taken to be up to date.
+var errPgQueue = errors.New("DataHub runs on pgQueue, which can purge an event before it is polled")
 
 var topics = map[string]string{feed.Poll: "MetadataChangeLog_Versioned_v1", feed.PollTimeseries: "MetadataChangeLog_Timeseries_v1"}
 
@@ -80,9 +85,15 @@ func (p *Poller) Run(ctx context.Context) {
 	}
 }
 
-// CanPoll tries the poll API once, and moves no cursor.
+// CanPoll tries the poll API once and asks whether it can be trusted. It moves no cursor.
 func CanPoll(ctx context.Context, client *datahub.Client) error {
-	_, _, err := client.Poll(ctx, datahub.EventQuery{Topic: topics[feed.Poll], Limit: 1})
+	if _, _, err := client.Poll(ctx, datahub.EventQuery{Topic: topics[feed.Poll], Limit: 1}); err != nil {
+		return err
+	}
+	lossy, err := client.UsesPgQueue(ctx)
+	if lossy {
+		return errPgQueue
+	}
 	return err
 }
 
@@ -119,6 +130,14 @@ type follower struct {
 	// failures counts those in a row, and refusals the 500s among them.
 	failures, refusals int
 	next               time.Time
+	wait               time.Duration
+	// end is where the topic ended at endAt. Only a cursor that reaches it proves that all the
+	// events until then have been read.
+	end   string
+	endAt time.Time
+	// lossy is set under pgQueue, as of askedAt.
+	lossy   bool
+	askedAt time.Time
 }
 
 func (f *follower) follow(ctx context.Context, until time.Time) {
@@ -148,6 +167,7 @@ func (f *follower) failed(ctx context.Context, cause error) {
 	}
 	// A page may have been too large to come in time.
 	f.failures++
+	f.end, f.endAt = "", time.Time{} // The server may be another by the next poll.
 	f.limit = max(f.limit/4, 1)
 	f.next = time.Now().Add(retry.Backoff{First: pace, Longest: maxPause}.Delay(f.failures, cause))
 	if f.failures&(f.failures-1) == 0 {
@@ -160,6 +180,23 @@ func (f *follower) failed(ctx context.Context, cause error) {
 	})
 }
 
+// findEnd notes where the topic ends now, and reports whether the cursor leads there.
+func (f *follower) findEnd(ctx context.Context, cursor string, now time.Time) (leads bool, err error) {
+	if now.Sub(f.askedAt) >= tenure {
+		if f.lossy, err = f.Client.UsesPgQueue(ctx); err != nil {
+			return false, err
+		}
+		f.askedAt = now
+	}
+	// With no cursor and no look-back, a poll starts at the end.
+	_, end, err := f.Client.Poll(ctx, datahub.EventQuery{Topic: topics[f.name], Limit: 1})
+	if err != nil {
+		return false, err
+	}
+	f.end, f.endAt = end, now
+	return leadsTo(cursor, end), nil
+}
+
 // step stores one page, and reports whether more is waiting.
 func (f *follower) step(ctx context.Context, started time.Time) (behind bool, err error) {
 	state, err := feed.StateOf(ctx, f.Store.Ledger, f.name)
@@ -168,13 +205,22 @@ func (f *follower) step(ctx context.Context, started time.Time) (behind bool, er
 	}
 	var mark bookmark
 	_ = json.Unmarshal([]byte(state.Cursor), &mark) // Without one, reading starts by time.
-	query := datahub.EventQuery{Topic: topics[f.name], Limit: f.limit, Lookback: f.Backfill}
+	query := datahub.EventQuery{Topic: topics[f.name], Limit: f.limit, Lookback: f.Backfill, Wait: f.wait}
 	if !state.SeenUntil.IsZero() {
 		// Starting again by time loses nothing, and what comes twice counts once.
 		query.Lookback = started.Sub(state.SeenUntil) + time.Hour
 	}
 	if mark.Server == f.Server && f.refusals < refusedCursor && started.Sub(mark.Given) < trustedAge {
 		query.Cursor = mark.Cursor
+	}
+	if f.end == "" && started.Sub(f.endAt) >= heartbeat {
+		leads, err := f.findEnd(ctx, query.Cursor, started)
+		if err != nil {
+			return false, err
+		}
+		if !leads {
+			query.Cursor = ""
+		}
 	}
 	events, next, err := f.Client.Poll(ctx, query)
 	if err != nil {
@@ -184,14 +230,25 @@ func (f *follower) step(ctx context.Context, started time.Time) (behind bool, er
 	for _, event := range events {
 		_ = addEvent(d, event, "") // It is kept.
 	}
-	// The latest event of a full page says nothing of the topic's other partitions.
-	behind = len(events) >= query.Limit
-	if behind {
-		d.Until = time.Time{}
-	} else {
-		d.Until = started
+	proven := f.end != "" && reaches(next, f.end)
+	waiting := f.end != "" && !proven
+	f.wait = 0
+	if waiting && len(events) < query.Limit {
+		f.wait = longWait
 	}
-	if next == query.Cursor && len(events) == 0 && state.Continuous && state.Failure == "" && started.Sub(state.SeenUntil) < heartbeat {
+	behind = len(events) >= query.Limit || waiting && len(events) > 0
+	switch {
+	case f.lossy:
+		d.Until, d.Doubt = time.Time{}, errPgQueue.Error()+"; set changes.poll to false and run the DataHub Action"
+	case proven:
+		d.Until = f.endAt
+	case len(offsetsOf(next)) != 1:
+		d.Until = time.Time{} // The newest event says nothing of the topic's other partitions.
+	}
+	if proven {
+		f.end = ""
+	}
+	if next == query.Cursor && len(events) == 0 && state.Continuous && state.Failure == d.Doubt && !proven {
 		return false, nil
 	}
 	encoded, err := json.Marshal(bookmark{f.Server, next, started})

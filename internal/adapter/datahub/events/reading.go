@@ -27,6 +27,10 @@ func Reading(entities metadata.Aspects) (feed.Reading, error) {
 				return nil, fmt.Errorf("%s: %w", entity, err)
 			}
 		}
+		if info, present := aspects[metadata.AssertionInfo]; present {
+			entry.Scope = metadata.ParseScope(entity, info.Value)
+		}
+		entry.Rebuild = mcl.Rebuild(entity, aspects[metadata.Operation].Value)
 		reading[entity] = entry
 	}
 	return reading, nil

@@ -11,8 +11,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/mcl"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
@@ -49,7 +52,11 @@ func (r *Reconciler) Meet(ctx context.Context) error {
 	if r.met == nil {
 		r.met = map[string]bool{}
 	}
-	for batch := range slices.Chunk(slices.DeleteFunc(assets, func(asset string) bool { return r.met[asset] }), entitiesPerRead) {
+	assets, err = r.withSiblings(ctx, slices.DeleteFunc(assets, func(asset string) bool { return r.met[asset] }))
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(assets, entitiesPerRead) {
 		if _, err := r.read(ctx, batch, true); err != nil {
 			return err
 		}
@@ -61,11 +68,29 @@ func (r *Reconciler) Meet(ctx context.Context) error {
 	return nil
 }
 
-// Run rereads every asset that receipts depend on, with its incidents and
+// withSiblings adds the other URNs of assets, on which a change may be reported instead.
+func (r *Reconciler) withSiblings(ctx context.Context, assets []string) ([]string, error) {
+	datasets := slices.DeleteFunc(slices.Clone(assets), func(asset string) bool { return urn.Type(asset) != "dataset" })
+	held, err := r.Client.Get(ctx, datasets, "siblings")
+	for _, dataset := range held {
+		var named struct {
+			Siblings []string `json:"siblings"`
+		}
+		_ = json.Unmarshal(dataset.Aspects["siblings"].Value, &named) // Most have none.
+		assets = append(assets, named.Siblings...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(assets))), err
+}
+
+// Run rereads every asset that receipts depend on, with its siblings, incidents and
 // assertions, and returns the sets that no event had brought.
 func (r *Reconciler) Run(ctx context.Context) (sets []feed.StoredSet, err error) {
 	started := time.Now()
 	assets, err := r.Store.Ledger.WatchedAssets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	assets, err = r.withSiblings(ctx, assets)
 	readAll := func(entities []string) {
 		for batch := range slices.Chunk(entities, entitiesPerRead) {
 			found, failure := r.read(ctx, batch, false)
@@ -77,7 +102,9 @@ func (r *Reconciler) Run(ctx context.Context) (sets []feed.StoredSet, err error)
 			}
 		}
 	}
-	readAll(assets)
+	if !outage(err) {
+		readAll(assets)
+	}
 	if !outage(err) {
 		causes, failure := r.causesOf(ctx, assets)
 		err = cmp.Or(err, failure)
@@ -107,7 +134,7 @@ func (r *Reconciler) causesOf(ctx context.Context, assets []string) ([]string, e
 	var refused error
 	for _, asset := range assets {
 		watched[asset] = true
-		if !slices.Contains([]string{"dataset", "chart", "dashboard", "dataFlow", "dataJob", "mlModel", "mlFeature"}, urn.Type(asset)) || !urn.Valid(asset) {
+		if !urn.TakesIncidents(asset) || !urn.Valid(asset) {
 			continue
 		}
 		edges, err := r.Client.Incoming(ctx, asset, "IncidentOn", "Asserts")
@@ -134,6 +161,9 @@ func (r *Reconciler) causesOf(ctx context.Context, assets []string) ([]string, e
 	return slices.Sorted(maps.Keys(causes)), refused
 }
 
+// alsoRead names, by entity type, the aspects that hold no change and bear on one.
+var alsoRead = map[string][]string{"dataset": {metadata.Operation}, "assertion": {metadata.AssertionInfo}}
+
 // read observes entities as DataHub holds them now: all their aspects, or only
 // those that have never been seen.
 func (r *Reconciler) read(ctx context.Context, entities []string, unseenOnly bool) ([]feed.StoredSet, error) {
@@ -149,7 +179,7 @@ func (r *Reconciler) read(ctx context.Context, entities []string, unseenOnly boo
 	}
 	d := new(feed.Delivery)
 	for _, kind := range slices.Sorted(maps.Keys(byType)) {
-		held, err := r.Client.Get(ctx, byType[kind], mcl.Aspects(byType[kind][0])...)
+		held, err := r.Client.Get(ctx, byType[kind], append(mcl.Aspects(byType[kind][0]), alsoRead[kind]...)...)
 		if err != nil {
 			return nil, err
 		}
@@ -160,7 +190,7 @@ func (r *Reconciler) read(ctx context.Context, entities []string, unseenOnly boo
 	if unseenOnly {
 		d.Observations = slices.DeleteFunc(d.Observations, func(o change.Observation) bool { return known[o.Entity][o.Aspect] != nil })
 	}
-	if len(d.Observations) == 0 && len(d.Unreadable) == 0 {
+	if len(d.Observations)+len(d.Unreadable)+len(d.Rebuilds) == 0 {
 		return nil, nil
 	}
 	sets, err := r.Store.ApplyReading(ctx, d, known)
@@ -187,6 +217,9 @@ func addReading(d *feed.Delivery, entity string, held datahub.Entity, known map[
 		}
 		return
 	}
+	if rebuild := mcl.Rebuild(entity, held.Aspects[metadata.Operation].Value); rebuild != nil {
+		d.Rebuilds = append(d.Rebuilds, *rebuild)
+	}
 	for _, name := range mcl.Aspects(entity) {
 		o := change.Observation{Entity: entity, Aspect: name, Source: change.Read, Position: now}
 		var err error
@@ -196,6 +229,9 @@ func addReading(d *feed.Delivery, entity string, held datahub.Entity, known map[
 			matters = present
 			if present {
 				o, matters, err = mcl.Run(entity, stored.Value)
+			}
+			if info, defined := held.Aspects[metadata.AssertionInfo]; defined {
+				o.Scope = metadata.ParseScope(entity, info.Value)
 			}
 		case present:
 			// The value holds now, even if its date is wrong.

@@ -56,8 +56,10 @@ func trackOf(c change.Condition) (entity, aspect string, source change.Source) {
 		return c.Cause, mcl.IncidentAspect, change.Read
 	case c.Field == "" && c.Cause == change.CauseDeprecation:
 		return c.Asset, "deprecation", change.Read
-	case c.Field == "" && c.Cause == change.CauseSoftDelete:
+	case c.Field == "" && (c.Cause == change.CauseSoftDelete || c.Cause == change.CauseStage):
 		return c.Asset, "status", change.Read
+	case c.Cause == change.CauseUnpublished:
+		return c.Asset, "documentInfo", change.Read
 	}
 	return "", "", ""
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
@@ -74,13 +75,19 @@ func Decode(data []byte) (Event, error) {
 	if !aspectName.MatchString(name) && (name != "" || action != "DELETE") {
 		return event, errors.New("aspectName is missing, or is not a name such as schemaMetadata")
 	}
-	if name == operationAspect && action != "DELETE" && urn.Type(entity) == "dataset" {
+	if name == metadata.Operation && action != "DELETE" && urn.Type(entity) == "dataset" {
 		var err error
-		event.Rebuild, err = rebuildOf(record, entity)
+		event.Rebuild, err = rebuildOf(unpack(record["aspect"]), entity)
 		return event, err
 	}
 	event.Touched = touched(record, entity, name)
 	event.Entity, event.Former = entity, formerUpstream(record, entity, name, action == "DELETE")
+	if name == metadata.AssertionInfo && action != "DELETE" && urn.Type(entity) == "assertion" {
+		// It has no time, and so is taken before the runs that come with it.
+		value, _ := valueOf(record, "aspect", entity, name)
+		event.Observation = &change.Observation{Entity: entity, Aspect: AssertionAspect, Source: change.Defined, Scope: metadata.ParseScope(entity, value)}
+		return event, nil
+	}
 	o, err := observe(record, entity, name, action == "DELETE")
 	if o == nil || err != nil {
 		return event, err
@@ -141,7 +148,7 @@ func observe(record object, entity, name string, deleted bool) (*change.Observat
 		}
 	}
 	switch {
-	case retired && len(o.After.Marks) > 0:
+	case retired && slices.ContainsFunc(o.After.Marks, func(m change.Mark) bool { return m.Kind == change.AssetRemoved }):
 		return gone(entity), nil
 	case retired, name == AssertionAspect:
 		return nil, nil

@@ -3,16 +3,27 @@ package mcl
 import (
 	"errors"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 )
 
-const operationAspect = "operation"
+// Rebuild reads the stored value of a dataset's operation. It returns nil for one that writes no
+// rows or cannot be read, since a build that is not known clears nothing.
+func Rebuild(dataset string, value []byte) *catalog.Rebuild {
+	var operation any
+	if json.Unmarshal(value, &operation) != nil {
+		return nil
+	}
+	rebuild, _ := rebuildOf(operation, dataset)
+	return rebuild
+}
 
 // rebuildOf reads an operation, and returns nil for one that writes no rows. Only the
 // creation of a whole table leaves none of its older rows.
-func rebuildOf(record object, dataset string) (*catalog.Rebuild, error) {
-	operation, ok := unpack(record["aspect"]).(object)
+func rebuildOf(value any, dataset string) (*catalog.Rebuild, error) {
+	operation, ok := value.(object)
 	if !ok {
 		return nil, errors.New("aspect does not hold a JSON object")
 	}

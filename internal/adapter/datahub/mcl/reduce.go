@@ -35,8 +35,8 @@ const ownIncidentType = "COUNTERFOIL"
 // DataHub's bookkeeping, which is deleted by the thousand.
 func ignored(entity string) bool {
 	kind := urn.Type(entity)
-	return strings.HasPrefix(entity, "urn:li:incident:counterfoil.") || strings.HasPrefix(entity, "urn:li:document:counterfoil.") ||
-		kind == "dataProcessInstance" || kind == "query" || strings.HasPrefix(kind, "dataHub")
+	own := slices.Contains([]string{"incident", "document", "aiAgent", "api"}, kind) && strings.HasPrefix(entity, "urn:li:"+kind+":counterfoil.")
+	return own || kind == "dataProcessInstance" || kind == "query" || strings.HasPrefix(kind, "dataHub")
 }
 
 // Aspects names the aspects of an entity in which a change can show. Its key
@@ -51,7 +51,7 @@ func Aspects(entity string) []string {
 	case kind == "assertion":
 		return []string{AssertionAspect}
 	case kind == "schemaField":
-		return []string{"deprecation"}
+		return []string{"deprecation", "semanticFieldAnnotation"}
 	}
 	names := append([]string{urn.KeyAspect(kind), "status", "deprecation", "ownership"}, metadata.DescribingAspects(kind)...)
 	if kind == "dataset" {
@@ -77,6 +77,7 @@ func Deleted(entity string) (o change.Observation, matters bool) {
 // members are those of any aspect but the schema that matter.
 type members struct {
 	Removed     bool   `json:"removed"`
+	Stage       string `json:"lifecycleStage"`
 	Deprecated  bool   `json:"deprecated"`
 	Description string `json:"description"`
 	Definition  string `json:"definition"`
@@ -91,7 +92,6 @@ type members struct {
 		Path        string `json:"fieldPath"`
 		Description string `json:"description"`
 	} `json:"editableSchemaFieldInfo"`
-	Properties map[string]any `json:"customProperties"`
 }
 
 // Reduce returns the state that a value of one of an entity's [Aspects] stands for.
@@ -104,6 +104,10 @@ func Reduce(entity, name string, value []byte) (state change.State, err error) {
 		state.Marks, err = reduceIncident(entity, value)
 	case AssertionAspect:
 		state, _, err = reduceRun(entity, value)
+	case "documentInfo":
+		state.Marks, err = reduceDocument(entity, value)
+	case "metricInfo", "semanticModelInfo", "semanticFieldAnnotation":
+		state.Marks, err = reduceSemantics(entity, value)
 	default:
 		state.Marks, err = reduceMembers(entity, name, value)
 	}
@@ -111,7 +115,7 @@ func Reduce(entity, name string, value []byte) (state change.State, err error) {
 		return state, fmt.Errorf("aspect %s: %w", name, err)
 	}
 	order := func(a, b change.Mark) int {
-		return cmp.Or(cmp.Compare(a.Asset, b.Asset), cmp.Compare(a.Field, b.Field))
+		return cmp.Or(cmp.Compare(a.Asset, b.Asset), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Cause, b.Cause))
 	}
 	slices.SortStableFunc(state.Marks, order)
 	state.Marks = slices.CompactFunc(state.Marks, func(a, b change.Mark) bool { return order(a, b) == 0 })
@@ -133,7 +137,7 @@ func reduceMembers(entity, name string, value []byte) (marks []change.Mark, err 
 		return nil, shape(err)
 	}
 	text := func(kind change.Kind, field, text string) {
-		text = strings.Join(strings.Fields(text), " ")
+		text = rewrapped(text)
 		if text != "" {
 			marks = append(marks, change.Mark{Asset: entity, Kind: kind, Field: field, Digest: change.Digest(text)})
 		}
@@ -141,7 +145,13 @@ func reduceMembers(entity, name string, value []byte) (marks []change.Mark, err 
 	switch name {
 	case "status":
 		if m.Removed {
-			return causeOn(entity, change.AssetRemoved, change.CauseSoftDelete)
+			marks = append(marks, change.Mark{Asset: entity, Kind: change.AssetRemoved, Cause: change.CauseSoftDelete})
+		}
+		if metadata.IsArchived(m.Stage) {
+			marks = append(marks, change.Mark{Asset: entity, Kind: change.AssetRemoved, Cause: change.CauseStage})
+		}
+		if metadata.IsRetired(m.Stage) {
+			marks = append(marks, change.Mark{Asset: entity, Kind: change.Deprecated, Cause: change.CauseStage})
 		}
 	case "deprecation":
 		if m.Deprecated {
@@ -161,11 +171,6 @@ func reduceMembers(entity, name string, value []byte) (marks []change.Mark, err 
 	case ViewAspect:
 		if code := metadata.ViewDefinition(entity, m.Logic, m.Language); code != nil {
 			marks = append(marks, change.Mark{Asset: entity, Kind: change.DefinitionChanged, Digest: cmp.Or(code.Digests(entity))})
-		}
-	case "documentInfo":
-		for _, key := range []string{"superseded_by", "counterfoil.superseded_by", "glassbox.superseded_by"} {
-			successor, _ := m.Properties[key].(string)
-			text(change.DocumentSuperseded, "", successor)
 		}
 	case "editableSchemaMetadata":
 		for _, edit := range m.Edits {

@@ -28,6 +28,7 @@ var describing = map[string][]string{
 	"tag": {"tagProperties"}, "glossaryTerm": {"glossaryTermInfo"}, "domain": {"domainProperties"},
 	"dataProduct": {"dataProductProperties"}, "application": {"applicationProperties"}, "document": {"documentInfo"},
 	"dataProcessInstance": {"dataProcessInstanceProperties"}, "aiAgent": {"aiAgentInfo"},
+	"metric": {"metricInfo"}, "semanticModel": {"semanticModelInfo"}, "api": {"apiProperties"}, "service": {"serviceProperties"},
 	"corpuser": {"corpUserInfo"}, "corpGroup": {"corpGroupInfo"},
 }
 
@@ -111,11 +112,12 @@ func newAsset(entity datahub.Entity) (*catalog.Asset, error) {
 	readDescription(a, d)
 	readGovernance(a, d)
 	readStructuredProperties(a, d)
+	a.Schema = readSchema(d)
 	readEdges(a, d)
 	readView(a, d)
+	readCopy(a, d)
 	readIncidents(a, d)
 	readAssertion(a, d)
-	a.Schema = readSchema(d)
 	return a, d.err
 }
 
@@ -147,6 +149,7 @@ func readGovernance(a *catalog.Asset, d *decoder) {
 	// These aspects have one member each that matters, and no name in common.
 	var members struct {
 		Removed   bool            `json:"removed"`
+		Stage     string          `json:"lifecycleStage"`
 		TypeNames []string        `json:"typeNames"`
 		Domains   []string        `json:"domains"`
 		Owners    []catalog.Owner `json:"owners"`
@@ -155,6 +158,9 @@ func readGovernance(a *catalog.Asset, d *decoder) {
 		d.decode(name, &members)
 	}
 	a.Removed, a.Subtypes, a.Domains, a.Owners = members.Removed, members.TypeNames, members.Domains, members.Owners
+	if IsArchived(members.Stage) || IsRetired(members.Stage) {
+		a.Deprecation = new(catalog.Deprecation)
+	}
 
 	var deprecation struct {
 		Deprecated       bool   `json:"deprecated"`
@@ -165,6 +171,16 @@ func readGovernance(a *catalog.Asset, d *decoder) {
 	if d.decode("deprecation", &deprecation) && deprecation.Deprecated {
 		a.Deprecation = &catalog.Deprecation{Note: deprecation.Note, Replacement: deprecation.Replacement, Decommission: timeOf(deprecation.DecommissionTime)}
 	}
+}
+
+const stagePrefix = "urn:li:lifecycleStageType:"
+
+// IsArchived reports whether a lifecycle stage is DataHub's way to delete an entity and keep its history.
+func IsArchived(stage string) bool { return strings.EqualFold(stage, stagePrefix+"ARCHIVED") }
+
+// IsRetired reports whether a lifecycle stage says that an entity should not be used.
+func IsRetired(stage string) bool {
+	return strings.EqualFold(stage, stagePrefix+"DEPRECATED") || strings.EqualFold(stage, stagePrefix+"REJECTED")
 }
 
 func readStructuredProperties(a *catalog.Asset, d *decoder) {
@@ -213,7 +229,61 @@ func readEdges(a *catalog.Asset, d *decoder) {
 		for _, edge := range aspect.Edges(a.Type, name, value) {
 			a.Targets[edge.Role] = append(a.Targets[edge.Role], edge.Target)
 		}
+		addTablesOf(a, catalog.Upstream, aspect.Strings(value, "fineGrainedLineages.upstreams"))
+		addTablesOf(a, catalog.Upstream, aspect.Strings(value, "fieldUpstreams.destinationUrn"))
+		if a.Type == "dataJob" {
+			addTablesOf(a, catalog.Downstream, aspect.Strings(value, "fineGrainedLineages.downstreams"))
+		}
 	}
+}
+
+// addTablesOf adds the edges to tables that only the lineage of their columns shows.
+func addTablesOf(a *catalog.Asset, role catalog.Role, fields []string) {
+	for _, field := range fields {
+		table, _ := splitField(field)
+		if table != "" && table != a.URN && !slices.Contains(a.Targets[role], table) {
+			a.AddTargets(role, table)
+		}
+	}
+}
+
+// splitField returns the dataset and the dotted path in a schemaField's URN, or nothing.
+func splitField(field string) (table, path string) {
+	parsed, err := urn.Parse(field)
+	if err != nil || parsed.Type != "schemaField" || urn.Type(parsed.Parts[0]) != "dataset" {
+		return "", ""
+	}
+	return parsed.Parts[0], urn.ParseFieldPath(urn.Display(parsed.Parts[1])).V1
+}
+
+// readCopy takes the column lineage of a plain copy to be complete, if it has every column. Any
+// other leaves out the columns that filter and join, which a copy does not have.
+func readCopy(a *catalog.Asset, d *decoder) {
+	var lineage struct {
+		Upstreams []struct {
+			Type string `json:"type"`
+		} `json:"upstreams"`
+	}
+	if a.Schema == nil || a.Definition != nil || !d.decode("upstreamLineage", &lineage) || len(lineage.Upstreams) != 1 || lineage.Upstreams[0].Type != "COPY" {
+		return
+	}
+	traced := map[string]bool{}
+	for _, edge := range a.ColumnLineage {
+		if len(edge.Upstreams) != 1 || len(edge.Downstreams) != 1 {
+			return
+		}
+		from, _ := splitField(edge.Upstreams[0])
+		to, path := splitField(edge.Downstreams[0])
+		if from == "" || to != a.URN {
+			return
+		}
+		traced[strings.ToLower(path)] = true
+	}
+	a.ColumnLineageComplete = !slices.ContainsFunc(a.Schema.Columns, func(column string) bool { return !traced[strings.ToLower(column)] })
+}
+
+func hasSubtype(a *catalog.Asset, subtype string) bool {
+	return slices.ContainsFunc(a.Subtypes, func(own string) bool { return strings.EqualFold(own, subtype) })
 }
 
 // readView takes DataHub's lineage for all there is, except of a view that has none.
@@ -224,13 +294,10 @@ func readView(a *catalog.Asset, d *decoder) {
 		Language     string `json:"viewLanguage"`
 	}
 	defined := d.decode("viewProperties", &view)
-	is := func(subtype string) bool {
-		return slices.ContainsFunc(a.Subtypes, func(own string) bool { return strings.EqualFold(own, subtype) })
-	}
 	switch {
-	case view.Materialized, is("Materialized View"), is("Table"):
+	case view.Materialized, hasSubtype(a, "Materialized View"), hasSubtype(a, "Table"):
 		a.Storage = catalog.Stored
-	case defined, is("View"):
+	case defined, hasSubtype(a, "View"):
 		a.Storage = catalog.View
 	}
 	a.Definition = ViewDefinition(a.URN, view.Logic, view.Language)
@@ -275,7 +342,12 @@ func readIncidents(a *catalog.Asset, d *decoder) {
 	}
 }
 
-const assertionRun = "assertionRunEvent"
+// The aspects of which DataHub keeps every value, and shows the latest.
+const (
+	assertionRun = "assertionRunEvent"
+	// Operation reports a write to a dataset's rows.
+	Operation = "operation"
+)
 
 type runEvent struct {
 	At     float64 `json:"timestampMillis"`
@@ -287,12 +359,13 @@ type runEvent struct {
 func readAssertion(a *catalog.Asset, d *decoder) {
 	var run runEvent
 	a.Failing = d.decode(assertionRun, &run) && run.Result.Type == "FAILURE"
+	a.Scope = readScope(d)
 }
 
-// earlierRun reports a run that is older than the stored one, which DataHub goes on showing.
+// earlierRun reports a run or an operation that is older than the stored one, which DataHub goes on showing.
 func earlierRun(p aspect.Proposal, stored datahub.Aspect) bool {
 	var latest runEvent
-	if p.Name != assertionRun || json.Unmarshal(stored.Value, &latest) != nil {
+	if p.Name != assertionRun && p.Name != Operation || json.Unmarshal(stored.Value, &latest) != nil {
 		return false
 	}
 	run, _ := p.Value.(map[string]any)

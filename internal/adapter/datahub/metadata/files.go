@@ -47,6 +47,7 @@ func Read(paths ...string) (*catalog.Snapshot, Aspects, error) {
 		}
 		assets[entity] = asset
 	}
+	pairSiblings(assets)
 	return catalog.NewSnapshot(assets), loaded, nil
 }
 
@@ -72,6 +73,9 @@ func FilesIn(path string) ([]string, error) {
 	return files, nil
 }
 
+// onlyCompared are the aspects that no asset is built from, and in which two catalogs can differ.
+var onlyCompared = []string{Operation, "semanticFieldAnnotation"}
+
 func (in Aspects) apply(p aspect.Proposal) error {
 	entityType := urn.Type(p.URN)
 	if p.Change == aspect.Delete {
@@ -85,7 +89,8 @@ func (in Aspects) apply(p aspect.Proposal) error {
 		in[p.URN] = map[string]datahub.Aspect{}
 	}
 	current, present := in[p.URN][p.Name]
-	if !slices.Contains(aspectsOf(entityType), p.Name) || p.Change == aspect.Create && present || present && earlierRun(p, current) {
+	wanted := slices.Contains(aspectsOf(entityType), p.Name) || slices.Contains(onlyCompared, p.Name)
+	if !wanted || p.Change == aspect.Create && present || present && earlierRun(p, current) {
 		return nil
 	}
 	if p.Change == aspect.Patch {

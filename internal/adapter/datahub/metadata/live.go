@@ -116,27 +116,40 @@ func (s *liveSource) readHolders(ctx context.Context, end edgeEnd) ([]string, er
 	if !urn.Valid(end.target) {
 		return nil, nil
 	}
+	edges, err := s.readEdges(ctx, end)
+	if err != nil {
+		return nil, err
+	}
+	var holders, doubtful []string
+	for _, edge := range edges {
+		// One name can be lineage from one type of entity and not from another, or run both ways.
+		switch roles := aspect.Roles(urn.Type(edge.Source), edge.Type); {
+		case !slices.Contains(roles, end.role):
+		case len(roles) == 1:
+			holders = append(holders, edge.Source)
+		default:
+			doubtful = append(doubtful, edge.Source)
+		}
+	}
+	assets, err := s.assets.GetAll(ctx, doubtful)
+	for _, holder := range assets {
+		if holder != nil && slices.Contains(holder.Targets[end.role], end.target) {
+			holders = append(holders, holder.URN)
+		}
+	}
+	return holders, err
+}
+
+func (s *liveSource) readEdges(ctx context.Context, end edgeEnd) ([]datahub.Relationship, error) {
 	if err := s.acquire(ctx); err != nil {
 		return nil, err
 	}
 	defer s.release()
-	kinds := aspect.Relationships(end.role)
 	var names []string
-	for _, kind := range kinds {
+	for _, kind := range aspect.Relationships(end.role) {
 		names = append(names, kind.Name)
 	}
-	edges, err := s.client.AllIncoming(ctx, end.target, slices.Compact(slices.Sorted(slices.Values(names)))...)
-	if err != nil {
-		return nil, err
-	}
-	var holders []string
-	for _, edge := range edges {
-		// One name can be lineage from one type of entity and not from another.
-		if slices.ContainsFunc(kinds, func(k aspect.Relationship) bool { return k.Name == edge.Type && k.Holder == urn.Type(edge.Source) }) {
-			holders = append(holders, edge.Source)
-		}
-	}
-	return holders, nil
+	return s.client.AllIncoming(ctx, end.target, slices.Compact(slices.Sorted(slices.Values(names)))...)
 }
 
 // An edgeEnd is an entity in one role.
