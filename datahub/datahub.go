@@ -68,8 +68,8 @@ func (c *Client) Unpublish(ctx context.Context, receiptIDs ...string) error {
 }
 
 // RegisterAgents makes DataHub hold an aiAgent for each agent that the receipts
-// name, with the datasets that it read as its upstreams. It returns one result for
-// each agent, and none where the server has no aiAgent.
+// name, with the datasets that it read as its upstreams, and with its tools and
+// models. It returns one result for each agent, and none where the server has no aiAgent.
 func (c *Client) RegisterAgents(ctx context.Context, receipts []*receipt.Receipt) []Result {
 	return c.client.RegisterAgents(ctx, receipts)
 }

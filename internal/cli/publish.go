@@ -4,34 +4,44 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/sources"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 func publishCommand(e *env) *cobra.Command {
 	var dryRun, recheck bool
+	var policyUser string
 	cmd := &cobra.Command{
 		Use:   "publish",
 		Short: "Write the receipts that are pending for DataHub, and read them back",
 		Long: `Writes a Document to DataHub for each receipt that is pending, and removes those of
 pruned receipts. A receipt counts as published once its values have been read
-back. serve does the same in the background.
+back. Each asset gets one Document that sums up its receipts. serve does the same
+in the background.
 
 Exit status: 0 if nothing is left, 1 if something has failed for good, 2 if
 something is still pending and can be tried again.`,
 		Example: `  counterfoil publish --datahub http://localhost:8080
-  counterfoil publish --dry-run --catalog catalog.json`,
+  counterfoil publish --dry-run --catalog catalog.json
+  counterfoil publish --policy counterfoil > policies.json`,
 		Args: noArguments,
 		RunE: e.action(func(ctx context.Context, _ []string) error {
+			if policyUser != "" {
+				return printPolicies(ctx, e, policyUser)
+			}
 			if e.app.Config.DataHub.URL == "" && !dryRun {
 				return errors.New("no DataHub is set; give --datahub URL or DATAHUB_GMS_URL, or see the payloads with --dry-run --catalog FILE")
 			}
@@ -49,8 +59,41 @@ something is still pending and can be tried again.`,
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the payloads, one a line, and change nothing")
 	cmd.Flags().BoolVar(&recheck, "recheck", false, "reread all that was published, repair it, and retry what failed for good")
+	cmd.Flags().StringVar(&policyUser, "policy", "", "print DataHub policies that give a `user` the privileges that the settings need, and publish nothing")
 	settingFlags(cmd.Flags(), "publish")
 	return cmd
+}
+
+func printPolicies(ctx context.Context, e *env, user string) error {
+	l, err := e.app.Ledger(ctx)
+	if err != nil {
+		return err
+	}
+	needs, err := privilegesNeeded(ctx, e, l)
+	if err != nil {
+		return err
+	}
+	file, err := datahub.Policies(user, needs)
+	if err != nil {
+		return err
+	}
+	return writeLine(e.stdout, file)
+}
+
+// privilegesNeeded counts the gates in if one is set up, or has given a verdict. The ledger may be nil.
+func privilegesNeeded(ctx context.Context, e *env, l *ledger.Ledger) ([]datahub.Need, error) {
+	config := e.app.Config
+	gates := len(config.Migrations.Databases) > 0 || len(config.Proxy.Owners) > 0 || !reflect.ValueOf(config.Rights).IsZero()
+	if l != nil {
+		for _, err := range l.Records(ctx, ledger.Filter{Kind: dbom.KindVerdict}) {
+			if err != nil {
+				return nil, err
+			}
+			gates = true
+			break
+		}
+	}
+	return config.Publish.Needs(config.Changes.Poll, gates), nil
 }
 
 func printPayloads(ctx context.Context, e *env, p *publish.Publisher, recheck bool) error {
@@ -79,6 +122,7 @@ func describePublishing(settings publish.Settings) string {
 
 var jobVerbs = map[string]string{
 	jobs.Publish: "publish", jobs.Unpublish: "remove the Document of", publish.KindAgent: "register the agent of",
+	writeback.KindUsage: "write the rolling Document of", writeback.KindIncident: "write the incident of",
 }
 
 // A publishReport tells the user how a drain goes.
@@ -112,13 +156,14 @@ func (r *publishReport) outcome(o publish.Outcome) {
 		return
 	}
 	r.states[o.State]++
+	entity, name := subjectOf(o.Kind, o.ID)
 	line := struct {
 		ID    string        `json:"id"`
 		Job   string        `json:"job"`
 		State datahub.State `json:"state"`
 		URN   string        `json:"urn"`
 		Error string        `json:"error,omitempty"`
-	}{ID: o.ID, Job: o.Kind, State: o.State, URN: datahub.DocumentURN(o.ID)}
+	}{ID: o.ID, Job: o.Kind, State: o.State, URN: entity}
 	if o.Err != nil {
 		line.Error = o.Err.Error()
 		r.shown[[2]string{o.Kind, o.ID}] = true
@@ -129,8 +174,19 @@ func (r *publishReport) outcome(o publish.Outcome) {
 		}
 	} else if o.Err != nil && len(r.shown) <= notesListed {
 		r.clearProgress()
-		r.notef("Could not %s %s: %s", jobVerbs[o.Kind], safe(shortID(o.ID)), safe(line.Error))
+		r.notef("Could not %s %s: %s", jobVerbs[o.Kind], name, safe(line.Error))
 	}
+}
+
+// subjectOf returns what a job writes in DataHub, and how to show the job's name.
+func subjectOf(kind, name string) (entity, shown string) {
+	switch kind {
+	case writeback.KindUsage:
+		return datahub.UsageURN(name), safe(name)
+	case writeback.KindIncident:
+		return writeback.DecisionsIncidentURN(name), safe(name)
+	}
+	return datahub.DocumentURN(name), safe(shortID(name))
 }
 
 // finish sums up, with the failures of earlier runs, and returns the exit status.
@@ -211,29 +267,52 @@ func checkDataHub(ctx context.Context, c *checkup) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, max(c.app.Config.DataHub.Timeout, 20*time.Second))
 	defer cancel()
-	server, err := client.Check(ctx)
+	needs, err := privilegesNeeded(ctx, c.env, c.ledger)
+	if err != nil {
+		c.unreachable("datahub", err)
+		return
+	}
+	server, err := client.Check(ctx, needs...)
 	// A server that is only a catalog needs neither Documents nor the right to write.
 	cannotPublish := c.fail
 	if c.app.Config.Publish.Receipts == publish.None {
 		cannotPublish = c.warn
 	}
 	switch {
-	case err != nil && publish.Unavailable(err):
+	case err != nil && datahub.Unavailable(err):
 		c.unreachable("datahub", err)
-	case err != nil && server.Documents:
-		cannotPublish("datahub", "%v", err)
 	case err != nil:
 		c.fail("datahub", "%v", err)
 	case !server.Documents:
 		cannotPublish("datahub", "%s has no Documents, so receipts cannot be published; upgrade it to 1.4 or later", c.app.Config.DataHub.URL)
+	case len(server.Lacking) > 0:
+		for _, lack := range describeLacking(server.Lacking) {
+			cannotPublish("datahub", "%s; counterfoil publish --policy USER prints the policies that it needs", lack)
+		}
 	default:
-		c.ok("datahub", "%s lets us read, and write Documents", strings.TrimSpace(c.app.Config.DataHub.URL+" "+server.Version))
+		c.ok("datahub", "%s lets us read, and write all that the settings need", strings.TrimSpace(c.app.Config.DataHub.URL+" "+server.Version))
 		if server.Agents {
-			c.ok("agents", "registered as aiAgent, with the datasets that they read")
+			c.ok("agents", "registered as aiAgent, with their datasets, tools and models")
 		} else {
 			c.ok("agents", "left out: this DataHub has no aiAgent, which came in 1.7")
 		}
 	}
+}
+
+// describeLacking gives one line to each piece of work that cannot be done.
+func describeLacking(lacking []datahub.Need) (lines []string) {
+	for i, need := range lacking {
+		privilege := need.Privilege
+		if need.EntityType != "" {
+			privilege += " on " + need.EntityType
+		}
+		if i > 0 && lacking[i-1].Purpose == need.Purpose {
+			lines[len(lines)-1] += ", " + privilege
+		} else {
+			lines = append(lines, "the token cannot "+need.Purpose+": it lacks "+privilege)
+		}
+	}
+	return lines
 }
 
 func checkPublication(ctx context.Context, c *checkup) {
@@ -266,5 +345,6 @@ func (c *checkup) troubledJob(job jobs.Job) {
 	if job.Failed {
 		say = c.fail
 	}
-	say("publish", "could not %s %s: %s", jobVerbs[job.Kind], safe(shortID(job.Name)), safe(job.Cause))
+	_, name := subjectOf(job.Kind, job.Name)
+	say("publish", "could not %s %s: %s", jobVerbs[job.Kind], name, safe(job.Cause))
 }

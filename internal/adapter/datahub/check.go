@@ -17,22 +17,31 @@ type Server struct {
 	// Documents and Agents say whether the server has those entity types.
 	// Receipts cannot be published without Documents.
 	Documents, Agents bool
+	// Lacking are the needs that the token does not meet.
+	Lacking []Need
 }
 
-// Check tries the connection, the token and the privileges that publishing
-// needs, and probes for features. It changes nothing. With an error it returns
-// what it had learnt by then.
-func (c *Client) Check(ctx context.Context) (Server, error) {
-	var config struct {
-		Versions map[string]struct {
-			Version string `json:"version"`
-		} `json:"versions"`
-		DataHub struct {
-			ServerEnv string `json:"serverEnv"`
-		} `json:"datahub"`
-	}
-	r := request{method: http.MethodGet, path: "/config", action: "read DataHub's configuration", privilege: readPrivilege}
-	if err := c.do(ctx, r, &config); err != nil {
+type serverConfig struct {
+	Versions map[string]struct {
+		Version string `json:"version"`
+	} `json:"versions"`
+	DataHub struct {
+		ServerEnv string `json:"serverEnv"`
+	} `json:"datahub"`
+	PgQueue any `json:"pgQueue"`
+}
+
+func (c *Client) readConfig(ctx context.Context) (config serverConfig, err error) {
+	err = c.do(ctx, request{method: http.MethodGet, path: "/config", action: "read DataHub's configuration", privilege: readPrivilege}, &config)
+	return config, err
+}
+
+// Check tries the connection and the token, probes for features, and tries those of
+// needs that the server has the features for. It changes nothing. With an error it
+// returns what it had learnt by then.
+func (c *Client) Check(ctx context.Context, needs ...Need) (Server, error) {
+	config, err := c.readConfig(ctx)
+	if err != nil {
 		return Server{}, err
 	}
 	server := Server{Cloud: config.DataHub.ServerEnv != "" && config.DataHub.ServerEnv != "core"}
@@ -49,23 +58,28 @@ func (c *Client) Check(ctx context.Context) (Server, error) {
 	if len(invented) > 0 {
 		return server, &Error{Status: http.StatusOK, text: "this DataHub reports entities that do not exist; upgrade it to 1.4 or later"}
 	}
-	if server.Agents, err = c.hasType(ctx, "aiAgent"); err != nil {
+	if server.Agents, err = c.HasAgents(ctx); err != nil {
 		return server, err
 	}
-	if server.Documents, err = c.hasType(ctx, "document"); err != nil || !server.Documents {
+	if server.Documents, err = c.hasType(ctx, "document"); err != nil {
 		return server, err
 	}
-
-	// A batch is authorized by its type, so an empty one tries the privilege.
-	// What else the server makes of an empty batch does not matter.
-	empty := writeRequest("document", nil)
-	empty.noRetry = true
-	err = c.do(ctx, empty, nil)
-	if status := statusOf(err); status == http.StatusBadRequest || status == http.StatusInternalServerError {
-		err = nil
+	for _, need := range needs {
+		if need.OfAgents && !server.Agents || need.EntityType == "document" && !server.Documents {
+			continue
+		}
+		switch err := c.try(ctx, need); {
+		case statusOf(err) == http.StatusForbidden:
+			server.Lacking = append(server.Lacking, need)
+		case IsOutage(err) && Unavailable(err):
+			return server, err
+		}
 	}
-	return server, err
+	return server, nil
 }
+
+// HasAgents reports whether the server has aiAgent, and with it incidents on agents and ML entities.
+func (c *Client) HasAgents(ctx context.Context) (bool, error) { return c.hasType(ctx, "aiAgent") }
 
 // hasType probes for an entity type, since version numbers differ by edition.
 func (c *Client) hasType(ctx context.Context, entityType string) (bool, error) {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 )
 
@@ -49,6 +50,9 @@ type Config struct {
 	// RetryDelay is the first wait between attempts; it then doubles. The
 	// default is 250 milliseconds. DataHub's Retry-After takes precedence.
 	RetryDelay time.Duration
+	// Agents maps the names that receipts give agents to the URNs of aiAgents that
+	// DataHub has already. Any other agent gets an aiAgent of its own.
+	Agents map[string]string
 }
 
 // A Client talks to one DataHub. It is safe for concurrent use.
@@ -57,6 +61,7 @@ type Client struct {
 	http   *http.Client
 	// throttled is the last answer whose Retry-After no call waited out.
 	throttled atomic.Pointer[throttle]
+	embedding atomic.Pointer[embeddingAnswer]
 }
 
 type throttle struct {
@@ -74,6 +79,11 @@ func New(config Config) (*Client, error) {
 		return nil, errors.New("the DataHub URL cannot have a user, a password, a query or a fragment; give the token on its own")
 	case config.Timeout < 0, config.Attempts < 0, config.RetryDelay < 0:
 		return nil, errors.New("the DataHub time-out, attempts and retry delay cannot be negative")
+	}
+	for _, name := range sortedKeys(config.Agents) {
+		if entity := config.Agents[name]; urn.Type(entity) != "aiAgent" || !urn.Valid(entity) {
+			return nil, fmt.Errorf("the agent %q is mapped to %q; give a URN such as urn:li:aiAgent:pricing", name, entity)
+		}
 	}
 	config.URL = strings.TrimRight(base.String(), "/")
 	if config.Token, err = cleanToken(config.Token); err != nil {
@@ -112,6 +122,9 @@ func cleanToken(token string) (string, error) {
 	}
 	return token, nil
 }
+
+// URL returns where the client reaches DataHub.
+func (c *Client) URL() string { return c.config.URL }
 
 // withCurrentToken returns a client for one attempt, whose errors thus hide the
 // very token that it sent.

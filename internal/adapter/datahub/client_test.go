@@ -9,6 +9,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -160,23 +161,24 @@ func TestWalksFollowEveryPage(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
+	needs := []datahub.Need{{Privilege: datahub.CreateEntity, EntityType: "document"}}
 	for _, test := range []struct {
 		switches standin.Switches
 		want     datahub.Server
 		err      string
 	}{
-		{want: datahub.Server{Version: "v1.6.0", Documents: true}},
-		{switches: standin.Switches{Agents: true}, want: datahub.Server{Version: "v1.7.0", Documents: true, Agents: true}},
+		{want: datahub.Server{Version: "v1.7.0", Documents: true, Agents: true}},
+		{switches: standin.Switches{NoAgents: true}, want: datahub.Server{Version: "v1.6.0", Documents: true}},
 		{switches: standin.Switches{NoDocuments: true}, want: datahub.Server{Version: "v1.3.0"}},
-		{standin.Switches{Token: "secret"}, datahub.Server{Version: "v1.6.0"}, "none is set"},
-		{standin.Switches{Denied: []string{standin.GetEntity}}, datahub.Server{Version: "v1.6.0"}, "GET_ENTITY"},
-		{standin.Switches{Denied: []string{standin.EditEntity}}, datahub.Server{Version: "v1.6.0", Documents: true}, "EDIT_ENTITY"},
+		{standin.Switches{Token: "secret"}, datahub.Server{Version: "v1.7.0"}, "none is set"},
+		{standin.Switches{Denied: []string{standin.GetEntity}}, datahub.Server{Version: "v1.7.0"}, "GET_ENTITY_PRIVILEGE"},
+		{switches: standin.Switches{Denied: []string{standin.EditEntity}}, want: datahub.Server{Version: "v1.7.0", Documents: true, Agents: true, Lacking: needs}},
 	} {
 		server := standin.New(t)
 		client := server.Client()
 		server.Set(test.switches)
-		got, err := client.Check(t.Context())
-		if got != test.want || test.err == "" && err != nil || len(server.URNs("")) > 0 {
+		got, err := client.Check(t.Context(), needs...)
+		if !reflect.DeepEqual(got, test.want) || test.err == "" && err != nil || len(server.URNs("")) > 0 {
 			t.Errorf("%+v: got %+v, %v, and the entities %q", test.switches, got, err, server.URNs(""))
 		}
 		if test.err != "" {

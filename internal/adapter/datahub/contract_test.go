@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/gates"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
@@ -46,6 +47,8 @@ func (c *contract) check(err error) {
 		c.Fatal(err)
 	}
 }
+
+func (c *contract) gates() *gates.Writer { return &gates.Writer{Client: c.client} }
 
 func (c *contract) dataset(name string) string {
 	return fmt.Sprintf("urn:li:dataset:(urn:li:dataPlatform:postgres,%s.%s,DEV)", c.prefix, name)
@@ -81,9 +84,7 @@ func TestContractReadingInventsNothing(t *testing.T) {
 	}
 	present, absent := c.dataset("present"), c.dataset("absent")
 	c.check(c.write(present, "datasetProperties", `{"name":"present"}`, ""))
-	if err := c.client.Patch(t.Context(), absent, "datasetProperties", datahub.Patch{Add: map[string][]byte{"/name": []byte(`"x"`)}}); !errors.Is(err, datahub.ErrNotFound) {
-		t.Errorf("patching what is absent: %v", err)
-	}
+	c.check(c.gates().SetTag(t.Context(), absent, "ours", true))
 	exists, err := c.client.Exists(t.Context(), present, absent)
 	c.check(err)
 	if !exists[present] || exists[absent] {
@@ -109,14 +110,12 @@ func TestContractWritesCanBeConditional(t *testing.T) {
 	}
 }
 
-func TestContractAPatchKeepsOtherTags(t *testing.T) {
+func TestContractATagKeepsTheOthers(t *testing.T) {
 	c := newContract(t)
 	orders := c.dataset("orders")
 	c.check(c.write(orders, "globalTags", `{"tags":[{"tag":"urn:li:tag:theirs"},{"tag":"urn:li:tag:old"}]}`, ""))
-	c.check(c.client.Patch(t.Context(), orders, "globalTags", datahub.Patch{
-		Keys: map[string][]string{"tags": {"tag", "attribution␟source"}},
-		Add:  map[string][]byte{"/tags/urn:li:tag:ours/": []byte(`{"tag":"urn:li:tag:ours"}`)}, Remove: []string{"/tags/urn:li:tag:old"},
-	}))
+	c.check(c.gates().SetTag(t.Context(), orders, "ours", true))
+	c.check(c.gates().SetTag(t.Context(), orders, "old", false))
 	assets, err := metadata.Live(c.client, time.Minute).Assets(t.Context(), orders)
 	c.check(err)
 	if !slices.Equal(assets[orders].Labels.Tags, []string{"urn:li:tag:ours", "urn:li:tag:theirs"}) {

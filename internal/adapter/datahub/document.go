@@ -27,6 +27,9 @@ const (
 var relatableTypes = strings.Fields(`container dataset dataJob dataFlow dashboard chart application mlModel mlModelGroup
 	mlPrimaryKey mlFeature mlFeatureTable dataProduct domain glossaryTerm glossaryNode tag structuredProperty`)
 
+// Relatable reports whether a Document can be related to an asset.
+func Relatable(asset string) bool { return slices.Contains(relatableTypes, urn.Type(asset)) }
+
 var subtypes = map[string]string{
 	dbom.KindRun:      "Agent Decision Receipt",
 	dbom.KindVerdict:  "Gate Verdict Receipt",
@@ -43,6 +46,13 @@ type document struct {
 	assets                    []string
 	stamp                     stamp
 	searchable                bool
+	// unrelated are assets that an earlier publication may have related it to.
+	unrelated []string
+	// rolling is set for an asset's Document, which changes, and links to documents.
+	rolling   bool
+	documents []string
+	// model is that of the server's semantic search, if it has one.
+	model string
 }
 
 func newDocument(r *receipt.Receipt, options PublishOptions) *document {
@@ -73,9 +83,12 @@ func newDocument(r *receipt.Receipt, options PublishOptions) *document {
 		}
 	}
 	for _, name := range sortedKeys(contents.assets) {
-		if len(d.assets) < maxRelatedAssets && contents.assets[name].hasURN && slices.Contains(relatableTypes, urn.Type(name)) {
+		if len(d.assets) < maxRelatedAssets && contents.assets[name].hasURN && Relatable(name) {
 			d.assets = append(d.assets, name)
 		}
+	}
+	if options.Unrelated {
+		d.assets, d.unrelated = nil, d.assets
 	}
 	return d
 }
@@ -93,15 +106,24 @@ type documentInfo struct {
 	Contents struct {
 		Text string `json:"text"`
 	} `json:"contents"`
+	Source struct {
+		Type   string `json:"sourceType"`
+		Others others `json:",embed"`
+	} `json:"source"`
 	Created          stamp             `json:"created"`
 	LastModified     stamp             `json:"lastModified"`
 	CustomProperties map[string]string `json:"customProperties"`
 	RelatedAssets    []relatedAsset    `json:"relatedAssets"`
+	RelatedDocuments []relatedDocument `json:"relatedDocuments,omitempty"`
 	Others           others            `json:",embed"`
 }
 
 type relatedAsset struct {
 	Asset string `json:"asset"`
+}
+
+type relatedDocument struct {
+	Document string `json:"document"`
 }
 
 type subTypes struct {
@@ -134,6 +156,9 @@ func (d *document) missing(current Entity, exists map[string]bool) (map[string]A
 		settings.ShowInGlobalContext = &d.searchable
 		return shown != d.searchable
 	})
+	if d.model != "" {
+		edit(e, "semanticContent", func(content *semanticContent) bool { return content.empty(d.model, d.stamp) })
+	}
 	edit(e, "status", func(s *status) bool { return set(&s.Removed, false) })
 	return e.changes, e.err
 }
@@ -142,9 +167,14 @@ func (d *document) fillIn(info *documentInfo, exists map[string]bool) (changed b
 	changed = set(&info.Title, d.title)
 	changed = set(&info.Status.State, "PUBLISHED") || changed
 	changed = set(&info.Contents.Text, d.text) || changed
-	changed = set(&info.Created, d.stamp) || changed
-	// Whoever adds something of their own moves lastModified, which is no drift.
-	changed = set(&info.LastModified, cmp.Or(info.LastModified, d.stamp)) || changed
+	changed = set(&info.Source.Type, "EXTERNAL") || changed
+	if d.rolling {
+		changed = d.roll(info) || changed
+	} else {
+		changed = set(&info.Created, d.stamp) || changed
+		// Whoever adds something of their own moves lastModified, which is no drift.
+		changed = set(&info.LastModified, cmp.Or(info.LastModified, d.stamp)) || changed
+	}
 
 	properties := map[string]string{}
 	maps.Copy(properties, info.CustomProperties)
@@ -152,13 +182,14 @@ func (d *document) fillIn(info *documentInfo, exists map[string]bool) (changed b
 	changed = changed || !maps.Equal(properties, info.CustomProperties)
 	info.CustomProperties = properties
 
-	for _, asset := range d.assets {
+	for n, asset := range slices.Concat(d.assets, d.unrelated) {
+		wanted := n < len(d.assets) && exists[asset]
 		i := slices.Index(info.RelatedAssets, relatedAsset{asset})
 		switch {
-		case exists[asset] && i < 0:
+		case wanted && i < 0:
 			info.RelatedAssets = append(info.RelatedAssets, relatedAsset{asset})
 			changed = true
-		case !exists[asset] && i >= 0:
+		case !wanted && i >= 0:
 			info.RelatedAssets = slices.Delete(info.RelatedAssets, i, i+1)
 			changed = true
 		}

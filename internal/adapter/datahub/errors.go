@@ -16,9 +16,6 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// ErrNotFound means that the entity to be patched is not in DataHub.
-var ErrNotFound = errors.New("not in DataHub")
-
 // An Error is a request that failed, or a write that did not read back. Its
 // text says what to do next and never holds the token.
 type Error struct {
@@ -52,6 +49,28 @@ func Retryable(err error) bool {
 	return errors.As(err, &failure) && !failure.permanent
 }
 
+// IsOutage reports whether a failure for now would have met any other entity too.
+// One entity alone can cause a 500, lose a race, or not read back.
+func IsOutage(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok || failure.permanent {
+		return false
+	}
+	switch failure.Status {
+	case http.StatusOK, http.StatusPreconditionFailed, http.StatusInternalServerError:
+		return failure.RetryAfter > 0
+	}
+	return true
+}
+
+// Unavailable reports whether err says that DataHub is down or busy, and so
+// nothing about the settings.
+func Unavailable(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return !ok || failure.Status == 0 || failure.Status >= http.StatusInternalServerError ||
+		failure.Status == http.StatusRequestTimeout || failure.Status == http.StatusTooManyRequests
+}
+
 // transient reports whether trying again at once is worth it.
 func (e *Error) transient() bool {
 	var certificate *tls.CertificateVerificationError
@@ -77,10 +96,9 @@ func statusOf(err error) int {
 const (
 	checkURL = "check that the URL is DataHub's metadata service: port 8080, or the web address followed by /api/gms"
 
-	readPrivilege   = "the privilege Get Entity (GET_ENTITY)"
-	writePrivilege  = "the privileges Create Entity and Edit Entity (CREATE_ENTITY, EDIT_ENTITY)"
-	patchPrivilege  = "the privilege Edit Entity (EDIT_ENTITY)"
-	deletePrivilege = "the privilege Delete Entity (DELETE_ENTITY)"
+	readPrivilege   = "the privilege Get Entity (" + GetEntity + ")"
+	writePrivilege  = "the privileges Create Entity and Edit Entity (" + CreateEntity + ", " + EditEntity + ")"
+	deletePrivilege = "the privilege Delete Entity (" + DeleteEntity + ")"
 )
 
 func (c *Client) unreachable(r request, err error) *Error {

@@ -17,46 +17,61 @@ const BatchSize = 500
 
 // PublishOptions change how Documents appear.
 type PublishOptions struct {
-	// Searchable shows the Documents in DataHub's global search. Otherwise they
-	// appear only beside their assets.
+	// Searchable shows the Documents in DataHub's global search.
 	Searchable bool
+	// Unrelated keeps the Documents off the pages of their assets. DataHub lists an
+	// asset's newest Documents first, so receipts soon hide those that people wrote.
+	Unrelated bool
 }
+
+const receiptPrefix = "counterfoil.receipt."
 
 // DocumentURN returns the URN of the Document for the receipt with the given id.
 func DocumentURN(receiptID string) string {
-	return urn.New("document", "counterfoil.receipt."+strings.TrimPrefix(receiptID, "dbom:sha256:"))
+	return urn.New("document", receiptPrefix+strings.TrimPrefix(receiptID, "dbom:sha256:"))
 }
 
 // Publish makes DataHub hold a Document for each receipt, and returns one result
 // for each, in order. A receipt that DataHub refuses does not hold up the others.
 //
-// A Document is related to those of the receipt's assets that exist. Publishing
-// again repairs what has drifted, and keeps whatever else has been added: other
-// properties, related assets, subtypes, tags and owners.
+// Unless options say otherwise, a Document is related to those of the receipt's assets
+// that exist. Publishing again repairs what has drifted, and keeps whatever else has been
+// added: other properties, related assets, subtypes, tags and owners.
 func (c *Client) Publish(ctx context.Context, receipts []*receipt.Receipt, options PublishOptions) []Result {
 	results := make([]Result, 0, len(receipts))
 	for batch := range slices.Chunk(receipts, BatchSize) {
 		documents, exists, err := newDocuments(ctx, batch, options, c.Exists)
-		goals := make([]*goal, len(documents))
-		distinct := map[string]*goal{}
-		var open []*goal
-		for i, d := range documents {
-			if distinct[d.urn] == nil {
-				distinct[d.urn] = &goal{urn: d.urn, missing: func(e Entity) (map[string]Aspect, error) { return d.missing(e, exists) }}
-				open = append(open, distinct[d.urn])
-			}
-			goals[i] = distinct[d.urn]
-		}
-		if err != nil {
-			postpone(open, err)
-		} else {
-			c.reconcile(ctx, open, "documentInfo", "subTypes", "documentSettings")
-		}
-		for _, g := range goals {
-			results = append(results, g.result)
-		}
+		results = append(results, c.hold(ctx, documents, exists, err)...)
 	}
 	return results
+}
+
+// hold makes DataHub hold documents, unless looking for their assets has ended in err.
+func (c *Client) hold(ctx context.Context, documents []*document, exists map[string]bool, err error) []Result {
+	aspects, model := []string{"documentInfo", "subTypes", "documentSettings"}, ""
+	if err == nil && len(documents) > 0 {
+		model, err = c.embeddingModel(ctx)
+	}
+	if model != "" {
+		aspects = append(aspects, "semanticContent")
+	}
+	goals := make([]*goal, len(documents))
+	distinct := map[string]*goal{}
+	var open []*goal
+	for i, d := range documents {
+		d.model = model
+		if distinct[d.urn] == nil {
+			distinct[d.urn] = &goal{urn: d.urn, missing: func(e Entity) (map[string]Aspect, error) { return d.missing(e, exists) }}
+			open = append(open, distinct[d.urn])
+		}
+		goals[i] = distinct[d.urn]
+	}
+	if err != nil {
+		postpone(open, err)
+	} else {
+		c.reconcile(ctx, open, aspects...)
+	}
+	return resultsOf(goals)
 }
 
 // An ExistsFunc reports which of the given assets are in a catalog, as

@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	standin "github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -111,9 +113,15 @@ func TestRepairKeepsWhatOthersAdded(t *testing.T) {
 	document := publish(t, client, receipts)[0].URN
 	text := stored(server, document, "documentInfo", "contents.text")
 	patch := func(add map[string][]byte) {
-		if err := client.Patch(t.Context(), document, "documentInfo", datahub.Patch{Keys: map[string][]string{"relatedAssets": {"asset"}}, Add: add}); err != nil {
-			t.Fatal(err)
+		info, _ := server.Aspect(document, "documentInfo")
+		for pointer, value := range add {
+			if outer, inner, nested := strings.Cut(pointer[1:], "/"); nested {
+				info[outer].(map[string]any)[inner] = jsontext.Value(value)
+			} else {
+				info[outer] = jsontext.Value(value)
+			}
 		}
+		server.Put(document, "documentInfo", string(receipttest.Must(json.Marshal(info))))
 	}
 	server.Put(document, "globalTags", `{"tags":[{"tag":"urn:li:tag:PII"}]}`)
 	server.Put(document, "subTypes", `{"typeNames":["Audit","Agent Decision Receipt"]}`)
@@ -122,7 +130,7 @@ func TestRepairKeepsWhatOthersAdded(t *testing.T) {
 		"/customProperties/counterfoil.quarantine": []byte(`"stale"`),
 		"/parentDocument":                          []byte(`{"document":"urn:li:document:audit"}`),
 		"/lastModified":                            []byte(`{"time":5,"actor":"urn:li:corpuser:auditor"}`),
-		"/relatedAssets/" + standin.Customers:      []byte(`{"asset":"` + standin.Customers + `"}`),
+		"/relatedAssets":                           []byte(`[{"asset":"` + standin.Orders + `"},{"asset":"` + standin.Customers + `"}]`),
 	})
 	wantAll(t, publish(t, client, receipts), datahub.Unchanged)
 
@@ -307,7 +315,7 @@ func TestConcurrentPublishersAgree(t *testing.T) {
 
 func TestTenThousandReceiptsTakeFewRequests(t *testing.T) {
 	server := standin.New(t, standin.ExampleCatalog())
-	server.Set(standin.Switches{Agents: true, LoseEvents: true})
+	server.Set(standin.Switches{LoseEvents: true})
 	receipts := make([]*receipt.Receipt, 10_000)
 	for i := range receipts {
 		own := strings.Replace(missingTable, "refunds", fmt.Sprint("table_", i), 1)
@@ -327,6 +335,7 @@ func TestTenThousandReceiptsTakeFewRequests(t *testing.T) {
 
 func TestPayloadsAreWhatPublishingSends(t *testing.T) {
 	server := standin.New(t, standin.ExampleCatalog())
+	server.Set(standin.Switches{NoSemanticSearch: true})
 	client, receipts := server.Client(), runs(t, 2, standin.Orders, missingTable)
 	payloads, err := datahub.Payloads(t.Context(), receipts, datahub.PublishOptions{}, client.Exists)
 	if err != nil || server.Counts().Writes > 0 {
@@ -359,10 +368,11 @@ func TestRegisterAgents(t *testing.T) {
 	run := standin.Run("pricing (EU)", 0, standin.Orders, missingTable, standin.Customers, standin.OrderEvents)
 	run.Items[2].Role, run.Items[3].Via = "output-target", "tool-result"
 	client, receipts := server.Client(), []*receipt.Receipt{standin.Seal(t, run), standin.Seal(t, standin.Run("", 1))}
+	server.Set(standin.Switches{NoAgents: true})
 	if results := client.RegisterAgents(t.Context(), receipts); results != nil || server.Counts().Writes > 0 {
 		t.Fatalf("a server without aiAgent gave %v and saw %+v", results, server.Counts())
 	}
-	server.Set(standin.Switches{Agents: true})
+	server.Set(standin.Switches{})
 	server.Fail(standin.Fault{Status: 503})
 	if results := client.RegisterAgents(t.Context(), receipts); len(results) != 1 || results[0].State != datahub.FailedForNow {
 		t.Fatalf("an outage gave %v", results)

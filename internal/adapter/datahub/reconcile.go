@@ -60,11 +60,21 @@ type goal struct {
 	// came of the last one.
 	sent     bool
 	writeErr error
+	// partial is the failure of something that the entity should have referred to.
+	partial *Result
 }
 
 func (g *goal) settle(state State, err error) { g.result = Result{g.urn, state, err} }
 
 func (g *goal) settled() bool { return g.result.State != "" }
+
+func resultsOf(goals []*goal) []Result {
+	results := make([]Result, len(goals))
+	for i, g := range goals {
+		results[i] = g.result
+	}
+	return results
+}
 
 // reconcile reads entities of one type, writes what they lack and reads them
 // again, until each goal is settled. Only a read settles one as a success.

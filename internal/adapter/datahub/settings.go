@@ -15,11 +15,12 @@ import (
 
 // Settings say how to reach the server.
 type Settings struct {
-	URL       string        `yaml:"url" flag:"datahub" help:"{URL} of DataHub's metadata service, or none"`
-	Token     string        `yaml:"token" flag:"datahub-token" help:"an access {token}"`
-	TokenFile string        `yaml:"token_file" flag:"datahub-token-file" path:"file" help:"a {file} with the token, which is read anew for each request"`
-	CAFile    string        `yaml:"ca_file" flag:"datahub-ca-file" path:"file" help:"a PEM {file} with more certificate authorities to trust"`
-	Timeout   time.Duration `yaml:"timeout" flag:"datahub-timeout" help:"how long one request may take; 30s unless given"`
+	URL       string            `yaml:"url" flag:"datahub" help:"{URL} of DataHub's metadata service, or none"`
+	Token     string            `yaml:"token" flag:"datahub-token" help:"an access {token}"`
+	TokenFile string            `yaml:"token_file" flag:"datahub-token-file" path:"file" help:"a {file} with the token, which is read anew for each request"`
+	CAFile    string            `yaml:"ca_file" flag:"datahub-ca-file" path:"file" help:"a PEM {file} with more certificate authorities to trust"`
+	Timeout   time.Duration     `yaml:"timeout" flag:"datahub-timeout" help:"how long one request may take; 30s unless given"`
+	Agents    map[string]string `yaml:"agents" help:"by the name that receipts give them, the URNs of agents that DataHub has already"`
 }
 
 // ReadClientFile falls back on the file that DataHub's own CLI writes. Its token
@@ -50,7 +51,7 @@ func (d *Settings) Client() (client *Client, err error) {
 	if d.URL == "" {
 		return nil, nil
 	}
-	config := Config{URL: d.URL, Timeout: d.Timeout, TokenSource: d.CurrentToken}
+	config := Config{URL: d.URL, Timeout: d.Timeout, TokenSource: d.CurrentToken, Agents: d.Agents}
 	// A token that is unusable from the start is a mistake in the settings.
 	if config.Token, err = d.CurrentToken(); err != nil {
 		return nil, fmt.Errorf("cannot read DataHub's token: %w", err)

@@ -2,11 +2,8 @@ package datahub
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
@@ -52,55 +49,6 @@ func (e Entity) wire() wireEntity {
 		w.Aspects[name] = written
 	}
 	return w
-}
-
-// A Patch changes parts of an aspect and leaves the rest to its other writers.
-type Patch struct {
-	// Keys names, for each array in the paths below, the fields that identify
-	// its elements. For tags that is {"tags": {"tag", "attribution␟source"}}.
-	Keys map[string][]string
-	// Add maps JSON Pointers to the JSON that is put there. An array's element
-	// is addressed by its keys, as in /tags/urn:li:tag:stale/.
-	Add map[string][]byte
-	// Remove lists JSON Pointers. Removing what is absent succeeds.
-	Remove []string
-}
-
-// Patch applies a patch, removals first, to one aspect of an existing entity.
-// DataHub would create a missing entity, so Patch looks first and returns
-// [ErrNotFound].
-func (c *Client) Patch(ctx context.Context, entity, aspect string, patch Patch) error {
-	path, err := pathOf(entity)
-	if err != nil {
-		return err
-	}
-	type operation struct {
-		Op    string         `json:"op"`
-		Path  string         `json:"path"`
-		Value jsontext.Value `json:"value,omitzero"`
-	}
-	var operations []operation
-	for _, pointer := range patch.Remove {
-		operations = append(operations, operation{Op: "remove", Path: pointer})
-	}
-	for _, pointer := range sortedKeys(patch.Add) {
-		operations = append(operations, operation{"add", pointer, patch.Add[pointer]})
-	}
-	if len(operations) == 0 || aspect == "" {
-		return errors.New("a patch needs an aspect, and something to add or remove")
-	}
-	exists, err := c.Exists(ctx, entity)
-	if err != nil {
-		return err
-	}
-	if !exists[entity] {
-		return fmt.Errorf("cannot patch %s: %w", entity, ErrNotFound)
-	}
-	return c.do(ctx, request{
-		method: http.MethodPatch, path: entityPath + path + "/" + escape(aspect) + "?async=false",
-		body:   map[string]any{"arrayPrimaryKeys": patch.Keys, "forceGenericPatch": true, "patch": operations},
-		action: "patch " + aspect, privilege: patchPrivilege,
-	}, nil)
 }
 
 // Delete removes entities for good, with all their aspects, and confirms that

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/events"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
@@ -45,9 +44,10 @@ func (p *Pipeline) Campaigns(ctx context.Context) (e *impact.Engine, err error) 
 		return nil, err
 	}
 	if client != nil {
-		marker := &writeback.Marker{Client: client}
-		if settings := p.Config.Publish; settings.Receipts != publish.None {
-			marker.Publish = &datahub.PublishOptions{Searchable: settings.Searchable}
+		options := p.Config.Publish.Options()
+		marker := &writeback.Marker{Client: client, Summaries: &writeback.Summaries{Ledger: e.Ledger, Client: client, Options: options}}
+		if p.Config.Publish.Receipts != publish.None {
+			marker.Publish = &options
 		}
 		e.Marker = marker
 	}

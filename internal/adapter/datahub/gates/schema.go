@@ -20,37 +20,35 @@ func (w *Writer) Exists(ctx context.Context, urns ...string) (map[string]bool, e
 
 // SetTag implements [schemagate.Marker].
 func (w *Writer) SetTag(ctx context.Context, asset, tag string, on bool) error {
-	return writeback.SetTag(ctx, w.Client, asset, tag, on)
+	tag = urn.New("tag", tag)
+	wanted := ""
+	if on {
+		wanted = tag
+	}
+	return writeback.SetTags(ctx, w.Client, []string{asset}, func(string) string { return wanted }, "", tag)
 }
 
 // SetIncident implements [schemagate.Marker].
 func (w *Writer) SetIncident(ctx context.Context, i schemagate.Incident) error {
 	incident := urn.New("incident", "counterfoil.proposal."+i.Proposal[:32])
+	if len(i.Assets) == 0 {
+		stage := "FIXED"
+		if i.Upheld {
+			stage = "NO_ACTION_REQUIRED"
+		}
+		return writeback.ResolveIncident(ctx, w.Client, incident, stage, i.Ending)
+	}
 	return writeback.Converge(ctx, w.Client, "incidentInfo", []string{incident}, func(_ string, info writeback.Object) (changed bool) {
 		status := writeback.Object{}
 		info.Get("status", &status)
 		active := status.Text("state") == "ACTIVE"
-		if len(i.Assets) == 0 {
-			stage := "FIXED"
-			if i.Upheld {
-				stage = "NO_ACTION_REQUIRED"
-			}
-			return active && writeback.SetIncidentStatus(info, "RESOLVED", stage, i.Ending)
-		}
-		changed = setAll(info, map[string]any{
+		changed = info.SetAll(map[string]any{
 			"type": "CUSTOM", "customType": "COUNTERFOIL_CHANGE", "entities": i.Assets, "title": "A schema change is contained, and waits for a review",
 			"description": i.Text,
 			"created":     writeback.Stamp{Time: i.Created.UnixMilli(), Actor: writeback.Actor},
 		})
 		return !active && writeback.SetIncidentStatus(info, "ACTIVE", "TRIAGE", "") || changed
 	})
-}
-
-func setAll(aspect writeback.Object, members map[string]any) (changed bool) {
-	for name, value := range members {
-		changed = aspect.Set(name, value) || changed
-	}
-	return changed
 }
 
 // WriteDecision implements [schemagate.Marker].
@@ -67,7 +65,7 @@ func (w *Writer) WriteDecision(ctx context.Context, d schemagate.Decision) error
 		maps.Copy(properties, map[string]string{
 			"counterfoil.state": d.State, "counterfoil.plan": d.Plan, "counterfoil.verdict": d.Verdict, "counterfoil.reviewers": strings.Join(d.Reviewers, ", "),
 		})
-		return setAll(info, map[string]any{
+		return info.SetAll(map[string]any{
 			"title": fmt.Sprintf("Schema change %s: %s", hashid.Short(d.Proposal), d.State), "contents": map[string]string{"text": d.Text},
 			"status": map[string]string{"state": "PUBLISHED"}, "created": stamp, "lastModified": stamp, "relatedAssets": related, "customProperties": properties,
 		})

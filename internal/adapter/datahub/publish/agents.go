@@ -11,7 +11,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-// knownAgents spares DataHub the agents and upstreams that it has been told of
+// knownAgents spares DataHub the agents, upstreams, tools and models that it has been told of
 // lately, or that a job will tell it of.
 type knownAgents struct {
 	uses map[agentUse]bool
@@ -49,6 +49,9 @@ func (k *knownAgents) news(receipts []*receipt.Receipt) (fresh []*receipt.Receip
 		for _, item := range r.Items() {
 			if item.URN != "" {
 				k.uses[agentUse{agent, item.URN, item.Role, item.Via}] = true
+			}
+			if dependency, _ := datahub.Dependency(item); dependency != "" {
+				k.uses[agentUse{agent: agent, asset: dependency}] = true
 			}
 		}
 		if len(k.uses) > known {
@@ -98,7 +101,7 @@ func (p *Publisher) agentJobs(ctx context.Context, queued []jobs.Job) error {
 		return err
 	}
 	for i, result := range p.register(ctx, receipts) {
-		if isOutage(result.Err) {
+		if datahub.IsOutage(result.Err) {
 			s.outage = result.Err
 		} else {
 			s.settle(queued[i], result.State, result.Err)

@@ -32,7 +32,7 @@ func (s *site) background(gather time.Duration) {
 func (s *site) await(documents int) {
 	s.t.Helper()
 	servetest.Eventually(s.t, "all is published", func() bool {
-		return len(s.server.URNs("document")) == documents && s.jobs() == 0
+		return len(s.server.Receipts()) == documents && s.jobs() == 0
 	})
 }
 

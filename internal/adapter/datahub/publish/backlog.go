@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
@@ -11,12 +12,12 @@ import (
 
 // Backlog reads the ledger, and lists up to limit troubled jobs of each kind.
 func (p *Publisher) Backlog(ctx context.Context, limit int) (backlog jobs.Backlog, err error) {
-	if p.follows() {
-		cursor, _, err := p.cursorName(ctx)
+	if p.Settings.Receipts != None {
+		start, err := p.startingPoint(ctx)
 		if err != nil {
 			return backlog, err
 		}
-		backlog.Unread, err = p.unread(ctx, cursor)
+		backlog.Unread, err = p.unread(ctx, start.cursor, start.earlier)
 		if err != nil {
 			return backlog, err
 		}
@@ -45,10 +46,13 @@ func (p *Publisher) Backlog(ctx context.Context, limit int) (backlog jobs.Backlo
 	return backlog, nil
 }
 
-func (p *Publisher) unread(ctx context.Context, cursor string) (int64, error) {
+func (p *Publisher) unread(ctx context.Context, cursor string, earlier int64) (int64, error) {
 	position, err := jobs.Cursor(ctx, p.Ledger, cursor)
 	if err != nil {
 		return 0, err
+	}
+	if !p.follows() {
+		return max(earlier-position, 0), nil
 	}
 	size, err := p.Ledger.Size(ctx)
 	return max(size-position, 0), err
@@ -84,9 +88,9 @@ func (p *Publisher) DryRun(ctx context.Context, recheck bool, emit func(payload 
 
 func (p *Publisher) dryRunLog(ctx context.Context, fromStart bool, keep func(*receipt.Receipt) bool, emit func([]byte) error) error {
 	b := &batch{full: p.follows()}
-	cursor, _, err := p.cursorName(ctx)
+	start, err := p.startingPoint(ctx)
 	if err == nil && !fromStart {
-		b.next, err = jobs.Cursor(ctx, p.Ledger, cursor)
+		b.next, err = jobs.Cursor(ctx, p.Ledger, start.cursor)
 	}
 	if err != nil {
 		return err
@@ -111,7 +115,7 @@ func (p *Publisher) render(ctx context.Context, receipts []*receipt.Receipt, emi
 	} else if p.Files != nil {
 		exists = p.Files.Exists
 	}
-	payloads, err := datahub.Payloads(ctx, receipts, p.options(), exists)
+	payloads, err := datahub.Payloads(ctx, receipts, p.Settings.Options(), exists)
 	for i := 0; err == nil && i < len(payloads); i++ {
 		err = emit(payloads[i])
 	}
@@ -125,8 +129,11 @@ func (p *Publisher) Document(ctx context.Context, id string) (urn string, exists
 	return urn, found[urn], err
 }
 
-// Check returns the server's version, and whether it has Documents.
+// Check returns the server's version, and whether it has Documents. It fails if the token cannot write those.
 func (p *Publisher) Check(ctx context.Context) (version string, documents bool, err error) {
-	server, err := p.Client.Check(ctx)
+	server, err := p.Client.Check(ctx, datahub.Need{Privilege: datahub.CreateEntity, EntityType: "document"})
+	if err == nil && len(server.Lacking) > 0 {
+		err = errors.New("the token cannot write Documents; counterfoil doctor lists the privileges that it lacks")
+	}
 	return server.Version, server.Documents, err
 }

@@ -15,11 +15,22 @@ import (
 // write at all. Beyond that it is an outage, whatever each failure looks like.
 const maxStragglers = 100
 
-// follow publishes the next batch before a position, and moves the cursor.
+// follow publishes the next batch before a position, and moves the cursor. Whatever
+// the settings select now, it first corrects the Documents of an earlier layout.
 func (p *Publisher) follow(ctx context.Context, before int64) (*batch, error) {
 	from, err := p.position(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if from < min(p.earlier, before) {
+		b, err := p.recheck(ctx, from, min(p.earlier, before))
+		if err == nil {
+			b.full = b.next > from
+		}
+		return b, err
+	}
+	if !p.follows() {
+		return &batch{next: before}, nil
 	}
 	b, err := p.scan(ctx, from, before, p.eligible)
 	if err != nil || b.next == from {
@@ -60,7 +71,7 @@ func (p *Publisher) recheck(ctx context.Context, from, before int64) (*batch, er
 			selected = append(selected, r)
 		}
 	}
-	return b, p.publishBatch(ctx, b, selected, p.follows() && b.next > cursor)
+	return b, p.publishBatch(ctx, b, selected, p.Settings.Receipts != None && b.next > cursor)
 }
 
 func (p *Publisher) publishBatch(ctx context.Context, b *batch, receipts []*receipt.Receipt, advance bool) error {
@@ -89,31 +100,26 @@ func (p *Publisher) publishBatch(ctx context.Context, b *batch, receipts []*rece
 // publish writes Documents, each for its job, and registers their agents. Unless
 // a write goes through, more than room failures are an outage.
 func (p *Publisher) publish(ctx context.Context, s *step, receipts []*receipt.Receipt, queued []jobs.Job, room int) {
-	results := p.Client.Publish(ctx, receipts, p.options())
+	results := p.Client.Publish(ctx, receipts, p.Settings.Options())
 	wrote := slices.ContainsFunc(results, func(r datahub.Result) bool { return r.State == datahub.Published })
 	for _, result := range results {
 		if result.State != datahub.FailedForNow {
 			continue
 		}
 		room--
-		if isOutage(result.Err) || room < 0 && !wrote {
+		if datahub.IsOutage(result.Err) || room < 0 && !wrote {
 			s.outage = cmp.Or(s.outage, result.Err)
 		}
 	}
-	var published []*receipt.Receipt
 	for i, result := range results {
 		if result.State != datahub.FailedForNow || s.outage == nil {
 			s.settle(queued[i], result.State, result.Err)
 		}
 		if result.Err == nil {
-			published = append(published, receipts[i])
+			s.published = append(s.published, receipts[i])
 		}
 	}
-	p.registerNew(ctx, s, published)
-}
-
-func (p *Publisher) options() datahub.PublishOptions {
-	return datahub.PublishOptions{Searchable: p.Settings.Searchable}
+	p.registerNew(ctx, s, s.published)
 }
 
 func (p *Publisher) publishJobs(ctx context.Context, queued []jobs.Job) error {
@@ -163,6 +169,9 @@ func names(queued []jobs.Job) []string {
 const maxHalvings = 12
 
 func (p *Publisher) unpublishJobs(ctx context.Context, queued []jobs.Job) error {
+	if err := p.summary().Forget(ctx, names(queued)); err != nil {
+		return err
+	}
 	s, halvings := new(step), 0
 	var remove func([]jobs.Job)
 	remove = func(queued []jobs.Job) {
@@ -173,7 +182,7 @@ func (p *Publisher) unpublishJobs(ctx context.Context, queued []jobs.Job) error 
 		state := Removed
 		switch {
 		case err == nil:
-		case isOutage(err):
+		case datahub.IsOutage(err):
 			s.outage = err
 			return
 		case len(queued) > 1 && halvings < maxHalvings:

@@ -8,12 +8,9 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
-
-// lockName is held for each batch from its reading to its record. So a Document
-// cannot be written after the removal that its pruning asked for.
-const lockName = "publish"
 
 // DefaultPace publishes a lone receipt within a second.
 var DefaultPace = jobs.Pace{Poll: 500 * time.Millisecond, Gather: 5 * time.Second}
@@ -21,9 +18,12 @@ var DefaultPace = jobs.Pace{Poll: 500 * time.Millisecond, Gather: 5 * time.Secon
 // queues returns one for each kind of job, with that of Documents first.
 func (p *Publisher) queues() []*jobs.Queue {
 	queue := func(kind string, do func(context.Context, []jobs.Job) error) *jobs.Queue {
-		return &jobs.Queue{Ledger: p.Ledger, Kind: kind, Lock: lockName, DoBatch: do, Destination: p.server()}
+		return &jobs.Queue{Ledger: p.Ledger, Kind: kind, Lock: writeback.LockName, DoBatch: do, Destination: p.server()}
 	}
-	return []*jobs.Queue{queue(jobs.Publish, p.publishJobs), queue(jobs.Unpublish, p.unpublishJobs), queue(KindAgent, p.agentJobs)}
+	return []*jobs.Queue{
+		queue(jobs.Publish, p.publishJobs), queue(jobs.Unpublish, p.unpublishJobs), queue(KindAgent, p.agentJobs),
+		queue(writeback.KindUsage, p.summaryJobs), queue(writeback.KindIncident, p.summaryJobs),
+	}
 }
 
 // Run publishes until ctx ends, and outlasts any failure.
@@ -39,7 +39,7 @@ func (p *Publisher) Run(ctx context.Context, pace jobs.Pace, log *slog.Logger) {
 		}
 	}
 	queues := p.queues()
-	if p.follows() {
+	if p.Settings.Receipts != None {
 		queues[0].Behind = p.behind
 		queues[0].Follow = func(ctx context.Context) (bool, error) {
 			b, err := p.follow(ctx, math.MaxInt64)
@@ -53,7 +53,7 @@ func (p *Publisher) behind(ctx context.Context) (bool, error) {
 	if p.cursor == "" {
 		return true, nil
 	}
-	unread, err := p.unread(ctx, p.cursor)
+	unread, err := p.unread(ctx, p.cursor, p.earlier)
 	return unread > 0, err
 }
 
@@ -79,7 +79,7 @@ func (p *Publisher) Drain(ctx context.Context, recheck bool, progress func(posit
 		return err
 	}
 	queues := p.queues()
-	if recheck || p.follows() {
+	if recheck || p.Settings.Receipts != None {
 		queues[0].Follow = p.logUpTo(size, recheck, progress)
 	}
 	var outages []error

@@ -144,7 +144,7 @@ func (s *site) holds(ids ...[]string) {
 		want = append(want, datahub.DocumentURN(id))
 	}
 	slices.Sort(want)
-	if got := s.server.URNs("document"); !slices.Equal(got, want) {
+	if got := s.server.Receipts(); !slices.Equal(got, want) {
 		s.t.Fatalf("DataHub has %d Documents, want %d: %.300q", len(got), len(want), got[:min(len(got), 5)])
 	}
 }
@@ -153,7 +153,7 @@ func (s *site) holds(ids ...[]string) {
 func (s *site) holdsOnce(ids ...[]string) {
 	s.t.Helper()
 	s.holds(ids...)
-	for _, document := range s.server.URNs("document") {
+	for _, document := range s.server.Receipts() {
 		for _, aspect := range []string{"documentInfo", "subTypes", "documentSettings"} {
 			if _, version := s.server.Aspect(document, aspect); version != 1 {
 				s.t.Fatalf("%s of %s is at version %d", aspect, document, version)

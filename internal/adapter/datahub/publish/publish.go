@@ -8,14 +8,13 @@ package publish
 import (
 	"context"
 	"errors"
-	"net/http"
-	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
-	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // KindAgent is the job of registering a receipt's agent, after that has failed once.
@@ -24,7 +23,7 @@ const KindAgent = "register-agent"
 // Removed is the state of a receipt whose Document is confirmed to be gone.
 const Removed datahub.State = "removed"
 
-// An Outcome is what became of one piece of work on a receipt.
+// An Outcome is what became of one piece of work. Its ID is a receipt's, or for a summary the URN of its entity.
 type Outcome struct {
 	Kind, ID string
 	State    datahub.State
@@ -47,13 +46,18 @@ type Publisher struct {
 
 	// cursor is empty until the first step.
 	cursor string
-	agents knownAgents
+	// earlier is how much of the log may have Documents of another layout.
+	earlier   int64
+	agents    knownAgents
+	summaries *writeback.Summaries
 }
 
 // A step gathers the outcomes of one batch, and what they mean for the ledger.
 type step struct {
 	work     jobs.Work
 	outcomes []Outcome
+	// published are the receipts whose Documents were read back.
+	published []*receipt.Receipt
 	// outage is a failure that was no receipt's own. It makes no job.
 	outage error
 }
@@ -65,18 +69,20 @@ func (s *step) settle(job jobs.Job, state datahub.State, err error) {
 		s.work.Done = append(s.work.Done, job)
 		return
 	}
-	job = job.Failure(err, backoff)
+	job = job.Failure(err, writeback.Backoff)
 	job.Failed = state == datahub.FailedForGood
 	s.work.Pending = append(s.work.Pending, job)
 }
 
 // commit records a step, and returns its outage if it had one.
 func (p *Publisher) commit(ctx context.Context, s *step) error {
-	if len(s.work.Done)+len(s.work.Pending) > 0 || s.work.Cursor != "" {
-		if err := jobs.Record(ctx, p.Ledger, s.work); err != nil {
-			p.agents = knownAgents{} // Some may have been left to jobs that now do not exist.
-			return err
-		}
+	err := p.summary().Add(ctx, s.published)
+	if err == nil && (len(s.work.Done)+len(s.work.Pending) > 0 || s.work.Cursor != "") {
+		err = jobs.Record(ctx, p.Ledger, s.work)
+	}
+	if err != nil {
+		p.agents = knownAgents{} // Some may have been left to jobs that now do not exist.
+		return err
 	}
 	for _, outcome := range s.outcomes {
 		if p.Report != nil {
@@ -86,26 +92,22 @@ func (p *Publisher) commit(ctx context.Context, s *step) error {
 	return s.outage
 }
 
-var backoff = retry.Backoff{First: time.Second, Longest: 15 * time.Minute}
-
-// isOutage reports whether a failure for now would have met any other entity too.
-// One entity alone can cause a 500, lose a race, or not read back.
-func isOutage(err error) bool {
-	failure, ok := errors.AsType[*datahub.Error](err)
-	if !ok || !datahub.Retryable(err) {
-		return false
+func (p *Publisher) summary() *writeback.Summaries {
+	if p.summaries == nil {
+		p.summaries = &writeback.Summaries{Ledger: p.Ledger, Client: p.Client, Options: p.Settings.Options()}
 	}
-	switch failure.Status {
-	case http.StatusOK, http.StatusPreconditionFailed, http.StatusInternalServerError:
-		return failure.RetryAfter > 0
-	}
-	return true
+	return p.summaries
 }
 
-// Unavailable reports whether err says that DataHub is down or busy, and so
-// nothing about the settings.
-func Unavailable(err error) bool {
-	failure, ok := errors.AsType[*datahub.Error](err)
-	return !ok || failure.Status == 0 || failure.Status >= http.StatusInternalServerError ||
-		failure.Status == http.StatusRequestTimeout || failure.Status == http.StatusTooManyRequests
+func (p *Publisher) summaryJobs(ctx context.Context, queued []jobs.Job) error {
+	failed, err := p.summary().Do(ctx, queued)
+	s := &step{outage: err}
+	for _, job := range failed {
+		state := datahub.FailedForNow
+		if job.Failed {
+			state = datahub.FailedForGood
+		}
+		s.outcomes = append(s.outcomes, Outcome{job.Kind, job.Name, state, errors.New(job.Cause)})
+	}
+	return p.commit(ctx, s)
 }

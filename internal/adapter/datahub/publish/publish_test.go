@@ -44,9 +44,8 @@ func TestCapturedTraceIsPublishedOnce(t *testing.T) {
 		}
 		s.holdsOnce(ids)
 		info, _ := s.server.Aspect(datahub.DocumentURN(ids[0]), "documentInfo")
-		if related := fmt.Sprint(info["relatedAssets"]); !strings.Contains(related, standin.Orders) || !strings.Contains(related, standin.Customers) {
-			t.Errorf("related to %s", related)
-		}
+		s.wantRelated(standin.Orders, datahub.UsageURN(standin.Orders))
+		s.wantRelated(standin.Customers, datahub.UsageURN(standin.Customers))
 		if leak := corpus.Named(t, "vercel-ai5-basic").Leak(fmt.Append(nil, info)); leak != "" {
 			t.Errorf("the Document holds %q", leak)
 		}
@@ -135,7 +134,7 @@ func TestDryRunChangesNothing(t *testing.T) {
 		ids := s.add(2, "pricing", standin.Orders, absent)
 		s.enqueue(ids[0])
 		s.add(1, "pricing", absent)
-		s.write("config.yaml", "publish: {searchable: true}")
+		s.write("config.yaml", "publish: {searchable: true, relate_receipts: true}")
 		live := s.OK(t, "publish", "--dry-run")
 		payloads := clitest.Lines[line](t, live)
 		if len(payloads) != 2 || payloads[1].URN != datahub.DocumentURN(ids[1]) || !strings.Contains(live, `"relatedAssets":[{"asset":"`+standin.Orders+`"}]`) {
@@ -160,11 +159,12 @@ func TestDryRunChangesNothing(t *testing.T) {
 func TestAgents(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		const agent = "urn:li:aiAgent:counterfoil.pricing"
+		s.server.Set(standin.Switches{NoAgents: true})
 		ids := s.add(2, "pricing", standin.Orders)
 		s.publish(0)
 		s.Fails(t, 0, "left out: this DataHub has no aiAgent", "doctor")
 
-		s.server.Set(standin.Switches{Agents: true})
+		s.server.Set(standin.Switches{})
 		s.Fails(t, 0, "registered as aiAgent", "doctor")
 		s.publish(0, "--recheck")
 		if got := s.server.URNs("aiAgent"); !slices.Equal(got, []string{agent}) {

@@ -13,7 +13,6 @@ import (
 func TestTenThousandReceiptsTakeFewRequests(t *testing.T) {
 	t.Parallel()
 	eachSite(t, func(t *testing.T, s *site) {
-		s.server.Set(standin.Switches{Agents: true})
 		var datasets []string
 		for i := range 1000 {
 			datasets = append(datasets, fmt.Sprintf("urn:li:dataset:(urn:li:dataPlatform:postgres,t%d,PROD)", i))
@@ -31,8 +30,8 @@ func TestTenThousandReceiptsTakeFewRequests(t *testing.T) {
 		s.Fails(t, 0, "Published 10000 receipts", "publish")
 		requests := s.server.Counts().Requests
 		t.Logf("%d requests", requests)
-		if requests > 300 || len(s.server.URNs("document")) != 10_000 || len(s.server.URNs("aiAgent")) != 7 {
-			t.Errorf("%d Documents and the agents %q", len(s.server.URNs("document")), s.server.URNs("aiAgent"))
+		if requests > 300 || len(s.server.Receipts()) != 10_000 || len(s.server.URNs("aiAgent")) != 7 {
+			t.Errorf("%d Documents and the agents %q", len(s.server.Receipts()), s.server.URNs("aiAgent"))
 		}
 	})
 }

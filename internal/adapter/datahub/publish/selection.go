@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -19,9 +20,15 @@ import (
 
 // Settings say which receipts become Documents.
 type Settings struct {
-	Receipts   string   `yaml:"receipts" flag:"publish" help:"{which} receipts are published: confirmed, all, quarantined or none"`
-	Agents     []string `yaml:"agents" help:"publish only the receipts of these agents"`
-	Searchable bool     `yaml:"searchable" help:"show the Documents in DataHub's search"`
+	Receipts       string   `yaml:"receipts" flag:"publish" help:"{which} receipts are published: confirmed, all, quarantined or none"`
+	Agents         []string `yaml:"agents" help:"publish only the receipts of these agents"`
+	Searchable     bool     `yaml:"searchable" help:"show the Documents in DataHub's search"`
+	RelateReceipts bool     `yaml:"relate_receipts" help:"also relate each receipt's own Document to its assets, where it can hide those that people wrote"`
+}
+
+// Options say how the Documents appear.
+func (s *Settings) Options() datahub.PublishOptions {
+	return datahub.PublishOptions{Searchable: s.Searchable, Unrelated: !s.RelateReceipts}
 }
 
 // The values of Settings.Receipts.
@@ -54,33 +61,95 @@ func digest(parts ...string) string {
 
 func (p *Publisher) server() string { return digest(strings.TrimRight(strings.TrimSpace(p.URL), "/")) }
 
-// cursorName names the cursor after the server and the selection, so that any
-// other starts at the head of the log and misses nothing. A change of visibility
-// starts a new generation of the server's cursors, since going back to an old one
-// would leave Documents as they last were; begin records that.
-func (p *Publisher) cursorName(ctx context.Context) (name string, begin jobs.Work, err error) {
-	counter := "publish " + p.server() + " generation"
-	generation, err := jobs.Cursor(ctx, p.Ledger, counter)
-	if searchable := generation%2 == 1; searchable != p.Settings.Searchable {
+// layoutVersion grows when a release needs the Documents that were published before it to be written again.
+const layoutVersion = 1
+
+// layout stands for all that decides how a Document appears.
+func (s *Settings) layout() int64 {
+	layout := int64(layoutVersion << 2)
+	if s.Searchable {
+		layout |= 1
+	}
+	if s.RelateReceipts {
+		layout |= 2
+	}
+	return layout
+}
+
+// A start says where publication takes up the log.
+type start struct {
+	cursor string
+	// earlier is how much of the log may have Documents of another layout.
+	earlier int64
+	// begin records a new generation.
+	begin []jobs.Work
+}
+
+func (s start) record(tx db.Session) error {
+	for _, work := range s.begin {
+		if err := jobs.Commit(tx, work); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startingPoint names the cursor after the server and the selection, so that any
+// other starts at the head of the log and misses nothing. A change of layout starts
+// a new generation of the server's cursors, since going back to an old one would
+// leave Documents as they last were.
+func (p *Publisher) startingPoint(ctx context.Context) (s start, err error) {
+	prefix := "publish " + p.server() + " "
+	var generation, layout int64
+	for name, value := range map[string]*int64{"generation": &generation, "layout": &layout, "earlier": &s.earlier} {
+		if *value, err = jobs.Cursor(ctx, p.Ledger, prefix+name); err != nil {
+			return s, err
+		}
+	}
+	if layout != p.Settings.layout() {
 		generation++
-		begin = jobs.Work{Cursor: counter, Seq: generation}
+		s.earlier, err = p.publishedSoFar(ctx, prefix)
+		s.begin = []jobs.Work{
+			{Cursor: prefix + "generation", Seq: generation}, {Cursor: prefix + "earlier", Seq: s.earlier}, {Cursor: prefix + "layout", Seq: p.Settings.layout()},
+		}
 	}
 	agents := slices.Compact(slices.Sorted(slices.Values(p.Settings.Agents)))
-	return fmt.Sprintf("publish %s %d %s %s", p.server(), generation, p.Settings.Receipts, digest(agents...)), begin, err
+	s.cursor = fmt.Sprintf("%s%d %s %s", prefix, generation, p.Settings.Receipts, digest(agents...))
+	return s, err
+}
+
+// publishedSoFar returns the size of the log if a cursor or a quarantine can have made Documents of it.
+func (p *Publisher) publishedSoFar(ctx context.Context, prefix string) (int64, error) {
+	followed, err := jobs.HasCursor(ctx, p.Ledger, prefix)
+	if err != nil {
+		return 0, err
+	}
+	for _, err := range p.Ledger.Records(ctx, ledger.Filter{Kind: dbom.KindCampaign}) {
+		if err != nil {
+			return 0, err
+		}
+		followed = true
+		break
+	}
+	if !followed {
+		return 0, nil
+	}
+	return p.Ledger.Size(ctx)
 }
 
 // position returns the cursor. The name is settled once, or else two processes
-// that disagree about visibility would undo each other's work for ever.
+// that disagree about the layout would undo each other's work for ever.
 func (p *Publisher) position(ctx context.Context) (int64, error) {
 	if p.cursor == "" {
-		name, begin, err := p.cursorName(ctx)
-		if err == nil && begin.Cursor != "" {
-			err = jobs.Record(ctx, p.Ledger, begin)
+		s, err := p.startingPoint(ctx)
+		if err == nil && s.begin != nil {
+			err = p.Ledger.Write(ctx, s.record)
 		}
 		if err != nil {
 			return 0, err
 		}
-		p.cursor = name
+		p.cursor = s.cursor
+		p.earlier = s.earlier
 	}
 	return jobs.Cursor(ctx, p.Ledger, p.cursor)
 }

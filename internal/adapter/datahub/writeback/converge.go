@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 )
 
 const (
@@ -34,6 +35,27 @@ func (o Object) Text(name string) (text string) {
 	return text
 }
 
+// List returns a member that is a list of objects.
+func (o Object) List(name string) (list []Object) {
+	o.Get(name, &list)
+	return list
+}
+
+// ObjectOf returns an object with some members.
+func ObjectOf(members map[string]any) Object {
+	o := Object{}
+	o.SetAll(members)
+	return o
+}
+
+// SetAll reports whether any of the members had another value.
+func (o Object) SetAll(members map[string]any) (changed bool) {
+	for name, value := range members {
+		changed = o.Set(name, value) || changed
+	}
+	return changed
+}
+
 // Set reports whether the member had another value.
 func (o Object) Set(name string, value any) bool {
 	encoded, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // Only plain values come here.
@@ -50,6 +72,23 @@ func (o Object) Set(name string, value any) bool {
 // condition that nobody else did meanwhile, and reads again. Only a read that
 // leaves nothing to edit is a success. An absent aspect is an empty object.
 func Converge(ctx context.Context, client *datahub.Client, aspect string, urns []string, edit func(urn string, value Object) bool) error {
+	return converge(ctx, client, aspect, urns, true, edit)
+}
+
+// Amend is [Converge] for entities that are not ours. It passes over one that DataHub
+// lacks, which a write would create. It stands in for PATCH, which the web application's
+// proxy does not pass on, and which some versions get wrong.
+func Amend(ctx context.Context, client *datahub.Client, aspect string, urns []string, edit func(urn string, value Object) bool) error {
+	err := converge(ctx, client, aspect, urns, false, edit)
+	if errors.Is(err, errDropped) {
+		return retry.Permanent(err)
+	}
+	return err
+}
+
+var errDropped = errors.New("did not read back as written; check DataHub's version and its log")
+
+func converge(ctx context.Context, client *datahub.Client, aspect string, urns []string, create bool, edit func(string, Object) bool) error {
 	var failure error
 	for round := 0; ; round++ {
 		current, err := client.Get(ctx, urns, aspect)
@@ -59,6 +98,9 @@ func Converge(ctx context.Context, client *datahub.Client, aspect string, urns [
 		var writes []datahub.Entity
 		var open []string
 		for _, urn := range urns {
+			if entity, found := current[urn]; !create && (!found || entity.Removed()) {
+				continue
+			}
 			stored, exists := current[urn].Aspects[aspect]
 			value := Object{}
 			if !exists {
@@ -78,7 +120,7 @@ func Converge(ctx context.Context, client *datahub.Client, aspect string, urns [
 		case open == nil:
 			return nil
 		case round > 0 && failure == nil:
-			return fmt.Errorf("DataHub accepted the write, but %s of %s did not read back as written; check its version and its log", aspect, open[0])
+			return fmt.Errorf("DataHub accepted the write, but %s of %s %w", aspect, open[0], errDropped)
 		case failure != nil && (round == maxRounds || !lostRace(failure)):
 			return failure
 		}

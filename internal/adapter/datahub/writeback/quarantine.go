@@ -15,42 +15,89 @@ import (
 
 const propertyPrefix = "counterfoil."
 
-// MarkRuns brings the Documents of runs into line with their standings.
+// MarkRuns brings the Documents of runs into line with their standings, and then the
+// rolling Documents of their assets and the incidents of their agents.
 func (m *Marker) MarkRuns(ctx context.Context, records []*ledger.Record, standings map[string]*impact.Standing) error {
-	refused, err := m.publish(ctx, records, standings)
+	if m.Summaries != nil {
+		unlock, err := m.Summaries.Ledger.Lock(ctx, LockName)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		// Some may have been pruned while the lock was another's.
+		records, err = m.Summaries.reread(ctx, records)
+		if err != nil {
+			return err
+		}
+	}
+	runs, err := wholeRuns(records)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(m.mark(ctx, records, standings), refused)
+	published, refused, err := m.publish(ctx, runs, standings)
+	if err != nil {
+		return err
+	}
+	if err := m.mark(ctx, records, standings); err != nil {
+		return err
+	}
+	return cmp.Or(m.summarize(ctx, runs, published, standings), refused)
 }
 
-// publish gives quarantined runs their Documents. One that DataHub refuses does
-// not hold up the others.
-func (m *Marker) publish(ctx context.Context, records []*ledger.Record, standings map[string]*impact.Standing) (refused, err error) {
-	if m.Publish == nil {
-		return nil, nil
-	}
-	var runs []*receipt.Receipt
+// wholeRuns leaves out the pruned ones, whose Documents were removed on purpose.
+func wholeRuns(records []*ledger.Record) (runs []*receipt.Receipt, err error) {
 	for _, record := range records {
 		run, err := record.Parse()
 		if err != nil {
 			return nil, err
 		}
-		// A pruned run's Document was removed on purpose.
-		if standings[record.ID].Quarantined && run.Shown() == run.Header().Size {
+		if run.Shown() == run.Header().Size {
 			runs = append(runs, run)
 		}
 	}
-	for _, result := range m.Client.Publish(ctx, runs, *m.Publish) {
+	return runs, nil
+}
+
+// publish gives quarantined runs their Documents. One that DataHub refuses does
+// not hold up the others.
+func (m *Marker) publish(ctx context.Context, runs []*receipt.Receipt, standings map[string]*impact.Standing) (published []*receipt.Receipt, refused, err error) {
+	if m.Publish == nil {
+		return nil, nil, nil
+	}
+	runs = slices.DeleteFunc(slices.Clone(runs), func(run *receipt.Receipt) bool { return !standings[run.ID()].Quarantined })
+	for i, result := range m.Client.Publish(ctx, runs, *m.Publish) {
 		switch result.State {
 		case datahub.FailedForNow:
-			return nil, result.Err
+			return nil, nil, result.Err
 		case datahub.FailedForGood:
 			refused = retry.Permanent(fmt.Errorf("%s: %w", result.URN, result.Err))
 		case datahub.Published, datahub.Unchanged:
+			published = append(published, runs[i])
 		}
 	}
-	return refused, nil
+	return published, refused, nil
+}
+
+// summarize fails only while DataHub is down. What else goes wrong is left to publication's jobs,
+// so that a privilege which is lacking for agents holds up no quarantine.
+func (m *Marker) summarize(ctx context.Context, runs, published []*receipt.Receipt, standings map[string]*impact.Standing) error {
+	if m.Summaries == nil {
+		return nil
+	}
+	// An incident needs its agent to be there.
+	for _, result := range m.Client.RegisterAgents(ctx, published) {
+		if datahub.IsOutage(result.Err) && datahub.Unavailable(result.Err) {
+			return result.Err
+		}
+	}
+	queued, err := m.Summaries.record(ctx, published, runs, standings)
+	if err != nil {
+		return err
+	}
+	if _, err := m.Summaries.Do(ctx, queued); datahub.Unavailable(err) {
+		return err
+	}
+	return nil
 }
 
 func (m *Marker) mark(ctx context.Context, records []*ledger.Record, standings map[string]*impact.Standing) error {
