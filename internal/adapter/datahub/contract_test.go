@@ -2,21 +2,27 @@ package datahub_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/events"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/gates"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -68,7 +74,7 @@ func (c *contract) read(entity, aspect string) datahub.Aspect {
 // await allows for the indexes and the event log, which lag.
 func (c *contract) await(what string, done func(*catalog.Catalog) bool) {
 	c.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(metadata.Live(c.client, time.Minute)); time.Sleep(time.Second) {
+	for deadline := time.Now().Add(3 * time.Minute); !done(metadata.Live(c.client, time.Minute)); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			c.Fatalf("never saw %s", what)
 		}
@@ -179,5 +185,27 @@ func TestContractAChangeCanBePolled(t *testing.T) {
 	c.check(c.write(c.dataset("orders"), "datasetProperties", `{"name":"orders"}`, ""))
 	c.await("the event", func(*catalog.Catalog) bool {
 		return slices.ContainsFunc(poll(), func(event []byte) bool { return bytes.Contains(event, []byte(c.dataset("orders"))) })
+	})
+}
+
+func TestContractThePollerProvesThatItHasCaughtUp(t *testing.T) {
+	c := newContract(t)
+	c.check(events.CanPoll(t.Context(), c.client))
+	orders, store := c.dataset("orders"), &feed.Store{Ledger: dbtest.Ledger(t, t.TempDir(), "")}
+	c.check(c.write(orders, "deprecation", `{"deprecated":true,"note":"","actor":"urn:li:corpuser:datahub"}`, ""))
+	written := time.Now()
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() {
+		(&events.Poller{Store: store, Client: c.client, Backfill: time.Hour, Log: slog.New(slog.DiscardHandler)}).Run(ctx)
+	})
+	c.await("the change, and the end of the topic", func(*catalog.Catalog) bool {
+		state, err := feed.StateOf(ctx, store.Ledger, feed.Poll)
+		c.check(err)
+		sets, err := feed.Sets(ctx, store.Ledger, 0, 100_000)
+		c.check(err)
+		return state.SeenUntil.After(written) && slices.ContainsFunc(sets, func(set feed.StoredSet) bool { return set.Asset() == orders })
 	})
 }

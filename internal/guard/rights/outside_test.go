@@ -40,9 +40,16 @@ func tags(hub *datahubtest.Server, asset string) (names []string) {
 	return names
 }
 
-func properties(hub *datahubtest.Server, asset, aspect string) map[string]any {
-	stored, _ := hub.Aspect(asset, aspect)
-	return stored["customProperties"].(map[string]any)
+// mark returns an asset's structured properties, by the ends of their names.
+func mark(hub *datahubtest.Server, asset string) map[string]any {
+	stored, _ := hub.Aspect(asset, "structuredProperties")
+	values := map[string]any{}
+	for _, each := range stored["properties"].([]any) {
+		property := each.(map[string]any)
+		name := strings.TrimPrefix(property["propertyUrn"].(string), "urn:li:structuredProperty:counterfoil.rights.")
+		values[name] = property["values"].([]any)[0].(map[string]any)["string"]
+	}
+	return values
 }
 
 // decided records an agent's decision that used an asset, and returns its id.
@@ -122,9 +129,10 @@ func TestOutcomeIsWrittenToEachAssetAndOwnersAreNotified(t *testing.T) {
 	}
 	const p = "license-revocation-"
 	equal(t, "tags", marks(), [][]string{{p + "residual"}, {"Tier2", p + "contained"}, {p + "residual"}, {p + "contained"}, {p + "escalated"}, {}, {}})
-	written := properties(hub, model, "mlModelProperties")
-	equal(t, "properties", []any{written["purposes"], written["counterfoil.rights.status"], written["counterfoil.rights.event"], written["counterfoil.rights.plan"], written["counterfoil.rights.evidence"]},
-		[]any{"training,serving", rights.Residual, "partner-feed-terms", r.Plan, r.Receipt})
+	hub.Load(w.path("catalog.json"))
+	written := mark(hub, model)
+	equal(t, "the mark after an ingestion", []any{written["status"], written["event"], written["plan"], written["evidence"]},
+		[]any{rights.Residual, "partner-feed-terms", r.Plan, r.Receipt})
 
 	var message struct {
 		Type, Status, Receipt, Text string
@@ -141,7 +149,7 @@ func TestOutcomeIsWrittenToEachAssetAndOwnersAreNotified(t *testing.T) {
 	equal(t, "one tag each", marks()[:3], [][]string{{p + "escalated"}, {"Tier2", p + "contained"}, {p + "contained"}})
 	w.apply(w.approve(w.planUndo(r.Plan)), rights.Undone)
 	equal(t, "after the undo", marks(), "[[] [Tier2] [] [] [] [] []]")
-	equal(t, "entities", hub.URNs(""), entities)
+	equal(t, "entities", slices.DeleteFunc(hub.URNs(""), func(entity string) bool { return strings.HasPrefix(entity, "urn:li:structuredProperty:") }), entities)
 }
 
 func TestWriteBackIsOwedUntilItReadsBackAndCreatesNoEntity(t *testing.T) {

@@ -31,11 +31,14 @@ type target struct {
 
 // onEachServer runs a test against the stand-in, and against a real DataHub if
 // COUNTERFOIL_TEST_DATAHUB_URL names one.
-func onEachServer(t *testing.T, test func(target)) {
+func onEachServer(t *testing.T, test func(target)) { onServers(t, true, test) }
+
+// onServers is [onEachServer] for a test that need not be tidy.
+func onServers(t *testing.T, tidy bool, test func(target)) {
 	t.Run("stand-in", func(t *testing.T) {
 		server := datahubtest.New(t)
 		t.Cleanup(func() {
-			if left := server.URNs(""); len(left) > 0 {
+			if left := server.URNs(""); tidy && len(left) > 0 {
 				t.Errorf("the test would leave %q on a real server", left)
 			}
 		})

@@ -50,7 +50,9 @@ func (s *Server) applyPatch(name string, value object, document any) bool {
 		for i, segment := range path {
 			path[i] = strings.ReplaceAll(strings.ReplaceAll(segment, "~1", "/"), "~0", "~")
 		}
-		if textAt(operation, "op") != "remove" {
+		if path[0] == "fineGrainedLineages" && len(path) == 5 {
+			patchColumns(value, path[1], path[2], path[4], textAt(operation, "op") != "remove")
+		} else if textAt(operation, "op") != "remove" {
 			setAt(value, path, valueAt(operation, "value"))
 		} else if parent, exists := valueAt(value, path[:len(path)-1]...).(object); exists {
 			delete(parent, path[len(path)-1])
@@ -60,6 +62,27 @@ func (s *Server) applyPatch(name string, value object, document any) bool {
 		value[array] = leaves(value[array], len(fields))
 	}
 	return true
+}
+
+// patchColumns adds or removes one upstream of a column, which a patch names in its path alone.
+func patchColumns(lineage object, transform, column, upstream string, add bool) {
+	edges := listAt(lineage, "fineGrainedLineages")
+	i := slices.IndexFunc(edges, func(edge any) bool {
+		return textAt(edge, "transformOperation") == transform && slices.Contains(stringsAt(edge, "downstreams"), column)
+	})
+	if i < 0 {
+		i = len(edges)
+		edges = append(edges, object{"transformOperation": transform, "upstreamType": "FIELD_SET", "downstreamType": "FIELD", "downstreams": []any{column}})
+	}
+	upstreams := slices.DeleteFunc(listAt(edges[i], "upstreams"), func(held any) bool { return held == upstream })
+	if add {
+		upstreams = append(upstreams, upstream)
+	}
+	edges[i].(object)["upstreams"] = upstreams
+	if len(upstreams) == 0 {
+		edges = slices.Delete(edges, i, i+1)
+	}
+	lineage["fineGrainedLineages"] = edges
 }
 
 func setAt(tree object, path []string, value any) {

@@ -80,6 +80,35 @@ func TestACursorThatCannotBeTrustedIsReplacedWithoutLoss(t *testing.T) {
 	}
 }
 
+func TestAShortPageIsNoProofThatNothingWaits(t *testing.T) {
+	t.Parallel()
+	server, store := datahubtest.New(t), newStore(t)
+	put(server, orders, "deprecation", `{"deprecated":true}`)
+	server.Set(datahubtest.Switches{StallPolls: true})
+	poll(t, store, server)
+	if f := awaitFeed(t, store, func(f feed.State) bool { return f.Cursor != "" }); !f.SeenUntil.IsZero() {
+		t.Errorf("with an event waiting, the feed is seen until %v", f.SeenUntil)
+	}
+	server.Set(datahubtest.Switches{})
+	awaitFeed(t, store, level)
+	wantSets(t, stored(t, store), "deprecated")
+}
+
+func TestThePollIsNotTrustedUnderPgQueue(t *testing.T) {
+	t.Parallel()
+	server, store := datahubtest.New(t), newStore(t)
+	server.Set(datahubtest.Switches{PgQueue: true})
+	put(server, orders, "deprecation", `{"deprecated":true}`)
+	poll(t, store, server)
+	wantSets(t, awaitSets(t, store, 1), "deprecated")
+	if f := awaitFeed(t, store, func(f feed.State) bool { return f.Continuous }); !f.SeenUntil.IsZero() || !strings.Contains(f.Failure, "pgQueue") {
+		t.Errorf("the feed is %+v", f)
+	}
+	if err := events.CanPoll(t.Context(), server.Client()); err == nil {
+		t.Error("the poll passes for sound")
+	}
+}
+
 func TestAnUnreadableEventDoesNotStopThePoller(t *testing.T) {
 	t.Parallel()
 	server, store := datahubtest.New(t), newStore(t)

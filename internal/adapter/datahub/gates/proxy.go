@@ -3,11 +3,13 @@ package gates
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -22,7 +24,15 @@ func (w *Writer) AddTag(ctx context.Context, asset, tag, plan string) error {
 	if urn.Type(tag) != "tag" {
 		tag = urn.New("tag", tag)
 	}
-	return writeback.SetTags(ctx, w.Client, []string{asset}, func(string) string { return tag }, plan)
+	return finalIfDropped(writeback.SetTags(ctx, w.Client, []string{asset}, func(string) string { return tag }, plan))
+}
+
+// finalIfDropped keeps an asset that DataHub will not mark from holding up the jobs of others.
+func finalIfDropped(err error) error {
+	if errors.Is(err, writeback.ErrDropped) {
+		return retry.Permanent(err)
+	}
+	return err
 }
 
 // RegisterAgent implements [proxy.Marker]. It puts the agent where publication would.
@@ -35,7 +45,7 @@ func (w *Writer) RegisterAgent(ctx context.Context, name string, datasets, owner
 			return addOwners(ownership, owners)
 		})
 		if err != nil {
-			return err
+			return finalIfDropped(err)
 		}
 	}
 	return nil

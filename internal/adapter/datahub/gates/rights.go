@@ -3,6 +3,7 @@ package gates
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -63,7 +64,7 @@ func (w *Writer) MarkOutcome(ctx context.Context, o *rights.Outcome) error {
 	for i := 0; i < len(batches); i++ {
 		switch err := w.mark(ctx, o, batches[i], statuses); {
 		case err == nil:
-		case !retry.IsPermanent(err):
+		case !retry.IsPermanent(err) && !errors.Is(err, writeback.ErrDropped):
 			return err
 		case len(batches[i]) > 1:
 			// DataHub refuses a whole batch for one of its entities.

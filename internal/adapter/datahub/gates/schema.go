@@ -25,7 +25,7 @@ func (w *Writer) SetTag(ctx context.Context, asset, tag string, on bool) error {
 	if on {
 		wanted = tag
 	}
-	return writeback.SetTags(ctx, w.Client, []string{asset}, func(string) string { return wanted }, "", tag)
+	return finalIfDropped(writeback.SetTags(ctx, w.Client, []string{asset}, func(string) string { return wanted }, "", tag))
 }
 
 // SetIncident implements [schemagate.Marker].

@@ -59,9 +59,9 @@ func fromBothSources(t *testing.T, test func(*testing.T, *catalog.Catalog), file
 }
 
 func TestSamplesReadAlikeFromBothSources(t *testing.T) {
-	// The counts were taken from the files by a separate program.
+	// The counts were taken from the files by a separate program, with siblings as one asset.
 	expected := map[string]string{
-		"showcase-ecommerce.json": "67 816 130 55", "bootstrap_mce.json": "7 28 1 7", "kafka_mces_golden.json": "8 33 4 0", "dbt_test_events_golden.json": "16 38 0 16",
+		"showcase-ecommerce.json": "67 816 168 77", "bootstrap_mce.json": "7 28 1 7", "kafka_mces_golden.json": "8 33 4 0", "dbt_test_events_golden.json": "16 76 0 32",
 	}
 	folder := testenv.Shared(t, "datahub", "samples", "catalog")
 	for _, file := range must(filepath.Glob(filepath.Join(folder, "*"))) {

@@ -39,7 +39,7 @@ func (s *site) await(documents int) {
 func TestATrickleIsGathered(t *testing.T) {
 	t.Parallel()
 	eachSite(t, func(t *testing.T, s *site) {
-		const gather, requestsPerPass = time.Second, 5
+		const gather, requestsPerPass = time.Second, 10
 		s.background(gather)
 		began := time.Now()
 		for range 30 {

@@ -90,19 +90,22 @@ func TestTheNextPublishCorrectsEarlierDocuments(t *testing.T) {
 			s.server.Set(standin.Switches{NoSemanticSearch: true})
 			s.publish(0)
 			// This is how a release without rolling Documents left things.
-			s.Exec(t, `DELETE FROM published_uses`)
-			s.Exec(t, `DELETE FROM cursors WHERE name LIKE '% layout'`)
+			db := s.SQL(t)
+			defer db.Close()
+			_, err := db.Exec(`DELETE FROM published_uses; DELETE FROM cursors WHERE name LIKE '% layout'`)
+			must(t, err)
 			s.server.Remove(datahub.UsageURN(standin.Orders))
 			s.server.Client().Publish(t.Context(), []*receipt.Receipt{s.show(ids[0]), s.show(ids[1])}, datahub.PublishOptions{})
 			s.server.Set(standin.Switches{})
 
-			s.Fails(t, 0, "pending: 2 receipts", "doctor", "--publish", selection)
-			s.publish(0, "--publish", selection)
+			s.write("config.yaml", "publish: {receipts: "+selection+"}")
+			s.Fails(t, 0, "pending: 2 receipts", "doctor")
+			s.publish(0)
 			s.wantRelated(standin.Orders, datahub.UsageURN(standin.Orders))
 			s.wantRolling(standin.Orders, "**Decisions:** 2\n")
 			s.wantText(datahub.DocumentURN(ids[0]), "semanticContent", "embeddings."+standin.EmbeddingModel+".modelVersion", "none")
 			before := s.server.Counts()
-			if s.publish(0, "--publish", selection); s.server.Counts() != before {
+			if s.publish(0); s.server.Counts() != before {
 				t.Error("they were corrected twice")
 			}
 		})
@@ -111,13 +114,13 @@ func TestTheNextPublishCorrectsEarlierDocuments(t *testing.T) {
 
 func TestPruningErasesAReceiptFromTheRollingDocument(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
-		old, recent := standin.Run("retired", 0, standin.Orders, standin.Customers), runOn("pricing", 400*24*3600, standin.Orders)
+		old, recent := standin.Run("retired", 0, standin.Orders, standin.Customers), runOn("pricing", 60*24*3600, standin.Orders)
 		old.Items[0].Columns = []string{"secret_column"}
 		ids := s.append(old, recent)
 		s.publish(0)
 		s.wantRolling(standin.Orders, "retired", "secret_column", datahub.DocumentURN(ids[0]))
 
-		s.OK(t, "prune", "--before", "2026-04-01", "--yes")
+		s.OK(t, "prune", "--before", "2026-04-01")
 		s.server.Fail(standin.Fault{Status: 503, RetryAfter: "600"})
 		s.publish(2)
 		if rows := s.count(`SELECT count(*) FROM published_uses WHERE agent = 'retired'`); rows > 0 {
@@ -138,13 +141,13 @@ func TestPruningErasesAReceiptFromTheRollingDocument(t *testing.T) {
 
 const model = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)"
 
-// deprecate stores that an asset is deprecated, or no longer, and lets the campaign run.
-func (s *site) deprecate(asset string, deprecated bool) {
+// deprecate stores that an asset is deprecated, and lets the campaign run.
+func (s *site) deprecate(asset string) {
 	s.t.Helper()
 	from := len(s.server.Events())
-	s.server.Put(asset, "deprecation", fmt.Sprintf(`{"deprecated":%t,"note":"","actor":"urn:li:corpuser:ada"}`, deprecated))
+	s.server.Put(asset, "deprecation", `{"deprecated":true,"note":"","actor":"urn:li:corpuser:ada"}`)
 	s.write("events.jsonl", string(s.server.Events()[from]))
-	s.OK(s.t, "changes", "import", filepath.Join(s.Dir, "events.jsonl"))
+	s.Fails(s.t, 1, "", "changes", "apply", filepath.Join(s.Dir, "events.jsonl"))
 }
 
 func TestAQuarantineShowsOnTheAgentTheModelAndTheRollingDocument(t *testing.T) {
@@ -152,14 +155,12 @@ func TestAQuarantineShowsOnTheAgentTheModelAndTheRollingDocument(t *testing.T) {
 		const agent = "urn:li:aiAgent:theirs"
 		s.server.Put(agent, "aiAgentInfo", `{"name":"Theirs","created":{"time":1,"actor":"urn:li:corpuser:ada"},"lastModified":{"time":1,"actor":"urn:li:corpuser:ada"}}`)
 		s.server.Put(model, "mlModelProperties", `{"name":"churn"}`)
-		s.write("config.yaml", "datahub: {agents: {pricing: '"+agent+"'}}")
+		s.write("config.yaml", "datahub: {agents: {pricing: '"+agent+"'}}\nimpact: {quarantine: [stale, at-risk]}")
 		held := s.add(2, "pricing", standin.Orders, model)
 		s.add(1, "support", standin.Orders)
 		s.publish(0)
 
-		s.server.Remove(model)
-		s.server.Put(model, "mlModelProperties", `{"name":"churn"}`)
-		s.deprecate(model, true)
+		s.deprecate(model)
 		s.wantRolling(standin.Orders, "**Decisions:** 3\n", "**In quarantine:** 2\n", "## Latest in quarantine\n\n- "+datahub.Link(held[1]))
 		var subjects []string
 		for _, incident := range s.server.URNs("incident") {
@@ -171,7 +172,7 @@ func TestAQuarantineShowsOnTheAgentTheModelAndTheRollingDocument(t *testing.T) {
 			t.Errorf("the incidents are on %q", subjects)
 		}
 
-		s.OK(t, "prune", "--before", "2026-04-01", "--yes")
+		s.OK(t, "prune", "--before", "2026-04-01")
 		s.publish(0)
 		s.wantText(writeback.DecisionsIncidentURN(agent), "incidentInfo", "status.state", "RESOLVED")
 	})

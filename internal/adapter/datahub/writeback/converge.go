@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
-	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 )
 
 const (
@@ -79,14 +78,11 @@ func Converge(ctx context.Context, client *datahub.Client, aspect string, urns [
 // lacks, which a write would create. It stands in for PATCH, which the web application's
 // proxy does not pass on, and which some versions get wrong.
 func Amend(ctx context.Context, client *datahub.Client, aspect string, urns []string, edit func(urn string, value Object) bool) error {
-	err := converge(ctx, client, aspect, urns, false, edit)
-	if errors.Is(err, errDropped) {
-		return retry.Permanent(err)
-	}
-	return err
+	return converge(ctx, client, aspect, urns, false, edit)
 }
 
-var errDropped = errors.New("did not read back as written; check DataHub's version and its log")
+// ErrDropped means that DataHub accepted a write and did not store it.
+var ErrDropped = errors.New("did not read back as written; check DataHub's version and its log")
 
 func converge(ctx context.Context, client *datahub.Client, aspect string, urns []string, create bool, edit func(string, Object) bool) error {
 	var failure error
@@ -120,7 +116,7 @@ func converge(ctx context.Context, client *datahub.Client, aspect string, urns [
 		case open == nil:
 			return nil
 		case round > 0 && failure == nil:
-			return fmt.Errorf("DataHub accepted the write, but %s of %s %w", aspect, open[0], errDropped)
+			return fmt.Errorf("DataHub accepted the write, but %s of %s %w", aspect, open[0], ErrDropped)
 		case failure != nil && (round == maxRounds || !lostRace(failure)):
 			return failure
 		}
