@@ -98,7 +98,9 @@ def lineage() -> list[str]:
             for path, edge in relationships(schema, []):
                 role = "upstream" if edge.get("isUpstream", True) else "downstream"
                 if edge.get("isLineage"):
-                    rows.append(f"{entity} {name} {'.'.join(path)} {edge['name']} {role}")
+                    rows.append(
+                        f"{entity} {name} {'.'.join(path)} {edge['name']} {role}"
+                    )
     return sorted(rows)
 
 
@@ -171,5 +173,7 @@ def edit(url: str, dataset: str, document: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    commands: dict[str, Any] = {run.__name__: run for run in (validate, lineage, embed, ingest, edit)}
+    commands: dict[str, Any] = {
+        run.__name__: run for run in (validate, lineage, embed, ingest, edit)
+    }
     json.dump(commands[sys.argv[1]](*sys.argv[2:]), sys.stdout)
