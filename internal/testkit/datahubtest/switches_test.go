@@ -110,3 +110,38 @@ func TestChangeLog(t *testing.T) {
 	server.Set(datahubtest.Switches{Denied: []string{datahubtest.GetEvents}})
 	on.wantStatus(403, "GET", poll, "")
 }
+
+func TestPatchesFailWhereDataHubsDo(t *testing.T) {
+	const patch = `{"arrayPrimaryKeys":{"tags":["tag","attribution␟source"]},"patch":[{"op":"add","path":"/tags/urn:li:tag:a/","value":{"tag":"urn:li:tag:a"}}]}`
+	for _, c := range []struct {
+		switches datahubtest.Switches
+		prefix   string
+		status   int
+	}{
+		{status: 200}, {prefix: "/api/gms", status: 404},
+		{datahubtest.Switches{ProxyPatches: true}, "/api/gms", 200}, {datahubtest.Switches{BrokenPatchPaths: true}, "", 500},
+	} {
+		server, on := standIn(t)
+		server.Set(c.switches)
+		on.wantStatus(c.status, "PATCH", c.prefix+pathOf(datahubtest.Orders)+"/globalTags", patch)
+	}
+}
+
+func TestAnOwnerPatchMergesCustomOwnerships(t *testing.T) {
+	const custom = `{"owner":"urn:li:corpuser:ann","type":"CUSTOM","typeUrn":"urn:li:ownershipType:NAME"}`
+	server, on := standIn(t)
+	server.Put(datahubtest.Orders, "ownership", `{"owners":[`+strings.Replace(custom, "NAME", "a", 1)+`,`+strings.Replace(custom, "NAME", "b", 1)+`]}`)
+	on.wantStatus(200, "PATCH", pathOf(datahubtest.Orders)+"/ownership",
+		`{"arrayPrimaryKeys":{"owners":["owner","type"]},"patch":[{"op":"add","path":"/owners/urn:li:corpuser:bo/NONE","value":{"owner":"urn:li:corpuser:bo","type":"NONE"}}]}`)
+	on.wantAspect(datahubtest.Orders, "ownership", "owners.typeUrn", "urn:li:ownershipType:b")
+}
+
+func TestAnIngestionErasesOthersCustomProperties(t *testing.T) {
+	for incremental, want := range map[bool][]string{false: nil, true: {"mark"}} {
+		server, on := standIn(t)
+		server.Set(datahubtest.Switches{IncrementalProperties: incremental})
+		server.Put(datahubtest.Orders, "datasetProperties", `{"customProperties":{"ours":"mark"}}`)
+		server.Load(datahubtest.ExampleCatalog())
+		on.wantAspect(datahubtest.Orders, "datasetProperties", "customProperties.ours", want...)
+	}
+}
