@@ -68,12 +68,19 @@ func groupByName(entities []string) map[string][]string {
 // calls and the origins of tables.
 func (s *Subject) FollowsLinks() bool { return s.Rules >= 2 }
 
-// Assets returns the changed asset, then those downstream of it.
+// Assets returns the changed asset, then its siblings and those downstream of it.
 func (s *Subject) Assets() []string {
 	if s.Asset == "" {
 		return nil
 	}
-	return append([]string{s.Asset}, slices.Sorted(maps.Keys(s.Sources))...)
+	return slices.Concat([]string{s.Asset}, s.siblings(), slices.Sorted(maps.Keys(s.Sources)))
+}
+
+func (s *Subject) siblings() []string {
+	if s.Reach == nil {
+		return nil
+	}
+	return s.Reach.Siblings
 }
 
 // Names returns each [usage.NameKey] under which a dependency can match.
@@ -108,7 +115,15 @@ func (s *Subject) path(to string) []string {
 func (s *Subject) matches(item *dbom.Item) []string {
 	switch {
 	case item.URN == "":
-		return namedBy(item, s.byName)
+		datasets := namedBy(item, s.byName)
+		for i, dataset := range datasets {
+			if slices.Contains(s.siblings(), dataset) {
+				datasets[i] = s.Asset
+			}
+		}
+		return datasets
+	case slices.Contains(s.siblings(), item.URN):
+		return []string{s.Asset}
 	case item.URN == s.Asset || s.Sources[item.URN] != "":
 		return []string{item.URN}
 	}

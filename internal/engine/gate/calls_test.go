@@ -227,7 +227,6 @@ func TestAWriteSeesALabelThatWasJustAdded(t *testing.T) {
 func TestOurOwnMarksChangeNoFact(t *testing.T) {
 	t.Parallel()
 	g, hub := liveShop(t)
-	hub.Set(standin.Switches{Agents: true})
 	_, before := judge(t, g, describing("value_bands"))
 	hub.Put(table("value_bands"), "globalTags", `{"tags":[{"tag":"urn:li:tag:counterfoil-held"}]}`)
 	hub.Put("urn:li:aiAgent:steward", "upstreamLineage", `{"upstreams":[{"dataset":"`+table("value_bands")+`","type":"VIEW"}]}`)

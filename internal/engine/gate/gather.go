@@ -178,7 +178,7 @@ func (g *Gate) Survey(ctx context.Context, target *Target) *catalog.Reach {
 	}
 	reach := g.Catalog.Descendants(ctx, target.URN, math.MaxInt, maxConsumers)
 	direct, total, nearest := 0, 0, map[string]int{}
-	for _, entity := range reach.Order {
+	for _, entity := range reach.Distinct() {
 		// The proxy registers agents as readers, which must not make the next write riskier.
 		if entityType := urn.Type(entity); entityType != "aiAgent" {
 			total++

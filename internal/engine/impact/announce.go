@@ -139,13 +139,10 @@ func (s *Summary) Describe(quote func(string) string) string {
 	return strings.Join(clauses, "; ")
 }
 
-// incidentTypes are the types of entity that DataHub lets an incident be about.
-var incidentTypes = []string{"dataset", "chart", "dashboard", "dataFlow", "dataJob"}
-
 // IncidentURN returns the one incident that an asset can have of ours, or "" if
 // DataHub has no incidents for its type.
 func IncidentURN(asset string) string {
-	if !slices.Contains(incidentTypes, urn.Type(asset)) {
+	if !urn.TakesIncidents(asset) {
 		return ""
 	}
 	sum := sha256.Sum256([]byte(asset))

@@ -121,7 +121,7 @@ func (k *trap) before(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		if r.Method == http.MethodGet || strings.HasSuffix(r.URL.Path, "/batchGet") {
+		if r.Method == http.MethodGet || strings.HasSuffix(r.URL.Path, "/batchGet") || strings.HasSuffix(r.URL.Path, "/graphql") {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -139,8 +139,8 @@ func (k *trap) before(next http.Handler) http.Handler {
 }
 
 func TestKillAtEachOutsideWrite(t *testing.T) {
-	// The incident, the Documents, their marks and the notification.
-	const writes = 4
+	// The incident, the Documents, their marks, the agent, its incident, the rolling Document and the notification.
+	const writes = 7
 	for step := range 2*writes + 1 {
 		t.Run(fmt.Sprint(step), func(t *testing.T) {
 			dbtest.Each(t, func(t *testing.T, database string) {

@@ -97,7 +97,7 @@ func (t *tracer) trace(ctx context.Context, c *campaign) error {
 	if !c.rules().FollowsLinks() {
 		return nil
 	}
-	c.Reach = new(statement.Reach)
+	c.Reach = &statement.Reach{Siblings: spread.Siblings[c.Asset]}
 	if err := t.describe(ctx, c, spread); err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (t *tracer) describe(ctx context.Context, c *campaign, spread *catalog.Spre
 		}
 	}
 	for _, entity := range spread.Order {
-		d := statement.Descendant{Parents: slices.Sorted(slices.Values(spread.Parents[entity]))}
+		d := statement.Descendant{Parents: slices.Sorted(slices.Values(spread.Parents[entity])), Siblings: spread.Siblings[entity]}
 		d.Transient = slices.Contains(transientTypes, urn.Type(entity)) || assets[entity] != nil && assets[entity].Storage == catalog.View
 		if effect, known := spread.Effects[entity]; known && !effect.All && !effect.Unknown {
 			d.Narrowed, d.Columns = true, effect.Columns
@@ -156,7 +156,7 @@ func (t *tracer) describe(ctx context.Context, c *campaign, spread *catalog.Spre
 }
 
 // transientTypes are the types of entity that hold no data of their own.
-var transientTypes = []string{"dataJob", "dataFlow", "chart", "dashboard", "query", "schemaField"}
+var transientTypes = []string{"dataJob", "dataFlow", "chart", "dashboard", "query", "schemaField", "dataProcess", "metric", "semanticModel", "api", "service"}
 
 // findApart notes when each descendant was not built from the asset.
 func (t *tracer) findApart(ctx context.Context, c *campaign) error {

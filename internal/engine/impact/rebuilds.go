@@ -2,6 +2,8 @@ package impact
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
@@ -41,7 +43,7 @@ func (c *campaign) learnRebuilds(ctx context.Context, l *ledger.Ledger) (news bo
 		c.Reach = new(statement.Reach)
 	}
 	m := &mending{c: c, ledger: l, mended: c.mendedAt(), done: map[string]statement.Descendant{}}
-	for _, entity := range c.rules().Assets()[1:] {
+	for _, entity := range slices.Sorted(maps.Keys(c.Sources)) {
 		d, err := m.of(ctx, entity)
 		if err != nil {
 			return false, err
@@ -96,7 +98,8 @@ func (m *mending) of(ctx context.Context, entity string) (statement.Descendant, 
 
 // rebuilt takes the times of what a table is built from, and returns its own.
 func (m *mending) rebuilt(ctx context.Context, table string, bad, unknown time.Time) (badUntil, unknownUntil time.Time, err error) {
-	first, err := feed.RebuildAfter(ctx, m.ledger, table, bad)
+	siblings := m.c.Reach.Downstream[table].Siblings
+	first, err := feed.RebuildAfter(ctx, m.ledger, table, bad, siblings...)
 	if err != nil {
 		return bad, unknown, err
 	}
@@ -106,7 +109,7 @@ func (m *mending) rebuilt(ctx context.Context, table string, bad, unknown time.T
 	if !first.Reported {
 		return bad, materiality.Forever, nil
 	}
-	sure, err := feed.RebuildAfter(ctx, m.ledger, table, unknown)
+	sure, err := feed.RebuildAfter(ctx, m.ledger, table, unknown, siblings...)
 	return doneAt(first), doneAt(sure), err
 }
 

@@ -220,6 +220,9 @@ func (w *world) expect(id, state, mark string) {
 // incidents returns the states of all incidents.
 func (w *world) incidents() (states []string) {
 	for _, incident := range w.hub.URNs("incident") {
+		if strings.Contains(incident, ":counterfoil.decisions.") {
+			continue // It is an agent's.
+		}
 		info, _ := w.hub.Aspect(incident, "incidentInfo")
 		states = append(states, info["status"].(map[string]any)["state"].(string))
 	}

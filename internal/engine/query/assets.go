@@ -67,11 +67,15 @@ func (s *Service) resolveAsset(ctx context.Context, name string) (namedAsset, er
 		return namedAsset{}, err
 	}
 	table := unquoted.Replace(name)
+	fitting, err := s.everSeen().Distinct(ctx, slices.DeleteFunc(slices.Clone(known), func(asset string) bool {
+		return !endAlike(ShortName(asset), table) && !strings.EqualFold(ShortName(asset), name) && !strings.EqualFold(asset, name)
+	}))
+	if err != nil {
+		return namedAsset{}, fmt.Errorf("cannot read the catalog: %w; give the asset's exact URN", err)
+	}
 	var found []namedAsset
-	for _, asset := range known {
-		if endAlike(ShortName(asset), table) || strings.EqualFold(ShortName(asset), name) || strings.EqualFold(asset, name) {
-			found = append(found, namedAsset{urn: asset})
-		}
+	for _, asset := range fitting {
+		found = append(found, namedAsset{urn: asset})
 	}
 	if found, err = s.addSpelled(ctx, found, table); err != nil {
 		return namedAsset{}, err

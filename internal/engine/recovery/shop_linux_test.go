@@ -145,7 +145,8 @@ func (s *shop) expectClosure(plan string, runs []string) {
 	s.expectReceipts("run", 2*len(runs))
 	s.expectReceipts("outcome", len(runs))
 	s.expectIncident("RESOLVED")
-	if incidents := s.hub.URNs("incident"); len(incidents) != 1 {
+	ofAgent := func(incident string) bool { return strings.Contains(incident, ":counterfoil.decisions.") }
+	if incidents := slices.DeleteFunc(s.hub.URNs("incident"), ofAgent); len(incidents) != 1 {
 		s.Errorf("DataHub has the incidents %q", incidents)
 	}
 	s.OK(s, "doctor")

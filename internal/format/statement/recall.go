@@ -27,6 +27,8 @@ type Recall struct {
 
 // A Reach is what a catalog said of how far a campaign's changes get.
 type Reach struct {
+	// Siblings are the other URNs of the campaign's asset.
+	Siblings []string `json:"siblings,omitempty"`
 	// Downstream has the entities of the campaign's [Lineage].
 	Downstream map[string]Descendant `json:"downstream,omitempty"`
 	// Traced are datasets of which all origins are known, and Untraced those that may be
@@ -40,6 +42,8 @@ type Reach struct {
 // A Descendant is an entity that is built from a campaign's asset.
 type Descendant struct {
 	Parents []string `json:"parents,omitempty"`
+	// Siblings are its other URNs, for any of which a rebuild may be reported.
+	Siblings []string `json:"siblings,omitempty"`
 	// Transient says that it keeps no rows, as a view or a job.
 	Transient bool `json:"transient,omitzero"`
 	// Narrowed says that the changes reach only its Columns.

@@ -122,7 +122,7 @@ func TestShadowModeOnlyRecords(t *testing.T) {
 
 func TestChaperoneBugTaggingARefusedURNCreatesIt(t *testing.T) {
 	w := parallelWorld(t)
-	before, a := w.hub.URNs(""), w.agent()
+	before, a := w.hub.URNs("dataset"), w.agent()
 	require.Equal(t, "deny", a.call(describe("dim_customer", "x")).Get(verdictPath+".verdict").Str)
 	a.call(read("dim_customer"))
 	// An asset can also go between the verdict and the tag.
@@ -132,7 +132,7 @@ func TestChaperoneBugTaggingARefusedURNCreatesIt(t *testing.T) {
 	w.hub.Remove(dataset("support_tickets"))
 	w.hub.Heal()
 	w.drain()
-	require.Equal(t, slices.DeleteFunc(before, func(s string) bool { return s == dataset("support_tickets") }), w.hub.URNs(""))
+	require.Equal(t, slices.DeleteFunc(before, func(s string) bool { return s == dataset("support_tickets") }), w.hub.URNs("dataset"))
 }
 
 // drain runs a proxy until nothing is pending for DataHub.
@@ -149,7 +149,6 @@ func (w *world) drain() {
 func TestWriteBackKeepsTagsAndAddsProposalsAndOwners(t *testing.T) {
 	w := parallelWorld(t)
 	w.configure("proxy: {owners: ['urn:li:corpGroup:crm']}")
-	w.hub.Set(datahubtest.Switches{Agents: true})
 	w.hub.Fail(datahubtest.Fault{Match: datahubtest.Writes, Status: outage.Status})
 	a := w.agent("--actor", "catalog-bot")
 	a.call(read("customers"))

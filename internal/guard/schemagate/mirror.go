@@ -1,6 +1,7 @@
 package schemagate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -70,17 +71,16 @@ func (g *Gate) mirror(ctx context.Context, proposal string) error {
 		wanted = by.Tags
 		contained = slices.DeleteFunc(slices.Clone(by.Contained), missing)
 	}
-	if err := g.mirrorTags(ctx, proposal, wanted); err != nil {
-		return err
-	}
+	// A tag that cannot be written must not hold up the incident.
+	untagged := g.mirrorTags(ctx, proposal, wanted)
 	incident := Incident{
 		Proposal: proposal, Assets: contained, Created: by.Created, Upheld: state == Upheld, Ending: endings[state],
 		Text: by.markdown() + fmt.Sprintf("\n`counterfoil plans %s` shows it.\n", hashid.Short(by.ID)),
 	}
 	if err := g.Marker.SetIncident(ctx, incident); err != nil || state == Pending || state == "" {
-		return err
+		return cmp.Or(err, untagged)
 	}
-	return g.writeDecision(ctx, by, state, slices.DeleteFunc(assets, missing))
+	return cmp.Or(g.writeDecision(ctx, by, state, slices.DeleteFunc(assets, missing)), untagged)
 }
 
 // mirrorTags takes a tag off only with the last review that wants it there.

@@ -146,6 +146,13 @@ func TestWhatDataHubMissedStaysPending(t *testing.T) {
 	assert.Contains(t, c.tags(billing), contained)
 }
 
+func TestAnIncidentDoesNotWaitBehindATag(t *testing.T) {
+	c := online(t, "")
+	c.hub.Fail(datahubtest.Fault{Status: http.StatusForbidden, Match: func(r datahubtest.Request) bool { return r.Write && strings.HasSuffix(r.Path, "/dataset") }})
+	assert.Contains(t, c.gate(dropInsurer).Stderr, "DataHub has not been told")
+	assert.Equal(t, []string{"ACTIVE"}, c.incidents())
+}
+
 func TestATableThatOnlyTheFileHasIsNotCreatedInDataHub(t *testing.T) {
 	c := offline(t)
 	c.hub = datahubtest.New(t)

@@ -63,6 +63,7 @@ var notDerived = map[string]string{
 	"refusals":          "a refused run has no receipt",
 	"tokens":            "tokens are credentials, and in no receipt",
 	"sign_ins":          "sessions are credentials, and in no receipt",
+	"published_uses":    "it says what a DataHub was told; publish --recheck adds what it lacks",
 	"jobs":              "a job only asks for what the ledger says to be delivered elsewhere",
 	"change_sets":       "changes are input; the campaigns that they opened do not depend on them",
 	"change_head":       "it numbers the sets of changes, which are input",
