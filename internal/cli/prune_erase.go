@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/erasure"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
@@ -52,11 +53,11 @@ func finishErasure(ctx context.Context, e *env, o *pruneOptions, p *retention.Pr
 
 // removeDocuments does at once what pruning has left for DataHub.
 func removeDocuments(ctx context.Context, e *env, p *retention.Pruner) error {
-	left := func() (int64, error) {
-		waiting, failed, err := jobs.Tally(ctx, p.Ledger, jobs.Unpublish)
+	left := func(kind string) (int64, error) {
+		waiting, failed, err := jobs.Tally(ctx, p.Ledger, kind)
 		return waiting + failed, err
 	}
-	n, err := left()
+	n, err := left(jobs.Unpublish)
 	if n == 0 || err != nil {
 		return err
 	}
@@ -71,11 +72,14 @@ func removeDocuments(ctx context.Context, e *env, p *retention.Pruner) error {
 	if outage != nil {
 		return fmt.Errorf("%w; counterfoil serve or counterfoil publish tries again", outage)
 	}
-	n, err = left()
+	n, err = left(jobs.Unpublish)
+	if n == 0 && err == nil {
+		n, err = left(writeback.KindUsage) // An asset's rolling Document can still show a receipt.
+	}
 	if n == 0 || err != nil {
 		return err
 	}
-	return fmt.Errorf("%d could not be removed; counterfoil publish says why", n)
+	return fmt.Errorf("%d could not be removed or rewritten; counterfoil publish says why", n)
 }
 
 func remainsOfErasure(e *env, o *pruneOptions, p *retention.Pruner, erased erasure.Result) []string {

@@ -2,20 +2,27 @@ package datahub_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/events"
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/gates"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -47,6 +54,8 @@ func (c *contract) check(err error) {
 	}
 }
 
+func (c *contract) gates() *gates.Writer { return &gates.Writer{Client: c.client} }
+
 func (c *contract) dataset(name string) string {
 	return fmt.Sprintf("urn:li:dataset:(urn:li:dataPlatform:postgres,%s.%s,DEV)", c.prefix, name)
 }
@@ -65,7 +74,7 @@ func (c *contract) read(entity, aspect string) datahub.Aspect {
 // await allows for the indexes and the event log, which lag.
 func (c *contract) await(what string, done func(*catalog.Catalog) bool) {
 	c.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(metadata.Live(c.client, time.Minute)); time.Sleep(time.Second) {
+	for deadline := time.Now().Add(3 * time.Minute); !done(metadata.Live(c.client, time.Minute)); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			c.Fatalf("never saw %s", what)
 		}
@@ -81,9 +90,7 @@ func TestContractReadingInventsNothing(t *testing.T) {
 	}
 	present, absent := c.dataset("present"), c.dataset("absent")
 	c.check(c.write(present, "datasetProperties", `{"name":"present"}`, ""))
-	if err := c.client.Patch(t.Context(), absent, "datasetProperties", datahub.Patch{Add: map[string][]byte{"/name": []byte(`"x"`)}}); !errors.Is(err, datahub.ErrNotFound) {
-		t.Errorf("patching what is absent: %v", err)
-	}
+	c.check(c.gates().SetTag(t.Context(), absent, "ours", true))
 	exists, err := c.client.Exists(t.Context(), present, absent)
 	c.check(err)
 	if !exists[present] || exists[absent] {
@@ -109,14 +116,12 @@ func TestContractWritesCanBeConditional(t *testing.T) {
 	}
 }
 
-func TestContractAPatchKeepsOtherTags(t *testing.T) {
+func TestContractATagKeepsTheOthers(t *testing.T) {
 	c := newContract(t)
 	orders := c.dataset("orders")
 	c.check(c.write(orders, "globalTags", `{"tags":[{"tag":"urn:li:tag:theirs"},{"tag":"urn:li:tag:old"}]}`, ""))
-	c.check(c.client.Patch(t.Context(), orders, "globalTags", datahub.Patch{
-		Keys: map[string][]string{"tags": {"tag", "attribution␟source"}},
-		Add:  map[string][]byte{"/tags/urn:li:tag:ours/": []byte(`{"tag":"urn:li:tag:ours"}`)}, Remove: []string{"/tags/urn:li:tag:old"},
-	}))
+	c.check(c.gates().SetTag(t.Context(), orders, "ours", true))
+	c.check(c.gates().SetTag(t.Context(), orders, "old", false))
 	assets, err := metadata.Live(c.client, time.Minute).Assets(t.Context(), orders)
 	c.check(err)
 	if !slices.Equal(assets[orders].Labels.Tags, []string{"urn:li:tag:ours", "urn:li:tag:theirs"}) {
@@ -180,5 +185,27 @@ func TestContractAChangeCanBePolled(t *testing.T) {
 	c.check(c.write(c.dataset("orders"), "datasetProperties", `{"name":"orders"}`, ""))
 	c.await("the event", func(*catalog.Catalog) bool {
 		return slices.ContainsFunc(poll(), func(event []byte) bool { return bytes.Contains(event, []byte(c.dataset("orders"))) })
+	})
+}
+
+func TestContractThePollerProvesThatItHasCaughtUp(t *testing.T) {
+	c := newContract(t)
+	c.check(events.CanPoll(t.Context(), c.client))
+	orders, store := c.dataset("orders"), &feed.Store{Ledger: dbtest.Ledger(t, t.TempDir(), "")}
+	c.check(c.write(orders, "deprecation", `{"deprecated":true,"note":"","actor":"urn:li:corpuser:datahub"}`, ""))
+	written := time.Now()
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() {
+		(&events.Poller{Store: store, Client: c.client, Backfill: time.Hour, Log: slog.New(slog.DiscardHandler)}).Run(ctx)
+	})
+	c.await("the change, and the end of the topic", func(*catalog.Catalog) bool {
+		state, err := feed.StateOf(ctx, store.Ledger, feed.Poll)
+		c.check(err)
+		sets, err := feed.Sets(ctx, store.Ledger, 0, 100_000)
+		c.check(err)
+		return state.SeenUntil.After(written) && slices.ContainsFunc(sets, func(set feed.StoredSet) bool { return set.Asset() == orders })
 	})
 }

@@ -84,10 +84,14 @@ func (s *Service) called(ctx context.Context, name string) (found []namedAsset, 
 		return nil, nil, err
 	}
 	table := unquoted.Replace(name)
-	for _, asset := range known {
-		if endAlike(ShortName(asset), table) || strings.EqualFold(ShortName(asset), name) || strings.EqualFold(asset, name) {
-			found = append(found, namedAsset{urn: asset})
-		}
+	fitting, err := s.everSeen().Distinct(ctx, slices.DeleteFunc(slices.Clone(known), func(asset string) bool {
+		return !endAlike(ShortName(asset), table) && !strings.EqualFold(ShortName(asset), name) && !strings.EqualFold(asset, name)
+	}))
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot read the catalog: %w; give the asset's exact URN", err)
+	}
+	for _, asset := range fitting {
+		found = append(found, namedAsset{urn: asset})
 	}
 	found, err = s.addSpelled(ctx, found, table)
 	return found, known, err

@@ -68,6 +68,7 @@ var notDerived = map[string]string{
 	"sign_in_links":     "links are credentials, and in no receipt",
 	"form_answers":      "it remembers for a while how the console answered each form",
 	"plan_notes":        "it holds reviewers' encrypted words, which are in no receipt",
+	"published_uses":    "it says what a DataHub was told; publish --recheck adds what it lacks",
 	"jobs":              "a job only asks for what the ledger says to be delivered elsewhere",
 	"change_sets":       "changes are input; the campaigns that they opened do not depend on them",
 	"change_head":       "it numbers the sets of changes, which are input",

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -32,11 +31,14 @@ type target struct {
 
 // onEachServer runs a test against the stand-in, and against a real DataHub if
 // COUNTERFOIL_TEST_DATAHUB_URL names one.
-func onEachServer(t *testing.T, test func(target)) {
+func onEachServer(t *testing.T, test func(target)) { onServers(t, true, test) }
+
+// onServers is [onEachServer] for a test that need not be tidy.
+func onServers(t *testing.T, tidy bool, test func(target)) {
 	t.Run("stand-in", func(t *testing.T) {
 		server := datahubtest.New(t)
 		t.Cleanup(func() {
-			if left := server.URNs(""); len(left) > 0 {
+			if left := server.URNs(""); tidy && len(left) > 0 {
 				t.Errorf("the test would leave %q on a real server", left)
 			}
 		})
@@ -213,32 +215,14 @@ func TestContractValidation(t *testing.T) {
 	})
 }
 
-func tagPatch(add, remove string) datahub.Patch {
-	return datahub.Patch{
-		Keys:   map[string][]string{"tags": {"tag", "attribution␟source"}},
-		Add:    map[string][]byte{"/tags/" + add + "/": fmt.Appendf(nil, `{"tag":%q}`, add)},
-		Remove: []string{"/tags/" + remove + "/"},
-	}
-}
-
-func TestContractPatches(t *testing.T) {
+func TestContractAPatchCreatesItsEntity(t *testing.T) {
 	onEachServer(t, func(t target) {
-		const ours, next, theirs = "urn:li:tag:counterfoil-test-a", "urn:li:tag:counterfoil-test-b", "urn:li:tag:counterfoil-test-c"
+		const tag = "urn:li:tag:counterfoil-test"
 		dataset := t.newDataset()
-		if err := t.client.Patch(t.Context(), dataset, "globalTags", tagPatch(ours, next)); !errors.Is(err, datahub.ErrNotFound) {
-			t.Errorf("patching nothing gave %v", err)
-		}
-		t.wantExists(dataset, false)
 		t.wantStatus(200, "PATCH", pathOf(dataset)+"/globalTags",
-			`{"arrayPrimaryKeys":{"tags":["tag"]},"patch":[{"op":"add","path":"/tags/`+theirs+`","value":{"tag":"`+theirs+`"}}]}`)
+			`{"arrayPrimaryKeys":{"tags":["tag"]},"patch":[{"op":"add","path":"/tags/`+tag+`","value":{"tag":"`+tag+`"}}]}`)
 		t.wantExists(dataset, true)
-
-		for range 2 {
-			must(t, t.client.Patch(t.Context(), dataset, "globalTags", tagPatch(ours, next)))
-			t.wantAspect(dataset, "globalTags", "tags.tag", ours, theirs)
-		}
-		must(t, t.client.Patch(t.Context(), dataset, "globalTags", tagPatch(next, ours)))
-		t.wantAspect(dataset, "globalTags", "tags.tag", next, theirs)
+		t.wantAspect(dataset, "globalTags", "tags.tag", tag)
 	})
 }
 

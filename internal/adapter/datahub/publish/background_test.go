@@ -32,14 +32,14 @@ func (s *site) background(gather time.Duration) {
 func (s *site) await(documents int) {
 	s.t.Helper()
 	servetest.Eventually(s.t, "all is published", func() bool {
-		return len(s.server.URNs("document")) == documents && s.jobs() == 0
+		return len(s.server.Receipts()) == documents && s.jobs() == 0
 	})
 }
 
 func TestATrickleIsGathered(t *testing.T) {
 	t.Parallel()
 	eachSite(t, func(t *testing.T, s *site) {
-		const gather, requestsPerPass = time.Second, 5
+		const gather, requestsPerPass = time.Second, 10
 		s.background(gather)
 		began := time.Now()
 		for range 30 {
