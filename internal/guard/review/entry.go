@@ -18,6 +18,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/action"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/rights"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/schemagate"
@@ -60,12 +61,9 @@ func (s State) Tone() string { return stateLabels[s][1] }
 // Open reports whether someone still has to act.
 func (s State) Open() bool { return s == Waiting || s == Ready || s == Started || s == Unfinished }
 
-// agentsKind is that of the calls which an agent makes itself once they are approved.
-const agentsKind = "action"
-
 // KindNames are by the kind of plan.
 var KindNames = map[string]string{
-	recovery.Kind: "Recovery", proxy.Kind: "Held call", agentsKind: "Held call", schemagate.Kind: "Schema change", rights.Kind: "Rights event",
+	recovery.Kind: "Recovery", proxy.Kind: "Held call", action.Kind: "Held call", schemagate.Kind: "Schema change", rights.Kind: "Rights event",
 }
 
 // An Entry is one plan in a few words, none of which is SQL or an argument.
@@ -97,7 +95,7 @@ type Entry struct {
 func (e Entry) KindName() string { return cmp.Or(KindNames[e.Kind], e.Kind) }
 
 // Appliable reports whether it is for people to apply the plan.
-func (e Entry) Appliable() bool { return e.Kind != agentsKind }
+func (e Entry) Appliable() bool { return e.Kind != action.Kind }
 
 func count(n int, noun string) string {
 	if n != 1 {
