@@ -117,9 +117,6 @@ func (l *findingList) noteLimits(s *impact.Summary) {
 	if l.unknown < s.Counts.Unknown || s.Counts.MoreUnknown && l.unknown == 0 {
 		l.e.notef("Add --all to list every unknown run.")
 	}
-	if s.NoCatalog {
-		l.e.notef("No catalog says what is built from the asset, so readers of other tables count as unaffected. Name one with --catalog.")
-	}
 	noteGaps(l.e, s.Gaps)
 }
 

@@ -110,6 +110,7 @@ func (c *Config) Read(whole any, dir string, flags []string) error {
 	if c.DataHub.URL == "none" {
 		c.DataHub.URL = ""
 	}
+	c.Impact.SourceTables = c.Catalog.SourceTables
 	return c.validate()
 }
 

@@ -184,10 +184,18 @@ func (s *Subject) traced(item *dbom.Item) bool {
 	untraced := func(dataset string) bool { return contains(s.Reach.Untraced, dataset) }
 	if item.URN == "" {
 		datasets := namedBy(item, s.catalogued)
-		return datasets != nil && !slices.ContainsFunc(datasets, untraced)
+		return !slices.ContainsFunc(datasets, untraced) && (datasets != nil || s.SourceTables().HasDependency(item))
 	}
 	// Until a table that is new to the ledger has been looked up, its schema shows that a catalog has it.
-	return contains(s.Reach.Traced, item.URN) || !untraced(item.URN) && item.Schema != ""
+	return contains(s.Reach.Traced, item.URN) || !untraced(item.URN) && (item.Schema != "" && !s.Reach.NamesOnly || s.SourceTables().HasDependency(item))
+}
+
+// SourceTables returns the tables that are taken to be built from no other.
+func (s *Subject) SourceTables() usage.SourceTables {
+	if s.Reach == nil {
+		return nil
+	}
+	return s.Reach.SourceTables
 }
 
 func contains(sorted []string, text string) bool {

@@ -22,7 +22,7 @@ type Terms struct {
 	Recall  *statement.Recall
 	// Sources maps each entity downstream of the asset to the next one on a path back to it.
 	Sources map[string]string
-	// Reach is nil if there was no catalog to ask, and Outage is set if it gave no answer.
+	// Reach is nil if lineage has no bearing or is turned off. Outage is set if the catalog gave no answer.
 	Reach  *statement.Reach
 	Outage bool
 	// RebuiltAt, if set, is when a person said that the tables downstream were rebuilt.

@@ -133,10 +133,16 @@ func (s *Subject) Horizon() time.Time {
 	for i := range s.Changes {
 		latest = later(latest, s.Changes[i].end())
 	}
-	if s.Reach != nil && len(s.Reach.Untraced)+len(s.Reach.Names) > 0 && slices.ContainsFunc(s.Changes, func(c Cause) bool { return c.Fault() }) {
+	if s.doubtsOrigins() && slices.ContainsFunc(s.Changes, func(c Cause) bool { return c.Fault() }) {
 		return later(latest, s.untracedUntil())
 	}
 	return latest
+}
+
+// doubtsOrigins reports whether some table may be of unknown origin.
+func (s *Subject) doubtsOrigins() bool {
+	r := s.Reach
+	return r != nil && (len(r.Untraced) > 0 || (len(r.Names) > 0 || r.NamesOnly) && !s.SourceTables().HasAll())
 }
 
 // untracedUntil returns until when a table of unknown origin may hold bad data.

@@ -43,8 +43,6 @@ type Summary struct {
 	// Downstream counts the entities that lineage led to.
 	Downstream int      `json:"downstream"`
 	Gaps       []string `json:"gaps,omitempty"`
-	// NoCatalog says, in the answer to a question, that there was no lineage to follow.
-	NoCatalog bool `json:"no_catalog,omitzero"`
 	// Quarantine lists the states that quarantine. It is empty in shadow mode.
 	Quarantine  []materiality.State `json:"quarantine"`
 	Counts      statement.Counts    `json:"counts"`

@@ -3,6 +3,8 @@ package impact
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -45,8 +47,8 @@ func (c *campaign) walkAgain(ctx context.Context, t *tracer) (news bool, err err
 		return false, err
 	}
 	next.addSources(c.Sources) // Findings rest on them, even if the catalog has since lost them.
-	if next.Reach == nil && c.Reach != nil {
-		return false, nil // This process has no catalog.
+	if c.described() && !next.described() || next.Reach == nil && c.Reach != nil {
+		return false, nil // This process has no catalog, or follows no lineage.
 	}
 	if _, err := next.learnRebuilds(ctx, t.ledger); err != nil {
 		return false, err
@@ -61,6 +63,11 @@ func (c *campaign) walkAgain(ctx context.Context, t *tracer) (news bool, err err
 	}
 	*c = next
 	return true, nil
+}
+
+// described reports whether the campaign's lineage came from a catalog or a feed.
+func (c *campaign) described() bool {
+	return c.Reach != nil && !c.Reach.NamesOnly
 }
 
 // retryLineage adds what an outage of the catalog kept a campaign from finding.
@@ -103,7 +110,8 @@ func (e *Engine) traceNewTables(ctx context.Context, t *tracer, c *campaign) (bo
 	return e.tryWalk(ctx, t, c)
 }
 
-// followCatalog assesses the runs again of each campaign that new lineage or a rebuild bears on.
+// followCatalog assesses the runs again of each campaign that new lineage, other
+// source tables or a rebuild bear on.
 func (e *Engine) followCatalog(ctx context.Context) error {
 	progress, err := feed.ProgressOf(ctx, e.Ledger)
 	if err != nil {
@@ -114,12 +122,34 @@ func (e *Engine) followCatalog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := e.followOrigins(ctx, t); err != nil {
+		return err
+	}
 	return e.catchUp(ctx, rebuildCursor, progress.Rebuilds, func(c *campaign) (bool, error) {
 		if c.mendedAt().IsZero() {
 			return false, nil
 		}
 		return c.learnRebuilds(ctx, e.Ledger)
 	})
+}
+
+// followOrigins walks again for each campaign that had no catalog, or other source tables.
+func (e *Engine) followOrigins(ctx context.Context, t *tracer) error {
+	fingerprint := 1 + int64(crc32.ChecksumIEEE(fmt.Appendf(nil, "%q %t", t.sources, t.present != nil)))
+	err := e.catchUp(ctx, originCursor, fingerprint, func(c *campaign) (bool, error) {
+		if c.Reach == nil {
+			return false, nil
+		}
+		gainsCatalog := c.Reach.NamesOnly && t.present != nil
+		if !gainsCatalog && (e.sourcesApplied.Load() || slices.Equal(c.Reach.SourceTables, t.sources)) {
+			return false, nil
+		}
+		return e.tryWalk(ctx, t, c)
+	})
+	if err == nil {
+		e.sourcesApplied.Store(true)
+	}
+	return err
 }
 
 // catchUp restates the campaigns that learn something, unless a cursor is at a count already.

@@ -25,6 +25,7 @@ const (
 	partCursor    = "impact parts"
 	lineageCursor = "impact lineage"
 	rebuildCursor = "impact rebuilds"
+	originCursor  = "impact origins"
 	assessLock    = "impact"
 )
 
@@ -52,6 +53,8 @@ type Engine struct {
 	touched map[int64]bool
 	// catalogDownUntil spares each of many changes the wait for one outage.
 	catalogDownUntil atomic.Int64
+	// sourcesApplied keeps two workers with different source tables from restating campaigns in turn.
+	sourcesApplied atomic.Bool
 }
 
 func (e *Engine) log() *slog.Logger {

@@ -31,6 +31,7 @@ type tracer struct {
 	// present may be nil.
 	present *catalog.Catalog
 	hops    int
+	sources usage.SourceTables
 	history *catalog.History
 	// ever has all the lineage that has held at some time.
 	ever     *catalog.Catalog
@@ -44,7 +45,7 @@ type usedTables struct{ datasets, names []string }
 func newTracer(l *ledger.Ledger, present *catalog.Catalog, settings Settings) *tracer {
 	history := feed.History(l, present)
 	return &tracer{
-		ledger: l, present: present, hops: settings.LineageHops, history: history,
+		ledger: l, present: present, hops: settings.LineageHops, sources: settings.SourceTables, history: history,
 		ever: history.Between(time.Time{}, time.Time{}), lineages: map[string]*catalog.Lineage{},
 	}
 }
@@ -75,9 +76,10 @@ func (t *tracer) trace(ctx context.Context, c *campaign) error {
 		return nil
 	}
 	progress, err := feed.ProgressOf(ctx, t.ledger)
-	if err != nil || t.present == nil && progress.Lineage == 0 {
+	if err != nil {
 		return err
 	}
+	namesOnly := t.present == nil && progress.Lineage == 0
 	t.ever.Forget(c.Asset)
 	spread := &catalog.Spread{}
 	if columns := c.columns(progress.Lineage > 0); columns != nil {
@@ -91,13 +93,13 @@ func (t *tracer) trace(ctx context.Context, c *campaign) error {
 	if spread.Err != nil {
 		return spread.Err
 	}
-	if !spread.Complete() || t.lostWithAsset(ctx, c) {
+	if !spread.Complete() || !namesOnly && t.lostWithAsset(ctx, c) {
 		c.Gaps = []string{GapLineageIncomplete}
 	}
 	if !c.rules().FollowsLinks() {
 		return nil
 	}
-	c.Reach = new(statement.Reach)
+	c.Reach = &statement.Reach{SourceTables: t.sources, NamesOnly: namesOnly}
 	if err := t.describe(ctx, c, spread); err != nil {
 		return err
 	}
@@ -255,11 +257,25 @@ func (t *tracer) sortByOrigin(ctx context.Context, c *campaign) error {
 	return nil
 }
 
-func (t *tracer) lineageOf(ctx context.Context, entity string) (l *catalog.Lineage, err error) {
-	if t.lineages[entity] == nil {
-		t.lineages[entity], err = t.ever.Lineage(ctx, entity)
+func (t *tracer) lineageOf(ctx context.Context, entity string) (*catalog.Lineage, error) {
+	if l := t.lineages[entity]; l != nil {
+		return l, nil
 	}
-	return t.lineages[entity], err
+	l, err := t.ever.Lineage(ctx, entity)
+	if err != nil {
+		return nil, err
+	}
+	if !l.Known && t.sources.HasDataset(entity) {
+		assets, err := t.ever.Assets(ctx, entity)
+		if err != nil {
+			return nil, err
+		}
+		// A view, or a model whose SQL could not be read, is built from something whatever the settings say.
+		asset := assets[entity]
+		l.Known = asset == nil || asset.Storage != catalog.View && asset.Definition == nil && len(l.Upstream) == 0
+	}
+	t.lineages[entity] = l
+	return l, nil
 }
 
 // origins tells whether an entity can rest on a campaign's asset in a way that its lineage lacks.

@@ -87,7 +87,7 @@ func (x *comparison) found(ctx context.Context, detail string, repair func(db.Se
 		if err := repair(tx); err != nil {
 			return err
 		}
-		for _, cursor := range []string{logCursor, lineageCursor, rebuildCursor} {
+		for _, cursor := range []string{logCursor, lineageCursor, originCursor, rebuildCursor} {
 			if err := rewind(cursor, 0)(tx); err != nil {
 				return err
 			}

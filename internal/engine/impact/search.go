@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -200,12 +201,33 @@ func (c *campaign) suspects(ctx context.Context, l *ledger.Ledger, size int64) i
 		if !scan(w, c.rules().BlindSpots()...) || !w.EndedSince.IsZero() && !list(l.LongRuns(ctx, w)) || !c.rules().FollowsLinks() {
 			return
 		}
-		if c.Reach != nil && !list(l.Candidates(ctx, w, map[ledger.Facet][]string{ledger.Assets: c.Reach.Untraced, ledger.Unresolved: c.Reach.Names})) {
+		if c.Reach != nil && !list(c.untracedReaders(ctx, l, w)) {
 			return
 		}
 		w.Horizon = materiality.Forever
 		scan(w, usage.HidesPast, usage.MayHideTurns)
 	}
+}
+
+// untracedReaders returns the sorted positions of the runs that may have read a table of unknown origin.
+func (c *campaign) untracedReaders(ctx context.Context, l *ledger.Ledger, w ledger.Window) ([]int64, error) {
+	names := c.Reach.Names
+	if sources := c.rules().SourceTables(); len(sources) > 0 && len(names) > 0 {
+		spellings, err := l.Names(ctx, ledger.Tables)
+		if err != nil {
+			return nil, err
+		}
+		doubted := map[string]bool{}
+		for _, spelling := range slices.DeleteFunc(spellings, sources.HasSpelling) {
+			doubted[usage.Key(urn.Encode(spelling))] = true
+		}
+		for _, entity := range c.Reach.Untraced {
+			dataset, _ := urn.ParseDataset(entity)
+			doubted[usage.Key(dataset.Name)] = true
+		}
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !doubted[name] })
+	}
+	return l.Candidates(ctx, w, map[ledger.Facet][]string{ledger.Assets: c.Reach.Untraced, ledger.Unresolved: names})
 }
 
 // A blindSearch gathers the runs that are unknown by their own receipts.

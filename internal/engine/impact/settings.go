@@ -19,6 +19,8 @@ type Settings struct {
 	Webhook           string              `yaml:"webhook" flag:"webhook" help:"the {URL} that hears of campaigns and of rights outcomes"`
 	ConsoleURL        string              `yaml:"console_url" help:"the {URL} at which people reach the console, for links in messages to the webhook"`
 	WebhookSecretFile string              `yaml:"webhook_secret_file" flag:"webhook-secret-file" path:"file" help:"a {file} with the secret that signs messages to the webhook"`
+	// SourceTables is the setting catalog.source_tables, which holds with no catalog too.
+	SourceTables []string `yaml:"-"`
 }
 
 // DefaultSettings quarantine the runs that are stale or at risk.

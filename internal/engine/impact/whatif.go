@@ -50,7 +50,6 @@ func (q Question) answer(ctx context.Context, l *ledger.Ledger, t *tracer, c *ca
 	if err := t.walk(asking, c); err != nil && q.CatalogTimeout == 0 {
 		return nil, fmt.Errorf("cannot read lineage: %w; to go without it, add --datahub none", err)
 	}
-	c.NoCatalog = c.travels() && t.hops > 0 && c.Reach == nil && c.Gaps == nil
 	for _, asset := range q.Downstream {
 		c.Sources[asset], c.subject = c.Asset, nil
 	}

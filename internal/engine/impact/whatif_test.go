@@ -54,7 +54,7 @@ func TestWhatIf(t *testing.T) {
 	})
 }
 
-func TestWhatIfWithNoCatalog(t *testing.T) {
+func TestWhatIfMatchesByName(t *testing.T) {
 	h := clitest.New(t, "")
 	h.OK(t, "compile", testenv.Path("testdata", "traces", "langgraph-python-openinference"))
 	h.Fails(t, 1, "name-match", "impact", orders, "--change", "field-removed", "--field", "net_total")

@@ -35,6 +35,10 @@ type Reach struct {
 	Untraced []string `json:"untraced,omitempty"`
 	// Names are the last parts of the names without a URN that were looked up for them.
 	Names []string `json:"names,omitempty"`
+	// SourceTables are the patterns of the tables that were taken to be built from no other.
+	SourceTables []string `json:"source_tables,omitempty"`
+	// NamesOnly says that there was no catalog and no stored lineage to ask.
+	NamesOnly bool `json:"names_only,omitzero"`
 }
 
 // A Descendant is an entity that is built from a campaign's asset.

@@ -128,6 +128,7 @@ func TestLongListsArePaged(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database string) {
 		const runs, decision = 130, `class="lead" href="/receipts/\w+`
 		w := newWorld(t, database)
+		w.write("config.yaml", `catalog: {source_tables: ["*"]}`)
 		docs := []*dbom.Document{w.run("other", datahubtest.Customers)}
 		for range runs {
 			docs = append(docs, w.run("pricing", datahubtest.Orders))

@@ -128,7 +128,6 @@ type whatIfAnswer struct {
 	Evidence
 	Supposed        []materiality.Cause `json:"supposed_changes"`
 	Recall          *statement.Recall   `json:"recall,omitzero"`
-	NoCatalog       bool                `json:"no_catalog,omitzero" jsonschema:"there was no lineage to follow, so readers of other tables count as unaffected"`
 	Assessments     []assessment        `json:"assessments"`
 	Counts          statement.Counts    `json:"counts"`
 	WouldQuarantine int                 `json:"would_quarantine"`
@@ -150,7 +149,7 @@ type assessment struct {
 func supposed(scope string, w *query.WhatIf) *whatIfAnswer {
 	answer := &whatIfAnswer{
 		Evidence: Evidence{Proof: query.VerifiedAtIngestion, Basis: whatIf, Scope: scope},
-		Recall:   w.Recall, NoCatalog: w.NoCatalog,
+		Recall:   w.Recall,
 		Supposed: w.Changes, Counts: w.Counts, WouldQuarantine: w.Quarantined, Since: w.Since, Gaps: w.Gaps, Warnings: w.Warnings, Page: w.Page,
 	}
 	for _, f := range w.Findings {
