@@ -3,7 +3,7 @@
 //
 // Usage:
 //
-//	counterfoil-verify --trust FILE [--complete] [--since CHECKPOINT] [--opening FILE] [--json] PATH...
+//	counterfoil-verify --trust FILE [--complete] [--recompute] [--since CHECKPOINT] [--opening FILE] [--json] PATH...
 //
 // The verdicts and reason codes are described in docs/reference/verify.md.
 package main

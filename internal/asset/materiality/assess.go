@@ -91,11 +91,7 @@ func (s *Subject) doubt(run *usage.Run) Finding {
 
 // usesAtAnyTime reports whether only its times clear a run.
 func (s *Subject) usesAtAnyTime(run *usage.Run) bool {
-	timeless := *run
-	timeless.Started, timeless.Ended, timeless.Items = time.Time{}, Forever, slices.Clone(run.Items)
+	timeless := run.Spanning(time.Time{}, Forever)
 	timeless.Gaps = usage.HidingGaps(run.Gaps)
-	for i := range timeless.Items {
-		timeless.Items[i].Started = time.Time{}
-	}
-	return s.Assess(&timeless).State != Unaffected
+	return s.Assess(timeless).State != Unaffected
 }

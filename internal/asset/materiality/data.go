@@ -108,11 +108,6 @@ func (s *Subject) mayUse(run *usage.Run, item *dbom.Item, field string) bool {
 	return lists(item, field) || item.ColumnCoverage != "complete" && !s.neverNames(run, item, field)
 }
 
-// neverNames reports whether the digests of a query's identifiers prove that a field is not among them.
-func (s *Subject) neverNames(run *usage.Run, item *dbom.Item, field string) bool {
-	return s.FollowsLinks() && item.KeyCoverage == "complete" && !slices.Contains(item.Keys, s.Key.Column(usage.ColumnName(field))) && run.KeyedBy(s.Key)
-}
-
 // directRule is for a dependency on the changed asset. The first row that
 // applies decides.
 func (s *Subject) directRule(run *usage.Run, item *dbom.Item, c *Cause) Reason {

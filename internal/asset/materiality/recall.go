@@ -2,7 +2,6 @@ package materiality
 
 import (
 	"cmp"
-	"encoding/hex"
 	"slices"
 	"strings"
 
@@ -148,14 +147,8 @@ func (s *Subject) hidden(run *usage.Run) Finding {
 			return Because(PromptUnnamed)
 		}
 	}
-	if s.Recall != nil && s.Recall.Key != "" && (s.Recall.Key != KeyID(s.Key) || !run.KeyedBy(s.Key)) {
+	if s.underOtherKey(run) {
 		return Because(OtherKey)
 	}
 	return Finding{}
-}
-
-// KeyID tells commitment keys apart, and gives nothing of them away.
-func KeyID(key *dbom.CommitmentKey) string {
-	tag := key.Tag("key id", "")
-	return hex.EncodeToString(tag[:8])
 }

@@ -29,6 +29,9 @@ type Terms struct {
 	RebuiltAt time.Time
 	// Key may be nil. Without it, no digest clears a run.
 	Key *dbom.CommitmentKey
+	// ColumnKeys, unless it is nil, stands in for the Key. It has the digests that a campaign
+	// sealed, and every run is taken to have been made under the same key.
+	ColumnKeys map[string]string
 }
 
 // A Subject is what runs are assessed against.

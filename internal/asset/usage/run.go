@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"cmp"
 	"encoding/hex"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ type Run struct {
 	// Items are those that are shown, and Indexes their places among all the items.
 	Items   []dbom.Item
 	Indexes []int
+	// salted is the first item as it was sealed, once its times have been changed.
+	salted *dbom.Item
 }
 
 // Read decodes a receipt.
@@ -38,11 +41,29 @@ func (r *Run) StartBy(limit time.Time) {
 	if !r.Started.After(limit) {
 		return
 	}
+	r.keepSalted()
 	r.Started = limit
 	for i := range r.Items {
 		if r.Items[i].Started.After(limit) {
 			r.Items[i].Started = limit
 		}
+	}
+}
+
+// Spanning returns a copy of the run in which every call lasts from one time to another.
+func (r *Run) Spanning(started, ended time.Time) *Run {
+	spread := *r
+	spread.keepSalted()
+	spread.Started, spread.Ended, spread.Items = started, ended, slices.Clone(r.Items)
+	for i := range spread.Items {
+		spread.Items[i].Started = time.Time{}
+	}
+	return &spread
+}
+
+func (r *Run) keepSalted() {
+	if r.salted == nil && len(r.Items) > 0 {
+		r.salted = new(r.Items[0])
 	}
 }
 
@@ -109,7 +130,7 @@ func (r *Run) KeyedBy(key *dbom.CommitmentKey) bool {
 	if len(r.Items) == 0 || !decodeID(trace[:], r.TraceID) || !decodeID(span[:], r.SpanID) {
 		return false
 	}
-	item := r.Items[0]
+	item := *cmp.Or(r.salted, &r.Items[0])
 	return key.Salt(trace, span, &item) == nil && item.Salt == r.Items[0].Salt
 }
 

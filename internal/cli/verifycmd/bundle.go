@@ -23,11 +23,16 @@ func (r *run) verifyBundle(ctx context.Context, name string, in io.Reader) error
 	held := &heldEntries{spool: spool{memoryLimit: 8 << 20}}
 	held.encoder = gob.NewEncoder(&held.spool)
 	defer held.spool.close()
+	again := r.newRecomputation()
+	defer again.close()
 	kept := map[int64]*receipt.Receipt{}
 	bundle, err := verify.Bundle(ctx, in, r.policy, r.demands, func(e verify.Entry) error {
 		r.queued++
 		if r.queued <= maxDescribed || r.isOpened(e.InLog.ID) {
 			kept[e.Position] = e.InLog.Receipt
+		}
+		if err := again.add(e); err != nil {
+			return err
 		}
 		return held.put(e)
 	})
@@ -52,7 +57,11 @@ func (r *run) verifyBundle(ctx context.Context, name string, in io.Reader) error
 		return err
 	}
 	result := verify.Result{Verdict: bundle.Verdict, Reasons: bundle.Reasons, NotChecked: bundle.NotChecked}
-	return r.emit(&outcome{subject: ofBundle, file: name, Result: result, bundle: bundle, demands: r.demands})
+	err = r.emit(&outcome{subject: ofBundle, file: name, Result: result, bundle: bundle, demands: r.demands})
+	if err != nil || again == nil || bundle.Verdict != verify.Valid {
+		return err
+	}
+	return r.emitCampaigns(ctx, again, name)
 }
 
 // heldEntries keeps a bundle's entries in about 100 bytes each.

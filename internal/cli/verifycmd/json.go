@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/recompute"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
@@ -33,6 +34,8 @@ type jsonLine struct {
 	Log        *jsonLog       `json:"log,omitzero"`
 	Later      []jsonNotice   `json:"later,omitempty"`
 	Opened     []jsonOpened   `json:"opened,omitempty"`
+
+	Campaign *recompute.Report `json:"campaign,omitzero"`
 }
 
 type jsonItems struct {
@@ -59,17 +62,18 @@ type jsonOpened struct {
 
 // A jsonReport has one line for each receipt. A bundle or an opening gets a
 // line of its own only if it fails, so that on success lines and receipts match.
+// Under --recompute, each campaign has one too.
 type jsonReport struct {
 	out *bufio.Writer
 }
 
 func (j *jsonReport) add(o *outcome) error {
-	if o.subject != ofReceipt && o.Verdict == verify.Valid {
+	if o.subject != ofReceipt && o.subject != ofCampaign && o.Verdict == verify.Valid {
 		return nil
 	}
 	line := jsonLine{
 		ID: o.ID, Verdict: o.Verdict, Reasons: codes(o.Reasons), NotChecked: codes(o.NotChecked), Notes: codes(o.Notes),
-		Subject: o.subject, File: o.file, Line: o.line,
+		Subject: o.subject, File: o.file, Line: o.line, Campaign: o.recomputed,
 	}
 	for _, reason := range o.Reasons {
 		line.Details = append(line.Details, reason.Detail)
@@ -77,7 +81,7 @@ func (j *jsonReport) add(o *outcome) error {
 	for _, notice := range o.later {
 		line.Later = append(line.Later, jsonNotice(notice))
 	}
-	if o.Verdict == verify.Valid {
+	if o.Verdict == verify.Valid && o.subject == ofReceipt {
 		line.Kind, line.Agent, line.Signers, line.Items = o.gist.Kind, o.gist.Agent, o.Signers, &jsonItems{o.gist.Shown, o.gist.Size}
 		line.Attested = o.gist.Attested
 		if o.bundle != nil {

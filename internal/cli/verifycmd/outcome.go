@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/recompute"
 	"github.com/counterfoil-dev/counterfoil/internal/format/glassbox"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -28,6 +29,8 @@ type outcome struct {
 	// gist is set for a valid receipt, and document for the first few intact ones.
 	gist     gist
 	document *dbom.Document
+	// recomputed is set for a campaign.
+	recomputed *recompute.Report
 
 	// bundle is the subject, or what vouches for the receipt at position.
 	bundle   *verify.BundleResult
@@ -99,7 +102,7 @@ type piece struct {
 	describe bool
 }
 
-var notABundle = verify.Reason{Code: "not-a-bundle", Detail: "--complete and --since need a bundle, and this receipt is not in one"}
+var notABundle = verify.Reason{Code: "not-a-bundle", Detail: "--complete, --recompute and --since need a bundle, and this receipt is not in one"}
 
 // judge runs concurrently.
 func (r *run) judge(p piece) *outcome {
@@ -135,7 +138,8 @@ func (r *run) judgeGlassBox(data []byte, o *outcome) {
 }
 
 func (r *run) emit(o *outcome) error {
-	r.notValid = r.notValid || o.Verdict != verify.Valid
+	r.undecided = r.undecided || o.Verdict == undecided
+	r.notValid = r.notValid || o.Verdict != verify.Valid && o.Verdict != undecided
 	for _, wanted := range r.openings {
 		if o.subject != ofReceipt || o.Verdict != verify.Valid || wanted.Receipt != o.ID {
 			continue

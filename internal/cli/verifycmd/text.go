@@ -82,6 +82,8 @@ func (t *textReport) finish(unreadable bool) {
 			t.block(o, bundleRows(o))
 		case ofOpening:
 			t.block(o, openingRows(o))
+		case ofCampaign:
+			t.block(o, campaignRows(o))
 		default:
 			t.block(o, reasonRows("Fails", o.Reasons))
 		}

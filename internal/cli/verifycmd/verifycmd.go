@@ -43,6 +43,7 @@ type Options struct {
 	Openings           []string
 	Complete           bool
 	AllowWithheldItems bool
+	Recompute          bool
 	JSON               bool
 }
 
@@ -51,6 +52,7 @@ func (o *Options) Register(flags *flag.FlagSet) {
 	flags.StringVar(&o.Trust, "trust", "", "the trust policy: a `FILE` that says whose signatures count")
 	flags.BoolVar(&o.Complete, "complete", false, "demand a bundle with every receipt of the log, and all their items")
 	flags.BoolVar(&o.AllowWithheldItems, "allow-withheld-items", false, "with --complete, accept receipts whose items were pruned")
+	flags.BoolVar(&o.Recompute, "recompute", false, "demand a bundle with every receipt of the log, and run each campaign's rules again")
 	flags.StringVar(&o.Since, "since", "", "demand a bundle that extends the `CHECKPOINT` kept in this file")
 	flags.Func("opening", "check the value that this `FILE` reveals (may be repeated)", func(path string) error {
 		o.Openings = append(o.Openings, path)
@@ -66,16 +68,17 @@ type run struct {
 	stderr io.Writer
 	report reporter
 
-	policy   *trust.Policy
-	glassbox *glassbox.Policy
-	now      time.Time
-	demands  verify.BundleOptions
-	openings []*opening
+	policy     *trust.Policy
+	glassbox   *glassbox.Policy
+	now        time.Time
+	demands    verify.BundleOptions
+	recomputes bool
+	openings   []*opening
 
 	loose *ordered.Queue[piece, *outcome]
 	// queued counts the receipts read so far, which runs ahead of those reported.
-	queued               int
-	notValid, unreadable bool
+	queued                          int
+	notValid, unreadable, undecided bool
 }
 
 // Run verifies what the options name and returns the exit status.
@@ -92,7 +95,7 @@ func Run(ctx context.Context, options Options, stdin io.Reader, stdout, stderr i
 		return ExitCouldNotTell
 	case r.notValid:
 		return ExitNotValid
-	case r.unreadable:
+	case r.unreadable || r.undecided:
 		return ExitCouldNotTell
 	}
 	return ExitValid
@@ -125,13 +128,18 @@ func (r *run) load(options Options) error {
 		return errors.New("--trust FILE is required: a receipt cannot vouch for itself. Its issuer makes the file with `counterfoil trust export`")
 	case len(options.Paths) == 0:
 		return errors.New("nothing to verify: name a receipt, a bundle or a folder, or - for standard input")
-	case options.AllowWithheldItems && !options.Complete:
+	case options.AllowWithheldItems && !options.Complete && !options.Recompute:
 		return errors.New("--allow-withheld-items means something only with --complete")
 	}
 	if err := loadFile("--trust", options.Trust, 16<<20, r.loadPolicy); err != nil {
 		return err
 	}
 	r.demands = verify.BundleOptions{Complete: options.Complete, AllowWithheldItems: options.AllowWithheldItems}
+	r.recomputes = options.Recompute
+	if r.recomputes && !options.Complete {
+		// Each campaign's verdict says what pruning kept from being recomputed.
+		r.demands = verify.BundleOptions{Complete: true, AllowWithheldItems: true}
+	}
 	if options.Since != "" {
 		if err := loadFile("--since", options.Since, 1<<20, r.loadSince); err != nil {
 			return err

@@ -8,12 +8,14 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // Accepted is the status of an outcome that lets a run stand despite its findings.
-const Accepted = "accepted"
+const Accepted = statement.StatusAccepted
 
 // settleAccepted releases from quarantine the findings that approved outcomes accept, and those
 // that follow from them alone. Their state stays, since the evidence does.
@@ -73,11 +75,11 @@ func (p *pass) takeOutcomes(ctx context.Context, nodes []*node) error {
 	// parts holds the positions of those that sealed the findings.
 	parts := map[string]int64{}
 	for _, n := range nodes {
-		f, outcome := n.storedIn(p.c), p.outcomes[n.id]
+		f, outcome := n.storedIn(p.c), p.outcomes[n.ID]
 		if f == nil || outcome == nil || !f.Quarantined && f.ReleasedBy == "" {
 			continue
 		}
-		if f.Receipt != n.id {
+		if f.Receipt != n.ID {
 			return fmt.Errorf("a finding of %s is damaged; run counterfoil doctor --repair", p.c.ID)
 		}
 		if _, known := parts[f.SealedIn]; !known {
@@ -90,7 +92,7 @@ func (p *pass) takeOutcomes(ctx context.Context, nodes []*node) error {
 		}
 		// No one can have accepted a finding that was sealed after their outcome.
 		if parts[f.SealedIn] < outcome.Seq {
-			n.accepted = &release{outcome: outcome.ID, run: n.id, state: f.State}
+			n.Accepted = &linkage.Release{Outcome: outcome.ID, Run: n.ID, State: f.State}
 		}
 	}
 	return nil

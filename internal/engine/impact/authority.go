@@ -2,9 +2,9 @@ package impact
 
 import (
 	"context"
-	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
@@ -27,27 +27,6 @@ func AuthorityOf(keys *keyring.Keys) Authority {
 	return Authority{Policy: keys.Policy, Own: keys.Policy.Signer(key).Name}
 }
 
-// A holder is who signed a receipt. It stays the same when a key is rotated.
-type holder struct {
-	name string
-	// issuer is false for a key that may sign only runs, or is not in the policy.
-	issuer bool
-}
-
-func (a Authority) holderOf(r *receipt.Receipt) holder {
-	key, _ := trust.ParseKey(r.Header().Issuer) // Parsing the receipt has checked it.
-	signer := a.Policy.Signer(key)
-	if signer == nil {
-		return holder{name: key.String()}
-	}
-	return holder{signer.Name, slices.Contains(signer.Roles, trust.RoleIssuer)}
-}
-
-// mayRevise reports whether one holder may take back what another has signed.
-func (a Authority) mayRevise(later, earlier holder) bool {
-	return later.issuer && (later.name == earlier.name || later.name == a.Own)
-}
-
 // accepts returns the run that an approved outcome lets stand, and in which campaigns.
 func (a Authority) accepts(ctx context.Context, l *ledger.Ledger, outcome *receipt.Receipt) (run string, campaigns []string, err error) {
 	stated := statement.ReadOutcome(outcome.Header())
@@ -68,17 +47,17 @@ func (a Authority) mayReplace(ctx context.Context, l *ledger.Ledger, r *receipt.
 	if header.Kind == dbom.KindOutcome && len(header.Amends) == 0 {
 		return plan.OutcomeHolds(ctx, l, a.Policy, r)
 	}
-	amender := a.holderOf(r)
-	if header.Kind != dbom.KindRun || !amender.issuer {
+	amender := linkage.HolderOf(a.Policy, r)
+	if header.Kind != dbom.KindRun || !amender.Issuer {
 		return false, nil
 	}
-	if amender.name == a.Own {
+	if amender.Name == a.Own {
 		return true, nil
 	}
 	amended, err := l.Get(ctx, header.Amends...)
 	for _, record := range amended {
 		earlier, err := record.Parse()
-		if err != nil || !a.mayRevise(amender, a.holderOf(earlier)) {
+		if err != nil || !amender.MayRevise(linkage.HolderOf(a.Policy, earlier), a.Own) {
 			return false, err
 		}
 	}

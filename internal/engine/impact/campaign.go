@@ -27,8 +27,8 @@ func campaignID(rules int, changeSet string) string {
 
 // The gaps of an assessment, each of which can hide runs downstream.
 const (
-	GapLineageUnavailable = "lineage-unavailable"
-	GapLineageIncomplete  = "lineage-incomplete"
+	GapLineageUnavailable = statement.GapLineageUnavailable
+	GapLineageIncomplete  = statement.GapLineageIncomplete
 )
 
 // A Summary is the outcome of assessing changes to one asset, real or supposed, or a recall.
@@ -174,8 +174,7 @@ func useKey(l *ledger.Ledger, campaigns ...*campaign) {
 	}
 }
 
-// strict reports whether being unknown quarantines. Every such run then needs a finding.
-func (c *campaign) strict() bool { return slices.Contains(c.Quarantine, materiality.Unknown) }
+func (c *campaign) strict() bool { return c.linkage().Strict() }
 
 // horizon returns the latest start of a run that can get a finding without resting on one that has.
 func (c *campaign) horizon() time.Time {

@@ -113,7 +113,7 @@ func (r *replay) skippedRun(ctx context.Context, assessed int64) (string, error)
 		}
 		for _, n := range nodes {
 			if r.affects(n) {
-				return "has passed over " + n.id + ", which it affects", nil
+				return "has passed over " + n.ID + ", which it affects", nil
 			}
 		}
 	}
@@ -124,9 +124,9 @@ func (r *replay) skippedRun(ctx context.Context, assessed int64) (string, error)
 func (r *replay) affects(n *node) bool {
 	// Without the key, an audit cannot see that digests cleared a run.
 	if r.key == nil && r.rules().FollowsLinks() && n.hasColumnDigests {
-		return n.direct.State == materiality.Stale && !n.replaced()
+		return n.Direct.State == materiality.Stale && !n.Replaced()
 	}
-	return !n.replaced() && (n.direct.State.Affected() || n.direct.Quarantines(r.Quarantine) && !n.withheld)
+	return !n.Replaced() && (n.Direct.State.Affected() || n.Direct.Quarantines(r.Quarantine) && !n.Withheld)
 }
 
 // uncovered returns the positions, below one, of the runs that could have a finding

@@ -243,10 +243,19 @@ func (e *Engine) followLog(ctx context.Context) error {
 		return err
 	}
 	// Outcomes come first, since one does not count for a finding that is sealed after it.
-	for _, step := range []func(ctx context.Context, from, size int64) error{e.settleAccepted, e.assessLate, e.assessLinked, e.settleReplaced} {
-		if err := step(ctx, from, size); err != nil {
+	if err := e.settleAccepted(ctx, from, size); err != nil {
+		return err
+	}
+	// Each campaign takes the whole stretch in one pass, so that no part claims a size of
+	// the log while a finding below it is still to come.
+	roots := map[int64][]int64{}
+	for _, step := range []func(ctx context.Context, from, size int64, roots map[int64][]int64) error{e.findLinked, e.findReplaced, e.assessLate} {
+		if err := step(ctx, from, size, roots); err != nil {
 			return err
 		}
+	}
+	if err := e.reassess(ctx, roots, size); err != nil {
+		return err
 	}
 	return jobs.Record(ctx, e.Ledger, jobs.Work{Cursor: logCursor, Seq: size})
 }
@@ -255,7 +264,9 @@ func (e *Engine) followLog(ctx context.Context) error {
 // for every campaign than to find out which of them the runs can reach.
 const maxScanned = 20_000
 
-func (e *Engine) assessLate(ctx context.Context, from, size int64) error {
+// assessLate makes a pass for each campaign whose horizon the stretch reaches. It starts from
+// the campaign's roots too, and deletes them.
+func (e *Engine) assessLate(ctx context.Context, from, size int64, roots map[int64][]int64) error {
 	first, last := time.Unix(0, 0), materiality.Forever
 	if size-from <= maxScanned {
 		var err error
@@ -289,21 +300,21 @@ func (e *Engine) assessLate(ctx context.Context, from, size int64) error {
 		if err != nil {
 			return err
 		}
-		if err := (&pass{Engine: e, c: c, through: size}).run(ctx, seqs); err != nil {
+		if err := (&pass{Engine: e, c: c, through: size}).run(ctx, append(seqs, roots[c.seq]...)); err != nil {
 			return err
 		}
+		delete(roots, c.seq)
 	}
 	return nil
 }
 
-// assessLinked adds the new runs that rest on one with a finding to its campaigns,
+// findLinked adds the new runs that rest on one with a finding to the roots of its campaigns,
 // however long after their horizons they started.
-func (e *Engine) assessLinked(ctx context.Context, from, size int64) error {
+func (e *Engine) findLinked(ctx context.Context, from, size int64, roots map[int64][]int64) error {
 	if some, err := hasFindings(ctx, e.Ledger); !some {
 		return err
 	}
 	const stretch = 4096
-	roots := map[int64][]int64{}
 	for ; from < size; from += stretch {
 		g := &graph{ledger: e.Ledger, linked: true, readsStored: true}
 		before := min(from+stretch, size)
@@ -314,11 +325,12 @@ func (e *Engine) assessLinked(ctx context.Context, from, size int64) error {
 			return err
 		}
 	}
-	return e.reassess(ctx, roots)
+	return nil
 }
 
-// settleReplaced closes the findings about runs that were amended or superseded.
-func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
+// findReplaced adds the runs that were amended or superseded to the roots of the campaigns
+// that have findings about them.
+func (e *Engine) findReplaced(ctx context.Context, from, size int64, roots map[int64][]int64) error {
 	replaced, err := e.Ledger.Replaced(ctx, from, size)
 	if err != nil {
 		return err
@@ -327,21 +339,20 @@ func (e *Engine) settleReplaced(ctx context.Context, from, size int64) error {
 	if err != nil {
 		return err
 	}
-	runs := map[int64][]int64{}
 	for _, run := range replaced {
 		for _, f := range stored[run] {
-			runs[f.campaign] = append(runs[f.campaign], run)
+			roots[f.campaign] = append(roots[f.campaign], run)
 		}
 	}
-	return e.reassess(ctx, runs)
+	return nil
 }
 
 // reassess makes a pass for each of some campaigns, from the runs at some positions.
-func (e *Engine) reassess(ctx context.Context, runs map[int64][]int64) error {
+func (e *Engine) reassess(ctx context.Context, runs map[int64][]int64, through int64) error {
 	for _, seq := range slices.Sorted(maps.Keys(runs)) {
 		c, err := loadOne(ctx, e.Ledger, campaignFilter{Seq: &seq})
 		if c != nil {
-			err = (&pass{Engine: e, c: c}).run(ctx, runs[seq])
+			err = (&pass{Engine: e, c: c, through: through}).run(ctx, runs[seq])
 		}
 		if err != nil {
 			return err

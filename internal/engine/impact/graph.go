@@ -6,10 +6,9 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
@@ -18,50 +17,15 @@ import (
 
 // A node is what a graph keeps of a run.
 type node struct {
-	seq              int64
-	id, trace, agent string
-	started, ended   time.Time
-	amends           []string
-	ties             usage.Ties
-	irreversible     []string
-	// pointsBack says that the run names or shows earlier ones.
-	clockFast, withheld, pointsBack, hasColumnDigests bool
+	linkage.Node
+	seq   int64
+	agent string
+	// clockFast says that the run claims to have started after it was recorded.
+	clockFast, hasColumnDigests bool
 	// run is kept only by a graph that serves no one campaign.
-	run *usage.Run
-
-	amended    bool
-	superseded *supersession
-	stored     []storedFinding
-	// complete says that the graph has every run that this one points to, and unfollowed
-	// that they were too many.
-	complete, unfollowed bool
-
-	verdict
+	run    *usage.Run
+	stored []storedFinding
 }
-
-// A verdict is what one campaign makes of a node.
-type verdict struct {
-	// direct is the finding by what the run used itself, whether or not it is replaced.
-	direct materiality.Finding
-	// concerned says that the run used the cause, even if in a harmless way.
-	concerned bool
-	accepted  *release
-	// in is the worst that the run inherits, and out what it hands on.
-	in, out *taint
-}
-
-// A supersession is the outcome that replaced a run, with how the answers compare.
-type supersession struct{ outcome, answer string }
-
-const answerSame, answerChanged = "same", "changed"
-
-// A release is the outcome that settled a run when it was in a state.
-type release struct {
-	outcome, run string
-	state        materiality.State
-}
-
-func (n *node) replaced() bool { return n.amended || n.superseded != nil }
 
 // storedIn returns the run's finding in a campaign, or nil.
 func (n *node) storedIn(c *campaign) *storedFinding {
@@ -78,8 +42,7 @@ func inLogOrder(nodes []*node) []*node {
 	return slices.Compact(nodes)
 }
 
-// A graph holds the runs that a question has come across. Links between them are not
-// kept pair by pair, since a conversation of n turns has n² of them, but as [usage.Ties].
+// A graph holds the runs that a question has come across.
 type graph struct {
 	ledger *ledger.Ledger
 	// c, if set, judges each run as it is read.
@@ -168,9 +131,9 @@ func (g *graph) addTraces(ctx context.Context, from int) error {
 	}
 	var traces []string
 	for _, n := range g.order[from:] {
-		if !g.whole && !g.traces[n.trace] {
-			g.traces[n.trace] = true
-			traces = append(traces, n.trace)
+		if !g.whole && !g.traces[n.Trace] {
+			g.traces[n.Trace] = true
+			traces = append(traces, n.Trace)
 		}
 	}
 	found, err := g.ledger.Tied(ctx, ledger.TieSearch{Link: usage.SameTrace, Keys: traces})
@@ -181,20 +144,16 @@ func (g *graph) addTraces(ctx context.Context, from int) error {
 		return err
 	}
 	for _, n := range g.order[from:] {
-		g.inheritIDs(n)
+		n.InheritIDs(g.amendsOf)
 	}
 	return nil
 }
 
-// inheritIDs lets a run be cited by the ids of all the receipts that it amends.
-func (g *graph) inheritIDs(n *node) {
-	ids := slices.Clone(n.amends)
-	for i := 0; i < len(ids) && !n.amended; i++ {
-		n.ties.Gives = append(n.ties.Gives, usage.Tie{Topic: usage.Topic{Link: usage.Cites, Key: ids[i]}, At: n.started.UnixMicro()})
-		if earlier := g.byID[ids[i]]; earlier != nil {
-			ids = append(ids, slices.DeleteFunc(slices.Clone(earlier.amends), func(id string) bool { return slices.Contains(ids, id) })...)
-		}
+func (g *graph) amendsOf(id string) []string {
+	if n := g.byID[id]; n != nil {
+		return n.Amends
 	}
+	return nil
 }
 
 // add makes nodes of the runs among records that the graph lacks.
@@ -226,7 +185,7 @@ func (g *graph) add(ctx context.Context, records []*ledger.Record) (err error) {
 	}, func(r result) error {
 		if r.node != nil && g.bySeq[r.node.seq] == nil {
 			g.order = append(g.order, r.node)
-			g.bySeq[r.node.seq], g.byID[r.node.id] = r.node, r.node
+			g.bySeq[r.node.seq], g.byID[r.node.ID] = r.node, r.node
 		}
 		return r.err
 	})
@@ -254,18 +213,14 @@ func (g *graph) newNode(record *ledger.Record, stored []storedFinding) (*node, e
 		run.StartBy(f.Started)
 	}
 	n := &node{
-		seq: record.Seq, id: run.ID, trace: run.TraceID, agent: run.Agent, started: run.Started, ended: run.Ended, amends: run.Amends,
-		irreversible: run.Irreversible(), clockFast: run.Started.Before(parsed.Header().Started), withheld: run.Withheld(),
-		pointsBack: g.linked && run.Has(usage.MayHideTurns), stored: stored, complete: g.whole,
+		Node: linkage.NewNode(run, g.linked), seq: record.Seq, agent: run.Agent, stored: stored, clockFast: run.Started.Before(parsed.Header().Started),
 		hasColumnDigests: slices.ContainsFunc(run.Items, func(item dbom.Item) bool { return item.Type == dbom.TypeDependency && item.KeyCoverage != "" }),
 	}
-	if g.linked {
-		n.ties = run.Ties()
-	}
+	n.Complete = g.whole
 	if g.c == nil {
 		n.run = run
 	} else {
-		n.verdict = g.c.judge(run, n.storedIn(g.c), g.restating)
+		n.Verdict = g.c.judge(run, n.storedIn(g.c), g.restating)
 	}
 	return n, nil
 }
@@ -273,7 +228,7 @@ func (g *graph) newNode(record *ledger.Record, stored []storedFinding) (*node, e
 func (g *graph) markReplaced(ctx context.Context, nodes []*node) error {
 	ids := make([]string, len(nodes))
 	for i, n := range nodes {
-		ids[i] = n.id
+		ids[i] = n.ID
 	}
 	replaced, err := g.ledger.ReplacedBy(ctx, ids...)
 	if len(replaced) == 0 {
@@ -284,15 +239,15 @@ func (g *graph) markReplaced(ctx context.Context, nodes []*node) error {
 		return err
 	}
 	for _, n := range nodes {
-		for _, id := range replaced[n.id] {
+		for _, id := range replaced[n.ID] {
 			later, err := records[id].Parse()
 			if err != nil {
 				return err
 			}
 			if later.Header().Kind != dbom.KindOutcome {
-				n.amended = true
-			} else if n.superseded == nil {
-				n.superseded = &supersession{id, statement.ReadOutcome(later.Header()).Answer}
+				n.Amended = true
+			} else if n.Superseded == nil {
+				n.Superseded = &linkage.Supersession{Outcome: id, Answer: statement.ReadOutcome(later.Header()).Answer}
 			}
 		}
 	}
@@ -320,8 +275,8 @@ func (g *graph) keepPrunedChains(ctx context.Context, c *campaign) error {
 	}
 	for _, n := range linked {
 		f := n.storedIn(c)
-		if nearest := g.byID[f.Chain[len(f.Chain)-1]]; n.withheld || nearest == nil || nearest.withheld {
-			n.direct, n.accepted = f.Finding.Finding, f.release()
+		if nearest := g.byID[f.Chain[len(f.Chain)-1]]; n.Withheld || nearest == nil || nearest.Withheld {
+			n.Direct, n.Accepted = f.Finding.Finding, f.release()
 		}
 	}
 	return nil

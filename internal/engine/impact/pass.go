@@ -1,6 +1,7 @@
 package impact
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"encoding/hex"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -19,6 +21,9 @@ import (
 // A part holds so many findings, and about so many bytes of names. Both are far
 // below the format's limits, so that no commit holds up the log for long.
 const partFindings, partBytes = 5000, 8 << 20
+
+// partClocks bounds the times of recording in a part.
+const partClocks = 50_000
 
 // A pass assesses some runs for a campaign, with those that rest on them, and seals the
 // findings that are new. One that is cut short and made again seals only the rest.
@@ -40,11 +45,15 @@ type pass struct {
 
 	findings []storedFinding
 	bytes    int
+	// fast are the runs that the pass has read whose clocks were fast. Only the ledger knows
+	// when they were recorded, so the next part says. One that is new calls for a part.
+	fast    []*node
+	fastDue bool
 	// quarantineChanged and counted say what has happened since the last commit.
 	quarantineChanged, counted bool
 }
 
-// run makes the pass from the runs at sorted positions.
+// run makes the pass from the runs at some positions.
 func (p *pass) run(ctx context.Context, seqs []int64) error {
 	c, held := p.c, p.c.Quarantined
 	// A rebuilt campaign stores that it has caught up, even if nothing is new.
@@ -55,6 +64,12 @@ func (p *pass) run(ctx context.Context, seqs []int64) error {
 	}
 	if p.restate {
 		c.Counts.Unaffected = 0
+	}
+	p.fastDue = len(p.fast) > partClocks || slices.ContainsFunc(p.fast, func(n *node) bool { return n.seq >= c.Assessed && n.seq < p.through })
+	for len(p.fast) > partClocks {
+		if err := p.commit(ctx, false, ""); err != nil {
+			return err
+		}
 	}
 	for _, n := range nodes {
 		p.note(n)
@@ -72,7 +87,7 @@ func (p *pass) run(ctx context.Context, seqs []int64) error {
 			return err
 		}
 	}
-	if !p.restate && !p.counted && p.findings == nil && !p.unannounced() && c.Quarantined == held {
+	if !p.restate && !p.counted && !p.fastDue && p.findings == nil && !p.unannounced() && c.Quarantined == held {
 		return nil
 	}
 	return p.commit(ctx, true, p.event(held))
@@ -90,7 +105,7 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 	}
 	// An amendment and what it replaces change places in one part.
 	for _, n := range roots {
-		for _, id := range n.amends {
+		for _, id := range n.Amends {
 			if earlier := g.byID[id]; earlier != nil {
 				roots = append(roots, earlier)
 			}
@@ -100,6 +115,16 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.strict() && !p.restate {
+		// A new run can be the one that another was missing, even if it is dated later.
+		missing := slices.DeleteFunc(slices.Clone(g.order), func(n *node) bool {
+			f := n.storedIn(c)
+			return f == nil || cmp.Or(f.Origin, f.Reason) != materiality.EarlierRunMissing
+		})
+		if nodes, err = g.followers(ctx, append(missing, nodes...), 0); err != nil {
+			return nil, err
+		}
+	}
 	nodes = inLogOrder(append(nodes, roots...))
 	if !p.restate {
 		if err := g.addFlaggedAncestors(ctx, c, nodes); err != nil {
@@ -107,7 +132,9 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 		}
 	}
 	if c.strict() {
-		if err := g.complete(ctx, nodes); err != nil {
+		// A stored finding that a run is missing counts only once it has been made again.
+		lacking := slices.DeleteFunc(slices.Clone(g.order), func(n *node) bool { return n.storedIn(c) == nil })
+		if err := g.complete(ctx, inLogOrder(append(lacking, nodes...))); err != nil {
 			return nil, err
 		}
 	}
@@ -118,6 +145,11 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 		return nil, err
 	}
 	g.solve(c, c.strict())
+	for _, n := range g.order {
+		if n.clockFast && g.linked && n.storedIn(c) == nil {
+			p.fast = append(p.fast, n)
+		}
+	}
 	return nodes, nil
 }
 
@@ -136,10 +168,10 @@ func (p *pass) note(n *node) {
 			p.counted = true
 		}
 		return
-	case stored == nil && n.seq < c.Counted && n.out == nil && (f.Reason == materiality.Replaced || f.Reason == materiality.ItemsWithheld):
+	case stored == nil && n.seq < c.Counted && !n.HandsOn() && (f.Reason == materiality.Replaced || f.Reason == materiality.ItemsWithheld):
 		return // It was counted before it was replaced or pruned.
 	case stored == nil:
-		if counted && n.concerned && n.direct.State == materiality.Unaffected {
+		if counted && n.Concerned && n.Direct.State == materiality.Unaffected {
 			c.Counts.Unaffected = max(c.Counts.Unaffected-1, 0)
 		}
 	case stored.Reason == f.Reason && stored.AcceptedIn == f.AcceptedIn && slices.Equal(stored.Chain, f.Chain) && slices.Equal(stored.Links, f.Links):
@@ -206,7 +238,7 @@ func (p *pass) commit(ctx context.Context, last bool, event string) error {
 	if p.restate {
 		c.Unfinished = !last
 	}
-	if p.findings != nil || p.restate && last {
+	if p.findings != nil || p.fastDue || p.restate && last {
 		if err := p.seal(ctx, keys, step); err != nil {
 			return fmt.Errorf("cannot seal %s: %w", c.ID, err)
 		}
@@ -237,7 +269,7 @@ func (p *pass) commit(ctx context.Context, last bool, event string) error {
 
 func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep) error {
 	c := p.c
-	doc := c.document(p.findings, p.restate)
+	doc := c.document(p.findings, p.takeFast(), p.restate, keys.Commitment)
 	for i := range doc.Items {
 		about := doc.Items[i].Type
 		if i < len(p.findings) {
@@ -263,6 +295,20 @@ func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep)
 	c.LatestReceipt, c.LineageSealed = part.ID(), true
 	c.Parts++
 	return nil
+}
+
+// takeFast returns the times of recording for the next part, but for those that its findings state.
+func (p *pass) takeFast() statement.Recorded {
+	recorded, taken := statement.Recorded{}, min(len(p.fast), partClocks)
+	for _, n := range p.fast[:taken] {
+		recorded[n.ID] = n.Started
+	}
+	for i := range p.findings {
+		delete(recorded, p.findings[i].Receipt)
+	}
+	p.fast = p.fast[taken:]
+	p.fastDue = len(p.fast) > 0
+	return recorded
 }
 
 // fitKeys moves a part's times into the window in which its keys may sign, since

@@ -79,6 +79,7 @@ func (w *world) expectRecall(r impact.RecallRequest, want map[string]string) *im
 		}
 		require.Equal(w.t, f, listed[id], reason)
 	}
+	w.expectAgreement()
 	return c
 }
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -40,7 +40,7 @@ func readPart(r *receipt.Receipt) statement.Campaign {
 type loggedPart struct {
 	seq          int64
 	id, previous string
-	holder       holder
+	holder       linkage.Holder
 }
 
 // loggedParts returns the campaigns' ids, the oldest first, and the parts of each.
@@ -58,7 +58,7 @@ func loggedParts(ctx context.Context, l *ledger.Ledger, a Authority) (ids []stri
 		if parts[stated.ID] == nil {
 			ids = append(ids, stated.ID)
 		}
-		parts[stated.ID] = append(parts[stated.ID], loggedPart{record.Seq, record.ID, stated.Previous, a.holderOf(r)})
+		parts[stated.ID] = append(parts[stated.ID], loggedPart{record.Seq, record.ID, stated.Previous, linkage.HolderOf(a.Policy, r)})
 	}
 	return ids, parts, nil
 }
@@ -68,7 +68,7 @@ func loggedParts(ctx context.Context, l *ledger.Ledger, a Authority) (ids []stri
 func (a Authority) entitled(parts []loggedPart) map[string]bool {
 	entitled := map[string]bool{}
 	for _, part := range slices.Backward(parts) {
-		if entitled[part.id] || part.holder == parts[0].holder || a.mayRevise(part.holder, parts[0].holder) {
+		if entitled[part.id] || part.holder == parts[0].holder || part.holder.MayRevise(parts[0].holder, a.Own) {
 			entitled[part.id], entitled[part.previous] = true, true
 		}
 	}
@@ -120,24 +120,16 @@ func replayParts(ctx context.Context, l *ledger.Ledger, a Authority, parts []log
 	return r, nil
 }
 
-func statesOf(names []string) []materiality.State {
-	return append([]materiality.State{}, convert[materiality.State](names)...)
-}
-
 func (r *replay) takeTerms(seq int64, part *receipt.Receipt, stated statement.Campaign) {
 	r.ID, r.ChangeSet, r.Rules, r.Asset, r.Since = stated.ID, stated.ChangeSet, stated.Rules, stated.Asset, stated.Since
-	r.Quarantine, r.Gaps, r.Counts, r.Unfinished = statesOf(stated.Quarantine), part.Header().Gaps, stated.Counts, stated.Unfinished
+	r.Quarantine, r.Gaps, r.Counts, r.Unfinished = materiality.StatesOf(stated.Quarantine), part.Header().Gaps, stated.Counts, stated.Unfinished
 	r.Receipt, r.LatestReceipt, r.Parts = cmp.Or(r.Receipt, part.ID()), part.ID(), stated.Part+1
 	r.Recall, r.ClosedBy, r.RebuiltAt = stated.Recall, stated.ClosedBy, stated.RebuiltAt
 	r.Counted = min(stated.LogSize, seq)
 	if len(stated.Changes) > 0 {
-		r.Changes, r.Renewed = nil, map[int]time.Time{}
+		r.Changes, r.Renewed = materiality.CausesOf(stated.Changes), map[int]time.Time{}
 	}
 	for i, each := range stated.Changes {
-		r.Changes = append(r.Changes, materiality.Cause{Until: each.Until, Change: change.Change{
-			Asset: each.Asset, Kind: change.Kind(each.Kind), Field: each.Field, RenamedTo: each.RenamedTo, OccurredAt: each.OccurredAt,
-			Before: each.Before, After: each.After, Cause: each.Cause, Since: each.Since, OldType: each.OldType, NewType: each.NewType,
-		}})
 		if !each.Renewed.IsZero() {
 			r.Renewed[i] = each.Renewed
 		}
@@ -178,15 +170,13 @@ func (r *replay) takeFindings(ctx context.Context, part *receipt.Receipt, stated
 			if record == nil || sealed.State == string(materiality.Superseded) && replaced[record.ID] == nil {
 				continue
 			}
-			f, err := r.finding(ctx, record, sealed, statesOf(stated.Quarantine))
+			f, err := r.finding(ctx, record, sealed, materiality.StatesOf(stated.Quarantine))
 			if err != nil {
 				return err
 			}
 			f.SealedIn, f.part = part.ID(), stated.Part
 			before, known := r.findings[record.Seq]
-			worse := f.State.Outranks(before.State) && (f.Quarantined || !before.Quarantined)
-			newlyHeld := f.Quarantined && !before.Quarantined && before.AcceptedIn == "" && !before.State.Outranks(f.State)
-			if revises || !known || worse || newlyHeld {
+			if revises || !known || f.result().Worsens(before.result()) {
 				r.findings[record.Seq] = f
 			}
 			// A bundle can hold later parts without the first, which states the changes.
@@ -205,12 +195,8 @@ func (r *replay) finding(ctx context.Context, record *ledger.Record, sealed stat
 	}
 	f := storedFinding{run: record.Seq, Finding: Finding{
 		Receipt: record.ID, Asset: r.Asset, Agent: run.Header().Agent, Campaign: r.ID,
-		Started: cmp.Or(sealed.StartedBy, r.findings[record.Seq].Started, run.Header().Started),
-		Finding: materiality.Finding{
-			State: materiality.State(sealed.State), Reason: materiality.Reason(sealed.Reason), Change: change.Kind(sealed.Change),
-			Field: sealed.Field, Item: sealed.Dependency, Used: sealed.Used, Path: sealed.Path, Gaps: sealed.Gaps,
-			Chain: sealed.Chain, Links: convert[usage.Link](sealed.Links), Origin: materiality.Reason(sealed.Origin), Skipped: sealed.Skipped,
-		},
+		Started:      cmp.Or(sealed.StartedBy, r.findings[record.Seq].Started, run.Header().Started),
+		Finding:      materiality.FindingOf(sealed),
 		Irreversible: sealed.Irreversible,
 	}}
 	f.Quarantined = f.Quarantines(quarantine)
@@ -236,19 +222,11 @@ func (r *replay) releases(ctx context.Context, outcomeID, run string, forFollowe
 		return false, err
 	}
 	stated := statement.ReadOutcome(outcome.Header())
-	if forFollowers && stated.Answer == answerSame && slices.Contains(stated.Supersedes, run) {
+	if forFollowers && stated.Answer == linkage.AnswerSame && slices.Contains(stated.Supersedes, run) {
 		return r.authority.mayReplace(ctx, r.ledger, outcome)
 	}
 	accepted, campaigns, err := r.authority.accepts(ctx, r.ledger, outcome)
 	return accepted == run && slices.Contains(campaigns, r.ID), err
-}
-
-// convert returns names as another type of string.
-func convert[To, From ~string](names []From) (converted []To) {
-	for _, name := range names {
-		converted = append(converted, To(name))
-	}
-	return converted
 }
 
 // total counts the findings that stand, and adds their paths to the lineage. Parts

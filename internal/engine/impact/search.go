@@ -114,7 +114,7 @@ func (c *campaign) judgeAll(ctx context.Context, l *ledger.Ledger) ([]*node, err
 		return nil, err
 	}
 	g.solve(c, true)
-	return slices.DeleteFunc(g.order, func(n *node) bool { return n.started.Before(c.Since) }), nil
+	return slices.DeleteFunc(g.order, func(n *node) bool { return n.Started.Before(c.Since) }), nil
 }
 
 // judgeOne returns one run, with its finding solved.
@@ -275,17 +275,17 @@ func (s *blindSearch) examine(ctx context.Context, page []int64) (err error) {
 	if err != nil {
 		return err
 	}
-	pointing := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.pointsBack || n.direct.State != materiality.Unaffected })
+	pointing := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.PointsBack || n.Direct.State != materiality.Unaffected })
 	if err := s.g.complete(ctx, pointing); err != nil {
 		return err
 	}
-	s.g.markMissing(s.c, pointing)
+	s.c.linkage().MarkMissing(linked(pointing), linked(s.g.order))
 	for _, n := range nodes {
-		if !n.direct.Blind() || n.amended {
+		if !n.Direct.Blind() || n.Amended {
 			continue
 		}
 		s.blind = append(s.blind, n)
-		if !n.replaced() && s.lacksFinding(n) {
+		if !n.Replaced() && s.lacksFinding(n) {
 			s.count++
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
@@ -57,19 +58,19 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 	asked := slices.Clone(g.order)
 	standings := make(map[string]*Standing, len(asked))
 	for _, n := range asked {
-		standings[n.id] = new(Standing)
+		standings[n.ID] = new(Standing)
 		for _, f := range n.stored {
-			standings[n.id].Findings = append(standings[n.id].Findings, f.Finding)
+			standings[n.ID].Findings = append(standings[n.ID].Findings, f.Finding)
 		}
 	}
 	if g.linked {
-		standing := slices.DeleteFunc(slices.Clone(asked), (*node).replaced)
+		standing := slices.DeleteFunc(slices.Clone(asked), (*node).Replaced)
 		if err := g.addUnsealed(ctx, standing, standings, followed, horizon); err != nil {
 			return nil, err
 		}
 	}
 	for _, n := range asked {
-		standings[n.id].sum(n)
+		standings[n.ID].sum(n)
 	}
 	return standings, nil
 }
@@ -78,7 +79,7 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 func (s *Standing) sum(n *node) {
 	SortFindings(s.Findings)
 	s.State = materiality.Unaffected
-	if n.withheld {
+	if n.Withheld {
 		s.State = materiality.Unknown
 	}
 	for _, f := range s.Findings {
@@ -87,7 +88,7 @@ func (s *Standing) sum(n *node) {
 			s.State = f.State
 		}
 	}
-	if n.replaced() {
+	if n.Replaced() {
 		s.State, s.Quarantined = materiality.Superseded, false
 	}
 }
@@ -118,17 +119,17 @@ func (g *graph) addUnsealed(ctx context.Context, asked []*node, standings map[st
 		}
 		for _, c := range campaigns {
 			for _, n := range g.order {
-				n.verdict = c.judge(n.run, n.storedIn(c), false)
+				n.Verdict = c.judge(n.run, n.storedIn(c), false)
 			}
 			g.solve(c, true)
 			for _, n := range asked {
-				standings[n.id].addUnsealed(c.finding(n), late || c.Unfinished)
+				standings[n.ID].addUnsealed(c.finding(n), late || c.Unfinished)
 			}
 		}
 		if late || len(campaigns) < filter.Limit {
 			break
 		}
-		asked = slices.DeleteFunc(asked, func(n *node) bool { return slices.ContainsFunc(standings[n.id].Findings, doubtful) })
+		asked = slices.DeleteFunc(asked, func(n *node) bool { return slices.ContainsFunc(standings[n.ID].Findings, doubtful) })
 		filter.BeforeSeq = &campaigns[len(campaigns)-1].seq
 	}
 	return nil
@@ -140,16 +141,16 @@ func doubtful(f Finding) bool { return f.Blind() || f.Quarantined }
 // It is zero if one of them has a past that is not known.
 func (g *graph) earliestUse() time.Time {
 	earliest := materiality.Forever
-	var given firstGivers
+	var given linkage.FirstGivers
 	for _, n := range g.order {
-		if n.complete && n.pointsBack && given == nil {
+		if n.Complete && n.PointsBack && given == nil {
 			given = g.firstGivers()
 		}
-		if n.unfollowed || n.run.Has(usage.HidesPast) || n.complete && n.pointsBack && given.lacks(n) {
+		if n.Unfollowed || n.run.Has(usage.HidesPast) || n.Complete && n.PointsBack && given.Lacks(&n.Node) {
 			return time.Time{}
 		}
-		if n.started.Before(earliest) {
-			earliest = n.started
+		if n.Started.Before(earliest) {
+			earliest = n.Started
 		}
 	}
 	return earliest

@@ -9,12 +9,12 @@ import (
 )
 
 // document is the campaign's next part. It depends on no clock.
-func (c *campaign) document(findings []storedFinding, withChanges bool) *dbom.Document {
+func (c *campaign) document(findings []storedFinding, recorded statement.Recorded, withChanges bool, key *dbom.CommitmentKey) *dbom.Document {
 	doc := &dbom.Document{Header: dbom.Header{Kind: dbom.KindCampaign, Started: c.OccurredAt(), Ended: c.OccurredAt(), Gaps: slices.Clone(c.Gaps)}}
 	stated := statement.Campaign{
 		ID: c.ID, ChangeSet: c.ChangeSet, Rules: c.Rules, Asset: c.Asset, Since: c.Since,
 		Part: c.Parts, Previous: c.LatestReceipt, LogSize: c.Assessed, Counts: c.Counts, Unfinished: c.Unfinished,
-		Recall: c.Recall, ClosedBy: c.ClosedBy, RebuiltAt: c.RebuiltAt, Quarantine: convert[string](c.Quarantine),
+		Recall: c.Recall, ClosedBy: c.ClosedBy, RebuiltAt: c.RebuiltAt, Quarantine: statement.Convert[string](c.Quarantine),
 	}
 	if !c.LineageSealed {
 		stated.Downstream = new(len(c.Sources))
@@ -34,12 +34,18 @@ func (c *campaign) document(findings []storedFinding, withChanges bool) *dbom.Do
 		doc.Items = append(doc.Items, statement.Finding{
 			Receipt: f.Receipt, State: string(f.State), Reason: string(f.Reason), Change: string(f.Change), Field: f.Field,
 			Dependency: f.Item, Used: f.Used, Path: f.Path, Gaps: f.Gaps, AcceptedIn: f.AcceptedIn, StartedBy: f.startedBy,
-			Chain: f.Chain, Links: convert[string](f.Links), Origin: string(f.Origin), Skipped: f.Skipped,
+			Chain: f.Chain, Links: statement.Convert[string](f.Links), Origin: string(f.Origin), Skipped: f.Skipped,
 			Irreversible: f.Irreversible, ReleasedBy: f.ReleasedBy,
 		}.Item())
 	}
-	if !c.LineageSealed && (len(c.Sources) > 0 || c.Reach != nil) {
-		doc.Items = append(doc.Items, statement.Lineage(c.Sources).Item(c.Reach))
+	if !c.LineageSealed {
+		columnKeys := c.rules().ColumnKeysUnder(key)
+		if len(c.Sources) > 0 || c.Reach != nil || len(columnKeys) > 0 {
+			doc.Items = append(doc.Items, statement.Lineage(c.Sources).Item(c.Reach, columnKeys))
+		}
+	}
+	if len(recorded) > 0 {
+		doc.Items = append(doc.Items, recorded.Item())
 	}
 	if c.Parts == 0 && !c.reason.IsZero() {
 		doc.Items = append(doc.Items, dbom.Item{Type: "reason", Text: c.reason})

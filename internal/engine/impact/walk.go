@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -67,14 +68,14 @@ func (g *graph) addAncestors(ctx context.Context, roots []*node) error {
 	w := g.newWalk(false, nil, len(g.order)+maxAncestors)
 	followed, err := w.run(ctx, roots)
 	for i, n := range w.reached {
-		n.complete, n.unfollowed = i < followed, i >= followed && g.mayRestOnOthers(n)
+		n.Complete, n.Unfollowed = i < followed, i >= followed && g.mayRestOnOthers(n)
 	}
 	return err
 }
 
 // mayRestOnOthers reports whether a run takes a topic of a kind that some run gives.
 func (g *graph) mayRestOnOthers(n *node) bool {
-	return slices.ContainsFunc(n.ties.Takes, func(tie usage.Tie) bool {
+	return slices.ContainsFunc(n.Ties.Takes, func(tie usage.Tie) bool {
 		given, asked := g.indexed[side{indexTopic(tie.Topic).Link, false}]
 		return tie.Link != usage.SameTrace && (given || !asked)
 	})
@@ -89,9 +90,9 @@ func (g *graph) addFlaggedAncestors(ctx context.Context, c *campaign, roots []*n
 // complete reads the runs that some runs point to.
 func (g *graph) complete(ctx context.Context, nodes []*node) error {
 	for _, n := range nodes {
-		n.complete = true
+		n.Complete = true
 	}
-	pointing := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.pointsBack })
+	pointing := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.PointsBack })
 	return g.newWalk(false, nil, 0).fetch(ctx, pointing, usage.Written)
 }
 
@@ -105,7 +106,7 @@ func (g *graph) groupByCampaign(ctx context.Context, roots map[int64][]int64) er
 	campaigns := map[usage.Topic][]int64{}
 	for _, n := range g.order {
 		for _, f := range n.stored {
-			for _, tie := range n.ties.Gives {
+			for _, tie := range n.Ties.Gives {
 				if f.State != materiality.Unaffected && !slices.Contains(campaigns[tie.Topic], f.campaign) {
 					campaigns[tie.Topic] = append(campaigns[tie.Topic], f.campaign)
 				}
@@ -113,8 +114,8 @@ func (g *graph) groupByCampaign(ctx context.Context, roots map[int64][]int64) er
 		}
 	}
 	for _, n := range nodes {
-		for _, tie := range n.ties.Takes {
-			for _, seq := range campaigns[wholeTrace(tie.Topic)] {
+		for _, tie := range n.Ties.Takes {
+			for _, seq := range campaigns[linkage.WholeTrace(tie.Topic)] {
 				if last := len(roots[seq]) - 1; last < 0 || roots[seq][last] != n.seq {
 					roots[seq] = append(roots[seq], n.seq)
 				}
@@ -122,14 +123,6 @@ func (g *graph) groupByCampaign(ctx context.Context, roots map[int64][]int64) er
 		}
 	}
 	return nil
-}
-
-// wholeTrace takes a span link to point to every run of its trace.
-func wholeTrace(topic usage.Topic) usage.Topic {
-	if topic.Link == usage.SpanLink {
-		topic.Detail = ""
-	}
-	return topic
 }
 
 // indexTopic leaves what the index knows of a topic.
@@ -144,9 +137,9 @@ func indexTopic(topic usage.Topic) usage.Topic {
 // ends returns the ties by which the walk leaves a node, and those by which it arrives.
 func (w *walk) ends(n *node) (leaving, arriving []usage.Tie) {
 	if w.forwards {
-		return n.ties.Gives, n.ties.Takes
+		return n.Ties.Gives, n.Ties.Takes
 	}
-	return n.ties.Takes, n.ties.Gives
+	return n.Ties.Takes, n.Ties.Gives
 }
 
 func (w *walk) timeOf(tie usage.Tie) int64 {
@@ -187,7 +180,7 @@ func (w *walk) run(ctx context.Context, roots []*node) (followed int, err error)
 func (w *walk) leave(n *node) {
 	leaving, _ := w.ends(n)
 	for _, tie := range leaving {
-		topic, at := wholeTrace(tie.Topic), w.timeOf(tie)
+		topic, at := linkage.WholeTrace(tie.Topic), w.timeOf(tie)
 		if earliest, known := w.earliest[topic]; known && earliest <= at {
 			continue
 		}
@@ -209,7 +202,7 @@ func (w *walk) arrive(n *node) {
 		if w.seen[n] {
 			return
 		}
-		topic, at := wholeTrace(tie.Topic), w.timeOf(tie)
+		topic, at := linkage.WholeTrace(tie.Topic), w.timeOf(tie)
 		if earliest, known := w.earliest[topic]; known && earliest <= at {
 			w.reach(n)
 		} else {

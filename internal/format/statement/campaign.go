@@ -42,6 +42,12 @@ type Campaign struct {
 	Malformed []string `json:"-"`
 }
 
+// The gaps of a campaign, each of which can hide runs downstream.
+const (
+	GapLineageUnavailable = "lineage-unavailable"
+	GapLineageIncomplete  = "lineage-incomplete"
+)
+
 // A Change is one thing that happened to a campaign's asset.
 type Change struct {
 	Asset      string    `json:"asset"`
@@ -103,18 +109,28 @@ func ReadCampaign(h dbom.Header) Campaign {
 	return c
 }
 
-const typeFinding, typeLineage = "finding", "lineage"
+const typeFinding, typeLineage, typeRecorded = "finding", "lineage", "recorded"
 
 // A Lineage maps each entity downstream of a campaign's asset to the next one on a
 // path back to it.
 type Lineage map[string]string
 
-// Item returns the lineage as an item of a document. The reach may be nil.
-func (l Lineage) Item(reach *Reach) dbom.Item {
+// Item returns the lineage as an item of a document. The reach may be nil. ColumnKeys has
+// the digest of each column that the rules look for in a query.
+func (l Lineage) Item(reach *Reach, columnKeys map[string]string) dbom.Item {
 	return dbom.Item{Type: typeLineage, Extra: Members(struct {
-		Sources Lineage `json:"sources"`
-		Reach   *Reach  `json:"reach,omitzero"`
-	}{l, reach})}
+		Sources    Lineage           `json:"sources"`
+		Reach      *Reach            `json:"reach,omitzero"`
+		ColumnKeys map[string]string `json:"column_keys,omitempty"`
+	}{l, reach, columnKeys})}
+}
+
+// ReadColumnKeys returns nil for any other item, and for a lineage that has none.
+func ReadColumnKeys(item dbom.Item) map[string]string {
+	if item.Type != typeLineage {
+		return nil
+	}
+	return decode[map[string]string](&reader{members: item.Extra}, "column_keys")
 }
 
 // ReadReach returns nil for any other item, and for a lineage that has none.
@@ -131,6 +147,23 @@ func ReadLineage(item dbom.Item) Lineage {
 		return nil
 	}
 	return decode[Lineage](&reader{members: item.Extra}, "sources")
+}
+
+// Recorded says, by their ids, when the ledger recorded runs that claim a later start and
+// have no finding to say so.
+type Recorded map[string]time.Time
+
+// Item returns the times as an item of a document.
+func (r Recorded) Item() dbom.Item {
+	return dbom.Item{Type: typeRecorded, Extra: Members(map[string]Recorded{"runs": r})}
+}
+
+// ReadRecorded returns nil for any other item.
+func ReadRecorded(item dbom.Item) Recorded {
+	if item.Type != typeRecorded {
+		return nil
+	}
+	return decode[Recorded](&reader{members: item.Extra}, "runs")
 }
 
 // A Finding is what a campaign, or a record of pruning, says about one receipt.

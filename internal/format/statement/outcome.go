@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -35,6 +36,22 @@ type Outcome struct {
 	Malformed []string `json:"-"`
 }
 
+// The statuses of an outcome that lets a run stand despite its findings, and of a record of pruning.
+const StatusAccepted, StatusPruned = "accepted", "pruned"
+
+// Pruned returns the ids of the receipts whose pruning a receipt records.
+func Pruned(h dbom.Header, items iter.Seq2[int, dbom.Item]) (ids []string) {
+	if h.Kind != dbom.KindOutcome || h.Status != StatusPruned {
+		return nil
+	}
+	for _, item := range items {
+		if f, ok := ReadFinding(item); ok && f.State == StatusPruned {
+			ids = append(ids, f.Receipt)
+		}
+	}
+	return ids
+}
+
 // A Settlement is what an outcome does for a run that is in quarantine.
 type Settlement struct {
 	// Supersedes are the runs that Successor replaces. Its Answer is same, changed or unknown.
@@ -50,7 +67,7 @@ type Settlement struct {
 // it is that of a step, or it releases or replaces a run. A member counts even if it
 // is malformed, so that no one escapes the rule by how they write it.
 func (o Outcome) NeedsApproval() bool {
-	if o.Step != nil || o.Approvers > 0 || o.Status == "accepted" || o.Status == "superseded" {
+	if o.Step != nil || o.Approvers > 0 || o.Status == StatusAccepted || o.Status == "superseded" {
 		return true
 	}
 	if o.Accepts != "" || o.Successor != "" || len(o.Supersedes) > 0 {

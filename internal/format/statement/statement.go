@@ -31,6 +31,14 @@ func Members(value any) map[string][]byte {
 	return members
 }
 
+// Convert returns names as another type of string.
+func Convert[To, From ~string](names []From) (converted []To) {
+	for _, name := range names {
+		converted = append(converted, To(name))
+	}
+	return converted
+}
+
 // A reader takes members one by one, and notes those of the wrong form.
 type reader struct {
 	members   map[string][]byte

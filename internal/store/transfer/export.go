@@ -24,6 +24,9 @@ type Selection struct {
 	// IDs may be shortened.
 	IDs    []string
 	Filter ledger.Filter
+	// AllFindings keeps whole the parts of campaigns that come along, as an import needs them.
+	// Otherwise they show only their findings about the receipts in the bundle.
+	AllFindings bool
 	// Since is a checkpoint that the reader has kept.
 	Since *receipt.Checkpoint
 }
@@ -39,6 +42,8 @@ type Export struct {
 	Receipts, Related int64
 	// Pruned counts those written so far that lack items.
 	Pruned int64
+	// Trimmed counts the parts of campaigns written so far that show only some of their items.
+	Trimmed int64
 
 	ledger *ledger.Ledger
 	signed []byte
@@ -46,6 +51,8 @@ type Export struct {
 	// chosen is nil if every position from first on is.
 	chosen *ledger.PositionSet
 	first  int64
+	// whole, unless it is nil, has the only positions at which a campaign's part is written whole.
+	whole *ledger.PositionSet
 }
 
 // NewExport makes the choice. With related, it adds the receipts that amend, flag
@@ -86,6 +93,9 @@ func NewExport(ctx context.Context, l *ledger.Ledger, s Selection, related bool)
 		}
 	}
 	e.chosen = &c.all
+	if !s.AllFindings {
+		e.whole = &c.selected
+	}
 	e.Receipts = c.all.Len()
 	e.Related = c.all.Len() - c.selected.Len()
 	if e.Receipts == 0 {
@@ -220,6 +230,10 @@ func (e *Export) each(ctx context.Context, progress func(int), visit func(int64,
 			e.Pruned++
 		}
 		progress(1)
+		r, err := e.withholdOthers(ctx, seq, r)
+		if err != nil {
+			return err
+		}
 		return visit(seq, r)
 	})
 	if err != nil || written == e.Receipts {

@@ -39,7 +39,9 @@ type Import struct {
 	latest map[string]time.Time
 	// unexplained holds the receipts with no item shown that no record has named so far.
 	unexplained map[string]claim
-	spool       *os.File
+	// trimmed is a campaign's part that lacks items. Without it, the runs that it flags would pass for clean.
+	trimmed string
+	spool   *os.File
 }
 
 // A claim is who issued a receipt, and when it says that it ended.
@@ -77,6 +79,8 @@ func (im *Import) read(ctx context.Context, bundle io.Reader) error {
 		case firstBad != "":
 		case r == nil:
 			firstBad = fmt.Sprintf("\nOn line %d, %v", e.Line, e.InLog.Err())
+		case r.Shown() < r.Header().Size && r.Header().Kind == dbom.KindCampaign:
+			im.trimmed = r.ID()
 		case r.Shown() < r.Header().Size && (r.Shown() > 0 || retention.Check(r) != nil):
 			im.Skipped++
 		default:
@@ -88,6 +92,9 @@ func (im *Import) read(ctx context.Context, bundle io.Reader) error {
 	})
 	if err != nil {
 		return err
+	}
+	if result.Verdict == verify.Valid && im.trimmed != "" {
+		return Refusal{fmt.Errorf("the bundle withholds items of %s, a campaign that flags its runs, so they would lose their quarantine here; export it again with --all-findings", im.trimmed)}
 	}
 	if result.Verdict == verify.Valid {
 		im.Skipped += int64(len(im.unexplained))

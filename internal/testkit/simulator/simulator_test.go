@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/simulator"
 )
@@ -28,6 +29,7 @@ func TestRecallsInASmallWorld(t *testing.T) {
 	p := newProduct(t, simulator.New(seed(t), 600), "")
 	p.compile(p.openCampaigns)
 	p.judge()
+	p.auditCheats()
 }
 
 func TestWorldDependsOnlyOnItsSeed(t *testing.T) {
@@ -56,6 +58,8 @@ type product struct {
 	// receipts has the ids of each run's receipts, and campaigns the id for each fault's name.
 	receipts  map[*simulator.Run][]string
 	campaigns map[string]string
+	// ledger is opened only to forge another from it.
+	ledger *ledger.Ledger
 }
 
 func newProduct(t *testing.T, world *simulator.World, database string) *product {
@@ -166,6 +170,7 @@ func (p *product) judge() {
 	p.t.Logf("%-12s recall: %s; search: %s", "all", recalled, searched)
 	assert.GreaterOrEqual(p.t, percent(recalled.cleared, recalled.clean), 95.0, "the share of untainted runs that are unaffected")
 	assert.Positive(p.t, searched.missed, "the world has no indirect use")
+	p.audit()
 }
 
 // check scores the findings that a command printed. A run with none is unaffected.
