@@ -49,7 +49,9 @@ type solver struct {
 	rules     Rules
 	withBlind bool
 	topics    map[usage.Topic]*takers
-	queue     handovers
+	// taken has the links of the topics. Most that runs give are taken by none.
+	taken []usage.Link
+	queue handovers
 }
 
 // takers are the runs that take a topic, the latest first. Passed counts, for each rank,
@@ -75,6 +77,11 @@ func (r Rules) Solve(nodes []*Node, withBlind bool) {
 	if len(s.queue) > 0 {
 		s.topics = takersByTopic(nodes)
 	}
+	for topic := range s.topics {
+		if !slices.Contains(s.taken, topic.Link) {
+			s.taken = append(s.taken, topic.Link)
+		}
+	}
 	for len(s.queue) > 0 {
 		if next := heap.Pop(&s.queue).(handover); next.taint == next.node.out {
 			s.handOn(next.node)
@@ -99,17 +106,19 @@ func takersByTopic(nodes []*Node) map[usage.Topic]*takers {
 			}
 		}
 	}
-	topics := map[usage.Topic]*takers{}
+	topics := make(map[usage.Topic]*takers, 2*len(nodes))
 	for _, n := range nodes {
 		for i := 0; i < len(n.Ties.Takes) && !n.Amended; i++ {
 			topic := n.Ties.Takes[i].Topic
 			if topic.Link == usage.SpanLink && !listed[topic] {
 				topic = WholeTrace(topic)
 			}
-			if topics[topic] == nil {
-				topics[topic] = new(takers)
+			t := topics[topic]
+			if t == nil {
+				t = new(takers)
+				topics[topic] = t
 			}
-			topics[topic].arrivals = append(topics[topic].arrivals, arrival{n, n.Ties.Takes[i].At})
+			t.arrivals = append(t.arrivals, arrival{n, n.Ties.Takes[i].At})
 		}
 	}
 	for _, t := range topics {
@@ -163,6 +172,9 @@ func (s *solver) ownTaint(n *Node) *taint {
 func (s *solver) handOn(n *Node) {
 	out := n.out
 	for _, tie := range n.Ties.Gives {
+		if !slices.Contains(s.taken, tie.Link) {
+			continue
+		}
 		s.offer(n, out, tie)
 		for i := 0; tie.Link == usage.SpanLink && i < len(n.Ties.Spans); i++ {
 			s.offer(n, out, usage.Tie{Topic: n.spanTopic(i), At: tie.At})

@@ -68,7 +68,7 @@ func citedReceipt(item *dbom.Item) string {
 // take it with the span that they point to.
 func (r *Run) Ties() Ties {
 	started, ended := r.Started.UnixMicro(), r.Ended.UnixMicro()
-	t := Ties{Spans: []string{r.SpanID}}
+	t := Ties{Gives: make([]Tie, 0, 4), Takes: make([]Tie, 0, 4), Spans: append(make([]string, 0, 1+len(r.Items)), r.SpanID)}
 	if r.TraceID != "" {
 		t.give(SameTrace, r.TraceID, "", ended)
 		t.take(SameTrace, r.TraceID, "", started)

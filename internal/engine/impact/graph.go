@@ -10,7 +10,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
-	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -88,16 +87,30 @@ func (g *graph) load(ctx context.Context, seqs []int64) ([]*node, error) {
 
 func (g *graph) read(ctx context.Context, seqs []int64) error {
 	lacking := slices.DeleteFunc(slices.Clone(seqs), func(seq int64) bool { return g.bySeq[seq] != nil })
-	for page := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(lacking))), pageSize) {
+	g.prepare()
+	nodes, err := inPages(slices.Compact(slices.Sorted(slices.Values(lacking))), func(page []int64) ([]*node, error) {
 		records, err := g.ledger.RunsAt(ctx, page)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if err := g.add(ctx, records); err != nil {
-			return err
-		}
+		return g.newNodes(ctx, records)
+	})
+	g.keep(nodes)
+	return err
+}
+
+// tied returns the positions that a search of the index finds.
+func (g *graph) tied(ctx context.Context, search ledger.TieSearch) ([]int64, error) {
+	ask := func(keys []string) ([]int64, error) {
+		some := search
+		some.Keys = keys
+		found, err := g.ledger.Tied(ctx, some)
+		return slices.Concat(slices.Collect(maps.Values(found))...), err
 	}
-	return nil
+	if search.Limit > 0 {
+		return ask(search.Keys)
+	}
+	return inPages(search.Keys, ask)
 }
 
 // addRuns reads the runs that match a filter.
@@ -110,7 +123,7 @@ func (g *graph) addRuns(ctx context.Context, f ledger.Filter) error {
 			return err
 		}
 		page = append(page, record)
-		if len(page) == pageSize {
+		if len(page) == workPage*maxWorkers {
 			if err := g.add(ctx, page); err != nil {
 				return err
 			}
@@ -136,11 +149,11 @@ func (g *graph) addTraces(ctx context.Context, from int) error {
 			traces = append(traces, n.Trace)
 		}
 	}
-	found, err := g.ledger.Tied(ctx, ledger.TieSearch{Link: usage.SameTrace, Keys: traces})
+	found, err := g.tied(ctx, ledger.TieSearch{Link: usage.SameTrace, Keys: traces})
 	if err != nil {
 		return err
 	}
-	if err := g.read(ctx, slices.Concat(slices.Collect(maps.Values(found))...)); err != nil {
+	if err := g.read(ctx, found); err != nil {
 		return err
 	}
 	for _, n := range g.order[from:] {
@@ -157,10 +170,34 @@ func (g *graph) amendsOf(id string) []string {
 }
 
 // add makes nodes of the runs among records that the graph lacks.
-func (g *graph) add(ctx context.Context, records []*ledger.Record) (err error) {
+func (g *graph) add(ctx context.Context, records []*ledger.Record) error {
+	g.prepare()
+	nodes, err := inPages(records, func(page []*ledger.Record) ([]*node, error) { return g.newNodes(ctx, page) })
+	g.keep(nodes)
+	return err
+}
+
+// prepare makes what workers share, which they only read.
+func (g *graph) prepare() {
 	if g.bySeq == nil {
 		g.bySeq, g.byID, g.traces = map[int64]*node{}, map[string]*node{}, map[string]bool{}
 	}
+	if g.c != nil {
+		g.c.rules()
+	}
+}
+
+func (g *graph) keep(nodes []*node) {
+	for _, n := range nodes {
+		if g.bySeq[n.seq] == nil {
+			g.order = append(g.order, n)
+			g.bySeq[n.seq], g.byID[n.ID] = n, n
+		}
+	}
+}
+
+// newNodes runs concurrently.
+func (g *graph) newNodes(ctx context.Context, records []*ledger.Record) (nodes []*node, err error) {
 	var stored map[int64][]storedFinding
 	if g.readsStored {
 		var only *int64
@@ -168,36 +205,19 @@ func (g *graph) add(ctx context.Context, records []*ledger.Record) (err error) {
 			only = &g.c.seq
 		}
 		if stored, err = findingsAbout(ctx, g.ledger, only, positions(records)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	type result struct {
-		node *node
-		err  error
-	}
-	if g.c != nil {
-		g.c.rules() // The workers share it.
-	}
-	known := len(g.order)
-	queue := ordered.New(func(record *ledger.Record) result {
-		n, err := g.newNode(record, stored[record.Seq])
-		return result{n, err}
-	}, func(r result) error {
-		if r.node != nil && g.bySeq[r.node.seq] == nil {
-			g.order = append(g.order, r.node)
-			g.bySeq[r.node.seq], g.byID[r.node.ID] = r.node, r.node
-		}
-		return r.err
-	})
 	for _, record := range records {
-		if err := queue.Add(record, len(record.Body)); err != nil {
-			return err
+		n, err := g.newNode(record, stored[record.Seq])
+		if err != nil {
+			return nil, err
+		}
+		if n != nil {
+			nodes = append(nodes, n)
 		}
 	}
-	if err := queue.Flush(); err != nil {
-		return err
-	}
-	return g.markReplaced(ctx, g.order[known:])
+	return nodes, g.markReplaced(ctx, nodes)
 }
 
 // newNode returns nil for a receipt that is no run.

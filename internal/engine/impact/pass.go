@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
@@ -43,8 +45,12 @@ type pass struct {
 	// work is committed with the last part.
 	work jobs.Work
 
+	// findings are those for the next part, and noted all that the pass has made, by position.
 	findings []storedFinding
+	noted    map[int64]*Finding
 	bytes    int
+	// writing stores one part while the next is sealed.
+	writing errgroup.Group
 	// fast are the runs that the pass has read whose clocks were fast. Only the ledger knows
 	// when they were recorded, so the next part says. One that is new calls for a part.
 	fast    []*node
@@ -55,6 +61,12 @@ type pass struct {
 
 // run makes the pass from the runs at some positions.
 func (p *pass) run(ctx context.Context, seqs []int64) error {
+	p.noted = map[int64]*Finding{}
+	err := p.assessAndSeal(ctx, seqs)
+	return cmp.Or(p.writing.Wait(), err)
+}
+
+func (p *pass) assessAndSeal(ctx context.Context, seqs []int64) error {
 	c, held := p.c, p.c.Quarantined
 	// A rebuilt campaign stores that it has caught up, even if nothing is new.
 	p.counted = p.through > 0 && c.Assessed < c.Counted
@@ -186,21 +198,19 @@ func (p *pass) note(n *node) {
 	if n.clockFast {
 		next.startedBy = f.Started
 	}
-	p.findings = append(p.findings, next)
+	p.findings, p.noted[n.seq] = append(p.findings, next), &f
 	p.bytes += len(f.Used) + len(f.Field)
-	for _, name := range slices.Concat(f.Path, f.Chain, f.Irreversible) {
-		p.bytes += len(name)
+	for _, names := range [][]string{f.Path, f.Chain, f.Irreversible} {
+		for _, name := range names {
+			p.bytes += len(name)
+		}
 	}
 }
 
 // countUnsealed counts the unknown runs that have no finding.
 func (p *pass) countUnsealed(ctx context.Context) error {
 	c := p.c
-	pending := make(map[int64]*Finding, len(p.findings))
-	for i := range p.findings {
-		pending[p.findings[i].run] = &p.findings[i].Finding
-	}
-	unsealed, more, err := c.unsealed(ctx, p.Ledger, c.Assessed, pending, false)
+	unsealed, more, err := c.unsealed(ctx, p.Ledger, c.Assessed, p.noted, false)
 	c.Counts.Unknown += len(unsealed) - c.Opaque
 	c.Opaque, c.Counts.MoreUnknown = len(unsealed), more
 	return err
@@ -221,7 +231,7 @@ func (p *pass) event(held int) string {
 	return ""
 }
 
-// commit stores the campaign with its new findings, their receipt and the jobs
+// commit starts to store the campaign with its new findings, their receipt and the jobs
 // that they cause.
 func (p *pass) commit(ctx context.Context, last bool, event string) error {
 	keys, err := p.Keyring.Keys()
@@ -256,13 +266,18 @@ func (p *pass) commit(ctx context.Context, last bool, event string) error {
 		}
 	}
 	c.Told = min(c.Told, c.Quarantined)
-	if err := c.advance(ctx, p.Ledger, keys, step); err != nil {
+	if err := p.writing.Wait(); err != nil {
 		return err
 	}
+	stored := *c
+	p.writing.Go(func() error {
+		err := stored.advance(ctx, p.Ledger, keys, step)
+		if err == nil && step.Part != nil {
+			p.sealed(&stored)
+		}
+		return err
+	})
 	c.revision++
-	if step.Part != nil {
-		p.sealed(c)
-	}
 	p.findings, p.bytes, p.quarantineChanged, p.counted = nil, 0, false, false
 	return nil
 }

@@ -146,9 +146,10 @@ func TestRecomputingNamesEachFault(t *testing.T) {
 	origin := w.add(a)
 	w.recall(badTool)
 	follower := w.add(w.turn(2, follows(a)))
-	require.Equal(t, []string{"campaign-behind"}, codesOf(w.recompute(unedited)[0].Reasons))
+	behind := w.out("export")
+	w.Fails(t, 2, "Behind       "+follower+" is at-risk", "verify", "--recompute", behind)
 	w.apply()
-	w.expectAgreement()
+	require.Contains(t, w.OK(t, "verify", "--recompute", w.out("export")), "run again on 2 runs, give its 2 findings and no other")
 
 	header := func(name string, value any) func(*dbom.Document) {
 		return func(doc *dbom.Document) {
@@ -215,7 +216,7 @@ func TestRecomputingNamesEachFault(t *testing.T) {
 		require.Equal(t, []string{want}, codesOf(report.Reasons))
 	}
 	w.OK(t, "prune", origin)
-	require.Contains(t, w.expectAgreement(), "pruned-runs")
+	w.Fails(t, 0, "pruned: 1; findings that lead through them: 1 [pruned-runs]", "verify", "--recompute", w.out("export"))
 }
 
 func TestACampaignOfTheFirstRulesIsNotRecomputed(t *testing.T) {

@@ -257,19 +257,17 @@ func (s *blindSearch) lacksFinding(n *node) bool {
 }
 
 func (s *blindSearch) examine(ctx context.Context, page []int64) (err error) {
+	// Whatever follows from a run with evidence against it has a finding already.
+	flags := func(f *Finding) bool { return f != nil && f.State != materiality.Unaffected && !f.Blind() }
+	page = slices.DeleteFunc(page, func(seq int64) bool { return !s.examined.Add(seq) || flags(s.pending[seq]) })
 	var stored map[int64][]storedFinding
 	if s.c.Parts > 0 {
 		if stored, err = findingsAbout(ctx, s.ledger, &s.c.seq, page); err != nil {
 			return err
 		}
 	}
-	// Whatever follows from a run with evidence against it has a finding already.
 	page = slices.DeleteFunc(page, func(seq int64) bool {
-		f := s.pending[seq]
-		if f == nil && stored[seq] != nil {
-			f = &stored[seq][0].Finding
-		}
-		return !s.examined.Add(seq) || f != nil && f.State != materiality.Unaffected && !f.Blind()
+		return s.pending[seq] == nil && stored[seq] != nil && flags(&stored[seq][0].Finding)
 	})
 	nodes, err := s.g.load(ctx, page)
 	if err != nil {

@@ -30,14 +30,7 @@ func (c *campaign) document(findings []storedFinding, recorded statement.Recorde
 		}
 	}
 	doc.Header.Extra = statement.Members(stated)
-	for _, f := range findings {
-		doc.Items = append(doc.Items, statement.Finding{
-			Receipt: f.Receipt, State: string(f.State), Reason: string(f.Reason), Change: string(f.Change), Field: f.Field,
-			Dependency: f.Item, Used: f.Used, Path: f.Path, Gaps: f.Gaps, AcceptedIn: f.AcceptedIn, StartedBy: f.startedBy,
-			Chain: f.Chain, Links: statement.Convert[string](f.Links), Origin: string(f.Origin), Skipped: f.Skipped,
-			Irreversible: f.Irreversible, ReleasedBy: f.ReleasedBy,
-		}.Item())
-	}
+	doc.Items, _ = inPages(findings, findingItems) // It cannot fail.
 	if !c.LineageSealed {
 		columnKeys := c.rules().ColumnKeysUnder(key)
 		if len(c.Sources) > 0 || c.Reach != nil || len(columnKeys) > 0 {
@@ -51,4 +44,17 @@ func (c *campaign) document(findings []storedFinding, recorded statement.Recorde
 		doc.Items = append(doc.Items, dbom.Item{Type: "reason", Text: c.reason})
 	}
 	return doc
+}
+
+func findingItems(findings []storedFinding) ([]dbom.Item, error) {
+	items := make([]dbom.Item, len(findings))
+	for i, f := range findings {
+		items[i] = statement.Finding{
+			Receipt: f.Receipt, State: string(f.State), Reason: string(f.Reason), Change: string(f.Change), Field: f.Field,
+			Dependency: f.Item, Used: f.Used, Path: f.Path, Gaps: f.Gaps, AcceptedIn: f.AcceptedIn, StartedBy: f.startedBy,
+			Chain: f.Chain, Links: statement.Convert[string](f.Links), Origin: string(f.Origin), Skipped: f.Skipped,
+			Irreversible: f.Irreversible, ReleasedBy: f.ReleasedBy,
+		}.Item()
+	}
+	return items, nil
 }

@@ -72,16 +72,26 @@ func (c *campaign) write(tx db.Session, findings []storedFinding) error {
 	if changed == 0 {
 		return errOvertaken
 	}
-	rows := make([]any, 0, 5*len(findings))
-	for _, f := range findings {
-		body, err := json.Marshal(&f.Finding)
-		if err != nil {
-			return err
-		}
-		rows = append(rows, c.seq, f.run, f.part, db.Text(string(f.State)), body)
+	rows, err := inPages(findings, c.rowsOf)
+	if err != nil {
+		return err
 	}
 	return tx.Insert(`INSERT INTO findings (campaign, run, part, state, body) VALUES (*)
 		ON CONFLICT (campaign, run) DO UPDATE SET part = excluded.part, state = excluded.state, body = excluded.body`, rows)
+}
+
+// rowsOf returns the values of findings' rows, one after another.
+func (c *campaign) rowsOf(findings []storedFinding) ([]any, error) {
+	rows := make([]any, 0, 5*len(findings))
+	for i := range findings {
+		f := &findings[i]
+		body, err := json.Marshal(&f.Finding)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, c.seq, f.run, f.part, db.Text(string(f.State)), body)
+	}
+	return rows, nil
 }
 
 // nextSeq returns the number for a new campaign.

@@ -2,7 +2,7 @@ package impact
 
 import (
 	"context"
-	"maps"
+	"hash/maphash"
 	"math"
 	"slices"
 
@@ -35,9 +35,10 @@ type walk struct {
 	reached []*node
 	seen    map[*node]bool
 	// earliest is when each topic was first left from a node that is reached, and waiting
-	// holds the other nodes that arrive at it. Backwards, all times are negated.
-	earliest map[usage.Topic]int64
-	waiting  map[usage.Topic][]arrival
+	// holds the other nodes that arrive at it. Backwards, all times are negated. Both go by
+	// hashes of topics, since two that are taken for one only make the walk reach more.
+	earliest map[uint64]int64
+	waiting  map[uint64][]arrival
 	// asked holds the time from which the index was asked about each topic.
 	asked map[usage.Topic]int64
 	// noted counts the graph's nodes that have been reached or put in waiting.
@@ -52,7 +53,7 @@ type arrival struct {
 func (g *graph) newWalk(forwards bool, among *ledger.List, bound int) *walk {
 	return &walk{
 		graph: g, forwards: forwards, among: among, bound: bound, seen: map[*node]bool{},
-		earliest: map[usage.Topic]int64{}, waiting: map[usage.Topic][]arrival{}, asked: map[usage.Topic]int64{},
+		earliest: map[uint64]int64{}, waiting: map[uint64][]arrival{}, asked: map[usage.Topic]int64{},
 	}
 }
 
@@ -125,6 +126,12 @@ func (g *graph) groupByCampaign(ctx context.Context, roots map[int64][]int64) er
 	return nil
 }
 
+var topicSeed = maphash.MakeSeed()
+
+func hashOf(topic usage.Topic) uint64 {
+	return maphash.Comparable(topicSeed, linkage.WholeTrace(topic))
+}
+
 // indexTopic leaves what the index knows of a topic.
 func indexTopic(topic usage.Topic) usage.Topic {
 	if topic.Link == usage.SpanLink {
@@ -180,7 +187,7 @@ func (w *walk) run(ctx context.Context, roots []*node) (followed int, err error)
 func (w *walk) leave(n *node) {
 	leaving, _ := w.ends(n)
 	for _, tie := range leaving {
-		topic, at := linkage.WholeTrace(tie.Topic), w.timeOf(tie)
+		topic, at := hashOf(tie.Topic), w.timeOf(tie)
 		if earliest, known := w.earliest[topic]; known && earliest <= at {
 			continue
 		}
@@ -202,7 +209,7 @@ func (w *walk) arrive(n *node) {
 		if w.seen[n] {
 			return
 		}
-		topic, at := linkage.WholeTrace(tie.Topic), w.timeOf(tie)
+		topic, at := hashOf(tie.Topic), w.timeOf(tie)
 		if earliest, known := w.earliest[topic]; known && earliest <= at {
 			w.reach(n)
 		} else {
@@ -228,11 +235,10 @@ func (w *walk) fetch(ctx context.Context, nodes []*node, except usage.Link) erro
 	}
 	var seqs []int64
 	for _, search := range searches {
-		found, err := w.ledger.Tied(ctx, *search)
+		rows, err := w.tied(ctx, *search)
 		if err != nil {
 			return err
 		}
-		rows := slices.Concat(slices.Collect(maps.Values(found))...)
 		seqs = append(seqs, rows...)
 		w.cutShort = w.cutShort || w.bound > 0 && (len(rows) > w.bound || len(w.order) > w.bound && len(rows) > 0)
 	}
