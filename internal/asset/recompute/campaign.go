@@ -2,9 +2,7 @@ package recompute
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -24,8 +22,9 @@ type campaign struct {
 	assessed int64
 	terms    materiality.Terms
 	changes  []statement.Change
-	// parts has what none may change of the one before it, by their ids.
-	parts map[string]fixedTerms
+	parts    int64
+	// openings has its first part from each ledger that sealed any.
+	openings []statement.Campaign
 	// merged says that its parts are not one chain, as when two ledgers saw one change.
 	merged, withheld, statesLineage bool
 	// altered is the first part that changes what is fixed.
@@ -39,30 +38,23 @@ type campaign struct {
 	acceptances map[string]*linkage.Release
 }
 
-// fixedTerms are those that a campaign keeps from its opening.
-type fixedTerms struct {
-	rules      int
-	asset      string
-	recall     *statement.Recall
-	since      int64
-	quarantine string
-}
-
 func newCampaign() *campaign {
 	return &campaign{
-		parts: map[string]fixedTerms{}, findings: map[string]*linkage.Result{}, recorded: statement.Recorded{}, acceptances: map[string]*linkage.Release{},
+		findings: map[string]*linkage.Result{}, recorded: statement.Recorded{}, acceptances: map[string]*linkage.Release{},
 	}
 }
 
 func (c *campaign) add(position int64, part *receipt.Receipt, stated statement.Campaign, issuer string) {
-	fixed := fixedTerms{stated.Rules, stated.Asset, stated.Recall, stated.Since.UnixMicro(), fmt.Sprint(stated.Quarantine)}
-	if before, known := c.parts[stated.Previous]; known && !reflect.DeepEqual(before, fixed) {
+	if !c.keepsTerms(stated) {
 		c.altered = cmp.Or(c.altered, part.ID())
 	}
-	c.merged = c.merged || stated.Part != int64(len(c.parts))
+	if c.parts == 0 || stated.Part == 0 {
+		c.openings = append(c.openings, stated)
+	}
+	c.merged = c.merged || stated.Part != c.parts
 	c.withheld = c.withheld || part.Shown() < part.Header().Size
-	revises := len(c.parts) == 0 || stated.Part > c.latest.Part
-	c.parts[part.ID()] = fixed
+	revises := c.parts == 0 || stated.Part > c.latest.Part
+	c.parts++
 	if revises {
 		c.latest, c.position, c.issuer = stated, position, issuer
 		c.assessed = max(c.assessed, min(stated.LogSize, position))

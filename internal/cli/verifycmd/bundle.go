@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/gob"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
@@ -21,7 +23,7 @@ func (r *run) verifyBundle(ctx context.Context, name string, in io.Reader) error
 		return err
 	}
 	held := &heldEntries{spool: spool{memoryLimit: 8 << 20}}
-	held.encoder = gob.NewEncoder(&held.spool)
+	held.encoder = jsontext.NewEncoder(&held.spool, heldOptions)
 	defer held.spool.close()
 	again := r.newRecomputation()
 	defer again.close()
@@ -64,13 +66,15 @@ func (r *run) verifyBundle(ctx context.Context, name string, in io.Reader) error
 	return r.emitCampaigns(ctx, again, name)
 }
 
-// heldEntries keeps a bundle's entries in about 100 bytes each.
+// heldEntries keeps a bundle's entries in about 200 bytes each.
 type heldEntries struct {
 	spool   spool
-	encoder *gob.Encoder
+	encoder *jsontext.Encoder
 	count   int
 	last    [2]heldResult
 }
+
+var heldOptions = json.JoinOptions(json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 type heldEntry struct {
 	ID       string
@@ -107,7 +111,7 @@ func (h *heldEntries) put(e verify.Entry) error {
 		entry.Results = h.last[:]
 	}
 	h.count++
-	return h.encoder.Encode(&entry)
+	return json.MarshalEncode(h.encoder, &entry, heldOptions)
 }
 
 func (h *heldEntries) replay(each func(verify.Entry, gist) error) error {
@@ -115,11 +119,11 @@ func (h *heldEntries) replay(each func(verify.Entry, gist) error) error {
 	if err != nil {
 		return err
 	}
-	decoder := gob.NewDecoder(in)
+	decoder := jsontext.NewDecoder(in, heldOptions)
 	var results []heldResult
 	for range h.count {
 		var e heldEntry
-		if err := decoder.Decode(&e); err != nil {
+		if err := json.UnmarshalDecode(decoder, &e, heldOptions); err != nil {
 			return fmt.Errorf("reading results back from a temporary file: %w", err)
 		}
 		if len(e.Results) > 0 {
