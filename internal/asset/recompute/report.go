@@ -27,7 +27,7 @@ const (
 // A Note is a stable code with a sentence, which can quote the log.
 type Note struct{ Code, Detail string }
 
-// A Report is about one campaign. Its codes are specified in docs/reference/verify.md.
+// A Report is about one campaign. Its codes are specified in docs/reference/recompute.md.
 type Report struct {
 	// Campaign is its last part, with the Changes that are in force.
 	Campaign statement.Campaign `json:"-"`

@@ -8,6 +8,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
@@ -110,7 +111,7 @@ func (f *Forecaster) Forecast(ctx context.Context, stated, arrived []*usage.Run,
 	var concerns []Concern
 	for _, c := range campaigns {
 		for _, n := range g.order {
-			n.verdict = c.judge(n.run, n.storedIn(c), false)
+			n.Verdict = c.judge(n.run, n.storedIn(c), false)
 		}
 		g.solve(c, true)
 		concerns = append(concerns, c.concerns(p.own)...)
@@ -127,7 +128,7 @@ func (f *Forecaster) Forecast(ctx context.Context, stated, arrived []*usage.Run,
 // campaignsFor returns those that can bear on some runs, the newest first.
 func (f *Forecaster) campaignsFor(ctx context.Context, p *past) (campaigns []*campaign, err error) {
 	const columns = `SELECT seq, revision, length(body) FROM campaigns WHERE `
-	earliest := slices.MinFunc(p.reached, func(a, b *node) int { return a.started.Compare(b.started) }).started
+	earliest := slices.MinFunc(p.reached, func(a, b *node) int { return a.Started.Compare(b.Started) }).Started
 	query := columns + `horizon >= ?`
 	if p.lacksWriters {
 		query += ` UNION ` + columns + `quarantined > 0`
@@ -181,13 +182,13 @@ func (c *campaign) concerns(own []*node) (concerns []Concern) {
 	var used, inherited []Concern
 	for _, n := range own {
 		alone := *n
-		alone.in = nil
+		alone.Verdict = linkage.Verdict{Direct: n.Direct, Accepted: n.Accepted}
 		used = c.appendConcern(used, &alone)
-		if n.in == nil || slices.Contains(own, n.in.origin) {
+		if n.Origin() == nil || slices.Contains(linked(own), n.Origin()) {
 			continue
 		}
 		heir := *n
-		heir.direct = materiality.Because(materiality.NotUsed)
+		heir.Direct = materiality.Because(materiality.NotUsed)
 		inherited = c.appendConcern(inherited, &heir)
 	}
 	for _, some := range [][]Concern{used, inherited} {
@@ -207,8 +208,8 @@ func (c *campaign) appendConcern(concerns []Concern, n *node) []Concern {
 		Campaign: c.ID, Cause: c.cause(), About: c.about(), State: f.State, Reason: f.Reason, Quarantined: f.Quarantined,
 		Used: f.Used, Chain: f.Chain, Links: f.Links,
 	}
-	if n.in != nil {
-		concern.Earlier = n.in.origin.direct.State
+	if origin := n.Origin(); origin != nil {
+		concern.Earlier = origin.Direct.State
 	}
 	return append(concerns, concern)
 }

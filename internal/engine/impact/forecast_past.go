@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -49,11 +50,11 @@ func readPast(ctx context.Context, l *ledger.Ledger, stated, arrived []*usage.Ru
 	p.own = slices.Clone(p.order)
 	for _, n := range p.own[:len(stated)] {
 		// The run has not ended, so it can rest on any other, whatever the senders' clocks say.
-		n.ties.Gives = nil
-		for i := range n.ties.Takes {
-			n.ties.Takes[i].At = materiality.Forever.UnixMicro()
+		n.Ties.Gives = nil
+		for i := range n.Ties.Takes {
+			n.Ties.Takes[i].At = materiality.Forever.UnixMicro()
 		}
-		p.asked[usage.Topic{Link: usage.SameTrace, Key: n.trace}] = true
+		p.asked[usage.Topic{Link: usage.SameTrace, Key: n.Trace}] = true
 		// With no span, nothing shows what the run has called and read so far.
 		if len(p.own) == len(stated) {
 			n.run.Gaps = append(n.run.Gaps, "unrecorded-call")
@@ -70,10 +71,7 @@ func readPast(ctx context.Context, l *ledger.Ledger, stated, arrived []*usage.Ru
 func (p *past) addDrafts(ctx context.Context, drafts []*usage.Run) error {
 	known := len(p.order)
 	for _, run := range drafts {
-		p.order = append(p.order, &node{
-			seq: int64(-1 - len(p.order)), id: run.ID, trace: run.TraceID, agent: run.Agent, started: run.Started, ended: run.Ended,
-			ties: run.Ties(), pointsBack: run.Has(usage.MayHideTurns), run: run,
-		})
+		p.order = append(p.order, &node{Node: linkage.NewNode(run, true), seq: int64(-1 - len(p.order)), agent: run.Agent, run: run})
 	}
 	return p.addTraces(ctx, known)
 }
@@ -96,7 +94,7 @@ func (p *past) gather(ctx context.Context) error {
 func (p *past) askUnsealed(ctx context.Context, walked bool) (bool, error) {
 	var topics []usage.Topic
 	for _, n := range p.reached {
-		for _, tie := range n.ties.Takes {
+		for _, tie := range n.Ties.Takes {
 			topic := usage.Topic{Link: tie.Link, Key: tie.Key}
 			if !p.asked[topic] {
 				p.asked[topic] = true
@@ -130,11 +128,11 @@ func (p *past) askAll(ctx context.Context) error {
 func (p *past) restsOnHistory() bool {
 	given := p.firstGivers()
 	takes := func(n *node, link usage.Link) bool {
-		return slices.ContainsFunc(n.ties.Takes, func(tie usage.Tie) bool { return tie.Link == link })
+		return slices.ContainsFunc(n.Ties.Takes, func(tie usage.Tie) bool { return tie.Link == link })
 	}
 	converses := slices.ContainsFunc(p.own, func(n *node) bool { return takes(n, usage.Conversation) })
 	return slices.ContainsFunc(p.reached, func(n *node) bool {
-		return n.seq < 0 && slices.ContainsFunc(n.ties.Takes, func(tie usage.Tie) bool {
+		return n.seq < 0 && slices.ContainsFunc(n.Ties.Takes, func(tie usage.Tie) bool {
 			return tie.Link == usage.History && (!converses || given[tie.Topic] == nil)
 		})
 	})
@@ -152,7 +150,7 @@ func (p *past) walkBack(ctx context.Context, most int) error {
 	}
 	p.reached = w.reached
 	for _, n := range p.reached {
-		n.complete = true
+		n.Complete = true
 	}
 	return nil
 }
@@ -171,14 +169,14 @@ func (p *past) addFewWriters(ctx context.Context) error {
 	}
 	err = p.walkBack(ctx, fewWriters)
 	if errors.Is(err, ErrPastTooLong) {
-		p.lacksWriters, p.own[0].unfollowed = true, true
+		p.lacksWriters, p.own[0].Unfollowed = true, true
 		return nil
 	}
 	return err
 }
 
 func (p *past) addAllWriters(ctx context.Context) error {
-	p.lacksWriters, p.own[0].unfollowed = false, false
+	p.lacksWriters, p.own[0].Unfollowed = false, false
 	if err := p.askAll(ctx); err != nil {
 		return err
 	}
