@@ -162,8 +162,9 @@ func (a *assessment) keep(j judgement) {
 	a.codes = append(a.codes, uint8(code)) // There are fewer than 128 reasons.
 }
 
-// solve returns the runs below a size of the log, with what each inherited then.
-func (a *assessment) solve(size int64) []*linkage.Node {
+// solve returns the runs below a size of the log, with what each inherited then. The releases
+// count besides those that the findings name.
+func (a *assessment) solve(size int64, releases []*linkage.Release) []*linkage.Node {
 	l := a.log
 	count, _ := slices.BinarySearchFunc(l.runs, size, func(run loggedRun, size int64) int { return cmp.Compare(run.position, size) })
 	copies, nodes := make([]linkage.Node, count), make([]*linkage.Node, count)
@@ -195,10 +196,13 @@ func (a *assessment) solve(size int64) []*linkage.Node {
 	// An acceptance counts from when the campaign takes it up.
 	for _, f := range a.findings {
 		if release := a.acceptances[f.AcceptedIn]; release != nil {
-			n := nodeOf(release.Run)
-			if n.Accepted == nil || release.State.Outranks(n.Accepted.State) {
-				n.Accepted = release
-			}
+			releases = append(releases, release)
+		}
+	}
+	for _, release := range releases {
+		n := nodeOf(release.Run)
+		if n.Accepted == nil || release.State.Outranks(n.Accepted.State) {
+			n.Accepted = release
 		}
 	}
 	a.keyed.Solve(nodes, a.keyed.Strict())

@@ -14,7 +14,7 @@ func (a *assessment) compare() {
 	a.findGiven()
 	r := a.report
 	r.Recomputed = true
-	nodes := a.solve(a.log.size)
+	nodes := a.solve(a.log.size, nil)
 	var doubted []int
 	for i, n := range nodes {
 		switch {
@@ -24,30 +24,55 @@ func (a *assessment) compare() {
 			r.Unknown++
 		}
 	}
+	if len(a.supersededAcceptances()) > 0 {
+		doubted = a.differingAt(a.log.size, doubted)
+	}
 	// The log goes on while a campaign is assessed, and after its last part. A finding that
 	// was right at either of those sizes has only been overtaken.
-	overtaken := map[int]bool{}
-	for _, size := range slices.Compact([]int64{a.assessed, a.position}) {
-		if doubted == nil {
-			break
-		}
-		earlier := a.solve(size)
-		for _, i := range doubted {
-			if i < len(earlier) && a.agrees(earlier[i]) || i >= len(earlier) && a.findings[nodes[i].ID] == nil {
-				overtaken[i] = true
-			}
-		}
-	}
+	wrong := a.differingAt(a.position, a.differingAt(a.assessed, doubted))
 	for _, i := range doubted {
 		n := nodes[i]
+		_, neverRight := slices.BinarySearch(wrong, i)
 		r.Differences = append(r.Differences, Difference{
-			Receipt: n.ID, Sealed: describe(a.findings[n.ID]), Recomputed: describe(new(a.keyed.Result(n))), Behind: overtaken[i] || a.latest.Unfinished,
+			Receipt: n.ID, Sealed: describe(a.findings[n.ID]), Recomputed: describe(new(a.keyed.Result(n))), Behind: !neverRight || a.latest.Unfinished,
 		})
 	}
 	r.Runs, r.Early = len(nodes)-len(a.given), len(a.early)
 	r.conclude()
 	a.checkCounts()
 	r.noteClaims(a.campaign)
+}
+
+// differingAt returns those of some runs, by index, whose findings were wrong at a size of the log.
+func (a *assessment) differingAt(size int64, runs []int) []int {
+	views := [][]*linkage.Release{nil}
+	if lapsed := a.supersededAcceptances(); lapsed != nil {
+		views = append(views, lapsed)
+	}
+	for _, releases := range views {
+		if len(runs) == 0 {
+			break
+		}
+		nodes := a.solve(size, releases)
+		runs = slices.DeleteFunc(slices.Clone(runs), func(i int) bool {
+			if i >= len(nodes) {
+				return a.findings[a.log.runs[i].node.ID] == nil
+			}
+			return a.agrees(nodes[i])
+		})
+	}
+	return runs
+}
+
+// supersededAcceptances returns those that the findings about their runs no longer name. The
+// runs that rest on one were assessed with it or without, depending on when.
+func (a *assessment) supersededAcceptances() (releases []*linkage.Release) {
+	for _, release := range a.acceptances {
+		if _, superseded := a.log.supersessions[release.Run]; superseded {
+			releases = append(releases, release)
+		}
+	}
+	return releases
 }
 
 // findGiven notes the runs that were pruned, and those with findings that lead through one.

@@ -129,9 +129,10 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 	}
 	if c.strict() && !p.restate {
 		// A new run can be the one that another was missing, even if it is dated later.
+		// The finding about a superseded run does not say whether it was missing one.
 		missing := slices.DeleteFunc(slices.Clone(g.order), func(n *node) bool {
 			f := n.storedIn(c)
-			return f == nil || cmp.Or(f.Origin, f.Reason) != materiality.EarlierRunMissing
+			return f == nil || f.Reason != materiality.EarlierRunMissing && f.State != materiality.Superseded
 		})
 		if nodes, err = g.followers(ctx, append(missing, nodes...), 0); err != nil {
 			return nil, err

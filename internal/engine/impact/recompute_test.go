@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -103,7 +104,8 @@ func TestRecomputingAgreesWhateverTheHistory(t *testing.T) {
 				case step < 12:
 					check(t, e.Assess(t.Context()))
 				case step < 14:
-					require.NotEqual(t, recompute.Differs, w.recompute(unedited)[0].Result, "while the engine is behind")
+					report := w.recompute(unedited)[0]
+					require.NotEqual(t, recompute.Differs, report.Result, "while the engine is behind: %s", rt.Must(json.Marshal(report)))
 				}
 			}
 			check(t, e.Assess(t.Context()))
