@@ -24,7 +24,8 @@ var kindMembers = map[string][]string{
 // that are known only in each.
 var typeMembers = map[string][]string{
 	"finding":    {"receipt", "reason", "change", "field", "item", "used", "path", "gaps", "accepted_in", "started_by", "chain", "links", "origin", "skipped", "irreversible", "released_by"},
-	"lineage":    {"sources", "reach"},
+	"lineage":    {"sources", "reach", "column_keys"},
+	"recorded":   {"runs"},
 	"reason":     nil,
 	"request":    {"facts"},
 	"target":     {"facts", "hits"},

@@ -17,8 +17,13 @@ var allowed = []string{
 	module + "internal/format/strictjson", module + "internal/base/textfile", module + "internal/format/tree", module + "internal/base/ordered",
 }
 
+// The verifier's command recomputes campaigns with the engine's own rules. Package change,
+// whose types they use, brings the reader of SQL's types.
+var rules = []string{"internal/asset/recompute", "internal/asset/linkage", "internal/asset/materiality", "internal/asset/usage", "internal/asset/urn", "internal/asset/change", "internal/sql/ddl", "internal/sql/sqlscan"}
+
 func TestImportBoundary(t *testing.T) {
 	layers := [][]string{{"dbom"}, {"internal/format/statement"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/cli/verifycmd", "internal/format/glassbox"}}
+	layers = slices.Insert(layers, len(layers)-1, rules)
 	permitted := slices.Clone(allowed)
 	for _, layer := range layers {
 		for _, name := range layer {

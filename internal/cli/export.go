@@ -18,6 +18,7 @@ import (
 )
 
 type exportOptions struct {
+	allFindings        bool
 	chosen             selection
 	out, format, since string
 }
@@ -44,6 +45,7 @@ kept. If nothing else selects receipts, it holds those that came after it.`,
 		}),
 	}
 	o.chosen.register(cmd.Flags())
+	cmd.Flags().BoolVar(&o.allFindings, "all-findings", false, "with a selection, keep the campaigns' findings about other runs, as import needs")
 	cmd.Flags().StringVarP(&o.out, "out", "o", "", "the `file` to write, or - for standard output")
 	cmd.Flags().StringVar(&o.format, "format", "bundle", "bundle, or dsse for one envelope a line, with no items and no log")
 	cmd.Flags().StringVar(&o.since, "since", "", "`file` with a checkpoint that the auditor kept")
@@ -73,6 +75,7 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 			return err
 		}
 	}
+	s.AllFindings = o.allFindings
 	if s.Since, err = e.keptCheckpoint(o.since); err != nil {
 		return err
 	}
@@ -105,6 +108,9 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 	e.notef("Exported %d of the log's %s.", export.Receipts, count(export.Checkpoint.Size, "receipt"))
 	if export.Related > 0 {
 		e.notef("That includes %d that amend, flag or supersede those selected.", export.Related)
+	}
+	if export.Trimmed > 0 {
+		e.notef("The campaigns' other findings are withheld. For a bundle to import, add --all-findings.")
 	}
 	if export.Pruned > 0 && o.format == "bundle" {
 		e.notef("Items were pruned from %d, so verify --complete also needs --allow-withheld-items.", export.Pruned)

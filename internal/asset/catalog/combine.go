@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
@@ -212,12 +213,12 @@ func linkDefinitions(assets map[string]*Asset) {
 }
 
 func markSources(assets map[string]*Asset, settings Settings) {
-	sources := settings.sourceTables()
-	if sources == nil {
+	sources := usage.SourceTables(settings.SourceTables)
+	if len(sources) == 0 {
 		return
 	}
 	for entity, asset := range assets {
-		if key, ok := urn.ParseDataset(entity); ok && asset.Storage != View && sources.MatchString(key.Name) {
+		if asset.Storage != View && sources.HasDataset(entity) {
 			asset.Inputs = max(asset.Inputs, InputsListed)
 		}
 	}

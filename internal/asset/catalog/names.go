@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -61,18 +60,6 @@ const FunctionSubtype = "Function"
 func (s Settings) Function(platform, database, schema, name string) string {
 	flow, _ := urn.ParseDataset(s.Dataset(platform, database, schema, "functions"))
 	return urn.Job(flow.Platform, flow.Name, flow.Environment, name)
-}
-
-// sourceTables returns what matches the names in SourceTables, or nil.
-func (s Settings) sourceTables() *regexp.Regexp {
-	if len(s.SourceTables) == 0 {
-		return nil
-	}
-	patterns := make([]string, len(s.SourceTables))
-	for i, name := range s.SourceTables {
-		patterns[i] = strings.ReplaceAll(regexp.QuoteMeta(urn.Encode(strings.ToValidUTF8(name, ""))), `\*`, ".*")
-	}
-	return regexp.MustCompile("(?i)^(?:" + strings.Join(patterns, "|") + ")$")
 }
 
 // qualifiedName returns the platform and dotted name of a dataset or a function.

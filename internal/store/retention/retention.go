@@ -24,7 +24,7 @@ const (
 )
 
 // pruned is the status of a record, and the state in each of its findings.
-const pruned = "pruned"
+const pruned = statement.StatusPruned
 
 // One transaction prunes no more than this, so that other writers get their turn.
 const batchReceipts, batchBytes = 512, 16 << 20
@@ -38,17 +38,7 @@ func Check(r *receipt.Receipt) error {
 }
 
 // Named returns the ids of the receipts that r records the pruning of.
-func Named(r *receipt.Receipt) (ids []string) {
-	if h := r.Header(); h.Kind != dbom.KindOutcome || h.Status != pruned {
-		return nil
-	}
-	for _, item := range r.Items() {
-		if f, ok := statement.ReadFinding(item); ok && f.State == pruned {
-			ids = append(ids, f.Receipt)
-		}
-	}
-	return ids
-}
+func Named(r *receipt.Receipt) []string { return statement.Pruned(r.Header(), r.Items()) }
 
 // A Pruner prunes receipts in batches, each of which is all or nothing.
 type Pruner struct {
