@@ -22,8 +22,13 @@ var allowed = []string{
 // addresses with these.
 var forCertificates = []string{"net", "net/netip", "net/url"}
 
+// The verifier's command recomputes campaigns with the engine's own rules. Package change,
+// whose types they use, brings the reader of SQL's types.
+var rules = []string{"internal/asset/recompute", "internal/asset/linkage", "internal/asset/materiality", "internal/asset/usage", "internal/asset/urn", "internal/asset/change", "internal/sql/ddl", "internal/sql/sqlscan"}
+
 func TestImportBoundary(t *testing.T) {
 	layers := [][]string{{"dbom"}, {"internal/format/statement"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/cli/verifycmd", "internal/format/glassbox", "internal/format/dossierfile"}}
+	layers = slices.Insert(layers, len(layers)-1, rules)
 	permitted := slices.Clone(allowed)
 	for _, layer := range layers {
 		for _, name := range layer {

@@ -117,6 +117,7 @@ func (c *Config) Read(whole any, dir string, flags []string) error {
 		c.DataHub.URL = ""
 	}
 	c.Services = map[string]keyring.Service{keyring.SchemeVault: kms.NewVault(c.Vault)}
+	c.Impact.SourceTables = c.Catalog.SourceTables
 	return c.validate()
 }
 

@@ -108,11 +108,6 @@ func (s *Subject) mayUse(run *usage.Run, item *dbom.Item, field string) bool {
 	return lists(item, field) || item.ColumnCoverage != "complete" && !s.neverNames(run, item, field)
 }
 
-// neverNames reports whether the digests of a query's identifiers prove that a field is not among them.
-func (s *Subject) neverNames(run *usage.Run, item *dbom.Item, field string) bool {
-	return s.FollowsLinks() && item.KeyCoverage == "complete" && !slices.Contains(item.Keys, s.Key.Column(usage.ColumnName(field))) && run.KeyedBy(s.Key)
-}
-
 // directRule is for a dependency on the changed asset. The first row that
 // applies decides.
 func (s *Subject) directRule(run *usage.Run, item *dbom.Item, c *Cause) Reason {
@@ -184,10 +179,18 @@ func (s *Subject) traced(item *dbom.Item) bool {
 	untraced := func(dataset string) bool { return contains(s.Reach.Untraced, dataset) }
 	if item.URN == "" {
 		datasets := namedBy(item, s.catalogued)
-		return datasets != nil && !slices.ContainsFunc(datasets, untraced)
+		return !slices.ContainsFunc(datasets, untraced) && (datasets != nil || s.SourceTables().HasDependency(item))
 	}
 	// Until a table that is new to the ledger has been looked up, its schema shows that a catalog has it.
-	return contains(s.Reach.Traced, item.URN) || !untraced(item.URN) && item.Schema != ""
+	return contains(s.Reach.Traced, item.URN) || !untraced(item.URN) && (item.Schema != "" && !s.Reach.NamesOnly || s.SourceTables().HasDependency(item))
+}
+
+// SourceTables returns the tables that are taken to be built from no other.
+func (s *Subject) SourceTables() usage.SourceTables {
+	if s.Reach == nil {
+		return nil
+	}
+	return s.Reach.SourceTables
 }
 
 func contains(sorted []string, text string) bool {

@@ -22,13 +22,16 @@ type Terms struct {
 	Recall  *statement.Recall
 	// Sources maps each entity downstream of the asset to the next one on a path back to it.
 	Sources map[string]string
-	// Reach is nil if there was no catalog to ask, and Outage is set if it gave no answer.
+	// Reach is nil if lineage has no bearing or is turned off. Outage is set if the catalog gave no answer.
 	Reach  *statement.Reach
 	Outage bool
 	// RebuiltAt, if set, is when a person said that the tables downstream were rebuilt.
 	RebuiltAt time.Time
 	// Key may be nil. Without it, no digest clears a run.
 	Key *dbom.CommitmentKey
+	// ColumnKeys, unless it is nil, stands in for the Key. It has the digests that a campaign
+	// sealed, and every run is taken to have been made under the same key.
+	ColumnKeys map[string]string
 }
 
 // A Subject is what runs are assessed against.

@@ -84,6 +84,8 @@ func (t *textReport) finish(unreadable bool) {
 			t.block(o, dossierRows(o))
 		case ofOpening:
 			t.block(o, openingRows(o))
+		case ofCampaign:
+			t.block(o, campaignRows(o))
 		default:
 			t.block(o, reasonRows("Fails", o.Reasons))
 		}

@@ -6,62 +6,25 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
-	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // A node is what a graph keeps of a run.
 type node struct {
-	seq              int64
-	id, trace, agent string
-	started, ended   time.Time
-	amends           []string
-	ties             usage.Ties
-	irreversible     []string
-	// pointsBack says that the run names or shows earlier ones.
-	clockFast, withheld, pointsBack, hasColumnDigests bool
+	linkage.Node
+	seq   int64
+	agent string
+	// clockFast says that the run claims to have started after it was recorded.
+	clockFast, hasColumnDigests bool
 	// run is kept only by a graph that serves no one campaign.
-	run *usage.Run
-
-	amended    bool
-	superseded *supersession
-	stored     []storedFinding
-	// complete says that the graph has every run that this one points to, and unfollowed
-	// that they were too many.
-	complete, unfollowed bool
-
-	verdict
+	run    *usage.Run
+	stored []storedFinding
 }
-
-// A verdict is what one campaign makes of a node.
-type verdict struct {
-	// direct is the finding by what the run used itself, whether or not it is replaced.
-	direct materiality.Finding
-	// concerned says that the run used the cause, even if in a harmless way.
-	concerned bool
-	accepted  *release
-	// in is the worst that the run inherits, and out what it hands on.
-	in, out *taint
-}
-
-// A supersession is the outcome that replaced a run, with how the answers compare.
-type supersession struct{ outcome, answer string }
-
-const answerSame, answerChanged = "same", "changed"
-
-// A release is the outcome that settled a run when it was in a state.
-type release struct {
-	outcome, run string
-	state        materiality.State
-}
-
-func (n *node) replaced() bool { return n.amended || n.superseded != nil }
 
 // storedIn returns the run's finding in a campaign, or nil.
 func (n *node) storedIn(c *campaign) *storedFinding {
@@ -78,8 +41,7 @@ func inLogOrder(nodes []*node) []*node {
 	return slices.Compact(nodes)
 }
 
-// A graph holds the runs that a question has come across. Links between them are not
-// kept pair by pair, since a conversation of n turns has n² of them, but as [usage.Ties].
+// A graph holds the runs that a question has come across.
 type graph struct {
 	ledger *ledger.Ledger
 	// c, if set, judges each run as it is read.
@@ -125,16 +87,30 @@ func (g *graph) load(ctx context.Context, seqs []int64) ([]*node, error) {
 
 func (g *graph) read(ctx context.Context, seqs []int64) error {
 	lacking := slices.DeleteFunc(slices.Clone(seqs), func(seq int64) bool { return g.bySeq[seq] != nil })
-	for page := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(lacking))), pageSize) {
+	g.prepare()
+	nodes, err := inPages(slices.Compact(slices.Sorted(slices.Values(lacking))), func(page []int64) ([]*node, error) {
 		records, err := g.ledger.RunsAt(ctx, page)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if err := g.add(ctx, records); err != nil {
-			return err
-		}
+		return g.newNodes(ctx, records)
+	})
+	g.keep(nodes)
+	return err
+}
+
+// tied returns the positions that a search of the index finds.
+func (g *graph) tied(ctx context.Context, search ledger.TieSearch) ([]int64, error) {
+	ask := func(keys []string) ([]int64, error) {
+		some := search
+		some.Keys = keys
+		found, err := g.ledger.Tied(ctx, some)
+		return slices.Concat(slices.Collect(maps.Values(found))...), err
 	}
-	return nil
+	if search.Limit > 0 {
+		return ask(search.Keys)
+	}
+	return inPages(search.Keys, ask)
 }
 
 // addRuns reads the runs that match a filter.
@@ -147,7 +123,7 @@ func (g *graph) addRuns(ctx context.Context, f ledger.Filter) error {
 			return err
 		}
 		page = append(page, record)
-		if len(page) == pageSize {
+		if len(page) == workPage*maxWorkers {
 			if err := g.add(ctx, page); err != nil {
 				return err
 			}
@@ -168,40 +144,60 @@ func (g *graph) addTraces(ctx context.Context, from int) error {
 	}
 	var traces []string
 	for _, n := range g.order[from:] {
-		if !g.whole && !g.traces[n.trace] {
-			g.traces[n.trace] = true
-			traces = append(traces, n.trace)
+		if !g.whole && !g.traces[n.Trace] {
+			g.traces[n.Trace] = true
+			traces = append(traces, n.Trace)
 		}
 	}
-	found, err := g.ledger.Tied(ctx, ledger.TieSearch{Link: usage.SameTrace, Keys: traces})
+	found, err := g.tied(ctx, ledger.TieSearch{Link: usage.SameTrace, Keys: traces})
 	if err != nil {
 		return err
 	}
-	if err := g.read(ctx, slices.Concat(slices.Collect(maps.Values(found))...)); err != nil {
+	if err := g.read(ctx, found); err != nil {
 		return err
 	}
 	for _, n := range g.order[from:] {
-		g.inheritIDs(n)
+		n.InheritIDs(g.amendsOf)
 	}
 	return nil
 }
 
-// inheritIDs lets a run be cited by the ids of all the receipts that it amends.
-func (g *graph) inheritIDs(n *node) {
-	ids := slices.Clone(n.amends)
-	for i := 0; i < len(ids) && !n.amended; i++ {
-		n.ties.Gives = append(n.ties.Gives, usage.Tie{Topic: usage.Topic{Link: usage.Cites, Key: ids[i]}, At: n.started.UnixMicro()})
-		if earlier := g.byID[ids[i]]; earlier != nil {
-			ids = append(ids, slices.DeleteFunc(slices.Clone(earlier.amends), func(id string) bool { return slices.Contains(ids, id) })...)
+func (g *graph) amendsOf(id string) []string {
+	if n := g.byID[id]; n != nil {
+		return n.Amends
+	}
+	return nil
+}
+
+// add makes nodes of the runs among records that the graph lacks.
+func (g *graph) add(ctx context.Context, records []*ledger.Record) error {
+	g.prepare()
+	nodes, err := inPages(records, func(page []*ledger.Record) ([]*node, error) { return g.newNodes(ctx, page) })
+	g.keep(nodes)
+	return err
+}
+
+// prepare makes what workers share, which they only read.
+func (g *graph) prepare() {
+	if g.bySeq == nil {
+		g.bySeq, g.byID, g.traces = map[int64]*node{}, map[string]*node{}, map[string]bool{}
+	}
+	if g.c != nil {
+		g.c.rules()
+	}
+}
+
+func (g *graph) keep(nodes []*node) {
+	for _, n := range nodes {
+		if g.bySeq[n.seq] == nil {
+			g.order = append(g.order, n)
+			g.bySeq[n.seq], g.byID[n.ID] = n, n
 		}
 	}
 }
 
-// add makes nodes of the runs among records that the graph lacks.
-func (g *graph) add(ctx context.Context, records []*ledger.Record) (err error) {
-	if g.bySeq == nil {
-		g.bySeq, g.byID, g.traces = map[int64]*node{}, map[string]*node{}, map[string]bool{}
-	}
+// newNodes runs concurrently.
+func (g *graph) newNodes(ctx context.Context, records []*ledger.Record) (nodes []*node, err error) {
 	var stored map[int64][]storedFinding
 	if g.readsStored {
 		var only *int64
@@ -209,36 +205,19 @@ func (g *graph) add(ctx context.Context, records []*ledger.Record) (err error) {
 			only = &g.c.seq
 		}
 		if stored, err = findingsAbout(ctx, g.ledger, only, positions(records)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	type result struct {
-		node *node
-		err  error
-	}
-	if g.c != nil {
-		g.c.rules() // The workers share it.
-	}
-	known := len(g.order)
-	queue := ordered.New(func(record *ledger.Record) result {
-		n, err := g.newNode(record, stored[record.Seq])
-		return result{n, err}
-	}, func(r result) error {
-		if r.node != nil && g.bySeq[r.node.seq] == nil {
-			g.order = append(g.order, r.node)
-			g.bySeq[r.node.seq], g.byID[r.node.id] = r.node, r.node
-		}
-		return r.err
-	})
 	for _, record := range records {
-		if err := queue.Add(record, len(record.Body)); err != nil {
-			return err
+		n, err := g.newNode(record, stored[record.Seq])
+		if err != nil {
+			return nil, err
+		}
+		if n != nil {
+			nodes = append(nodes, n)
 		}
 	}
-	if err := queue.Flush(); err != nil {
-		return err
-	}
-	return g.markReplaced(ctx, g.order[known:])
+	return nodes, g.markReplaced(ctx, nodes)
 }
 
 // newNode returns nil for a receipt that is no run.
@@ -254,18 +233,14 @@ func (g *graph) newNode(record *ledger.Record, stored []storedFinding) (*node, e
 		run.StartBy(f.Started)
 	}
 	n := &node{
-		seq: record.Seq, id: run.ID, trace: run.TraceID, agent: run.Agent, started: run.Started, ended: run.Ended, amends: run.Amends,
-		irreversible: run.Irreversible(), clockFast: run.Started.Before(parsed.Header().Started), withheld: run.Withheld(),
-		pointsBack: g.linked && run.Has(usage.MayHideTurns), stored: stored, complete: g.whole,
+		Node: linkage.NewNode(run, g.linked), seq: record.Seq, agent: run.Agent, stored: stored, clockFast: run.Started.Before(parsed.Header().Started),
 		hasColumnDigests: slices.ContainsFunc(run.Items, func(item dbom.Item) bool { return item.Type == dbom.TypeDependency && item.KeyCoverage != "" }),
 	}
-	if g.linked {
-		n.ties = run.Ties()
-	}
+	n.Complete = g.whole
 	if g.c == nil {
 		n.run = run
 	} else {
-		n.verdict = g.c.judge(run, n.storedIn(g.c), g.restating)
+		n.Verdict = g.c.judge(run, n.storedIn(g.c), g.restating)
 	}
 	return n, nil
 }
@@ -273,7 +248,7 @@ func (g *graph) newNode(record *ledger.Record, stored []storedFinding) (*node, e
 func (g *graph) markReplaced(ctx context.Context, nodes []*node) error {
 	ids := make([]string, len(nodes))
 	for i, n := range nodes {
-		ids[i] = n.id
+		ids[i] = n.ID
 	}
 	replaced, err := g.ledger.ReplacedBy(ctx, ids...)
 	if len(replaced) == 0 {
@@ -284,15 +259,15 @@ func (g *graph) markReplaced(ctx context.Context, nodes []*node) error {
 		return err
 	}
 	for _, n := range nodes {
-		for _, id := range replaced[n.id] {
+		for _, id := range replaced[n.ID] {
 			later, err := records[id].Parse()
 			if err != nil {
 				return err
 			}
 			if later.Header().Kind != dbom.KindOutcome {
-				n.amended = true
-			} else if n.superseded == nil {
-				n.superseded = &supersession{id, statement.ReadOutcome(later.Header()).Answer}
+				n.Amended = true
+			} else if n.Superseded == nil {
+				n.Superseded = &linkage.Supersession{Outcome: id, Answer: statement.ReadOutcome(later.Header()).Answer}
 			}
 		}
 	}
@@ -320,8 +295,8 @@ func (g *graph) keepPrunedChains(ctx context.Context, c *campaign) error {
 	}
 	for _, n := range linked {
 		f := n.storedIn(c)
-		if nearest := g.byID[f.Chain[len(f.Chain)-1]]; n.withheld || nearest == nil || nearest.withheld {
-			n.direct, n.accepted = f.Finding.Finding, f.release()
+		if nearest := g.byID[f.Chain[len(f.Chain)-1]]; n.Withheld || nearest == nil || nearest.Withheld {
+			n.Direct, n.Accepted = f.Finding.Finding, f.release()
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package impact
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"encoding/hex"
@@ -8,8 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -19,6 +23,9 @@ import (
 // A part holds so many findings, and about so many bytes of names. Both are far
 // below the format's limits, so that no commit holds up the log for long.
 const partFindings, partBytes = 5000, 8 << 20
+
+// partClocks bounds the times of recording in a part.
+const partClocks = 50_000
 
 // A pass assesses some runs for a campaign, with those that rest on them, and seals the
 // findings that are new. One that is cut short and made again seals only the rest.
@@ -38,14 +45,28 @@ type pass struct {
 	// work is committed with the last part.
 	work jobs.Work
 
+	// findings are those for the next part, and noted all that the pass has made, by position.
 	findings []storedFinding
+	noted    map[int64]*Finding
 	bytes    int
+	// writing stores one part while the next is sealed.
+	writing errgroup.Group
+	// fast are the runs that the pass has read whose clocks were fast. Only the ledger knows
+	// when they were recorded, so the next part says. One that is new calls for a part.
+	fast    []*node
+	fastDue bool
 	// quarantineChanged and counted say what has happened since the last commit.
 	quarantineChanged, counted bool
 }
 
-// run makes the pass from the runs at sorted positions.
+// run makes the pass from the runs at some positions.
 func (p *pass) run(ctx context.Context, seqs []int64) error {
+	p.noted = map[int64]*Finding{}
+	err := p.assessAndSeal(ctx, seqs)
+	return cmp.Or(p.writing.Wait(), err)
+}
+
+func (p *pass) assessAndSeal(ctx context.Context, seqs []int64) error {
 	c, held := p.c, p.c.Quarantined
 	// A rebuilt campaign stores that it has caught up, even if nothing is new.
 	p.counted = p.through > 0 && c.Assessed < c.Counted
@@ -55,6 +76,12 @@ func (p *pass) run(ctx context.Context, seqs []int64) error {
 	}
 	if p.restate {
 		c.Counts.Unaffected = 0
+	}
+	p.fastDue = len(p.fast) > partClocks || slices.ContainsFunc(p.fast, func(n *node) bool { return n.seq >= c.Assessed && n.seq < p.through })
+	for len(p.fast) > partClocks {
+		if err := p.commit(ctx, false, ""); err != nil {
+			return err
+		}
 	}
 	for _, n := range nodes {
 		p.note(n)
@@ -72,7 +99,7 @@ func (p *pass) run(ctx context.Context, seqs []int64) error {
 			return err
 		}
 	}
-	if !p.restate && !p.counted && p.findings == nil && !p.unannounced() && c.Quarantined == held {
+	if !p.restate && !p.counted && !p.fastDue && p.findings == nil && !p.unannounced() && c.Quarantined == held {
 		return nil
 	}
 	return p.commit(ctx, true, p.event(held))
@@ -90,7 +117,7 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 	}
 	// An amendment and what it replaces change places in one part.
 	for _, n := range roots {
-		for _, id := range n.amends {
+		for _, id := range n.Amends {
 			if earlier := g.byID[id]; earlier != nil {
 				roots = append(roots, earlier)
 			}
@@ -100,6 +127,17 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.strict() && !p.restate {
+		// A new run can be the one that another was missing, even if it is dated later.
+		// The finding about a superseded run does not say whether it was missing one.
+		missing := slices.DeleteFunc(slices.Clone(g.order), func(n *node) bool {
+			f := n.storedIn(c)
+			return f == nil || f.Reason != materiality.EarlierRunMissing && f.State != materiality.Superseded
+		})
+		if nodes, err = g.followers(ctx, append(missing, nodes...), 0); err != nil {
+			return nil, err
+		}
+	}
 	nodes = inLogOrder(append(nodes, roots...))
 	if !p.restate {
 		if err := g.addFlaggedAncestors(ctx, c, nodes); err != nil {
@@ -107,7 +145,9 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 		}
 	}
 	if c.strict() {
-		if err := g.complete(ctx, nodes); err != nil {
+		// A stored finding that a run is missing counts only once it has been made again.
+		lacking := slices.DeleteFunc(slices.Clone(g.order), func(n *node) bool { return n.storedIn(c) == nil })
+		if err := g.complete(ctx, inLogOrder(append(lacking, nodes...))); err != nil {
 			return nil, err
 		}
 	}
@@ -118,6 +158,11 @@ func (p *pass) judge(ctx context.Context, seqs []int64) ([]*node, error) {
 		return nil, err
 	}
 	g.solve(c, c.strict())
+	for _, n := range g.order {
+		if n.clockFast && g.linked && n.storedIn(c) == nil {
+			p.fast = append(p.fast, n)
+		}
+	}
 	return nodes, nil
 }
 
@@ -136,10 +181,10 @@ func (p *pass) note(n *node) {
 			p.counted = true
 		}
 		return
-	case stored == nil && n.seq < c.Counted && n.out == nil && (f.Reason == materiality.Replaced || f.Reason == materiality.ItemsWithheld):
+	case stored == nil && n.seq < c.Counted && !n.HandsOn() && (f.Reason == materiality.Replaced || f.Reason == materiality.ItemsWithheld):
 		return // It was counted before it was replaced or pruned.
 	case stored == nil:
-		if counted && n.concerned && n.direct.State == materiality.Unaffected {
+		if counted && n.Concerned && n.Direct.State == materiality.Unaffected {
 			c.Counts.Unaffected = max(c.Counts.Unaffected-1, 0)
 		}
 	case stored.Reason == f.Reason && stored.AcceptedIn == f.AcceptedIn && slices.Equal(stored.Chain, f.Chain) && slices.Equal(stored.Links, f.Links):
@@ -154,21 +199,19 @@ func (p *pass) note(n *node) {
 	if n.clockFast {
 		next.startedBy = f.Started
 	}
-	p.findings = append(p.findings, next)
+	p.findings, p.noted[n.seq] = append(p.findings, next), &f
 	p.bytes += len(f.Used) + len(f.Field)
-	for _, name := range slices.Concat(f.Path, f.Chain, f.Irreversible) {
-		p.bytes += len(name)
+	for _, names := range [][]string{f.Path, f.Chain, f.Irreversible} {
+		for _, name := range names {
+			p.bytes += len(name)
+		}
 	}
 }
 
 // countUnsealed counts the unknown runs that have no finding.
 func (p *pass) countUnsealed(ctx context.Context) error {
 	c := p.c
-	pending := make(map[int64]*Finding, len(p.findings))
-	for i := range p.findings {
-		pending[p.findings[i].run] = &p.findings[i].Finding
-	}
-	unsealed, more, err := c.unsealed(ctx, p.Ledger, c.Assessed, pending, false)
+	unsealed, more, err := c.unsealed(ctx, p.Ledger, c.Assessed, p.noted, false)
 	c.Counts.Unknown += len(unsealed) - c.Opaque
 	c.Opaque, c.Counts.MoreUnknown = len(unsealed), more
 	return err
@@ -189,7 +232,7 @@ func (p *pass) event(held int) string {
 	return ""
 }
 
-// commit stores the campaign with its new findings, their receipt and the jobs
+// commit starts to store the campaign with its new findings, their receipt and the jobs
 // that they cause.
 func (p *pass) commit(ctx context.Context, last bool, event string) error {
 	keys, err := p.Keyring.Keys()
@@ -206,7 +249,7 @@ func (p *pass) commit(ctx context.Context, last bool, event string) error {
 	if p.restate {
 		c.Unfinished = !last
 	}
-	if p.findings != nil || p.restate && last {
+	if p.findings != nil || p.fastDue || p.restate && last {
 		if err := p.seal(ctx, keys, step); err != nil {
 			return fmt.Errorf("cannot seal %s: %w", c.ID, err)
 		}
@@ -224,20 +267,25 @@ func (p *pass) commit(ctx context.Context, last bool, event string) error {
 		}
 	}
 	c.Told = min(c.Told, c.Quarantined)
-	if err := c.advance(ctx, p.Ledger, keys, step); err != nil {
+	if err := p.writing.Wait(); err != nil {
 		return err
 	}
+	stored := *c
+	p.writing.Go(func() error {
+		err := stored.advance(ctx, p.Ledger, keys, step)
+		if err == nil && step.Part != nil {
+			p.sealed(&stored)
+		}
+		return err
+	})
 	c.revision++
-	if step.Part != nil {
-		p.sealed(c)
-	}
 	p.findings, p.bytes, p.quarantineChanged, p.counted = nil, 0, false, false
 	return nil
 }
 
 func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep) error {
 	c := p.c
-	doc := c.document(p.findings, p.restate)
+	doc := c.document(p.findings, p.takeFast(), p.restate, keys.Commitment)
 	for i := range doc.Items {
 		about := doc.Items[i].Type
 		if i < len(p.findings) {
@@ -263,6 +311,20 @@ func (p *pass) seal(ctx context.Context, keys *keyring.Keys, step *campaignStep)
 	c.LatestReceipt, c.LineageSealed = part.ID(), true
 	c.Parts++
 	return nil
+}
+
+// takeFast returns the times of recording for the next part, but for those that its findings state.
+func (p *pass) takeFast() statement.Recorded {
+	recorded, taken := statement.Recorded{}, min(len(p.fast), partClocks)
+	for _, n := range p.fast[:taken] {
+		recorded[n.ID] = n.Started
+	}
+	for i := range p.findings {
+		delete(recorded, p.findings[i].Receipt)
+	}
+	p.fast = p.fast[taken:]
+	p.fastDue = len(p.fast) > 0
+	return recorded
 }
 
 // fitKeys moves a part's times into the window in which its keys may sign, since

@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -113,7 +114,7 @@ func (c *campaign) judgeAll(ctx context.Context, l *ledger.Ledger) ([]*node, err
 		return nil, err
 	}
 	g.solve(c, true)
-	return slices.DeleteFunc(g.order, func(n *node) bool { return n.started.Before(c.Since) }), nil
+	return slices.DeleteFunc(g.order, func(n *node) bool { return n.Started.Before(c.Since) }), nil
 }
 
 // judgeOne returns one run, with its finding solved.
@@ -200,12 +201,33 @@ func (c *campaign) suspects(ctx context.Context, l *ledger.Ledger, size int64) i
 		if !scan(w, c.rules().BlindSpots()...) || !w.EndedSince.IsZero() && !list(l.LongRuns(ctx, w)) || !c.rules().FollowsLinks() {
 			return
 		}
-		if c.Reach != nil && !list(l.Candidates(ctx, w, map[ledger.Facet][]string{ledger.Assets: c.Reach.Untraced, ledger.Unresolved: c.Reach.Names})) {
+		if c.Reach != nil && !list(c.untracedReaders(ctx, l, w)) {
 			return
 		}
 		w.Horizon = materiality.Forever
 		scan(w, usage.HidesPast, usage.MayHideTurns)
 	}
+}
+
+// untracedReaders returns the sorted positions of the runs that may have read a table of unknown origin.
+func (c *campaign) untracedReaders(ctx context.Context, l *ledger.Ledger, w ledger.Window) ([]int64, error) {
+	names := c.Reach.Names
+	if sources := c.rules().SourceTables(); len(sources) > 0 && len(names) > 0 {
+		spellings, err := l.Names(ctx, ledger.Tables)
+		if err != nil {
+			return nil, err
+		}
+		doubted := map[string]bool{}
+		for _, spelling := range slices.DeleteFunc(spellings, sources.HasSpelling) {
+			doubted[usage.Key(urn.Encode(spelling))] = true
+		}
+		for _, entity := range c.Reach.Untraced {
+			dataset, _ := urn.ParseDataset(entity)
+			doubted[usage.Key(dataset.Name)] = true
+		}
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !doubted[name] })
+	}
+	return l.Candidates(ctx, w, map[ledger.Facet][]string{ledger.Assets: c.Reach.Untraced, ledger.Unresolved: names})
 }
 
 // A blindSearch gathers the runs that are unknown by their own receipts.
@@ -235,35 +257,33 @@ func (s *blindSearch) lacksFinding(n *node) bool {
 }
 
 func (s *blindSearch) examine(ctx context.Context, page []int64) (err error) {
+	// Whatever follows from a run with evidence against it has a finding already.
+	flags := func(f *Finding) bool { return f != nil && f.State != materiality.Unaffected && !f.Blind() }
+	page = slices.DeleteFunc(page, func(seq int64) bool { return !s.examined.Add(seq) || flags(s.pending[seq]) })
 	var stored map[int64][]storedFinding
 	if s.c.Parts > 0 {
 		if stored, err = findingsAbout(ctx, s.ledger, &s.c.seq, page); err != nil {
 			return err
 		}
 	}
-	// Whatever follows from a run with evidence against it has a finding already.
 	page = slices.DeleteFunc(page, func(seq int64) bool {
-		f := s.pending[seq]
-		if f == nil && stored[seq] != nil {
-			f = &stored[seq][0].Finding
-		}
-		return !s.examined.Add(seq) || f != nil && f.State != materiality.Unaffected && !f.Blind()
+		return s.pending[seq] == nil && stored[seq] != nil && flags(&stored[seq][0].Finding)
 	})
 	nodes, err := s.g.load(ctx, page)
 	if err != nil {
 		return err
 	}
-	pointing := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.pointsBack || n.direct.State != materiality.Unaffected })
+	pointing := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.PointsBack || n.Direct.State != materiality.Unaffected })
 	if err := s.g.complete(ctx, pointing); err != nil {
 		return err
 	}
-	s.g.markMissing(s.c, pointing)
+	s.c.linkage().MarkMissing(linked(pointing), linked(s.g.order))
 	for _, n := range nodes {
-		if !n.direct.Blind() || n.amended {
+		if !n.Direct.Blind() || n.Amended {
 			continue
 		}
 		s.blind = append(s.blind, n)
-		if !n.replaced() && s.lacksFinding(n) {
+		if !n.Replaced() && s.lacksFinding(n) {
 			s.count++
 		}
 	}
