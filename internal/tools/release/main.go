@@ -1,4 +1,4 @@
-// Command release builds the archives of a release, with their checksums and SBOMs.
+// Command release builds the archives and wheels of a release, with their checksums and SBOMs.
 // The same commit and Go version give the same bytes on any machine. Run it from the
 // root of a clone.
 package main
@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -88,7 +89,7 @@ func documents() (files []file, err error) {
 	return files, nil
 }
 
-// build returns one platform's archive and SBOM.
+// build returns one platform's archive and SBOM, and its wheel if pip knows the platform.
 func build(platform string, common []file) ([]file, error) {
 	system, processor, _ := strings.Cut(platform, "/")
 	programs, err := compile(system, processor)
@@ -118,9 +119,18 @@ func build(platform string, common []file) ([]file, error) {
 		return nil, err
 	}
 	name := fmt.Sprintf("counterfoil_%s_%s_%s", info.Main.Version, system, processor)
-	members := append(append(programs, common...), file{"THIRD_PARTY_LICENSES.txt", 0o644, licences})
-	archive, err := pack(name, members, committed, system == "windows")
-	return []file{archive, {name + ".cdx.json", 0o644, sbom}}, err
+	thirdParty := file{"THIRD_PARTY_LICENSES.txt", 0o644, licences}
+	archive, err := pack(name, slices.Concat(programs, common, []file{thirdParty}), committed, system == "windows")
+	if err != nil {
+		return nil, err
+	}
+	products := []file{archive, {name + ".cdx.json", 0o644, sbom}}
+	tags, ok := wheelPlatforms[platform]
+	if !ok {
+		return products, nil
+	}
+	forPython, err := wheel(tags, info.Main.Version, programs, thirdParty, committed)
+	return append(products, forPython), err
 }
 
 func compile(system, processor string) (programs []file, err error) {
