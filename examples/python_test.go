@@ -31,6 +31,7 @@ func TestADKAgent(t *testing.T) {
 
 func TestLangGraphAgent(t *testing.T) {
 	agent, server := newPythonAgent(t, "langgraph", "COUNTERFOIL_TEST_LANGGRAPH_PYTHON")
+	agent.env = append(agent.env, "PYTHONPATH="+testenv.Path("integrations", "python", "src"))
 	type printed struct{ Key, Answer, Status, Receipt string }
 	run := func(args ...string) (got printed) {
 		if err := json.Unmarshal([]byte(agent.run(t, args...)), &got); err != nil {

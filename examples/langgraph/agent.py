@@ -1,7 +1,7 @@
 """A LangGraph agent that finds its receipts again.
 
-The spans come from OpenInference's stock instrumentation. The one addition is
-the attribute dbom.ref: a key that is stored beside the answer.
+The spans come from OpenInference's stock instrumentation. The counterfoil package
+sends them, and gives each run a ref: a key that is stored beside the answer.
 
     python agent.py ask "Which customer spent the most?"
     python agent.py status KEY
@@ -14,20 +14,14 @@ import sqlite3
 import sys
 import uuid
 from contextlib import closing
-from urllib.error import HTTPError, URLError
-from urllib.parse import urlencode
-from urllib.request import Request, urlopen
 
+import counterfoil
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from openinference.instrumentation.langchain import LangChainInstrumentor
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 SHOP = """
 CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT);
@@ -40,6 +34,7 @@ INSTRUCTION = "Answer from the tables customers(id, name) and orders(customer_id
 
 
 @tool
+@counterfoil.tool(effect="read")
 def run_sql(query: str) -> str:
     """Run one SQLite query and return its rows."""
     with closing(sqlite3.connect(":memory:")) as shop:
@@ -70,18 +65,14 @@ def open_answers() -> sqlite3.Connection:
 
 
 def ask(question: str) -> None:
-    # Every run needs its receipt, whatever OTEL_TRACES_SAMPLER or a caller says.
-    provider = TracerProvider(sampler=ALWAYS_ON)
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    LangChainInstrumentor().instrument(tracer_provider=provider)
-
+    LangChainInstrumentor().instrument(tracer_provider=counterfoil.instrument())
     key = str(uuid.uuid4())
-    with provider.get_tracer("shop").start_as_current_span("ask", attributes={"dbom.ref": key}):
+    with counterfoil.decision("shop_analyst", ref=key) as run:
         text = answer(question)
+        run.answer(text)
     with closing(open_answers()) as answers:
         answers.execute("INSERT INTO answers VALUES (?, ?)", (key, text))
     print(json.dumps({"key": key, "answer": text}))
-    provider.shutdown()
 
 
 def status(key: str) -> None:
@@ -90,22 +81,11 @@ def status(key: str) -> None:
     if row is None:
         sys.exit("answers.db has no answer with that key")
 
-    server = os.environ.get("COUNTERFOIL_URL", "http://127.0.0.1:8470").rstrip("/")
-    request = Request(f"{server}/v1/status?{urlencode({'ref': key})}")
-    if token := os.environ.get("COUNTERFOIL_TOKEN"):
-        request.add_unredirected_header("Authorization", f"Bearer {token}")
     try:
-        with urlopen(request, timeout=10) as response:
-            found = json.load(response)
-    except HTTPError as error:
-        if error.code == 401:
-            sys.exit("set COUNTERFOIL_TOKEN to the output of: counterfoil token create shop --scope read")
-        if error.code != 404:
-            sys.exit(f"{server} answered {error.code} {error.reason}")
-        found = {"status": "not-found"}  # no span has arrived yet
-    except URLError as error:
-        sys.exit(f"{server} cannot be reached: {error.reason}")
-    print(json.dumps({"answer": row[0], "status": found["status"], "receipt": found.get("receipt")}))
+        found = counterfoil.Client().status(ref=key)
+    except counterfoil.Error as error:
+        sys.exit(str(error))
+    print(json.dumps({"answer": row[0], "status": found.status, "receipt": found.receipt}))
 
 
 def main() -> None:
