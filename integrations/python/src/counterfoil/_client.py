@@ -134,9 +134,10 @@ class Client:
         reads: Names = None,
         agent: str | None = None,
         agent_version: str | None = None,
+        sub_agents: Names = None,
         trace_id: str | None = None,
         span_id: str | None = None,
-        conversation: str | None = None,
+        conversation: Names = None,
         ref: Names = None,
         follows: Names = None,
         follows_ref: Names = None,
@@ -146,17 +147,23 @@ class Client:
         call_id: str | None = None,
         plan: str | None = None,
     ) -> GateAnswer:
-        """Ask whether a call may be made. Within a decision, what you leave out is taken from that.
+        """Ask whether a call may be made. Within a decision, the gate is also told what that states.
 
         An answer that releases an approved call uses the approval up, so make the call at once.
         """
         run = _state.run.get()
         body: dict[str, Any] = run._basis() | {"trace_id": run.trace_id, "span_id": run.span_id} if run else {}
-        texts = {"agent": agent, "agent_version": agent_version, "conversation": conversation}
+        texts = {"agent": agent, "agent_version": agent_version}
         texts |= {"trace_id": trace_id, "span_id": span_id, "call_id": call_id, "plan": plan}
         body |= {name: str(value) for name, value in texts.items() if value}
-        lists = {"reads": reads, "ref": ref, "follows": follows, "follows_ref": follows_ref}
-        lists |= {"model": model, "prompt": prompt, "documents": documents}
+        lists = {
+            "conversation": conversation,
+            "reads": reads,
+            "ref": ref,
+            "follows": follows,
+            "follows_ref": follows_ref,
+        }
+        lists |= {"model": model, "prompt": prompt, "documents": documents, "sub_agents": sub_agents}
         for name, values in lists.items():
             body[name] = body.get(name, []) + strings(values)
         # The id lets a retry learn of a release whose answer was lost.

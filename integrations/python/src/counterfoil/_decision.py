@@ -79,16 +79,17 @@ class Run:
         outer = self._outer._basis() if self._outer else {}
         stated = self._stated
         lists = {
+            "conversation": strings(stated.conversation),
             "ref": stated.refs,
             "follows": stated.follows,
             "follows_ref": stated.follows_refs,
             "prompt": strings(stated.prompt),
             "reads": sorted(self._sources),
+            "sub_agents": [f"{self.name}@{stated.version}".removesuffix("@")] if outer else [],
         }
         return {name: outer.get(name, []) + values for name, values in lists.items()} | {
-            "agent": self.name,
-            "agent_version": stated.version,
-            "conversation": stated.conversation or outer.get("conversation"),
+            "agent": outer.get("agent", self.name),
+            "agent_version": outer.get("agent_version", stated.version),
         }
 
 

@@ -85,10 +85,7 @@ def _request(
             "it was called outside any decision while one is under way, as happens in a new thread; start the thread"
             " with contextvars.copy_context().run, or give the call a decision of its own"
         )
-    basis = run._basis() if run else {}
-    basis["agent"] = basis.get("agent") or known.agent
-    basis["conversation"] = basis.get("conversation") or known.conversation
-    basis["reads"] = basis.get("reads", []) + reads
+    agent = run._basis()["agent"] if run else known.agent  # The client adds the rest of what the decision says.
     trace_id, span_id = _spans.ids(span)
     if _state.client is None:
         _state.client = Client()
@@ -101,7 +98,10 @@ def _request(
         model=known.model,
         call_id=known.call_id,
         plan=_plan_for(tool, arguments, known.held),
-        **basis,
+        reads=reads,
+        agent=agent,
+        sub_agents=None if known.agent == agent else known.agent,
+        conversation=known.conversation,
     )
 
 

@@ -126,13 +126,13 @@ def check_bundle(server, runs, plan, bundle):
 @pytest.mark.parametrize("framework", HEADINGS)
 def test_the_guide(framework, counterfoil_server, python, manual):
     blocks = manual("docs/guides/python.md")
-    parts = ["Quickstart", "Asking the server", "Gating a tool", HEADINGS[framework]]
+    parts = ["Quickstart", "Decisions and tools", "Asking the server", "Gating a tool", HEADINGS[framework]]
     reviewer = Reviewer(counterfoil_server)
     approved = set()
     with ThreadPoolExecutor() as pool:
         program = pool.submit(python, "\n".join(blocks[part] for part in parts))
         while not program.done():
-            sleep(0.5)
+            sleep(2)
             plans = [json.loads(line) for line in counterfoil_server.run("plans", "--json").splitlines()]
             # The first is that of the plain call, which is not resumed.
             for plan in {each["id"] for each in plans} - approved if len(plans) > 1 else ():
