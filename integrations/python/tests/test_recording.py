@@ -143,7 +143,7 @@ def test_recording_changes_neither_results_nor_errors(counterfoil_server, caplog
     loop.append(loop)
     values = [Hostile(), loop, {(1, 2): 3}, float("nan"), "\ud800", b"\xff", "", None, "x" * (2 << 20)]
     failure = KeyError("CANARY-error")
-    with pytest.raises(KeyError) as raised, counterfoil.decision("echoes", label="\ud800") as run:
+    with pytest.raises(KeyError) as raised, counterfoil.decision("echoes", label="\ud800", ref="\udfff") as run:
         for value in values:
             assert echo(value) is value
         run.answer(Hostile())
@@ -151,7 +151,7 @@ def test_recording_changes_neither_results_nor_errors(counterfoil_server, caplog
 
     assert raised.value is failure
     (receipt,) = counterfoil_server.receipts()
-    assert receipt.status == "error"
+    assert receipt.status == "error" and counterfoil.Client().status(ref="\\udfff").receipt == receipt.id
     assert [call.status for call in receipt.calls[1:]] == ["ok"] * len(values) + ["error"]
     assert "CANARY" not in caplog.text
 

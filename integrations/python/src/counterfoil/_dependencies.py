@@ -5,6 +5,8 @@ from typing import Any
 
 from opentelemetry.trace import Span
 
+from ._json import text_of
+
 Reads = str | Iterable[str] | Mapping[str, Iterable[str] | None]
 Attributes = dict[str, Any]
 
@@ -17,7 +19,7 @@ def strings(values: object) -> list[str]:
         return []
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         values = [values]
-    return [str(value) for value in values if value is not None and value != ""]
+    return [text_of(str(value)) for value in values if value is not None and value != ""]
 
 
 def describe(sources: list[str], columns: list[str]) -> Attributes:

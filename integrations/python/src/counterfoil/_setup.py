@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Sampler, SamplingResult
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.util.re import parse_env_headers
 
 from . import _models, _state
@@ -78,25 +78,19 @@ def _attach(provider: Any, exporter: Exporter) -> None:
         return
     _instrumented.add(provider)
     provider.add_span_processor(exporter)
-    # A tracer keeps the sampler that it was made with.
-    for holder in [provider, *getattr(provider, "_tracers", {}).values(), _state.tracer]:
-        sampler = getattr(holder, "sampler", ALWAYS_ON)
-        if sampler is not ALWAYS_ON and not isinstance(sampler, _SampleDecisions):
-            holder.sampler = _SampleDecisions(sampler)
+    sampler = getattr(provider, "sampler", ALWAYS_ON)
+    if sampler is not ALWAYS_ON:
+        _sample_decisions(sampler)
 
 
-class _SampleDecisions(Sampler):
-    """Keeps every span within a decision, and leaves the rest to the application's sampler."""
+def _sample_decisions(sampler: Any) -> None:
+    """Make a sampler keep every span within a decision. It is changed in place, since existing tracers hold it."""
+    otherwise = sampler.should_sample
 
-    def __init__(self, otherwise: Sampler) -> None:
-        self._otherwise = otherwise
+    def should_sample(*args: Any, **kwargs: Any) -> Any:
+        return (ALWAYS_ON.should_sample if _state.run.get() else otherwise)(*args, **kwargs)
 
-    def should_sample(self, *args: Any, **kwargs: Any) -> SamplingResult:
-        sampler = ALWAYS_ON if _state.run.get() else self._otherwise
-        return sampler.should_sample(*args, **kwargs)
-
-    def get_description(self) -> str:
-        return f"CounterfoilDecisions{{{self._otherwise.get_description()}}}"
+    sampler.should_sample = should_sample
 
 
 def _receiver(endpoint: str | None, token: str | None, url: str, is_ours: bool) -> Server:

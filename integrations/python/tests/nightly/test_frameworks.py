@@ -134,8 +134,8 @@ def test_the_guide(framework, counterfoil_server, python, manual):
         while not program.done():
             sleep(2)
             plans = [json.loads(line) for line in counterfoil_server.run("plans", "--json").splitlines()]
-            # The first is that of the plain call, which is not resumed.
-            for plan in {each["id"] for each in plans} - approved if len(plans) > 1 else ():
+            # The plain call's plan comes first, and that call is never made again.
+            for plan in {each["plan"] for each in plans} - approved if len(plans) > 1 else ():
                 reviewer.decide(plan, "approve")
                 approved.add(plan)
     assert program.result().stdout.count("Refunded") == 1
