@@ -26,8 +26,13 @@ def describe(sources: list[str], columns: list[str]) -> Attributes:
     """Return the attributes for sources of which exactly these columns were read, or any if there are none."""
     urns = tuple(source for source in sources if source.startswith("urn:"))
     tables = tuple(source for source in sources if not source.startswith("urn:"))
-    stated = {"urn": urns, "table": tables, "columns": tuple(columns), "column_coverage": columns and "complete"}
-    return {_PREFIX + name: value for name, value in stated.items() if value}
+    stated = {
+        "urn": urns,
+        "table": tables,
+        "columns": tuple(columns),
+        "column_coverage": ("complete",) if columns else (),
+    }
+    return {_PREFIX + name: value[0] if len(value) == 1 else value for name, value in stated.items() if value}
 
 
 class Declared:
@@ -43,14 +48,16 @@ class Declared:
         if whole:
             self._parts.append(describe(whole, []))
 
-    def state_on(self, span: Span) -> None:
+    def state_on(self, span: Span, pending: Attributes) -> None:
+        """Add to the attributes that the span is about to get, and put on it as events what does not fit there."""
         if not self._parts:
-            span.set_attribute("dbom.reads_nothing", True)
+            pending["dbom.reads_nothing"] = True
             return
         events = self._parts
         # Attributes cost less than an event, but the tool itself may have set them.
-        if not any(name.startswith(_PREFIX) for name in getattr(span, "attributes", ())):
-            span.set_attributes(events[0])
+        stated = getattr(span, "attributes", None)
+        if not stated or not any(name.startswith(_PREFIX) for name in stated):
+            pending.update(events[0])
             events = events[1:]
         for attributes in events:
             span.add_event("dbom.dependency", attributes)

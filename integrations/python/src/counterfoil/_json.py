@@ -8,7 +8,7 @@ import enum
 import json
 import os
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 
@@ -45,14 +45,26 @@ def _convert_or_describe(value: Any) -> Any:
 
 
 exact = json.JSONEncoder(default=_convert, allow_nan=False, separators=(",", ":")).encode
-_lenient = json.JSONEncoder(default=_convert_or_describe, ensure_ascii=False, separators=(",", ":")).encode
+
+
+def _lenient_encoder() -> Callable[[Any], str]:
+    """JSONEncoder makes its C encoder anew for each value, which takes longer than encoding a small one."""
+    make: Any = getattr(json.encoder, "c_make_encoder", None)
+    try:
+        encode = make(None, _convert_or_describe, json.encoder.encode_basestring, None, ":", ",", False, False, True)
+    except TypeError:  # This Python has none, or another.
+        return json.JSONEncoder(default=_convert_or_describe, ensure_ascii=False, separators=(",", ":")).encode
+    return lambda value: "".join(encode(value, 0))
+
+
+_lenient = _lenient_encoder()
 
 
 def text_of(value: Any) -> str:
     """Return what a receipt commits to: a string as it is, and anything else as JSON if it can be."""
     try:
         text = value if isinstance(value, str) else _lenient(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RecursionError):
         text = repr(value)
     # OTLP cannot carry half of a surrogate pair.
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -7,9 +7,9 @@ from opentelemetry import trace
 from opentelemetry.trace import Span
 
 
-def innermost() -> Span:
+def innermost(current: Span | None = None) -> Span:
     """Return the current span, or LangChain's. OpenInference never makes that one current."""
-    current = trace.get_current_span()
+    current = current or trace.get_current_span()
     instrumentation = sys.modules.get("openinference.instrumentation.langchain")
     if instrumentation is None or "langchain_core.runnables.config" not in sys.modules:
         return current

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar, cast, get_args, overload
 
 from opentelemetry import context, trace
-from opentelemetry.trace import Span, StatusCode
+from opentelemetry.trace import Span, Status, StatusCode
 
 from . import _gate, _spans, _state
 from ._decision import fail, is_async, refuse_generator
@@ -30,6 +30,7 @@ _FRAMEWORK_TYPE = re.compile(
 _FRAMEWORK_NAMES = ("self", "cls", "tool_context")
 # A longer result is sent as a digest.
 _MAX_RESULT = 1 << 20
+_OK = Status(StatusCode.OK)
 
 # The framework's span that a call further up already stands for.
 _adopted: ContextVar[int] = ContextVar("counterfoil.adopted", default=0)
@@ -55,9 +56,12 @@ class Tool:
         self.reads = None if reads is None else Declared(reads)
         self.gated = effect in ("reversible", "irreversible") if gate is None else gate
         self.span_name = f"execute_tool {self.name}"
-        self.attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": self.name}
-        if effect != "unknown":
-            self.attributes["dbom.effect"] = effect
+        self.attributes = {} if effect == "unknown" else {"dbom.effect": effect}
+        self.own_attributes = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": self.name,
+            **self.attributes,
+        }
 
         parameters = inspect.signature(function).parameters.values()
         if unknown := set(strings(ignore)) - {each.name for each in parameters}:
@@ -73,7 +77,8 @@ class Tool:
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Return a call's arguments by name, however they were passed. Signature.bind takes as long as a span."""
-        named = dict(zip(self._positional, args, strict=False), **kwargs)
+        named = dict(zip(self._positional, args, strict=False))
+        named.update(kwargs)
         if len(args) > len(self._positional):
             named[self._rest] = args[len(self._positional) :]
         for name, default in self._defaults.items():
@@ -103,17 +108,17 @@ def not_run(span: Span, error: BaseException) -> None:
 class _Call:
     """One call of a tool. Nothing but `ask` and `redacted` raises."""
 
-    __slots__ = ("_adoption", "_answer", "_arguments", "_is_own", "_known", "_running", "_span", "_token", "_tool")
+    _answer: GateAnswer | None = None
+    _span: Span = trace.INVALID_SPAN
+    _is_own = False
+    _input = ""
+    _token: Any = None
+    _adoption: Any = None
 
     def __init__(self, marked: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._tool = marked
         self._arguments = marked.arguments(args, kwargs)
         self._running = not marked.gated
-        self._answer: GateAnswer | None = None
-        self._span: Span = trace.INVALID_SPAN
-        self._is_own = False
-        self._token: Any = None
-        self._adoption: Any = None
         self._known = _gate.invocation.get()
         if self._known is not None:
             _gate.invocation.set(None)  # It is not about the tools that this one calls.
@@ -124,20 +129,20 @@ class _Call:
 
     def _start(self) -> None:
         marked = self._tool
-        around = _spans.innermost()
+        outer = context.get_current()
+        current = trace.get_current_span(outer)
+        around = _spans.innermost(current)
         if _spans.is_call_of(around, marked.name) and around.get_span_context().span_id != _adopted.get():
             self._span = around
             self._adoption = _adopted.set(around.get_span_context().span_id)
-            if marked.effect != "unknown":
-                around.set_attribute("dbom.effect", marked.effect)
         else:
-            parent = None if around is trace.get_current_span() else trace.set_span_in_context(around)
-            self._span = _state.tracer.start_span(marked.span_name, parent, attributes=marked.attributes)
+            parent = outer if around is current else trace.set_span_in_context(around, outer)
+            self._span = _state.tracer.start_span(marked.span_name, parent)
             self._is_own = True
         # What the tool does, such as a query, then has this span as its parent.
-        self._token = context.attach(trace.set_span_in_context(self._span))
-        if self._is_own and self._span.is_recording():
-            self._span.set_attribute("gen_ai.tool.call.arguments", text_of(self._arguments))
+        self._token = context.attach(trace.set_span_in_context(self._span, outer))
+        if self._is_own:
+            self._input = text_of(self._arguments)  # before the tool can change them
 
     def ask(self) -> None:
         self._answer = self._tool.ask(self._arguments, self._span, self._known)
@@ -157,25 +162,22 @@ class _Call:
             log_failure("a tool call", failure)
 
     def _describe(self, result: Any, error: BaseException | None) -> None:
-        span = self._span
+        """Set the attributes in one call, since each call costs a tenth of a span."""
+        span, marked = self._span, self._tool
         if not span.is_recording():
             return
+        attributes: dict[str, Any] = dict(marked.own_attributes if self._is_own else marked.attributes)
+        if self._input:
+            attributes["gen_ai.tool.call.arguments"] = self._input
         if error is not None and not self._running:
             not_run(span, error)
-            return
-        if self._tool.reads:
-            self._tool.reads.state_on(span)
-        if not self._is_own:
-            return
-        if error is not None:
-            fail(span, error)
-            return
-        span.set_status(StatusCode.OK)
-        text = text_of(result) or '""'
-        if len(text) > _MAX_RESULT:
-            span.set_attribute("dbom.output.digest", hashlib.sha256(text.encode()).hexdigest())
-        else:
-            span.set_attribute("gen_ai.tool.call.result", text)
+        elif marked.reads:
+            marked.reads.state_on(span, attributes)
+        try:
+            if self._is_own and self._running:
+                _add_outcome(span, attributes, result, error)
+        finally:
+            span.set_attributes(attributes)
 
     def _leave(self) -> None:
         if self._known is not None:
@@ -186,6 +188,18 @@ class _Call:
             _adopted.reset(self._adoption)
         if self._is_own:
             self._span.end()
+
+
+def _add_outcome(span: Span, attributes: dict[str, Any], result: Any, error: BaseException | None) -> None:
+    if error is not None:
+        fail(span, error)
+        return
+    span.set_status(_OK)
+    text = text_of(result) or '""'
+    if len(text) > _MAX_RESULT:
+        attributes["dbom.output.digest"] = hashlib.sha256(text.encode()).hexdigest()
+    else:
+        attributes["gen_ai.tool.call.result"] = text
 
 
 def _wrap(function: Callable[P, T], marked: Tool) -> Callable[P, T]:
