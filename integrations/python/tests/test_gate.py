@@ -66,6 +66,7 @@ def test_an_approval_covers_one_call_by_one_agent(counterfoil_server, shop):
 
     assert held(shop.refund, "CANARY-order", 41).plan != first.plan
     assert held(shop.refund, "CANARY-order", agent="intruder").plan != first.plan
+    assert held(counterfoil.decision("delegate")(shop.refund), "CANARY-order").plan != first.plan
     with turn():
         shop.refund(amount=40, order="CANARY-order")
     assert held(shop.refund, "CANARY-order").plan != first.plan
