@@ -60,7 +60,7 @@ func (s *Service) Ask(ctx context.Context, caller Caller, r *Request) (answer *A
 		return nil, err
 	}
 	arguments := hold.Canonical(r.Arguments)
-	id := s.store.Digest([]any{Kind, caller.Name, caller.Authenticated, r.Agent, r.Tool, arguments, r.scope()})
+	id := s.store.Digest([]any{Kind, caller.Name, caller.Authenticated, r.Agent, r.SubAgents, r.Tool, arguments, r.scope()})
 	for range maxAttempts {
 		answer, err = (&attempt{Service: s, Request: r, caller: caller, arguments: arguments, id: id}).run(ctx)
 		if !errors.Is(err, errOvertaken) {
