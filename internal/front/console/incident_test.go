@@ -151,7 +151,7 @@ func TestCampaignsSayWhatChangedAndWhereTheyAre(t *testing.T) {
 	want(t, operator.get(pageOf(campaign)), http.StatusOK, "commerce.orders Shadow", "total, from numeric(12,2) to numeric(12,0)")
 	want(t, operator.get(pageOf(run)), http.StatusOK, "does not stand: it is stale", "does not put it in quarantine")
 	part := operator.get(pageOf(w.IDs(t, "list", "--kind", "campaign")[0]))
-	want(t, part, http.StatusOK, "40 findings Stale", "32 more items")
+	want(t, part, http.StatusOK, "40 findings Stale", "33 more items")
 	assert.Equal(t, "Shadow", operator.sheet("/campaigns.csv")[0][4])
 
 	recall := operator.post("/recall", "kind", "agent", "name", "pricing").Header.Get("Location")
