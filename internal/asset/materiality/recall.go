@@ -110,7 +110,9 @@ func (s *Subject) BlindSpots() []usage.BlindSpot {
 	switch r := s.Recall; {
 	case s.Asset != "" || r == nil:
 		return []usage.BlindSpot{usage.HidesData}
-	case r.Model != "" || r.Tool != "":
+	case r.Model != "":
+		return []usage.BlindSpot{usage.HidesCalls, usage.HidesModel}
+	case r.Tool != "":
 		return []usage.BlindSpot{usage.HidesCalls}
 	case r.Agent != "":
 		return []usage.BlindSpot{usage.HidesAgent, usage.HidesCalls}
@@ -137,6 +139,8 @@ func (s *Subject) hidden(run *usage.Run) Finding {
 			return hiddenDependency(run)
 		case usage.HidesCalls:
 			return Finding{State: Unknown, Reason: HiddenCall, Gaps: usage.CallHidingGaps(run.Gaps)}
+		case usage.HidesModel:
+			return Because(ModelUnseen)
 		case usage.HidesAgent:
 			return Because(AgentUnnamed)
 		case usage.HidesInstructions:

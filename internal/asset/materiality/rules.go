@@ -77,6 +77,7 @@ const (
 	NotUsed             Reason = "not-used"
 	VersionUnknown      Reason = "version-unknown"
 	HiddenCall          Reason = "hidden-call"
+	ModelUnseen         Reason = "model-unseen"
 	PromptUnnamed       Reason = "prompt-unnamed"
 	AgentUnnamed        Reason = "agent-unnamed"
 	InstructionsUnknown Reason = "instructions-unknown"
@@ -93,7 +94,7 @@ const (
 
 // blindReasons are those that need no sign of the cause in the run.
 var blindReasons = []Reason{
-	HiddenDependency, ItemsWithheld, UnknownOrigin, EarlyProfile, TimesUnknown, HiddenCall, PromptUnnamed, AgentUnnamed,
+	HiddenDependency, ItemsWithheld, UnknownOrigin, EarlyProfile, TimesUnknown, HiddenCall, ModelUnseen, PromptUnnamed, AgentUnnamed,
 	InstructionsUnknown, DocumentsUnknown, OtherKey, EarlierRunMissing, LinksHidden, TooManyLinks,
 }
 
@@ -143,6 +144,7 @@ var rules = map[Reason]struct {
 	NotUsed:             {Unaffected, "all that it used is known, and the cause is not among it"},
 	VersionUnknown:      {Unknown, "it has the name that was recalled, and states no version"},
 	HiddenCall:          {Unknown, "it may have made a call that its receipt does not name"},
+	ModelUnseen:         {Unknown, "it shows no model call; turn on the instrumentation of its model client"},
 	PromptUnnamed:       {Unknown, "it does not name its prompt; set gen_ai.prompt.name and gen_ai.prompt.version"},
 	AgentUnnamed:        {Unknown, "it does not name its agent; set gen_ai.agent.name"},
 	InstructionsUnknown: {Unknown, "its system instructions were not captured"},

@@ -24,6 +24,8 @@ const (
 	HidesAgent
 	// MayHideTurns is that of a run which points to earlier ones. The ledger may lack them.
 	MayHideTurns
+	// HidesModel is that of a run which shows no model call, as when its client has no instrumentation.
+	HidesModel
 )
 
 // dataGaps hide what a call read, and not that it was made.
@@ -42,7 +44,7 @@ func CallHidingGaps(gaps []string) []string {
 
 // BlindSpots returns those of the run.
 func (r *Run) BlindSpots() (spots []BlindSpot) {
-	for spot := range MayHideTurns + 1 {
+	for spot := range HidesModel + 1 {
 		if r.Has(spot) {
 			spots = append(spots, spot)
 		}
@@ -61,6 +63,8 @@ func (r *Run) Has(spot BlindSpot) bool {
 	case HidesCalls:
 		return CallHidingGaps(r.Gaps) != nil || r.any(dbom.TypeTool, unnamed) ||
 			r.any(dbom.TypeModel, func(item *dbom.Item) bool { return item.Name == "" && item.ResponseModel == "" })
+	case HidesModel:
+		return !r.any(dbom.TypeModel, func(*dbom.Item) bool { return true })
 	case HidesPrompt:
 		return !r.any(dbom.TypePrompt, func(*dbom.Item) bool { return true })
 	case HidesPromptName:
@@ -95,7 +99,7 @@ func (r *Run) hidesInstructions() bool {
 			instructed = append(instructed, item.SpanID)
 		}
 	}
-	if instructed == nil && !r.any(dbom.TypeModel, func(*dbom.Item) bool { return true }) {
+	if instructed == nil && r.Has(HidesModel) {
 		return true
 	}
 	return r.any(dbom.TypeModel, func(item *dbom.Item) bool {

@@ -96,7 +96,9 @@ func TestEachCause(t *testing.T) {
 	}
 	for name, build := range map[string]func(*world) (impact.RecallRequest, runs){
 		"model": func(*world) (impact.RecallRequest, runs) {
-			return impact.RecallRequest{Model: "OpenAI/GPT-4o"}, runs{"used-model": model("alias", "azure:gpt-4o", ""), "not-used": model("gpt-4o-mini", "", ""), "hidden-call": model("", "", "")}
+			return impact.RecallRequest{Model: "OpenAI/GPT-4o"}, runs{
+				"used-model": model("alias", "azure:gpt-4o", ""), "not-used": model("gpt-4o-mini", "", ""), "hidden-call": model("", "", ""), "model-unseen": nil,
+			}
 		},
 		"models": func(*world) (impact.RecallRequest, runs) {
 			return impact.RecallRequest{Model: "gpt-4o*"}, runs{"used-model": model("gpt-4o-mini", "", ""), "not-used": model("gpt-4", "", "")}
