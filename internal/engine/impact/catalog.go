@@ -50,6 +50,10 @@ func (c *campaign) walkAgain(ctx context.Context, t *tracer) (news bool, err err
 	if c.described() && !next.described() || next.Reach == nil && c.Reach != nil {
 		return false, nil // This process has no catalog, or follows no lineage.
 	}
+	if c.Reach != nil {
+		// The runs that read a sibling did so even if the catalog no longer pairs it.
+		next.Reach.Siblings = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Reach.Siblings, next.Reach.Siblings))))
+	}
 	if _, err := next.learnRebuilds(ctx, t.ledger); err != nil {
 		return false, err
 	}

@@ -266,16 +266,30 @@ func (t *tracer) lineageOf(ctx context.Context, entity string) (*catalog.Lineage
 		return nil, err
 	}
 	if !l.Known && t.sources.HasDataset(entity) {
-		assets, err := t.ever.Assets(ctx, entity)
+		built, err := t.isBuilt(ctx, entity, l)
 		if err != nil {
 			return nil, err
 		}
-		// A view, or a model whose SQL could not be read, is built from something whatever the settings say.
-		asset := assets[entity]
-		l.Known = asset == nil || asset.Storage != catalog.View && asset.Definition == nil && len(l.Upstream) == 0
+		l.Known = !built
 	}
 	t.lineages[entity] = l
 	return l, nil
+}
+
+// isBuilt reports whether the catalog shows, under any URN of a table, that it is built from
+// something whatever the settings say: as a view is, or a model whose SQL could not be read.
+func (t *tracer) isBuilt(ctx context.Context, table string, l *catalog.Lineage) (bool, error) {
+	siblings, err := t.ever.Siblings(ctx, table)
+	if err != nil {
+		return false, err
+	}
+	assets, err := t.ever.Assets(ctx, append(siblings, table)...)
+	for _, asset := range assets {
+		if asset != nil && (asset.Storage == catalog.View || asset.Definition != nil || len(l.Upstream) > 0) {
+			return true, nil
+		}
+	}
+	return false, err
 }
 
 // origins tells whether an entity can rest on a campaign's asset in a way that its lineage lacks.
@@ -288,8 +302,10 @@ type origins struct {
 // excludeUpstream takes it that what the asset is built from is not built from it, unless
 // the lineage shows a cycle.
 func (o *origins) excludeUpstream(ctx context.Context) error {
-	upstream := map[string]bool{o.c.Asset: true}
-	o.traced[o.c.Asset] = true
+	for _, own := range append([]string{o.c.Asset}, o.c.Reach.Siblings...) {
+		o.traced[own] = true
+	}
+	upstream := maps.Clone(o.traced)
 	for queue := []string{o.c.Asset}; len(queue) > 0 && len(upstream) <= maxDownstream; queue = queue[1:] {
 		l, err := o.lineageOf(ctx, queue[0])
 		if err != nil || queue[0] != o.c.Asset && slices.Contains(l.Upstream, o.c.Asset) {
@@ -319,7 +335,8 @@ func (o *origins) isTraced(ctx context.Context, entity string) (bool, error) {
 		}
 		for _, parent := range l.Upstream {
 			// The walk downstream stopped short of it.
-			if (parent == o.c.Asset || o.c.Sources[parent] != "") && o.c.Sources[queue[i]] == "" {
+			affected := parent == o.c.Asset || slices.Contains(o.c.Reach.Siblings, parent) || o.c.Sources[parent] != ""
+			if affected && o.c.Sources[queue[i]] == "" {
 				return false, nil
 			}
 			if !seen[parent] {
