@@ -65,7 +65,7 @@ func (a *assessment) differingAt(size int64, runs []int) []int {
 }
 
 // supersededAcceptances returns those that the findings about their runs no longer name. The
-// runs that rest on one were assessed with it or without, depending on when.
+// runs that rest on one keep it, unless the campaign had not taken it up by then.
 func (a *assessment) supersededAcceptances() (releases []*linkage.Release) {
 	for _, release := range a.acceptances {
 		if _, superseded := a.log.supersessions[release.Run]; superseded {

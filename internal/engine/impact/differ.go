@@ -71,7 +71,7 @@ func (r *replay) differentFindings(ctx context.Context) (string, error) {
 	err := r.ledger.Read(ctx).Each(`SELECT run, part, state, body FROM findings WHERE campaign = ?`, []any{r.seq}, func() error {
 		stored++
 		f, sealed := r.findings[run]
-		want, err := json.Marshal(&f.Finding)
+		want, err := f.body()
 		if sealed && f.part == part && db.Text(string(f.State)) == state && bytes.Equal(want, body) {
 			matching++
 		}

@@ -73,12 +73,14 @@ func (e *Engine) touch(seq int64) {
 func (e *Engine) touchSets(ctx context.Context, fromSeq int64, n int) error {
 	sets, err := feed.Sets(ctx, e.Ledger, fromSeq, n)
 	for _, set := range sets {
-		c, err := campaignOf(ctx, e.Ledger, set)
-		if err != nil {
-			return err
-		}
-		if c != nil {
-			e.touch(c.seq)
+		for _, piece := range append(split(set.Set), set.Set) {
+			c, err := campaignOf(ctx, e.Ledger, piece)
+			if err != nil {
+				return err
+			}
+			if c != nil {
+				e.touch(c.seq)
+			}
 		}
 	}
 	return err

@@ -60,11 +60,33 @@ func (e *Engine) takeChanges(ctx context.Context) error {
 	}
 }
 
-// takeSet can be repeated. It records done if the set has a campaign.
+// takeSet can be repeated. It records done if the set has a campaign of its own.
 func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work) (recorded bool, err error) {
 	if err := e.takeEnds(ctx, set); err != nil {
 		return false, err
 	}
+	keys, err := e.Keyring.Keys()
+	if err != nil {
+		return false, err
+	}
+	whole, err := campaignOf(ctx, e.Ledger, set.Set)
+	if err != nil {
+		return false, err
+	}
+	pieces := split(set.Set)
+	if whole != nil || pieces == nil || !keys.LimitsHeaders() {
+		return e.firstPass(ctx, set.Set, done)
+	}
+	for _, piece := range pieces {
+		if _, err := e.firstPass(ctx, piece, jobs.Work{}); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// firstPass opens or finishes a set's campaign, and reports whether it has recorded done with it.
+func (e *Engine) firstPass(ctx context.Context, set change.Set, done jobs.Work) (recorded bool, err error) {
 	c, err := campaignOf(ctx, e.Ledger, set)
 	if err != nil {
 		return false, err
@@ -81,7 +103,7 @@ func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work
 }
 
 // campaignOf returns nil if a set has no campaign, under any version of the rules.
-func campaignOf(ctx context.Context, l *ledger.Ledger, set feed.StoredSet) (*campaign, error) {
+func campaignOf(ctx context.Context, l *ledger.Ledger, set change.Set) (*campaign, error) {
 	for rules := materiality.Version; rules > 0; rules-- {
 		if c, err := loadOne(ctx, l, campaignFilter{Digest: hashid.Digits(campaignID(rules, set.ID()))}); c != nil || err != nil {
 			return c, err
@@ -135,7 +157,7 @@ func (e *Engine) takeEnds(ctx context.Context, set feed.StoredSet) error {
 }
 
 // open returns a campaign for what is new and material in a set, or nil.
-func (e *Engine) open(ctx context.Context, set feed.StoredSet) (*campaign, error) {
+func (e *Engine) open(ctx context.Context, set change.Set) (*campaign, error) {
 	var changes []materiality.Cause
 	for _, each := range set.Changes {
 		if each.Ended || !materiality.Matters(each) {

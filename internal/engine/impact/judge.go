@@ -38,9 +38,17 @@ func (c *campaign) judge(run *usage.Run, stored *storedFinding, restating bool) 
 
 func (f *storedFinding) release() *linkage.Release {
 	if f.AcceptedIn == "" {
-		return nil
+		return f.accepted
 	}
 	return &linkage.Release{Outcome: f.AcceptedIn, Run: cmp.Or(f.ReleasedBy, f.Receipt), State: f.State}
+}
+
+// keepAcceptance carries a run's own acceptance over to the finding that it is superseded.
+// Before is the one that this replaces, or nil.
+func (c *campaign) keepAcceptance(f, before *storedFinding) {
+	if before != nil && before.ReleasedBy == "" && f.State == materiality.Superseded && c.Rules > 1 {
+		f.accepted = before.release()
+	}
 }
 
 // sources returns those of some runs from which findings can have spread, or can now.

@@ -205,3 +205,26 @@ func TestALongChainIsCut(t *testing.T) {
 	f := w.dryRun(badTool, false)[last]
 	require.Equal(t, []any{24, 6, origin, nearest}, []any{len(f.Chain), f.Skipped, f.Chain[0], f.Chain[23]})
 }
+
+func TestAnAcceptanceOutlastsASupersession(t *testing.T) {
+	for answer, held := range map[string]bool{"same": false, "unknown": false, "changed": true} {
+		t.Run(answer, func(t *testing.T) {
+			t.Parallel()
+			w := quietWorld(t, "")
+			a := w.turn(1, tool("bad"))
+			first, follower := w.add(a), w.add(w.turn(2, follows(a)))
+			c := w.recall(badTool)
+			w.accept(first, w.newKey("risk", "approver"))
+			w.apply()
+			w.settle("superseded", statement.Settlement{Supersedes: statement.IDs{first}, Answer: answer})
+			w.apply()
+			late := w.add(w.turn(3, follows(a)))
+			w.apply()
+			rt.Must(w.engine().Close(t.Context(), c.ID, hours(9), "ann"))
+			for _, id := range []string{follower, late} {
+				require.Equal(t, held, w.status(id).Quarantined)
+			}
+			w.expectAgreement()
+		})
+	}
+}

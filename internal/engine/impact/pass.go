@@ -196,6 +196,7 @@ func (p *pass) note(n *node) {
 	c.tally(&f, 1)
 	p.quarantineChanged = p.quarantineChanged || f.Quarantined
 	next := storedFinding{Finding: f, run: n.seq}
+	c.keepAcceptance(&next, stored)
 	if n.clockFast {
 		next.startedBy = f.Started
 	}

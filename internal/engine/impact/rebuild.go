@@ -338,12 +338,19 @@ func (x *comparison) changes(ctx context.Context) error {
 
 // accountsFor reports whether all in a set has been acted on.
 func (x *comparison) accountsFor(set feed.StoredSet, ends map[causeEnd]bool) bool {
-	opened := x.changeSets[set.ID()]
+	opened := map[change.Change]bool{}
+	for _, piece := range append(split(set.Set), set.Set) {
+		if x.changeSets[piece.ID()] {
+			for _, each := range piece.Changes {
+				opened[withoutTypes(each)] = true
+			}
+		}
+	}
 	return !slices.ContainsFunc(set.Changes, func(each change.Change) bool {
 		if each.Ended {
 			return !ends[endOf(each, each.OccurredAt)]
 		}
-		return materiality.Matters(each) && !opened && !slices.ContainsFunc(x.causes[each.Asset], func(c *campaign) bool { return c.covering(each) >= 0 })
+		return materiality.Matters(each) && !opened[withoutTypes(each)] && !slices.ContainsFunc(x.causes[each.Asset], func(c *campaign) bool { return c.covering(each) >= 0 })
 	})
 }
 

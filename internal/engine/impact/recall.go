@@ -35,6 +35,9 @@ func (e *Engine) Recall(ctx context.Context, r RecallRequest) (found *Campaign, 
 	if err := stated.identify(); err != nil {
 		return nil, false, err
 	}
+	if err := e.checkRoom(stated); err != nil {
+		return nil, false, err
+	}
 	if r.Reason != "" {
 		digest := sha256.Sum256([]byte(r.Reason))
 		stated.reason = dbom.Commit(stated.key.Nonce([16]byte{}, [8]byte{}, digest, dbom.LabelText), digest, dbom.EncodingText)

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -24,7 +25,7 @@ import (
 // can be stored, so that its findings still count.
 func storedID(id string) string {
 	digest, ok := strings.CutPrefix(id, idPrefix)
-	if ok && len(digest) == 64 && strings.Trim(digest, "0123456789abcdef") == "" {
+	if ok && hashid.Whole(digest) {
 		return id
 	}
 	return campaignID(1, id)
@@ -176,6 +177,7 @@ func (r *replay) takeFindings(ctx context.Context, part *receipt.Receipt, stated
 			}
 			f.SealedIn, f.part = part.ID(), stated.Part
 			before, known := r.findings[record.Seq]
+			r.keepAcceptance(&f, &before)
 			if revises || !known || f.result().Worsens(before.result()) {
 				r.findings[record.Seq] = f
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
@@ -25,6 +26,19 @@ type storedFinding struct {
 	campaign, run, part int64
 	// startedBy is sealed with a new finding about a run whose clock was fast.
 	startedBy time.Time
+	// accepted is the acceptance that the run had when it was superseded. It still releases
+	// the runs that rest on this one.
+	accepted *linkage.Release
+}
+
+// A findingBody is what a finding's row holds.
+type findingBody struct {
+	Finding
+	Accepted *linkage.Release `json:"accepted_before,omitzero"`
+}
+
+func (f *storedFinding) body() ([]byte, error) {
+	return json.Marshal(&findingBody{f.Finding, f.accepted})
 }
 
 // A campaignStep is committed whole or not at all.
@@ -85,7 +99,7 @@ func (c *campaign) rowsOf(findings []storedFinding) ([]any, error) {
 	rows := make([]any, 0, 5*len(findings))
 	for i := range findings {
 		f := &findings[i]
-		body, err := json.Marshal(&f.Finding)
+		body, err := f.body()
 		if err != nil {
 			return nil, err
 		}
@@ -173,11 +187,11 @@ func readFindings(ctx context.Context, l *ledger.Ledger, where string, args ...a
 	var campaign, run, part int64
 	var body []byte
 	err = l.Read(ctx).Each(`SELECT campaign, run, part, body FROM findings WHERE `+where, args, func() error {
-		f := storedFinding{campaign: campaign, run: run, part: part}
-		if json.Unmarshal(body, &f.Finding) != nil {
+		var f findingBody
+		if json.Unmarshal(body, &f) != nil {
 			return fmt.Errorf("a finding of campaign %d is damaged; run counterfoil doctor --repair", campaign)
 		}
-		found = append(found, f)
+		found = append(found, storedFinding{Finding: f.Finding, campaign: campaign, run: run, part: part, accepted: f.Accepted})
 		return nil
 	}, &campaign, &run, &part, &body)
 	return found, err

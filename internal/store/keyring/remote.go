@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -34,6 +35,10 @@ const (
 	SchemeVault = "vault"
 	SchemeAWS   = "awskms"
 )
+
+// MaxAWSMessage is the most bytes that AWS KMS signs. Plain Ed25519 signs the message itself,
+// so no digest can stand in.
+const MaxAWSMessage = 4096
 
 // ErrUnavailable marks the failures of a key service that another attempt may not meet.
 var ErrUnavailable = errors.New("the key service did not sign")
@@ -169,6 +174,13 @@ func (k *Keys) Remote() (signers []crypto.Signer) {
 		}
 	}
 	return signers
+}
+
+// LimitsHeaders reports whether a receipt's header must fit in [MaxAWSMessage].
+func (k *Keys) LimitsHeaders() bool {
+	return slices.ContainsFunc(append([]crypto.Signer{k.Issuer}, k.Cosigners...), func(signer crypto.Signer) bool {
+		return strings.HasPrefix(Location(signer), SchemeAWS+"://")
+	})
 }
 
 // remoteConcurrency is enough waiting signatures to fill a service's batches.

@@ -20,13 +20,12 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
+	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 )
 
 const (
 	prefix  = "awskms://"
 	timeout = 15 * time.Second
-	// maxMessage is the limit of KMS. Plain Ed25519 signs the message itself, so no digest can stand in.
-	maxMessage = 4096
 	// maxRequests stays well within the default quota of requests a second.
 	maxRequests = 16
 )
@@ -128,8 +127,8 @@ func (s *Service) Successor(ctx context.Context, location string) (keyfile.Refer
 
 // Sign makes one request, as KMS has no batches.
 func (s *Service) Sign(location string, message []byte) ([]byte, error) {
-	if len(message) > maxMessage {
-		return nil, retry.Permanent(fmt.Errorf("its header takes %d bytes to sign, and AWS KMS signs at most %d; move the key to Vault with counterfoil key rotate --to", len(message), maxMessage))
+	if len(message) > keyring.MaxAWSMessage {
+		return nil, retry.Permanent(fmt.Errorf("its header takes %d bytes to sign, and AWS KMS signs at most %d; move the key to Vault with counterfoil key rotate --to", len(message), keyring.MaxAWSMessage))
 	}
 	// The time in the queue counts, so that an outage fails all who wait at once.
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
