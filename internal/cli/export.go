@@ -31,7 +31,8 @@ func exportCommand(e *env) *cobra.Command {
 		Short: "Write a bundle for an auditor",
 		Long: `Writes receipts with the log that proves their place in it: all of them, or those
 that are named and those that match the flags. A selection comes with the later
-receipts that amend, flag or supersede it.
+receipts that amend, flag or supersede it, and a verdict on a held call with that
+call's approvals and outcome.
 
 With --since, the bundle can be checked against a checkpoint that the auditor
 kept. If nothing else selects receipts, it holds those that came after it.
@@ -117,7 +118,7 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 	}
 	e.notef("Exported %d of the log's %s.", export.Receipts, count(export.Checkpoint.Size, "receipt"))
 	if export.Related > 0 {
-		e.notef("That includes %d that amend, flag or supersede those selected.", export.Related)
+		e.notef("That includes %d that amend, flag or supersede those selected, or decide on their held calls.", export.Related)
 	}
 	if export.Trimmed > 0 {
 		e.notef("The campaigns' other findings are withheld. For a bundle to import, add --all-findings.")

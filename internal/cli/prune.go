@@ -29,10 +29,10 @@ func pruneCommand(e *env) *cobra.Command {
 		Use:   "prune [ID...]",
 		Short: "Expire or erase the items of receipts, for good",
 		Long: `Withholds every item of the runs and verdicts that are named, or that started
-before a time, and removes their labels, the arguments of their held calls, their
-index rows and their Documents in DataHub. Each keeps its header, its signatures
-and its place in the log, and a signed receipt records the pruning. It cannot be
-undone.
+before a time, and removes their labels, the arguments of their held calls and
+reviewers' notes on those, their index rows and their Documents in DataHub. Each
+keeps its header, its signatures and its place in the log, and a signed receipt
+records the pruning. It cannot be undone.
 
 --subject and --ref erase a person's or a key's runs, with their amendments,
 verdicts and successors. They then publish what is pending for DataHub, rewrite a

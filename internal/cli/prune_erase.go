@@ -8,6 +8,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/writeback"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/erasure"
+	"github.com/counterfoil-dev/counterfoil/internal/guard/hold"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/retention"
@@ -15,6 +16,10 @@ import (
 
 func erase(ctx context.Context, e *env, p *retention.Pruner, request erasure.Request) (erasure.Result, error) {
 	key, err := e.app.Config.ReadCommitmentKey()
+	if err != nil {
+		return erasure.Result{}, err
+	}
+	request.Calls, err = hold.Store{Ledger: p.Ledger, Key: key}.Stating(ctx, request.Refs)
 	if err != nil {
 		return erasure.Result{}, err
 	}
@@ -27,11 +32,14 @@ func finishErasure(ctx context.Context, e *env, o *pruneOptions, p *retention.Pr
 	if n := len(erased.Waiting); n > 0 {
 		undone = append(undone, fmt.Sprintf("spans that wait to be sealed, in %s such as %s; run this again once counterfoil serve has sealed them", count(n, "trace"), erased.Waiting[0]))
 	}
+	if erased.Calls > 0 {
+		e.notef("The erasure covers %s that the gate was asked about with such a ref.", count(erased.Calls, "held call"))
+	}
 	if o.dryRun {
 		e.printList("Could not be erased yet:", undone)
 		return nil
 	}
-	if pruned == 0 && len(undone) == 0 {
+	if pruned == 0 && erased.Calls == 0 && len(undone) == 0 {
 		e.notef("No run that still has its items matches. An id must be spelled exactly as the application states it.")
 	}
 	if err := removeDocuments(ctx, e, p); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/ingest"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/store/retention"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -20,10 +21,14 @@ import (
 // A Request names subjects and refs as the application states them.
 type Request struct {
 	Subjects, Refs []string
+	// Calls are the plans of the held calls that themselves state one of the Refs.
+	Calls []string
 }
 
-// A Result says what an erasure has left for someone to act on.
+// A Result says what an erasure has done besides pruning, and has left for someone to act on.
 type Result struct {
+	// Calls counts the request's.
+	Calls int
 	// Waiting are traces whose spans were acknowledged and are not sealed yet. They
 	// are never dropped, so the erasure has to be repeated for them.
 	Waiting []string
@@ -64,9 +69,15 @@ func Erase(ctx context.Context, p *retention.Pruner, key *dbom.CommitmentKey, re
 		}
 	}
 	slices.Sort(s.waiting)
-	result := Result{Waiting: slices.Compact(s.waiting), Plans: slices.Sorted(maps.Keys(s.plans))}
+	result := Result{Calls: len(request.Calls), Waiting: slices.Compact(s.waiting), Plans: slices.Sorted(maps.Keys(s.plans))}
 	if p.Keyring == nil {
 		return result, nil
+	}
+	err := p.Ledger.Write(ctx, func(tx db.Session) error {
+		return tx.Erasing(func() error { return retention.EraseHeldCalls(tx, request.Calls) })
+	})
+	if err != nil {
+		return result, err
 	}
 	return result, ingest.ForgetTraces(ctx, p.Ledger, s.settled)
 }

@@ -32,6 +32,9 @@ type Verdict struct {
 	Malformed []string `json:"-"`
 }
 
+// HoldsCall reports whether the verdict is on a tool call that its Plan holds.
+func (v Verdict) HoldsCall() bool { return v.Request == "call" && v.Plan != "" }
+
 // ReadVerdict reads the header of a verdict.
 func ReadVerdict(h dbom.Header) Verdict {
 	r := readerOf(&h, dbom.KindVerdict)

@@ -16,7 +16,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	oteltrace "go.opentelemetry.io/otel/trace"
 
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
@@ -166,6 +168,73 @@ func TestAHeldRefundRunsOnceAcrossRestarts(t *testing.T) {
 	require.ErrorContains(t, err, "refund must not run")
 	_, err = gone.Ask(t.Context(), sdk.Call{Tool: sdk.Tool{Name: "look_up", Effect: sdk.EffectRead}})
 	require.NoError(t, err)
+}
+
+// review has the operator send a form on a plan's page, or open that if the form is "".
+func review(t *testing.T, s *servetest.Server, cookie, plan, form, fields string) servetest.Response {
+	page := s.API + "/plans/" + strings.TrimPrefix(plan, "plan:sha256:")
+	if form == "" {
+		return servetest.Do(t, http.MethodGet, page, nil, "Cookie", cookie)
+	}
+	return servetest.Do(t, http.MethodPost, page+"/"+form, []byte(fields), "Cookie", cookie, "Content-Type", "application/x-www-form-urlencoded")
+}
+
+func TestAHeldCallIsReviewedExportedAndErased(t *testing.T) {
+	t.Parallel()
+	home := clitest.New(t, "")
+	token := newToken(t, home, "till", "--scope", "gate")
+	s := servetest.StartIn(t, home)
+	a, cookie := newGatedAgent(t, s, token), s.Session(t)
+	earlier := a.turn("chat", reading(pricesURN))
+	s.Settle(t)
+	require.Equal(t, 1, home.Run("recall", "--asset", pricesURN).Status)
+	// The run's receipt comes after the verdict, as its span ends only then.
+	held, trace, err := a.refund("chat", "", func(ctx context.Context) {
+		oteltrace.SpanFromContext(ctx).SetAttributes(attribute.String("dbom.subject", "ann"))
+	})
+	require.ErrorIs(t, err, sdk.ErrHeld)
+	s.Settle(t)
+
+	page := review(t, s, cookie, held.Plan, "", "").Body
+	origin := strings.TrimPrefix(home.IDs(t, "list", "--kind", "run", "--trace", earlier)[0], "dbom:sha256:")
+	for _, text := range []string{"<h1><bdi>Call refund</bdi>", "shop.prices: recall", `href="/receipts/` + origin, "The agent then makes the call"} {
+		require.Contains(t, page, text)
+	}
+	require.NotContains(t, page, "zq-payee")
+	shown := review(t, s, cookie, held.Plan, "reveal", "").Body
+	require.Contains(t, shown, "zq-payee")
+	require.Contains(t, shown, `id="approve"`)
+	require.Equal(t, http.StatusSeeOther, review(t, s, cookie, held.Plan, "approve", "shown=1&hazards=on&reason=Ann+phoned.").Status)
+	page = review(t, s, cookie, held.Plan, "", "").Body
+	require.Contains(t, page, "Ann phoned.")
+	require.NotRegexp(t, `id="(approve-)?apply"`, page+shown)
+	_, _, err = a.refund("chat", held.Plan)
+	require.NoError(t, err)
+	s.Settle(t)
+
+	bundle := filepath.Join(t.TempDir(), "bundle")
+	home.OK(t, "export", "--trace", trace, "--out", bundle)
+	home.OK(t, "verify", bundle)
+	for _, kind := range []string{"verdict", "approval", "outcome"} {
+		require.Contains(t, string(must(os.ReadFile(bundle))), `"kind":"`+kind+`"`)
+	}
+
+	// This call has no run at all.
+	asked := servetest.Do(t, http.MethodPost, s.API+"/v1/gate", []byte(`{"tool":"refund","effect":"irreversible","conversation":"chat","ref":"order-7"}`),
+		authorization, "Bearer "+token, "Content-Type", "application/json")
+	untraced := gjson.Get(asked.Body, "plan").Str
+	require.Equal(t, http.StatusSeeOther, review(t, s, cookie, untraced, "reject", "reason=Bo+phoned.").Status, asked.Body)
+	kept := func() (calls, notes int) {
+		check(t, home.SQL(t).QueryRow(`SELECT (SELECT count(*) FROM held_calls), (SELECT count(*) FROM plan_notes WHERE length(sealed) > 0)`).Scan(&calls, &notes))
+		return calls, notes
+	}
+	for i, flags := range [][]string{{"--ref", "order-7", "--dry-run"}, {"--subject", "ann"}, {"--ref", "order-7"}} {
+		home.OK(t, append([]string{"prune"}, flags...)...)
+		calls, notes := kept()
+		require.Equal(t, []int{2 - i, 2 - i}, []int{calls, notes}, flags)
+	}
+	require.Contains(t, review(t, s, cookie, held.Plan, "", "").Body, "or has been erased")
+	home.OK(t, "doctor")
 }
 
 func TestAMistakeInAPackClosesOnlyTheGate(t *testing.T) {

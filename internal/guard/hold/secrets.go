@@ -88,3 +88,28 @@ func (s Store) Kept(ctx context.Context, id string) (map[string]plan.Held, error
 	}
 	return nil, err
 }
+
+// Stating returns the digests of the plans whose calls were asked about with one of some refs.
+// Their runs may have no receipt, or none that has the ref.
+func (s Store) Stating(ctx context.Context, refs []string) (plans []string, err error) {
+	if len(refs) == 0 {
+		return nil, nil
+	}
+	wanted := map[string]bool{}
+	for _, ref := range refs {
+		wanted[s.Key.Ref(ref)] = true
+	}
+	states := func(b gate.Basis) bool {
+		return slices.ContainsFunc(b.Refs, func(ref string) bool { return wanted[s.Key.Ref(ref)] })
+	}
+	var digest, sealed []byte
+	err = s.Ledger.Read(ctx).Each(`SELECT plan, sealed FROM held_calls`, nil, func() error {
+		c := &Call{Plan: hex.EncodeToString(digest), Sealed: sealed}
+		secrets, _ := s.Open(c) // No one can read what is damaged.
+		if secrets != nil && slices.ContainsFunc(secrets.Bases, states) {
+			plans = append(plans, c.Plan)
+		}
+		return nil
+	}, &digest, &sealed)
+	return plans, err
+}

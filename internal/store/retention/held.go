@@ -15,10 +15,10 @@ import (
 
 // heldPlans returns the plans under which a gate may keep the arguments and replies of
 // calls: those of the verdicts in a batch, and of the verdicts that its runs asked for.
-func heldPlans(ctx context.Context, l *ledger.Ledger, batch []ledger.Pruning) (plans []any, err error) {
+func heldPlans(ctx context.Context, l *ledger.Ledger, batch []ledger.Pruning) (plans []string, err error) {
 	add := func(verdict *receipt.Receipt) {
-		if plan := statement.ReadVerdict(verdict.Header()).Plan; plan != "" {
-			plans = append(plans, db.Unhex(hashid.Digits(plan)))
+		if stated := statement.ReadVerdict(verdict.Header()); stated.HoldsCall() {
+			plans = append(plans, stated.Plan)
 		}
 	}
 	runs := map[string][]string{}
@@ -51,6 +51,15 @@ func heldPlans(ctx context.Context, l *ledger.Ledger, batch []ledger.Pruning) (p
 	return plans, nil
 }
 
-func eraseHeldCalls(tx db.Session, plans []any) error {
-	return tx.ExecIn(`DELETE FROM held_calls WHERE plan IN (*)`, plans)
+// EraseHeldCalls deletes the arguments and replies under some plans, and what reviewers wrote
+// about them, which can quote either.
+func EraseHeldCalls(tx db.Session, plans []string) error {
+	digests := db.Keys(plans, func(plan string) any { return db.Unhex(hashid.Digits(plan)) })
+	if err := tx.ExecIn(`DELETE FROM held_calls WHERE plan IN (*)`, digests); err != nil {
+		return err
+	}
+	// The rows stay, to say that there was a note.
+	return db.In(`UPDATE plan_notes SET sealed = ? WHERE plan IN (*)`, digests, func(statement string, keys []any) error {
+		return tx.Exec(statement, append([]any{[]byte{}}, keys...)...)
+	})
 }

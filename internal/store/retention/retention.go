@@ -123,7 +123,7 @@ func (p *Pruner) commit(ctx context.Context, batch []ledger.Pruning) (record str
 		if err := label.Erase(tx, batch); err != nil {
 			return err
 		}
-		if err := eraseHeldCalls(tx, plans); err != nil {
+		if err := EraseHeldCalls(tx, plans); err != nil {
 			return err
 		}
 		return jobs.Commit(tx, work)

@@ -3,6 +3,7 @@ package transfer
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,8 @@ type Export struct {
 }
 
 // NewExport makes the choice. With related, it adds the receipts that amend, flag
-// or supersede those chosen, what their outcomes cite, and so on.
+// or supersede those chosen, the approvals and outcomes of their held calls, what outcomes
+// cite, and so on.
 func NewExport(ctx context.Context, l *ledger.Ledger, s Selection, related bool) (e *Export, err error) {
 	e = &Export{ledger: l, signed: s.Checkpoint}
 	if e.signed == nil {
@@ -118,6 +120,8 @@ type chooser struct {
 	selected, all ledger.PositionSet
 	// pending are chosen, and have not been asked what bears on them.
 	pending []string
+	// plans hold the calls that chosen verdicts are on.
+	plans []string
 }
 
 const lookupBatch = 512
@@ -143,6 +147,13 @@ func (c *chooser) choose(s Selection) error {
 			}
 		}
 	}
+	decided, err := c.ledger.OfPlans(c.ctx, c.plans...)
+	if err != nil {
+		return err
+	}
+	if err := c.addRelated(slices.Concat(slices.Collect(maps.Values(decided))...)); err != nil {
+		return err
+	}
 	return c.follow()
 }
 
@@ -153,11 +164,29 @@ func (c *chooser) add(record *ledger.Record) error {
 	c.selected.Add(record.Seq)
 	if c.all.Add(record.Seq) && c.related {
 		c.pending = append(c.pending, record.ID)
+		if err := c.notePlan(record); err != nil {
+			return err
+		}
 	}
 	if len(c.pending) < lookupBatch {
 		return nil
 	}
 	return c.follow()
+}
+
+func (c *chooser) notePlan(record *ledger.Record) error {
+	// Most receipts are runs, which are spared the parsing.
+	if !bytes.Contains(record.Body, []byte(dbom.KindVerdict)) {
+		return nil
+	}
+	r, err := record.Parse()
+	if err != nil {
+		return err
+	}
+	if verdict := statement.ReadVerdict(r.Header()); verdict.HoldsCall() {
+		c.plans = append(c.plans, verdict.Plan)
+	}
+	return nil
 }
 
 func (c *chooser) follow() error {
