@@ -135,7 +135,7 @@ func (s *Service) EachSupposed(ctx context.Context, q WhatIfRequest, question im
 	if err != nil {
 		return nil, err
 	}
-	question.Changes = changes
+	question.Changes, question.Downstream = changes, q.Downstream
 	labelling := s.labelling(ctx, yield)
 	summary, err := impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, question, labelling.add)
 	if err != nil {

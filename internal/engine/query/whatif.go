@@ -27,6 +27,11 @@ type WhatIfRequest struct {
 	Fields      []string
 	// At is after every run if it is zero.
 	At time.Time
+
+	// Planned, if set, are the changes that a plan would make, and stand for all of the above.
+	// Downstream is then as in [impact.Question].
+	Planned    []change.Change `json:"-"`
+	Downstream []string        `json:"-"`
 }
 
 // ErrNoField means that a change to a column names none.
@@ -42,6 +47,9 @@ func splitField(asset string) (parent, field string) {
 
 // Changes checks a request, and returns it in the terms of real changes.
 func (s *Service) Changes(ctx context.Context, q WhatIfRequest) ([]change.Change, error) {
+	if q.Planned != nil {
+		return q.Planned, nil
+	}
 	kind, err := change.ParseKind(q.Kind)
 	if err != nil {
 		return nil, InputError{err}

@@ -49,6 +49,8 @@ type Console struct {
 	dataHub  dataHubSite
 	browse   *browse.Service
 	reviews  *review.Service
+	// drawings are by plan and question.
+	drawings *lru.Cache[string, *impactView]
 	// closing lets one request at a time end a window.
 	closing sync.Mutex
 }
@@ -56,10 +58,11 @@ type Console struct {
 // New prepares the pages.
 func New(parts Parts, sessions *signin.Sessions, log *slog.Logger) *Console {
 	parts.Plans.Cache, _ = lru.New[string, *plan.File](4) // The size is positive.
+	drawings, _ := lru.New[string, *impactView](keptDrawings)
 	return &Console{
 		parts: parts, sessions: sessions, log: log, read: parts.Query, planner: parts.Plans, recovery: parts.Recovery,
 		runs: newRuns(), dataHub: findDataHub(parts.Settings.DataHubURL, parts.DataHub),
-		browse: browse.New(parts.Query), reviews: review.New(parts.Plans, parts.Recovery, parts.Query),
+		browse: browse.New(parts.Query), reviews: review.New(parts.Plans, parts.Recovery, parts.Query), drawings: drawings,
 	}
 }
 

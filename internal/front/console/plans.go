@@ -6,9 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
@@ -54,9 +52,11 @@ type planView struct {
 	// Concealed is set while the steps are shown without the content that they hold.
 	Concealed bool
 	// SQL is every line of what an override would let pass, once that is shown.
-	SQL      []sqlLine
+	SQL     []sqlLine
+	Grounds *grounds
+	// Drawings answer the Questions, and are not all there while it is Counting.
 	Drawings []impactView
-	Grounds  *grounds
+	Counting bool
 	// Applying is set while this process runs it, and Failure is why it stopped.
 	Applying bool
 	Failure  string
@@ -72,28 +72,6 @@ type decisionView struct {
 	// Reasoned is set if it has a reason, and Reason if the reader may read that.
 	Reasoned bool
 	Reason   plan.Note
-}
-
-// An impactView is the past decisions that a plan would affect through one asset.
-type impactView struct {
-	impact.Summary
-	Radius *radius
-	// Findings are the first few.
-	Findings []impact.Finding
-	Affected int
-	Schema   bool
-}
-
-// WhatIf returns the page that lists all those decisions, or "" if it cannot ask the same.
-func (v impactView) WhatIf() string {
-	var fields []string
-	for _, c := range v.Changes {
-		if !v.Schema || c.Kind != v.Changes[0].Kind || strings.Contains(c.Field, ",") {
-			return ""
-		}
-		fields = append(fields, c.Field)
-	}
-	return to("/what-if", "asset", v.Asset, "change", string(v.Changes[0].Kind), "field", strings.Join(fields, ","))
 }
 
 // holdsContent reports whether a plan has a call's arguments, or SQL as it was given.
@@ -163,10 +141,12 @@ func (c *Console) planPage(r *http.Request, form formState, reveal bool) (*page,
 	if err := c.describeSteps(r.Context(), view, from, failed.steps); err != nil {
 		return nil, err
 	}
-	if err := c.addDrawings(r, view); err != nil {
+	if err := c.addDrawings(r.Context(), view); err != nil {
 		return nil, err
 	}
-	return &page{template: "plan", Title: view.Title, Section: "/plans", status: form.status, Refresh: view.Applying && r.Method != http.MethodPost, Data: view}, nil
+	// The answer to a form cannot be fetched again.
+	follows := r.Method != http.MethodPost
+	return &page{template: "plan", Title: view.Title, Section: "/plans", status: form.status, Refresh: view.Applying && follows, Pending: view.Counting && follows, Data: view}, nil
 }
 
 func (c *Console) addDecisions(r *http.Request, view *planView) error {
@@ -213,20 +193,6 @@ func (c *Console) addDecisions(r *http.Request, view *planView) error {
 	// Changing an approval starts from what it covers.
 	if view.Mine != nil && !view.Form.Has("replaces") {
 		view.Form = url.Values{"steps": {view.Mine.Steps}}
-	}
-	return nil
-}
-
-func (c *Console) addDrawings(r *http.Request, view *planView) (err error) {
-	const listed = 5
-	for _, answer := range view.Impacts {
-		findings := answer.Findings[:min(len(answer.Findings), listed)]
-		for i := range findings {
-			if findings[i].Label, err = c.read.Label(r.Context(), findings[i].Receipt); err != nil {
-				return err
-			}
-		}
-		view.Drawings = append(view.Drawings, impactView{answer.Summary, layOut(answer.Outline(), &answer.Summary), findings, len(answer.Findings), view.Schema != nil})
 	}
 	return nil
 }

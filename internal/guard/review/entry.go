@@ -11,10 +11,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/plural"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
@@ -97,13 +96,6 @@ func (e Entry) KindName() string { return cmp.Or(KindNames[e.Kind], e.Kind) }
 // Appliable reports whether it is for people to apply the plan.
 func (e Entry) Appliable() bool { return e.Kind != action.Kind }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return message.NewPrinter(language.English).Sprintf("%d %s", n, noun)
-}
-
 // name fills in what never changes.
 func (s *Service) name(ctx context.Context, r *plan.Record) (*Entry, error) {
 	first := r.Plan.Steps[0]
@@ -143,7 +135,7 @@ func (s *Service) name(ctx context.Context, r *plan.Record) (*Entry, error) {
 func (s *Service) nameRecovery(ctx context.Context, e *Entry, r *plan.Record) error {
 	steps := r.Plan.Steps
 	verb := strings.Replace(e.Action, "link", "supersede", 1)
-	e.Title = verb + " " + count(len(steps), "decision")
+	e.Title = verb + " " + plural.Count(len(steps), "decision")
 	campaigns := recovery.Campaigns(steps)
 	e.subjects = map[string]bool{}
 	for _, step := range steps {
@@ -207,7 +199,7 @@ func (s *Service) weigh(ctx context.Context, e *Entry, r *plan.Record) error {
 	case r.State == plan.Approved:
 		e.State, e.lasting = Ready, false
 		if granted := len(r.Granted()); granted < len(r.Plan.Steps) {
-			e.Detail = fmt.Sprintf("Approved for %d of %s", granted, count(len(r.Plan.Steps), "step"))
+			e.Detail = fmt.Sprintf("Approved for %d of %s", granted, plural.Count(len(r.Plan.Steps), "step"))
 		}
 	default:
 		// Approvals and arguments expire, and keys are retired, with no change to the stamp.
@@ -229,10 +221,10 @@ func (s *Service) weighFinished(ctx context.Context, e *Entry, r *plan.Record) e
 		e.Detail = "Some assets still need a person"
 		if outcome, err := rights.OutcomeOf(ctx, s.plans, r); err == nil && outcome != nil { // A pruned one has no assets.
 			unsettled := slices.DeleteFunc(outcome.Assets[1:], func(a *rights.AssetOutcome) bool { return len(a.Reasons) == 0 })
-			e.Detail = "A person must see to " + count(len(unsettled), "asset")
+			e.Detail = "A person must see to " + plural.Count(len(unsettled), "asset")
 		}
 	case len(left) > 0:
-		e.Detail = fmt.Sprintf("%d of %s not done", len(left), count(len(r.Plan.Steps), "step"))
+		e.Detail = fmt.Sprintf("%d of %s not done", len(left), plural.Count(len(r.Plan.Steps), "step"))
 	case e.Action == expand:
 		e.Detail = "The expand phase has run, and the contract phase has not"
 	case e.Action == override:

@@ -11,7 +11,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
@@ -32,8 +31,9 @@ type Evidence struct {
 	Recovery *Selection
 	// Assets are those that the plan acts on and a catalog describes.
 	Assets []Asset
-	// Impacts are the past decisions that the plan would affect, if it has yet to run.
-	Impacts []*query.WhatIf
+	// Questions ask which past decisions the plan would affect, if it has yet to run. Their
+	// answers take long.
+	Questions []query.WhatIfRequest
 
 	hits []gate.Hit
 }
@@ -146,11 +146,7 @@ func (s *Service) addSchema(ctx context.Context, e *Evidence, r *plan.Record, un
 		return nil
 	}
 	for _, changes := range e.Schema.Supposed {
-		answer, err := s.whatIf(ctx, impact.Question{Changes: changes})
-		if err != nil {
-			return err
-		}
-		e.Impacts = append(e.Impacts, answer)
+		e.Questions = append(e.Questions, query.WhatIfRequest{Planned: changes})
 	}
 	return nil
 }
@@ -174,35 +170,8 @@ func (s *Service) addRights(ctx context.Context, e *Evidence, r *plan.Record, un
 	if !undecided || in.Question == nil {
 		return nil
 	}
-	answer, err := s.whatIf(ctx, *in.Question)
-	e.Impacts = []*query.WhatIf{answer}
-	return err
-}
-
-// whatIf keeps every finding, the worst first.
-func (s *Service) whatIf(ctx context.Context, q impact.Question) (*query.WhatIf, error) {
-	q.CatalogTimeout = catalogTimeout
-	answer := &query.WhatIf{Page: query.Page{ScanComplete: true}}
-	summary, err := impact.WhatIf(ctx, s.read.Ledger, s.read.Catalog, s.read.Settings, q, func(f impact.Finding) error {
-		if f.State.Affected() {
-			answer.Findings = append(answer.Findings, f)
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	answer.Summary = *summary
-	slices.SortStableFunc(answer.Findings, func(a, b impact.Finding) int {
-		switch {
-		case a.State.Outranks(b.State):
-			return -1
-		case b.State.Outranks(a.State):
-			return 1
-		}
-		return 0
-	})
-	return answer, nil
+	e.Questions = []query.WhatIfRequest{{Planned: in.Question.Changes, Downstream: in.Question.Downstream}}
+	return nil
 }
 
 // describe leaves out what the catalog lacks or does not give in time.

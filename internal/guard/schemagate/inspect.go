@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/base/plural"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
@@ -51,7 +52,7 @@ func Title(step plan.Step) string {
 	}
 	title := inWords(p.Changes[0].Does)
 	if more := len(p.Changes) - 1; more > 0 {
-		title += ", and " + count(more, "more change")
+		title += ", and " + plural.Count(more, "more change")
 	}
 	return title
 }

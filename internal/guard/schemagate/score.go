@@ -5,9 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
+	"github.com/counterfoil-dev/counterfoil/internal/base/plural"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 )
 
@@ -61,7 +59,7 @@ func factor(name string, most int, known, present bool, evidence, otherwise stri
 
 func downstream(facts gate.Facts) Factor {
 	n, known := gate.Get[int](facts, "lineage.total")
-	f := factor("downstream", 30, known, n > 0, count(n, "asset")+" downstream", "nothing downstream")
+	f := factor("downstream", 30, known, n > 0, plural.Count(n, "asset")+" downstream", "nothing downstream")
 	switch {
 	case n >= 20 || n == 0:
 	case n >= 5:
@@ -105,13 +103,6 @@ func health(facts gate.Facts, failing *int) Factor {
 	if !known || failing == nil {
 		return factor("unhealthy", 10, false, false, "", "")
 	}
-	evidence := count(incidents, "active incident") + ", " + count(*failing, "failing assertion")
+	evidence := plural.Count(incidents, "active incident") + ", " + plural.Count(*failing, "failing assertion")
 	return factor("unhealthy", 10, true, incidents+*failing > 0, evidence, "no active incident or failing assertion")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return message.NewPrinter(language.English).Sprintf("%d %s", n, noun)
 }

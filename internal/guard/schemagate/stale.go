@@ -8,6 +8,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/base/plural"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
@@ -164,7 +165,7 @@ func (g *Gate) countBreaking(ctx context.Context, a *assessment, indexes []int) 
 }
 
 func (d Decisions) String() string {
-	text := count(d.Stale, "past agent decision") + " would become stale"
+	text := plural.Count(d.Stale, "past agent decision") + " would become stale"
 	if d.AtRisk > 0 {
 		text += fmt.Sprintf(", and %d would be at risk", d.AtRisk)
 	}

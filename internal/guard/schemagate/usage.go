@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
+	"github.com/counterfoil-dev/counterfoil/internal/base/plural"
 )
 
 // maxNamed bounds the columns, and the agents, that one sentence names.
@@ -62,10 +63,10 @@ func (u Usage) sentence(quote func(string) string) string {
 	}
 	var users []string
 	if u.Dashboards > 0 {
-		users = append(users, count(u.Dashboards, "dashboard"))
+		users = append(users, plural.Count(u.Dashboards, "dashboard"))
 	}
 	if u.Decisions > 0 {
-		users = append(users, count(u.Decisions, "decision"))
+		users = append(users, plural.Count(u.Decisions, "decision"))
 	}
 	text := fmt.Sprintf("This changes %s, which %s", enumerate(changed, quote), strings.Join(users, " and "))
 	if len(u.Agents) > 0 {
