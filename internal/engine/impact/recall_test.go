@@ -144,7 +144,7 @@ func TestEachCause(t *testing.T) {
 			}
 			early := w.turn(1)
 			early.Header.Profile = 1
-			if id := w.add(early); request.Prompt == "" && request.PromptOf == "" {
+			if id := w.add(early); request.Prompt == "" && request.PromptOf == "" && request.Model == "" {
 				want[id] = "early-profile"
 			}
 			w.expectRecall(request, want)
