@@ -142,9 +142,9 @@ func TestEachCause(t *testing.T) {
 			for reason, items := range runs {
 				want[w.add(w.turn(1, items...))] = reason
 			}
-			early := w.turn(1)
+			early := w.turn(1, model("another", "", "")...)
 			early.Header.Profile = 1
-			if id := w.add(early); request.Prompt == "" && request.PromptOf == "" && request.Model == "" {
+			if id := w.add(early); request.Prompt == "" && request.PromptOf == "" {
 				want[id] = "early-profile"
 			}
 			w.expectRecall(request, want)

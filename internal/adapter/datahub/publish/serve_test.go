@@ -79,12 +79,18 @@ func TestKilledBetweenWriteAndReadBack(t *testing.T) {
 			}
 			s.server.Heal()
 			s.Fails(t, 0, "pending: 20 receipts", "doctor")
-			writes := s.server.Counts().Writes
+			// Only the table's rolling Document is left to write.
+			documents := s.server.Receipts()
+			s.server.Fail(standin.Fault{Match: func(r standin.Request) bool {
+				for _, document := range documents {
+					if r.Write && strings.Contains(string(r.Body), `"urn":"`+document) {
+						t.Errorf("%s was written again", document)
+					}
+				}
+				return false
+			}})
 			s.Fails(t, 0, "already had 20 receipts", "publish")
 			s.holdsOnce(ids)
-			if s.server.Counts().Writes != writes {
-				t.Error("the Documents were written again")
-			}
 		})
 	})
 }
