@@ -111,6 +111,10 @@ func checkReceipt(t *testing.T, r *receipt.Receipt, model, keys string) {
 		"model " + model + " ok 300+20",
 		"output",
 	}
+	// ADK's session is a conversation.
+	if strings.HasPrefix(model, "gemini") {
+		want = append(want, "link")
+	}
 	slices.Sort(got)
 	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("got the items\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))

@@ -151,6 +151,8 @@ func TestActionOnPgQueue(t *testing.T) {
 
 func testAction(t *testing.T, sample, queue string, variables ...string) {
 	server, h, listen := datahubtest.New(t, datahubtest.ExampleCatalog()), withReceipt(t, ""), freeAddress(t)
+	// Under --require-token, serve does not start unless an agent could send spans.
+	h.OK(t, "token", "create", "agent")
 	variables = append(variables, "SCHEMA_REGISTRY_URL="+server.SchemaRegistry(map[int]string{18: queues(t, nil, "schema")}),
 		"COUNTERFOIL_URL=http://"+listen, "COUNTERFOIL_TOKEN="+strings.TrimSpace(h.OK(t, "token", "create", "action", "--scope", "changes")))
 	// The sample is run in the framework's default mode, which acknowledges an
