@@ -77,7 +77,7 @@ func printStatus(ctx context.Context, e *env, service *query.Service, answer *st
 	}
 	switch answer.Status {
 	case status.NotFound:
-		e.printf("not-found: no span or receipt matches; an exporter may still be holding the spans")
+		e.printf("not-found: no span or receipt matches; an exporter may still be holding the spans, or the run was pruned, which erases its refs")
 	case status.Pending:
 		e.printf("pending: spans have arrived, and counterfoil serve seals the run once it has ended and gone quiet")
 	}

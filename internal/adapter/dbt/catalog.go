@@ -87,7 +87,7 @@ func (m *manifest) asset(n *node, entity string) *catalog.Asset {
 		a.Inputs = catalog.InputsHidden
 	}
 	if n.DeprecationDate != "" {
-		date, _ := time.Parse(time.RFC3339, n.DeprecationDate) // It is deprecated with or without a date.
+		date, _ := catalog.ParseTime(n.DeprecationDate) // It is deprecated with or without a date.
 		a.Deprecation = &catalog.Deprecation{Decommission: date.UTC()}
 	}
 	return a

@@ -28,16 +28,24 @@ type result struct {
 	Status string `json:"status"`
 	Timing []struct {
 		Name      string    `json:"name"`
-		Started   time.Time `json:"started_at"`
-		Completed time.Time `json:"completed_at"`
+		Started   timestamp `json:"started_at"`
+		Completed timestamp `json:"completed_at"`
 	} `json:"timing"`
+}
+
+type timestamp time.Time
+
+func (t *timestamp) UnmarshalText(text []byte) error {
+	at, err := catalog.ParseTime(string(text))
+	*t = timestamp(at)
+	return err
 }
 
 // executed returns when the node ran, or zero times.
 func (r result) executed() (started, completed time.Time) {
 	for _, step := range r.Timing {
 		if step.Name == "execute" {
-			return step.Started.UTC(), step.Completed.UTC()
+			return time.Time(step.Started).UTC(), time.Time(step.Completed).UTC()
 		}
 	}
 	return time.Time{}, time.Time{}

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
@@ -179,7 +180,7 @@ func (e *event) decode(decoder *jsontext.Decoder) error {
 	if err := json.UnmarshalDecode(decoder, e); err != nil {
 		return err
 	}
-	at, err := time.Parse(time.RFC3339, e.Time)
+	at, err := catalog.ParseTime(e.Time)
 	if err != nil {
 		return errors.New("eventTime must be a time with a zone, such as 2026-12-01T09:00:00Z")
 	}

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -102,7 +104,7 @@ func openRecall(w http.ResponseWriter, r *http.Request, s *query.Service, engine
 	}
 	var stated recall
 	if err := json.Unmarshal(body, &stated, json.RejectUnknownMembers(true)); err != nil {
-		return nil, false, query.BadInput("the body is not a recall as /v1/openapi.json describes it: %w", err)
+		return nil, false, query.BadInput("the body is not a recall as /v1/openapi.json describes it: %s", describeJSONError(err))
 	}
 	request, err := stated.request()
 	if err != nil {
@@ -113,6 +115,20 @@ func openRecall(w http.ResponseWriter, r *http.Request, s *query.Service, engine
 	}
 	request.OpenedBy = caller(r.Context())
 	return engine.Recall(r.Context(), request)
+}
+
+// describeJSONError says what is wrong with a body, without the names of Go's types.
+func describeJSONError(err error) string {
+	var misfit *json.SemanticError
+	switch {
+	case !errors.As(err, &misfit):
+		return strings.TrimPrefix(err.Error(), "jsontext: ")
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Sprintf("it has the unknown member %.60q", misfit.JSONPointer.LastToken())
+	case misfit.JSONPointer == "":
+		return "it is not a JSON object"
+	}
+	return fmt.Sprintf("the value at %.60q is of the wrong type or form", misfit.JSONPointer)
 }
 
 // caller names the token or the person that a call was let in by.
