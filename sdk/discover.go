@@ -44,6 +44,10 @@ func (c *call) dependencies(r *Recorder, result string) []dependency {
 			return []dependency{{}}
 		}
 		for _, item := range doc.Items {
+			// A source that lists no documents tells a recall that it may have given any.
+			if item.Type == dbom.TypeRetrieval && !c.isRetrieval {
+				found = append(found, dependency{Evidence: Evidence{Name: "sql-search"}})
+			}
 			if item.Type != dbom.TypeDependency {
 				continue
 			}

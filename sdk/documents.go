@@ -6,8 +6,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 )
 
-// A Document is one result of a search. A recall finds it by either field. A
-// receipt has only their keyed digests, but spans carry them as they are.
+// A Document is one result of a search. A recall finds it by either field, so give
+// both. A receipt has only their keyed digests, but spans carry them as they are.
 type Document struct {
 	ID string `json:"id,omitempty"`
 	// Source is what the document is a part of, such as a file or a URL.

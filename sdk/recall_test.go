@@ -60,7 +60,8 @@ func TestDocuments(t *testing.T) {
 		keys     []string
 		coverage string
 	}{
-		"listed":          {calls: [][]sdk.Document{{{ID: policy.ID}}, {{Source: policy.Source}}}, keys: both, coverage: "complete"},
+		"listed":          {calls: [][]sdk.Document{{policy}, nil}, keys: both, coverage: "complete"},
+		"unlike names":    {calls: [][]sdk.Document{{{ID: policy.ID}}, {{Source: policy.Source}}}, keys: both, coverage: "partial"},
 		"none found":      {calls: [][]sdk.Document{nil}, coverage: "complete"},
 		"one has no id":   {calls: [][]sdk.Document{{policy, {}}}, keys: both, coverage: "partial"},
 		"never listed":    {coverage: "none"},

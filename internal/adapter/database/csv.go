@@ -76,6 +76,11 @@ func ReadCSV(file string, settings catalog.Settings) (*catalog.Snapshot, error) 
 		nullable := !slices.Contains([]string{"no", "n", "false", "0"}, strings.ToLower(s.cell(r, "isnullable")))
 		field := catalog.NewField(s.cell(r, "columnname"), s.nativeType(r), nullable)
 		field.Description = cmp.Or(s.cell(r, "comment"), s.cell(r, "columncomment"))
+		if expression := s.cell(r, "generationexpression"); !noNumber.MatchString(expression) {
+			field.GeneratedFrom = catalog.NamesIn(expression, platform)
+		} else if strings.EqualFold(s.cell(r, "isgenerated"), "always") {
+			field.GeneratedFrom = catalog.NamesIn("", platform)
+		}
 		key := [2]string{entity, field.Path}
 		switch known, repeated := types[key]; {
 		case !repeated:

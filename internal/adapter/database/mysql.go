@@ -20,7 +20,8 @@ const (
 	// With no database in the URL, all are read but the server's own.
 	mysqlSchemas = ` WHERE table_schema = DATABASE() OR DATABASE() IS NULL
 		AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')`
-	mysqlColumns = `SELECT table_schema, table_name, column_name, column_type, is_nullable = 'YES', coalesce(column_comment, '')
+	mysqlColumns = `SELECT table_schema, table_name, column_name, column_type, is_nullable = 'YES', coalesce(column_comment, ''),
+			extra LIKE '%VIRTUAL%' OR extra LIKE '%STORED%', coalesce(generation_expression, '')
 		FROM information_schema.columns` + mysqlSchemas + ` ORDER BY ordinal_position`
 	mysqlViews = `SELECT table_schema, table_name, coalesce(view_definition, '') FROM information_schema.views` + mysqlSchemas
 )
@@ -51,13 +52,16 @@ func readMySQL(ctx context.Context, u *url.URL, settings catalog.Settings) (*cat
 		return nil, err
 	}
 	b := newBuilder()
-	var schema, table, column, nativeType, comment, definition string
-	var nullable bool
+	var schema, table, column, nativeType, comment, expression, definition string
+	var nullable, generated bool
 	dataset := func() *catalog.Asset { return b.dataset(settings.Dataset(u.Scheme, schema, table), table) }
 	err = readOnly(ctx, sql.OpenDB(connector), sql.LevelDefault, func(tx *sql.Tx) error {
-		err := eachRow(ctx, tx, mysqlColumns, []any{&schema, &table, &column, &nativeType, &nullable, &comment}, func() {
+		err := eachRow(ctx, tx, mysqlColumns, []any{&schema, &table, &column, &nativeType, &nullable, &comment, &generated, &expression}, func() {
 			asset, field := dataset(), catalog.NewField(column, nativeType, nullable)
 			asset.Storage, field.Description = catalog.Stored, comment
+			if generated {
+				field.GeneratedFrom = catalog.NamesIn(expression, "mysql")
+			}
 			b.addField(asset, field)
 		})
 		if err != nil {

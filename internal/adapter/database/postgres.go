@@ -25,9 +25,11 @@ const (
 			coalesce(CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END, '')
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE ` + ownTables
 
-	postgresColumns = `SELECT 'c' || c.oid, a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull, coalesce(d.description, '')
+	postgresColumns = `SELECT 'c' || c.oid, a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull, coalesce(d.description, ''),
+			coalesce(pg_get_expr(g.adbin, g.adrelid), '')
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
 		LEFT JOIN pg_description d ON d.classoid = 'pg_class'::regclass AND d.objoid = c.oid AND d.objsubid = a.attnum
+		LEFT JOIN pg_attrdef g ON a.attgenerated <> '' AND g.adrelid = c.oid AND g.adnum = a.attnum
 		WHERE a.attnum > 0 AND NOT a.attisdropped AND ` + ownTables + ` ORDER BY c.oid, a.attnum`
 
 	// A body in the standard's form is kept parsed, with an empty prosrc.
@@ -115,11 +117,14 @@ func (p *postgres) tables(ctx context.Context) error {
 }
 
 func (p *postgres) columns(ctx context.Context) error {
-	var id, name, nativeType, comment string
+	var id, name, nativeType, comment, expression string
 	var nullable bool
-	return eachRow(ctx, p.tx, postgresColumns, []any{&id, &name, &nativeType, &nullable, &comment}, func() {
+	return eachRow(ctx, p.tx, postgresColumns, []any{&id, &name, &nativeType, &nullable, &comment, &expression}, func() {
 		field := catalog.NewField(name, nativeType, nullable)
 		field.Description = comment
+		if expression != "" {
+			field.GeneratedFrom = catalog.NamesIn(expression, "postgres")
+		}
 		p.addField(p.byID[id], field)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
 // SQLiteHeader starts every SQLite file.
@@ -19,7 +20,7 @@ const SQLiteHeader = "SQLite format 3\x00"
 
 const (
 	sqliteTables  = `SELECT name, type = 'view', sql FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'`
-	sqliteColumns = `SELECT name, type, NOT "notnull" FROM pragma_table_xinfo(?) WHERE hidden <> 1 ORDER BY cid`
+	sqliteColumns = `SELECT name, type, NOT "notnull", cid, hidden > 1 FROM pragma_table_xinfo(?) WHERE hidden <> 1 ORDER BY cid`
 )
 
 // ReadSQLite reads a SQLite file.
@@ -33,13 +34,13 @@ func ReadSQLite(ctx context.Context, file string, settings catalog.Settings) (*c
 	if err != nil {
 		return nil, err
 	}
-	b := newBuilder()
+	b, statements := newBuilder(), map[*catalog.Asset]string{}
 	err = readOnly(ctx, sql.OpenDB(connector), sql.LevelDefault, func(tx *sql.Tx) error {
 		var table, definition string
 		var isView bool
 		err := eachRow(ctx, tx, sqliteTables, []any{&table, &isView, &definition}, func() {
 			asset := b.dataset(settings.Dataset("sqlite", table), table)
-			asset.Storage = catalog.Stored
+			asset.Storage, statements[asset] = catalog.Stored, definition
 			if isView {
 				asset.Storage = catalog.View
 				define(asset, definition)
@@ -48,7 +49,7 @@ func ReadSQLite(ctx context.Context, file string, settings catalog.Settings) (*c
 		if err != nil {
 			return err
 		}
-		return readSQLiteColumns(ctx, tx, b)
+		return readSQLiteColumns(ctx, tx, b, statements)
 	})
 	if err != nil {
 		return nil, err
@@ -56,12 +57,17 @@ func ReadSQLite(ctx context.Context, file string, settings catalog.Settings) (*c
 	return b.snapshot(), nil
 }
 
-func readSQLiteColumns(ctx context.Context, tx *sql.Tx, b *builder) error {
-	for _, asset := range b.assets {
+func readSQLiteColumns(ctx context.Context, tx *sql.Tx, b *builder, statements map[*catalog.Asset]string) error {
+	for asset, statement := range statements {
 		var name, nativeType string
-		var nullable bool
-		err := eachRow(ctx, tx, sqliteColumns, []any{&name, &nativeType, &nullable}, func() {
-			b.addField(asset, catalog.NewField(name, nativeType, nullable))
+		var nullable, generated bool
+		var position int
+		err := eachRow(ctx, tx, sqliteColumns, []any{&name, &nativeType, &nullable, &position, &generated}, func() {
+			field := catalog.NewField(name, nativeType, nullable)
+			if generated {
+				field.GeneratedFrom = catalog.NamesIn(sqliteExpression(statement, position), "sqlite")
+			}
+			b.addField(asset, field)
 		}, asset.Name)
 		// A view can outlive its table, and a virtual table can need an extension. Their columns are unknown.
 		var failure *sqlite.Error
@@ -70,4 +76,31 @@ func readSQLiteColumns(ctx context.Context, tx *sql.Tx, b *builder) error {
 		}
 	}
 	return nil
+}
+
+// sqliteExpression returns what follows AS in the definition of a table's column, or "".
+// SQLite keeps it only in the text of CREATE TABLE.
+func sqliteExpression(statement string, position int) string {
+	depth, column, start := 0, 0, 0
+	for _, token := range sqlscan.Tokens(statement, "sqlite") {
+		symbol := ""
+		if token.Kind == sqlscan.Symbol {
+			symbol = token.Text
+		}
+		switch {
+		case token.Kind == sqlscan.Doubt:
+			return ""
+		case symbol == "(":
+			depth++
+		case symbol == ")" && depth == 2 && start > 0:
+			return statement[start:token.End]
+		case symbol == ")":
+			depth--
+		case depth == 1 && symbol == ",":
+			column++
+		case depth == 1 && column == position && token.Kind == sqlscan.Word && strings.EqualFold(token.Text, "as"):
+			start = token.End
+		}
+	}
+	return ""
 }

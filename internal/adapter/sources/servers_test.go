@@ -60,7 +60,7 @@ func TestPostgres(t *testing.T) {
 	_, err := Open(t.Context(), none, db.url)
 	require.ErrorIs(t, err, ErrEmpty)
 	db.run(`CREATE TABLE prices (sku text, price numeric(10,2), note text);
-		CREATE TABLE rates (rate numeric);
+		CREATE TABLE rates (rate numeric, kind text DEFAULT 'rate', percent numeric GENERATED ALWAYS AS (rate * 100) STORED);
 		CREATE TABLE events (day date) PARTITION BY RANGE (day);
 		CREATE TABLE old_events PARTITION OF events DEFAULT;
 		CREATE FUNCTION rate() RETURNS numeric LANGUAGE sql RETURN (SELECT max(rate) FROM rates);
@@ -72,6 +72,7 @@ func TestPostgres(t *testing.T) {
 		CREATE VIEW converted AS SELECT sku, price_of(sku) FROM prices`)
 	s, prices := open(t, db.url), db.table("prices")
 	require.Equal(t, "sku text; price numeric(10,2); note text", columns(s.Asset(prices)))
+	require.Equal(t, []string{"percent", "rate"}, effect(t, s, db.table("rates"), "rate", db.table("rates")).Columns)
 	require.Equal(t, catalog.View, s.Asset(db.table("mart")).Storage)
 	require.Equal(t, catalog.Stored, s.Asset(db.table("stored")).Storage)
 	require.Equal(t, catalog.Effect{Columns: []string{"price"}}, effect(t, s, prices, "price", db.table("stored")))
@@ -129,7 +130,7 @@ func TestMariaDB(t *testing.T) {
 	require.Eventually(t, func() bool { return db.Ping() == nil }, time.Minute, 100*time.Millisecond)
 	db.run(`CREATE DATABASE shop; USE shop;
 		CREATE TABLE prices (sku varchar(20), price decimal(10,2), active bool, note text);
-		CREATE TABLE orders (sku varchar(20), quantity int);
+		CREATE TABLE orders (sku varchar(20), quantity int, dozens int AS (quantity DIV 12));
 		CREATE VIEW revenue AS SELECT o.sku, sum(quantity * price) AS total FROM orders o JOIN prices USING (sku) WHERE active GROUP BY 1;
 		CREATE USER reader IDENTIFIED BY 'p@ss'; GRANT SELECT ON shop.* TO reader`)
 	prices, revenue := none.Dataset("mysql", "shop.prices"), none.Dataset("mysql", "shop.revenue")
@@ -141,6 +142,8 @@ func TestMariaDB(t *testing.T) {
 	require.Equal(t, catalog.Effect{Columns: []string{"total"}}, effect(t, s, prices, "price", revenue))
 	require.Equal(t, catalog.Effect{All: true}, effect(t, s, prices, "active", revenue))
 	require.Equal(t, catalog.Effect{}, effect(t, s, prices, "note", revenue))
+	orders := none.Dataset("mysql", "shop.orders")
+	require.Equal(t, []string{"dozens", "quantity"}, effect(t, s, orders, "quantity", orders).Columns)
 	require.Equal(t, s.URNs(), open(t, "mysql://root@"+address).URNs())
 
 	db.run("ALTER TABLE shop.prices DROP note")

@@ -226,6 +226,26 @@ func TestSQLite(t *testing.T) {
 	require.Nil(t, s.Asset(none.Dataset("sqlite", "broken")).Schema)
 }
 
+func TestAChangeReachesGeneratedColumns(t *testing.T) {
+	s := open(t, sqliteFile(t, `CREATE TABLE prices (sku TEXT, price NUMERIC(10,2), "a,b" AS (upper(sku)), gross NUMERIC(10,2) AS (round([Price] * 1.2, 2)) STORED,
+		cents GENERATED ALWAYS AS (gross * 100), CHECK (price > 0)); CREATE VIEW mart AS SELECT sku, cents FROM prices`))
+	prices := none.Dataset("sqlite", "prices")
+	require.Equal(t, []string{"cents", "gross", "price"}, effect(t, s, prices, "price", prices).Columns)
+	require.Equal(t, []string{"a,b", "sku"}, effect(t, s, prices, "sku", prices).Columns)
+	require.Equal(t, catalog.Effect{Columns: []string{"cents"}}, effect(t, s, prices, "price", none.Dataset("sqlite", "mart")))
+
+	s = open(t, save(t, "export", "table_schema,table_name,column_name,column_key,generation_expression\ns,t,price,,NULL\ns,t,gross,,(`price` * 1.2)\n"))
+	require.Equal(t, []string{"gross", "price"}, effect(t, s, s.URNs()[0], "price", s.URNs()[0]).Columns)
+}
+
+func TestAZoneNeedsNoColon(t *testing.T) {
+	for _, text := range []string{"2026-03-01T12:00:00.000+0000", "2026-03-01T14:00:00+02", "2026-03-01T12:00:00Z"} {
+		at, err := catalog.ParseTime(text)
+		require.NoError(t, err)
+		require.Equal(t, "2026-03-01 12:00:00 +0000 UTC", at.UTC().String())
+	}
+}
+
 func TestCSV(t *testing.T) {
 	clean := contents(t, "testdata/snowflake.csv")
 	spreadsheet := "\ufeffColumns of SHOP;;\r\n\r\n" + strings.NewReplacer(",", ";", "\n", "\r\n", "16777216", "16.777.216", "TABLE_NAME,C", "Table name;C").Replace(clean) + ";;;\r\n"

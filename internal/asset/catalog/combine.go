@@ -172,6 +172,7 @@ func mergeSchemas(first, second *Schema) *Schema {
 		field := &merged.Fields[i]
 		other := others[strings.ToLower(field.Path)]
 		field.Labels.Add(other.Labels)
+		field.GeneratedFrom = union(field.GeneratedFrom, other.GeneratedFrom)
 		field.Description = cmp.Or(field.Description, other.Description)
 	}
 	return &merged

@@ -40,6 +40,8 @@ type Field struct {
 	Nullable         bool
 	Description      string
 	Labels           Labels
+	// GeneratedFrom has the names in a generated column's expression, in lower case, or "*" if they are not known.
+	GeneratedFrom []string
 }
 
 // columnsOf takes a dotted path to be nested only if its parent is a field too,

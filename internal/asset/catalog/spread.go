@@ -75,6 +75,9 @@ func (c *Catalog) Spread(ctx context.Context, root string, columns []string, hop
 		start.Columns = union(start.Columns, []string{strings.ToLower(column)})
 	}
 	s := &Spread{c.Descendants(ctx, root, hops, entities), map[string]Effect{root: start}}
+	assets, err := c.Assets(ctx, append([]string{root}, s.Order...)...)
+	s.Err = cmp.Or(s.Err, err)
+	s.Effects[root] = start.plus(Effect{Columns: assets[root].generated(start.Columns), Unknown: err != nil})
 	children := map[string][]string{}
 	for _, child := range s.Order {
 		// A walk that stopped short may have missed another way to the child.
@@ -95,6 +98,7 @@ func (c *Catalog) Spread(ctx context.Context, root string, columns []string, hop
 			}
 			before := s.Effects[child]
 			after := before.plus(lineages[child].Through(parent, s.Effects[parent]))
+			after = after.plus(Effect{Columns: assets[child].generated(after.Columns)})
 			after.Unknown = !after.All && (after.Unknown || !lineages[child].Known)
 			s.Effects[child] = after
 			if after.All != before.All || after.Unknown != before.Unknown || len(after.Columns) != len(before.Columns) {

@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	m "github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
@@ -64,7 +65,8 @@ func changed(kind change.Kind, field string) m.Cause {
 }
 
 func subject(changes ...m.Cause) *m.Subject {
-	return m.NewSubject(m.Terms{Rules: 1, Asset: orders, Changes: changes, Sources: map[string]string{job: orders, mart: job}})
+	reach := &statement.Reach{Generated: map[string][]string{"total": {"gross"}}}
+	return m.NewSubject(m.Terms{Rules: 1, Asset: orders, Changes: changes, Reach: reach, Sources: map[string]string{job: orders, mart: job}})
 }
 
 type ruleCase struct {
@@ -89,6 +91,7 @@ func ruleCases() []ruleCase {
 		{name: "part of a used column", change: changed(change.FieldRemoved, "total.net"), items: used, want: m.UsedFieldChanged},
 		{name: "column with a longer name", change: changed(change.FieldRemoved, "totals"), items: used, want: m.FieldUnused},
 		{name: "unused column", change: removed, items: used, want: m.FieldUnused},
+		{name: "generated column", change: retyped, items: items(read(orders, []string{"gross"})), want: m.GeneratedColumn},
 		{name: "wildcard", change: removed, items: items(read(orders, total, partial)), want: m.ColumnsIncomplete},
 		{name: "worst of two queries", change: retyped, items: items(read(orders, nil), read(orders, total, partial)), want: m.UsedFieldChanged},
 		{name: "added column", change: changed(change.FieldAdded, "tax"), items: used, want: m.FieldUnused},

@@ -3,7 +3,6 @@ package materiality
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -104,15 +103,12 @@ func (s *Subject) upstreamRule(run *usage.Run, item *dbom.Item, asset string, c 
 	return RebuildUnknown
 }
 
-func (s *Subject) mayUse(run *usage.Run, item *dbom.Item, field string) bool {
-	return lists(item, field) || item.ColumnCoverage != "complete" && !s.neverNames(run, item, field)
-}
-
 // directRule is for a dependency on the changed asset. The first row that
 // applies decides.
 func (s *Subject) directRule(run *usage.Run, item *dbom.Item, c *Cause) Reason {
-	unlisted := c.Field != "" && !lists(item, c.Field)
-	complete := item.ColumnCoverage == "complete"
+	unlisted := c.Field != "" && !s.uses(item, c.Field)
+	complete := unlisted && s.rulesOut(item, c.Field)
+	unused := complete || unlisted && s.neverNames(run, item, c.Field)
 	needsRole := c.Kind == change.DefinitionChanged || c.Kind == change.FreshnessIncident
 	// A dataset's definition is its SQL, which decides what every reader gets.
 	redefined := s.FollowsLinks() && c.Kind == change.DefinitionChanged && urn.Type(s.Asset) == "dataset"
@@ -121,9 +117,11 @@ func (s *Subject) directRule(run *usage.Run, item *dbom.Item, c *Cause) Reason {
 		return OnlyShown
 	case s.onlyWritten(item) && !c.Kind.OfField() && c.Kind != change.AssetRemoved:
 		return OnlyWritten
-	case unlisted && complete && mayBeMisread(run.Items, item, c):
+	case complete && mayBeMisread(run.Items, item, c):
 		return ColumnsFromLater
-	case unlisted && (complete || s.neverNames(run, item, c.Field)):
+	case unused && s.mayUseGenerated(run, item, c):
+		return GeneratedColumn
+	case unused:
 		return FieldUnused
 	case item.URN == "":
 		return NameMatch
@@ -196,16 +194,6 @@ func (s *Subject) SourceTables() usage.SourceTables {
 func contains(sorted []string, text string) bool {
 	_, found := slices.BinarySearch(sorted, text)
 	return found
-}
-
-// lists reports whether a dependency has the field among its columns, or a part
-// of it, or something that it is a part of.
-func lists(item *dbom.Item, field string) bool {
-	return slices.ContainsFunc(item.Columns, func(column string) bool { return within(field, column) || within(column, field) })
-}
-
-func within(path, parent string) bool {
-	return strings.EqualFold(path, parent) || len(path) > len(parent) && path[len(parent)] == '.' && strings.EqualFold(path[:len(parent)], parent)
 }
 
 // isMention reports whether a dependency is a bare URN in a tool's arguments, in a

@@ -37,6 +37,9 @@ func (s *Subject) ColumnKeysUnder(key *dbom.CommitmentKey) map[string]string {
 		for _, d := range s.Reach.Downstream {
 			add(d.Columns...)
 		}
+		for _, columns := range s.Reach.Generated {
+			add(columns...)
+		}
 	}
 	return digests
 }

@@ -11,14 +11,6 @@ import (
 
 // This file has the rules for a recall of anything but an asset.
 
-// MatchesModel reports whether a model's name is the one asked for, which may end in "*".
-func MatchesModel(asked, name string) bool {
-	if start, open := strings.CutSuffix(usage.ModelName(asked), "*"); open {
-		return name != "" && strings.HasPrefix(usage.ModelName(name), start)
-	}
-	return usage.ModelName(asked) == usage.ModelName(name)
-}
-
 func (s *Subject) recalled(run *usage.Run) Finding {
 	c := &s.Changes[0]
 	worst := Because(NotUsed)
@@ -53,10 +45,10 @@ func (s *Subject) recalledUse(run *usage.Run, item *dbom.Item) Reason {
 	switch {
 	case r == nil:
 		return ""
-	case r.Model != "" && item.Type == dbom.TypeModel && (MatchesModel(r.Model, item.Name) || MatchesModel(r.Model, item.ResponseModel)):
-		return UsedModel
-	case r.Tool != "" && item.Type == dbom.TypeTool && item.Name == r.Tool:
-		return UsedTool
+	case r.Model != "" && item.Type == dbom.TypeModel:
+		return s.model.Rule(item.Name, item.ResponseModel)
+	case r.Tool != "" && item.Type == dbom.TypeTool:
+		return ToolRule(r.Tool, item.Name)
 	case r.Prompt != "" && item.Type == dbom.TypePrompt:
 		return versionRule(r.Prompt, item, UsedPrompt)
 	case r.Agent != "" && item.Type == dbom.TypeAgent:
@@ -68,20 +60,6 @@ func (s *Subject) recalledUse(run *usage.Run, item *dbom.Item) Reason {
 	// Late spans can put a run inside a larger one.
 	case r.Run != "" && item.Type != dbom.TypeLink && r.Run == run.TraceID+"-"+item.SpanID:
 		return IsRecalled
-	}
-	return ""
-}
-
-// versionRule compares an item with NAME@VERSION, of which either side may be missing.
-func versionRule(asked string, item *dbom.Item, match Reason) Reason {
-	name, version := usage.SplitVersion(asked)
-	switch {
-	case name != "" && item.Name != name:
-		return ""
-	case version == "" || item.Version == version:
-		return match
-	case name != "" && item.Version == "":
-		return VersionUnknown
 	}
 	return ""
 }
@@ -123,7 +101,7 @@ func (s *Subject) BlindSpots() []usage.BlindSpot {
 	case r.Instructions != nil:
 		return []usage.BlindSpot{usage.HidesInstructions, usage.HidesCalls}
 	case r.Document != "":
-		return []usage.BlindSpot{usage.HidesDocuments, usage.HidesData}
+		return documentSpots(r)
 	}
 	return nil
 }
@@ -147,6 +125,8 @@ func (s *Subject) hidden(run *usage.Run) Finding {
 			return Because(InstructionsUnknown)
 		case usage.HidesDocuments:
 			return Because(DocumentsUnknown)
+		case usage.HidesDocumentSources, usage.HidesDocumentIDs:
+			return Because(DocumentsUnlike)
 		default:
 			return Because(PromptUnnamed)
 		}

@@ -62,6 +62,7 @@ const (
 	BeforeWindow        Reason = "before-window"
 	BeforeFailure       Reason = "before-failure"
 	ColumnsUnreached    Reason = "columns-unreached"
+	GeneratedColumn     Reason = "generated-column"
 	NotRebuilt          Reason = "not-rebuilt"
 	RebuildUnknown      Reason = "rebuild-unknown"
 	UnknownOrigin       Reason = "unknown-origin"
@@ -76,12 +77,14 @@ const (
 	IsRecalled          Reason = "is-recalled"
 	NotUsed             Reason = "not-used"
 	VersionUnknown      Reason = "version-unknown"
+	SimilarTool         Reason = "similar-tool"
 	HiddenCall          Reason = "hidden-call"
 	ModelUnseen         Reason = "model-unseen"
 	PromptUnnamed       Reason = "prompt-unnamed"
 	AgentUnnamed        Reason = "agent-unnamed"
 	InstructionsUnknown Reason = "instructions-unknown"
 	DocumentsUnknown    Reason = "documents-unknown"
+	DocumentsUnlike     Reason = "documents-unlike"
 	OtherKey            Reason = "other-key"
 	RestsOnAffected     Reason = "rests-on-affected"
 	RestsOnChanged      Reason = "rests-on-changed"
@@ -95,7 +98,7 @@ const (
 // blindReasons are those that need no sign of the cause in the run.
 var blindReasons = []Reason{
 	HiddenDependency, ItemsWithheld, UnknownOrigin, EarlyProfile, TimesUnknown, HiddenCall, ModelUnseen, PromptUnnamed, AgentUnnamed,
-	InstructionsUnknown, DocumentsUnknown, OtherKey, EarlierRunMissing, LinksHidden, TooManyLinks,
+	InstructionsUnknown, DocumentsUnknown, DocumentsUnlike, OtherKey, EarlierRunMissing, LinksHidden, TooManyLinks,
 }
 
 var rules = map[Reason]struct {
@@ -129,6 +132,7 @@ var rules = map[Reason]struct {
 	BeforeWindow:        {Unaffected, "it ran before the cause began"},
 	BeforeFailure:       {AtRisk, "it used the asset before the check failed, and no earlier pass is known"},
 	ColumnsUnreached:    {Unaffected, "it read something that is built from the asset, but no column that the change reaches"},
+	GeneratedColumn:     {AtRisk, "it used a column that the database computes from the field"},
 	NotRebuilt:          {AtRisk, "it read a table that had not been rebuilt since the asset was mended"},
 	RebuildUnknown:      {Unknown, "it read a table downstream of which no build is reported; say when it was rebuilt with recall --close"},
 	UnknownOrigin:       {Unknown, "it read a table that may be built from anything; add a catalog that describes it, or list it under catalog.source_tables"},
@@ -143,12 +147,14 @@ var rules = map[Reason]struct {
 	IsRecalled:          {Stale, "it is the decision that was recalled"},
 	NotUsed:             {Unaffected, "all that it used is known, and the cause is not among it"},
 	VersionUnknown:      {Unknown, "it has the name that was recalled, and states no version"},
+	SimilarTool:         {Unknown, "it called a tool of that name, and does not say of which server; recall the name without its prefix"},
 	HiddenCall:          {Unknown, "it may have made a call that its receipt does not name"},
 	ModelUnseen:         {Unknown, "it shows no model call; turn on the instrumentation of its model client"},
-	PromptUnnamed:       {Unknown, "it does not name its prompt; set gen_ai.prompt.name and gen_ai.prompt.version"},
+	PromptUnnamed:       {Unknown, "it does not name the prompt of each model call; set gen_ai.prompt.name and gen_ai.prompt.version"},
 	AgentUnnamed:        {Unknown, "it does not name its agent; set gen_ai.agent.name"},
 	InstructionsUnknown: {Unknown, "its system instructions were not captured"},
-	DocumentsUnknown:    {Unknown, "a retrieval did not give the ids of its documents"},
+	DocumentsUnknown:    {Unknown, "it searched, or read a source that may hold documents, and did not list each result; set gen_ai.retrieval.documents on a retrieval span"},
+	DocumentsUnlike:     {Unknown, "a retrieval gave only ids or only sources, and the document may be named by the other; give each result an id and a source"},
 	OtherKey:            {Unknown, "its digests were made under another commitment key"},
 	RestsOnAffected:     {AtRisk, "it rests on an earlier run that is affected"},
 	RestsOnChanged:      {Stale, "it rests on an earlier run whose answer has changed"},

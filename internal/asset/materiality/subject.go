@@ -41,12 +41,16 @@ type Subject struct {
 	byName, catalogued map[string][]string
 	// downstreamUntil is the latest time at which something downstream may still be bad.
 	downstreamUntil time.Time
+	model           ModelPattern
 }
 
 // NewSubject prepares terms for use.
 func NewSubject(terms Terms) *Subject {
 	s := &Subject{Terms: terms}
 	s.byName = groupByName(s.Assets())
+	if s.Recall != nil {
+		s.model = NewModelPattern(s.Recall.Model)
+	}
 	if s.Reach == nil {
 		return s
 	}

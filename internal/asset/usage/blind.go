@@ -2,6 +2,7 @@ package usage
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 )
@@ -26,6 +27,9 @@ const (
 	MayHideTurns
 	// HidesModel is that of a run which shows no model call, as when its client has no instrumentation.
 	HidesModel
+	// These are of a run with a retrieval that lists only ids, or only sources.
+	HidesDocumentSources
+	HidesDocumentIDs
 )
 
 // dataGaps hide what a call read, and not that it was made.
@@ -44,7 +48,7 @@ func CallHidingGaps(gaps []string) []string {
 
 // BlindSpots returns those of the run.
 func (r *Run) BlindSpots() (spots []BlindSpot) {
-	for spot := range HidesModel + 1 {
+	for spot := range HidesDocumentIDs + 1 {
 		if r.Has(spot) {
 			spots = append(spots, spot)
 		}
@@ -66,7 +70,7 @@ func (r *Run) Has(spot BlindSpot) bool {
 	case HidesModel:
 		return !r.any(dbom.TypeModel, func(*dbom.Item) bool { return true })
 	case HidesPrompt:
-		return !r.any(dbom.TypePrompt, func(*dbom.Item) bool { return true })
+		return !r.any(dbom.TypePrompt, func(*dbom.Item) bool { return true }) || r.hidesSomePrompt()
 	case HidesPromptName:
 		return r.any(dbom.TypePrompt, unnamed)
 	case HidesPromptVersion:
@@ -74,7 +78,11 @@ func (r *Run) Has(spot BlindSpot) bool {
 	case HidesInstructions:
 		return r.hidesInstructions()
 	case HidesDocuments:
-		return r.any(dbom.TypeRetrieval, func(item *dbom.Item) bool { return item.KeyCoverage != "complete" })
+		return r.any(dbom.TypeRetrieval, func(item *dbom.Item) bool { return item.KeyCoverage != "complete" }) || r.any(dbom.TypeDependency, r.hidesDocuments)
+	case HidesDocumentSources:
+		return r.any(dbom.TypeRetrieval, func(item *dbom.Item) bool { return item.Via == ByID })
+	case HidesDocumentIDs:
+		return r.any(dbom.TypeRetrieval, func(item *dbom.Item) bool { return item.Via == BySource })
 	case HidesAgent:
 		return r.Agent == "" || r.any(dbom.TypeAgent, unnamed)
 	}
@@ -104,5 +112,40 @@ func (r *Run) hidesInstructions() bool {
 	}
 	return r.any(dbom.TypeModel, func(item *dbom.Item) bool {
 		return item.Instructions == "" && !slices.Contains(instructed, item.Parent)
+	})
+}
+
+// hidesSomePrompt looks for a model call that no prompt accounts for. A call's own prompt also
+// holds for those with the same instructions, an agent's for the calls while it ran, and that
+// of any other span for the calls from then on.
+func (r *Run) hidesSomePrompt() bool {
+	prompts := map[string]*dbom.Item{}
+	for i := range r.Items {
+		if r.Items[i].Type == dbom.TypePrompt {
+			prompts[r.Items[i].SpanID] = &r.Items[i]
+		}
+	}
+	var unnamed []*dbom.Item
+	var named, agents []string
+	for i := range r.Items {
+		switch item := &r.Items[i]; {
+		case item.Type == dbom.TypeAgent:
+			agents = append(agents, item.SpanID)
+		case item.Type != dbom.TypeModel:
+		case prompts[item.SpanID] != nil:
+			named = append(named, item.Instructions)
+			delete(prompts, item.SpanID)
+		case !strings.Contains(strings.ToLower(item.Name), "embed"):
+			unnamed = append(unnamed, item)
+		}
+	}
+	return slices.ContainsFunc(unnamed, func(call *dbom.Item) bool {
+		for span, prompt := range prompts {
+			over := call.Started.After(prompt.Ended) && slices.Contains(agents, span)
+			if !over && !call.Ended.Before(prompt.Started) {
+				return false
+			}
+		}
+		return call.Instructions == "" || !slices.Contains(named, call.Instructions)
 	})
 }

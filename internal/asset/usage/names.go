@@ -45,3 +45,15 @@ func ColumnName(field string) string {
 	column, _, _ := strings.Cut(field, ".")
 	return strings.ToLower(column)
 }
+
+var quotes = strings.NewReplacer(`"`, "", "`", "", "'", "", "[", "", "]", "")
+
+// StatedNames returns the names in a text that a person wrote as in SQL, with commas or quotes.
+func StatedNames(text string) (names []string) {
+	for name := range strings.SplitSeq(quotes.Replace(text), ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}

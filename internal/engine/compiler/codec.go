@@ -169,7 +169,7 @@ func (c *codec) laterDetail(f *Fact) {
 		c.list(list)
 	}
 	c.name(&d.prompt)
-	c.texts(&d.promptVersion, &d.label, &d.decision, &d.decidedBy, &d.documentCoverage)
+	c.texts(&d.promptVersion, &d.label, &d.decision, &d.decidedBy, &d.documentCoverage, &d.documentsBy)
 	hasSubjects := len(d.subjects) > 0
 	c.flags(&d.paused, &d.isMessage, &hasSubjects)
 	if hasSubjects {
@@ -210,7 +210,7 @@ func (c *codec) query(q *query) {
 	if c.legacy {
 		return
 	}
-	c.flags(&q.NeedsCatalog, &q.Session.Local, &q.MaybeSQL)
+	c.flags(&q.NeedsCatalog, &q.Session.Local, &q.MaybeSQL, &q.searches)
 	c.list(&q.Functions)
 	c.texts(&q.Session.Database)
 	c.list(&q.Session.Schemas)

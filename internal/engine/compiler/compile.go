@@ -26,6 +26,8 @@ type compiling struct {
 	explained bool
 	// failedQuery is set if a query below a tool failed and none succeeded.
 	failedQuery, goodQuery bool
+	// searched is set if one of the span's queries was a search for documents.
+	searched bool
 	// cited is the evidence that other spans state about this one.
 	cited []dependency
 	// host is the tool that made this query or request, though it is beside it in the tree.
@@ -288,7 +290,16 @@ func (k *compilation) addItems(n *node) error {
 	case dialect.KindRetrieval:
 		item := k.addCall(n, dbom.TypeRetrieval, n.name)
 		item.Keys, item.KeyCoverage = sortedSet(n.documents), cmp.Or(n.documentCoverage, coverageNone)
-	case dialect.KindTool:
+		// A memory is a part of nothing, so its id is all the name that it has.
+		if !slices.ContainsFunc(n.dependencies, func(dep dependency) bool { return dep.via == dialect.ViaMemory }) {
+			item.Via = n.documentsBy
+		}
+	}
+	k.addSearch(n)
+	for _, call := range n.spanless {
+		k.addSearch(call)
+	}
+	if n.kind == dialect.KindTool {
 		k.addTool(n)
 	}
 	for _, call := range n.spanless {

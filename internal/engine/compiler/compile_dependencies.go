@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
@@ -71,6 +72,8 @@ type uses struct {
 	hiddenReads bool
 	// described is set if the settings or the application say what the call reads.
 	described bool
+	// sourcesNamed is set if they do so by naming some.
+	sourcesNamed bool
 }
 
 func (k *compilation) addDependencies(n *node) {
@@ -83,8 +86,9 @@ func (k *compilation) addDependencies(n *node) {
 	shown := n.evidence()
 	u := uses{
 		compilation: k, n: n, from: len(k.doc.Items), hiddenReads: n.callsOut,
-		described: n.readsNothing || configured.describesReads() || n.statesReads(),
-		platform:  cmp.Or(n.platform, configured.Platform), database: cmp.Or(n.database, configured.Database),
+		described:    n.readsNothing || configured.describesReads() || n.statesReads(),
+		sourcesNamed: len(configured.Reads) > 0 || n.statesReads(),
+		platform:     cmp.Or(n.platform, configured.Platform), database: cmp.Or(n.database, configured.Database),
 	}
 	stated := func(keep func(via string) bool) {
 		for i := range shown.dependencies {
@@ -169,6 +173,9 @@ func (u *uses) addStated(dep *dependency) {
 	if dep.via != dialect.ViaResult {
 		found = u.lookUp(dep.urn, dep.table)
 	}
+	if found.URN == "" && (dep.via == dialect.ViaRecorded || dep.via == dialect.ViaConfig) && u.addRespelled(dep) {
+		return
+	}
 	item := dbom.Item{
 		URN: found.URN, Schema: found.Schema, Table: dep.table, Name: dep.source.text, NameCommitment: dep.source.committed,
 		Via: dep.via, Role: dep.role, State: dep.state, Status: u.n.outcome.String(),
@@ -184,6 +191,33 @@ func (u *uses) addStated(dep *dependency) {
 		whole.table = folded
 		u.addStated(&whole)
 	}
+}
+
+// addRespelled reads a stated name that the catalog has no table for as its author may have
+// meant it: as a list, with quotes, or with a column. It reports whether nothing is left to add.
+func (u *uses) addRespelled(dep *dependency) bool {
+	respelled := *dep
+	if strings.ContainsAny(dep.table, "\"`'[],") {
+		names := usage.StatedNames(dep.table)
+		for _, respelled.table = range names {
+			u.addStated(&respelled)
+		}
+		return len(names) > 0
+	}
+	dot := strings.LastIndexByte(dep.table, '.')
+	table, column := dep.table[:max(dot, 0)], dep.table[dot+1:]
+	if column == "*" {
+		u.gaps |= dialect.GapUnnamedDependency // It may be any table of a schema.
+	}
+	if u.catalog == nil || table == "" {
+		return false
+	}
+	found, err := u.catalog(Reference{Table: table, Platform: u.platform, Database: u.database, Environment: u.doc.Header.Environment})
+	if err == nil && slices.ContainsFunc(found.Columns, func(name string) bool { return column == "*" || strings.EqualFold(name, column) }) {
+		respelled.table, respelled.columns, respelled.complete = table, []string{column}, false
+		u.addStated(&respelled)
+	}
+	return false
 }
 
 // columnsByKey indexes a schema by the tags that stand for columns in facts.

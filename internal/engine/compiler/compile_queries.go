@@ -22,12 +22,14 @@ func (u *uses) addQuery(q query) {
 		}
 	}
 	if q.MaybeSQL {
-		// Only someone who knows the tool can say that it does not run this text.
-		if !u.described {
+		// Only someone who knows the tool can say that it does not run this text. To say
+		// that it reads nothing is not enough against a SELECT, which is Unreadable.
+		if !u.described || q.Unreadable && !u.sourcesNamed {
 			u.gaps |= dialect.GapUnreadableSQL
 		}
 		return
 	}
+	n.searched = n.searched || q.searches
 	u.addTables(q, via, outcome)
 	// Spans do not say which connection ran a query, so it may or may not be one
 	// on which an earlier query chose a schema.

@@ -159,6 +159,8 @@ type context struct {
 	documents           []string
 	// documentCoverage is empty if the results were not seen.
 	documentCoverage string
+	// documentsBy is set if they have only ids, or only sources.
+	documentsBy string
 	// isMessage marks a log event that is one message of a model's input.
 	isMessage bool
 }
@@ -193,6 +195,8 @@ type query struct {
 	text tag
 	// length is that of the attribute that held it, if it ended that attribute.
 	length int64
+	// searches is set if it ranks or matches rows by their likeness to a text.
+	searches bool
 }
 
 type dependency struct {

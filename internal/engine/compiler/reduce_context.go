@@ -120,6 +120,7 @@ func (r *reducer) reduceContext() {
 	}
 	if d.DocumentsListed {
 		c.documentCoverage = coverageOf(!d.DocumentsMissing, len(c.documents))
+		c.documentsBy = d.DocumentsBy
 	}
 	if bare {
 		*shared = bareContext{d.Conversations, d.Subjects, c}

@@ -137,6 +137,13 @@ func (r *reducer) scan(text string, options sqlscan.Options, isSQL bool) (q quer
 		}
 	}
 	q.text = tag(s.digest[:])
+	if q.MaybeSQL {
+		lower := strings.ToLower(text)
+		_, rest, _ := strings.Cut(lower, "select")
+		q.Unreadable = strings.Contains(rest, "from")
+	} else {
+		q.searches = isSearch(text, options.System)
+	}
 	r.dropContent(&q)
 	if r.statements == nil || r.statementBytes > maxStatementBytes {
 		r.statements, r.statementBytes = map[statement]query{}, 0

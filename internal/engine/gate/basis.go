@@ -122,7 +122,7 @@ func putList(attributes pcommon.Map, key string, values []string) {
 func documentList(ids []string) string {
 	documents := make([]map[string]string, len(ids))
 	for i, id := range ids {
-		documents[i] = map[string]string{"id": id}
+		documents[i] = map[string]string{"id": id, "source": id} // The caller does not say which it is.
 	}
 	list, _ := json.Marshal(documents) // A request is checked for text that would not encode.
 	return string(list)

@@ -134,7 +134,7 @@ func (r *RecallRequest) campaign(ctx context.Context, l *ledger.Ledger, settings
 // so, when or why.
 func (c *campaign) identify() error {
 	cause := *c.Recall
-	cause.OpenedBy, cause.Receipt = "", ""
+	cause.OpenedBy, cause.Receipt, cause.DocumentBy = "", "", ""
 	changes := slices.Clone(c.Changes)
 	for i := range changes {
 		changes[i].OccurredAt = time.Time{}
@@ -160,19 +160,23 @@ func (r *RecallRequest) nameCause(ctx context.Context, l *ledger.Ledger, c *camp
 		if strings.Trim(recall.Model, "*") == "" {
 			return badInput("%q names no model; give at least the start of its name, such as gpt-4o*", r.Model)
 		}
-		return checkSeen(ctx, l, ledger.Models, "called the model", r.Model, func(model string) bool { return materiality.MatchesModel(r.Model, model) })
+		model := materiality.NewModelPattern(r.Model)
+		return checkSeen(ctx, l, ledger.Models, "called the model", r.Model, func(seen string) bool { return model.Rule(seen) != "" })
 	case r.Prompt != "":
 		recall.Prompt = usage.JoinVersion(usage.SplitVersion(r.Prompt))
 		return checkPrompt(ctx, l, recall.Prompt)
 	case r.Tool != "":
 		recall.Tool = r.Tool
-		return checkSeen(ctx, l, ledger.Tools, "called the tool", r.Tool, func(tool string) bool { return tool == r.Tool })
+		return checkSeen(ctx, l, ledger.Tools, "called the tool", r.Tool, func(seen string) bool { return materiality.ToolRule(r.Tool, seen) != "" })
 	case r.Agent != "":
 		recall.Agent = usage.JoinVersion(usage.SplitVersion(r.Agent))
 		return checkAgent(ctx, l, recall.Agent)
 	case r.Document != "":
 		recall.Document = c.key.Document(r.Document)
-		return checkDigest(ctx, l, ledger.Filter{Document: recall.Document}, "retrieved the document", r.Document)
+		if err := checkDigest(ctx, l, ledger.Filter{Document: recall.Document}, "retrieved the document", r.Document); err != nil {
+			return err
+		}
+		return noteDocumentKind(ctx, l, recall)
 	case r.Ref != "":
 		recall.Ref = c.key.Ref(r.Ref)
 		return checkDigest(ctx, l, ledger.Filter{Ref: recall.Ref}, "has the ref", r.Ref)
@@ -201,20 +205,17 @@ func checkPrompt(ctx context.Context, l *ledger.Ledger, prompt string) error {
 	if name == "" && version == "" {
 		return badInput("name a prompt as NAME@VERSION, NAME or @VERSION")
 	}
-	return checkSeen(ctx, l, ledger.Prompts, "used the prompt", prompt, func(seen string) bool {
-		seenName, seenVersion := usage.SplitVersion(seen)
-		return (name == "" || name == seenName) && (version == "" || version == seenVersion || name != "" && seenVersion == "")
-	})
+	return checkSeen(ctx, l, ledger.Prompts, "used the prompt", prompt, func(seen string) bool { return materiality.MayBeVersion(prompt, seen) })
 }
 
 // checkAgent lets a version pass that a run may have had without saying so.
 func checkAgent(ctx context.Context, l *ledger.Ledger, agent string) error {
 	name, version := usage.SplitVersion(agent)
-	err := checkSeen(ctx, l, ledger.Agents, "is of the agent", name, func(seen string) bool { return seen == name })
+	err := checkSeen(ctx, l, ledger.Agents, "is of the agent", name, func(seen string) bool { return strings.EqualFold(seen, name) })
 	if err != nil || version == "" {
 		return err
 	}
-	return checkSeen(ctx, l, ledger.AgentVersions, "is of the agent", agent, func(seen string) bool { return seen == agent || seen == usage.JoinVersion(name, "") })
+	return checkSeen(ctx, l, ledger.AgentVersions, "is of the agent", agent, func(seen string) bool { return materiality.MayBeVersion(agent, seen) })
 }
 
 func checkDigest(ctx context.Context, l *ledger.Ledger, f ledger.Filter, did, name string) error {
@@ -223,6 +224,30 @@ func checkDigest(ctx context.Context, l *ledger.Ledger, f ledger.Filter, did, na
 		return err
 	}
 	return badInput("no run in the ledger %s %.200q; receipts hold only digests, so it must be spelled exactly as in the traces", did, name)
+}
+
+// noteDocumentKind says whether a document was named by its id or its source. Digests do not
+// show which, so that is known only if the retrievals that gave it list nothing else.
+func noteDocumentKind(ctx context.Context, l *ledger.Ledger, recall *statement.Recall) error {
+	var kinds []string
+	for record, err := range l.Records(ctx, ledger.Filter{Document: recall.Document, Limit: pageSize}) {
+		if err != nil {
+			return err
+		}
+		parsed, err := record.Parse()
+		if err != nil {
+			return err
+		}
+		for _, item := range parsed.Items() {
+			if item.Type == dbom.TypeRetrieval && slices.Contains(item.Keys, recall.Document) {
+				kinds = append(kinds, item.Via)
+			}
+		}
+	}
+	if kinds = slices.Compact(kinds); len(kinds) == 1 {
+		recall.DocumentBy = kinds[0]
+	}
+	return nil
 }
 
 // currentRun returns the run with an id, as its latest amendment has it.

@@ -72,27 +72,23 @@ func (c *campaign) candidates(ctx context.Context, l *ledger.Ledger, w ledger.Wi
 // indexNames returns those under which the index has the runs that used the cause.
 func (c *campaign) indexNames(ctx context.Context, l *ledger.Ledger) (map[ledger.Facet][]string, error) {
 	type names = map[ledger.Facet][]string
+	known := func(facet ledger.Facet, matches func(string) bool) (names, error) {
+		all, err := l.Names(ctx, facet)
+		return names{facet: slices.DeleteFunc(all, func(seen string) bool { return !matches(seen) })}, err
+	}
 	switch r := c.Recall; {
 	case c.Asset != "" || r == nil:
 		return names{ledger.Assets: c.rules().Assets(), ledger.Unresolved: c.rules().Names()}, nil
 	case r.Model != "":
-		models, err := l.Names(ctx, ledger.Models)
-		return names{ledger.Models: slices.DeleteFunc(models, func(model string) bool { return !materiality.MatchesModel(r.Model, model) })}, err
+		model := materiality.NewModelPattern(r.Model)
+		return known(ledger.Models, func(seen string) bool { return model.Rule(seen) != "" })
 	case r.Prompt != "":
-		name, version := usage.SplitVersion(r.Prompt)
-		if name == "" {
-			return names{ledger.PromptParts: {"@" + version}}, nil
-		}
-		// A run that names the prompt and no version is a candidate for any version.
-		if version != "" {
-			return names{ledger.Prompts: {r.Prompt, usage.JoinVersion(name, "")}}, nil
-		}
-		return names{ledger.PromptParts: {name + "@"}}, nil
+		return known(ledger.Prompts, func(seen string) bool { return materiality.MayBeVersion(r.Prompt, seen) })
 	case r.Agent != "":
 		name, _ := usage.SplitVersion(r.Agent)
-		return names{ledger.Agents: {name}}, nil
+		return known(ledger.Agents, func(seen string) bool { return strings.EqualFold(seen, name) })
 	case r.Tool != "":
-		return names{ledger.Tools: {r.Tool}}, nil
+		return known(ledger.Tools, func(seen string) bool { return materiality.ToolRule(r.Tool, seen) != "" })
 	case r.Document != "":
 		return names{ledger.Documents: {r.Document}}, nil
 	case r.Ref != "":

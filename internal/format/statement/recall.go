@@ -15,6 +15,8 @@ type Recall struct {
 	Document     string   `json:"document,omitempty"`
 	Ref          string   `json:"ref,omitempty"`
 	Key          string   `json:"key,omitempty"`
+	// DocumentBy is "id" or "source" if the runs that had retrieved the Document gave only those.
+	DocumentBy string `json:"document_by,omitempty"`
 	// Run is the trace id and the span id of a decision, with "-" between.
 	Run string `json:"run,omitempty"`
 	// Receipt is the one by which the Run or the Instructions were named.
@@ -29,6 +31,8 @@ type Recall struct {
 type Reach struct {
 	// Siblings are the other URNs of the campaign's asset.
 	Siblings []string `json:"siblings,omitempty"`
+	// Generated has, for a changed column, the asset's own columns that are computed from it. All are in lower case.
+	Generated map[string][]string `json:"generated,omitempty"`
 	// Downstream has the entities of the campaign's [Lineage].
 	Downstream map[string]Descendant `json:"downstream,omitempty"`
 	// Traced are datasets of which all origins are known, and Untraced those that may be

@@ -28,8 +28,6 @@ const (
 	Tables     = Facet(termTable)
 	Unresolved = Facet(termUnresolved)
 	Columns    = Facet(termColumn)
-	// PromptParts are each of NAME@ and @VERSION.
-	PromptParts = Facet(termPromptPart)
 	// These are digests.
 	Instructions = Facet(termInstructions)
 	Documents    = Facet(termDocument)

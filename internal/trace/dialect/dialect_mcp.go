@@ -32,7 +32,8 @@ func readMCP(s *span, d *Draft) {
 		fill(&d.Name, method)
 		// A resource's URI can hold a customer's id, so it counts as content.
 		d.record(s.value(mcpResource), Content{})
-		d.retrieved(s.text(mcpResource))
+		uri := []string{s.text(mcpResource)}
+		d.retrieved(document{ids: uri, sources: uri}) // A resource is read whole.
 	default:
 		if !s.has(genaiOperation) {
 			d.claim(KindPlain)

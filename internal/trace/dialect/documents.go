@@ -5,16 +5,34 @@ import (
 	"strings"
 )
 
+// A document is one result of a retrieval. Its sources are what it is a part of.
+type document struct{ ids, sources []string }
+
 // retrieved notes one document, by whichever ids and sources it has.
-func (d *Draft) retrieved(ids ...string) {
-	before := len(d.Documents)
-	for _, id := range ids {
-		if id != "" && !IsPlaceholder(id) {
-			d.Documents = append(d.Documents, id)
+func (d *Draft) retrieved(found document) {
+	add := func(names []string) bool {
+		before := len(d.Documents)
+		for _, name := range names {
+			if name != "" && !IsPlaceholder(name) {
+				d.Documents = append(d.Documents, name)
+			}
 		}
+		return len(d.Documents) > before
 	}
-	d.DocumentsListed = true
-	d.DocumentsMissing = d.DocumentsMissing || len(d.Documents) == before
+	by := ""
+	switch hasID, hasSource := add(found.ids), add(found.sources); {
+	case !hasID && !hasSource:
+		d.DocumentsMissing = true
+	case !hasSource:
+		by = ViaID
+	case !hasID:
+		by = ViaSource
+	}
+	if !d.DocumentsListed {
+		d.DocumentsListed, d.DocumentsBy = true, by
+	} else if by != d.DocumentsBy {
+		d.DocumentsMissing, d.DocumentsBy = true, ""
+	}
 }
 
 // readDocuments finds what a retrieval gave: in numbered attributes, in a vector
@@ -23,28 +41,28 @@ func (d *Draft) readDocuments() {
 	if d.DocumentsListed {
 		return
 	}
-	numbered := map[int][]string{}
+	numbered := map[int]document{}
 	for _, a := range d.span.Attributes {
 		index, field, ok := cutIndex(after(a.Key, "retrieval.documents."), 1<<20)
 		if !ok {
 			continue
 		}
-		ids := numbered[index]
+		found := numbered[index]
 		switch field {
 		case "document.id":
-			ids = append(ids, Content{a.Value}.id())
+			found.ids = append(found.ids, Content{a.Value}.id())
 		case "document.metadata":
-			ids = appendDocumentIDs(ids, Content{a.Value}.json(), 2)
+			found = found.with(Content{a.Value}.json(), 2)
 		}
-		numbered[index] = ids
+		numbered[index] = found
 	}
-	for _, ids := range numbered {
-		d.retrieved(ids...)
+	for _, found := range numbered {
+		d.retrieved(found)
 	}
 	for _, event := range d.span.Events {
 		if event.Name == "db.query.result" {
 			metadata := member(event.Attributes, "db.query.result.metadata").json()
-			d.retrieved(appendDocumentIDs([]string{member(event.Attributes, "db.query.result.id").id()}, metadata, 2)...)
+			d.retrieved(document{ids: []string{member(event.Attributes, "db.query.result.id").id()}}.with(metadata, 2))
 		}
 	}
 	if !d.DocumentsListed {
@@ -56,7 +74,7 @@ func (d *Draft) readDocuments() {
 }
 
 func (d *Draft) readDocumentList(raw string, depth int) {
-	if eachElement(raw, func(document string) { d.retrieved(appendDocumentIDs(nil, document, 3)...) }) {
+	if eachElement(raw, func(object string) { d.retrieved(document{}.with(object, 3)) }) {
 		d.DocumentsListed = true
 		return
 	}
@@ -67,16 +85,19 @@ func (d *Draft) readDocumentList(raw string, depth int) {
 	})
 }
 
-func appendDocumentIDs(ids []string, document string, depth int) []string {
-	eachMember(document, func(name, raw string) {
+// with adds the names that a JSON object has.
+func (doc document) with(object string, depth int) document {
+	eachMember(object, func(name, raw string) {
 		switch strings.ToLower(name) {
-		case "id", "id_", "doc_id", "document_id", "ref_doc_id", "source", "source_id", "uri", "url", "file_path", "file_name", "filename":
-			ids = append(ids, scalar(raw))
+		case "id", "id_":
+			doc.ids = append(doc.ids, scalar(raw))
+		case "doc_id", "document_id", "ref_doc_id", "source", "source_id", "uri", "url", "file_path", "file_name", "filename":
+			doc.sources = append(doc.sources, scalar(raw))
 		case "metadata", "meta", "kwargs", "document", "node":
 			if depth > 0 {
-				ids = appendDocumentIDs(ids, raw, depth-1)
+				doc = doc.with(raw, depth-1)
 			}
 		}
 	})
-	return ids
+	return doc
 }

@@ -67,8 +67,11 @@ type Draft struct {
 	// Documents are the ids and sources of what a retrieval gave. [Draft.Read]
 	// looks in Output unless a dialect has called retrieved.
 	Documents []string
-	// DocumentsListed is set if the results were seen, and DocumentsMissing if one has no id.
+	// DocumentsListed is set if the results were seen, and DocumentsMissing if one has no
+	// name, or lacks a kind of name that another has.
 	DocumentsListed, DocumentsMissing bool
+	// DocumentsBy is set if all have only ids, or only sources.
+	DocumentsBy string
 	Context
 
 	// Service is the host or name of the other side of a request.

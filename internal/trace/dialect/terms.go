@@ -73,6 +73,12 @@ const (
 // ViaMessage marks a tool call that only a model's messages show.
 const ViaMessage = "model-message"
 
+// The one kind of name that all the documents of a retrieval have.
+const (
+	ViaID     = "id"
+	ViaSource = "source"
+)
+
 // What became of a tool call that needed leave, and who gave or withheld it.
 const (
 	DecisionAllowed = "allowed"

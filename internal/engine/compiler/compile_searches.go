@@ -1,0 +1,64 @@
+package compiler
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
+)
+
+// searchFunctions end the names of the functions for vector and full-text search.
+var searchFunctions = []string{
+	"distance", "similarity", "inner_product", "dot_product", "dotproduct", "search", "search_preview", "tsquery", "against", "bm25", "freetext", "containstable",
+}
+
+// nullSafeSystems are those in which <=> compares for equality.
+var nullSafeSystems = []string{"mysql", "mariadb", "spark", "databricks", "hive"}
+
+// isSearch reports whether SQL has an operator or a function of vector or full-text search.
+// It does not skip literals, since a false alarm only leaves a run in doubt.
+func isSearch(sql, system string) bool {
+	for i := range len(sql) {
+		switch sql[i] {
+		case '<':
+			switch sql[i:min(i+3, len(sql))] {
+			case "<->", "<#>", "<+>", "<~>", "<%>":
+				return true
+			case "<=>":
+				if !slices.Contains(nullSafeSystems, system) {
+					return true
+				}
+			}
+		case '@':
+			if strings.HasPrefix(sql[i:], "@@ ") {
+				return true
+			}
+		case '(':
+			if isSearchFunction(strings.TrimSuffix(sql[:i], " ")) {
+				return true
+			}
+		}
+	}
+	return system == "sqlite" && strings.Contains(strings.ToLower(sql), " match ")
+}
+
+func isSearchFunction(before string) bool {
+	return slices.ContainsFunc(searchFunctions, func(name string) bool {
+		return len(before) >= len(name) && strings.EqualFold(before[len(before)-len(name):], name)
+	})
+}
+
+// addSearch adds a retrieval for a search in SQL, whose results no span lists.
+func (k *compilation) addSearch(n *node) {
+	if !n.searched {
+		return
+	}
+	if caller := k.callerOf(n); n.kind == dialect.KindRetrieval || caller != nil && caller.kind == dialect.KindRetrieval {
+		return
+	}
+	item := k.add(n, dbom.TypeRetrieval)
+	item.Started, item.Ended = time.Unix(0, n.start).UTC(), time.Unix(0, n.end).UTC()
+	item.Status, item.KeyCoverage = n.outcome.String(), coverageNone
+}
