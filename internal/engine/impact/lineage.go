@@ -100,6 +100,9 @@ func (t *tracer) trace(ctx context.Context, c *campaign) error {
 		return nil
 	}
 	c.Reach = &statement.Reach{Siblings: spread.Siblings[c.Asset], SourceTables: t.sources, NamesOnly: namesOnly}
+	if err := t.findGenerated(ctx, c); err != nil {
+		return err
+	}
 	if err := t.describe(ctx, c, spread); err != nil {
 		return err
 	}
