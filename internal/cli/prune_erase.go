@@ -39,9 +39,8 @@ func finishErasure(ctx context.Context, e *env, o *pruneOptions, p *retention.Pr
 		e.printList("Could not be erased yet:", undone)
 		return nil
 	}
-	if pruned == 0 && erased.Calls == 0 && len(undone) == 0 {
-		e.notef("No run that still has its items matches. An id must be spelled exactly as the application states it.")
-	}
+	// What an earlier erasure left undone is still finished.
+	unmatched := pruned == 0 && erased.Calls == 0 && len(undone) == 0
 	if err := removeDocuments(ctx, e, p); err != nil {
 		undone = append(undone, "Documents in DataHub: "+safe(err.Error()))
 	}
@@ -50,6 +49,10 @@ func finishErasure(ctx context.Context, e *env, o *pruneOptions, p *retention.Pr
 		undone = append(undone, "old copies in the journal: "+err.Error())
 	} else if err != nil {
 		undone = append(undone, "old copies in the ledger's file: "+err.Error()+"; remove the cause, then run counterfoil prune --vacuum")
+	}
+	if unmatched {
+		e.printList("Not erased yet:", undone)
+		return errors.New("no run that still has its items matches; unless it was erased before, spell the id exactly as the application states it")
 	}
 	e.printList("What remains:", remainsOfErasure(e, o, p, erased))
 	e.printList("Not erased yet:", undone)

@@ -92,6 +92,7 @@ func TestRecallsThroughTheServer(t *testing.T) {
 		call(400, "POST", "/v1/recalls", body, writer)
 	}
 	require.Zero(t, h.Count(t, "campaigns"))
+	require.Contains(t, call(400, "POST", "/v1/recalls", `{"field":"total"}`, writer).Raw, `it has the unknown member \"field\"`)
 	opened := call(201, "POST", "/v1/recalls", stated, writer)
 	require.Equal(t, "token:pager", opened.Get("recall.opened_by").Str)
 	require.EqualValues(t, 2, opened.Get("quarantined").Int())

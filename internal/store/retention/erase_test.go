@@ -77,7 +77,7 @@ func TestErasingASubjectWhileServing(t *testing.T) {
 		require.Contains(t, h.OK(t, "show", bo[0]), "Order of bo")
 		h.OK(t, "verify", "--complete", "--allow-withheld-items", "--since", kept, h.Out(t, "export"))
 		h.OK(t, "doctor", "--since", kept)
-		h.Fails(t, 0, "No run that still has its items matches", "prune", "--subject", "ann")
+		h.Fails(t, 2, "no run that still has its items matches", "prune", "--subject", "ann")
 	})
 }
 
