@@ -95,7 +95,7 @@ func (r *reducer) reduceContext() {
 	if d.Context.IsEmpty() && !d.DocumentsListed {
 		return
 	}
-	bare, shared := d.Context.IsBare() && !d.DocumentsListed, &r.bareContext
+	bare, shared := d.IsBare() && !d.DocumentsListed, &r.bareContext
 	if bare && slices.Equal(d.Conversations, shared.conversations) && slices.Equal(d.Subjects, shared.subjects) {
 		r.fact.context = shared.context
 		return

@@ -11,7 +11,7 @@ func (s *Server) relatedDocuments(asset string, input any) object {
 	var related []string
 	for entity := range s.entities {
 		hidden := s.valueOf(entity, "documentSettings")["showInGlobalContext"] == false
-		if !s.removed(entity) && !(hidden && s.switches.HideRelatedDocuments) && slices.Contains(stringsAt(s.valueOf(entity, "documentInfo"), "relatedAssets.asset"), asset) {
+		if !s.removed(entity) && (!hidden || !s.switches.HideRelatedDocuments) && slices.Contains(stringsAt(s.valueOf(entity, "documentInfo"), "relatedAssets.asset"), asset) {
 			related = append(related, entity)
 		}
 	}

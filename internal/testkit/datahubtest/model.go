@@ -41,7 +41,7 @@ func (w Switches) before17() bool { return w.NoAgents || w.NoDocuments || w.Brok
 func (s *Server) hasType(entityType string) bool {
 	for name := range entityTypes {
 		if strings.EqualFold(name, entityType) {
-			return !(s.switches.before17() && slices.Contains(recentTypes, name)) && (name != "document" || !s.switches.NoDocuments)
+			return (!s.switches.before17() || !slices.Contains(recentTypes, name)) && (name != "document" || !s.switches.NoDocuments)
 		}
 	}
 	return false
