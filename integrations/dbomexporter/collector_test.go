@@ -139,8 +139,8 @@ func TestRealCollector(t *testing.T) {
 		if found := h.IDs(t, "list", "--agent", "pricing_agent", "--table", "commerce.orders", "--limit", "1000"); len(found) != len(traces) {
 			t.Errorf("%d of %d receipts name the agent and its table", len(found), len(traces))
 		}
-		if n := strings.Count(c.logs(), "writing to the ledger"); n != 1 {
-			t.Errorf("two pipelines started the exporter %d times", n)
+		if n := strings.Count(c.logs(), `"workers": true`); n != 1 {
+			t.Errorf("the pipelines started the exporter's workers %d times", n)
 		}
 		if strings.Contains(killed.logs()+c.logs(), corpus.Canary) {
 			t.Error("the Collector's log holds content")

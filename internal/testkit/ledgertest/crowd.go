@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -80,7 +81,9 @@ func FillCrowd(t testing.TB, dir *clitest.Home, runs int) *Crowd {
 	if result := c.Run("campaigns", "--drain"); result.Status > 1 {
 		t.Fatal(result.Stderr)
 	}
-	campaign := rt.Must(impact.Campaigns(t.Context(), c.Ledger, impact.Selection{Limit: 1}))[0]
+	// A kept crowd also has the recalls of earlier benchmarks.
+	campaigns := rt.Must(impact.Campaigns(t.Context(), c.Ledger, impact.Selection{Limit: 20}))
+	campaign := campaigns[slices.IndexFunc(campaigns, func(each impact.Campaign) bool { return each.Recall == nil })]
 	c.Campaign, c.Part = campaign.ID, campaign.Receipt
 	c.Stale = rt.Must(c.Ledger.RunsAt(t.Context(), []int64{0}))[0].ID
 	return c
