@@ -144,6 +144,9 @@ func (c *Console) planPage(r *http.Request, form formState, reveal bool) (*page,
 	if err := c.addDrawings(r.Context(), view); err != nil {
 		return nil, err
 	}
+	if view.Gathering {
+		view.Counting, view.Unshown = true, "Its decisions are still being counted. It can be approved once they are shown."
+	}
 	// The answer to a form cannot be fetched again.
 	follows := r.Method != http.MethodPost
 	return &page{template: "plan", Title: view.Title, Section: "/plans", status: form.status, Refresh: view.Applying && follows, Pending: view.Counting && follows, Data: view}, nil

@@ -98,6 +98,14 @@ func TestWhatIsProposedIsWhatWasSelected(t *testing.T) {
 	}
 }
 
+func TestALargeRecoveryIsCountedInTheBackground(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	_, campaign := w.refunds(3, 500)
+	page := pageOf(w.request(campaign, "They stand."))
+	want(t, w.serve().get(page), http.StatusOK, "faq500 stale 500", "refunds3 stale 3", "They stand.", "Approve")
+}
+
 func TestEveryFormIsSafeToSendTwice(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {

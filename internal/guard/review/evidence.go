@@ -1,14 +1,10 @@
 package review
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
-	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
@@ -29,6 +25,8 @@ type Evidence struct {
 	Schema   *schemagate.Inspection
 	Rights   *rights.Report
 	Recovery *Selection
+	// Gathering is set, in place of Recovery, while a large one's decisions are being read.
+	Gathering bool
 	// Assets are those that the plan acts on and a catalog describes.
 	Assets []Asset
 	// Questions ask which past decisions the plan would affect, if it has yet to run. Their
@@ -64,27 +62,6 @@ func (s *Service) Evidence(ctx context.Context, r *plan.Record) (*Evidence, erro
 	}
 	e.Assets = s.describe(ctx, r.Plan.Steps[0].Subject)
 	return e, s.addMessages(ctx, e, r)
-}
-
-func (s *Service) addRecovery(ctx context.Context, e *Evidence, r *plan.Record) error {
-	id := r.Plan.ID()
-	selection, known := s.selections.Get(id)
-	if !known {
-		subjects, err := s.recovery.Subjects(ctx, r.Plan.Steps)
-		if err != nil {
-			return err
-		}
-		selection = selectionOf(subjects)
-		selection.Campaigns, selection.reasons = recovery.Campaigns(r.Plan.Steps), recovery.Reasons(r.Plan.Steps)
-		s.selections.Add(id, selection)
-	}
-	for _, commitment := range selection.reasons {
-		if reason, _, err := r.Text(commitment); err == nil { // It can have been erased.
-			selection.Reasons = append(selection.Reasons, reason)
-		}
-	}
-	e.Recovery = &selection
-	return nil
 }
 
 // addMessages words the hits of the verdict that was sealed with a plan, by today's rules.
@@ -207,61 +184,4 @@ func assetOf(t gate.Target) Asset {
 		a.Consumers = &total
 	}
 	return a
-}
-
-// A Selection is the decisions that a recovery would settle.
-type Selection struct {
-	// Subjects has one for each step.
-	Subjects []recovery.Subject
-	// Each grouping covers them all. Effects come gravest first, and the others largest first.
-	Agents, Assets, Effects []Group
-	Reasons, Campaigns      []string
-	First, Last             time.Time
-	// reasons are the commitments to Reasons, which are never cached.
-	reasons []string
-}
-
-// A Group is the decisions that share an agent, an asset or an effect.
-type Group struct {
-	Name   string
-	Count  int
-	States map[materiality.State]int
-	// Tools are those that have the effect.
-	Tools []string
-}
-
-func selectionOf(subjects []recovery.Subject) Selection {
-	s := Selection{
-		Subjects: subjects,
-		Agents:   groupBy(subjects, func(s recovery.Subject) string { return s.Agent }),
-		Assets:   groupBy(subjects, func(s recovery.Subject) string { return s.Asset }),
-		Effects:  groupBy(subjects, func(s recovery.Subject) string { return s.Effect }),
-	}
-	slices.SortFunc(s.Effects, func(a, b Group) int {
-		return slices.Index(recovery.Effects, a.Name) - slices.Index(recovery.Effects, b.Name)
-	})
-	if len(subjects) > 0 {
-		byStart := func(a, b recovery.Subject) int { return a.Started.Compare(b.Started) }
-		s.First, s.Last = slices.MinFunc(subjects, byStart).Started, slices.MaxFunc(subjects, byStart).Started
-	}
-	return s
-}
-
-func groupBy(subjects []recovery.Subject, key func(recovery.Subject) string) []Group {
-	groups := map[string]Group{}
-	for _, subject := range subjects {
-		g, found := groups[key(subject)]
-		if !found {
-			g = Group{Name: key(subject), States: map[materiality.State]int{}}
-		}
-		g.Count++
-		g.States[subject.State]++
-		for _, tool := range subject.Tools {
-			if !slices.Contains(g.Tools, tool) {
-				g.Tools = append(g.Tools, tool)
-			}
-		}
-		groups[g.Name] = g
-	}
-	return slices.SortedFunc(maps.Values(groups), func(a, b Group) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Name, b.Name)) })
 }

@@ -31,7 +31,7 @@ type Service struct {
 	recovery *recovery.Executor
 	read     *query.Service
 	// selections are by plan, since making one reads every run in it.
-	selections *lru.Cache[string, Selection]
+	selections *lru.Cache[string, *gathering]
 
 	mu sync.Mutex
 	// known has the last entry made for each plan, so that most are read once.
@@ -40,7 +40,7 @@ type Service struct {
 
 // New returns the queue of a ledger's plans.
 func New(plans *plan.Service, recoveries *recovery.Executor, read *query.Service) *Service {
-	selections, _ := lru.New[string, Selection](4) // The size is positive.
+	selections, _ := lru.New[string, *gathering](4) // The size is positive.
 	return &Service{selections: selections, plans: plans, recovery: recoveries, read: read, known: map[string]*Entry{}}
 }
 
