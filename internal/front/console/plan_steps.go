@@ -88,7 +88,7 @@ func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err erro
 // misses a step that is unlike the others.
 func (v *planView) pageOfSteps(from int) (first, last int) {
 	steps := v.Record.Plan.Steps
-	if v.Recovery == nil || steps[0].Action == "replay" || slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Action != steps[0].Action }) {
+	if v.Recovery == nil && !v.Gathering || steps[0].Action == "replay" || slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Action != steps[0].Action }) {
 		return 1, len(steps)
 	}
 	first = min(max(from, 1), len(steps))
