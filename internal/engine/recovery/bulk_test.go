@@ -33,8 +33,12 @@ type fleet struct {
 }
 
 func newFleet(t testing.TB, database string) *fleet {
-	f := &fleet{TB: t, Home: lt.New(t, database), approver: filepath.Join(t.TempDir(), "approver.pem")}
-	f.OK(t, "key", "add", "--generate", f.approver, "--name", "risk", "--role", "approver")
+	return fleetIn(t, lt.New(t, database), "risk")
+}
+
+func fleetIn(t testing.TB, home *lt.Home, approver string) *fleet {
+	f := &fleet{TB: t, Home: home, approver: filepath.Join(t.TempDir(), "approver.pem")}
+	f.OK(t, "key", "add", "--generate", f.approver, "--name", approver, "--role", "approver")
 	f.key = f.Keys().Commitment
 	return f
 }
@@ -200,40 +204,42 @@ func TestAPlanThatIsCutShortBetweenBatchesGoesOn(t *testing.T) {
 }
 
 // chains returns conversations of 20 turns with 12 items. The first turn of each calls a bad model.
-func (f *fleet) chains(runs int) []*dbom.Document {
+func (f *fleet) chains(runs int, model string) []*dbom.Document {
 	docs := make([]*dbom.Document, runs)
 	for i := range docs {
 		items := rt.Run(i, 11).Items
 		if i%20 == 0 {
-			items[0] = dbom.Item{Type: dbom.TypeModel, Name: "bad"}
+			items[0] = dbom.Item{Type: dbom.TypeModel, Name: model}
 		}
-		docs[i] = f.turn(fmt.Sprint(i/20), before.Add(time.Duration(i%20)*time.Minute), items...)
+		docs[i] = f.turn(fmt.Sprint(model, "-", i/20), before.Add(time.Duration(i%20)*time.Minute), items...)
 	}
 	return docs
 }
 
-// BenchmarkAccept times apply, until all the runs of a recall have left quarantine. The
-// baseline signs, checks and appends those runs, and does nothing else.
+// BenchmarkAccept times apply among a crowd, until the 10,000 runs of a recall have left
+// quarantine. The baseline signs, checks and appends those runs, and does nothing else.
 func BenchmarkAccept(b *testing.B) {
-	for _, n := range []int{1000, 10_000} {
-		b.Run(fmt.Sprint("runs=", n), func(b *testing.B) {
-			var baseline time.Duration
-			for b.Loop() {
-				b.StopTimer()
-				f := newFleet(b, "")
-				docs, started := f.chains(n), time.Now()
-				f.Add(b, docs...)
-				baseline += time.Since(started)
-				campaign := f.recall("--model", "bad")
-				require.Len(b, f.held(campaign), n)
-				all := f.approved(campaign, "--accept", "Checked.")
-				b.StartTimer()
-				f.OK(b, "apply", all)
-				b.StopTimer()
-				require.Empty(b, f.held(campaign))
-				b.StartTimer()
-			}
-			b.ReportMetric(float64(baseline)/float64(b.N), "baseline-ns/op")
-		})
+	const runs = 10_000
+	crowd := lt.NewCrowd(b, 2000)
+	var baseline time.Duration
+	for b.Loop() {
+		b.StopTimer()
+		// A kept crowd has the runs and keys of earlier rounds.
+		size := int(rt.Must(crowd.Ledger.Size(b.Context())))
+		name := fmt.Sprint("round-", size)
+		f := fleetIn(b, crowd.Home, name)
+		f.runs = size
+		docs, started := f.chains(runs, name), time.Now()
+		f.Add(b, docs...)
+		baseline += time.Since(started)
+		campaign := f.recall("--model", name)
+		require.Len(b, f.held(campaign), runs)
+		all := f.approved(campaign, "--accept", "Checked.")
+		b.StartTimer()
+		f.OK(b, "apply", all)
+		b.StopTimer()
+		require.Empty(b, f.held(campaign))
+		b.StartTimer()
 	}
+	b.ReportMetric(float64(baseline)/float64(b.N), "baseline-ns/op")
 }

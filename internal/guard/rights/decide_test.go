@@ -245,7 +245,7 @@ func BenchmarkPlan(b *testing.B) {
 				rt.Must(fmt.Sscan(size, &n))
 				file := largeCatalog(b, n, shape.parent)
 				for b.Loop() {
-					home := &clitest.Home{Dir: b.TempDir()}
+					home := clitest.New(b, "")
 					equal(b, "lines", strings.Count(home.OK(b, "--json", "rights", "plan", example("event.yaml"), "--catalog", file), "\n"), n)
 				}
 				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/descendant")
