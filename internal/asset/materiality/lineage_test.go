@@ -16,7 +16,7 @@ func TestVersion2ChangesOnlyTheseCases(t *testing.T) {
 	differs := map[string]m.Reason{"run before an ended cause": m.BeforeFailure}
 	for _, c := range ruleCases() {
 		terms := subject(c.change).Terms
-		terms.Rules = 2
+		terms.Rules, terms.Reach.SourceTables = 2, []string{"*"}
 		want, changed := differs[c.name]
 		if !changed {
 			want = c.want
