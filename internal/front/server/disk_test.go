@@ -40,6 +40,7 @@ func TestAFileSizeLimitIsRetryable(t *testing.T) {
 // fillUp sends runs until there is no room, and expects the same process to seal
 // all that it acknowledged once there is.
 func fillUp(t *testing.T, s *servetest.Server, makeRoom func()) {
+	s.Session(t) // Signing in writes to the ledger.
 	var acknowledged [][]byte
 	body := newBody()
 	for ; s.Post(t, body).Status == http.StatusOK; body = newBody() {
