@@ -57,7 +57,6 @@ type Console struct {
 
 // New prepares the pages.
 func New(parts Parts, sessions *signin.Sessions, log *slog.Logger) *Console {
-	parts.Plans.Cache, _ = lru.New[string, *plan.File](4) // The size is positive.
 	drawings, _ := lru.New[string, *impactView](keptDrawings)
 	return &Console{
 		parts: parts, sessions: sessions, log: log, read: parts.Query, planner: parts.Plans, recovery: parts.Recovery,
