@@ -34,6 +34,7 @@ func TestAnIncidentFromSearchToSettlement(t *testing.T) {
 	w.shop()
 	operator := w.serve("--otlp-http", "127.0.0.1:0", "--quiet-period", "1h")
 	paid := w.IDs(t, "list", "--ref", "order-1003", "--tool", "pay_refund")[0]
+	servetest.Eventually(t, "the catalog has been looked at", func() bool { return !strings.Contains(operator.get(pageOf(paid)).Body, "no change feed has reported") })
 	want(t, operator.get(pageOf(paid)), http.StatusOK, "This decision stands: no recall touches it", "Conversation and hand-offs", "same conversation", "Written by pay_refund")
 
 	for text, says := range map[string]string{
