@@ -15,7 +15,7 @@ import (
 
 func TestGoAgent(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "go-agent.exe")
-	if output, err := exec.Command("go", "build", "-o", program, "./go-agent").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "./go-agent").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 

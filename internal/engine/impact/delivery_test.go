@@ -151,8 +151,8 @@ func TestKillAtEachOutsideWrite(t *testing.T) {
 				w.store(retyped(orders, "id"))
 
 				k.mu.Lock()
-				k.process = exec.Command(servetest.Binary(t), append(w.Flags(), "campaigns", "--drain")...)
-				k.process.Env = []string{"HOME=" + t.TempDir()}
+				k.process = servetest.Command(t, append(w.Flags(), "campaigns", "--drain")...)
+				k.process.Env = append(k.process.Env, "HOME="+t.TempDir())
 				check(t, k.process.Start())
 				k.mu.Unlock()
 				_ = k.process.Wait()

@@ -71,7 +71,7 @@ func TestAnApprovedMigrationRunsInTwoPhases(t *testing.T) {
 func TestTheExampleWorkerAndServe(t *testing.T) {
 	c := online(t, "")
 	worker := filepath.Join(t.TempDir(), "schema-worker.exe")
-	output, err := exec.Command("go", "build", "-o", worker, testenv.Path("examples", "schema-worker")).CombinedOutput()
+	output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", worker, testenv.Path("examples", "schema-worker")).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	args := slices.Concat([]string{testenv.Path("examples", "schema-worker", "chores.json"), servetest.Binary(t), "gate", "mcp", "--requester", "worker"}, c.Flags())
 	output, err = exec.Command(worker, args...).CombinedOutput()

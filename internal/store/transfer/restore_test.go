@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -52,10 +51,10 @@ func newIncident(t *testing.T) *incident {
 	return in
 }
 
-// program runs the built command, which must end with a status, and returns all that it prints.
+// program runs the command in a process, which must end with a status, and returns all that it prints.
 func program(t *testing.T, h *clitest.Home, status int, args ...string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), servetest.Binary(t), append(h.Flags(), args...)...)
+	cmd := servetest.Command(t, append(h.Flags(), args...)...)
 	printed, _ := cmd.CombinedOutput()
 	require.Equal(t, status, cmd.ProcessState.ExitCode(), "%v: %s", args, printed)
 	return string(printed)

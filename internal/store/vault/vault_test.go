@@ -1,16 +1,18 @@
 package vault_test
 
 import (
+	"bytes"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/store/vault"
-	"github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
+	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 )
 
 func TestOnlyTheSameRowOpens(t *testing.T) {
-	key, other := ledgertest.New(t, "").Keys().Commitment, ledgertest.New(t, "").Keys().Commitment
+	key, other := rt.Must(dbom.NewCommitmentKey(bytes.Repeat([]byte{1}, 32))), rt.Must(dbom.NewCommitmentKey(bytes.Repeat([]byte{2}, 32)))
 	sealed := vault.New(key, "note", "1").Seal([]byte("canary"))
 	require.NotContains(t, string(sealed), "canary")
 	content, err := vault.New(key, "note", "1").Open(sealed)

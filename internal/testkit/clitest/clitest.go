@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 )
 
 // The developer's own settings stay out of the tests.
@@ -43,6 +44,9 @@ type Home struct {
 func New(t testing.TB, database string) *Home {
 	t.Helper()
 	h := &Home{Dir: t.TempDir(), Database: database}
+	if database == "" {
+		dbtest.Migrated(t, h.Dir)
+	}
 	h.OK(t, "init")
 	return h
 }

@@ -2,12 +2,14 @@
 package dbtest
 
 import (
+	"context"
 	"crypto/rand"
 	"database/sql"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver
@@ -50,6 +52,20 @@ func Postgres(t testing.TB) string {
 	})
 	server.Path = "/" + name
 	return server.String()
+}
+
+var emptySQLite = sync.OnceValue(func() []byte {
+	dir := rt.Must(os.MkdirTemp("", "counterfoil-empty"))
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "ledger.db")
+	rt.Must(0, rt.Must(db.OpenSQLite(context.Background(), path)).Close())
+	return rt.Must(os.ReadFile(path))
+})
+
+// Migrated puts an empty SQLite ledger in a folder. Copying one is much quicker than migrating it.
+func Migrated(t testing.TB, dir string) {
+	t.Helper()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "ledger.db"), emptySQLite(), 0o600))
 }
 
 // Ledger opens the ledger in a folder, or in the database if that is given, until the test ends.

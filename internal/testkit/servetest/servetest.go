@@ -57,13 +57,13 @@ func Start(t testing.TB, args ...string) *Server {
 func StartIn(t testing.TB, home *clitest.Home, args ...string) *Server {
 	t.Helper()
 	s := &Server{Home: home, args: args, exited: make(chan struct{})}
-	s.cmd = exec.Command(Binary(t), slices.Concat(home.Flags(), []string{
+	s.cmd = Command(t, slices.Concat(home.Flags(), []string{
 		"serve", "--otlp-http", "127.0.0.1:0", "--otlp-grpc", "127.0.0.1:0", "--listen", "127.0.0.1:0",
 		"--quiet-period", "100ms", "--log-format", "json",
 	}, args)...)
 	// clitest has cleared the variables, and this hides ~/.datahubenv.
 	user := t.TempDir()
-	s.cmd.Env = append(os.Environ(), "HOME="+user, "USERPROFILE="+user)
+	s.cmd.Env = append(s.cmd.Env, "HOME="+user, "USERPROFILE="+user)
 	output, err := s.cmd.StderrPipe()
 	require.NoError(t, err)
 	s.cmd.Stdout = s.cmd.Stderr
@@ -72,6 +72,9 @@ func StartIn(t testing.TB, home *clitest.Home, args ...string) *Server {
 	go s.follow(output, ready)
 	t.Cleanup(func() {
 		s.Kill()
+		if _, race, found := strings.Cut(s.Logs(), "WARNING: DATA RACE"); found {
+			t.Errorf("serve has a data race:%s", race)
+		}
 		if t.Failed() && !s.replaced {
 			logs := s.Logs()
 			t.Logf("the end of the server's log:\n%s", logs[max(0, len(logs)-4000):])

@@ -1,4 +1,4 @@
-package keyadmin_test
+package cli_test
 
 import (
 	"path/filepath"

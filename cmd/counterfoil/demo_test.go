@@ -1,6 +1,6 @@
 //go:build unix
 
-package demo_test
+package main
 
 import (
 	"bufio"
@@ -90,13 +90,14 @@ func TestServeLeavesSomethingToLookAt(t *testing.T) {
 	require.NoError(t, demo.Wait())
 }
 
-func TestTracesAreTheCapturedOnes(t *testing.T) {
+func TestTheDemosTracesAreTheCapturedOnes(t *testing.T) {
 	t.Parallel()
+	files := testenv.Path("internal", "cli", "demo", "files")
 	for name, folder := range map[string]string{
 		"traces/google-adk.pb": "adk-python-error", "traces/google-adk-no-content.pb": "adk-python-no-content", "traces/vercel-ai.pb": "vercel-ai5-basic",
 		"traces/openai-agents.pb": "openai-agents-handoff", "rerun.pb": "langgraph-python-openinference",
 	} {
-		require.Equal(t, ledgertest.Read(testenv.Path("testdata", "traces", folder, "001.pb")), ledgertest.Read(filepath.Join("files", name)), name)
+		require.Equal(t, ledgertest.Read(testenv.Path("testdata", "traces", folder, "001.pb")), ledgertest.Read(filepath.Join(files, name)), name)
 	}
-	require.Equal(t, ledgertest.Read(testenv.Path("examples", "refunds", "traces", "traces-001.pb")), ledgertest.Read(filepath.Join("files", "traces", "refunds.pb")))
+	require.Equal(t, ledgertest.Read(testenv.Path("examples", "refunds", "traces", "traces-001.pb")), ledgertest.Read(filepath.Join(files, "traces", "refunds.pb")))
 }

@@ -1,4 +1,4 @@
-package reveal_test
+package cli_test
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package datahub_test
+package cli_test
 
 import (
 	"os"
@@ -12,7 +12,9 @@ import (
 	standin "github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 )
 
-func fixture(folder, file string) string { return filepath.Join("testdata", folder, file) }
+func datahubCase(folder, file string) string {
+	return filepath.Join("testdata", "datahub", folder, file)
+}
 
 func requireAffected(t *testing.T, result clitest.Result) {
 	t.Helper()
@@ -37,8 +39,8 @@ func withCatalog(t *testing.T, file string, test func(t *testing.T, h *clitest.H
 
 func requireEventAffects(t *testing.T, h *clitest.Home, folder string) {
 	t.Helper()
-	id := h.IDs(t, "compile", fixture(folder, "trace.json"))[0]
-	h.Run("changes", "apply", fixture(folder, "event.json"))
+	id := h.IDs(t, "compile", datahubCase(folder, "trace.json"))[0]
+	h.Run("changes", "apply", datahubCase(folder, "event.json"))
 	requireAffected(t, h.Run("status", "--json", id))
 }
 
@@ -50,12 +52,12 @@ func TestAChangeThatPeopleMakeAffectsTheRunThatUsedIt(t *testing.T) {
 
 func TestATestThatFailsOnASiblingAffectsTheRun(t *testing.T) {
 	const folder = "sibling-test-fails"
-	withCatalog(t, fixture(folder, "catalog.json"), func(t *testing.T, h *clitest.Home) { requireEventAffects(t, h, folder) })
+	withCatalog(t, datahubCase(folder, "catalog.json"), func(t *testing.T, h *clitest.Home) { requireEventAffects(t, h, folder) })
 }
 
 func TestTheGateSeesTheLabelsOfASibling(t *testing.T) {
 	const call = `{"entity_urn":"urn:li:dataset:(urn:li:dataPlatform:PLATFORM,shop.public.customers,PROD)","operation":"replace","description":"x"}`
-	withCatalog(t, fixture("sibling-test-fails", "catalog.json"), func(t *testing.T, h *clitest.Home) {
+	withCatalog(t, datahubCase("sibling-test-fails", "catalog.json"), func(t *testing.T, h *clitest.Home) {
 		for _, platform := range []string{"dbt", "postgres"} {
 			result := h.Run("gate", "call", "update_description", "--json", "--args", strings.Replace(call, "PLATFORM", platform, 1))
 			require.Contains(t, result.Stdout, `"verdict":"deny"`, platform)
@@ -65,9 +67,9 @@ func TestTheGateSeesTheLabelsOfASibling(t *testing.T) {
 
 func TestLineageLeadsThroughAMetric(t *testing.T) {
 	const folder, orders = "lineage-through-metric", "urn:li:dataset:(urn:li:dataPlatform:postgres,shop.public.orders,PROD)"
-	withCatalog(t, fixture(folder, "catalog.json"), func(t *testing.T, h *clitest.Home) {
-		h.OK(t, "compile", fixture(folder, "trace.json"))
+	withCatalog(t, datahubCase(folder, "catalog.json"), func(t *testing.T, h *clitest.Home) {
+		h.OK(t, "compile", datahubCase(folder, "trace.json"))
 		requireAffected(t, h.Run("impact", orders, "--change", "field-removed", "--field", "total", "--all", "--json"))
-		h.Fails(t, 1, "", "gate", "sql", fixture(folder, "drop.sql"), "--platform", "postgres")
+		h.Fails(t, 1, "", "gate", "sql", datahubCase(folder, "drop.sql"), "--platform", "postgres")
 	})
 }

@@ -1,4 +1,4 @@
-package keyring_test
+package cli_test
 
 import (
 	"errors"
@@ -19,7 +19,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-const refusal = "key accept-head"
+const forkRefusal = "key accept-head"
 
 // A writer is a process that has the ledger open to sign.
 type writer struct {
@@ -53,7 +53,7 @@ func addRuns(t *testing.T, h *clitest.Home, runs ...int) {
 	}
 }
 
-func out(t *testing.T, h *clitest.Home, command string) string {
+func outputFile(t *testing.T, h *clitest.Home, command string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), command)
 	h.OK(t, command, "--out", path)
@@ -77,20 +77,20 @@ func TestNothingIsSignedUntilALedgerHasCaughtUp(t *testing.T) {
 	t.Parallel()
 	h, traces := clitest.New(t, ""), corpus.Named(t, "vercel-ai5-basic").Dir
 	addRuns(t, h, 1)
-	backup := out(t, h, "backup")
+	backup := outputFile(t, h, "backup")
 	addRuns(t, h, 2)
-	some := out(t, h, "export")
+	some := outputFile(t, h, "export")
 	addRuns(t, h, 3)
-	all, kept := out(t, h, "export"), out(t, h, "checkpoint")
+	all, kept := outputFile(t, h, "export"), outputFile(t, h, "checkpoint")
 
 	for _, from := range []string{"", backup} {
 		restore(h, from)
-		h.Fails(t, 2, refusal, "compile", traces)
-		h.Fails(t, 2, refusal, "serve", "--otlp-http", "127.0.0.1:0", "--otlp-grpc", "127.0.0.1:0", "--listen", "127.0.0.1:0")
-		h.Fails(t, 2, refusal, "key", "revoke", "log")
-		h.Fails(t, 1, refusal, "doctor")
-		h.Fails(t, 0, refusal, "import", some)
-		h.Fails(t, 2, refusal, "compile", traces)
+		h.Fails(t, 2, forkRefusal, "compile", traces)
+		h.Fails(t, 2, forkRefusal, "serve", "--otlp-http", "127.0.0.1:0", "--otlp-grpc", "127.0.0.1:0", "--listen", "127.0.0.1:0")
+		h.Fails(t, 2, forkRefusal, "key", "revoke", "log")
+		h.Fails(t, 1, forkRefusal, "doctor")
+		h.Fails(t, 0, forkRefusal, "import", some)
+		h.Fails(t, 2, forkRefusal, "compile", traces)
 		h.OK(t, "import", all)
 		h.OK(t, "doctor", "--since", kept)
 	}
@@ -101,9 +101,9 @@ func TestAForkIsRefusedUntilItIsAccepted(t *testing.T) {
 	t.Parallel()
 	h := clitest.New(t, "")
 	addRuns(t, h, 1)
-	backup := out(t, h, "backup")
+	backup := outputFile(t, h, "backup")
 	addRuns(t, h, 2, 3, 4)
-	longer := out(t, h, "backup")
+	longer := outputFile(t, h, "backup")
 
 	restore(h, backup)
 	h.Fails(t, 0, "replaces had 4 receipts", "key", "accept-head")
@@ -122,7 +122,7 @@ func TestAnotherHomesBundleIsNoWayToCatchUp(t *testing.T) {
 	addRuns(t, h, 1)
 	addRuns(t, other, 2, 3)
 	restore(h, "")
-	h.Fails(t, 2, refusal, "import", out(t, other, "export"), "--add-keys", "--trust", filepath.Join(other.Dir, "trust.json"))
+	h.Fails(t, 2, forkRefusal, "import", outputFile(t, other, "export"), "--add-keys", "--trust", filepath.Join(other.Dir, "trust.json"))
 }
 
 func TestOnlyWhatWasCommittedIsRemembered(t *testing.T) {
@@ -169,7 +169,7 @@ func TestWritersShareTheHead(t *testing.T) {
 
 		// The database goes back under a process that has signed nothing yet.
 		rt.Must(h.SQL(t).Exec(`UPDATE log_head SET size = 0, checkpoint = '', frontier = ''`))
-		if err := idle.add(t, 99); err == nil || !strings.Contains(err.Error(), refusal) {
+		if err := idle.add(t, 99); err == nil || !strings.Contains(err.Error(), forkRefusal) {
 			t.Errorf("it signed behind the head: %v", err)
 		}
 	})
@@ -189,12 +189,12 @@ func TestAHeadThatWasNotWrittenDown(t *testing.T) {
 	// A home from an earlier release has no file, and gains one without an append.
 	rt.Must(0, os.Remove(headFile(h)))
 	addRuns(t, h)
-	if lt.Read(headFile(h)) != lt.Read(out(t, h, "checkpoint")) {
+	if lt.Read(headFile(h)) != lt.Read(outputFile(t, h, "checkpoint")) {
 		t.Errorf("it remembers %q", lt.Read(headFile(h)))
 	}
 
 	rt.Must(0, os.WriteFile(headFile(h), []byte("damaged"), 0o600))
-	h.Fails(t, 1, refusal, "doctor")
+	h.Fails(t, 1, forkRefusal, "doctor")
 	h.OK(t, "key", "accept-head")
 	addRuns(t, h, 3)
 }
@@ -236,13 +236,13 @@ func TestMovingALedgerDoesNotHideThatItIsBehind(t *testing.T) {
 		}
 		h := clitest.New(t, "")
 		addRuns(t, h, 1)
-		backup := out(t, h, "backup")
+		backup := outputFile(t, h, "backup")
 		addRuns(t, h, 2)
-		all := out(t, h, "export")
+		all := outputFile(t, h, "export")
 		restore(h, backup)
 		h.OK(t, "move", "--to", database)
 		h.Database = database
-		h.Fails(t, 1, refusal, "doctor")
+		h.Fails(t, 1, forkRefusal, "doctor")
 		h.OK(t, "import", all)
 		addRuns(t, h, 3)
 	})
