@@ -45,7 +45,7 @@ func startCollector(t *testing.T, h *clitest.Home, quiet time.Duration) *collect
 	t.Helper()
 	binary := os.Getenv("COUNTERFOIL_TEST_COLLECTOR")
 	if binary == "" {
-		t.Fatal("COUNTERFOIL_TEST_COLLECTOR is not set; run the tests through scripts/integration")
+		t.Fatal("COUNTERFOIL_TEST_COLLECTOR is not set; run the tests through scripts/nightly")
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)

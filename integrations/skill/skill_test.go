@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && nightly
 
 package skill_test
 
@@ -25,7 +25,7 @@ const skill = "counterfoil-forensics"
 func TestFormat(t *testing.T) {
 	t.Parallel()
 	tools := os.Getenv("COUNTERFOIL_TEST_FORENSICS_BIN")
-	require.NotEmpty(t, tools, "run the tests through scripts/integration")
+	require.NotEmpty(t, tools, "run the tests through scripts/nightly")
 	output, err := exec.CommandContext(t.Context(), filepath.Join(tools, "agentskills"), "validate", skill).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	named := regexp.MustCompile(`(references|scripts)/\w+\.\w+`).FindAllString(ledgertest.Read(filepath.Join(skill, "SKILL.md")), -1)

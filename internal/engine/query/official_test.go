@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && nightly
 
 package query_test
 
@@ -26,7 +26,7 @@ import (
 
 func python(t *testing.T, input []byte, args ...string) string {
 	tools := os.Getenv("COUNTERFOIL_TEST_FORENSICS_BIN")
-	require.NotEmpty(t, tools, "run the tests through scripts/integration")
+	require.NotEmpty(t, tools, "run the tests through scripts/nightly")
 	var stderr strings.Builder
 	command := exec.CommandContext(t.Context(), filepath.Join(tools, "python"), args...)
 	command.Stdin, command.Stderr, command.Env = bytes.NewReader(input), &stderr, []string{"OTEL_SDK_DISABLED=true", "PYTHONUTF8=1"}

@@ -25,7 +25,7 @@ type cluster struct {
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{t: t, bin: os.Getenv("COUNTERFOIL_TEST_POSTGRES_BIN")}
 	if c.bin == "" {
-		t.Fatal("COUNTERFOIL_TEST_POSTGRES_BIN is not set; run the tests through scripts/integration")
+		t.Fatal("COUNTERFOIL_TEST_POSTGRES_BIN is not set; run the tests through scripts/nightly")
 	}
 	// The folders of t.TempDir are closed to other users.
 	c.dir = must(os.MkdirTemp("", "cluster"))

@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && nightly
 
 package proxy_test
 
@@ -17,7 +17,7 @@ import (
 
 func TestThroughTheProxyToDataHubsOwnServer(t *testing.T) {
 	server := os.Getenv("COUNTERFOIL_TEST_MCP_SERVER")
-	require.NotEmpty(t, server, "COUNTERFOIL_TEST_MCP_SERVER is not set; run scripts/integration")
+	require.NotEmpty(t, server, "COUNTERFOIL_TEST_MCP_SERVER is not set; run scripts/nightly")
 	w := parallelWorld(t)
 	w.hub.ServeGraphQL()
 	w.hub.Put(dataset("customers"), "datasetProperties", `{"name":"customers","description":"Ask ann@example.com or Canary One.","customProperties":{"loyalty_code":"K-7731","team":"Q2FuYXJ5 canary","canary":"x"}}`)

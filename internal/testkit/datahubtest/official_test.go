@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && nightly
 
 package datahubtest_test
 
@@ -146,7 +146,7 @@ func TestOfficialMCPServerStillShowsTheRunbookAfterAThousandRuns(t *testing.T) {
 	require.Len(t, server.Receipts(), 1000)
 
 	program := os.Getenv("COUNTERFOIL_TEST_MCP_SERVER")
-	require.NotEmpty(t, program, "COUNTERFOIL_TEST_MCP_SERVER is not set; run scripts/integration")
+	require.NotEmpty(t, program, "COUNTERFOIL_TEST_MCP_SERVER is not set; run scripts/nightly")
 	command := exec.Command(program)
 	command.Env = []string{
 		"DATAHUB_GMS_URL=" + server.URL, "HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"),
