@@ -1,14 +1,14 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
@@ -35,7 +35,7 @@ type toolbox struct {
 
 type tool struct {
 	input  jsontext.Value
-	output func() *jsonschema.Schema
+	output func() *jsonschema.Resolved
 }
 
 // learn takes the schemas on one page of the list.
@@ -47,7 +47,7 @@ func (t *toolbox) learn(page wire.Object) {
 	}
 	for _, listed := range page.List("tools") {
 		definition := wire.ObjectOf(listed)
-		t.tools[definition.Text("name")] = &tool{definition["inputSchema"], sync.OnceValue(func() *jsonschema.Schema { return compile(definition["outputSchema"]) })}
+		t.tools[definition.Text("name")] = &tool{definition["inputSchema"], sync.OnceValue(func() *jsonschema.Resolved { return compileSchema(definition["outputSchema"]) })}
 	}
 }
 
@@ -134,21 +134,7 @@ func (t *toolbox) fits(name string, structured []byte) bool {
 	if found == nil || found.output() == nil {
 		return true
 	}
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(structured))
+	var value any
+	err := json.Unmarshal(structured, &value, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return err == nil && found.output().Validate(value) == nil
-}
-
-// compile returns nil for a schema that cannot be used. It loads no file or URL.
-func compile(text jsontext.Value) *jsonschema.Schema {
-	const name = "tool:output"
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	// Some clients check formats.
-	compiler.AssertFormat()
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-	if err != nil || compiler.AddResource(name, document) != nil {
-		return nil
-	}
-	schema, _ := compiler.Compile(name)
-	return schema
 }
