@@ -4,6 +4,7 @@ package main
 import (
 	"os"
 
+	_ "github.com/counterfoil-dev/counterfoil/internal/base/gcpace"
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
 )
 

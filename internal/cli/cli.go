@@ -11,7 +11,9 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -42,26 +44,67 @@ type env struct {
 	app *app.App
 }
 
-// commandGroups is the whole program, as the help presents it.
-var commandGroups = []struct {
+type commandGroup struct {
 	title    string
-	commands []func(*env) *cobra.Command
-}{
-	{"Make and find receipts:", []func(*env) *cobra.Command{
-		compileCommand, serveCommand, listCommand, inventoryCommand, showCommand, statusCommand, mcpCommand,
-	}},
-	{"Prove and hand over:", []func(*env) *cobra.Command{
-		verifyCommand, exportCommand, importCommand, checkpointCommand, witnessCommand, trustCommand, dossierCommand, discloseCommand, openCommand,
-	}},
-	{"When data changes:", []func(*env) *cobra.Command{
-		recallCommand, impactCommand, changesCommand, campaignsCommand, recoverCommand, rightsCommand, plansCommand, approveCommand, rejectCommand, applyCommand,
-	}},
-	{"Before an action happens:", []func(*env) *cobra.Command{
-		gateCommand, proxyCommand,
-	}},
-	{"Set up and operate:", []func(*env) *cobra.Command{
-		demoCommand, initCommand, doctorCommand, keyCommand, tokenCommand, publishCommand, pruneCommand, backupCommand, moveCommand,
-	}},
+	commands []command
+}
+
+type command struct {
+	name  string
+	build func(*env) *cobra.Command
+}
+
+// commandGroups is the whole program, as the help presents it.
+func commandGroups() []commandGroup {
+	return []commandGroup{
+		{"Make and find receipts:", []command{
+			{"compile", compileCommand},
+			{"serve", serveCommand},
+			{"list", listCommand},
+			{"inventory", inventoryCommand},
+			{"show", showCommand},
+			{"status", statusCommand},
+			{"mcp", mcpCommand},
+		}},
+		{"Prove and hand over:", []command{
+			{"verify", verifyCommand},
+			{"export", exportCommand},
+			{"import", importCommand},
+			{"checkpoint", checkpointCommand},
+			{"witness", witnessCommand},
+			{"trust", trustCommand},
+			{"dossier", dossierCommand},
+			{"disclose", discloseCommand},
+			{"open", openCommand},
+		}},
+		{"When data changes:", []command{
+			{"recall", recallCommand},
+			{"impact", impactCommand},
+			{"changes", changesCommand},
+			{"campaigns", campaignsCommand},
+			{"recover", recoverCommand},
+			{"rights", rightsCommand},
+			{"plans", plansCommand},
+			{"approve", approveCommand},
+			{"reject", rejectCommand},
+			{"apply", applyCommand},
+		}},
+		{"Before an action happens:", []command{
+			{"gate", gateCommand},
+			{"proxy", proxyCommand},
+		}},
+		{"Set up and operate:", []command{
+			{"demo", demoCommand},
+			{"init", initCommand},
+			{"doctor", doctorCommand},
+			{"key", keyCommand},
+			{"token", tokenCommand},
+			{"publish", publishCommand},
+			{"prune", pruneCommand},
+			{"backup", backupCommand},
+			{"move", moveCommand},
+		}},
+	}
 }
 
 // Main runs the program and returns its exit status.
@@ -75,7 +118,14 @@ func Main() int {
 
 // Run is Main with its arguments and streams given.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRoot(&env{stdin: stdin, stdout: stdout, stderr: stderr})
+	e := &env{stdin: stdin, stdout: stdout, stderr: stderr}
+	root := newRoot(e)
+	// Building every command takes as long as many take to run, and only help and errors need them all.
+	named := func(name string) bool { return slices.Contains(args, name) }
+	addCommands(root, e, named)
+	if found, _, _ := root.Find(args); found == root && !slices.Equal(args, []string{"--version"}) {
+		addCommands(root, e, func(name string) bool { return !named(name) })
+	}
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	var status exitStatus
@@ -109,15 +159,22 @@ unreadable input, outage, unknown).`,
 	flags.StringVar(&e.home, "home", "", "`folder` with the settings, keys and ledger (default ~/.counterfoil)")
 	flags.BoolVar(&e.json, "json", false, "print one JSON object a line")
 	settingFlags(flags, "database", "catalog", "datahub")
-	for _, group := range commandGroups {
+	for _, group := range commandGroups() {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, build := range group.commands {
-			command := build(e)
-			command.GroupID = group.title
-			root.AddCommand(command)
-		}
 	}
 	return root
+}
+
+func addCommands(root *cobra.Command, e *env, wanted func(name string) bool) {
+	for _, group := range commandGroups() {
+		for _, c := range group.commands {
+			if wanted(c.name) {
+				cmd := c.build(e)
+				cmd.GroupID = group.title
+				root.AddCommand(cmd)
+			}
+		}
+	}
 }
 
 func version() string {
@@ -160,15 +217,18 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 
 const settingAnnotation = "setting"
 
+// defaultSettings is never written to.
+var defaultSettings = sync.OnceValue(func() []settings.Setting { return settings.List(app.Defaults()) })
+
 // settingFlags adds the flags of some settings. As name=setting, a flag gets a shorter name.
 func settingFlags(flags *pflag.FlagSet, names ...string) {
-	all := settings.Flags(app.Defaults())
+	all := defaultSettings()
 	for _, name := range names {
 		name, setting, _ := strings.Cut(name, "=")
-		flag := *all.Lookup(cmp.Or(setting, name))
-		flag.Annotations = map[string][]string{settingAnnotation: {flag.Name}}
-		flag.Name = name
-		flags.AddFlag(&flag)
+		setting = cmp.Or(setting, name)
+		i := slices.IndexFunc(all, func(s settings.Setting) bool { return s.Flag == setting })
+		all[i].Copy().AddFlag(flags, name)
+		flags.Lookup(name).Annotations = map[string][]string{settingAnnotation: {setting}}
 	}
 }
 

@@ -9,11 +9,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/cli/demo"
 )
 
-// runInProcess is Run, which cannot be named while commandGroups is initialized.
-var runInProcess demo.Command
-
-func init() { runInProcess = Run }
-
 func demoCommand(e *env) *cobra.Command {
 	var options demo.Options
 	cmd := &cobra.Command{
@@ -28,7 +23,7 @@ folder, which it leaves for you, and uses no network and none of your settings.`
 				return usageError(cmd, errors.New("--listen is the address of the console; add --serve"))
 			}
 			options.Styled = isTerminal(e.stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-			return demo.Run(cmd.Context(), runInProcess, e.stdout, options)
+			return demo.Run(cmd.Context(), Run, e.stdout, options)
 		},
 	}
 	cmd.Flags().BoolVar(&options.Serve, "serve", false, "then add two weeks of traffic, and run the console on the result")

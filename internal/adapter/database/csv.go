@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
@@ -171,12 +171,12 @@ func (s *sheet) read(reader *csv.Reader, header []string, headerLine int) error 
 }
 
 var (
-	footer        = regexp.MustCompile(`(?i)^(#.*|\(?\d+ rows?\b.*)$`)
+	footer        = lazy.Regexp(`(?i)^(#.*|\(?\d+ rows?\b.*)$`)
 	systemSchemas = []string{"information_schema", "pg_catalog", "performance_schema"}
 	// noNumber matches the ways of writing NULL, and SQL Server's -1 for no limit.
-	noNumber = regexp.MustCompile(`(?i)^(|[\[(<]?null[\])>]?|\\N|none|nan|-\d+)$`)
+	noNumber = lazy.Regexp(`(?i)^(|[\[(<]?null[\])>]?|\\N|none|nan|-\d+)$`)
 	// number matches a whole number as spreadsheets show it, with its thousands apart or with a fraction of zero.
-	number = regexp.MustCompile(`^(\d{1,3}(?:[,.' \x{a0}\x{202f}]\d{3})+|\d+)(?:[.,]0{1,2})?$`)
+	number = lazy.Regexp(`^(\d{1,3}(?:[,.' \x{a0}\x{202f}]\d{3})+|\d+)(?:[.,]0{1,2})?$`)
 )
 
 // digits returns a cell's whole number, or "" for anything else, such as NULL.

@@ -9,11 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 	readTimeout    = 2 * time.Minute
 )
 
-var scheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.:-]*://`)
+var scheme = lazy.Regexp(`^[a-zA-Z][a-zA-Z0-9+.:-]*://`)
 
 // IsURL reports whether a value is a URL of any kind.
 func IsURL(value string) bool { return scheme.MatchString(value) }

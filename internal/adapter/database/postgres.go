@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
@@ -165,7 +165,7 @@ func (p *postgres) functions(ctx context.Context) error {
 }
 
 // runsText matches the words with which a body runs SQL that it has as text.
-var runsText = regexp.MustCompile(`^(execute|ts_stat|ts_rewrite|(query|table|cursor|schema|database)_to_xml\w*)$`)
+var runsText = lazy.Regexp(`^(execute|ts_stat|ts_rewrite|(query|table|cursor|schema|database)_to_xml\w*)$`)
 
 // readBody takes a function to read every table, and call every function, whose name is a
 // word in its body. PostgreSQL keeps no record of them, and the caller's search path decides.

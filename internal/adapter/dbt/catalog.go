@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
@@ -168,7 +168,7 @@ func (o owner) names() []string {
 	return texts(o.Name)
 }
 
-var harmlessHook = regexp.MustCompile(`(?i)^\s*(grant|analyze|comment|create\s+(unique\s+)?index)\s[^;]*;?\s*$`)
+var harmlessHook = lazy.Regexp(`(?i)^\s*(grant|analyze|comment|create\s+(unique\s+)?index)\s[^;]*;?\s*$`)
 
 func definition(n *node, inlined []*node) *catalog.Definition {
 	if n.Language == "python" {
@@ -191,8 +191,8 @@ func (n *node) isBuiltWhole() bool {
 }
 
 var (
-	jinjaStatement  = regexp.MustCompile(`(?s)\{#.*?#\}|\{%.*?%\}|\{\{-?\s*config\s*\(.*?\}\}`)
-	jinjaExpression = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+	jinjaStatement  = lazy.Regexp(`(?s)\{#.*?#\}|\{%.*?%\}|\{\{-?\s*config\s*\(.*?\}\}`)
+	jinjaExpression = lazy.Regexp(`(?s)\{\{.*?\}\}`)
 )
 
 // namesTable reports a model that reads a table with no ref or source, as far as its template shows.

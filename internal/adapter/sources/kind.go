@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -18,6 +17,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/database"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/dbt"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
@@ -65,7 +65,7 @@ func KindOfText(data []byte) (Kind, error) {
 }
 
 // connectionString matches those that are no URL, and so look like the name of a file.
-var connectionString = regexp.MustCompile(`(?i)(password|pwd)\s*=|:.*@`)
+var connectionString = lazy.Regexp(`(?i)(password|pwd)\s*=|:.*@`)
 
 // Name returns a value as it may be shown or stored: with no password.
 func Name(value string) string {

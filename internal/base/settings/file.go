@@ -9,18 +9,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
 // The YAML library's errors name our types, which users never see.
 var (
-	unknownSetting = regexp.MustCompile(`field (\S+) not found in type \S+`)
-	wrongType      = regexp.MustCompile("cannot unmarshal !!\\w+ (?:`[^`]*` )?into (\\S+)")
+	unknownSetting = lazy.Regexp(`field (\S+) not found in type \S+`)
+	wrongType      = lazy.Regexp("cannot unmarshal !!\\w+ (?:`[^`]*` )?into (\\S+)")
 )
 
 // ReadFile sets the fields that a file names. The file need not exist.
@@ -69,7 +69,7 @@ func (d *document) UnmarshalYAML(decode func(any) error) error {
 
 type unquoter struct{}
 
-var plainValue = regexp.MustCompile(`^(0|-?[1-9]\d*|true|false)$`)
+var plainValue = lazy.Regexp(`^(0|-?[1-9]\d*|true|false)$`)
 
 func (u unquoter) UnmarshalYAML(node *yaml.Node) error {
 	if plainValue.MatchString(node.Value) {

@@ -3,11 +3,12 @@ package settings
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
-var urlStart = regexp.MustCompile(`(^|:)[a-zA-Z][a-zA-Z0-9+.-]*://`)
+var urlStart = lazy.Regexp(`(^|:)[a-zA-Z][a-zA-Z0-9+.-]*://`)
 
 // splitList is [filepath.SplitList] for a list that can hold URLs.
 func splitList(list string) (values []string) {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,40 +52,46 @@ func List(target any) (list []Setting) {
 // backquoted marks the name of a value as pflag does.
 var backquoted = strings.NewReplacer("{", "`", "}", "`")
 
-// Flags returns flags that set the fields of target, whose values are their defaults.
-func Flags(target any) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	for _, s := range List(target) {
-		if s.Flag == "" {
-			continue
-		}
-		usage := backquoted.Replace(s.Help)
-		switch field := s.Value.(type) {
-		case *string:
-			flags.StringVar(field, s.Flag, *field, usage)
-		case *[]string:
-			flags.StringArrayVar(field, s.Flag, *field, usage)
-		case *bool:
-			flags.BoolVar(field, s.Flag, *field, usage)
-		case *int:
-			flags.IntVar(field, s.Flag, *field, usage)
-		case *time.Duration:
-			flags.DurationVar(field, s.Flag, *field, usage)
-		}
+// Copy returns a setting with a field of its own, which starts with the same value.
+func (s Setting) Copy() Setting {
+	value := reflect.ValueOf(s.Value).Elem()
+	field := reflect.New(value.Type())
+	field.Elem().Set(value)
+	s.Value = field.Interface()
+	return s
+}
+
+// AddFlag adds a flag that sets the field, whose value is its default.
+func (s Setting) AddFlag(flags *pflag.FlagSet, name string) {
+	usage := backquoted.Replace(s.Help)
+	switch field := s.Value.(type) {
+	case *string:
+		flags.StringVar(field, name, *field, usage)
+	case *[]string:
+		flags.StringArrayVar(field, name, *field, usage)
+	case *bool:
+		flags.BoolVar(field, name, *field, usage)
+	case *int:
+		flags.IntVar(field, name, *field, usage)
+	case *time.Duration:
+		flags.DurationVar(field, name, *field, usage)
 	}
-	return flags
 }
 
 // Override sets fields from flags such as --name=value, and the others from their
 // variables.
 func Override(target any, args []string) error {
-	flags := Flags(target)
+	list := slices.DeleteFunc(List(target), func(s Setting) bool { return s.Flag == "" })
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, s := range list {
+		s.AddFlag(flags, s.Flag)
+	}
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	for _, s := range List(target) {
+	for _, s := range list {
 		values := []string{os.Getenv(s.Variable())}
-		if s.Flag == "" || flags.Changed(s.Flag) || values[0] == "" {
+		if flags.Changed(s.Flag) || values[0] == "" {
 			continue
 		}
 		if _, isList := s.Value.(*[]string); isList {

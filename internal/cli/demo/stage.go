@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
@@ -65,7 +66,7 @@ func (s *stage) wrap(line, indent string) {
 
 func (s *stage) show(commandLine string) { s.print(cyan, "  $ "+commandLine) }
 
-var bare = regexp.MustCompile(`^[\w./:=,-]+$`)
+var bare = lazy.Regexp(`^[\w./:=,-]+$`)
 
 // quote makes one word of text for a POSIX shell.
 func quote(text string) string {
@@ -103,8 +104,8 @@ func (s *stage) lookUp(args ...string) string {
 }
 
 var (
-	longID  = regexp.MustCompile(`\b(?:\w+:sha256:|ed25519:)([0-9a-f]{12})[0-9a-f]{52}\b`)
-	dataset = regexp.MustCompile(`urn:li:dataset:\([^()]*\)`)
+	longID  = lazy.Regexp(`\b(?:\w+:sha256:|ed25519:)([0-9a-f]{12})[0-9a-f]{52}\b`)
+	dataset = lazy.Regexp(`urn:li:dataset:\([^()]*\)`)
 )
 
 // run shows a command, and those lines of its output that match a pattern.

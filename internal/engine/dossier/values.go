@@ -3,11 +3,11 @@ package dossier
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/reveal"
 	"github.com/counterfoil-dev/counterfoil/internal/format/dossierfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
@@ -15,7 +15,7 @@ import (
 )
 
 // choice is [ID:]N[.MEMBER].
-var choice = regexp.MustCompile(`^(?:(.+):)?(\d{1,6})(?:\.(\w+))?$`)
+var choice = lazy.Regexp(`^(?:(.+):)?(\d{1,6})(?:\.(\w+))?$`)
 
 // Targets returns the values that some choices name, or with none all those of the decisions.
 // A choice is "answer", or an item's number as N, N.MEMBER, ID:N or ID:N.MEMBER.

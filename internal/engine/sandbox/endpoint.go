@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // The ports inside the container on which the host receives OTLP.
@@ -26,7 +27,7 @@ type Endpoint struct {
 }
 
 var (
-	hostName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
+	hostName = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
 	// The entry is not quoted, because a URL given by mistake can hold a password.
 	errEndpoint = errors.New("an endpoint is PORT=HOST:PORT, such as 5432=db.internal:5432")
 )

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"runtime"
 	"slices"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	maxImageBytes = 16 << 30
 )
 
-var digestForm = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+var digestForm = lazy.Regexp(`^sha256:[0-9a-f]{64}$`)
 
 // An Image is an OCI image, pinned.
 type Image struct {

@@ -3,12 +3,12 @@ package glassbox
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
@@ -101,7 +101,7 @@ func timestamp(v strictjson.Value) string {
 	return unless(ok, "an RFC 3339 time")
 }
 
-var timeSyntax = regexp.MustCompile(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
+var timeSyntax = lazy.Regexp(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
 
 func parseTime(v strictjson.Value) (time.Time, bool) {
 	spelling := strings.ToUpper(v.Text())
@@ -109,7 +109,7 @@ func parseTime(v strictjson.Value) (time.Time, bool) {
 	return t, err == nil && timeSyntax.MatchString(spelling)
 }
 
-var extensionName = regexp.MustCompile(`^[a-z][a-z0-9]*([._-][a-z0-9]+)+$`)
+var extensionName = lazy.Regexp(`^[a-z][a-z0-9]*([._-][a-z0-9]+)+$`)
 
 func extensions(v strictjson.Value) string {
 	for member := range v.Members() {

@@ -6,11 +6,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
@@ -40,7 +40,7 @@ type Token struct {
 // hash is enough.
 func hashToken(secret string) [sha256.Size]byte { return sha256.Sum256([]byte(secret)) }
 
-var tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@/-]*$`)
+var tokenName = lazy.Regexp(`^[\pL\pN][\pL\pN_.@/-]*$`)
 
 // CheckTokenName says why no token can have a name, if so.
 func CheckTokenName(name string) error {

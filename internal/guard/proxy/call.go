@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
@@ -136,7 +136,7 @@ func (s *session) record(ctx context.Context, call gate.Call, v *verdict) (err e
 	return p.Outbox.enqueue(ctx, v.Judgement, details.Plan)
 }
 
-var traceContext = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+var traceContext = lazy.Regexp(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
 // traceparent returns the call's, if it has one that is valid.
 func traceparent(m *wire.Message) string {

@@ -5,9 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
@@ -88,7 +88,7 @@ func (p *Proxy) planFor(ctx context.Context, call gate.Call, v *verdict, parent 
 	}
 }
 
-var versionPattern = regexp.MustCompile(`^\d{4}-\d\d-\d\d$`)
+var versionPattern = lazy.Regexp(`^\d{4}-\d\d-\d\d$`)
 
 func (p *Proxy) propose(ctx context.Context, id string, call gate.Call, v *verdict, parent string) (*plan.Record, error) {
 	h, texts := p.Holds, new(plan.File)

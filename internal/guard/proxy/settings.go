@@ -3,11 +3,11 @@ package proxy
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 	"unicode/utf8"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // Settings are those of the gate on MCP calls.
@@ -45,4 +45,4 @@ func (p *Settings) Validate() error {
 	return nil
 }
 
-var actorName = regexp.MustCompile(`^[\pL\pN][\pL\pN _.:@/-]*$`)
+var actorName = lazy.Regexp(`^[\pL\pN][\pL\pN _.:@/-]*$`)

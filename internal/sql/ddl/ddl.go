@@ -4,10 +4,10 @@ package ddl
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
@@ -76,7 +76,7 @@ type Change struct {
 }
 
 // strayByte matches what is no text: NUL, a byte that is not UTF-8, and U+FFFD.
-var strayByte = regexp.MustCompile(`[\x00\x{FFFD}]`)
+var strayByte = lazy.Regexp(`[\x00\x{FFFD}]`)
 
 // Text decodes a file, so that it is the same whichever system saved it. A stray byte is an
 // error, but in a comment or literal it is spelled in hex, so that different files stay different.
@@ -92,7 +92,7 @@ func Text(file []byte, platform string) (string, error) {
 }
 
 // sectionMarker matches the comments of goose, sql-migrate and dbmate.
-var sectionMarker = regexp.MustCompile(`(?im)^--[ \t]*(?:\+goose[ \t]+|\+migrate[ \t]+|migrate:)(up|down)(?:[ \t].*)?$`)
+var sectionMarker = lazy.Regexp(`(?im)^--[ \t]*(?:\+goose[ \t]+|\+migrate[ \t]+|migrate:)(up|down)(?:[ \t].*)?$`)
 
 // WithoutDown blanks the sections that only a rollback runs, and keeps the
 // numbers of the lines. Like the tools, it goes by lines alone, so a marker in
@@ -120,7 +120,7 @@ func WithoutDown(text string) (up string, found bool) {
 }
 
 // pythonMarker matches what Django's sqlmigrate prints in place of an operation such as RunPython.
-var pythonMarker = regexp.MustCompile(strings.ReplaceAll(`--.*CANNOT BE WRITTEN AS SQL`, " ", `[\t\pZ]+`))
+var pythonMarker = lazy.Regexp(strings.ReplaceAll(`--.*CANNOT BE WRITTEN AS SQL`, " ", `[\t\pZ]+`))
 
 // Read returns the changes of a script, in order. The platform is DataHub's name
 // for the system, or empty if it is not known.

@@ -1,10 +1,10 @@
 package ddl
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
@@ -21,9 +21,9 @@ const (
 )
 
 var (
-	harmlessCommand = regexp.MustCompile("^\\\\(set +(ON_ERROR_STOP|ECHO|VERBOSITY|AUTOCOMMIT)|echo|timing|pset|restrict|unrestrict)( [^\\\\`]*)?$")
-	destructiveWord = regexp.MustCompile(`(?i)\b(drop|alter|truncate|rename|exec|execute|call|perform|sp_\w+|delete\s+from|or\s+replace)\b`)
-	quotingSetting  = regexp.MustCompile(`(?is)standard_conforming_strings\W+(to\W+)?(of|f|0|n)|no_backslash_escapes|ansi_quotes|quoted_identifier\s+off`)
+	harmlessCommand = lazy.Regexp("^\\\\(set +(ON_ERROR_STOP|ECHO|VERBOSITY|AUTOCOMMIT)|echo|timing|pset|restrict|unrestrict)( [^\\\\`]*)?$")
+	destructiveWord = lazy.Regexp(`(?i)\b(drop|alter|truncate|rename|exec|execute|call|perform|sp_\w+|delete\s+from|or\s+replace)\b`)
+	quotingSetting  = lazy.Regexp(`(?is)standard_conforming_strings\W+(to\W+)?(of|f|0|n)|no_backslash_escapes|ansi_quotes|quoted_identifier\s+off`)
 )
 
 // statement adds what a statement does, and says why if it cannot read all of it.

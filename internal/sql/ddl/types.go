@@ -4,10 +4,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
@@ -47,7 +47,7 @@ func (t *Type) String() string {
 }
 
 // keywordArgument is how DataHub's SQLAlchemy sources spell sizes: VARCHAR(length=50).
-var keywordArgument = regexp.MustCompile(`\b(length|precision|scale|display_width)=`)
+var keywordArgument = lazy.Regexp(`\b(length|precision|scale|display_width)=`)
 
 // ParseType reads a type as a catalog spells it, or returns nil.
 func ParseType(text string) *Type {

@@ -8,11 +8,11 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
@@ -143,7 +143,7 @@ func Digest(sql, system string) string {
 	return digest(text.String())
 }
 
-var templateComment = regexp.MustCompile(`(?s)\{#.*?#\}`)
+var templateComment = lazy.Regexp(`(?s)\{#.*?#\}`)
 
 // TemplateDigest is [Digest] for SQL with Jinja in it.
 func TemplateDigest(template, system string) string {

@@ -7,12 +7,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
 )
 
@@ -136,7 +136,7 @@ func body(code string) string {
 }
 
 // grammarType matches the types that are syntax and not names, and so cannot be quoted.
-var grammarType = regexp.MustCompile(`^(smallint|integer|int|bigint|real|float|double precision|numeric|decimal|dec|boolean|text|varchar|date|interval|` +
+var grammarType = lazy.Regexp(`^(smallint|integer|int|bigint|real|float|double precision|numeric|decimal|dec|boolean|text|varchar|date|interval|` +
 	`(?:character|char|bit)(?: varying)?|timestamp|time)( with(?:out)? time zone)?$`)
 
 // typeSQL builds a type from keywords, quoted names and numbers alone.

@@ -3,6 +3,7 @@ package sqlscan
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
 // dataWords are frequent in the names of schemas and tables, in the singular.
@@ -29,12 +30,14 @@ var givenNames = wordSet(`aaron adam ahmed aisha alan alex alexander ali alice a
 	sandra sara sarah scott sofia sophia sophie stephanie stephen steve steven susan thomas tim timothy tom victor wei
 	william yuki zoe`)
 
-func wordSet(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
+func wordSet(words string) func() map[string]bool {
+	return sync.OnceValue(func() map[string]bool {
+		set := map[string]bool{}
+		for word := range strings.FieldsSeq(words) {
+			set[word] = true
+		}
+		return set
+	})
 }
 
 // weighWords says whether the name of a table could be a person's.
@@ -43,7 +46,7 @@ func weighWords(name string) evidence {
 	if len(words) == 0 {
 		return 0
 	}
-	given, data := givenNames[words[0]], slices.ContainsFunc(words, isDataWord)
+	given, data := givenNames()[words[0]], slices.ContainsFunc(words, isDataWord)
 	switch {
 	case given && !data:
 		return person
@@ -54,8 +57,8 @@ func weighWords(name string) evidence {
 }
 
 func isDataWord(word string) bool {
-	if stem, found := strings.CutSuffix(word, "ies"); found && dataWords[stem+"y"] {
+	if stem, found := strings.CutSuffix(word, "ies"); found && dataWords()[stem+"y"] {
 		return true
 	}
-	return dataWords[word] || dataWords[strings.TrimSuffix(word, "s")] || dataWords[strings.TrimSuffix(word, "es")]
+	return dataWords()[word] || dataWords()[strings.TrimSuffix(word, "s")] || dataWords()[strings.TrimSuffix(word, "es")]
 }

@@ -1,15 +1,16 @@
 package sqlscan
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 var (
 	// shardEnding matches a date that no digit comes before, or a wildcard.
-	shardEnding = regexp.MustCompile(`^(|.*\D)\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$|^(.*?)(?:_\d*)?\*$`)
+	shardEnding = lazy.Regexp(`^(|.*\D)\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$|^(.*?)(?:_\d*)?\*$`)
 	// datedWildcard matches a wildcard that only date shards will match.
-	datedWildcard = regexp.MustCompile(`_\d{2,8}\*$`)
+	datedWildcard = lazy.Regexp(`_\d{2,8}\*$`)
 )
 
 // FoldShards returns the name under which DataHub keeps a BigQuery table: without

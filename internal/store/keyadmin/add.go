@@ -13,7 +13,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
@@ -114,7 +114,7 @@ func (a *Admin) Generate(path, name string, roles []trust.Role) (key trust.Key, 
 	return key, err
 }
 
-var fileName = regexp.MustCompile(`^[\pL\pN._@-]+$`)
+var fileName = lazy.Regexp(`^[\pL\pN._@-]+$`)
 
 // AddCosigner makes a key with which this home signs every receipt from now on.
 func (a *Admin) AddCosigner(name string) (trust.Key, error) {

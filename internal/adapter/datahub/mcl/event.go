@@ -9,7 +9,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +23,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // ErrNotEvent means that something does not even look like an event.
@@ -46,7 +46,7 @@ type Event struct {
 
 type object = map[string]any
 
-var aspectName = regexp.MustCompile(`^[\w.-]+$`)
+var aspectName = lazy.Regexp(`^[\w.-]+$`)
 
 // Decode reads one event.
 func Decode(data []byte) (Event, error) {

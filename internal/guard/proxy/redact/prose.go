@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/csv"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // prose scrubs text that is not one JSON value: an error, a description, a query.
@@ -80,7 +81,7 @@ func (s *scrubber) hide(value string) string {
 	return Mask
 }
 
-var recognisable = regexp.MustCompile(`[\pL\pN._%+-]+(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)+` + // an address
+var recognisable = lazy.Regexp(`[\pL\pN._%+-]+(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)+` + // an address
 	`|\b\d{3}-\d\d-\d{4}\b` + // a social security number
 	`|\b\d{4}(?:[ -]\d{4}){3}\b` + // a card
 	`|\+\d{1,3}[ -]?\(?\d{2,4}\)?[ -]?\d{3,4}[ -]?\d{3,4}\b`) // a phone
@@ -95,8 +96,8 @@ func (s *scrubber) patterns(text string) string {
 
 var (
 	// A name of one or two words, and what ties it to a value.
-	pairName = regexp.MustCompile(`(?:([\pL\pN_]+) )?([\pL\pN_.-]+)\\?["'*)\x60]{0,2}[ \t]*(?:=>|[:=]=?)\*{0,2}[ \t]*`)
-	nextPair = regexp.MustCompile(`[\n;]|[,&]? +["']?[\pL_][\pL\pN_]*["']?[:=]|&[\pL_]+=`)
+	pairName = lazy.Regexp(`(?:([\pL\pN_]+) )?([\pL\pN_.-]+)\\?["'*)\x60]{0,2}[ \t]*(?:=>|[:=]=?)\*{0,2}[ \t]*`)
+	nextPair = lazy.Regexp(`[\n;]|[,&]? +["']?[\pL_][\pL\pN_]*["']?[:=]|&[\pL_]+=`)
 )
 
 // pairs removes the values in email=..., 'ssn': '...' and Key (phone)=(...).

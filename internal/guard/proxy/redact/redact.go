@@ -6,11 +6,11 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // Mask stands for a string. A number becomes 0, and true becomes false.
@@ -161,7 +161,7 @@ func (s *scrubber) explain(result *node, check Check) {
 	meta.set(&node{kind: '0', name: "dev.counterfoil/redacted", text: fmt.Sprint(s.count)})
 }
 
-var urnPattern = regexp.MustCompile(`urn:li:[a-zA-Z]+:(?:\((?:[^()"\\\n]|\((?:[^()"\\\n]|\([^()"\\\n]*\))*\))*\)|[^\s"'\\,()\[\]{}<>]+)`)
+var urnPattern = lazy.Regexp(`urn:li:[a-zA-Z]+:(?:\((?:[^()"\\\n]|\((?:[^()"\\\n]|\([^()"\\\n]*\))*\))*\)|[^\s"'\\,()\[\]{}<>]+)`)
 
 // Assets returns the sorted URNs that a message names anywhere. A column stands
 // for its dataset.

@@ -1,14 +1,15 @@
 package redact
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // Prose that is taken for SQL only loses its numbers and quotations, so this errs
 // the other way from the scanner that reads tables' names out of traces.
-var statement = regexp.MustCompile(`(?is)\b(?:select\b.*?(?:\bfrom\b|')|insert\s+(?:into|overwrite)\b|update\s+\S+(?:\s+\S+){0,2}\s+set\b|delete\s+from\b|merge\s+into\b` +
+var statement = lazy.Regexp(`(?is)\b(?:select\b.*?(?:\bfrom\b|')|insert\s+(?:into|overwrite)\b|update\s+\S+(?:\s+\S+){0,2}\s+set\b|delete\s+from\b|merge\s+into\b` +
 	`|with\s+\S+\s+as\s*\(|(?:create|alter)\s+(?:\w+\s+){0,3}(?:table|view)\b|(?:call|exec|execute)\s+[\w.]+\s*[('@]|values\s*\(|case\s+when\b` +
 	`|where\s+\S+\s*(?:[=<>!]|i?like\b|in\s*\(|between\b))`)
 
@@ -33,7 +34,7 @@ func sqlStart(text string) int {
 	return -1
 }
 
-var dollarQuote = regexp.MustCompile(`^\$(?:[A-Za-z_]\w*)?\$`)
+var dollarQuote = lazy.Regexp(`^\$(?:[A-Za-z_]\w*)?\$`)
 
 func isWordByte(c byte) bool {
 	return c == '_' || c >= 0x80 || c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9'

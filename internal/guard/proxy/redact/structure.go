@@ -2,11 +2,11 @@ package redact
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // This file has the allow-list. A value passes only if its name, its place and its form all
@@ -44,9 +44,9 @@ var (
 		mlFeature mlFeatureTable mlPrimaryKey mlModel mlModelGroup tag glossaryTerm glossaryNode domain structuredProperty ownershipType`)
 	otherTypes = fields(`query document assertion incident corpGroup`)
 
-	constant   = regexp.MustCompile(`^[A-Z][A-Z_]{0,39}$`)
-	memberName = regexp.MustCompile(`^[a-z_][A-Za-z0-9_]{0,63}$`)
-	columnName = regexp.MustCompile(`^[\pL_][\pL\pN_.$]{0,127}$`)
+	constant   = lazy.Regexp(`^[A-Z][A-Z_]{0,39}$`)
+	memberName = lazy.Regexp(`^[a-z_][A-Za-z0-9_]{0,63}$`)
+	columnName = lazy.Regexp(`^[\pL_][\pL\pN_.$]{0,127}$`)
 )
 
 // A place is where a value stands in a reply.
