@@ -92,12 +92,24 @@ func (p *Proxy) judge(ctx context.Context, call *gate.Call, m *wire.Message) (*g
 	if parent := traceparent(m); parent != "" {
 		basis.Trace, basis.Span = parent[3:35], parent[36:52]
 	}
-	earlier, err := p.heldBases(ctx, *call)
-	if err != nil {
-		return nil, err
+	call.Bases = []gate.Basis{basis}
+	j, err := p.Gate.JudgeCall(ctx, *call)
+	if err != nil || !needsBases(j) {
+		return j, err
 	}
-	call.Bases = append([]gate.Basis{basis}, earlier...)
+	earlier, err := p.heldBases(ctx, *call)
+	if err != nil || earlier == nil {
+		return j, err
+	}
+	call.Bases = append(call.Bases, earlier...)
 	return p.Gate.JudgeCall(ctx, *call)
+}
+
+// needsBases reports whether what a call rests on can change its verdict, or is to be kept
+// with its plan. For most reads it cannot, which spares them a look into the ledger.
+func needsBases(j *gate.Judgement) bool {
+	_, askedForRecalls := gate.Get[string](j.Request.Facts, "recall.state")
+	return askedForRecalls || j.Trouble != nil || j.Decision.Verdict.Blocks()
 }
 
 // A verdict is a judgement with what came of it.

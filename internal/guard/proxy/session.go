@@ -52,8 +52,10 @@ type session struct {
 	server wire.Server
 	// aside takes what the server says outside any exchange.
 	aside sink
-	ended context.Context
-	end   context.CancelCauseFunc
+	// workers do what may wait for the catalog, so that reading goes on.
+	workers *workers
+	ended   context.Context
+	end     context.CancelCauseFunc
 
 	mu sync.Mutex
 	// Each side has ids of its own: pending are the client's, and asked the server's.
@@ -62,12 +64,11 @@ type session struct {
 	// changed is closed and replaced whenever an exchange ends.
 	changed chan struct{}
 	// failed is set if the server's end left a request unanswered.
-	failed, closed bool
-	working        sync.WaitGroup
+	failed bool
 }
 
 func newSession(log *slog.Logger, aside sink) *session {
-	s := &session{log: log, aside: aside, pending: map[string]*exchange{}, asked: map[string]bool{}, changed: make(chan struct{})}
+	s := &session{log: log, aside: aside, pending: map[string]*exchange{}, asked: map[string]bool{}, changed: make(chan struct{}), workers: newWorkers()}
 	s.ended, s.end = context.WithCancelCause(context.Background())
 	return s
 }
@@ -82,19 +83,7 @@ func (p *Proxy) open(token string, aside sink) (s *session, err error) {
 
 func (s *session) close() {
 	s.server.Close()
-	s.mu.Lock()
-	s.closed = true
-	s.mu.Unlock()
-	s.working.Wait()
-}
-
-// work does what may wait for the catalog, so that reading goes on.
-func (s *session) work(do func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.closed {
-		s.working.Go(do)
-	}
+	s.workers.close()
 }
 
 // refusalOf answers a fault. It leaves out an id that is in flight, or the client
@@ -115,7 +104,7 @@ func (s *session) handle(m *wire.Message, reply sink) *wire.Fault {
 	case m.IsRequest():
 		x, fault := s.begin(m, reply, false)
 		if fault == nil && m.Method == wire.CallTool {
-			s.work(func() { s.call(x) })
+			s.workers.do(func() { s.call(x) })
 		} else if fault == nil {
 			s.forward(x, s.proxy.guardOf(m))
 		}
@@ -275,7 +264,7 @@ func (s *session) Receive(m *wire.Message) {
 	if x.own || !g.active {
 		s.finish(x, m)
 	} else {
-		s.work(func() { s.finish(x, s.proxy.scrub(g, m)) })
+		s.workers.do(func() { s.finish(x, s.proxy.scrub(g, m)) })
 	}
 }
 

@@ -82,6 +82,10 @@ func (h HeadFile) read() (receipt.Checkpoint, error) {
 
 // CheckSize fails with [ErrBehind] if a log of this size is shorter than the head.
 func (h HeadFile) CheckSize(size int64) error {
+	// The lock only keeps a reader from a write that is half done, so a head that passes needs none.
+	if head, err := h.read(); err == nil && head.Size <= size {
+		return nil
+	}
 	head, err := h.Read()
 	if err != nil {
 		return err
@@ -185,6 +189,10 @@ func (h HeadFile) overwrite(signed []byte) error {
 	}
 	defer file.Close()
 	if _, err := file.Write(signed); err != nil {
+		return err
+	}
+	// A head is seldom shorter than the last, and to truncate costs more than to write.
+	if info, err := file.Stat(); err != nil || info.Size() == int64(len(signed)) {
 		return err
 	}
 	return file.Truncate(int64(len(signed)))
