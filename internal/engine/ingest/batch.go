@@ -35,6 +35,8 @@ type waitingTrace struct {
 	// Since is when the oldest fact came that has not been looked at, and Latest
 	// when the newest of all did.
 	Since, Latest time.Time
+	// claimedSince is Since before the sealer changed it.
+	claimedSince time.Time
 
 	// State is for the sealer to change, and stored is what the ledger has.
 	State, stored traceState
@@ -146,7 +148,7 @@ func (b *claim) readReminders(byID map[ledger.TraceID]*waitingTrace) (contested 
 		t := byID[ledger.TraceID(trace)]
 		t.reminders = append(t.reminders, id)
 		if len(t.reminders) == 1 || since < t.Since.UnixMicro() {
-			t.Since = time.UnixMicro(since)
+			t.Since, t.claimedSince = time.UnixMicro(since), time.UnixMicro(since)
 		}
 		t.arrived(latest)
 		delete(unlocked, id)
@@ -201,6 +203,10 @@ func (b *claim) Commit(ctx context.Context, signer ledger.HeadSigner, now time.T
 			order = append(order, t.ID)
 		}
 	}
+	// Only what depends on the log is left for when its lock is held.
+	if err := b.dropReminders(); err != nil {
+		return err
+	}
 	if len(order) == 0 {
 		if err := b.settle(nil, now); err != nil {
 			return err
@@ -225,26 +231,38 @@ func (b *claim) Commit(ctx context.Context, signer ledger.HeadSigner, now time.T
 	})
 }
 
-func (b *claim) settle(overtaken map[ledger.TraceID]bool, now time.Time) error {
-	var done, again, refusals, parts []any
+func (b *claim) dropReminders() error {
+	var done []any
 	for _, t := range b.Traces {
+		done = append(done, t.reminders...)
+	}
+	return b.tx.ExecIn(`DELETE FROM queue WHERE id IN (*)`, done)
+}
+
+// settle follows dropReminders, and gives a new one to each trace that is due again.
+func (b *claim) settle(overtaken map[ledger.TraceID]bool, now time.Time) error {
+	var again, refusals, parts []any
+	remind := func(t *waitingTrace, due time.Time) {
+		again = append(again, t.ID[:], t.Since.UnixMicro(), t.Latest.UnixMicro(), due.UnixMicro())
+	}
+	for _, t := range b.Traces {
+		if overtaken[t.ID] {
+			t.Since = t.claimedSince
+			remind(t, now)
+		}
 		if overtaken[t.ID] || t.reminders == nil {
 			crashes := t.State.crashes
 			t.State, t.reminders = t.stored, nil
 			t.State.crashes = crashes
 			continue
 		}
-		done = append(done, t.reminders...)
 		parts = append(parts, t.Part...)
 		if !t.Again.IsZero() {
-			again = append(again, t.ID[:], t.Since.UnixMicro(), t.Latest.UnixMicro(), t.Again.UnixMicro())
+			remind(t, t.Again)
 		}
 		for _, r := range t.Refusals {
 			refusals = append(refusals, r.Trace[:], r.Span[:], db.Text(r.Reason), r.At.UnixMicro())
 		}
-	}
-	if err := b.tx.ExecIn(`DELETE FROM queue WHERE id IN (*)`, done); err != nil {
-		return err
 	}
 	if err := b.tx.ExecIn(`DELETE FROM facts WHERE id IN (*)`, parts); err != nil {
 		return err

@@ -71,7 +71,7 @@ func (t storedTable) copyRows(from, to Session, progress func(int)) error {
 			}
 			values = append(values, value)
 		}
-		if size < copyBytes && len(values) < MaxBatch*len(row) {
+		if size < copyBytes && len(values) < copyRows*len(row) {
 			return nil
 		}
 		return flush()
@@ -167,6 +167,13 @@ func fillTarget(tables []storedTable, from, to Session, progress func(int)) erro
 			return fmt.Errorf("%w: its table %s has rows; move into a new database, or add receipts to this one with export and import", ErrNotEmpty, t.name)
 		}
 	}
+	var size int64
+	if _, err := from.Row(`SELECT size FROM log_head`, nil, &size); err != nil {
+		return err
+	}
+	if _, err := extendPartitions(to, size+partitionLead); err != nil {
+		return err
+	}
 	if err := copyTables(tables, from, to, progress); err != nil {
 		return err
 	}
@@ -209,5 +216,5 @@ func refuseWrites(sqlite Session, tables []storedTable) error {
 	return nil
 }
 
-// copyBytes bounds the rows that a copy holds in memory.
-const copyBytes = 8 << 20
+// These bound what a copy holds in memory.
+const copyRows, copyBytes = 2048, 8 << 20

@@ -8,10 +8,15 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 )
 
 // A DB is safe for concurrent use.
 type DB struct {
+	// LogLockHeld is for how many nanoseconds this process's commits have held the lock on the log.
+	LogLockHeld atomic.Int64
+
 	// SQLite has one writer at a time, so it gets a pool of one beside the readers.
 	reader, writer *sql.DB
 	dialect        *dialect
@@ -19,6 +24,10 @@ type DB struct {
 	path string
 	// locks is nil for SQLite.
 	locks *advisoryLocks
+	// partitions is nil until they have been read. tending is held while they are.
+	partitions   atomic.Pointer[partitions]
+	tending      sync.Mutex
+	sqliteMemory atomic.Int64
 }
 
 // ForUpdate returns what follows a SELECT that locks its rows.

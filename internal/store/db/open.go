@@ -19,7 +19,8 @@ import (
 	engine "modernc.org/sqlite"
 )
 
-// Migrations are numbered by their order, and never change once released.
+// Migrations are numbered by their order, and never change once released. SQLite
+// passes over those named *.postgres.sql.
 //
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -38,10 +39,10 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 		return nil, fmt.Errorf("cannot create the ledger: %w", err)
 	}
 	d := &DB{dialect: sqlite, path: path}
-	if d.reader, err = openSQLitePool(path, 8, url.Values{"_pragma": {"query_only(1)"}}); err != nil {
+	if d.reader, err = d.openSQLitePool(8, url.Values{"_pragma": {"query_only(1)"}}); err != nil {
 		return nil, err
 	}
-	d.writer, err = openSQLitePool(path, 1, url.Values{"_txlock": {"immediate"}, "_pragma": {
+	d.writer, err = d.openSQLitePool(1, url.Values{"_txlock": {"immediate"}, "_pragma": {
 		"synchronous(FULL)", "fullfsync(1)", "cache_size(-16000)", "temp_store(MEMORY)",
 		"wal_autocheckpoint(8000)", "journal_size_limit(67108864)",
 	}})
@@ -52,14 +53,14 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	return d.migrated(ctx, path)
 }
 
-func openSQLitePool(path string, connections int, options url.Values) (*sql.DB, error) {
+func (d *DB) openSQLitePool(connections int, options url.Values) (*sql.DB, error) {
 	options.Add("_pragma", "busy_timeout(30000)")
-	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options.Encode()}
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(d.path), "/"), RawQuery: options.Encode()}
 	connector, err := engine.NewConnector(name.String())
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the ledger in %s: %w", path, err)
+		return nil, fmt.Errorf("cannot open the ledger in %s: %w", d.path, err)
 	}
-	db := sql.OpenDB(sqliteConnector{connector})
+	db := sql.OpenDB(meteredConnector{sqliteConnector{connector}, &d.sqliteMemory})
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	return db, nil
@@ -106,7 +107,7 @@ func OpenPostgres(ctx context.Context, currentURL func() (string, error)) (*DB, 
 		}
 		return pgx.ConnectConfig(ctx, next)
 	}
-	db := stdlib.OpenDB(*config, stdlib.OptionBeforeConnect(refresh))
+	db := sql.OpenDB(postgresConnector{stdlib.GetConnector(*config, stdlib.OptionBeforeConnect(refresh))})
 	db.SetMaxOpenConns(12)
 	db.SetMaxIdleConns(12)
 	d := &DB{dialect: postgres, reader: db, writer: db, locks: newAdvisoryLocks(connect)}
@@ -152,6 +153,9 @@ func (d *DB) migrate(ctx context.Context) error {
 	var steps []*goose.Migration
 	for i, file := range files {
 		steps = append(steps, goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+			if d.dialect != postgres && strings.HasSuffix(file, ".postgres.sql") {
+				return nil
+			}
 			script, err := migrations.ReadFile(file)
 			if err != nil {
 				return err

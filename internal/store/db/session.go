@@ -90,10 +90,16 @@ func (s Session) ExecIn(statement string, keys []any) error {
 }
 
 // Insert adds rows, given one value after another. The statement has "(*)" in
-// place of its values, after its list of columns.
+// place of its values, after its list of columns. If it ends there, PostgreSQL takes
+// many rows by COPY.
 func (s Session) Insert(statement string, values []any) error {
 	head, _, _ := strings.Cut(statement, "(*)")
 	width := strings.Count(head, ",") + 1
+	if s.dialect == postgres && len(values) >= minCopy*width {
+		if rows := asBulkInsert(statement, values); rows != nil {
+			return s.Exec(statement, rows)
+		}
+	}
 	for len(values) > 0 {
 		rows := 1 << (bits.Len(uint(min(len(values)/width, MaxBatch))) - 1)
 		list := strings.Repeat(","+Placeholders(width), rows)[1:]

@@ -82,8 +82,10 @@ func (l *Ledger) Commit(tx *db.Tx, signer HeadSigner, do func(*Tx) error) error 
 	if err := tx.Commit(); err != nil {
 		return err
 	}
+	l.LogLockHeld.Add(int64(time.Since(s.locked)))
 	s.committed()
 	s.signCommitted()
+	_ = l.TendPartitions(s.head.size) // The next commit tries again, and one that needs a partition says why it has none.
 	return nil
 }
 
@@ -91,13 +93,14 @@ func (l *Ledger) Commit(tx *db.Tx, signer HeadSigner, do func(*Tx) error) error 
 func (s *Tx) Append(entries ...*Entry) (added int, err error) {
 	known := make(map[string]bool, len(entries))
 	var id []byte
-	err = s.EachIn(`SELECT id FROM receipts WHERE id IN (*)`, db.Keys(entries, func(e *Entry) any { return rawID(e.receipt.ID()) }),
+	err = s.EachIn(`SELECT id FROM `+s.ReceiptKeys()+` WHERE id IN (*)`, db.Keys(entries, func(e *Entry) any { return rawID(e.receipt.ID()) }),
 		func() error { known[formatID(id)] = true; return nil }, &id)
 	if err != nil {
 		return 0, err
 	}
 	var ids []string
-	var rows, terms, void []any
+	var rows, void []any
+	index := postings{}
 	now := time.Now().UnixMicro()
 	for _, e := range entries {
 		if known[e.receipt.ID()] {
@@ -109,22 +112,22 @@ func (s *Tx) Append(entries ...*Entry) (added int, err error) {
 		ids = append(ids, e.receipt.ID())
 		rows = append(rows, seq, rawID(e.receipt.ID()), db.Unhex(header.TraceID), db.Unhex(header.SpanID), header.Kind,
 			header.Started.UnixMicro(), now, e.Token, e.Fingerprint, e.receipt.Bytes())
-		for _, t := range e.terms {
-			terms = append(terms, int(t.kind), t.text, seq)
-			if e.Imported && t.kind == termReplaces {
-				void = append(void, seq)
-			}
+		index.add(e.terms, seq)
+		if e.Imported && slices.Contains(e.terms, term{termReplaces, anyTerm}) {
+			void = append(void, seq)
 		}
 	}
 	if len(ids) == 0 {
 		return 0, nil
 	}
+	if err := s.ledger.MakeRoom(s.Session, s.head.size+int64(len(ids))); err != nil {
+		return 0, err
+	}
 	err = s.Insert(`INSERT INTO receipts (seq, id, trace_id, span_id, kind, started, recorded, token, fingerprint, body) VALUES (*)`, rows)
 	if err != nil {
 		return len(ids), err
 	}
-	err = s.Insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, terms)
-	if err != nil {
+	if err := index.store(s.Session); err != nil {
 		return len(ids), err
 	}
 	if err := s.Insert(`INSERT INTO void_links (seq) VALUES (*) ON CONFLICT DO NOTHING`, void); err != nil {
@@ -156,10 +159,15 @@ func ReadHistory(s db.Session, traces []TraceID) (*History, error) {
 		return nil, err
 	}
 	h := &History{size: current.size, Runs: map[TraceID][]SealedRun{}}
+	// Most traces are new, and this finds that out without a visit to each partition.
+	seqs, err := locate(s, "trace_id", db.Keys(traces, traceKey))
+	if err != nil {
+		return nil, err
+	}
 	var ids []string
 	var trace, span, id, fingerprint []byte
-	err = s.EachIn(`SELECT trace_id, span_id, id, fingerprint FROM receipts WHERE kind = 'run' AND trace_id IN (*) ORDER BY seq`,
-		db.Keys(traces, traceKey), func() error {
+	err = s.EachIn(`SELECT trace_id, span_id, id, fingerprint FROM receipts WHERE kind = 'run' AND seq IN (*) ORDER BY seq`,
+		seqs, func() error {
 			run := SealedRun{ID: formatID(id), Fingerprint: fingerprint}
 			copy(run.SpanID[:], span)
 			h.Runs[TraceID(trace)] = append(h.Runs[TraceID(trace)], run)
@@ -183,7 +191,7 @@ func (s *Tx) AppendRuns(h *History, entries map[TraceID][]*Entry, order []TraceI
 	if s.head.size != h.size {
 		var trace []byte
 		var seq int64
-		err := s.EachIn(`SELECT trace_id, seq FROM receipts WHERE trace_id IN (*)`, db.Keys(order, traceKey), func() error {
+		err := s.EachIn(`SELECT trace_id, seq FROM `+s.ReceiptKeys()+` WHERE trace_id IN (*)`, db.Keys(order, traceKey), func() error {
 			if seq >= h.size {
 				overtaken[TraceID(trace)] = true
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/rfc6962"
@@ -114,6 +115,8 @@ type Tx struct {
 	head   head
 	// extended is set once the head has been replaced.
 	extended bool
+	// locked is when it became the sequencer.
+	locked time.Time
 }
 
 func (l *Ledger) sequence(tx db.Session, signer HeadSigner) (*Tx, error) {
@@ -121,6 +124,7 @@ func (l *Ledger) sequence(tx db.Session, signer HeadSigner) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
+	s := &Tx{ledger: l, Session: tx, signer: signer, head: h, locked: time.Now()}
 	l.mu.Lock()
 	trusted := l.trusted
 	l.mu.Unlock()
@@ -130,7 +134,6 @@ func (l *Ledger) sequence(tx db.Session, signer HeadSigner) (*Tx, error) {
 	case h.size != trusted.size || h.checkpoint != trusted.checkpoint || h.tag != trusted.tag || !bytes.Equal(h.frontier, trusted.frontier):
 		err = h.check(signer)
 	}
-	s := &Tx{ledger: l, Session: tx, signer: signer, head: h}
 	if err != nil || l.Memory == nil {
 		return s, err
 	}

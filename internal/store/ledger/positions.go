@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"math/bits"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
@@ -55,15 +56,12 @@ func (s *PositionSet) All() iter.Seq[int64] {
 
 // PositionsOf returns the position of each of the whole ids that is below a size.
 func (l *Ledger) PositionsOf(ctx context.Context, size int64, ids ...string) (map[string]int64, error) {
-	found := make(map[string]int64, len(ids))
 	var id []byte
 	var seq int64
-	err := l.Read(ctx).EachIn(`SELECT id, seq FROM receipts WHERE id IN (*)`, db.Keys(ids, func(id string) any { return rawID(id) }), func() error {
-		if seq >= 0 && seq < size {
-			found[formatID(id)] = seq
-		}
-		return nil
-	}, &id, &seq)
+	found, err := lookUp(l.Read(ctx), `r.id, r.seq`, ids, func(query string, keys []any, found map[string]int64) error {
+		return l.Read(ctx).Each(query, keys, func() error { found[formatID(id)] = seq; return nil }, &id, &seq)
+	})
+	maps.DeleteFunc(found, func(_ string, seq int64) bool { return seq < 0 || seq >= size })
 	return found, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"strconv"
+	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -71,13 +72,27 @@ func rebuildIndex(tx db.Session, log iter.Seq2[*Record, error]) error {
 	if err := tx.Exec(`DELETE FROM terms`); err != nil {
 		return err
 	}
-	return EachParsed(log, func(seq int64, r *receipt.Receipt) error {
-		var values []any
-		for _, row := range IndexRowsOf(r, seq) {
-			values = append(values, row.Kind, row.Term, row.Seq)
+	const batchRows = 1 << 15
+	index, rows := postings{}, 0
+	err := EachParsed(log, func(seq int64, r *receipt.Receipt) error {
+		terms := indexedTerms(r)
+		// A term that is a part of the receipt's text would keep all of that in memory.
+		for i := range terms {
+			terms[i].text = strings.Clone(terms[i].text)
 		}
-		return tx.Insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, values)
+		index.add(terms, seq)
+		rows += len(terms)
+		if rows < batchRows {
+			return nil
+		}
+		full := index
+		index, rows = postings{}, 0
+		return full.store(tx)
 	})
+	if err != nil {
+		return err
+	}
+	return index.store(tx)
 }
 
 // Nodes is the projection that holds the upper hashes of the log's tree.

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -133,8 +134,38 @@ func termsOf(r *receipt.Receipt) []term {
 	if header.Kind == dbom.KindRun {
 		addRunTerms(run, add)
 	}
-	slices.SortFunc(terms, func(a, b term) int { return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.text, b.text)) })
+	slices.SortFunc(terms, compareTerms)
 	return slices.Compact(terms)
+}
+
+func compareTerms(a, b term) int {
+	return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.text, b.text))
+}
+
+// postings are rows for the index: the positions of the receipts that have each term.
+type postings map[term][]any
+
+func (p postings) add(terms []term, seq int64) {
+	position := any(seq)
+	for _, t := range terms {
+		p[t] = append(p[t], position)
+	}
+}
+
+// store inserts the rows in the order of the index, so that most go to the page of the one before.
+func (p postings) store(tx db.Session) error {
+	rows := 0
+	for _, positions := range p {
+		rows += len(positions)
+	}
+	values := make([]any, 0, 3*rows)
+	for _, t := range slices.SortedFunc(maps.Keys(p), compareTerms) {
+		kind, text := any(int64(t.kind)), any(t.text)
+		for _, position := range p[t] {
+			values = append(values, kind, text, position)
+		}
+	}
+	return tx.Insert(`INSERT INTO terms (kind, term, seq) VALUES (*)`, values)
 }
 
 func addRunTerms(run *usage.Run, add func(termKind, ...string)) {
