@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/packed"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
@@ -28,6 +29,8 @@ func traceKey(id TraceID) any { return id[:] }
 type Entry struct {
 	receipt *receipt.Receipt
 	terms   []term
+	// stored is the body of its row, packed here so that no lock is held meanwhile.
+	stored []byte
 	// Fingerprint identifies a run by its spans, and Token says who sent them.
 	Fingerprint []byte
 	Token       string
@@ -44,7 +47,7 @@ func NewEntry(result verify.Result) (*Entry, error) {
 	if result.Receipt == nil {
 		return nil, errors.New("the verdict carries no receipt")
 	}
-	return &Entry{receipt: result.Receipt, terms: indexedTerms(result.Receipt)}, nil
+	return &Entry{receipt: result.Receipt, terms: indexedTerms(result.Receipt), stored: packed.Pack(result.Receipt.Bytes())}, nil
 }
 
 // Receipt returns the entry's receipt.
@@ -108,7 +111,7 @@ func (s *Tx) Append(entries ...*Entry) (added int, err error) {
 		header := e.receipt.Header()
 		ids = append(ids, e.receipt.ID())
 		rows = append(rows, seq, rawID(e.receipt.ID()), db.Unhex(header.TraceID), db.Unhex(header.SpanID), header.Kind,
-			header.Started.UnixMicro(), now, e.Token, e.Fingerprint, e.receipt.Bytes())
+			header.Started.UnixMicro(), now, e.Token, e.Fingerprint, e.stored)
 		for _, t := range e.terms {
 			terms = append(terms, int(t.kind), t.text, seq)
 			if e.Imported && t.kind == termReplaces {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/packed"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -44,9 +45,11 @@ func (l *Ledger) StoredHead(ctx context.Context) (*StoredHead, error) {
 
 // A StoredRow is a receipt's row, with the columns that are derived from it.
 type StoredRow struct {
-	Seq  int64
-	ID   string
-	Body []byte
+	Seq int64
+	ID  string
+	// Body is the receipt's JSON. It is nil if Damage says why it cannot be unpacked.
+	Body   []byte
+	Damage error
 
 	trace, span []byte
 	kind        string
@@ -64,6 +67,7 @@ func (l *Ledger) StoredRows(ctx context.Context, from, before int64) (page []*St
 		[]any{from, before, pageRows}, func() error {
 			row := next
 			row.ID, page = formatID(id), append(page, &row)
+			row.Body, row.Damage = packed.Unpack(next.Body)
 			left -= len(row.Body)
 			if left < 0 {
 				return errPageFull

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/packed"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -32,10 +33,14 @@ type Pruning struct {
 // Prune withholds the items of receipts and forgets their index rows. In the same
 // transaction it appends the receipt that says so, and calls also.
 func (l *Ledger) Prune(ctx context.Context, signer HeadSigner, prunings []Pruning, record *Entry, also func(db.Session) error) error {
+	bodies := make([][]byte, len(prunings))
+	for i, p := range prunings {
+		bodies[i] = packed.Pack(p.Pruned.Bytes())
+	}
 	return l.Update(ctx, signer, func(tx *Tx) error {
 		return tx.Erasing(func() error {
-			for _, p := range prunings {
-				if err := withholdItems(tx.Session, p); err != nil {
+			for i, p := range prunings {
+				if err := withholdItems(tx.Session, p, bodies[i]); err != nil {
 					return err
 				}
 			}
@@ -47,8 +52,8 @@ func (l *Ledger) Prune(ctx context.Context, signer HeadSigner, prunings []Prunin
 	})
 }
 
-func withholdItems(tx db.Session, p Pruning) error {
-	changed, err := tx.Count(`UPDATE receipts SET body = ? WHERE seq = ? AND id = ?`, p.Pruned.Bytes(), p.Seq, rawID(p.Pruned.ID()))
+func withholdItems(tx db.Session, p Pruning, body []byte) error {
+	changed, err := tx.Count(`UPDATE receipts SET body = ? WHERE seq = ? AND id = ?`, body, p.Seq, rawID(p.Pruned.ID()))
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
+	"github.com/counterfoil-dev/counterfoil/internal/store/packed"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -21,7 +23,8 @@ type Record struct {
 	Recorded time.Time
 	// Token names the ingestion tokens that sent the run's trace.
 	Token string
-	Body  []byte
+	// Body is the receipt's JSON, exactly as it was signed.
+	Body []byte
 }
 
 // Parse reads the record's receipt. Its signatures were checked on the way in.
@@ -31,9 +34,13 @@ func (r *Record) Parse() (*receipt.Receipt, error) {
 		err = errors.New("it holds another receipt")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the row of %s at position %d is damaged: %w; run counterfoil doctor", r.ID, r.Seq, err)
+		return nil, errDamaged(r.ID, r.Seq, err)
 	}
 	return parsed, nil
+}
+
+func errDamaged(id string, seq int64, cause error) error {
+	return fmt.Errorf("the row of %s at position %d is damaged: %w; run counterfoil doctor", id, seq, cause)
 }
 
 // StartedBy returns the latest time at which the receipt's run can have started.
@@ -98,22 +105,44 @@ func records(s db.Session, f Filter) iter.Seq2[*Record, error] {
 	}
 }
 
+// A recordRow is what [recordColumns] are scanned into.
+type recordRow struct {
+	seq, recorded int64
+	id, body      []byte
+	token         string
+}
+
+func (row *recordRow) columns() []any {
+	return []any{&row.seq, &row.id, &row.recorded, &row.token, &row.body}
+}
+
+func (row *recordRow) record() (*Record, error) {
+	json, err := packed.Unpack(row.body)
+	if err != nil {
+		return nil, errDamaged(formatID(row.id), row.seq, err)
+	}
+	return row.with(json), nil
+}
+
+func (row *recordRow) with(json []byte) *Record {
+	return &Record{Seq: row.seq, ID: formatID(row.id), Recorded: time.UnixMicro(row.recorded).UTC(), Token: row.token, Body: json}
+}
+
 func readRecords(s db.Session, query string, args []any, maxBytes int) ([]*Record, error) {
 	var page []*Record
-	var next Record
-	var id []byte
-	var recorded int64
+	var row recordRow
 	err := s.Each(query, args, func() error {
-		record := next
-		record.ID = formatID(id)
-		record.Recorded = time.UnixMicro(recorded).UTC()
-		page = append(page, &record)
+		record, err := row.record()
+		if err != nil {
+			return err
+		}
+		page = append(page, record)
 		maxBytes -= len(record.Body)
 		if maxBytes < 0 {
 			return errPageFull
 		}
 		return nil
-	}, &next.Seq, &id, &recorded, &next.Token, &next.Body)
+	}, row.columns()...)
 	return page, err
 }
 
@@ -164,21 +193,46 @@ func (l *Ledger) AmendedBy(ctx context.Context, ids ...string) (map[string][]str
 func (l *Ledger) Skim(ctx context.Context, seqs []int64, head, maxBytes int) (records []*Record, err error) {
 	// Few rows at a time keep the bound close, however large they are.
 	for batch := range slices.Chunk(seqs, 16) {
-		err := db.In(`SELECT seq, id, recorded, token, CASE WHEN kind = 'run' THEN body ELSE substr(body, 1, ?) END FROM receipts WHERE seq IN (*)`,
-			PositionKeys(batch), func(query string, keys []any) error {
-				page, err := readRecords(l.Read(ctx), query, append([]any{head}, keys...), math.MaxInt)
-				slices.SortFunc(page, func(a, b *Record) int { return slices.Index(batch, a.Seq) - slices.Index(batch, b.Seq) })
-				for _, record := range page {
-					if maxBytes > 0 {
-						records = append(records, record)
-						maxBytes -= len(record.Body)
-					}
-				}
-				return err
-			})
-		if err != nil || maxBytes <= 0 {
-			return records, err
+		page, err := l.skimPage(ctx, batch, head)
+		if err != nil {
+			return nil, err
+		}
+		slices.SortFunc(page, func(a, b *Record) int { return slices.Index(batch, a.Seq) - slices.Index(batch, b.Seq) })
+		for _, record := range page {
+			if maxBytes > 0 {
+				records = append(records, record)
+				maxBytes -= len(record.Body)
+			}
+		}
+		if maxBytes <= 0 {
+			break
 		}
 	}
 	return records, nil
+}
+
+func (l *Ledger) skimPage(ctx context.Context, seqs []int64, head int) (page []*Record, err error) {
+	var row recordRow
+	var kind string
+	visit := func() error {
+		// A body that is shorter than was asked for is whole, and so can be checked.
+		if kind != dbom.KindRun && len(row.body) == head {
+			page = append(page, row.with(packed.Head(row.body, head)))
+			return nil
+		}
+		record, err := row.record()
+		if err != nil {
+			return err
+		}
+		if kind != dbom.KindRun {
+			record.Body = record.Body[:min(head, len(record.Body))]
+		}
+		page = append(page, record)
+		return nil
+	}
+	err = db.In(`SELECT seq, id, recorded, token, CASE WHEN kind = 'run' THEN body ELSE substr(body, 1, ?) END, kind FROM receipts WHERE seq IN (*)`,
+		PositionKeys(seqs), func(query string, keys []any) error {
+			return l.Read(ctx).Each(query, append([]any{head}, keys...), visit, append(row.columns(), &kind)...)
+		})
+	return page, err
 }
