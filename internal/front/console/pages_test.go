@@ -202,7 +202,7 @@ func TestAReceiptIsVerifiedAfresh(t *testing.T) {
 	if got := operator.get("/trust/checkpoint.txt").Body; got != w.OK(t, "checkpoint") {
 		t.Errorf("the checkpoint is %q", got)
 	}
-	w.Exec(t, `UPDATE receipts SET body = CAST(replace(CAST(body AS TEXT), 'pricing', 'pricinG') AS BLOB) WHERE seq = 0`)
+	w.Exec(t, `UPDATE receipts SET body = ? WHERE seq = 0`, []byte(strings.ReplaceAll(w.OK(t, "show", "--json", run), "pricing", "pricinG")))
 	want(t, operator.get(pageOf(run)), http.StatusOK, "This receipt is invalid", "id-mismatch")
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/counterfoil-dev/counterfoil/internal/store/packed"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -273,6 +274,8 @@ func (s *Server) Receipts(t testing.TB, n int) []*receipt.Receipt {
 	for rows.Next() {
 		var body []byte
 		require.NoError(t, rows.Scan(&body))
+		body, err := packed.Unpack(body)
+		require.NoError(t, err)
 		parsed, err := receipt.Parse(body)
 		require.NoError(t, err)
 		receipts = append(receipts, parsed)
