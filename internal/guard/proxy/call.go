@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
@@ -92,12 +92,24 @@ func (p *Proxy) judge(ctx context.Context, call *gate.Call, m *wire.Message) (*g
 	if parent := traceparent(m); parent != "" {
 		basis.Trace, basis.Span = parent[3:35], parent[36:52]
 	}
-	earlier, err := p.heldBases(ctx, *call)
-	if err != nil {
-		return nil, err
+	call.Bases = []gate.Basis{basis}
+	j, err := p.Gate.JudgeCall(ctx, *call)
+	if err != nil || !needsBases(j) {
+		return j, err
 	}
-	call.Bases = append([]gate.Basis{basis}, earlier...)
+	earlier, err := p.heldBases(ctx, *call)
+	if err != nil || earlier == nil {
+		return j, err
+	}
+	call.Bases = append(call.Bases, earlier...)
 	return p.Gate.JudgeCall(ctx, *call)
+}
+
+// needsBases reports whether what a call rests on can change its verdict, or is to be kept
+// with its plan. For most reads it cannot, which spares them a look into the ledger.
+func needsBases(j *gate.Judgement) bool {
+	_, askedForRecalls := gate.Get[string](j.Request.Facts, "recall.state")
+	return askedForRecalls || j.Trouble != nil || j.Decision.Verdict.Blocks()
 }
 
 // A verdict is a judgement with what came of it.
@@ -136,7 +148,7 @@ func (s *session) record(ctx context.Context, call gate.Call, v *verdict) (err e
 	return p.Outbox.enqueue(ctx, v.Judgement, details.Plan)
 }
 
-var traceContext = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+var traceContext = lazy.Regexp(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
 // traceparent returns the call's, if it has one that is valid.
 func traceparent(m *wire.Message) string {
