@@ -12,7 +12,7 @@ type index struct {
 	phrases []phrase
 	// starts says which bytes a phrase can start with.
 	starts [256]bool
-	words  map[string]byte
+	words  map[string]int
 }
 
 type phrase struct {
@@ -23,9 +23,9 @@ type phrase struct {
 }
 
 var vocabulary = sync.OnceValue(func() *index {
-	x := &index{words: map[string]byte{}}
+	x := &index{words: map[string]int{}}
 	for i, word := range words {
-		x.words[word] = byte(i)
+		x.words[word] = i
 	}
 	for i, text := range phrases {
 		x.phrases = append(x.phrases, phrase{text: []byte(text), code: codePhrase + byte(i)})

@@ -123,7 +123,7 @@ func (p *packer) writeText(text []byte) {
 		return
 	}
 	if i, ok := vocabulary().words[string(text)]; ok {
-		p.out = append(p.out, codeWord, i)
+		p.writeWord(i)
 		return
 	}
 	if len(text) <= shortTexts {
@@ -132,6 +132,14 @@ func (p *packer) writeText(text []byte) {
 		p.out = binary.AppendUvarint(append(p.out, codeText), uint64(len(text)))
 	}
 	p.out = append(p.out, text...)
+}
+
+func (p *packer) writeWord(index int) {
+	if index < 256 {
+		p.out = append(p.out, codeWord, byte(index))
+		return
+	}
+	p.out = append(p.out, codeLaterWord, byte(index-256))
 }
 
 func (p *packer) writeTime(nanos int64) {

@@ -37,6 +37,8 @@ const (
 	codeWord = 0x29
 	// codeRepeat is followed by a varint: how many values have been added since the one to repeat.
 	codeRepeat = 0x2A
+	// codeLaterWord is codeWord for the words from the index 256 on.
+	codeLaterWord = 0x2B
 	// codeNearRepeat and the next 63 are codeRepeat for 0 to 63.
 	codeNearRepeat = 0x30
 	// codePhrase and those after it stand for phrases.

@@ -128,7 +128,9 @@ func (u *unpacker) readValue(code byte) {
 	case code < codeWord:
 		u.readTime(timeUnits[code-codeTime])
 	case code == codeWord:
-		u.readWord()
+		u.readWord(words[:256])
+	case code == codeLaterWord:
+		u.readWord(words[256:])
 	default:
 		u.fail(errCode)
 	}
@@ -145,13 +147,13 @@ func (u *unpacker) readTime(unit int64) {
 	u.out = appendTime(u.out, u.lastTime)
 }
 
-func (u *unpacker) readWord() {
+func (u *unpacker) readWord(among []string) {
 	index := u.take(1)
-	if u.err != nil || int(index[0]) >= len(words) {
+	if u.err != nil || int(index[0]) >= len(among) {
 		u.fail(errCode)
 		return
 	}
-	u.out = append(u.out, words[index[0]]...)
+	u.out = append(u.out, among[index[0]]...)
 }
 
 func (u *unpacker) take(n uint64) []byte {

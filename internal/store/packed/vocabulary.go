@@ -71,4 +71,15 @@ var words = [...]string{
 	"truncated-content", "truncated-sql", "unattributed-call", "unknown-schema-url", "unknown-span", "unnamed-dependency",
 	"unreadable-spans", "unreadable-sql", "unrecorded-call", "field-removed", "field-renamed", "field-retyped", "rests-on-affected",
 	"used-field-changed", "campaign:sha256:", "change:sha256:", "dbom:sha256:", "ed25519:", "plan:sha256:", "policy:sha256:",
+	// The verdicts of gates, and the facts that they state.
+	"actor.name", "actor.rate_limit", "actor.recent_calls", "asset.column_labels", "asset.deprecated", "asset.domains",
+	"asset.environment", "asset.exists", "asset.incidents", "asset.labels", "asset.name", "asset.owners", "asset.production",
+	"asset.properties", "asset.tags", "asset.type", "asset.urn", "call.agent", "call.arguments", "call.effect", "call.listed",
+	"catalog.readable", "change.alters", "change.breaking", "change.cascade", "change.line", "change.mismatch", "change.new_type",
+	"change.old_type", "change.operation", "change.required", "change.resolution", "change.score", "change.table", "column.exists",
+	"column.labels", "column.name", "follows.chain", "follows.state", "lineage.dashboards", "lineage.direct", "lineage.nearest",
+	"lineage.production_models", "lineage.total", "recall.campaigns", "recall.causes", "recall.quarantined", "recall.state",
+	"request.effect", "request.operation", "rights.affected", "rights.class", "rights.criticality", "rights.exposure",
+	"rights.finished", "rights.lost", "rights.purposes", "rights.purposes_missing", "rights.reached", "rights.resolved",
+	"rights.restorable", "review", "warn", "high", "medium", "low", "rule-error", "unknown-fact", "true,", "false,", "[],",
 }
