@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -52,11 +53,12 @@ func TestErasingASubjectWhileServing(t *testing.T) {
 		first, idle := pcommon.TraceID{1}, pcommon.TraceID{3}
 		// A label is stored encrypted, so it is these bytes that must go.
 		secrets := map[string]string{
-			"label":     stored(t, h, `SELECT sealed FROM labels WHERE trace_id = $1`, first[:]),
-			"spans":     stored(t, h, `SELECT data FROM facts WHERE trace_id = $1`, first[:]),
-			"idle run":  stored(t, h, `SELECT data FROM facts WHERE trace_id = $1`, idle[:]),
-			"subject":   h.Keys().Commitment.Subject("ann"),
-			"arguments": "arguments of ann",
+			"label":          stored(t, h, `SELECT sealed FROM labels WHERE trace_id = $1`, first[:]),
+			"spans":          stored(t, h, `SELECT data FROM facts WHERE trace_id = $1`, first[:]),
+			"idle run":       stored(t, h, `SELECT data FROM facts WHERE trace_id = $1`, idle[:]),
+			"subject":        h.Keys().Commitment.Subject("ann"),
+			"packed subject": string(db.Unhex(h.Keys().Commitment.Subject("ann"))),
+			"arguments":      "arguments of ann",
 		}
 		checkDisk := func(want bool) {
 			for name, secret := range secrets {

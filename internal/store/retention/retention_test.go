@@ -3,7 +3,6 @@ package retention_test
 import (
 	"bytes"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -64,8 +63,8 @@ func TestPruneByAge(t *testing.T) {
 // onDisk has another process read SQLite's files, because closing one here would
 // drop this process's locks on it.
 func onDisk(h *lt.Home, text string) bool {
-	files := rt.Must(filepath.Glob(filepath.Join(h.Dir, "ledger.db*")))
-	return bytes.Contains(rt.Must(exec.Command("cat", files...).Output()), []byte(text))
+	file := h.Config.LedgerFile()
+	return bytes.Contains(rt.Must(exec.Command("cat", file, file+"-wal").Output()), []byte(text))
 }
 
 func TestFreedPagesAreZeroedWithoutARewrite(t *testing.T) {
