@@ -26,22 +26,27 @@ func TestReleasedLedgersOpenWhole(t *testing.T) {
 	}
 	for _, release := range releases {
 		dbtest.Each(t, func(t *testing.T, database string) {
-			h := restore(t, release, database)
-			checkAnswers(t, h, readText(t, filepath.Join(release, "answers.txt")))
-			h.Fails(t, 0, "the ledger agrees with its signed log", "doctor")
-			bundle := filepath.Join(t.TempDir(), "bundle.jsonl")
-			h.OK(t, "export", "--out", bundle)
-			if readText(t, bundle) != readText(t, filepath.Join(release, "bundle.jsonl")) {
-				t.Error("the export has changed")
-			}
-			h.OK(t, "verify", "--opening", filepath.Join(h.Dir, "reason.json"), bundle)
-
-			finishWhatWasOpen(t, h)
-			grown := filepath.Join(t.TempDir(), "grown.jsonl")
-			h.OK(t, "export", "--out", grown)
-			h.OK(t, "verify", "--complete", "--allow-withheld-items", "--since", filepath.Join(release, "checkpoint.txt"), grown)
+			checkWhole(t, restore(t, release, database), release)
 		})
 	}
+}
+
+// checkWhole checks that a home has all that a release left in it, and can go on from there.
+func checkWhole(t *testing.T, h *clitest.Home, release string) {
+	checkpoint := filepath.Join(release, "checkpoint.txt")
+	checkAnswers(t, h, readText(t, filepath.Join(release, "answers.txt")))
+	h.Fails(t, 0, "the ledger agrees with its signed log", "doctor", "--since", checkpoint)
+	bundle := filepath.Join(t.TempDir(), "bundle.jsonl")
+	h.OK(t, "export", "--out", bundle)
+	if readText(t, bundle) != readText(t, filepath.Join(release, "bundle.jsonl")) {
+		t.Error("the export has changed")
+	}
+	h.OK(t, "verify", "--opening", filepath.Join(h.Dir, "reason.json"), bundle)
+
+	finishWhatWasOpen(t, h)
+	grown := filepath.Join(t.TempDir(), "grown.jsonl")
+	h.OK(t, "export", "--out", grown)
+	h.OK(t, "verify", "--complete", "--allow-withheld-items", "--since", checkpoint, grown)
 }
 
 func restore(t *testing.T, release, database string) *clitest.Home {
