@@ -101,6 +101,7 @@ func commandGroups() []commandGroup {
 			{"token", tokenCommand},
 			{"publish", publishCommand},
 			{"prune", pruneCommand},
+			{"compact", compactCommand},
 			{"backup", backupCommand},
 			{"move", moveCommand},
 		}},

@@ -146,7 +146,9 @@ func (d *DB) migrate(ctx context.Context) error {
 		return err
 	}
 	if d.path != "" {
-		if _, err := d.writer.ExecContext(ctx, `PRAGMA journal_mode = WAL`); err != nil {
+		// Smaller pages leave a fifth of the receipts' table empty, and larger ones make each index row
+		// dearer to write. A file that has tables keeps its size of page.
+		if _, err := d.writer.ExecContext(ctx, `PRAGMA page_size = 8192; PRAGMA journal_mode = WAL`); err != nil {
 			return err
 		}
 	}

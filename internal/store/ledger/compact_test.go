@@ -22,7 +22,7 @@ import (
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 )
 
-func allRecords(t *testing.T, h *lt.Home) (records []*ledger.Record) {
+func allRecords(t testing.TB, h *lt.Home) (records []*ledger.Record) {
 	for record, err := range h.Ledger.Records(t.Context(), ledger.Filter{}) {
 		require.NoError(t, err)
 		records = append(records, record)
@@ -31,7 +31,7 @@ func allRecords(t *testing.T, h *lt.Home) (records []*ledger.Record) {
 }
 
 // storePlain leaves the bodies as the first release stored them.
-func storePlain(t *testing.T, h *lt.Home) []*ledger.Record {
+func storePlain(t testing.TB, h *lt.Home) []*ledger.Record {
 	records := allRecords(t, h)
 	require.NoError(t, h.Ledger.Write(t.Context(), func(tx db.Session) error {
 		for _, record := range records {

@@ -20,24 +20,19 @@ var diskReceipts = flag.Int("disk-receipts", 10_000, "size of the ledger in Benc
 // BenchmarkDisk appends runs, and weighs the whole database as that leaves it, with no
 // vacuum. Its floor is their JSON. It needs -benchtime 1x.
 func BenchmarkDisk(b *testing.B) {
-	for _, runs := range []struct {
-		name  string
-		items int
-	}{{"captured", 0}, {"long", 14}} {
-		b.Run("sqlite/"+runs.name, func(b *testing.B) {
-			weigh(b, "", runs.items, `SELECT sum(pgsize) FROM dbstat WHERE name = 'terms'`)
-		})
-		b.Run("postgres/"+runs.name, func(b *testing.B) {
-			if os.Getenv("COUNTERFOIL_TEST_DATABASE_URL") == "" {
-				b.Skip("COUNTERFOIL_TEST_DATABASE_URL is not set")
-			}
-			weigh(b, dbtest.Postgres(b), runs.items, `SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r' AND relname LIKE 'terms%'`)
-		})
-	}
+	b.Run("sqlite", func(b *testing.B) {
+		weigh(b, "", `SELECT sum(pgsize) FROM dbstat WHERE name = 'terms'`)
+	})
+	b.Run("postgres", func(b *testing.B) {
+		if os.Getenv("COUNTERFOIL_TEST_DATABASE_URL") == "" {
+			b.Skip("COUNTERFOIL_TEST_DATABASE_URL is not set")
+		}
+		weigh(b, dbtest.Postgres(b), `SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r' AND relname LIKE 'terms%'`)
+	})
 }
 
-func weigh(b *testing.B, database string, minItems int, termsQuery string) {
-	h, runs := lt.New(b, database), lt.NewCaptured(b, minItems)
+func weigh(b *testing.B, database, termsQuery string) {
+	h, runs := lt.New(b, database), lt.NewCaptured(b)
 	var json, receipts float64
 	for b.Loop() {
 		for left := *diskReceipts; left > 0; left -= 500 {
@@ -64,7 +59,7 @@ func weigh(b *testing.B, database string, minItems int, termsQuery string) {
 func BenchmarkPacking(b *testing.B) {
 	var bodies, ours, theirs [][]byte
 	var dictionary []byte
-	for i, entry := range lt.NewCaptured(b, 0).Entries(lt.New(b, ""), 520) {
+	for i, entry := range lt.NewCaptured(b).Entries(lt.New(b, ""), 520) {
 		if i < 20 {
 			dictionary = append(dictionary, entry.Receipt().Bytes()...)
 			continue
@@ -96,4 +91,26 @@ func BenchmarkPacking(b *testing.B) {
 		testenv.Beside(b, inTurn(ours, func(body []byte) []byte { return rt.Must(packed.Unpack(body)) }),
 			inTurn(theirs, func(body []byte) []byte { return rt.Must(decoder.DecodeAll(body, nil)) }))
 	})
+}
+
+// BenchmarkReading reads every tenth receipt, as a recall does. Its floor is the same from plain rows.
+func BenchmarkReading(b *testing.B) {
+	const receipts, page = 2000, 20
+	reader := func(h *lt.Home) func() {
+		next := 0
+		return func() {
+			seqs := make([]int64, page)
+			for i := range seqs {
+				seqs[i] = int64(next % receipts)
+				next += 10
+			}
+			require.Len(b, rt.Must(h.Ledger.RunsAt(b.Context(), seqs)), page)
+		}
+	}
+	compact, plain := lt.New(b, ""), lt.New(b, "")
+	for _, h := range []*lt.Home{compact, plain} {
+		rt.Must(h.Ledger.Append(b.Context(), h.Keys(), lt.NewCaptured(b).Entries(h, receipts)...))
+	}
+	storePlain(b, plain)
+	testenv.Beside(b, reader(compact), reader(plain))
 }

@@ -31,8 +31,8 @@ type capturedRun struct {
 	fingerprint []byte
 }
 
-// NewCaptured compiles the captured traces, and keeps the runs that have at least so many items.
-func NewCaptured(t testing.TB, minItems int) *Captured {
+// NewCaptured compiles the captured traces.
+func NewCaptured(t testing.TB) *Captured {
 	t.Helper()
 	h, compile := New(t, ""), []string{"compile"}
 	for _, folder := range corpus.Captured(t) {
@@ -41,9 +41,6 @@ func NewCaptured(t testing.TB, minItems int) *Captured {
 	h.OK(t, compile...)
 	c := &Captured{source: rand.NewChaCha8([32]byte{}), now: Noon}
 	rt.Must(0, ledger.EachParsed(h.Ledger.Records(t.Context(), ledger.Filter{}), func(seq int64, r *receipt.Receipt) error {
-		if r.Shown() < minItems {
-			return nil
-		}
 		run := capturedRun{doc: &dbom.Document{Header: r.Header()}}
 		for _, item := range r.Items() {
 			run.doc.Items = append(run.doc.Items, item)
