@@ -10,8 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -33,17 +31,23 @@ var (
 
 const soakTables = 200
 
+// soakWarm is the shortest soak in which caches fill early enough for growth to mean a leak.
+const soakWarm = 10 * time.Minute
+
 type soak struct {
 	*testing.B
 	hub   *datahubtest.Server
 	serve *servetest.Server
 	runs  atomic.Int64
+	// profiles is a folder with a heap profile for each sample. It outlasts the soak.
+	profiles string
+	samples  []memorySample
 }
 
 // BenchmarkSoak keeps the real server busy with all kinds of work at once. It
 // fails if memory grows, a run is lost, or the log does not audit clean.
 func BenchmarkSoak(b *testing.B) {
-	s := &soak{B: b, hub: datahubtest.New(b)}
+	s := &soak{B: b, hub: datahubtest.New(b), profiles: rt.Must(os.MkdirTemp("", "counterfoil-soak-"))}
 	for table := range soakTables {
 		s.hub.Put(soakTable(table), "schemaMetadata", soakSchema("numeric"))
 	}
@@ -53,12 +57,12 @@ func BenchmarkSoak(b *testing.B) {
 	if err := os.WriteFile(filepath.Join(home.Dir, "config.yaml"), []byte("{publish: {receipts: quarantined}, changes: {reconcile_interval: 3m}}"), 0o600); err != nil {
 		b.Fatal(err)
 	}
+	b.Setenv("GODEBUG", "memprofilerate=65536") // Go's own rate is too coarse to show a megabyte.
 	s.serve = servetest.StartIn(b, home, "--quiet-period", "1s", "--amend-window", "2m", "--run-timeout", "1m", "--audit-interval", "4m")
 	s.serve.Session(b)
 
 	ctx, cancel := context.WithTimeout(b.Context(), *soakTime)
 	defer cancel()
-	var resident, heap []int
 	var working sync.WaitGroup
 	for _, work := range []struct {
 		every time.Duration
@@ -66,10 +70,7 @@ func BenchmarkSoak(b *testing.B) {
 	}{
 		{time.Second / 5, s.sendRuns}, {time.Second, s.sendOddities}, {time.Second / 2, s.browse},
 		{15 * time.Second, s.changeSchema}, {5 * time.Second, s.useCommands},
-		{*soakTime / 180, func() {
-			resident = append(resident, s.megabytes("process_resident_memory_bytes"))
-			heap = append(heap, s.megabytes("go_memstats_next_gc_bytes"))
-		}},
+		{*soakTime / 180, s.sampleMemory},
 	} {
 		working.Go(func() {
 			for ticks := time.Tick(work.every); ctx.Err() == nil && !b.Failed(); <-ticks {
@@ -79,21 +80,8 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	working.Wait()
 
-	s.wantFlat("resident", resident)
-	// The goal follows the live heap, and leaves out SQLite's page caches.
-	s.wantFlat("Go's heap goal", heap)
+	s.reportMemory()
 	s.audit()
-}
-
-func (s *soak) wantFlat(what string, samples []int) {
-	var medians []int
-	for sixth := range slices.Chunk(samples, (len(samples)+5)/6) {
-		medians = append(medians, slices.Sorted(slices.Values(sixth))[len(sixth)/2])
-	}
-	s.Logf("%s in MB, the median of each sixth: %v; the most: %d", what, medians, slices.Max(samples))
-	if warm, last := medians[1], medians[len(medians)-1]; last > warm*5/4 {
-		s.Errorf("%s grew from %d to %d MB", what, warm, last)
-	}
 }
 
 func soakTable(n int) string {
@@ -174,11 +162,6 @@ func (s *soak) changeSchema() {
 func (s *soak) useCommands() {
 	s.serve.Home.Fails(s, 1, "REVIEW", "gate", "call", "update_description", "--args", fmt.Sprintf(`{"entity_urn":%q}`, soakTable(rand.N(soakTables))))
 	s.serve.Home.OK(s, "list")
-}
-
-func (s *soak) megabytes(metric string) int {
-	bytes := regexp.MustCompile(`(?m)^` + metric + ` (.*)`).FindStringSubmatch(s.serve.Get(s, "/metrics").Body)[1]
-	return int(rt.Must(strconv.ParseFloat(bytes, 64)) / 1e6)
 }
 
 func (s *soak) audit() {

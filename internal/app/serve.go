@@ -64,6 +64,7 @@ func (a *App) Server(ctx context.Context, log *slog.Logger) (*server.Parts, erro
 	for _, gauge := range workers.Gauges {
 		parts.Gauges = append(parts.Gauges, server.Gauge(gauge))
 	}
+	addDiagnostics(parts)
 	parts.Keyring, err = a.Keyring()
 	return parts, err
 }

@@ -94,6 +94,9 @@ func (c *claimer) ClaimDue(ctx context.Context, now time.Time, limit int) (*clai
 			return b, err
 		}
 		b.tx, b.session = tx, tx.Session
+		if err := tx.PreferIndexes(); err != nil {
+			return b, err
+		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

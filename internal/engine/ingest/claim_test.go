@@ -1,10 +1,13 @@
 package ingest
 
 import (
+	"encoding/hex"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 )
@@ -77,6 +80,33 @@ func TestASpanThatComesDuringABatchStaysDue(t *testing.T) {
 		h.check(batch.Load(loaded))
 		if len(loaded[0].Facts) != 2 || len(loaded[1].Facts) != 1 {
 			t.Errorf("loaded %+v and %+v", loaded[0], loaded[1])
+		}
+	})
+}
+
+func TestATraceThatIsOvertakenStaysDue(t *testing.T) {
+	eachRig(t, func(h *rig) {
+		h.arrive(dawn, 1, 2)
+		keys := rt.Must(h.sealer.Keyring.Keys())
+		run := func(trace ledger.TraceID, agent string) *ledger.Entry {
+			return rt.Must(keys.Seal(h.Context(), &dbom.Document{
+				Header: dbom.Header{Kind: dbom.KindRun, Profile: 1, Agent: agent, Status: "ok", Started: dawn, Ended: dawn,
+					TraceID: hex.EncodeToString(trace[:]), SpanID: "00000000000000a1"},
+				Items: []dbom.Item{{Type: dbom.TypeDependency, Table: "shop.orders", Salt: strings.Repeat("0", 32)}},
+			}))
+		}
+		c := newClaimer(h.sealer.Ledger)
+		batch := h.claim(c, 8, 1, 2)
+		h.check(batch.Measure(batch.Traces))
+		for _, t := range batch.Traces {
+			t.Entries, t.Since = []*ledger.Entry{run(t.ID, "slow")}, dawn.Add(time.Minute)
+		}
+		rt.Must(h.sealer.Ledger.Append(h.Context(), keys, run(ledger.TraceID{1}, "quick")))
+		h.check(batch.Commit(h.Context(), keys, dawn.Add(time.Minute)))
+		batch.Release()
+
+		if since := h.claim(c, 8, 1).Traces[0].Since; !since.Equal(dawn) {
+			t.Errorf("it has waited since %v", since)
 		}
 	})
 }

@@ -95,6 +95,16 @@ const (
 		SET LOCAL tcp_keepalives_count = 4; SET LOCAL tcp_user_timeout = 30000`
 )
 
+// PreferIndexes is for a transaction that reaches all its rows by key. PostgreSQL would
+// read a table whole whenever it has grown faster than its statistics.
+func (t *Tx) PreferIndexes() error {
+	if t.dialect != postgres {
+		return nil
+	}
+	// Reading the log's one head row now seems costly, and must not be compiled for that.
+	return t.Exec(`SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0`)
+}
+
 // Commit makes the transaction durable.
 func (t *Tx) Commit() error {
 	if err := t.tx.Commit(); err != nil {

@@ -79,14 +79,31 @@ func In(statement string, keys []any, run func(statement string, keys []any) err
 	return nil
 }
 
+// maxArray is the most keys that PostgreSQL is given in one array.
+const maxArray = 1024
+
+// in is [In] that gives PostgreSQL a long list as an array, which it need not parse.
+func (s Session) in(statement string, keys []any, run func(statement string, keys []any) error) error {
+	before, after, found := strings.Cut(statement, " IN (*)")
+	if s.dialect != postgres || len(keys) <= MaxBatch || !found || strings.HasSuffix(before, " NOT") {
+		return In(statement, keys, run)
+	}
+	for batch := range slices.Chunk(keys, maxArray) {
+		if err := run(before+" = ANY (?)"+after, []any{batch}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // EachIn is [Session.Each] for a query with keys, as [In] takes them.
 func (s Session) EachIn(query string, keys []any, visit func() error, dest ...any) error {
-	return In(query, keys, func(query string, keys []any) error { return s.Each(query, keys, visit, dest...) })
+	return s.in(query, keys, func(query string, keys []any) error { return s.Each(query, keys, visit, dest...) })
 }
 
 // ExecIn is [Session.Exec] for a statement with keys, as [In] takes them.
 func (s Session) ExecIn(statement string, keys []any) error {
-	return In(statement, keys, func(statement string, keys []any) error { return s.Exec(statement, keys...) })
+	return s.in(statement, keys, func(statement string, keys []any) error { return s.Exec(statement, keys...) })
 }
 
 // Insert adds rows, given one value after another. The statement has "(*)" in

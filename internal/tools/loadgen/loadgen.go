@@ -37,16 +37,18 @@ type Options struct {
 type Result struct {
 	Runs, StoredBefore int64
 	Elapsed, ServerCPU time.Duration
-	PeakMemory         int64
+	// LockHeld is for how long the server held the lock on the log.
+	LockHeld   time.Duration
+	PeakMemory int64
 	// PushedBack counts the requests that were to be sent again.
 	PushedBack int64
 }
 
 func (r Result) String() string {
 	return fmt.Sprintf("%d runs sealed and stored in %.1f s, on a ledger of %d receipts\n"+
-		"%.0f runs/s, %d µs of server CPU a run, peak memory %d MB, %d requests pushed back",
+		"%.0f runs/s, %d µs of server CPU a run, %d µs under the log's lock, peak memory %d MB, %d requests pushed back",
 		r.Runs, r.Elapsed.Seconds(), r.StoredBefore,
-		float64(r.Runs)/r.Elapsed.Seconds(), r.ServerCPU.Microseconds()/r.Runs, r.PeakMemory/1e6, r.PushedBack)
+		float64(r.Runs)/r.Elapsed.Seconds(), r.ServerCPU.Microseconds()/r.Runs, r.LockHeld.Microseconds()/r.Runs, r.PeakMemory/1e6, r.PushedBack)
 }
 
 // Run fails unless the ledger gains exactly one receipt for each run.
@@ -88,6 +90,11 @@ func Run(ctx context.Context, o Options) (r Result, err error) {
 		return r, err
 	}
 	r.Elapsed = time.Since(began)
+	metrics, err := server.metrics(ctx)
+	if err != nil {
+		return r, err
+	}
+	r.LockHeld = time.Duration(metrics["counterfoil_log_lock_seconds"] * float64(time.Second))
 	r.PeakMemory = server.peakMemory()
 	r.PushedBack = l.pushedBack.Load()
 	server.stop()
