@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -57,8 +58,8 @@ func (s *soak) sampleMemory() {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.serve.PID())) // Only Linux has it.
 	read(string(status), 1024)
 	profile := s.serve.Get(s, "/v1/heap-profile")
-	if profile.Status != http.StatusOK || sample[liveMetric] == 0 {
-		s.Errorf("the heap profile got %d, and the live heap is %.0f MB", profile.Status, sample[liveMetric])
+	if profile.Status != http.StatusOK {
+		s.Errorf("the heap profile got %d", profile.Status)
 	}
 	if err := os.WriteFile(s.profilePath(len(s.samples)), []byte(profile.Body), 0o600); err != nil {
 		s.Error(err)
@@ -77,7 +78,7 @@ func (s *soak) medians(of func(memorySample) float64) (samples [6]int) {
 		for i := sixth * len(s.samples) / 6; i < (sixth+1)*len(s.samples)/6; i++ {
 			within = append(within, i)
 		}
-		slices.SortFunc(within, func(a, b int) int { return int(1e6 * (of(s.samples[a]) - of(s.samples[b]))) })
+		slices.SortFunc(within, func(a, b int) int { return cmp.Compare(of(s.samples[a]), of(s.samples[b])) })
 		samples[sixth] = within[len(within)/2]
 	}
 	return samples
@@ -87,6 +88,9 @@ func (s *soak) medians(of func(memorySample) float64) (samples [6]int) {
 func (s *soak) reportMemory() {
 	if len(s.samples) < 6 {
 		s.Fatalf("only %d samples of memory were taken", len(s.samples))
+	}
+	if last := s.samples[len(s.samples)-1]; last[liveMetric] == 0 || last[sqliteMetric] == 0 {
+		s.Errorf("the server does not report %s and %s", liveMetric, sqliteMetric)
 	}
 	fmt.Printf("Memory in MB over %v: the median of each sixth, and the most.\n", *soakTime)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
