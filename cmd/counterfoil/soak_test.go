@@ -36,18 +36,19 @@ const soakWarm = 10 * time.Minute
 
 type soak struct {
 	*testing.B
-	hub   *datahubtest.Server
-	serve *servetest.Server
-	runs  atomic.Int64
-	// profiles is a folder with a heap profile for each sample. It outlasts the soak.
-	profiles string
-	samples  []memorySample
+	hub     *datahubtest.Server
+	serve   *servetest.Server
+	runs    atomic.Int64
+	samples []memorySample
+	// profiles are files in profileDir, which outlasts the soak.
+	profiles   []string
+	profileDir string
 }
 
 // BenchmarkSoak keeps the real server busy with all kinds of work at once. It
 // fails if memory grows, a run is lost, or the log does not audit clean.
 func BenchmarkSoak(b *testing.B) {
-	s := &soak{B: b, hub: datahubtest.New(b), profiles: rt.Must(os.MkdirTemp("", "counterfoil-soak-"))}
+	s := &soak{B: b, hub: datahubtest.New(b), profileDir: rt.Must(os.MkdirTemp("", "counterfoil-soak-"))}
 	for table := range soakTables {
 		s.hub.Put(soakTable(table), "schemaMetadata", soakSchema("numeric"))
 	}
@@ -70,7 +71,7 @@ func BenchmarkSoak(b *testing.B) {
 	}{
 		{time.Second / 5, s.sendRuns}, {time.Second, s.sendOddities}, {time.Second / 2, s.browse},
 		{15 * time.Second, s.changeSchema}, {5 * time.Second, s.useCommands},
-		{*soakTime / 180, s.sampleMemory},
+		{*soakTime / 180, s.sampleMemory}, {*soakTime / 48, s.takeProfile},
 	} {
 		working.Go(func() {
 			for ticks := time.Tick(work.every); ctx.Err() == nil && !b.Failed(); <-ticks {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"iter"
@@ -155,6 +156,12 @@ func (l *Ledger) Find(ctx context.Context, id string) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(digits) == 2*sha256.Size && l.Read(ctx).Partitioned() {
+		found, err := l.Get(ctx, digits)
+		if err != nil || len(found) > 0 {
+			return found[idPrefix+digits], err
+		}
+	}
 	low, high := db.HexRange(digits)
 	found, err := readRecords(l.Read(ctx), `SELECT `+recordColumns+` FROM receipts r WHERE r.id >= ? AND r.id <= ? ORDER BY r.id LIMIT 2`,
 		[]any{low, high}, math.MaxInt)
@@ -171,16 +178,13 @@ func (l *Ledger) Find(ctx context.Context, id string) (*Record, error) {
 
 // Get returns those of the receipts with whole ids that the ledger has.
 func (l *Ledger) Get(ctx context.Context, ids ...string) (map[string]*Record, error) {
-	found := make(map[string]*Record, len(ids))
-	err := db.In(`SELECT `+recordColumns+` FROM receipts r WHERE r.id IN (*)`, db.Keys(ids, func(id string) any { return rawID(id) }),
-		func(query string, keys []any) error {
-			records, err := readRecords(l.Read(ctx), query, keys, math.MaxInt)
-			for _, record := range records {
-				found[record.ID] = record
-			}
-			return err
-		})
-	return found, err
+	return lookUp(l.Read(ctx), recordColumns, ids, func(query string, keys []any, found map[string]*Record) error {
+		records, err := readRecords(l.Read(ctx), query, keys, math.MaxInt)
+		for _, record := range records {
+			found[record.ID] = record
+		}
+		return err
+	})
 }
 
 // AmendedBy returns, for each of ids that has any, the receipts that amend it.
