@@ -24,7 +24,7 @@ const ArchiveTables = 2000
 // ArchiveTable returns the name of the one table that the nth run of an archive uses.
 func ArchiveTable(n int) string { return fmt.Sprint("archive.t", n%ArchiveTables) }
 
-// ArchiveRef returns the ref of the nth run of an archive.
+// ArchiveRef returns the application's ref for the nth run of an archive.
 func ArchiveRef(n int) string { return fmt.Sprintf("order-%08d", n) }
 
 // NewArchive returns a SQLite home with at least so many receipts, which are runs that
@@ -51,7 +51,7 @@ func (h *Home) Grow(t testing.TB, receipts int) {
 	keys := h.Keys()
 	var entries []*ledger.Entry
 	sealing := ordered.New(func(n int) *ledger.Entry {
-		sealed := rt.Must(receipt.Seal(archivedRun(n), keys.Issuer))
+		sealed := rt.Must(receipt.Seal(archivedRun(n, keys.Commitment), keys.Issuer))
 		return rt.Must(ledger.NewEntry(verify.Result{Verdict: verify.Valid, Receipt: sealed}))
 	}, func(e *ledger.Entry) error {
 		entries = append(entries, e)
@@ -64,8 +64,8 @@ func (h *Home) Grow(t testing.TB, receipts int) {
 		}
 		rt.Must(0, sealing.Flush())
 		rt.Must(0, h.Ledger.Update(t.Context(), keys, func(tx *ledger.Tx) error {
-			// A batch touches every page of the index of ids.
-			if err := tx.Exec(`PRAGMA cache_size = -400000`); err != nil {
+			// A batch touches every page of the indexes of ids and refs.
+			if err := tx.Exec(`PRAGMA cache_size = -600000`); err != nil {
 				return err
 			}
 			_, err := tx.Append(entries...)
@@ -75,10 +75,10 @@ func (h *Home) Grow(t testing.TB, receipts int) {
 }
 
 // archivedRun reads the column id of its table. The first eight million start before [Noon].
-func archivedRun(n int) *dbom.Document {
+func archivedRun(n int, key *dbom.CommitmentKey) *dbom.Document {
 	doc := rt.Run(n, 0)
 	h := &doc.Header
-	h.Agent, h.Refs, h.Gaps = fmt.Sprint("agent-", n%40), []string{ArchiveRef(n)}, nil
+	h.Agent, h.Refs, h.Gaps = fmt.Sprint("agent-", n%40), []string{key.Ref(ArchiveRef(n))}, nil
 	h.Started = Noon.AddDate(0, 0, -100).Add(time.Duration(n) * time.Second)
 	h.Ended = h.Started
 	table := ArchiveTable(n)
