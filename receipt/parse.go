@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"bytes"
 	"encoding/hex"
 	"slices"
 
@@ -15,7 +16,10 @@ import (
 // nothing about trust. Its error is an [*Error]. The receipt keeps no reference
 // to data.
 func Parse(data []byte) (*Receipt, error) {
-	data = textfile.Decode(data)
+	// Decoding copies, and nearly every receipt plainly has no byte-order mark.
+	if !bytes.HasPrefix(data, []byte("{")) {
+		data = textfile.Decode(data)
+	}
 	if len(data) > MaxBytes {
 		return nil, errTooLarge()
 	}

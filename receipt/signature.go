@@ -33,10 +33,14 @@ func (r *Receipt) Signers() []trust.Key {
 
 // CheckSignatures returns an [*Error] unless every signature is its key's. It
 // does not say whether any of the keys deserves trust.
-func (r *Receipt) CheckSignatures() error {
+func (r *Receipt) CheckSignatures() error { return r.CheckSignaturesWith(trust.Key.Verify) }
+
+// CheckSignaturesWith is [Receipt.CheckSignatures] with a function that gives the
+// answers of [trust.Key.Verify], such as one that has prepared its keys.
+func (r *Receipt) CheckSignaturesWith(signed func(key trust.Key, message, sig []byte) bool) error {
 	message := signedBytes(r.headerJSON)
 	for i, s := range r.signatures {
-		if !s.key.Verify(message, s.sig[:]) {
+		if !signed(s.key, message, r.signatures[i].sig[:]) {
 			return &Error{"bad-signature", fmt.Sprintf("signatures[%d] was not made by %s over this header", i, s.key), r.id}
 		}
 	}

@@ -17,6 +17,7 @@ import (
 type audit struct {
 	BundleResult
 	policy  *trust.Policy
+	bulk    *Bulk
 	options BundleOptions
 	each    func(Entry) error
 
@@ -42,7 +43,7 @@ type audit struct {
 }
 
 func newAudit(policy *trust.Policy, options BundleOptions, each func(Entry) error) *audit {
-	a := &audit{policy: policy, options: options, each: each, prefixes: map[int64]string{}, laterInLog: map[string][]Notice{}}
+	a := &audit{policy: policy, bulk: NewBulk(policy), options: options, each: each, prefixes: map[int64]string{}, laterInLog: map[string][]Notice{}}
 	a.approvals = approvalAudit{seen: map[string]*approval{}, rejections: map[string]string{}}
 	a.dating.policy = newEvidencePolicy(policy)
 	a.Verdict, a.Later = Valid, map[string][]Notice{}

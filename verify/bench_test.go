@@ -18,7 +18,7 @@ import (
 )
 
 // BenchmarkVerify judges a receipt of 20 items. Nothing is kept from one call to
-// the next.
+// the next, except the prepared key in bulk.
 func BenchmarkVerify(b *testing.B) {
 	r, policy := rt.Sealed(0, 20), rt.Policy()
 	indented := jsontext.Value(r.Bytes()).Clone()
@@ -37,6 +37,10 @@ func BenchmarkVerify(b *testing.B) {
 			testenv.Beside(b, func() { rt.Must(0, verify.Receipt(layout.data, policy).Err()) }, rt.BareEd25519(b))
 		})
 	}
+	b.Run("in-bulk", func(b *testing.B) {
+		bulk := verify.NewBulk(policy)
+		testenv.Beside(b, func() { rt.Must(0, bulk.Receipt(r.Bytes()).Err()) }, rt.BareEd25519(b))
+	})
 	b.Run("jcs-and-dsse", func(b *testing.B) {
 		var envelope dsse.Envelope
 		rt.Must(0, json.Unmarshal(r.DSSE(), &envelope))

@@ -89,7 +89,7 @@ func Bundle(ctx context.Context, r io.Reader, policy *trust.Policy, options Bund
 	if !a.begin(first) {
 		return &a.BundleResult, nil
 	}
-	queue := ordered.New(a.dating.policy.checkLine, a.add)
+	queue := ordered.New(a.checkLine, a.add)
 	for {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -126,8 +126,8 @@ type line struct {
 }
 
 // checkLine does the costly part, which does not depend on the lines before.
-func (p *evidencePolicy) checkLine(l line) line {
-	l.receipt, l.err = intact(l.data)
+func (a *audit) checkLine(l line) line {
+	l.receipt, l.err = intact(l.data, a.bulk.signed)
 	if l.err == nil || reasonOf(l.err).Code != "malformed-receipt" {
 		return l
 	}
@@ -137,7 +137,7 @@ func (p *evidencePolicy) checkLine(l line) line {
 		l.stub = v
 	case v.Get("evidence") != nil:
 		l.isEvidence = true
-		l.evidence, l.err = p.readEvidence(v)
+		l.evidence, l.err = a.dating.policy.readEvidence(v)
 	}
 	return l
 }

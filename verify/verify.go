@@ -1,8 +1,8 @@
 // Package verify gives offline verdicts on receipts, bundles and openings.
 //
-// [Receipt] judges one receipt under a [trust.Policy], and [Bundle] a stream of
-// them with the log that proves none was removed. Nothing here reads a clock, a
-// file or the network, so the same inputs always get the same verdict.
+// [Receipt] judges one receipt under a [trust.Policy], a [Bulk] many, and [Bundle]
+// a stream of them with the log that proves none was removed. Nothing here reads a
+// clock, a file or the network, so the same inputs always get the same verdict.
 //
 // The order of checks and every reason code are specified in docs/reference/verify.md.
 package verify
@@ -75,19 +75,26 @@ func verdictError(subject string, verdict Verdict, reasons []Reason) error {
 // Receipt judges one receipt, in any layout, on its own. Under a nil policy
 // nothing is valid.
 func Receipt(data []byte, policy *trust.Policy) Result {
-	r, err := intact(data)
+	return judgeAlone(data, policy, trust.Key.Verify)
+}
+
+// A signatureCheck gives the answers of [trust.Key.Verify].
+type signatureCheck = func(key trust.Key, message, sig []byte) bool
+
+func judgeAlone(data []byte, policy *trust.Policy, signed signatureCheck) Result {
+	r, err := intact(data, signed)
 	if err != nil {
 		return invalid(err)
 	}
 	return judge(r, policy, notLogged, Date{})
 }
 
-func intact(data []byte) (*receipt.Receipt, error) {
+func intact(data []byte, signed signatureCheck) (*receipt.Receipt, error) {
 	r, err := receipt.Parse(data)
 	if err != nil {
 		return nil, err
 	}
-	return r, r.CheckSignatures()
+	return r, r.CheckSignaturesWith(signed)
 }
 
 func invalid(err error) Result {

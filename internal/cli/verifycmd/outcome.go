@@ -108,7 +108,12 @@ var notABundle = verify.Reason{Code: "not-a-bundle", Detail: "--complete, --reco
 
 // judge runs concurrently.
 func (r *run) judge(p piece) *outcome {
-	o := &outcome{subject: ofReceipt, file: p.file, line: p.line, Result: verify.Receipt(p.data, r.policy)}
+	o := &outcome{subject: ofReceipt, file: p.file, line: p.line}
+	if p.describe { // It is one of the first few.
+		o.Result = verify.Receipt(p.data, r.policy)
+	} else {
+		o.Result = r.bulk.Receipt(p.data)
+	}
 	o.gist = gistOf(o.Receipt)
 	if o.Verdict != verify.Invalid {
 		if r.glassbox != nil {

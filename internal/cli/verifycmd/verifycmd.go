@@ -69,6 +69,7 @@ type run struct {
 	report reporter
 
 	policy     *trust.Policy
+	bulk       *verify.Bulk
 	glassbox   *glassbox.Policy
 	now        time.Time
 	demands    verify.BundleOptions
@@ -134,6 +135,7 @@ func (r *run) load(options Options) error {
 	if err := loadFile("--trust", options.Trust, 16<<20, r.loadPolicy); err != nil {
 		return err
 	}
+	r.bulk = verify.NewBulk(r.policy)
 	r.demands = verify.BundleOptions{Complete: options.Complete, AllowWithheldItems: options.AllowWithheldItems}
 	r.recomputes = options.Recompute
 	if r.recomputes && !options.Complete {

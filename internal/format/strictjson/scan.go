@@ -137,11 +137,13 @@ func scanString(data []byte, i int) int {
 // ids are.
 func IsPlain(s string) bool { return plainEnd([]byte(s), 0) == len(s) }
 
+// ones repeats a byte eight times, when multiplied with it.
+const ones = 0x0101010101010101
+
 // plainEnd returns the index of the first quote, backslash, control character
 // or non-ASCII byte from i on, or len(data). It tests eight bytes at a time: a
 // subtraction sets the high bit of the first byte that is too small for it.
 func plainEnd(data []byte, i int) int {
-	const ones = 0x0101010101010101
 	for ; i+8 <= len(data); i += 8 {
 		w := binary.LittleEndian.Uint64(data[i:])
 		if hits := (w | (w - ' '*ones) | ((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & (0x80 * ones); hits != 0 {

@@ -2,18 +2,29 @@ package strictjson
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/bits"
 	"slices"
+	"sync"
 )
+
+var tidiers = sync.Pool{New: func() any { return new(tidier) }}
 
 // tidy returns the canonical form of JSON that differs from it only in white space
 // and in the order of members. Like [isCanonical] it gives up on rare forms and on
 // all that is malformed, and then returns nil.
 func tidy(data []byte) []byte {
-	t := tidier{in: data, out: make([]byte, 0, len(data)), members: make([]member, 0, 32)}
-	if t.value(t.skipSpace(0), 0) != len(data) {
+	t := tidiers.Get().(*tidier)
+	defer tidiers.Put(t)
+	t.in, t.out, t.members = data, t.out[:0], t.members[:0]
+	end := t.value(t.skipSpace(0), 0)
+	t.in = nil
+	if end != len(data) {
 		return nil
 	}
-	return t.out
+	return bytes.Clone(t.out)
 }
 
 // A tidier's methods copy what starts at i. They return the index of the next
@@ -27,12 +38,22 @@ type tidier struct {
 
 // A member is a place in the output. Its name is what lies between start and
 // nameEnd, after the opening quote.
-type member struct{ start, nameEnd, end int }
+type member struct {
+	// initials are the first eight bytes of the name, which nearly always give its order.
+	initials            uint64
+	start, nameEnd, end int
+}
+
+var isSpace = [256]bool{' ': true, '\n': true, '\t': true, '\r': true}
 
 func (t *tidier) skipSpace(i int) int {
 	in := t.in
-	for i < len(in) && in[i] <= ' ' && (in[i] == ' ' || in[i] == '\n' || in[i] == '\t' || in[i] == '\r') {
+	for i < len(in) && isSpace[in[i]] {
 		i++
+		// Indentation is passed in one step.
+		if i+8 <= len(in) {
+			i += bits.TrailingZeros64(binary.LittleEndian.Uint64(in[i:])^' '*ones) / 8
+		}
 	}
 	return i
 }
@@ -103,20 +124,39 @@ func (t *tidier) member(i, depth int) int {
 	if !t.is(end, '"') {
 		return giveUp
 	}
-	m := member{start: len(t.out), nameEnd: len(t.out) + end - i}
-	t.out = append(t.out, t.in[i:end+1]...)
-	i = t.value(t.punctuation(t.skipSpace(end+1), ':'), depth)
+	m := member{initials: initials(t.in[i+1:], end-i-1), start: len(t.out), nameEnd: len(t.out) + end - i}
+	colon := t.skipSpace(end + 1)
+	if !t.is(colon, ':') {
+		return giveUp
+	}
+	t.out = append(append(t.out, t.in[i:end+1]...), ':')
+	i = t.value(t.skipSpace(colon+1), depth)
 	m.end = len(t.out)
 	t.members = append(t.members, m)
 	return i
 }
 
-func (t *tidier) name(m member) []byte { return t.out[m.start+1 : m.nameEnd] }
+// initials reads the first n bytes of text, or eight of them, as a number that sorts as they do.
+func initials(text []byte, n int) uint64 {
+	if len(text) < 8 {
+		var padded [8]byte
+		copy(padded[:], text)
+		text = padded[:]
+	}
+	return binary.BigEndian.Uint64(text) &^ (uint64(math.MaxUint64) >> (8 * uint(n)))
+}
+
+func (t *tidier) compare(a, b member) int {
+	if a.initials != b.initials {
+		return cmp.Compare(a.initials, b.initials)
+	}
+	return bytes.Compare(t.out[a.start+1:a.nameEnd], t.out[b.start+1:b.nameEnd])
+}
 
 // inOrder reports whether names ascend, so that none is repeated either.
 func (t *tidier) inOrder(members []member) bool {
 	for i := 1; i < len(members); i++ {
-		if !ascend(t.name(members[i-1]), t.name(members[i])) {
+		if members[i-1].initials >= members[i].initials && t.compare(members[i-1], members[i]) >= 0 {
 			return false
 		}
 	}
@@ -129,7 +169,7 @@ func (t *tidier) sort(members []member) (ok bool) {
 		return true
 	}
 	start := members[0].start
-	slices.SortFunc(members, func(a, b member) int { return bytes.Compare(t.name(a), t.name(b)) })
+	slices.SortFunc(members, t.compare)
 	if !t.inOrder(members) {
 		return false
 	}

@@ -2,7 +2,9 @@ package strictjson
 
 import (
 	"bytes"
+	"encoding/binary"
 	"iter"
+	"math/bits"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -179,6 +181,18 @@ func (c *Cursor) Value() Value {
 
 // stringEnd returns the index after the string that opens at i.
 func stringEnd(data Value, i int) int {
+	// Most strings are short names, which end before a call to IndexByte would have begun.
+	if len(data)-i > 16 {
+		w := data[i+1 : i+17]
+		first, second := specialIn(binary.LittleEndian.Uint64(w)), specialIn(binary.LittleEndian.Uint64(w[8:]))
+		n := bits.TrailingZeros64(first) / 8
+		if first == 0 {
+			n += bits.TrailingZeros64(second) / 8
+		}
+		if n < len(w) && w[n] == '"' {
+			return i + n + len(`""`)
+		}
+	}
 	for {
 		i += 1 + bytes.IndexByte(data[i+1:], '"')
 		escaped := false
@@ -189,6 +203,11 @@ func stringEnd(data Value, i int) int {
 			return i + 1
 		}
 	}
+}
+
+// specialIn sets the high bit of the first of eight bytes that is a quote, a backslash or not ASCII.
+func specialIn(w uint64) uint64 {
+	return (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones) | w) & (0x80 * ones)
 }
 
 // Rest returns all that has not been read.

@@ -42,6 +42,8 @@ type Keys struct {
 	Commitment *dbom.CommitmentKey
 	// Listed is the policy's entry for Issuer.
 	Listed *trust.Signer
+	// admit verifies under Admission.
+	admit  *verify.Bulk
 	log    crypto.Signer
 	origin string
 	// headKey is nil unless a service holds the log key, or once did.
@@ -110,6 +112,7 @@ func (f *Files) ReadKeys() (*Keys, error) {
 	}
 	admission := *k.Policy
 	admission.RequireLog, k.Admission = false, &admission
+	k.admit = verify.NewBulk(k.Admission)
 	if k.Commitment, err = f.ReadCommitmentKey(); err != nil {
 		return nil, err
 	}
@@ -172,7 +175,7 @@ func (k *Keys) Seal(ctx context.Context, doc *dbom.Document) (*ledger.Entry, err
 	if err != nil {
 		return nil, sealingError(err)
 	}
-	entry, err := ledger.NewEntry(verify.Receipt(sealed.Bytes(), k.Admission))
+	entry, err := ledger.NewEntry(k.admit.Receipt(sealed.Bytes()))
 	return entry, retry.Permanent(err)
 }
 
