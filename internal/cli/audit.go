@@ -38,7 +38,7 @@ func checkAudit(ctx context.Context, c *checkup) {
 		if c.quick {
 			report = c.fail
 		}
-		report(check, "serve found %s at %s, the first being that %s", count(last.Problems, "problem"), formatTime(last.Finished), safe(last.First))
+		report(check, "serve found %s, the first being that %s; once that is mended, doctor --repair clears this", count(last.Problems, "problem"), safe(last.First))
 	}
 }
 
@@ -85,8 +85,11 @@ func auditAndRepair(ctx context.Context, c *checkup, since *receipt.Checkpoint) 
 		return nil, err
 	}
 	report, err := c.auditLedger(ctx, c.ledger, since, derived...)
-	if err != nil || !c.repair || !report.Repairable() {
+	if err != nil || !c.repair {
 		return report, err
+	}
+	if !report.Repairable() {
+		return report, clearAlert(ctx, c, report)
 	}
 	for _, problem := range report.Problems.First {
 		c.warn("repair", "found that %s", safe(problem.String()))
@@ -101,9 +104,20 @@ func auditAndRepair(ctx context.Context, c *checkup, since *receipt.Checkpoint) 
 	if report, err = c.auditLedger(ctx, c.ledger, since, derived...); err != nil {
 		return nil, err
 	}
-	// The alert that serve raised would otherwise last until its next audit.
-	if last, err := audit.Last(ctx, c.ledger); last == nil {
-		return report, err
-	}
+	// The round that serve is in has read rows that are now gone.
 	return report, audit.Keep(ctx, c.ledger, report)
+}
+
+// clearAlert ends what serve reports once a whole audit is clean. That would otherwise last
+// until serve has read everything again.
+func clearAlert(ctx context.Context, c *checkup, report *audit.Report) error {
+	last, err := audit.Last(ctx, c.ledger)
+	if last == nil || last.Problems == 0 || report.Problems.Count > 0 {
+		return err
+	}
+	if err := audit.Keep(ctx, c.ledger, report); err != nil {
+		return err
+	}
+	c.warn("repair", "cleared what serve had found: %s", safe(last.First))
+	return nil
 }

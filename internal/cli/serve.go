@@ -49,7 +49,7 @@ also needs TLS, or --plaintext.`,
 			})
 		}),
 	}
-	settingFlags(cmd.Flags(), "otlp-http", "otlp-grpc", "listen", "quiet-period", "run-timeout", "amend-window", "audit-interval", "catalog-interval",
+	settingFlags(cmd.Flags(), "otlp-http", "otlp-grpc", "listen", "quiet-period", "run-timeout", "amend-window", "audit-interval", "audit-period", "catalog-interval",
 		"witness", "timestamp-authority", "witness-interval", "tls-cert", "tls-key", "plaintext", "require-token", "log-format", "log-level")
 	packFlag(cmd.Flags())
 	return cmd

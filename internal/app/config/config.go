@@ -60,7 +60,8 @@ type Catalog struct {
 type Serve struct {
 	listen.Settings `yaml:",inline"`
 	ingest.Timing   `yaml:",inline"`
-	AuditInterval   time.Duration `yaml:"audit_interval" flag:"audit-interval" help:"how often the whole ledger is checked against its log; 0 for never"`
+	AuditInterval   time.Duration `yaml:"audit_interval" flag:"audit-interval" help:"how often what is new in the ledger, and a share of the rest, is checked against its log; 0 for never"`
+	AuditPeriod     time.Duration `yaml:"audit_period" flag:"audit-period" help:"the time within which those audits find an edit anywhere in the ledger; 0 to read it all each time"`
 	LogFormat       string        `yaml:"log_format" flag:"log-format" help:"text or json"`
 	LogLevel        string        `yaml:"log_level" flag:"log-level" help:"debug, info, warn or error"`
 }
@@ -77,7 +78,7 @@ func Defaults() Config {
 		Serve: Serve{
 			Settings:      listen.Settings{OTLPHTTP: "localhost:4318", OTLPGRPC: "localhost:4317", Listen: "localhost:8470"},
 			Timing:        ingest.Timing{Quiet: 5 * time.Second, Timeout: 10 * time.Minute, AmendWindow: 15 * time.Minute},
-			AuditInterval: 24 * time.Hour, LogFormat: "text", LogLevel: "info",
+			AuditInterval: 24 * time.Hour, AuditPeriod: 60 * 24 * time.Hour, LogFormat: "text", LogLevel: "info",
 		},
 	}
 }
@@ -123,7 +124,7 @@ func (c *Config) Read(whole any, dir string, flags []string) error {
 
 func (c *Config) validate() error {
 	switch s := c.Serve; {
-	case min(s.Quiet, s.AmendWindow, s.AuditInterval, c.Catalog.Wait, c.Catalog.Interval) < 0 || s.Timeout <= 0:
+	case min(s.Quiet, s.AmendWindow, s.AuditInterval, s.AuditPeriod, c.Catalog.Wait, c.Catalog.Interval) < 0 || s.Timeout <= 0:
 		return errors.New("durations cannot be negative, and the run time-out must be above zero")
 	case min(c.Changes.Backfill, c.Changes.ReconcileInterval) < 0:
 		return errors.New("changes.backfill and changes.reconcile_interval cannot be negative")

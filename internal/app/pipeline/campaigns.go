@@ -89,7 +89,7 @@ func (p *Pipeline) StandingDerived(ctx context.Context) ([]audit.Derived, error)
 		}
 		return events.Resume(ctx, l, conditions)
 	}
-	return []audit.Derived{{Name: "standing of runs", Tables: impact.Tables, Check: r.Check, Repair: repair}}, nil
+	return []audit.Derived{{Name: "standing of runs", Tables: impact.Tables, Check: r.Check, CheckShare: r.CheckShare, Repair: repair}}, nil
 }
 
 // authority reads the files anew, since an import may just have added keys.

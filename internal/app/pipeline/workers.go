@@ -99,24 +99,26 @@ func (p *Pipeline) addAudit(w *Workers) {
 	}
 	// A process that has just started has a backlog to catch up on first.
 	ready := time.Now().Add(min(interval, time.Minute))
-	w.Schedule("audit", interval, func(ctx context.Context) error {
+	routine := &audit.Routine{
+		Ledger: w.ledger, Policy: p.Config.ReadPolicy, Interval: interval, Period: p.Config.Serve.AuditPeriod, LeastShare: audit.DefaultLeastShare, Gentle: true,
+	}
+	// The routine knows when it is due from its own signed position, so it is asked often.
+	w.Schedule("audit", min(interval/2, time.Minute), func(ctx context.Context) error {
 		if !retry.After(ctx, time.Until(ready)) {
 			return ctx.Err()
 		}
-		report, err := audit.Run(ctx, w.ledger, audit.Options{Policy: p.Config.ReadPolicy, Derived: w.Derived, Gentle: true})
-		if err != nil {
-			return err
-		}
-		if err := audit.Keep(ctx, w.ledger, report); err != nil {
+		routine.Derived = w.Derived
+		report, err := routine.Run(ctx, time.Now())
+		if report == nil {
 			return err
 		}
 		if err := report.Err(); err != nil {
 			return retry.Permanent(err) // Another audit would find the same.
 		}
-		w.log.Info("the ledger agrees with its log", "receipts", report.Receipts)
+		w.log.Info("what was audited agrees with the log", "receipts", report.Receipts, "read", report.Read)
 		return nil
 	})
-	w.gauge("audit_problems", "Differences between the ledger and its log that the last audit found.", func(ctx context.Context) (float64, error) {
+	w.gauge("audit_problems", "Differences between the ledger and its log that the audit has found, and not seen mended.", func(ctx context.Context) (float64, error) {
 		last, err := audit.Last(ctx, w.ledger)
 		if last == nil {
 			return 0, err
@@ -125,7 +127,7 @@ func (p *Pipeline) addAudit(w *Workers) {
 	})
 	w.gauge("audit_finished_timestamp_seconds", "When the last audit of the ledger ran to its end, or 0.", func(ctx context.Context) (float64, error) {
 		last, err := audit.Last(ctx, w.ledger)
-		if last == nil {
+		if last == nil || last.Finished.IsZero() {
 			return 0, err
 		}
 		return float64(last.Finished.Unix()), err

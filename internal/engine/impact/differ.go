@@ -97,14 +97,28 @@ func (r *replay) skippedRun(ctx context.Context, assessed int64) (string, error)
 	if assessed > size {
 		return "counts receipts as assessed that the log does not have", nil
 	}
-	// The cursor says nothing of a campaign that is still in its first pass.
-	if !r.Unfinished {
-		assessed = max(assessed, followed)
-	}
-	seqs, err := r.uncovered(ctx, assessed)
+	seqs, err := r.uncovered(ctx, r.assessedBelow(assessed, followed))
 	if err != nil {
 		return "", err
 	}
+	skipped, err := r.firstAffected(ctx, seqs)
+	if skipped == "" {
+		return "", err
+	}
+	return "has passed over " + skipped + ", which it affects", nil
+}
+
+// assessedBelow returns how far a campaign counts as assessed, by its row and by the engine's cursor.
+func (c *campaign) assessedBelow(byRow, byCursor int64) int64 {
+	// The cursor says nothing of a campaign that is still in its first pass.
+	if c.Unfinished {
+		return byRow
+	}
+	return max(byRow, byCursor)
+}
+
+// firstAffected returns the id of the first of some runs that must have a finding, or "".
+func (r *replay) firstAffected(ctx context.Context, seqs []int64) (string, error) {
 	for page := range slices.Chunk(seqs, pageSize) {
 		g := r.graph(r.ledger)
 		nodes, err := g.load(ctx, page)
@@ -113,7 +127,7 @@ func (r *replay) skippedRun(ctx context.Context, assessed int64) (string, error)
 		}
 		for _, n := range nodes {
 			if r.affects(n) {
-				return "has passed over " + n.ID + ", which it affects", nil
+				return n.ID, nil
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package impact
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -63,12 +64,16 @@ type comparison struct {
 	causes map[string][]*campaign
 }
 
+func (r *Rebuilder) newComparison(authority Authority, differs func(string)) *comparison {
+	return &comparison{Rebuilder: r, authority: authority, differs: differs, changeSets: map[string]bool{}, causes: map[string][]*campaign{}}
+}
+
 func (r *Rebuilder) compare(ctx context.Context, differs func(string)) error {
 	authority, err := r.Authority()
 	if err != nil {
 		return err
 	}
-	x := &comparison{Rebuilder: r, authority: authority, differs: differs, changeSets: map[string]bool{}, causes: map[string][]*campaign{}}
+	x := r.newComparison(authority, differs)
 	for _, step := range []func(context.Context) error{x.links, x.logCursors, x.campaigns, x.strayFindings, x.changes} {
 		if err := step(ctx); err != nil {
 			return err
@@ -100,13 +105,18 @@ func rewind(cursor string, seq int64) func(db.Session) error {
 	return func(tx db.Session) error { return jobs.Commit(tx, jobs.Work{Cursor: cursor, Seq: seq}) }
 }
 
-// links finds the receipts that replace others with no right to, and the reverse.
 func (x *comparison) links(ctx context.Context) error {
+	return x.linksIn(ctx, math.MinInt64, math.MaxInt64)
+}
+
+// linksIn finds the receipts in a stretch of the log that replace others with no right to, and the reverse.
+func (x *comparison) linksIn(ctx context.Context, from, before int64) error {
 	void, err := x.Ledger.VoidLinks(ctx)
 	if err != nil {
 		return err
 	}
-	for record, err := range x.Ledger.Replacing(ctx, 0, math.MaxInt64) {
+	maps.DeleteFunc(void, func(seq int64, _ bool) bool { return seq < from || seq >= before })
+	for record, err := range x.Ledger.Replacing(ctx, max(from, 0), before) {
 		if err != nil {
 			return err
 		}
@@ -163,15 +173,24 @@ func (x *comparison) logCursors(ctx context.Context) error {
 // A rowKey identifies a campaign's row as it was read.
 type rowKey struct{ seq, revision int64 }
 
-func (x *comparison) campaigns(ctx context.Context) error {
-	// The rows are listed before the log is read, so that a repair fails on any that is newer.
+// listRows returns, by campaign id, the rows that meet a condition.
+func listRows(ctx context.Context, l *ledger.Ledger, where string, args ...any) (map[string]rowKey, error) {
 	rows := map[string]rowKey{}
 	var key rowKey
 	var digest []byte
-	err := x.Ledger.Read(ctx).Each(`SELECT id, seq, revision FROM campaigns`, nil, func() error {
+	return rows, l.Read(ctx).Each(`SELECT id, seq, revision FROM campaigns WHERE `+where, args, func() error {
 		rows[fmt.Sprintf("%s%x", idPrefix, digest)] = key
 		return nil
 	}, &digest, &key.seq, &key.revision)
+}
+
+func (x *comparison) campaigns(ctx context.Context) error {
+	return x.campaignsAmong(ctx, func(string) bool { return true })
+}
+
+func (x *comparison) campaignsAmong(ctx context.Context, wanted func(id string) bool) error {
+	// The rows are listed before the log is read, so that a repair fails on any that is newer.
+	rows, err := listRows(ctx, x.Ledger, `1 = 1`)
 	if err != nil {
 		return err
 	}
@@ -179,7 +198,8 @@ func (x *comparison) campaigns(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, id := range ids {
+	maps.DeleteFunc(rows, func(id string, _ rowKey) bool { return !wanted(id) })
+	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return !wanted(id) }) {
 		want, err := replayParts(ctx, x.Ledger, x.authority, parts[id])
 		if err != nil {
 			return err
@@ -210,9 +230,14 @@ func (x *comparison) campaigns(ctx context.Context) error {
 	return nil
 }
 
+// accountFor notes the changes that a campaign has acted on.
+func (x *comparison) accountFor(c *campaign) {
+	x.changeSets[c.ChangeSet] = true
+	x.causes[c.Asset] = append(x.causes[c.Asset], &campaign{Campaign: Campaign{Summary: Summary{Changes: c.Changes}}})
+}
+
 func (x *comparison) campaign(ctx context.Context, want *replay, stored bool) error {
-	x.changeSets[want.ChangeSet] = true
-	x.causes[want.Asset] = append(x.causes[want.Asset], &campaign{Campaign: Campaign{Summary: Summary{Changes: want.Changes}}})
+	x.accountFor(&want.campaign)
 	var row campaignRow
 	if stored {
 		if err := row.read(ctx, x.Ledger, want.seq); err != nil {
@@ -286,13 +311,25 @@ func (x *comparison) jobsFor(c *replay) (pending []jobs.Job) {
 	return pending
 }
 
+// strayFindings steps from one campaign's number to the next, and so reads few of the findings.
 func (x *comparison) strayFindings(ctx context.Context) error {
-	const strays = ` FROM findings WHERE campaign NOT IN (SELECT seq FROM campaigns)`
-	var n int64
-	if _, err := x.Ledger.Read(ctx).Row(`SELECT count(*)`+strays, nil, &n); err != nil || n == 0 {
-		return err
+	for seq := int64(math.MinInt64); ; seq++ {
+		var rows int64
+		more, err := x.Ledger.Read(ctx).Row(`SELECT f.campaign, (SELECT count(*) FROM campaigns c WHERE c.seq = f.campaign)
+			FROM findings f WHERE f.campaign >= ? ORDER BY f.campaign LIMIT 1`, []any{seq}, &seq, &rows)
+		if !more || err != nil {
+			return err
+		}
+		if rows == 0 {
+			remove := func(tx db.Session) error {
+				return tx.Exec(`DELETE FROM findings WHERE campaign = ? AND campaign NOT IN (SELECT seq FROM campaigns)`, seq)
+			}
+			err = x.found(ctx, fmt.Sprintf("findings belong to no campaign, and have the number %d", seq), remove)
+		}
+		if err != nil || seq == math.MaxInt64 {
+			return err
+		}
 	}
-	return x.found(ctx, fmt.Sprintf("findings belong to no campaign: %d", n), func(tx db.Session) error { return tx.Exec(`DELETE` + strays) })
 }
 
 // changes checks that the cursor has passed no set without its campaign, and that the

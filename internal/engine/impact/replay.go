@@ -86,10 +86,15 @@ type replay struct {
 	authority Authority
 }
 
-// replayParts returns nil if the parts say neither what changed nor what it affected.
-func replayParts(ctx context.Context, l *ledger.Ledger, a Authority, parts []loggedPart) (*replay, error) {
+func newReplay(l *ledger.Ledger, a Authority) *replay {
 	r := &replay{findings: map[int64]storedFinding{}, ledger: l, authority: a}
 	r.Sources = map[string]string{}
+	return r
+}
+
+// replayParts returns nil if the parts say neither what changed nor what it affected.
+func replayParts(ctx context.Context, l *ledger.Ledger, a Authority, parts []loggedPart) (*replay, error) {
+	r := newReplay(l, a)
 	var seqs ledger.PositionSet
 	for _, part := range parts {
 		seqs.Add(part.seq)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -12,9 +13,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
+	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -29,23 +33,25 @@ type Difference struct {
 func (s *Service) Derive(name string, tables []string, compare func(context.Context) ([]Difference, error)) audit.Derived {
 	return audit.Derived{
 		Name: name, Tables: tables,
-		Check: func(ctx context.Context, differs func(string)) error {
-			return s.whenSettled(ctx, compare, func(found []Difference, unchanged func(db.Session) error) error {
-				if err := unchanged(s.Ledger.Read(ctx)); err != nil {
-					return err
-				}
-				for _, d := range found {
-					differs(d.Detail)
-				}
-				return nil
-			})
-		},
+		Check: func(ctx context.Context, differs func(string)) error { return s.check(ctx, compare, differs) },
 		Repair: func(ctx context.Context) error {
 			return s.whenSettled(ctx, compare, func(found []Difference, unchanged func(db.Session) error) error {
 				return s.mend(ctx, found, unchanged)
 			})
 		},
 	}
+}
+
+func (s *Service) check(ctx context.Context, compare func(context.Context) ([]Difference, error), differs func(string)) error {
+	return s.whenSettled(ctx, compare, func(found []Difference, unchanged func(db.Session) error) error {
+		if err := unchanged(s.Ledger.Read(ctx)); err != nil {
+			return err
+		}
+		for _, d := range found {
+			differs(d.Detail)
+		}
+		return nil
+	})
 }
 
 func (s *Service) whenSettled(ctx context.Context, compare func(context.Context) ([]Difference, error), use func([]Difference, func(db.Session) error) error) error {
@@ -102,17 +108,49 @@ func countChanges(tx db.Session) (n int64, err error) {
 // Derived offers the tables of plans. The log has a plan's digest and not its body, so a
 // body is checked against its id, and is stored again when the same request is made.
 func (s *Service) Derived() audit.Derived {
-	return s.Derive("plans", []string{"plans", "plan_bodies", "plan_steps", "plan_texts"}, s.compare)
+	d := s.Derive("plans", []string{"plans", "plan_bodies", "plan_steps", "plan_texts"}, func(ctx context.Context) ([]Difference, error) {
+		return s.compareWhere(ctx, `1 = 1`)
+	})
+	d.CheckShare = func(ctx context.Context, share audit.Share, differs func(string)) error {
+		return s.check(ctx, func(ctx context.Context) ([]Difference, error) { return s.compareShare(ctx, share) }, differs)
+	}
+	return d
 }
 
-func (s *Service) compare(ctx context.Context) (found []Difference, err error) {
+func (s *Service) compareShare(ctx context.Context, share audit.Share) (found []Difference, err error) {
+	if !share.IsNew() {
+		where, args := share.Hashes(`id`)
+		return s.compareWhere(ctx, where, args...)
+	}
+	named := map[string]bool{}
+	for _, kind := range []string{dbom.KindApproval, dbom.KindOutcome} {
+		records := s.Ledger.Records(ctx, ledger.Filter{Kind: kind, FromSeq: share.From, BeforeSeq: &share.Before})
+		err := ledger.EachParsed(records, func(_ int64, r *receipt.Receipt) error {
+			named[digest(cmp.Or(statement.ReadApproval(r.Header()).Plan, statement.ReadOutcome(r.Header()).Plan))] = true
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	ids := db.Keys(slices.Sorted(maps.Keys(named)), func(digest string) any { return db.Unhex(digest) })
+	err = db.In(`id IN (*)`, ids, func(where string, ids []any) error {
+		differences, err := s.compareWhere(ctx, where, ids...)
+		found = append(found, differences...)
+		return err
+	})
+	return found, err
+}
+
+// compareWhere compares the stored plans whose id meets a condition.
+func (s *Service) compareWhere(ctx context.Context, where string, args ...any) (found []Difference, err error) {
 	policy, err := s.policy()
 	if err != nil {
 		return nil, err
 	}
 	var digests []string
 	var id []byte
-	err = s.Ledger.Read(ctx).Each(`SELECT id FROM plans UNION SELECT id FROM plan_bodies`, nil,
+	err = s.Ledger.Read(ctx).Each(`SELECT id FROM plans WHERE `+where+` UNION SELECT id FROM plan_bodies WHERE `+where, slices.Concat(args, args),
 		func() error { digests = append(digests, hex.EncodeToString(id)); return nil }, &id)
 	if err != nil {
 		return nil, err

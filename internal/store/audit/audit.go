@@ -1,9 +1,11 @@
 // Package audit checks everything that a ledger stores against its signed log,
-// while others go on writing to it.
+// while others go on writing to it. [Run] reads it all, and a [Routine] spreads
+// that work over many days.
 package audit
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
@@ -57,6 +59,8 @@ func (f *Findings) add(code, format string, args ...any) {
 type Report struct {
 	// Receipts is the size of the log that was audited, of which some were Pruned.
 	Receipts, Pruned int64
+	// Read is how many receipts this audit read.
+	Read int64
 	// Problems are differences between the ledger and its log or policy.
 	Problems Findings
 	// Revoked are receipts that are as they were logged, but fall with a revoked
@@ -65,6 +69,9 @@ type Report struct {
 
 	// unsigned says that no trusted checkpoint vouches for the log.
 	unsigned bool
+	// head is that checkpoint otherwise, and compared names the tables that were compared with it.
+	head     trust.Pin
+	compared []string
 }
 
 // Err returns nil if there is no problem, and otherwise describes the first.
@@ -81,55 +88,91 @@ type auditor struct {
 	ctx    context.Context
 	ledger *ledger.Ledger
 	policy *trust.Policy
-	// inLog is the policy without the rules that depend on a position.
-	inLog *trust.Policy
+	// inLog judges by the policy without the rules that depend on a position.
+	inLog *verify.Bulk
 
-	log   *logCheck
-	index *indexCheck
-	// withheld are the receipts that lack items, and recorded those that a record
-	// of pruning names.
-	withheld, recorded ledger.PositionSet
-	resumed            time.Time
+	stored *ledger.StoredHead
+	// signed is nil unless the head has a checkpoint that can be trusted.
+	signed *receipt.Checkpoint
+	// earlier are the heads that the log must have had.
+	earlier []earlierHead
+
+	// resumed is the end of the last rest. There is none after hurry, if that is set.
+	resumed, hurry time.Time
 }
 
-// Run audits a ledger. The error says that the audit could not be finished.
+func newAuditor(ctx context.Context, l *ledger.Ledger, options Options) *auditor {
+	return &auditor{Options: options, ctx: ctx, ledger: l, resumed: time.Now()}
+}
+
+// Run audits a whole ledger. The error says that the audit could not be finished.
 func Run(ctx context.Context, l *ledger.Ledger, options Options) (*Report, error) {
-	a := &auditor{Options: options, ctx: ctx, ledger: l, resumed: time.Now()}
-	head, err := l.StoredHead(ctx)
-	if err != nil {
+	a := newAuditor(ctx, l, options)
+	if err := a.readHead(); err != nil {
 		return nil, err
 	}
-	if head == nil {
-		a.Problems.add("bad-head", "the head of the log has been deleted")
+	if a.stored == nil {
 		return &a.Report, nil
 	}
-	if err := a.readPolicy(); err != nil {
+	if err := a.checkWholeLog(); err != nil {
 		return nil, err
 	}
-	signed := a.checkHead(head)
-	a.log = newLogCheck(a, head, signed)
-	a.index = newIndexCheck(a.Receipts)
-	for _, step := range []func() error{a.checkRows, a.log.finish, a.readIndex, a.excuseNewPrunings, a.checkStrays} {
-		if err := step(); err != nil {
-			return nil, err
-		}
-	}
-	a.index.report(&a.Problems)
-	for seq := range a.withheld.All() {
-		if a.recorded.Has(seq) {
-			a.Pruned++
-		} else {
-			a.Problems.add("unlogged-prune", "the receipt at position %d lacks items, and no receipt in the log says that it was pruned", seq)
-		}
-	}
 	return &a.Report, a.checkDerived()
+}
+
+// readHead fixes the log that is audited. It leaves stored nil if there is none.
+func (a *auditor) readHead() (err error) {
+	if a.stored, err = a.ledger.StoredHead(a.ctx); err != nil {
+		return err
+	}
+	if a.stored == nil {
+		a.Problems.add("bad-head", "the head of the log has been deleted")
+		return nil
+	}
+	if err := a.readPolicy(); err != nil {
+		return err
+	}
+	a.signed = a.checkHead(a.stored)
+	if a.signed != nil {
+		a.head = pinOf(*a.signed)
+	}
+	a.listEarlierHeads()
+	return nil
+}
+
+func pinOf(c receipt.Checkpoint) trust.Pin {
+	return trust.Pin{Size: c.Size, Root: hex.EncodeToString(c.Root[:])}
+}
+
+func (a *auditor) checkWholeLog() error {
+	s, err := a.newStretch(0, a.Receipts, newIndexCheck(0, a.Receipts, maxSums))
+	if err != nil {
+		return err
+	}
+	s.log.earlier = a.earlier
+	if err := s.checkRows(); err != nil {
+		return err
+	}
+	if err := a.scanIndex(s.index, true); err != nil {
+		return err
+	}
+	// A receipt that was pruned meanwhile may have been seen whole and its index rows gone.
+	if _, err := a.eachPruning(a.Receipts, func(p pruning) error { s.excuse(p); return nil }); err != nil {
+		return err
+	}
+	if err := a.checkStrays(); err != nil {
+		return err
+	}
+	s.index.report(&a.Problems)
+	s.reportWithheld()
+	return nil
 }
 
 func (a *auditor) readPolicy() (err error) {
 	if a.policy, err = a.Policy(); err != nil {
 		return err
 	}
-	a.inLog = withoutPins(a.policy)
+	a.inLog = verify.NewBulk(withoutPins(a.policy))
 	return nil
 }
 
@@ -164,12 +207,9 @@ func (a *auditor) checkHead(head *ledger.StoredHead) *receipt.Checkpoint {
 const maxUnsigned = 1 << 30
 
 func (a *auditor) checkStrays() error {
-	strays, err := a.ledger.Strays(a.ctx)
+	strays, err := a.ledger.CountStrays(a.ctx)
 	if strays.Rows > 0 {
 		a.Problems.add("row-inserted", "rows stand outside the log: %d, the first at position %d", strays.Rows, strays.FirstRow)
-	}
-	if strays.IndexRows > 0 {
-		a.Problems.add("bad-index", "index rows point outside the log: %d", strays.IndexRows)
 	}
 	if strays.Nodes > 0 {
 		a.Problems.add("bad-node", "stored hashes lie outside the tree: %d", strays.Nodes)
@@ -180,7 +220,7 @@ func (a *auditor) checkStrays() error {
 // rest makes a gentle audit idle three times as long as it has just worked, so
 // it also slows down when the machine or the database is busy.
 func (a *auditor) rest() error {
-	if a.Gentle {
+	if a.Gentle && (a.hurry.IsZero() || time.Now().Before(a.hurry)) {
 		select {
 		case <-a.ctx.Done():
 		case <-time.After(3 * time.Since(a.resumed)):

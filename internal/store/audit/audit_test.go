@@ -25,8 +25,16 @@ func body(t *testing.T, h *lt.Home, id string) *receipt.Receipt {
 	return rt.Must(rt.Must(h.Ledger.Find(t.Context(), id)).Parse())
 }
 
-func TestDoctorNamesEveryEdit(t *testing.T) {
-	type edit func(t *testing.T, h *lt.Home, ids []string)
+type edit func(t *testing.T, h *lt.Home, ids []string)
+
+type logEdit struct {
+	edit edit
+	// want has a pattern for each problem, in order.
+	want []string
+}
+
+// logEdits are for a log of 37 runs.
+func logEdits() map[string]logEdit {
 	sql := func(statements ...string) edit {
 		return func(t *testing.T, h *lt.Home, _ []string) {
 			for _, statement := range statements {
@@ -46,11 +54,7 @@ func TestDoctorNamesEveryEdit(t *testing.T) {
 	replace := func(old, with string) edit {
 		return setBody(func(r *receipt.Receipt) []byte { return bytes.Replace(r.Bytes(), []byte(old), []byte(with), 1) })
 	}
-	cases := map[string]struct {
-		edit edit
-		// want has a pattern for each problem, in order.
-		want []string
-	}{
+	return map[string]logEdit{
 		"row deleted":       {sql(`DELETE FROM receipts WHERE seq = 17`), []string{`position 17 .*row-deleted`}},
 		"last rows deleted": {sql(`DELETE FROM receipts WHERE seq >= 30`), []string{`positions 30 to 36 .*row-deleted`}},
 		"item edited":       {replace("gpt-4o", "gpt-5o"), []string{`position 5 .*root-mismatch.*row-edited`}},
@@ -81,16 +85,19 @@ func TestDoctorNamesEveryEdit(t *testing.T) {
 			h.AddAs(t, keys, rt.Issuer, h.NextRun(1))
 		}, []string{`position 37 .*unknown-issuer`}},
 	}
+}
+
+func TestDoctorNamesEveryEdit(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		original := lt.New(t, database)
 		ids := original.Fill(t, 37)
 		var undo string
-		for _, table := range []string{"receipts", "terms", "log_nodes", "log_head"} {
+		for _, table := range logTables {
 			original.Exec(t, fmt.Sprintf(`CREATE TABLE old_%s AS SELECT * FROM %[1]s`, table))
 			undo += fmt.Sprintf(`DELETE FROM %s; INSERT INTO %[1]s SELECT * FROM old_%[1]s;`, table)
 		}
-		for name, c := range cases {
+		for name, c := range logEdits() {
 			t.Run(name, func(t *testing.T) {
 				h := lt.Open(t, original.Home)
 				defer h.Exec(t, undo)

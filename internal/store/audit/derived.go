@@ -2,7 +2,9 @@ package audit
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
@@ -17,9 +19,39 @@ type Derived struct {
 	// Check calls differs for each way in which the tables are not what the log says. Work
 	// that the feature has simply not come to yet is no difference.
 	Check func(ctx context.Context, differs func(detail string)) error
+	// CheckShare is Check for a part of the tables, so that the shares of a round together
+	// find all that Check does. Without it, a routine audit calls Check each time.
+	CheckShare func(ctx context.Context, share Share, differs func(detail string)) error
 	// Repair makes the tables say what the log does. It can be repeated, is safe beside
 	// other processes, and appends nothing that the log already says.
 	Repair func(ctx context.Context) error
+}
+
+// A Share is what follows from the receipts at positions From up to Before.
+type Share struct {
+	From, Before int64
+	// Of is the number of receipts in the round to which the share belongs. It is 0 if
+	// they are those that came since the last audit.
+	Of int64
+}
+
+// IsNew reports whether the share is of what came since the last audit.
+func (s Share) IsNew() bool { return s.Of == 0 }
+
+// Hashes returns an SQL condition that selects the same part of all hashes as the share is of
+// its round. It reaches the rows to which no receipt leads.
+func (s Share) Hashes(column string) (where string, args []any) {
+	bound := func(position int64) []byte {
+		return binary.BigEndian.AppendUint32(nil, uint32(float64(position)/float64(s.Of)*math.MaxUint32))
+	}
+	where = `1 = 1`
+	if s.From > 0 {
+		where, args = where+` AND `+column+` >= ?`, append(args, bound(s.From))
+	}
+	if s.Before < s.Of {
+		where, args = where+` AND `+column+` < ?`, append(args, bound(s.Before))
+	}
+	return where, args
 }
 
 func (f *Findings) has(codes ...string) bool {
@@ -36,9 +68,12 @@ func (r *Report) Repairable() bool {
 	return !r.logDamaged() && r.Problems.has("bad-index", "bad-node", "bad-table")
 }
 
+// canCompare reports whether tables can be compared with the log. Features find their
+// receipts through the index.
+func (r *Report) canCompare() bool { return !r.logDamaged() && !r.Problems.has("bad-index") }
+
 func (a *auditor) checkDerived() error {
-	// Features find their receipts through the index.
-	if a.logDamaged() || a.Problems.has("bad-index") {
+	if !a.canCompare() {
 		return nil
 	}
 	pending, err := pendingRebuilds(a.ctx, a.ledger)
@@ -53,6 +88,7 @@ func (a *auditor) checkDerived() error {
 		if err != nil {
 			return fmt.Errorf("cannot compare the %s with the log: %w", d.Name, err)
 		}
+		a.compared = append(a.compared, d.Name)
 		if err := a.rest(); err != nil {
 			return err
 		}

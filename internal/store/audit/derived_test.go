@@ -63,6 +63,8 @@ var notDerived = map[string]string{
 	"evidence":          "it holds what witnesses and authorities signed, which is checked whenever it is used",
 	"evidence_sources":  "it says how they last answered",
 	"refusals":          "a refused run has no receipt",
+	"audit_progress":    "it is signed, and the audit reads everything again without it; TestTheSavedPositionCannotBlindTheRoutine edits it",
+	"audit_prunings":    "it only says where to look for records of pruning, and is filled again when one is not found",
 	"tokens":            "tokens are credentials, and in no receipt",
 	"sign_ins":          "sessions are credentials, and in no receipt",
 	"sign_in_links":     "links are credentials, and in no receipt",

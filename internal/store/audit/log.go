@@ -12,56 +12,29 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
-	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
 var ranges = compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
 
-// A logCheck builds the tree again from the rows. Where that differs from the
-// stored tree, the signed root tells which of the two was changed.
+// A logCheck builds a stretch of the tree again from the rows, and takes the rest from the
+// stored hashes. Where the two differ, the signed root tells which was changed.
 type logCheck struct {
 	*auditor
-	head   *ledger.StoredHead
-	signed *receipt.Checkpoint
-	tree   *compact.Range
-	// earlier are the heads that the log must have had.
+	from int64
+	tree *compact.Range
+	// earlier are heads to compare on the way, which only a check of the whole log can.
 	earlier []earlierHead
-	// stored holds a page of hashes for each level.
-	stored [64]map[int64][]byte
+	// nodes holds a page of stored hashes for each level.
+	nodes [64]map[int64][]byte
 	// damaged is the last position whose row has been reported, or -1.
 	damaged int64
 	// These are the differences, as they read if the nodes or the rows are to blame.
 	blameNodes, blameRows, forks Findings
 }
 
-type earlierHead struct {
-	trust.Pin
-	name string
-}
-
-func newLogCheck(a *auditor, head *ledger.StoredHead, signed *receipt.Checkpoint) *logCheck {
-	c := &logCheck{auditor: a, head: head, signed: signed, tree: ranges.NewEmptyRange(0), damaged: -1}
-	if kept := a.Since; kept != nil && signed != nil && kept.Origin != signed.Origin {
-		a.Problems.add("other-log", "the kept checkpoint is of the log %.80q, and this is %.80q", kept.Origin, signed.Origin)
-	} else if kept != nil {
-		c.earlier = append(c.earlier, earlierHead{trust.Pin{Size: kept.Size, Root: hex.EncodeToString(kept.Root[:])}, "the kept checkpoint"})
-	}
-	for _, signer := range a.policy.Keys {
-		if signer.TrustedThrough != nil {
-			c.earlier = append(c.earlier, earlierHead{*signer.TrustedThrough, fmt.Sprintf("the pin of the revoked key %q", signer.Name)})
-		}
-	}
-	for _, log := range a.policy.Logs {
-		if log.TrustedThrough != nil {
-			c.earlier = append(c.earlier, earlierHead{*log.TrustedThrough, "the pin of a revoked log key"})
-		}
-	}
-	return c
-}
-
 func (c *logCheck) size() int64 { return int64(c.tree.End()) }
 
-func stretch(first, n int64) string {
+func positions(first, n int64) string {
 	if n == 1 {
 		return fmt.Sprintf("position %d", first)
 	}
@@ -85,7 +58,7 @@ func (c *logCheck) add(id string, damaged bool) error {
 	}
 	for _, head := range c.earlier {
 		if head.Size == c.size() && head.Root != hex.EncodeToString(rootOf(c.tree)) && c.damaged < 0 {
-			c.forks.add("fork", "the first %d receipts are not those of %s: history was rewritten", head.Size, head.name)
+			head.reportFork(&c.forks)
 		}
 	}
 	return err
@@ -101,13 +74,13 @@ const swapped = "the receipts at %s are not those that were logged: one was swap
 
 func (c *logCheck) compare(level int, index int64, hash []byte) (err error) {
 	const page = 1024
-	if index%page == 0 {
-		if c.stored[level], err = c.ledger.StoredNodes(c.ctx, level, index, page); err != nil {
+	if index%page == 0 || c.nodes[level] == nil {
+		if c.nodes[level], err = c.ledger.StoredNodes(c.ctx, level, index, page-index%page); err != nil {
 			return err
 		}
 	}
-	if stored := c.stored[level][index]; !bytes.Equal(stored, hash) {
-		where := stretch(index<<level, 1<<level)
+	if stored := c.nodes[level][index]; !bytes.Equal(stored, hash) {
+		where := positions(index<<level, 1<<level)
 		c.blameNodes.add("bad-node", "the stored hash of %s is wrong or missing, so exports of a selection will fail", where)
 		if level == ledger.NodeLevel && stored != nil && c.damaged < index<<level {
 			c.blameRows.add("log-mismatch", swapped, where)
@@ -117,25 +90,34 @@ func (c *logCheck) compare(level int, index int64, hash []byte) (err error) {
 }
 
 func (c *logCheck) finish() error {
+	read := c.size() - c.from
+	if err := c.appendStored(c.tree, c.Receipts); err != nil {
+		return err
+	}
 	switch {
 	case c.signed == nil || c.size() == 0:
 		c.Problems.merge(c.blameRows)
 	case bytes.Equal(rootOf(c.tree), c.signed.Root[:]):
 		c.Problems.merge(c.blameNodes)
-		if !bytes.Equal(bytes.Join(c.head.Peaks, nil), bytes.Join(c.tree.Hashes(), nil)) {
+		if !bytes.Equal(bytes.Join(c.stored.Peaks, nil), bytes.Join(c.tree.Hashes(), nil)) {
 			c.Problems.add("bad-head", "the hashes in the head of the log are not those of its signed checkpoint")
+		}
+	case read < c.Receipts:
+		c.Problems.merge(c.blameRows)
+		if c.blameRows.Count == 0 && c.damaged < 0 {
+			c.Problems.add("log-mismatch", "the receipts at %s and the stored hashes around them do not lead to the checkpoint", positions(c.from, read))
 		}
 	default:
 		c.blamePeaks()
 		c.Problems.merge(c.blameRows)
 		if c.blameRows.Count == 0 && c.damaged < 0 {
-			c.Problems.add("log-mismatch", swapped, stretch(0, c.size()))
+			c.Problems.add("log-mismatch", swapped, positions(0, c.size()))
 		}
 	}
 	c.Problems.merge(c.forks)
 	for _, head := range c.earlier {
 		if head.Size > c.size() {
-			c.Problems.add("rolled-back", "the log has %d receipts and %s has %d: it was cut short, or restored from an old backup", c.size(), head.name, head.Size)
+			head.reportRollback(&c.Problems, c.size())
 		}
 	}
 	return nil
@@ -146,13 +128,13 @@ func (c *logCheck) finish() error {
 func (c *logCheck) blamePeaks() {
 	ours := c.tree.Hashes()
 	located := c.blameRows.Count > 0 || c.damaged >= 0
-	if len(ours) != len(c.head.Peaks) {
+	if len(ours) != len(c.stored.Peaks) {
 		return
 	}
 	i := 0
 	for first, n := range tree.Stubs(0, c.size()) {
-		if !bytes.Equal(ours[i], c.head.Peaks[i]) && (!located || n < 1<<ledger.NodeLevel && c.damaged < first) {
-			c.blameRows.add("log-mismatch", swapped, stretch(first, n))
+		if !bytes.Equal(ours[i], c.stored.Peaks[i]) && (!located || n < 1<<ledger.NodeLevel && c.damaged < first) {
+			c.blameRows.add("log-mismatch", swapped, positions(first, n))
 		}
 		i++
 	}

@@ -4,10 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/internal/store/retention"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 	"github.com/counterfoil-dev/counterfoil/verify"
@@ -27,6 +25,24 @@ func withoutPins(policy *trust.Policy) *trust.Policy {
 	return &lax
 }
 
+// A stretch is the check of the receipts from one position up to another.
+type stretch struct {
+	*auditor
+	from, before int64
+	log          *logCheck
+	index        *indexCheck
+	// lookup is set if the index rows are fetched by their terms, and not by a scan.
+	lookup *termLookup
+	// withheld are the receipts that lack items, and recorded those that a record of
+	// pruning names. Both count from the start of the stretch.
+	withheld, recorded ledger.PositionSet
+}
+
+func (a *auditor) newStretch(from, before int64, index *indexCheck) (*stretch, error) {
+	log := &logCheck{auditor: a, from: from, tree: ranges.NewEmptyRange(0), damaged: -1}
+	return &stretch{auditor: a, from: from, before: before, log: log, index: index}, a.appendStored(log.tree, from)
+}
+
 // A checkedRow is what can be told of a row on its own.
 type checkedRow struct {
 	seq    int64
@@ -35,26 +51,28 @@ type checkedRow struct {
 	// receipt is nil if the row is not intact, and the rest is then not set.
 	receipt *receipt.Receipt
 	wrong   []string
-	index   uint64
+	terms   []ledger.IndexRow
+	sum     uint64
 }
 
-func (a *auditor) checkRow(row *ledger.StoredRow) checkedRow {
-	c := checkedRow{seq: row.Seq, id: row.ID, result: verify.Receipt(row.Body, a.inLog)}
+func (s *stretch) checkRow(row *ledger.StoredRow) checkedRow {
+	c := checkedRow{seq: row.Seq, id: row.ID, result: s.inLog.Receipt(row.Body)}
 	c.receipt = c.result.Receipt
 	if c.result.Verdict == verify.Untrusted {
 		c.receipt, _ = receipt.Parse(row.Body) // An untrusted receipt is intact.
 	}
 	if c.receipt != nil {
 		c.wrong = row.WrongColumns(c.receipt)
-		c.index = a.index.sum(ledger.IndexRowsOf(c.receipt, row.Seq)...)
+		c.terms = ledger.IndexRowsOf(c.receipt, row.Seq)
+		c.sum = s.index.sum(c.terms...)
 	}
 	return c
 }
 
-func (a *auditor) checkRows() error {
-	queue := ordered.New(a.checkRow, a.noteRow)
-	for from := int64(0); ; {
-		page, err := a.ledger.StoredRows(a.ctx, from, a.Receipts)
+func (s *stretch) checkRows() error {
+	queue := ordered.New(s.checkRow, s.noteRow)
+	for from := s.from; ; {
+		page, err := s.ledger.StoredRows(s.ctx, from, s.before)
 		if err != nil {
 			return err
 		}
@@ -62,8 +80,8 @@ func (a *auditor) checkRows() error {
 			break
 		}
 		for _, row := range page {
-			if a.Gentle {
-				err = a.noteRow(a.checkRow(row))
+			if s.Gentle {
+				err = s.noteRow(s.checkRow(row))
 			} else {
 				err = queue.Add(row, len(row.Body))
 			}
@@ -72,61 +90,75 @@ func (a *auditor) checkRows() error {
 			}
 		}
 		from = page[len(page)-1].Seq + 1
-		if a.Progress != nil {
-			a.Progress(len(page))
+		s.Read += int64(len(page))
+		if s.Progress != nil {
+			s.Progress(len(page))
 		}
-		if err := a.rest(); err != nil {
+		if err := s.rest(); err != nil {
 			return err
 		}
 	}
 	if err := queue.Flush(); err != nil {
 		return err
 	}
-	return a.noteMissing(a.Receipts)
+	if err := s.noteMissing(s.before); err != nil {
+		return err
+	}
+	return s.log.finish()
 }
 
 // noteMissing accounts for the positions before this one that had no row.
-func (a *auditor) noteMissing(before int64) error {
-	switch from := a.log.size(); before - from {
+func (s *stretch) noteMissing(before int64) error {
+	switch from := s.log.size(); before - from {
 	case 0:
 	case 1:
-		a.Problems.add("row-deleted", "the receipt at position %d has been deleted", from)
+		s.Problems.add("row-deleted", "the receipt at position %d has been deleted", from)
 	default:
-		a.Problems.add("row-deleted", "the receipts at positions %d to %d have been deleted", from, before-1)
+		s.Problems.add("row-deleted", "the receipts at positions %d to %d have been deleted", from, before-1)
 	}
-	for a.log.size() < before {
-		a.index.skip(a.log.size())
-		if err := a.log.add("", true); err != nil {
+	for s.log.size() < before {
+		s.index.skip(s.log.size())
+		if err := s.log.add("", true); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *auditor) noteRow(row checkedRow) error {
-	if err := a.noteMissing(row.seq); err != nil {
+func (s *stretch) noteRow(row checkedRow) error {
+	if err := s.noteMissing(row.seq); err != nil {
 		return err
 	}
 	edited := row.receipt == nil || len(row.wrong) > 0
 	switch {
 	case row.receipt == nil:
-		a.Problems.add("row-edited", "the receipt at position %d (%.76s) has been edited: %s", row.seq, row.id, row.result.Reasons[0])
+		s.Problems.add("row-edited", "the receipt at position %d (%.76s) has been edited: %s", row.seq, row.id, row.result.Reasons[0])
 	case edited:
-		a.Problems.add("row-edited", "the row at position %d (%.76s) has been edited: its receipt does not give its %s", row.seq, row.id, strings.Join(row.wrong, ", "))
+		s.Problems.add("row-edited", "the row at position %d (%.76s) has been edited: its receipt does not give its %s", row.seq, row.id, strings.Join(row.wrong, ", "))
 	default:
-		a.index.expect(row.seq, row.index)
+		s.index.expect(row.seq, row.sum, len(row.terms))
 		if row.receipt.Shown() < row.receipt.Header().Size {
-			a.withheld.Add(row.seq)
+			s.withheld.Add(row.seq - s.from)
 		}
-		a.judge(row)
-		if _, err := a.notePruning(row.result); err != nil {
+		s.judge(row)
+		pruned, err := s.prunedBy(row.result)
+		if err != nil {
 			return err
+		}
+		s.noteRecorded(pruned)
+		if s.lookup != nil {
+			s.lookup.add(row.terms)
 		}
 	}
 	if edited {
-		a.index.skip(row.seq)
+		s.index.skip(row.seq)
 	}
-	return a.log.add(row.id, edited)
+	if s.lookup != nil && s.lookup.full() {
+		if err := s.lookUpTerms(row.seq + 1); err != nil {
+			return err
+		}
+	}
+	return s.log.add(row.id, edited)
 }
 
 // judge reports an intact receipt that an auditor would find untrusted.
@@ -155,41 +187,4 @@ func (a *auditor) judge(row checkedRow) {
 	if row.result.Verdict != verify.Valid {
 		a.Problems.add(row.result.Reasons[0].Code, untrusted+"%s", row.seq, row.id, row.result.Reasons[0].Detail)
 	}
-}
-
-// notePruning returns the audited positions that a valid record of pruning names.
-func (a *auditor) notePruning(result verify.Result) (map[string]int64, error) {
-	if result.Receipt == nil {
-		return nil, nil
-	}
-	ids := retention.Named(result.Receipt)
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	positions, err := a.ledger.PositionsOf(a.ctx, a.Receipts, ids...)
-	for _, seq := range positions {
-		a.recorded.Add(seq)
-	}
-	return positions, err
-}
-
-// excuseNewPrunings reads what was logged during the audit. A receipt that was
-// pruned meanwhile may have been seen whole and its index rows gone.
-func (a *auditor) excuseNewPrunings() error {
-	for record, err := range a.ledger.Records(a.ctx, ledger.Filter{Kind: dbom.KindOutcome, FromSeq: a.Receipts}) {
-		if err != nil {
-			return err
-		}
-		if err := a.readPolicy(); err != nil {
-			return err
-		}
-		positions, err := a.notePruning(verify.Receipt(record.Body, a.inLog))
-		if err != nil {
-			return err
-		}
-		for _, seq := range positions {
-			a.index.skip(seq)
-		}
-	}
-	return nil
 }
