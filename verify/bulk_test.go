@@ -56,7 +56,7 @@ func compareAll(t *testing.T, cases []signed) {
 	require.Positive(t, onlyWithCofactor)
 }
 
-// The vectors are those of C2SP's CCTV, ed25519-speccheck, ZIP 215 and Wycheproof, which the
+// The vectors are those of ed25519vectors, ed25519-speccheck, ZIP 215 and Wycheproof, which the
 // library's module carries. The answers come from crypto/ed25519, and not from the module.
 func TestBulkSignaturesAgreeOnPublishedEdgeCases(t *testing.T) {
 	module := rt.Must(exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/oasisprotocol/curve25519-voi").Output())

@@ -60,7 +60,7 @@ be reached.`,
 	}
 	cmd.Flags().StringVar(&options.since, "since", "", "`file` with a kept checkpoint that the log must extend")
 	cmd.Flags().BoolVar(&options.quick, "quick", false, "leave out the audit, and show the last one that serve made")
-	cmd.Flags().BoolVar(&options.repair, "repair", false, "rebuild the tables that differ from the log")
+	cmd.Flags().BoolVar(&options.repair, "repair", false, "rebuild the tables that differ from the log, and clear what serve found if it is mended")
 	return cmd
 }
 

@@ -120,7 +120,8 @@ func (r *run) verifyFile(ctx context.Context, path string) error {
 }
 
 func (r *run) verifyStream(ctx context.Context, name string, in io.Reader) error {
-	text := bufio.NewReader(textfile.NewReader(inputReader{in}))
+	// The decoder alone would ask the system for 4 KB at a time.
+	text := bufio.NewReader(textfile.NewReader(bufio.NewReaderSize(inputReader{in}, 64<<10)))
 	if dossier, err := isDossier(text); err != nil {
 		return err
 	} else if dossier {

@@ -47,6 +47,7 @@ func (a *auditor) newStretch(from, before int64, index *indexCheck) (*stretch, e
 type checkedRow struct {
 	seq    int64
 	id     string
+	damage error
 	result verify.Result
 	// receipt is nil if the row is not intact, and the rest is then not set.
 	receipt *receipt.Receipt
@@ -56,7 +57,7 @@ type checkedRow struct {
 }
 
 func (s *stretch) checkRow(row *ledger.StoredRow) checkedRow {
-	c := checkedRow{seq: row.Seq, id: row.ID, result: s.inLog.Receipt(row.Body)}
+	c := checkedRow{seq: row.Seq, id: row.ID, damage: row.Damage, result: s.inLog.Receipt(row.Body)}
 	c.receipt = c.result.Receipt
 	if c.result.Verdict == verify.Untrusted {
 		c.receipt, _ = receipt.Parse(row.Body) // An untrusted receipt is intact.
@@ -131,6 +132,8 @@ func (s *stretch) noteRow(row checkedRow) error {
 	}
 	edited := row.receipt == nil || len(row.wrong) > 0
 	switch {
+	case row.damage != nil:
+		s.Problems.add("row-edited", "the receipt at position %d (%.76s) has been edited: %v", row.seq, row.id, row.damage)
 	case row.receipt == nil:
 		s.Problems.add("row-edited", "the receipt at position %d (%.76s) has been edited: %s", row.seq, row.id, row.result.Reasons[0])
 	case edited:

@@ -9,11 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,7 +29,7 @@ var highWater = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 
 // measure runs the real program. Its peak memory is read while it runs, since
 // the figure that wait gives starts from the size of the parent.
-func measure(b *testing.B, h *lt.Home, args ...string) (elapsed time.Duration, peakMB float64) {
+func measure(b *testing.B, h *lt.Home, args ...string) (elapsed, cpu time.Duration, peakMB float64) {
 	var stderr strings.Builder
 	cmd := exec.Command(servetest.Binary(b), append(h.Flags(), args...)...)
 	cmd.Stderr = &stderr
@@ -50,24 +47,17 @@ func measure(b *testing.B, h *lt.Home, args ...string) (elapsed time.Duration, p
 			if err != nil {
 				b.Fatalf("%s: %v\n%s", args[0], err, &stderr)
 			}
-			return time.Since(started), peakMB
+			return time.Since(started), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peakMB
 		}
 	}
 }
 
-// bareEd25519 times n checks of a signature, on every core.
+// bareEd25519 times n checks of a signature, on one core.
 func bareEd25519(b *testing.B, n int) time.Duration {
 	check, started := rt.BareEd25519(b), time.Now()
-	var done atomic.Int64
-	var cores sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		cores.Go(func() {
-			for done.Add(1) <= int64(n) {
-				check()
-			}
-		})
+	for range n {
+		check()
 	}
-	cores.Wait()
 	return time.Since(started)
 }
 
@@ -89,8 +79,9 @@ func BenchmarkAuditorsKit(b *testing.B) {
 	}
 	bundle := filepath.Join(b.TempDir(), "bundle.jsonl")
 	report := func(command string, args ...string) time.Duration {
-		elapsed, peak := measure(b, h, append([]string{command}, args...)...)
+		elapsed, cpu, peak := measure(b, h, append([]string{command}, args...)...)
 		b.ReportMetric(elapsed.Seconds(), command+"-s")
+		b.ReportMetric(cpu.Seconds(), command+"-cpu-s")
 		b.ReportMetric(peak, command+"-peak-MB")
 		return elapsed
 	}
