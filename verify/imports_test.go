@@ -16,7 +16,7 @@ var allowed = []string{
 	"github.com/go-json-experiment/json", "golang.org/x/mod/sumdb/note", "golang.org/x/text",
 	"github.com/oasisprotocol/curve25519-voi", "golang.org/x/sys/cpu", "golang.org/x/crypto/chacha20", "golang.org/x/crypto/internal/alias", module + "internal/format/fastsig",
 	module + "internal/format/strictjson", module + "internal/base/textfile", module + "internal/format/tree", module + "internal/base/ordered",
-	module + "internal/format/cosignature", module + "internal/format/timestamp",
+	module + "internal/base/lazy", module + "internal/format/cosignature", module + "internal/format/timestamp",
 }
 
 // Package x509, which checks the certificates of timestamp authorities, parses

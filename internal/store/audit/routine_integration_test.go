@@ -14,6 +14,24 @@ import (
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 )
 
+func TestTheRoutineFindsEveryEditOfTheLogWithinThePeriod(t *testing.T) {
+	t.Parallel()
+	dbtest.Each(t, func(t *testing.T, database string) {
+		c, ids := filled(t, database, 37)
+		c.next(t) // Most edits are now just behind the round.
+		restore := c.backup(t, append(logTables, "audit_progress")...)
+		for name, e := range logEdits() {
+			t.Run(name, func(t *testing.T) {
+				defer restore()
+				e.edit(t, c.Home, ids)
+				require.NotEmpty(t, c.finds(t))
+				require.Positive(t, c.problems(t))
+			})
+		}
+		require.Empty(t, c.finds(t))
+	})
+}
+
 func TestTheRoutineFindsEveryEditOfADerivedTableWithinThePeriod(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {

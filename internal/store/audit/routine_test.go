@@ -109,24 +109,6 @@ func TestTheRoutineReadsWhatIsNewAndAShare(t *testing.T) {
 	require.Zero(t, c.problems(t))
 }
 
-func TestTheRoutineFindsEveryEditOfTheLogWithinThePeriod(t *testing.T) {
-	t.Parallel()
-	dbtest.Each(t, func(t *testing.T, database string) {
-		c, ids := filled(t, database, 37)
-		c.next(t) // Most edits are now just behind the round.
-		restore := c.backup(t, append(logTables, "audit_progress")...)
-		for name, e := range logEdits() {
-			t.Run(name, func(t *testing.T) {
-				defer restore()
-				e.edit(t, c.Home, ids)
-				require.NotEmpty(t, c.finds(t))
-				require.Positive(t, c.problems(t))
-			})
-		}
-		require.Empty(t, c.finds(t))
-	})
-}
-
 func TestTheRoutineFindsAnEditOfWhatIsNewAtOnce(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
@@ -324,8 +306,8 @@ func TestTheRoutineFindsAnEditedStanding(t *testing.T) {
 	h.Run("campaigns", "--drain")
 	c := newCalendar(t, h.Home, rt.Must(h.App(t).StandingDerived(t.Context()))...)
 	c.next(t)
-	var firstBody []byte
-	rt.Must(h.Ledger.Read(t.Context()).Row(`SELECT body FROM campaigns`, nil, &firstBody))
+	var earlierBody []byte
+	rt.Must(h.Ledger.Read(t.Context()).Row(`SELECT body FROM campaigns`, nil, &earlierBody))
 
 	run(102)
 	h.Exec(t, `CREATE TABLE behind AS SELECT * FROM audit_progress; UPDATE cursors SET seq = (SELECT size FROM log_head) WHERE name = 'impact log'`)
@@ -354,6 +336,6 @@ func TestTheRoutineFindsAnEditedStanding(t *testing.T) {
 
 	// The rows agree with each other, and with the campaign as it was before its last part.
 	h.Exec(t, `DELETE FROM findings`+newest)
-	h.Exec(t, `UPDATE campaigns SET quarantined = quarantined - 1, body = $1`, firstBody)
+	h.Exec(t, `UPDATE campaigns SET quarantined = quarantined - 1, body = $1`, earlierBody)
 	require.Contains(t, c.finds(t), "[bad-table]")
 }
