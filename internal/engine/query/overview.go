@@ -170,7 +170,7 @@ type Checkpoint struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// An Audit is the last scheduled check of the whole ledger against its log.
+// An Audit is what the routine checks of the ledger against its log have found.
 type Audit struct {
 	Finished time.Time `json:"finished"`
 	Problems int       `json:"problems"`

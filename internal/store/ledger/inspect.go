@@ -131,19 +131,3 @@ func (l *Ledger) StoredNodes(ctx context.Context, level int, from, n int64) (map
 	return nodes, l.Read(ctx).Each(`SELECT idx, hash FROM log_nodes WHERE level = ? AND idx >= ? AND idx < ?`, []any{level, from, from + n},
 		func() error { nodes[index] = hash; return nil }, &index, &hash)
 }
-
-// Strays counts what is stored for positions that the log does not have.
-type Strays struct {
-	Rows, FirstRow, IndexRows, Nodes int64
-}
-
-// Strays looks at one moment, so that an append is never taken for a stray.
-func (l *Ledger) Strays(ctx context.Context) (s Strays, err error) {
-	const size = `(SELECT max(size) FROM log_head)`
-	const rows = `FROM (SELECT seq FROM receipts WHERE seq < 0 UNION ALL SELECT seq FROM receipts WHERE seq >= ` + size + `) AS outside`
-	_, err = l.Read(ctx).Row(`SELECT (SELECT count(*) `+rows+`), (SELECT coalesce(min(seq), 0) `+rows+`),
-		(SELECT count(*) FROM terms WHERE seq < 0 OR seq >= `+size+`),
-		(SELECT count(*) FROM log_nodes WHERE idx < 0 OR level < ? OR level > 62 OR idx >= (`+size+` >> level))`,
-		[]any{storedLevel}, &s.Rows, &s.FirstRow, &s.IndexRows, &s.Nodes)
-	return s, err
-}
