@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -120,11 +119,11 @@ func concludePlan(ctx context.Context, e *env, service *plan.Service, id string)
 	if err != nil {
 		return err
 	}
-	progress, err := service.Progress(ctx, r)
-	if err != nil {
-		return err
-	}
 	if e.json {
+		progress, err := service.Progress(ctx, r)
+		if err != nil {
+			return err
+		}
 		if err := e.printPlan(r, progress); err != nil {
 			return err
 		}
@@ -132,7 +131,7 @@ func concludePlan(ctx context.Context, e *env, service *plan.Service, id string)
 	if r.Plan.Kind == rights.Kind {
 		return concludeRights(ctx, e, service, r)
 	}
-	if slices.ContainsFunc(progress, plan.Progress.Unsuccessful) {
+	if r.Unsuccessful() {
 		return answerNo
 	}
 	return nil

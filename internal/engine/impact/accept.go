@@ -7,11 +7,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // Accepted is the status of an outcome that lets a run stand despite its findings.
@@ -24,25 +23,21 @@ func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
 	if err != nil {
 		return err
 	}
+	holding, err := plan.HoldingOutcomes(ctx, e.Ledger, authority.Policy, from, size)
+	if err != nil {
+		return err
+	}
 	// By campaign, and then by the id of the run.
-	outcomes := map[string]map[string]*ledger.Record{}
-	for record, err := range e.Ledger.Records(ctx, ledger.Filter{Kind: dbom.KindOutcome, FromSeq: from, BeforeSeq: &size}) {
-		if err != nil {
-			return err
+	outcomes := map[string]map[string]*plan.HoldingOutcome{}
+	for _, outcome := range holding {
+		if outcome.Status != Accepted {
+			continue
 		}
-		outcome, err := record.Parse()
-		if err != nil {
-			return err
-		}
-		run, campaigns, err := authority.accepts(ctx, e.Ledger, outcome)
-		if err != nil {
-			return err
-		}
-		for _, id := range campaigns {
+		for _, id := range outcome.Campaigns {
 			if outcomes[id] == nil {
-				outcomes[id] = map[string]*ledger.Record{}
+				outcomes[id] = map[string]*plan.HoldingOutcome{}
 			}
-			outcomes[id][run] = record
+			outcomes[id][outcome.Accepts] = &outcome
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(outcomes)) {
@@ -61,7 +56,7 @@ func (e *Engine) settleAccepted(ctx context.Context, from, size int64) error {
 }
 
 // accept seals the findings about some runs again, with their outcomes.
-func (p *pass) accept(ctx context.Context, outcomes map[string]*ledger.Record) error {
+func (p *pass) accept(ctx context.Context, outcomes map[string]*plan.HoldingOutcome) error {
 	positions, err := p.Ledger.PositionsOf(ctx, math.MaxInt64, slices.Collect(maps.Keys(outcomes))...)
 	if err != nil {
 		return err

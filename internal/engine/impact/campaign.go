@@ -162,19 +162,28 @@ func (c *campaign) rules() *materiality.Subject {
 	return c.subject
 }
 
-// useKey gives the rules the ledger's commitment key. One that cannot be read, as in an
-// audit, only leaves more runs in doubt.
+// useKey gives the rules the ledger's commitment key.
 func useKey(l *ledger.Ledger, campaigns ...*campaign) {
 	if l.CommitmentKey == nil || len(campaigns) == 0 {
 		return
 	}
-	key, _ := l.CommitmentKey()
+	key := commitmentKey(l)
 	for _, c := range campaigns {
 		c.key, c.subject = key, nil
 	}
 }
 
+// commitmentKey returns nil if it cannot be read, as in an audit. That only leaves more runs in doubt.
+func commitmentKey(l *ledger.Ledger) (key *dbom.CommitmentKey) {
+	if l.CommitmentKey != nil {
+		key, _ = l.CommitmentKey()
+	}
+	return key
+}
+
 func (c *campaign) strict() bool { return c.linkage().Strict() }
+
+func (c *campaign) followsWrites() bool { return c.Recall != nil && c.Recall.FollowWrites }
 
 // horizon returns the latest start of a run that can get a finding without resting on one that has.
 func (c *campaign) horizon() time.Time {

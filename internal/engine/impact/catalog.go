@@ -23,10 +23,13 @@ func (e *Engine) catalogDown() bool { return time.Now().UnixMilli() < e.catalogD
 func (e *Engine) noteOutage() { e.catalogDownUntil.Store(time.Now().Add(errorPause).UnixMilli()) }
 
 // walkFirst gives a new campaign its lineage, or else a gap.
-func (e *Engine) walkFirst(ctx context.Context, c *campaign) {
+func (e *Engine) walkFirst(ctx context.Context, c *campaign) { e.walkWith(ctx, e.tracer(), c) }
+
+// walkWith is [Engine.walkFirst] with a tracer that was made after the campaign's cause was stored.
+func (e *Engine) walkWith(ctx context.Context, t *tracer, c *campaign) {
 	if e.catalogDown() && c.travels() {
 		c.Gaps, c.subject = []string{GapLineageUnavailable}, nil
-	} else if err := e.tracer().walk(ctx, c); err != nil {
+	} else if err := t.walk(ctx, c); err != nil {
 		e.noteOutage()
 	}
 }

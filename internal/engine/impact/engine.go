@@ -55,6 +55,8 @@ type Engine struct {
 	catalogDownUntil atomic.Int64
 	// sourcesApplied keeps two workers with different source tables from restating campaigns in turn.
 	sourcesApplied atomic.Bool
+	// scoped says that every campaign has been given its scope.
+	scoped atomic.Bool
 }
 
 func (e *Engine) log() *slog.Logger {
@@ -188,6 +190,9 @@ func untilSettled(do func() error) error {
 // having had its first pass.
 func (e *Engine) assess(ctx context.Context, follow bool) error {
 	if err := e.takeParts(ctx); err != nil {
+		return err
+	}
+	if err := e.addScopes(ctx); err != nil {
 		return err
 	}
 	if err := e.skipHistory(ctx); err != nil {

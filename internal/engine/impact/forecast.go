@@ -6,14 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // A Concern is what one campaign has against a run that is still under way.
@@ -52,20 +49,10 @@ func (c Concern) Lines() []string {
 
 // A Forecaster says what the campaigns will find about a run once it is sealed. It stores
 // nothing, and is safe for concurrent use.
-type Forecaster struct {
-	engine *Engine
-	// parsed spares each question the reading of every open campaign's lineage.
-	parsed *lru.Cache[campaignVersion, *campaign]
-}
-
-// A campaignVersion has the size too, since a repair can give a revision's number again.
-type campaignVersion struct{ seq, revision, size int64 }
+type Forecaster struct{ engine *Engine }
 
 // NewForecaster returns one for the engine's ledger.
-func (e *Engine) NewForecaster() *Forecaster {
-	parsed, _ := lru.New[campaignVersion, *campaign](1024) // The size is positive.
-	return &Forecaster{engine: e, parsed: parsed}
-}
+func (e *Engine) NewForecaster() *Forecaster { return &Forecaster{engine: e} }
 
 // CatchUp gives the changes that have been stored their campaigns, and reports whether the
 // ledger has any campaign.
@@ -95,85 +82,68 @@ func (f *Forecaster) Forecast(ctx context.Context, stated, arrived []*usage.Run,
 	if err != nil {
 		return nil, err
 	}
-	campaigns, err := f.campaignsFor(ctx, p)
+	followed, err := p.writesAreFollowed(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(campaigns, func(c *campaign) bool { return c.Recall != nil && c.Recall.FollowWrites }) {
+	if followed {
 		if err := p.addAllWriters(ctx); err != nil {
 			return nil, err
 		}
-		if campaigns, err = f.campaignsFor(ctx, p); err != nil {
+	}
+	return p.concerns(ctx)
+}
+
+// concerns returns those about the run's own parts, the worst first.
+func (p *past) concerns(ctx context.Context) (concerns []Concern, err error) {
+	g := &graph{order: p.reached}
+	reaching := g.earliestUse()
+	x, err := indexOf(ctx, p.ledger, reaching)
+	if err != nil {
+		return nil, err
+	}
+	shortlist := x.shortlist(g, p.own, reaching, true)
+	for s := range shortlist.all {
+		c, err := x.campaign(ctx, s.seq)
+		if err != nil {
 			return nil, err
 		}
-	}
-	g := &graph{order: p.reached}
-	var concerns []Concern
-	for _, c := range campaigns {
-		for _, n := range g.order {
-			n.Verdict = c.judge(n.run, n.storedIn(c), false)
+		if c == nil {
+			continue
 		}
-		g.solve(c, true)
-		concerns = append(concerns, c.concerns(p.own)...)
+		g.assess(c)
+		found := c.concerns(p.own)
+		concerns = append(concerns, found...)
+		shortlist.dropDoubted(func(*node) bool { return slices.ContainsFunc(found, Concern.onlyDoubts) })
 	}
 	slices.SortStableFunc(concerns, compareConcerns)
 	// A run that hides what it used is unknown in every campaign, and one says as much.
-	doubt := slices.IndexFunc(concerns, func(c Concern) bool { return !c.Quarantined && c.State == materiality.Unknown })
+	doubt := slices.IndexFunc(concerns, Concern.onlyDoubts)
 	if doubt >= 0 {
 		concerns = concerns[:doubt+1]
 	}
 	return concerns, nil
 }
 
-// campaignsFor returns those that can bear on some runs, the newest first.
-func (f *Forecaster) campaignsFor(ctx context.Context, p *past) (campaigns []*campaign, err error) {
-	const columns = `SELECT seq, revision, length(body) FROM campaigns WHERE `
-	earliest := slices.MinFunc(p.reached, func(a, b *node) int { return a.Started.Compare(b.Started) }).Started
-	query := columns + `horizon >= ?`
-	if p.lacksWriters {
-		query += ` UNION ` + columns + `quarantined > 0`
-	}
-	// Where the past is not known any campaign may lie in it, and the newest shows that.
-	if (&graph{order: p.reached}).earliestUse().IsZero() {
-		query += ` UNION ` + columns + `seq = (SELECT max(seq) FROM campaigns)`
-	}
-	var versions []campaignVersion
-	var v campaignVersion
-	err = p.ledger.Read(ctx).Each(query, []any{earliest.UnixMicro()},
-		func() error { versions = append(versions, v); return nil }, &v.seq, &v.revision, &v.size)
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(versions, func(a, b campaignVersion) int { return int(b.seq - a.seq) })
-	for _, v := range versions {
-		c, err := f.campaign(ctx, p.ledger, v)
-		if err != nil {
-			return nil, err
-		}
-		campaigns = append(campaigns, c)
-	}
-	return campaigns, nil
-}
+func (c Concern) onlyDoubts() bool { return !c.Quarantined && c.State == materiality.Unknown }
 
-func (f *Forecaster) campaign(ctx context.Context, l *ledger.Ledger, v campaignVersion) (*campaign, error) {
-	if c, found := f.parsed.Get(v); found {
-		return c, nil
-	}
-	c, err := loadOne(ctx, l, campaignFilter{Seq: &v.seq})
+// writesAreFollowed reports whether a recall that follows writes can bear on the run.
+func (p *past) writesAreFollowed(ctx context.Context) (bool, error) {
+	x, err := indexOf(ctx, p.ledger, (&graph{order: p.reached}).earliestUse())
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	if c == nil {
-		return nil, fmt.Errorf("campaign %d is being rebuilt; try again", v.seq)
-	}
-	c.rules() // From here on it is only read.
-	for _, old := range f.parsed.Keys() {
-		if old.seq == v.seq {
-			f.parsed.Remove(old)
+	earliest := slices.MinFunc(p.reached, func(a, b *node) int { return a.Started.Compare(b.Started) }).Started
+	for place := range places(&x.writeFollowers) {
+		c, err := x.campaign(ctx, x.scopes[place].seq)
+		if err != nil {
+			return false, err
+		}
+		if c != nil && c.followsWrites() && (!c.horizon().Before(earliest) || p.lacksWriters && c.Quarantined > 0) {
+			return true, nil
 		}
 	}
-	f.parsed.Add(v, c)
-	return c, nil
+	return false, nil
 }
 
 // concerns returns the worst that some solved nodes used themselves, and the worst that

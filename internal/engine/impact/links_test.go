@@ -183,11 +183,12 @@ func TestARecallThatWasCutShortIsResumed(t *testing.T) {
 	}
 	docs[1].Items = append(docs[1].Items, follows(docs[0]))
 	slices.Reverse(docs)
-	w.add(docs...)
+	origin := w.add(docs...)
 	db := w.SQL(t)
 	rt.Must(db.Exec(`CREATE TRIGGER crash BEFORE INSERT ON findings WHEN new.part = 1 BEGIN SELECT raise(ABORT, 'crash'); END`))
 	_, _, err := w.engine().Recall(t.Context(), badTool)
 	require.ErrorContains(t, err, "crash")
+	require.EqualValues(t, "stale", w.status(origin).State, "its finding is in the part that was lost")
 	rt.Must(db.Exec(`DROP TRIGGER crash`))
 	c := w.apply()[0]
 	require.Equal(t, statement.Counts{Stale: 1, AtRisk: turns - 1}, c.Counts)

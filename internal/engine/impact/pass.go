@@ -13,10 +13,10 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -41,7 +41,7 @@ type pass struct {
 	// closing says that a person has just closed the campaign.
 	closing bool
 	// outcomes accept runs, by their ids.
-	outcomes map[string]*ledger.Record
+	outcomes map[string]*plan.HoldingOutcome
 	// work is committed with the last part.
 	work jobs.Work
 

@@ -2,8 +2,10 @@ package impact
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/linkage"
@@ -42,30 +44,22 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 	if err := audit.Standing.Current(ctx, l); err != nil {
 		return nil, err
 	}
-	// The cursor is read first, so that the findings cover all that it has passed.
-	followed, err := jobs.Cursor(ctx, l, logCursor)
+	at, err := readProgress(ctx, l)
 	if err != nil {
 		return nil, err
 	}
-	horizon, err := latestHorizon(ctx, l)
-	if err != nil {
-		return nil, err
-	}
-	g := &graph{ledger: l, readsStored: true, linked: !horizon.IsZero()}
+	g := &graph{ledger: l, readsStored: true, linked: !at.horizon.IsZero()}
 	if err := g.add(ctx, records); err != nil {
 		return nil, err
 	}
 	asked := slices.Clone(g.order)
 	standings := make(map[string]*Standing, len(asked))
 	for _, n := range asked {
-		standings[n.ID] = new(Standing)
-		for _, f := range n.stored {
-			standings[n.ID].Findings = append(standings[n.ID].Findings, f.Finding)
-		}
+		standings[n.ID] = n.storedStanding()
 	}
 	if g.linked {
 		standing := slices.DeleteFunc(slices.Clone(asked), (*node).Replaced)
-		if err := g.addUnsealed(ctx, standing, standings, followed, horizon); err != nil {
+		if err := g.addUnsealed(ctx, standing, standings, at); err != nil {
 			return nil, err
 		}
 	}
@@ -73,6 +67,83 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 		standings[n.ID].sum(n)
 	}
 	return standings, nil
+}
+
+// StoredQuarantines is [Standings] for those among some runs that their stored findings hold in
+// quarantine, and on which no campaign has anything left to seal. It reads no receipt, and
+// leaves out the findings that say only that a run is blind.
+func StoredQuarantines(ctx context.Context, l *ledger.Ledger, ids []string) (map[string]*Standing, error) {
+	if err := audit.Standing.Current(ctx, l); err != nil {
+		return nil, err
+	}
+	followed, err := jobs.Cursor(ctx, l, logCursor)
+	if err != nil {
+		return nil, err
+	}
+	x, err := indexOf(ctx, l, time.Time{})
+	if err != nil || !x.allFinished() {
+		return nil, err
+	}
+	nodes, err := inPages(ids, func(page []string) ([]*node, error) { return storedNodes(ctx, l, page, followed) })
+	standings := make(map[string]*Standing, len(nodes))
+	for _, n := range nodes {
+		standings[n.ID] = n.storedStanding()
+		standings[n.ID].sum(n)
+	}
+	return standings, err
+}
+
+// storedNodes returns nodes that have only their ids and findings.
+func storedNodes(ctx context.Context, l *ledger.Ledger, ids []string, followed int64) (nodes []*node, err error) {
+	seqs, err := l.RunsWholeBefore(ctx, followed, ids)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := findingsAbout(ctx, l, nil, slices.Collect(maps.Values(seqs)))
+	if err != nil {
+		return nil, err
+	}
+	replaced, err := l.ReplacedBy(ctx, ids...)
+	for id, seq := range seqs {
+		n := &node{Node: linkage.Node{ID: id}, stored: stored[seq]}
+		if n.quarantined() && replaced[id] == nil {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes, err
+}
+
+func (n *node) quarantined() bool {
+	return slices.ContainsFunc(n.stored, func(f storedFinding) bool { return f.Quarantined })
+}
+
+func (n *node) storedStanding() *Standing {
+	s := new(Standing)
+	for _, f := range n.stored {
+		s.Findings = append(s.Findings, f.Finding)
+	}
+	return s
+}
+
+// progress is how far the engine had come. It is read before any finding, so that the
+// findings cover all that it says.
+type progress struct {
+	// followed is the position below which every finished campaign has sealed its findings.
+	followed int64
+	// stamp is that of the index, and horizon the latest of any campaign.
+	stamp   string
+	horizon time.Time
+}
+
+func readProgress(ctx context.Context, l *ledger.Ledger) (at progress, err error) {
+	if at.followed, err = jobs.Cursor(ctx, l, logCursor); err != nil {
+		return at, err
+	}
+	if at.stamp, err = readStamp(ctx, l); err != nil {
+		return at, err
+	}
+	at.horizon, err = latestHorizon(ctx, l)
+	return at, err
 }
 
 // sum derives the state from the findings.
@@ -95,58 +166,69 @@ func (s *Standing) sum(n *node) {
 
 // addUnsealed adds the findings that are not stored: all that a late run brings, and the
 // latest for a run that is blind, which would have one in every campaign.
-func (g *graph) addUnsealed(ctx context.Context, asked []*node, standings map[string]*Standing, followed int64, horizon time.Time) error {
+func (g *graph) addUnsealed(ctx context.Context, asked []*node, standings map[string]*Standing, at progress) error {
 	if err := g.addTraces(ctx, 0); err != nil {
 		return err
 	}
 	// Nothing that a run in quarantine rests on can make it stand worse.
-	free := slices.DeleteFunc(slices.Clone(asked), func(n *node) bool {
-		return slices.ContainsFunc(n.stored, func(f storedFinding) bool { return f.Quarantined })
-	})
+	free := slices.DeleteFunc(slices.Clone(asked), (*node).quarantined)
 	if err := g.addAncestors(ctx, free); err != nil {
 		return err
 	}
-	late := slices.ContainsFunc(g.order, func(n *node) bool { return n.seq >= followed })
-	filter := campaignFilter{Reaching: g.earliestUse()}
-	if !late {
-		filter.Limit = 16
-	}
 	// Most runs are newer than every campaign's reach.
-	for len(asked) > 0 && !filter.Reaching.After(horizon) {
-		campaigns, err := load(ctx, g.ledger, filter)
+	reaching := g.earliestUse()
+	if len(asked) == 0 || reaching.After(at.horizon) {
+		return nil
+	}
+	x, err := indexOf(ctx, g.ledger, reaching)
+	if err != nil {
+		return err
+	}
+	// A campaign may have been finished since the findings were read.
+	behind := x.stamp != at.stamp || slices.ContainsFunc(g.order, func(n *node) bool { return n.seq >= at.followed })
+	shortlist := x.shortlist(g, asked, reaching, behind)
+	assessed := 0
+	for s := range shortlist.all {
+		c, err := x.campaign(ctx, s.seq)
 		if err != nil {
 			return err
 		}
-		for _, c := range campaigns {
-			for _, n := range g.order {
-				n.Verdict = c.judge(n.run, n.storedIn(c), false)
-			}
-			g.solve(c, true)
-			for _, n := range asked {
-				standings[n.ID].addUnsealed(c.finding(n), late || c.Unfinished)
-			}
+		if c == nil {
+			continue
 		}
-		if late || len(campaigns) < filter.Limit {
-			break
+		g.assess(c)
+		for _, n := range asked {
+			standings[n.ID].addUnsealed(c.finding(n), behind || s.Unfinished || c.Unfinished)
 		}
-		asked = slices.DeleteFunc(asked, func(n *node) bool { return slices.ContainsFunc(standings[n.ID].Findings, doubtful) })
-		filter.BeforeSeq = &campaigns[len(campaigns)-1].seq
+		assessed++
+		shortlist.dropDoubted(func(n *node) bool {
+			return slices.ContainsFunc(standings[n.ID].Findings, func(f Finding) bool {
+				return f.Blind() && f.SealedIn == "" || assessed >= doubtsTried && (f.Blind() || f.Quarantined)
+			})
+		})
 	}
 	return nil
 }
 
-func doubtful(f Finding) bool { return f.Blind() || f.Quarantined }
+// doubtsTried bounds the campaigns that are asked whether a run is blind, if its sealed
+// findings say as much or worse.
+const doubtsTried = 16
+
+// assess gives each of the graph's runs its verdict in a campaign.
+func (g *graph) assess(c *campaign) {
+	for _, n := range g.order {
+		n.Verdict = c.judge(n.run, n.storedIn(c), false)
+	}
+	g.solve(c, true)
+}
 
 // earliestUse returns the earliest time at which a cause can have entered the graph's runs.
 // It is zero if one of them has a past that is not known.
 func (g *graph) earliestUse() time.Time {
 	earliest := materiality.Forever
-	var given linkage.FirstGivers
+	given := sync.OnceValue(g.firstGivers)
 	for _, n := range g.order {
-		if n.Complete && n.PointsBack && given == nil {
-			given = g.firstGivers()
-		}
-		if n.Unfollowed || n.run.Has(usage.HidesPast) || n.Complete && n.PointsBack && given.Lacks(&n.Node) {
+		if n.run.Has(usage.HidesPast) || n.lacksEarlier(given) {
 			return time.Time{}
 		}
 		if n.Started.Before(earliest) {
@@ -154,6 +236,11 @@ func (g *graph) earliestUse() time.Time {
 		}
 	}
 	return earliest
+}
+
+// lacksEarlier reports whether some run that this one rests on is not at hand.
+func (n *node) lacksEarlier(given func() linkage.FirstGivers) bool {
+	return n.Unfollowed || n.Complete && n.PointsBack && given().Lacks(&n.Node)
 }
 
 // addUnsealed adds a finding that says more than those which the run has. Unless the engine

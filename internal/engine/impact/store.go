@@ -55,7 +55,10 @@ var errOvertaken = errors.New("another process advanced the campaign first")
 // advance commits a step, unless another has been made since the campaign was read.
 func (c *campaign) advance(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner, step *campaignStep) error {
 	return l.Update(ctx, signer, func(s *ledger.Tx) error {
-		if err := c.write(s.Session, step.Findings); err != nil {
+		if err := c.writeRows(s.Session, step.Findings); err != nil {
+			return err
+		}
+		if err := c.writeScope(s.Session, c.revision == 0); err != nil {
 			return err
 		}
 		if step.Part != nil {
@@ -67,8 +70,16 @@ func (c *campaign) advance(ctx context.Context, l *ledger.Ledger, signer ledger.
 	})
 }
 
-// write stores the campaign's next revision, and adds or replaces findings.
+// write stores a campaign in place of rows that may have held anything.
 func (c *campaign) write(tx db.Session, findings []storedFinding) error {
+	if err := c.writeRows(tx, findings); err != nil {
+		return err
+	}
+	return c.writeScope(tx, true)
+}
+
+// writeRows stores the campaign's next revision, and adds or replaces findings.
+func (c *campaign) writeRows(tx db.Session, findings []storedFinding) error {
 	body, err := json.Marshal(c)
 	if err != nil {
 		return err

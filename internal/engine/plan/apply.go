@@ -140,17 +140,18 @@ func (s *Service) apply(ctx context.Context, r *Record, options Options) ([]int,
 		return nil, err
 	}
 	left := slices.DeleteFunc(slices.Clone(steps), func(n int) bool { return progress[n-1].Status != "" && progress[n-1].Status != Started })
-	for len(left) > 0 {
-		results, err := s.runNext(ctx, r, executor, progress, left)
-		if err != nil {
-			return nil, fmt.Errorf("step %d: %w; apply the plan again to go on from there", left[0], err)
-		}
+	ended := func(results ...*Result) {
 		for i, result := range results {
 			if options.Ended != nil {
 				options.Ended(progress[left[i]-1], result.Refusal)
 			}
 		}
 		left = left[len(results):]
+	}
+	for len(left) > 0 {
+		if err := s.runNext(ctx, r, executor, progress, left, ended); err != nil {
+			return nil, fmt.Errorf("step %d: %w; apply the plan again to go on from there", left[0], err)
+		}
 	}
 	return steps, s.finish(ctx, r, executor, progress)
 }
@@ -232,10 +233,10 @@ func (s *Service) runStep(ctx context.Context, r *Record, executor Executor, pro
 	if err != nil {
 		return nil, err
 	}
-	err = s.conclude(ctx, r, progress, []int{n}, []*Result{result})
+	err = s.conclude(ctx, r, progress, n, result)
 	if errors.Is(err, errReplaced) {
 		result = Refused(Refusef("plan-changed", "%s was replaced while the step ran", r.Plan.Steps[n-1].Subject))
-		err = s.conclude(ctx, r, progress, []int{n}, []*Result{result})
+		err = s.conclude(ctx, r, progress, n, result)
 	}
 	return result, err
 }
@@ -256,29 +257,57 @@ func (s *Service) attempt(ctx context.Context, r *Record, executor Executor, pro
 	return executor.Execute(ctx, r.File, step, again)
 }
 
-// conclude ends steps with their outcomes, all or none.
-func (s *Service) conclude(ctx context.Context, r *Record, progress []Progress, steps []int, results []*Result) error {
+// conclude ends a step with its outcome.
+func (s *Service) conclude(ctx context.Context, r *Record, progress []Progress, n int, result *Result) error {
+	c, err := s.sealSteps(ctx, r, []int{n}, []*Result{result})
+	if err != nil {
+		return err
+	}
+	return s.commitSteps(ctx, r, progress, c)
+}
+
+// A conclusion is the results of some steps with their outcomes, which count for nothing
+// until they are committed.
+type conclusion struct {
+	steps    []int
+	results  []*Result
+	outcomes []*receipt.Receipt
+	change   update
+	// last says that the run has no later step.
+	last   bool
+	sealed time.Time
+}
+
+func (s *Service) sealSteps(ctx context.Context, r *Record, steps []int, results []*Result) (c *conclusion, err error) {
 	endings := make([]ending, len(steps))
 	for i, n := range steps {
 		endings[i] = ending{n, results[i], r.outcome(n, results[i])}
 	}
 	final := endings[len(endings)-1]
-	last := final.step == slices.Max(r.Run.Steps)
-	if last && final.step < len(r.Plan.Steps) {
+	c = &conclusion{steps: steps, results: results, last: final.step == slices.Max(r.Run.Steps)}
+	if c.last && final.step < len(r.Plan.Steps) {
 		final.doc.Items = append(final.doc.Items, endOfRun)
 	}
-	var change update
-	if _, supervised := s.Executors[r.Plan.Kind].(Supervisor); last && !supervised {
-		r.Run.Finished = true
-		change.Journal = Canonical(r.journal)
-	}
-	outcomes, err := s.commitOutcomes(ctx, r, change, endings...)
+	c.outcomes, err = s.sealOutcomes(ctx, &c.change, endings...)
 	if err != nil {
+		return nil, err
+	}
+	c.sealed = time.Now()
+	return c, nil
+}
+
+// commitSteps ends all of a conclusion's steps, or none.
+func (s *Service) commitSteps(ctx context.Context, r *Record, progress []Progress, c *conclusion) error {
+	if _, supervised := s.Executors[r.Plan.Kind].(Supervisor); c.last && !supervised {
+		r.Run.Finished = true
+		c.change.Journal = Canonical(r.journal)
+	}
+	if err := s.commit(ctx, r, c.change); err != nil {
 		r.Run.Finished = false
 		return err
 	}
-	for i, n := range steps {
-		progress[n-1] = Progress{Number: n, Status: results[i].Status, Outcome: outcomes[i]}
+	for i, n := range c.steps {
+		progress[n-1] = Progress{Number: n, Status: c.results[i].Status, Outcome: c.outcomes[i]}
 	}
 	return nil
 }
@@ -294,9 +323,9 @@ type ending struct {
 	doc    *dbom.Document
 }
 
-// commitOutcomes seals outcomes on every core, and commits them with a change and all
-// that their steps made.
-func (s *Service) commitOutcomes(ctx context.Context, r *Record, change update, endings ...ending) (outcomes []*receipt.Receipt, err error) {
+// sealOutcomes seals outcomes on every core, and adds them to a change with all that their
+// steps made.
+func (s *Service) sealOutcomes(ctx context.Context, change *update, endings ...ending) (outcomes []*receipt.Receipt, err error) {
 	keys, err := s.Keyring.Keys()
 	if err != nil {
 		return nil, err
@@ -328,7 +357,7 @@ func (s *Service) commitOutcomes(ctx context.Context, r *Record, change update, 
 	// Steps can share a successor, and one statement cannot write its job twice.
 	slices.SortFunc(change.Work.Pending, func(a, b jobs.Job) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
 	change.Work.Pending = slices.CompactFunc(change.Work.Pending, func(a, b jobs.Job) bool { return a.Kind == b.Kind && a.Name == b.Name })
-	return outcomes, s.commit(ctx, r, change)
+	return outcomes, nil
 }
 
 func (c *update) add(step int, result *Result, outcome *ledger.Entry) {

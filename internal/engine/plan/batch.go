@@ -4,10 +4,16 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // batchSize bounds how long one transaction holds up the log's other writers.
 const batchSize = 1000
+
+// batchFresh is how long a sealed batch may wait for its turn before it is evaluated again.
+const batchFresh = time.Second
 
 // A Batcher is an Executor with steps that do nothing but record their result. Such steps
 // are evaluated and committed many at a time, and each still has its own outcome.
@@ -16,7 +22,8 @@ type Batcher interface {
 	// Batches reports whether a step is of that sort.
 	Batches(step Step) bool
 	// Results returns the result that each step would have now, and changes nothing. One
-	// that Evaluate would refuse has the result [Refused].
+	// that Evaluate would refuse has the result [Refused]. The steps before them may not have
+	// been committed yet.
 	Results(ctx context.Context, f *File, steps []Step) ([]*Result, error)
 }
 
@@ -63,20 +70,52 @@ func evaluateNext(ctx context.Context, r *Record, executor Executor, steps []int
 	return refusals, err
 }
 
-// runNext ends one or more of the first steps, and returns their results.
-func (s *Service) runNext(ctx context.Context, r *Record, executor Executor, progress []Progress, steps []int) ([]*Result, error) {
+// runNext ends some of the first steps, and hands their results to ended.
+func (s *Service) runNext(ctx context.Context, r *Record, executor Executor, progress []Progress, steps []int, ended func(...*Result)) error {
+	if len(nextBatch(r, executor, steps)) > 0 {
+		return s.runBatches(ctx, r, executor, progress, steps, ended)
+	}
+	result, err := s.runStep(ctx, r, executor, progress, steps[0])
+	if err != nil {
+		return err
+	}
+	ended(result)
+	return nil
+}
+
+// runBatches commits each batch while the next is evaluated and sealed.
+func (s *Service) runBatches(ctx context.Context, r *Record, executor Executor, progress []Progress, steps []int, ended func(...*Result)) error {
+	next, err := s.sealBatch(ctx, r, executor, steps)
+	for next != nil && time.Since(next.sealed) < batchFresh {
+		batch := next
+		steps = steps[len(batch.steps):]
+		var ahead errgroup.Group
+		ahead.Go(func() (err error) {
+			next, err = s.sealBatch(ctx, r, executor, steps)
+			return err
+		})
+		refused := s.commitSteps(ctx, r, progress, batch)
+		err = ahead.Wait()
+		if errors.Is(refused, errReplaced) {
+			return nil // The next evaluation sees which it was.
+		}
+		if refused != nil {
+			return refused
+		}
+		ended(batch.results...)
+	}
+	return err
+}
+
+// sealBatch returns nil unless some steps start with a batch.
+func (s *Service) sealBatch(ctx context.Context, r *Record, executor Executor, steps []int) (*conclusion, error) {
 	batch := nextBatch(r, executor, steps)
 	if len(batch) == 0 {
-		result, err := s.runStep(ctx, r, executor, progress, steps[0])
-		return []*Result{result}, err
+		return nil, nil
 	}
 	results, err := resultsOf(ctx, r, executor, batch)
 	if err != nil {
 		return nil, err
 	}
-	err = s.conclude(ctx, r, progress, batch, results)
-	if errors.Is(err, errReplaced) {
-		return nil, nil // The next evaluation sees which it was.
-	}
-	return results, err
+	return s.sealSteps(ctx, r, batch, results)
 }

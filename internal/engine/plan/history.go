@@ -36,6 +36,31 @@ func OutcomeHolds(ctx context.Context, l *ledger.Ledger, policy *trust.Policy, o
 	return logged != nil && h.holds(logged, policy), nil
 }
 
+// A HoldingOutcome is one of which [OutcomeHolds] is true.
+type HoldingOutcome struct {
+	*statement.Outcome
+	ID  string
+	Seq int64
+}
+
+// HoldingOutcomes returns those in a stretch of the log, in its order.
+func HoldingOutcomes(ctx context.Context, l *ledger.Ledger, policy *trust.Policy, from, before int64) ([]HoldingOutcome, error) {
+	histories, err := historiesSince(ctx, l, from)
+	if err != nil {
+		return nil, err
+	}
+	var holding []HoldingOutcome
+	for _, h := range histories {
+		for _, o := range h.firstUses {
+			if o.seq >= from && o.seq < before && h.holds(o, policy) {
+				holding = append(holding, HoldingOutcome{&o.Outcome, o.id, o.seq})
+			}
+		}
+	}
+	slices.SortFunc(holding, func(a, b HoldingOutcome) int { return cmp.Compare(a.Seq, b.Seq) })
+	return holding, nil
+}
+
 // A history is what the log says about one plan, in the log's order.
 type history struct {
 	decisions []*loggedDecision
@@ -175,17 +200,68 @@ func historyOf(ctx context.Context, l *ledger.Ledger, id string) (history, error
 	if err := x.catchUp(ctx, l); err != nil {
 		return history{}, err
 	}
+	return x.history(ctx, l, id)
+}
+
+func (x *logIndex) history(ctx context.Context, l *ledger.Ledger, id string) (history, error) {
 	if len(x.plans[id].decisions) == 0 {
 		return history{}, nil
 	}
-	first := x.plans[id].decisions[0].seq
-	if first < x.outcomesFrom {
-		if err := x.readOutcomes(ctx, l, first, x.outcomesFrom); err != nil {
-			return history{}, err
-		}
-		x.outcomesFrom = first
+	if err := x.readBack(ctx, l, x.plans[id].decisions[0].seq); err != nil {
+		return history{}, err
 	}
 	return x.plans[id], nil
+}
+
+// readBack adds the outcomes from a position on.
+func (x *logIndex) readBack(ctx context.Context, l *ledger.Ledger, from int64) error {
+	if from >= x.outcomesFrom {
+		return nil
+	}
+	if err := x.readOutcomes(ctx, l, from, x.outcomesFrom); err != nil {
+		return err
+	}
+	x.outcomesFrom = from
+	return nil
+}
+
+// historiesSince returns those of the plans that have an outcome from a position on.
+func historiesSince(ctx context.Context, l *ledger.Ledger, from int64) ([]history, error) {
+	// Most stretches have none, and then no plan need be read.
+	some := false
+	for _, err := range l.Records(ctx, ledger.Filter{Kind: dbom.KindOutcome, FromSeq: from, Limit: 1}) {
+		if err != nil {
+			return nil, err
+		}
+		some = true
+	}
+	if !some {
+		return nil, nil
+	}
+	x := indexOf(l)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err := x.catchUp(ctx, l); err != nil {
+		return nil, err
+	}
+	if err := x.readBack(ctx, l, from); err != nil {
+		return nil, err
+	}
+	var ids []string
+	for id, h := range x.plans {
+		if len(h.outcomes) > 0 && h.outcomes[len(h.outcomes)-1].seq >= from {
+			ids = append(ids, id)
+		}
+	}
+	var histories []history
+	for _, id := range ids {
+		h, err := x.history(ctx, l, id)
+		if err != nil {
+			return nil, err
+		}
+		histories = append(histories, h)
+	}
+	return histories, nil
 }
 
 // allDecisions returns, by plan, the histories that have a decision, without their outcomes.

@@ -354,9 +354,19 @@ type Progress struct {
 // Unsuccessful reports whether the step failed, or was skipped with its work left undone.
 func (p Progress) Unsuccessful() bool {
 	if p.Status == Skipped && p.Outcome != nil {
-		return statement.ReadOutcome(p.Outcome.Header()).Cause != AlreadySettled
+		return unsuccessful(p.Status, statement.ReadOutcome(p.Outcome.Header()).Cause)
 	}
-	return p.Status == Failed || p.Status == Skipped
+	return unsuccessful(p.Status, "")
+}
+
+// Unsuccessful reports whether any step was, when the plan was read.
+func (r *Record) Unsuccessful() bool {
+	steps, _ := r.history.run()
+	return slices.ContainsFunc(steps, func(o *loggedOutcome) bool { return unsuccessful(o.Status, o.Cause) })
+}
+
+func unsuccessful(status, cause string) bool {
+	return status == Failed || status == Skipped && cause != AlreadySettled
 }
 
 // Progress returns the state of each of a plan's steps.

@@ -128,14 +128,12 @@ func changePlan(ctx context.Context, l *ledger.Ledger, signer ledger.HeadSigner,
 		if changed == 0 {
 			return errMoved
 		}
-		for _, id := range c.Standing {
-			replaced, err := s.Replaced(id)
-			if err != nil {
-				return err
-			}
-			if replaced {
-				return errReplaced
-			}
+		replaced, err := s.AnyReplaced(c.Standing)
+		if err != nil {
+			return err
+		}
+		if replaced {
+			return errReplaced
 		}
 		if err := putSteps(s.Session, c.Digest, c.Steps); err != nil {
 			return err

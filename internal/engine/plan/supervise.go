@@ -35,11 +35,14 @@ func (s *Service) finish(ctx context.Context, r *Record, executor Executor, prog
 	if err != nil {
 		return err
 	}
-	_, err = s.commitOutcomes(ctx, r, change, ending{wholeRun, result, &dbom.Document{
+	_, err = s.sealOutcomes(ctx, &change, ending{wholeRun, result, &dbom.Document{
 		Header: statement.Outcome{Status: result.Status, Started: r.Run.Started, Plan: r.ID}.Header(r.Run.now()),
 		Items:  result.Items,
 	}})
-	return err
+	if err != nil {
+		return err
+	}
+	return s.commit(ctx, r, change)
 }
 
 // now is never before the start, which another host's clock may have given.

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
+	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
 // Batches is true of every step but a replay.
@@ -19,18 +20,21 @@ func (x *Executor) Batches(step plan.Step) bool { return step.Action != actionRe
 
 // Results evaluates acceptances and links, and states what each would settle.
 func (x *Executor) Results(ctx context.Context, f *plan.File, steps []plan.Step) ([]*plan.Result, error) {
-	all, ids := make([]params, len(steps)), make([]string, 0, len(steps))
+	all := make([]params, len(steps))
+	var accepted, linked []string
 	for i, step := range steps {
 		p, err := paramsOf(step)
 		if err != nil {
 			return nil, err
 		}
-		all[i], ids = p, append(ids, step.Subject)
+		all[i] = p
 		if step.Action == actionLink {
-			ids = append(ids, p.Successor)
+			linked = append(linked, step.Subject, p.Successor)
+		} else {
+			accepted = append(accepted, step.Subject)
 		}
 	}
-	runs, err := x.findAll(ctx, ids)
+	runs, err := x.findToSettle(ctx, accepted, linked)
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +50,26 @@ func (x *Executor) Results(ctx context.Context, f *plan.File, steps []plan.Step)
 		results[i] = x.published(result)
 	}
 	return results, nil
+}
+
+// findToSettle returns runs by their whole ids. An acceptance looks only at the findings, so
+// its run comes without its receipt where the stored ones tell all.
+func (x *Executor) findToSettle(ctx context.Context, accepted, linked []string) (map[string]*run, error) {
+	held, err := impact.StoredQuarantines(ctx, x.Sealer.Ledger, accepted)
+	if err != nil {
+		return nil, err
+	}
+	others := slices.DeleteFunc(slices.Clone(accepted), func(id string) bool { return held[id] != nil })
+	runs, err := x.findAll(ctx, append(others, linked...))
+	if err != nil {
+		return nil, err
+	}
+	for id, standing := range held {
+		if runs[id] == nil {
+			runs[id] = &run{Record: &ledger.Record{ID: id}, standing: standing}
+		}
+	}
+	return runs, nil
 }
 
 func (x *Executor) settle(ctx context.Context, f *plan.File, step plan.Step, p params, runs map[string]*run) (*plan.Result, error) {

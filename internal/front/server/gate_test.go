@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -237,6 +236,23 @@ func TestAHeldCallIsReviewedExportedAndErased(t *testing.T) {
 	home.OK(t, "doctor")
 }
 
+func TestEachTokenHasItsRateLimitAtTheGate(t *testing.T) {
+	t.Parallel()
+	home := clitest.New(t, "")
+	check(t, os.WriteFile(filepath.Join(home.Dir, "config.yaml"), []byte("proxy: {rate_limit: 2, rate_limits: {crawler: 1}}\n"), 0o600))
+	tokens := map[string]string{"till": newToken(t, home, "till", "--scope", "gate"), "crawler": newToken(t, home, "crawler", "--scope", "gate")}
+	s := servetest.StartIn(t, home)
+	for name, want := range map[string][]string{"till": {"allowed", "allowed", "denied"}, "crawler": {"allowed", "denied"}} {
+		var answer string
+		for _, state := range want {
+			answer = servetest.Do(t, http.MethodPost, s.API+"/v1/gate", []byte(`{"tool":"look_up","effect":"read"}`),
+				"Authorization", "Bearer "+tokens[name], "Content-Type", "application/json").Body
+			require.Equal(t, state, gjson.Get(answer, "state").Str, answer)
+		}
+		require.Contains(t, answer, "rate-limit-deny")
+	}
+}
+
 func TestAMistakeInAPackClosesOnlyTheGate(t *testing.T) {
 	t.Parallel()
 	h := clitest.New(t, "")
@@ -311,14 +327,10 @@ func BenchmarkGate(b *testing.B) {
 			for _, ctx := range turns {
 				check(b, sdk.Current(ctx).End("done", nil))
 			}
-			at := func(times []time.Duration, percent int) float64 {
-				slices.Sort(times)
-				return times[len(times)*percent/100].Seconds() * 1000
-			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(at(asked, 50), "median-ms")
-			b.ReportMetric(at(asked, 99), "p99-ms")
-			b.ReportMetric(at(floor, 50), "floor-ms")
+			b.ReportMetric(percentile(asked, 50), "median-ms")
+			b.ReportMetric(percentile(asked, 99), "p99-ms")
+			b.ReportMetric(percentile(floor, 50), "floor-ms")
 		}
 	}
 	b.Run("read", measure(sdk.Tool{Name: "look_up", Effect: sdk.EffectRead}))

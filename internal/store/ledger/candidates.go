@@ -169,3 +169,17 @@ func (l *Ledger) LatestUsers(ctx context.Context, assets, names []string, before
 	}
 	return seqs, nil
 }
+
+// RunsWholeBefore returns, by id, the positions of those among some runs whose traces have no
+// run from a position on. It reads no receipt.
+func (l *Ledger) RunsWholeBefore(ctx context.Context, before int64, ids []string) (map[string]int64, error) {
+	found := make(map[string]int64, len(ids))
+	var id []byte
+	var seq int64
+	err := db.In(`SELECT r.id, r.seq FROM receipts r WHERE r.kind = 'run' AND r.seq + 0 < ?
+		AND (SELECT 1 FROM receipts t WHERE t.trace_id = r.trace_id AND t.seq >= ? AND t.kind = 'run' LIMIT 1) IS NULL AND r.id IN (*)`,
+		db.Keys(ids, func(id string) any { return rawID(id) }), func(query string, keys []any) error {
+			return l.Read(ctx).Each(query, append([]any{before, before}, keys...), func() error { found[formatID(id)] = seq; return nil }, &id, &seq)
+		})
+	return found, err
+}

@@ -49,3 +49,9 @@ func SetVoid(tx db.Session, seq int64, void bool) error {
 	}
 	return tx.Exec(`DELETE FROM void_links WHERE seq = ?`, seq)
 }
+
+// AnyReplaced reports whether a receipt amends or supersedes one of those with some ids.
+func (s *Tx) AnyReplaced(ids []string) (bool, error) {
+	by, err := citing(s.Session, ids, termAmends, termSupersedes)
+	return len(by) > 0, err
+}
