@@ -23,7 +23,13 @@ type Decisions struct {
 	Unknown int `json:"unknown"`
 	// Partial is set if there may be more: some table or its lineage is not known.
 	Partial bool `json:"partial,omitzero"`
+	// OnlyLatest is how many runs were looked at, for a table that only gains columns and has more.
+	OnlyLatest int `json:"only_latest,omitzero"`
 }
+
+// latestRuns bounds the runs that are read for a table that only gains columns. No rule reads
+// their count, and no such change can make one stale.
+const latestRuns = 200
 
 var changeKinds = map[ddl.Operation]change.Kind{
 	ddl.AddColumn: change.FieldAdded, ddl.DropColumn: change.FieldRemoved, ddl.RenameColumn: change.FieldRenamed, ddl.RetypeColumn: change.FieldRetyped,
@@ -48,6 +54,8 @@ type tally struct {
 	agents  map[string]bool
 	unknown int
 	partial bool
+	// onlyLatest is as in [Decisions].
+	onlyLatest int
 }
 
 func newTally() *tally {
@@ -65,10 +73,11 @@ func (t *tally) add(other *tally) {
 		t.note(receipt, state)
 	}
 	t.unknown, t.partial = max(t.unknown, other.unknown), t.partial || other.partial
+	t.onlyLatest = max(t.onlyLatest, other.onlyLatest)
 }
 
 func (t *tally) decisions() Decisions {
-	d := Decisions{Unknown: t.unknown, Partial: t.partial}
+	d := Decisions{Unknown: t.unknown, Partial: t.partial, OnlyLatest: t.onlyLatest}
 	for _, state := range t.states {
 		if state == materiality.Stale {
 			d.Stale++
@@ -79,21 +88,37 @@ func (t *tally) decisions() Decisions {
 	return d
 }
 
+func (t *tally) count(f impact.Finding) error {
+	if f.State.Affected() {
+		t.note(f.Receipt, f.State)
+		t.agents[f.Agent] = true
+	}
+	return nil
+}
+
 // whatIf takes changes to one dataset.
 func (g *Gate) whatIf(ctx context.Context, changes ...change.Change) (*tally, error) {
 	t := newTally()
-	summary, err := impact.WhatIf(ctx, g.Ledger, g.Catalog, g.Impact, impact.Question{Changes: changes}, func(f impact.Finding) error {
-		if f.State == materiality.Stale || f.State == materiality.AtRisk {
-			t.note(f.Receipt, f.State)
-			t.agents[f.Agent] = true
-		}
-		return nil
-	})
+	summary, err := impact.WhatIf(ctx, g.Ledger, g.Catalog, g.Impact, impact.Question{Changes: changes}, t.count)
 	if err != nil {
 		return nil, err
 	}
 	delete(t.agents, "")
 	t.unknown, t.partial = summary.Counts.Unknown, len(summary.Gaps) > 0
+	return t, nil
+}
+
+// countAdditions takes the columns that one dataset gains.
+func (g *Gate) countAdditions(ctx context.Context, changes []change.Change) (*tally, error) {
+	t := newTally()
+	summary, more, err := impact.WhatIfLatest(ctx, g.Ledger, g.Catalog, g.Impact, changes, latestRuns, t.count)
+	if err != nil {
+		return nil, err
+	}
+	t.unknown = summary.Counts.Unknown
+	if more {
+		t.onlyLatest = latestRuns
+	}
 	return t, nil
 }
 
@@ -126,7 +151,7 @@ func (g *Gate) countDecisions(ctx context.Context, a *assessment) {
 		include(g.countBreaking(ctx, a, breaking[dataset]))
 	}
 	for _, changes := range additions {
-		include(g.whatIf(ctx, changes...))
+		include(g.countAdditions(ctx, changes))
 	}
 	a.decisions = all.decisions()
 }
@@ -171,6 +196,9 @@ func (d Decisions) String() string {
 	}
 	if d.Unknown > 0 {
 		text += fmt.Sprintf("; for %d it cannot be told", d.Unknown)
+	}
+	if d.OnlyLatest > 0 {
+		text += fmt.Sprintf(". For a new column, only the latest %d runs that used its table are counted", d.OnlyLatest)
 	}
 	if d.Partial {
 		return text + ". There may be more, since not every table and its lineage is known."
