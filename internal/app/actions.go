@@ -32,6 +32,7 @@ func (a *App) callGate(ctx context.Context) (*gate.Gate, error) {
 		return nil, err
 	}
 	g.Recalls = gate.NewRecalls(sealer, campaigns)
+	g.Rates = &gate.Rates{Limit: a.Config.Proxy.RateLimit, Limits: a.Config.Proxy.RateLimits}
 	return g, nil
 }
 

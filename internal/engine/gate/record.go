@@ -30,6 +30,8 @@ type Gate struct {
 	Keyring *keyring.Keyring
 	// Recalls may be nil, as when rules are tried, and then nothing is recalled.
 	Recalls *Recalls
+	// Rates are needed only to count calls.
+	Rates *Rates
 	// Shadow marks the receipts. Its caller must then block, hold and change nothing.
 	Shadow bool
 }

@@ -40,6 +40,8 @@ type attempt struct {
 	*Service
 	*Request
 	caller Caller
+	// call has been counted, and lacks its bases.
+	call gate.Call
 	// arguments are canonical, and id is the same for every repeat of the call.
 	arguments, id string
 	// stored is the plan of the row with that id, if there is one.
@@ -61,8 +63,12 @@ func (s *Service) Ask(ctx context.Context, caller Caller, r *Request) (answer *A
 	}
 	arguments := hold.Canonical(r.Arguments)
 	id := s.store.Digest([]any{Kind, caller.Name, caller.Authenticated, r.Agent, r.SubAgents, r.Tool, arguments, r.scope()})
+	call := gate.Call{Actor: caller.Name, Tool: r.Tool, Arguments: r.Arguments}
+	if err := s.gate.CountCall(ctx, &call); err != nil {
+		return nil, err
+	}
 	for range maxAttempts {
-		answer, err = (&attempt{Service: s, Request: r, caller: caller, arguments: arguments, id: id}).run(ctx)
+		answer, err = (&attempt{Service: s, Request: r, caller: caller, call: call, arguments: arguments, id: id}).run(ctx)
 		if !errors.Is(err, errOvertaken) {
 			break
 		}
@@ -75,7 +81,8 @@ func (a *attempt) run(ctx context.Context) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	call := gate.Call{Actor: a.caller.Name, Tool: a.Tool, Arguments: a.Arguments, Effect: a.effect(), Bases: append([]gate.Basis{a.basis()}, earlier...)}
+	call := a.call
+	call.Effect, call.Bases = a.effect(), append([]gate.Basis{a.basis()}, earlier...)
 	j, err := a.gate.JudgeCall(ctx, call)
 	if err != nil {
 		return nil, err
