@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
+	"math/big"
 	"slices"
 	"time"
 
@@ -125,14 +126,15 @@ func (e *Engine) followCatalog(ctx context.Context) error {
 		return err
 	}
 	t := e.tracer()
-	err = e.catchUp(ctx, lineageCursor, progress.Lineage, func(c *campaign) (bool, error) { return e.tryWalk(ctx, t, c) })
+	err = e.catchUp(ctx, lineageCursor, progress.Lineage, anyCampaign, func(c *campaign) (bool, error) { return e.tryWalk(ctx, t, c) })
 	if err != nil {
 		return err
 	}
 	if err := e.followOrigins(ctx, t); err != nil {
 		return err
 	}
-	return e.catchUp(ctx, rebuildCursor, progress.Rebuilds, func(c *campaign) (bool, error) {
+	mended := func(x *campaignIndex) *big.Int { return &x.mended }
+	return e.catchUp(ctx, rebuildCursor, progress.Rebuilds, mended, func(c *campaign) (bool, error) {
 		if c.mendedAt().IsZero() {
 			return false, nil
 		}
@@ -143,7 +145,7 @@ func (e *Engine) followCatalog(ctx context.Context) error {
 // followOrigins walks again for each campaign that had no catalog, or other source tables.
 func (e *Engine) followOrigins(ctx context.Context, t *tracer) error {
 	fingerprint := 1 + int64(crc32.ChecksumIEEE(fmt.Appendf(nil, "%q %t", t.sources, t.present != nil)))
-	err := e.catchUp(ctx, originCursor, fingerprint, func(c *campaign) (bool, error) {
+	err := e.catchUp(ctx, originCursor, fingerprint, anyCampaign, func(c *campaign) (bool, error) {
 		if c.Reach == nil {
 			return false, nil
 		}
@@ -159,31 +161,32 @@ func (e *Engine) followOrigins(ctx context.Context, t *tracer) error {
 	return err
 }
 
-// catchUp restates the campaigns that learn something, unless a cursor is at a count already.
-func (e *Engine) catchUp(ctx context.Context, cursor string, count int64, learn func(*campaign) (bool, error)) error {
+func anyCampaign(x *campaignIndex) *big.Int { return &x.everyone }
+
+// catchUp restates those among some campaigns that learn something, unless a cursor is at a count already.
+func (e *Engine) catchUp(ctx context.Context, cursor string, count int64, among func(*campaignIndex) *big.Int, learn func(*campaign) (bool, error)) error {
 	if at, err := jobs.Cursor(ctx, e.Ledger, cursor); at == count || err != nil {
 		return err
 	}
-	for filter := (campaignFilter{Limit: pageSize}); ; {
-		campaigns, err := load(ctx, e.Ledger, filter)
+	x, err := indexOf(ctx, e.Ledger, time.Time{})
+	if err != nil {
+		return err
+	}
+	for place := range places(among(x)) {
+		c, err := loadOne(ctx, e.Ledger, campaignFilter{Seq: &x.scopes[place].seq})
 		if err != nil {
 			return err
 		}
-		if len(campaigns) == 0 {
-			return jobs.Record(ctx, e.Ledger, jobs.Work{Cursor: cursor, Seq: count})
+		if c == nil || !c.travels() || !c.rules().FollowsLinks() {
+			continue
 		}
-		for _, c := range campaigns {
-			if !c.travels() || !c.rules().FollowsLinks() {
-				continue
-			}
-			news, err := learn(c)
-			if news {
-				err = e.restate(ctx, c)
-			}
-			if err != nil {
-				return err
-			}
+		news, err := learn(c)
+		if news {
+			err = e.restate(ctx, c)
 		}
-		filter.BeforeSeq = &campaigns[len(campaigns)-1].seq
+		if err != nil {
+			return err
+		}
 	}
+	return jobs.Record(ctx, e.Ledger, jobs.Work{Cursor: cursor, Seq: count})
 }

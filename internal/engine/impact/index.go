@@ -17,22 +17,23 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
-// A campaignIndex has the scopes of a ledger's campaigns as they were at a stamp or later. It
+// A campaignIndex has the scopes of a ledger's campaigns as they were at a stamp. It
 // only ever spares work: each campaign that it does not rule out is assessed in full.
 //
 // It is safe for concurrent use. Its sets have a bit for each place in scopes.
 type campaignIndex struct {
 	ledger *ledger.Ledger
-	stamp  string
+	// stamp is empty if nothing shows which commits it has.
+	stamp string
 	// floor is the earliest horizon that it has.
 	floor time.Time
 
 	// scopes come oldest first.
 	scopes []*scope
 	// unscoped are the campaigns of which it knows nothing. They are in every set.
-	everyone, unscoped, unfinished, strict, writeFollowers big.Int
-	bySign                                                 map[materiality.Sign][]int
-	outlooks                                               map[string]*outlook
+	everyone, unscoped, unfinished, strict, writeFollowers, mended big.Int
+	bySign                                                         map[materiality.Sign][]int
+	outlooks                                                       map[string]*outlook
 
 	numbering *numbering
 	datasets  map[string]int
@@ -77,8 +78,7 @@ func indexOf(ctx context.Context, l *ledger.Ledger, reaching time.Time) (*campai
 	}
 	kept.mu.Lock()
 	defer kept.mu.Unlock()
-	// With no stamp, nothing shows that the campaigns are as they were.
-	if x := kept.index; x != nil && stamp != "" && x.stamp == stamp && !reaching.Before(x.floor) {
+	if x := kept.index; x != nil && x.isAt(stamp) && !reaching.Before(x.floor) {
 		return x, nil
 	}
 	floor := time.Now().Add(-recently)
@@ -88,6 +88,8 @@ func indexOf(ctx context.Context, l *ledger.Ledger, reaching time.Time) (*campai
 	kept.index, err = readIndex(ctx, l, stamp, floor)
 	return kept.index, err
 }
+
+func (x *campaignIndex) isAt(stamp string) bool { return stamp != "" && x.stamp == stamp }
 
 func readIndex(ctx context.Context, l *ledger.Ledger, stamp string, floor time.Time) (*campaignIndex, error) {
 	type row struct {
@@ -105,6 +107,13 @@ func readIndex(ctx context.Context, l *ledger.Ledger, stamp string, floor time.T
 	n, err := readNumbering(l.Read(ctx))
 	if err != nil {
 		return nil, err
+	}
+	after, err := readStamp(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	if after != stamp {
+		stamp = ""
 	}
 	x := newIndex(l, stamp, floor, n)
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.seq, b.seq) })
@@ -155,7 +164,8 @@ func (x *campaignIndex) add(s *scope) {
 	place, unscoped := len(x.scopes), s.Outlook == nil
 	x.scopes = append(x.scopes, s)
 	for set, member := range map[*big.Int]bool{
-		&x.everyone: true, &x.unscoped: false, &x.unfinished: s.Unfinished, &x.strict: s.Strict, &x.writeFollowers: s.FollowsWrites,
+		&x.everyone: true, &x.unscoped: false, &x.unfinished: s.Unfinished, &x.strict: s.Strict,
+		&x.writeFollowers: s.FollowsWrites, &x.mended: s.Mended,
 	} {
 		if member || unscoped {
 			include(set, place)

@@ -16,7 +16,7 @@ import (
 )
 
 // Tables are those that a [Rebuilder] looks after. Of the cursors, only the engine's are.
-var Tables = []string{"void_links", "campaigns", "findings", "cause_ends", "cursors"}
+var Tables = []string{"void_links", "campaigns", "campaign_scopes", "campaign_index", "findings", "cause_ends", "cursors"}
 
 // A Rebuilder compares the tables that give runs their standing with the log, and puts
 // them right. It seals nothing. It sends the engine over the log again instead, and

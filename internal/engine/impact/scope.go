@@ -38,6 +38,8 @@ type scope struct {
 	Strict        bool `json:"strict,omitzero"`
 	FollowsWrites bool `json:"follows_writes,omitzero"`
 	Unfinished    bool `json:"unfinished,omitzero"`
+	// Mended says that a fault has ended, so that rebuilds bear on the campaign.
+	Mended bool `json:"mended,omitzero"`
 	// Due says that a pass has something to store even if no run is new.
 	Due bool `json:"due,omitzero"`
 
@@ -128,7 +130,7 @@ func (c *campaign) encodeScope(n *numbering) ([]byte, error) {
 		Asset: c.Asset, Signs: rules.Signs(), Outlook: outlook,
 		Since: c.Since.UnixMicro(), Start: rules.Start().UnixMicro(), LastUse: rules.LastUse().UnixMicro(), Horizon: c.horizon().UnixMicro(),
 		HasReach: c.Reach != nil, Strict: c.strict(), FollowsWrites: c.followsWrites(), Unfinished: c.Unfinished,
-		Due: c.Assessed < c.Counted || c.Quarantined > 0 && !c.Announced,
+		Mended: !c.mendedAt().IsZero(), Due: c.Assessed < c.Counted || c.Quarantined > 0 && !c.Announced,
 	}
 	if c.Reach != nil {
 		s.Traced = n.Datasets.setOf(c.Reach.Traced)

@@ -185,7 +185,7 @@ func (g *graph) addUnsealed(ctx context.Context, asked []*node, standings map[st
 		return err
 	}
 	// A campaign may have been finished since the findings were read.
-	behind := x.stamp != at.stamp || slices.ContainsFunc(g.order, func(n *node) bool { return n.seq >= at.followed })
+	behind := !x.isAt(at.stamp) || slices.ContainsFunc(g.order, func(n *node) bool { return n.seq >= at.followed })
 	shortlist := x.shortlist(g, asked, reaching, behind)
 	assessed := 0
 	for s := range shortlist.all {
