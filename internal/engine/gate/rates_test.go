@@ -1,4 +1,4 @@
-package proxy
+package gate
 
 import (
 	"sync"
@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 )
@@ -20,14 +19,14 @@ func TestARateLimitHoldsAmongRivalsAndForOnePeriod(t *testing.T) {
 		dir := t.TempDir()
 		var admitted atomic.Int32
 		var callers sync.WaitGroup
-		var proxies []*Proxy
+		var gates []*Gate
 		for range 4 {
-			proxies = append(proxies, &Proxy{Gate: &gate.Gate{Ledger: dbtest.Ledger(t, dir, database)}})
+			gates = append(gates, &Gate{Ledger: dbtest.Ledger(t, dir, database), Rates: &Rates{Limit: limit}})
 		}
 		for i := range 24 {
 			callers.Go(func() {
-				recent, err := proxies[i%len(proxies)].countCall(t.Context(), "crawler", limit)
-				if assert.NoError(t, err) && recent < limit {
+				call := Call{Actor: "crawler"}
+				if assert.NoError(t, gates[i%len(gates)].CountCall(t.Context(), &call)) && call.RecentCalls < limit {
 					admitted.Add(1)
 				}
 			})
@@ -39,7 +38,7 @@ func TestARateLimitHoldsAmongRivalsAndForOnePeriod(t *testing.T) {
 			after time.Duration
 			want  int
 		}{{time.Second, limit}, {ratePeriod, 0}, {ratePeriod, 1}, {-time.Hour, 0}} {
-			require.NoError(t, proxies[0].Gate.Ledger.Write(t.Context(), func(tx db.Session) error {
+			require.NoError(t, gates[0].Ledger.Write(t.Context(), func(tx db.Session) error {
 				recent, err := countInLedger(tx, "crawler", limit, time.Now().Add(step.after))
 				require.Equal(t, step.want, recent, "after %v", step.after)
 				return err

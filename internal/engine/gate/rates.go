@@ -1,4 +1,4 @@
-package proxy
+package gate
 
 import (
 	"context"
@@ -11,21 +11,36 @@ import (
 // ratePeriod is what a rate limit counts calls in.
 const ratePeriod = time.Minute
 
-// countCall returns an actor's recent calls, and adds this one unless it is over the
-// limit: an agent that keeps trying must not stay locked out.
-func (p *Proxy) countCall(ctx context.Context, actor string, limit int) (recent int, err error) {
-	// Without a limit a call need not wait for a write, and a trial must not use up a real limit.
-	if limit == 0 || p.Gate.Shadow {
-		return p.rates.count(actor, limit, time.Now()), nil
+// Rates limit the calls that each actor may make in a period.
+type Rates struct {
+	// Limit is for the actors that are not in Limits. Zero is no limit.
+	Limit  int
+	Limits map[string]int
+
+	own rates
+}
+
+// CountCall gives a call the facts about its actor's rate. It adds the call unless that is over
+// the limit: an agent that keeps trying must not stay locked out.
+func (g *Gate) CountCall(ctx context.Context, call *Call) (err error) {
+	actor := call.Actor
+	limit, listed := g.Rates.Limits[actor]
+	if !listed {
+		limit = g.Rates.Limit
 	}
-	err = p.Gate.Ledger.Write(ctx, func(tx db.Session) error {
+	call.RateLimit = limit
+	// Without a limit a call need not wait for a write, and a trial must not use up a real limit.
+	if limit == 0 || g.Shadow {
+		call.RecentCalls = g.Rates.own.count(actor, limit, time.Now())
+		return nil
+	}
+	return g.Ledger.Write(ctx, func(tx db.Session) error {
 		if err := tx.Serialize("calls of " + actor); err != nil {
 			return err
 		}
-		recent, err = countInLedger(tx, actor, limit, time.Now())
+		call.RecentCalls, err = countInLedger(tx, actor, limit, time.Now())
 		return err
 	})
-	return recent, err
 }
 
 func countInLedger(tx db.Session, actor string, limit int, now time.Time) (recent int, err error) {
