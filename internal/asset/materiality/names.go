@@ -1,7 +1,6 @@
 package materiality
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,58 +10,6 @@ import (
 )
 
 // This file compares a recall's names with a run's. The search of the index goes by it too.
-
-// A ModelPattern is the model that a recall asks for.
-type ModelPattern struct {
-	// start is set if the name ended in "*".
-	start, base, snapshot string
-}
-
-// snapshotEnding matches how providers end the name of a model's snapshot, as in
-// -2024-08-06, -0613, -08-2024, -002, @20240620 and -20241022-v2:0, or of its latest.
-var snapshotEnding = regexp.MustCompile(`(?:[-:@]latest|(?:(?:-v\d+)?[-@](?:\d{3,8}|\d\d-\d{2,4})(?:-\d\d){0,2})?(?:-v\d+:\d+)?)$`)
-
-func splitSnapshot(name string) (base, snapshot string) {
-	ending := snapshotEnding.FindString(name)
-	return strings.TrimSuffix(name, ending), strings.Trim(strings.TrimSuffix(ending, "latest"), "-:@")
-}
-
-// NewModelPattern reads a model's name, which may end in "*".
-func NewModelPattern(asked string) (p ModelPattern) {
-	name, open := strings.CutSuffix(usage.ModelName(asked), "*")
-	if open {
-		p.start = name
-	}
-	p.base, p.snapshot = splitSnapshot(strings.TrimSuffix(name, "-"))
-	return p
-}
-
-// Rule returns what a call means that has these names, requested or served, or "".
-func (p ModelPattern) Rule(names ...string) Reason {
-	var undated, dated bool
-	for _, name := range names {
-		name = usage.ModelName(name)
-		if name == "" || !strings.HasPrefix(name, p.base) {
-			continue
-		}
-		if p.start != "" && strings.HasPrefix(name, p.start) {
-			return UsedModel
-		}
-		switch base, snapshot := splitSnapshot(name); {
-		case base != p.base:
-		case p.start == "" && strings.Contains(snapshot, p.snapshot):
-			return UsedModel
-		case snapshot == "":
-			undated = true
-		default:
-			dated = true
-		}
-	}
-	if undated && !dated && p.snapshot != "" {
-		return VersionUnknown
-	}
-	return ""
-}
 
 // toolSpelling evens out what clients do to a tool's name: they put a server's before it,
 // and replace the characters that a provider refuses.
@@ -92,21 +39,56 @@ func versionRule(asked string, item *dbom.Item, match Reason) Reason {
 	switch {
 	case name != "" && !strings.EqualFold(item.Name, name):
 		return ""
-	case version == "" || plainVersion(item.Version) == plainVersion(version):
+	case version == "" || sameVersion(plainVersion(version), plainVersion(item.Version)):
 		return match
-	case name != "" && item.Version == "":
+	case name != "" && item.Version == "", item.Version != "" && isLabel(item.Version) != isLabel(version):
 		return VersionUnknown
 	}
 	return ""
 }
 
-// plainVersion returns a version in lower case, and without a "v" before its number.
+// sameVersion allows for a build after a version, and for a hash that was shortened.
+func sameVersion(asked, seen string) bool {
+	const shortHash = 7
+	release, _, _ := strings.Cut(seen, "+")
+	if asked == seen || asked == plainVersion(release) {
+		return true
+	}
+	isHash := func(text string) bool {
+		return len(text) >= shortHash && strings.Trim(text, "0123456789abcdef") == "" && strings.ContainsAny(text, "abcdef")
+	}
+	return isHash(asked) && len(seen) >= shortHash && strings.HasPrefix(asked, seen) || isHash(seen) && len(asked) >= shortHash && strings.HasPrefix(seen, asked)
+}
+
+// labels point to one version after another.
+var labels = []string{"latest", "production", "prod", "staging", "stable", "current", "default", "live", "main", "dev", "unknown"}
+
+func isLabel(version string) bool { return slices.Contains(labels, strings.ToLower(version)) }
+
+// plainVersion returns a version in lower case, with no "v" before its number and no ".0" after it.
 func plainVersion(version string) string {
 	version = strings.ToLower(version)
+	for strings.HasSuffix(version, ".0") {
+		version = strings.TrimSuffix(version, ".0")
+	}
 	if len(version) > 1 && version[0] == 'v' && version[1] >= '0' && version[1] <= '9' {
 		return version[1:]
 	}
 	return version
+}
+
+// documentRule returns what a retrieval that lists some digests means for a recall, or "".
+func documentRule(r *statement.Recall, listed []string) Reason {
+	isListed := func(key string) bool { return slices.Contains(listed, key) }
+	switch {
+	case isListed(r.Document):
+		return UsedDocument
+	case slices.ContainsFunc(r.SimilarDocuments, isListed):
+		return SimilarDocument
+	case slices.ContainsFunc(r.NamesakeDocuments, isListed):
+		return NamesakeDocument
+	}
+	return ""
 }
 
 // documentSpots leaves out the retrievals that list just the kind of name that was recalled.

@@ -21,6 +21,9 @@ func (s *Subject) recalled(run *usage.Run) Finding {
 			continue
 		}
 		started, ended := run.TimesOf(item)
+		if item.Type == dbom.TypePrompt {
+			ended = run.HeldUntil(item)
+		}
 		reason = cmp.Or(s.excuse(c, started, ended, s.downstreamUntil), reason)
 		if worst.Reason == NotUsed || reason.State().Outranks(worst.State) {
 			worst = Finding{State: reason.State(), Reason: reason, Change: c.Kind, Item: new(run.Indexes[i]), Used: describeUse(item)}
@@ -53,8 +56,8 @@ func (s *Subject) recalledUse(run *usage.Run, item *dbom.Item) Reason {
 		return versionRule(r.Prompt, item, UsedPrompt)
 	case r.Agent != "" && item.Type == dbom.TypeAgent:
 		return versionRule(r.Agent, item, WasAgent)
-	case r.Document != "" && item.Type == dbom.TypeRetrieval && slices.Contains(item.Keys, r.Document):
-		return UsedDocument
+	case r.Document != "" && item.Type == dbom.TypeRetrieval:
+		return documentRule(r, item.Keys)
 	case slices.Contains(r.Instructions, item.Instructions):
 		return UsedInstructions
 	// Late spans can put a run inside a larger one.
@@ -88,6 +91,8 @@ func (s *Subject) BlindSpots() []usage.BlindSpot {
 	switch r := s.Recall; {
 	case s.Asset != "" || r == nil:
 		return []usage.BlindSpot{usage.HidesData}
+	case usage.IsEmbedder(r.Model):
+		return []usage.BlindSpot{usage.HidesCalls, usage.HidesModel, usage.HidesEmbedder}
 	case r.Model != "":
 		return []usage.BlindSpot{usage.HidesCalls, usage.HidesModel}
 	case r.Tool != "":
@@ -117,7 +122,7 @@ func (s *Subject) hidden(run *usage.Run) Finding {
 			return hiddenDependency(run)
 		case usage.HidesCalls:
 			return Finding{State: Unknown, Reason: HiddenCall, Gaps: usage.CallHidingGaps(run.Gaps)}
-		case usage.HidesModel:
+		case usage.HidesModel, usage.HidesEmbedder:
 			return Because(ModelUnseen)
 		case usage.HidesAgent:
 			return Because(AgentUnnamed)

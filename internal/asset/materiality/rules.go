@@ -78,6 +78,10 @@ const (
 	NotUsed             Reason = "not-used"
 	VersionUnknown      Reason = "version-unknown"
 	SimilarTool         Reason = "similar-tool"
+	SimilarModel        Reason = "similar-model"
+	SimilarDocument     Reason = "similar-document"
+	NamesakeDocument    Reason = "namesake-document"
+	NotAssessed         Reason = "not-assessed"
 	HiddenCall          Reason = "hidden-call"
 	ModelUnseen         Reason = "model-unseen"
 	PromptUnnamed       Reason = "prompt-unnamed"
@@ -146,10 +150,14 @@ var rules = map[Reason]struct {
 	WasAgent:            {Stale, "it was or included the agent"},
 	IsRecalled:          {Stale, "it is the decision that was recalled"},
 	NotUsed:             {Unaffected, "all that it used is known, and the cause is not among it"},
-	VersionUnknown:      {Unknown, "it has the name that was recalled, and states no version"},
+	VersionUnknown:      {Unknown, "it has the name that was recalled, and does not say which version"},
 	SimilarTool:         {Unknown, "it called a tool of that name, and does not say of which server; recall the name without its prefix"},
+	SimilarModel:        {Unknown, "it called what may be a deployment or a variant of the model; if it is, recall that name too"},
+	SimilarDocument:     {AtRisk, "it retrieved a document whose name differs only in its spelling"},
+	NamesakeDocument:    {Unknown, "it retrieved a document of that name from another place, or another part of it; if that is wrong too, recall the name alone"},
+	NotAssessed:         {Unknown, "a change or a recall that may bear on it is not sealed yet; see counterfoil campaigns --drain"},
 	HiddenCall:          {Unknown, "it may have made a call that its receipt does not name"},
-	ModelUnseen:         {Unknown, "it shows no model call; turn on the instrumentation of its model client"},
+	ModelUnseen:         {Unknown, "it may have called a model that no span names; turn on the instrumentation of each model client"},
 	PromptUnnamed:       {Unknown, "it does not name the prompt of each model call; set gen_ai.prompt.name and gen_ai.prompt.version"},
 	AgentUnnamed:        {Unknown, "it does not name its agent; set gen_ai.agent.name"},
 	InstructionsUnknown: {Unknown, "its system instructions were not captured"},

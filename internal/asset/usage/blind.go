@@ -2,7 +2,6 @@ package usage
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 )
@@ -25,11 +24,13 @@ const (
 	HidesAgent
 	// MayHideTurns is that of a run which points to earlier ones. The ledger may lack them.
 	MayHideTurns
-	// HidesModel is that of a run which shows no model call, as when its client has no instrumentation.
+	// HidesModel is that of a run which may have called a model unseen, as when a client has no instrumentation.
 	HidesModel
 	// These are of a run with a retrieval that lists only ids, or only sources.
 	HidesDocumentSources
 	HidesDocumentIDs
+	// HidesEmbedder is that of a run which searched, and shows no model that searches use.
+	HidesEmbedder
 )
 
 // dataGaps hide what a call read, and not that it was made.
@@ -48,7 +49,7 @@ func CallHidingGaps(gaps []string) []string {
 
 // BlindSpots returns those of the run.
 func (r *Run) BlindSpots() (spots []BlindSpot) {
-	for spot := range HidesDocumentIDs + 1 {
+	for spot := range HidesEmbedder + 1 {
 		if r.Has(spot) {
 			spots = append(spots, spot)
 		}
@@ -68,9 +69,12 @@ func (r *Run) Has(spot BlindSpot) bool {
 		return CallHidingGaps(r.Gaps) != nil || r.any(dbom.TypeTool, unnamed) ||
 			r.any(dbom.TypeModel, func(item *dbom.Item) bool { return item.Name == "" && item.ResponseModel == "" })
 	case HidesModel:
-		return !r.any(dbom.TypeModel, func(*dbom.Item) bool { return true })
+		return r.hidesModel()
+	case HidesEmbedder:
+		return r.hidesEmbedder()
 	case HidesPrompt:
-		return !r.any(dbom.TypePrompt, func(*dbom.Item) bool { return true }) || r.hidesSomePrompt()
+		return !r.any(dbom.TypePrompt, func(*dbom.Item) bool { return true }) || r.hidesSomePrompt() || r.hasUnrecordedModel() ||
+			r.any(dbom.TypeAgent, func(agent *dbom.Item) bool { return agent.Parent != "" && !r.namesPrompt(agent) && r.isSilent(agent) })
 	case HidesPromptName:
 		return r.any(dbom.TypePrompt, unnamed)
 	case HidesPromptVersion:
@@ -107,7 +111,8 @@ func (r *Run) hidesInstructions() bool {
 			instructed = append(instructed, item.SpanID)
 		}
 	}
-	if instructed == nil && r.Has(HidesModel) {
+	if instructed == nil && !r.showsModel() || r.hasUnrecordedModel() ||
+		r.any(dbom.TypeAgent, func(agent *dbom.Item) bool { return agent.Instructions == "" && r.isSilent(agent) }) {
 		return true
 	}
 	return r.any(dbom.TypeModel, func(item *dbom.Item) bool {
@@ -135,7 +140,7 @@ func (r *Run) hidesSomePrompt() bool {
 		case prompts[item.SpanID] != nil:
 			named = append(named, item.Instructions)
 			delete(prompts, item.SpanID)
-		case !strings.Contains(strings.ToLower(item.Name), "embed"):
+		case !IsEmbedder(item.Name):
 			unnamed = append(unnamed, item)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // harmlessGaps leave every dependency of a run in view. Any other may hide one,
 // a code from a later version included.
-var harmlessGaps = []string{"ambiguous-table", "catalog-unavailable", "content-not-captured", "invalid-times", "no-agent-span", "sampled"}
+var harmlessGaps = []string{"ambiguous-table", "catalog-unavailable", "content-not-captured", "invalid-times", "no-agent-span", "sampled", gapUnrecordedModel}
 
 // Nameless reports whether an item is a dependency that could be on anything,
 // which makes its run opaque too.

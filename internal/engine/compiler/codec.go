@@ -110,7 +110,7 @@ func (c *codec) fact(f *Fact) {
 
 func (c *codec) detail(d *detail) {
 	c.name(&d.name)
-	c.flags(&d.guessed, &d.embedding, &d.readsNothing, &d.statesAnswer, &d.judges)
+	c.flags(&d.guessed, &d.embedding, &d.readsNothing, &d.statesAnswer, &d.judges, &d.givesText, &d.asksModel)
 	c.texts(&d.agent, &d.version, &d.service, &d.environment, &d.responseModel, &d.provider,
 		&d.effect, &d.schema, &d.platform, &d.database)
 	number(c, &d.inputTokens)

@@ -26,8 +26,12 @@ type compiling struct {
 	explained bool
 	// failedQuery is set if a query below a tool failed and none succeeded.
 	failedQuery, goodQuery bool
-	// searched is set if one of the span's queries was a search for documents.
+	// searched is set if one of the span's queries may have given documents.
 	searched bool
+	// listsDocuments is set if a retrieval or another tool is below, which accounts for its own.
+	listsDocuments bool
+	// lastRequest is the latest request to a model's API that a model call accounts for.
+	lastRequest *node
 	// cited is the evidence that other spans state about this one.
 	cited []dependency
 	// host is the tool that made this query or request, though it is beside it in the tree.
@@ -69,8 +73,11 @@ type compilation struct {
 	// cutAt is the length at which this run's values are cut, if any is.
 	cutAt int64
 	// ran maps the text of each query that a database span shows to that span.
-	ran    map[tag]*node
-	models []*node
+	ran map[tag]*node
+	// calls are the model calls in order of start, and models those that were offered tools.
+	calls, models []*node
+	// otherAgents are those that only calls name.
+	otherAgents []string
 	// assets has the index of the latest item for each asset, among spans that have many.
 	assets  map[[3]string]int
 	scratch []byte
@@ -98,7 +105,9 @@ func (c *Compiler) Compile(run *Run, catalog Catalog) (*dbom.Document, error) {
 	inOrder := k.begin()
 	k.header()
 	k.nameAgents()
+	k.calls = modelCalls(inOrder)
 	k.attribute(inOrder, k.matchRequests(inOrder))
+	k.findUnrecordedModels(inOrder)
 	k.survey()
 	k.doc.Items = slices.Grow(k.doc.Items, k.countItems())
 	for _, n := range inOrder {
@@ -194,6 +203,7 @@ func (k *compilation) survey() {
 		case n.kind == dialect.KindQuery:
 			caller.goodQuery = true
 		}
+		caller.listsDocuments = caller.listsDocuments || n.listsDocuments || n.sameAs == nil && (n.kind == dialect.KindRetrieval || n.kind == dialect.KindTool)
 		// A call below a tool, a sub-agent's too, is judged on its own.
 		caller.explained = caller.explained || n.sameAs == nil && (n.explained || n.kind == dialect.KindAgent && n.holdsCall ||
 			n.kind.IsCall() && n.kind != dialect.KindModel && n.kind != dialect.KindQuery)
@@ -269,6 +279,8 @@ func (k *compilation) addItems(n *node) error {
 	if !n.agentName.isZero() {
 		item := k.addCall(n, dbom.TypeAgent, k.publicName(n, n.agentName))
 		item.Version, item.Instructions = n.version, n.instructions
+	} else if other := k.otherAgent(n); !other.isZero() {
+		k.addCall(n, dbom.TypeAgent, other)
 	}
 	k.addDependencies(n)
 	for _, call := range n.spanless {

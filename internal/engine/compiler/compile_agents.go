@@ -2,6 +2,7 @@ package compiler
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
@@ -79,4 +80,37 @@ func agentName(n *node, isRoot bool) name {
 // which a recall of that version must find.
 func isOtherVersion(n, above *node) bool {
 	return n.kind == dialect.KindAgent && n.version != "" && above.version != "" && n.version != above.version
+}
+
+// otherAgent returns the agent that a call says it works for, the first time, if no span stands for that agent.
+func (k *compilation) otherAgent(n *node) name {
+	if n.agent == "" || n.kind != dialect.KindModel && n.kind != dialect.KindTool || n.owner != nil && n.owner.agentName.text == n.agent {
+		return name{}
+	}
+	if slices.Contains(k.otherAgents, n.agent) {
+		return name{}
+	}
+	k.otherAgents = append(k.otherAgents, n.agent)
+	other := k.publicName(n, name{text: n.agent})
+	listed := other.text == k.doc.Header.Agent || slices.ContainsFunc(k.nodes, func(each *node) bool {
+		return sameSpelling(each.agentName.text, n.agent) || !each.agentName.isZero() && k.publicName(each, each.agentName).text == other.text
+	})
+	if listed {
+		return name{}
+	}
+	return other
+}
+
+// isHandoff reports whether a tool only passed control to another agent. One that is named so did
+// not, if the same agent went on with the same instructions: transfer_to_account moves money.
+func (k *compilation) isHandoff(tool *Fact) bool {
+	if !dialect.IsHandoff(tool.name.text) {
+		return false
+	}
+	next := sort.Search(len(k.calls), func(i int) bool { return k.calls[i].start > tool.start })
+	if next == 0 || next == len(k.calls) {
+		return true
+	}
+	before, after := k.calls[next-1], k.calls[next]
+	return before.owner != after.owner || before.agent != after.agent || before.instructions != after.instructions
 }

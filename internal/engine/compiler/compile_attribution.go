@@ -11,7 +11,6 @@ import (
 // attribute finds the tool that each query and each request to a service was made
 // for, where the tree does not say, and the tools that reach beyond the trace.
 func (k *compilation) attribute(inOrder, tools []*node) {
-	models := make([]*node, 0, 8)
 	for _, n := range slices.Backward(k.run.members) {
 		if n.up != nil && (n.sameAs != nil || n.holdsReport && !n.kind.IsCall()) {
 			n.up.holdsReport = true
@@ -21,18 +20,13 @@ func (k *compilation) attribute(inOrder, tools []*node) {
 		}
 	}
 	for _, n := range inOrder {
-		if n.kind == dialect.KindModel {
-			models = append(models, n)
-		}
-	}
-	for _, n := range inOrder {
 		switch {
 		case n.kind == dialect.KindQuery && !k.isWithinCall(n):
 			if around := k.toolsAround(tools, n); len(around) == 1 {
 				n.host = around[0]
 			}
 		case n.kind == dialect.KindService:
-			k.attributeService(n, tools, models)
+			k.attributeService(n, tools, k.calls)
 		case n.kind == dialect.KindAgent && n != k.run.root && !n.holdsCall && !n.guessed:
 			caller := k.callerOf(n)
 			if n.outgoing || caller != nil && caller.kind == dialect.KindTool {

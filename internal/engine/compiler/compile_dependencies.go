@@ -122,7 +122,7 @@ func (k *compilation) addDependencies(n *node) {
 	case u.described:
 	// One query does not show what a service read for the same tool.
 	case n.explained && !n.callsOut:
-	case n.kind == dialect.KindTool && !dialect.IsHandoff(n.name.text) && !dialect.IsOutputTool(n.name.text):
+	case n.kind == dialect.KindTool && !k.isHandoff(n.Fact) && !dialect.IsOutputTool(n.name.text):
 		k.gaps |= dialect.GapOpaqueTool
 	case n.kind == dialect.KindRetrieval:
 		k.gaps |= dialect.GapOpaqueRetrieval

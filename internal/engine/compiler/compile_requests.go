@@ -142,15 +142,15 @@ func sameTool(a, b *Fact) bool {
 // withoutSpan returns the call that a request stands for, or nil if it was none.
 func (m *matcher) withoutSpan(model *node, r *request) *node {
 	next := model.next
+	f := r.Fact
+	f.start, f.end, f.status = model.start, model.end, dialect.StatusUnknown
 	switch {
 	case r.hosted:
-	case dialect.IsHandoff(r.name.text), dialect.IsOutputTool(r.name.text) && len(r.queries) == 0:
+	case m.isHandoff(&f), dialect.IsOutputTool(r.name.text) && len(r.queries) == 0:
 		return nil
 	case m.paused && next == nil:
 		return nil // It waits for a person, and a later run makes it.
 	}
-	f := r.Fact
-	f.start, f.end, f.status = model.start, model.end, dialect.StatusUnknown
 	// The application ran it between this model call and the next.
 	if !r.hosted && next != nil {
 		f.start, f.end = model.end, max(model.end, next.start)

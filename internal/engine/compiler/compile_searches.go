@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 )
 
@@ -50,9 +52,23 @@ func isSearchFunction(before string) bool {
 	})
 }
 
-// addSearch adds a retrieval for a search in SQL, whose results no span lists.
+// readsText reports whether a query reads a column that is named as a document's text is.
+func readsText(q *sqlscan.Query) bool {
+	isRead := func(table int) bool { return q.Tables[table].Read }
+	return slices.ContainsFunc(q.Columns, func(column sqlscan.Column) bool {
+		return !column.Optional && slices.ContainsFunc(column.Tables, isRead) && usage.NamesText(column.Name)
+	})
+}
+
+// fetchedText reports whether a call gave prose that can have come only from a table.
+func (n *node) fetchedText() bool {
+	return n.givesText && (n.kind == dialect.KindQuery || n.explained && !n.holdsModel && !n.listsDocuments)
+}
+
+// addSearch adds a retrieval for a search in a database, or for a text that was read from one.
+// No span lists those documents.
 func (k *compilation) addSearch(n *node) {
-	if !n.searched {
+	if !n.searched && !n.fetchedText() {
 		return
 	}
 	if caller := k.callerOf(n); n.kind == dialect.KindRetrieval || caller != nil && caller.kind == dialect.KindRetrieval {

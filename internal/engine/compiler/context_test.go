@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 )
 
@@ -41,8 +42,15 @@ func TestPrompts(t *testing.T) {
 
 func sorted(values []string) []string { return slices.Sorted(slices.Values(values)) }
 
+func documentKeys(names ...string) (keys []string) {
+	for _, name := range names {
+		keys = append(append(keys, key.Document(name)), usage.SpellingKeys(key, name)...)
+	}
+	return slices.Compact(sorted(keys))
+}
+
 func TestDocuments(t *testing.T) {
-	both := sorted([]string{key.Document("policy"), key.Document("kb/policy.md")})
+	both := documentKeys("policy", "kb/policy.md")
 	for name, test := range map[string]struct {
 		attributes []any
 		keys       []string
@@ -50,7 +58,7 @@ func TestDocuments(t *testing.T) {
 	}{
 		"a list":    {[]any{"gen_ai.retrieval.documents", `[{"id":"policy","metadata":{"source":"kb/policy.md"}}]`}, both, "complete"},
 		"numbered":  {[]any{"retrieval.documents.0.document.id", "policy", "retrieval.documents.0.document.metadata", `{"source":"kb/policy.md"}`}, both, "complete"},
-		"one no id": {[]any{"gen_ai.retrieval.documents", `[{"id":"policy"},{"content":"x"}]`}, []string{key.Document("policy")}, "partial"},
+		"one no id": {[]any{"gen_ai.retrieval.documents", `[{"id":"policy"},{"content":"x"}]`}, documentKeys("policy"), "partial"},
 		"no result": {[]any{"gen_ai.retrieval.documents", `[]`}, nil, "complete"},
 		"not shown": {nil, nil, "none"},
 	} {

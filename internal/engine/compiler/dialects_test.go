@@ -42,7 +42,7 @@ func TestMLflow(t *testing.T) {
 	if got := outline(doc); got != "answer [agent:answer tool:t retrieval:search prompt:p output] [opaque-retrieval opaque-tool]" {
 		t.Errorf("got %s", got)
 	}
-	if !slices.Equal(links(doc)[dbom.LinkConversation], []string{key.Conversation("s-1")}) || itemOf(t, doc, dbom.TypeRetrieval).Keys[0] != key.Document("d-1") {
+	if !slices.Equal(links(doc)[dbom.LinkConversation], []string{key.Conversation("s-1")}) || !slices.Contains(itemOf(t, doc, dbom.TypeRetrieval).Keys, key.Document("d-1")) {
 		t.Errorf("got %+v", doc.Items)
 	}
 }

@@ -234,6 +234,13 @@ func (n *node) absorb(other *node) {
 	if second.documentCoverage == coverageComplete && first.documentCoverage != coverageComplete {
 		d.context = second.context
 	}
+	// Reports that are taken for one may have been two searches.
+	if len(first.documents) > 0 && len(second.documents) > 0 {
+		both := *d.context
+		both.documents = slices.Concat(first.documents, second.documents)
+		d.context = &both
+	}
+	d.givesText = first.givesText || second.givesText
 	d.argumentsCut = first.argumentsCut || second.argumentsCut
 	d.peer = cmp.Or(first.peer, second.peer)
 	n.Fact = &merged

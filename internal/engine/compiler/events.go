@@ -29,7 +29,7 @@ func (r *reducer) VisitLog(raw *otlpwire.Log) {
 		f.gaps = dialect.GapDroppedAttributes
 	}
 	f.detail = &detail{
-		inputTokens: d.InputTokens, outputTokens: d.OutputTokens, call: r.callTag(d.Call),
+		inputTokens: d.InputTokens, outputTokens: d.OutputTokens, call: r.callTag(d.Call), responseModel: dialect.Label(knownModel(d.ResponseModel)),
 		context: &context{isMessage: d.IsMessage},
 	}
 	r.reduceModel()

@@ -86,6 +86,7 @@ type detail struct {
 	version              string
 	service, environment string
 
+	// responseModel, on a span that is no model call, is the model that the span names.
 	responseModel, provider   string
 	inputTokens, outputTokens int64
 	embedding                 bool
@@ -118,6 +119,10 @@ type detail struct {
 	unread bool
 	// argumentsCut marks a tool whose span has only a part of its arguments.
 	argumentsCut bool
+	// givesText marks a tool whose result has prose in it, or a query that searches.
+	givesText bool
+	// asksModel marks a request to the API of a model.
+	asksModel bool
 	// peer is the host or name of the other side of a request.
 	peer string
 	// values stand for the short values that an agent or a workflow was started with.
@@ -195,7 +200,7 @@ type query struct {
 	text tag
 	// length is that of the attribute that held it, if it ended that attribute.
 	length int64
-	// searches is set if it ranks or matches rows by their likeness to a text.
+	// searches is set if it ranks or matches rows by their likeness to a text, or reads a text from them.
 	searches bool
 }
 

@@ -140,6 +140,10 @@ func (f *framework) check(t *testing.T, dir string) string {
 	}
 	t.Log(outline(doc))
 	f.checkLinks(t, doc)
+	run := &usage.Run{Header: doc.Header, Items: doc.Items}
+	if !f.inPieces() && (run.Has(usage.HidesModel) || run.Has(usage.HidesDocuments)) {
+		t.Error("a recall of another model, or of a document, would not clear it")
+	}
 	tokens, tools := f.checkCalls(t, doc)
 	seen := 0
 	for tool, query := range shop.Queries {

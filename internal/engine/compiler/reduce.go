@@ -171,6 +171,8 @@ func (r *reducer) reduceDetail() {
 	f.effect, f.schema, f.readsNothing = d.Effect, d.SchemaDigest, d.ReadsNothing
 	f.platform, f.database, f.peer = dialect.Label(d.Platform), dialect.Label(d.Database), dialect.Label(d.Service)
 	f.novel, f.unread, f.argumentsCut = d.Novel, d.Unread, d.ArgumentsCut
+	f.givesText, f.asksModel = d.GivesText, d.AsksModel
+	f.responseModel = dialect.Label(knownModel(d.ResponseModel))
 	f.cutAt = int64(utf8.RuneCountInString(d.Cut))
 	switch {
 	case d.Kind == dialect.KindModel:
@@ -220,15 +222,16 @@ func (r *reducer) reduceDetail() {
 	}
 }
 
+func knownModel(name string) string {
+	if name == "unknown" {
+		return ""
+	}
+	return name
+}
+
 func (r *reducer) reduceModel() {
 	d, f := &r.draft, r.fact
-	known := func(model string) string {
-		if model == "unknown" {
-			return ""
-		}
-		return model
-	}
-	f.name, f.responseModel = r.name(known(d.Name)), dialect.Label(known(d.ResponseModel))
+	f.name = r.name(knownModel(d.Name))
 	f.offered = slices.Grow(f.offered, len(d.Definitions))
 	for _, definitions := range d.Definitions {
 		f.offered = append(f.offered, r.offeredTools(definitions)...)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/dialect"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/otlpwire"
 )
@@ -103,7 +104,7 @@ func (r *reducer) reduceContext() {
 	c := &context{
 		conversations: digests(d.Conversations, r.key.Conversation), subjects: digests(d.Subjects, r.key.Subject),
 		followsRefs: digests(d.FollowsRefs, r.key.Ref),
-		documents:   digests(d.Documents, r.key.Document), decision: d.Decision, decidedBy: d.DecidedBy, paused: d.Paused,
+		documents:   r.documentKeys(), decision: d.Decision, decidedBy: d.DecidedBy, paused: d.Paused,
 		label: r.encrypt(strings.ToValidUTF8(d.Label[:min(len(d.Label), maxEncrypted)], "")),
 	}
 	if d.Prompt != "" {
@@ -119,13 +120,24 @@ func (r *reducer) reduceContext() {
 		c.follows = append(c.follows, hex.EncodeToString(trace[:]))
 	}
 	if d.DocumentsListed {
-		c.documentCoverage = coverageOf(!d.DocumentsMissing, len(c.documents))
+		c.documentCoverage = coverageOf(!d.DocumentsMissing, len(d.Documents))
 		c.documentsBy = d.DocumentsBy
 	}
 	if bare {
 		*shared = bareContext{d.Conversations, d.Subjects, c}
 	}
 	r.fact.context = c
+}
+
+// documentKeys returns the digests of the documents' names, and of their other spellings.
+func (r *reducer) documentKeys() []string {
+	d := &r.draft
+	names := slices.Compact(d.Documents)
+	keys := digests(names, r.key.Document)
+	for _, name := range slices.Concat(names, slices.Compact(d.DocumentAliases)) {
+		keys = append(keys, usage.SpellingKeys(r.key, name)...)
+	}
+	return keys
 }
 
 // A bareContext has only conversations and subjects, which most spans of a run repeat.

@@ -142,7 +142,7 @@ func (r *reducer) scan(text string, options sqlscan.Options, isSQL bool) (q quer
 		_, rest, _ := strings.Cut(lower, "select")
 		q.Unreadable = strings.Contains(rest, "from")
 	} else {
-		q.searches = isSearch(text, options.System)
+		q.searches = isSearch(text, options.System) || readsText(&q.Query)
 	}
 	r.dropContent(&q)
 	if r.statements == nil || r.statementBytes > maxStatementBytes {

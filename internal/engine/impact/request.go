@@ -173,13 +173,14 @@ func (r *RecallRequest) nameCause(ctx context.Context, l *ledger.Ledger, c *camp
 		return checkAgent(ctx, l, recall.Agent)
 	case r.Document != "":
 		recall.Document = c.key.Document(r.Document)
-		if err := checkDigest(ctx, l, ledger.Filter{Document: recall.Document}, "retrieved the document", r.Document); err != nil {
+		recall.SimilarDocuments, recall.NamesakeDocuments = usage.SoughtKeys(c.key, r.Document)
+		if err := checkDocument(ctx, l, recall, r.Document); err != nil {
 			return err
 		}
 		return noteDocumentKind(ctx, l, recall)
 	case r.Ref != "":
 		recall.Ref = c.key.Ref(r.Ref)
-		return checkDigest(ctx, l, ledger.Filter{Ref: recall.Ref}, "has the ref", r.Ref)
+		return checkRef(ctx, l, recall.Ref, r.Ref)
 	case r.Decision != "":
 		run, err := currentRun(ctx, l, r.Decision)
 		if err != nil {
@@ -218,12 +219,20 @@ func checkAgent(ctx context.Context, l *ledger.Ledger, agent string) error {
 	return checkSeen(ctx, l, ledger.AgentVersions, "is of the agent", agent, func(seen string) bool { return materiality.MayBeVersion(agent, seen) })
 }
 
-func checkDigest(ctx context.Context, l *ledger.Ledger, f ledger.Filter, did, name string) error {
-	f.Limit = 1
-	for _, err := range l.Records(ctx, f) {
+func checkRef(ctx context.Context, l *ledger.Ledger, digest, ref string) error {
+	for _, err := range l.Records(ctx, ledger.Filter{Ref: digest, Limit: 1}) {
 		return err
 	}
-	return badInput("no run in the ledger %s %.200q; receipts hold only digests, so it must be spelled exactly as in the traces", did, name)
+	return badInput("no run in the ledger has the ref %.200q; receipts hold only digests, so it must be spelled exactly as in the traces", ref)
+}
+
+func checkDocument(ctx context.Context, l *ledger.Ledger, recall *statement.Recall, name string) error {
+	for _, digest := range recall.DocumentKeys() {
+		for _, err := range l.Records(ctx, ledger.Filter{Document: digest, Limit: 1}) {
+			return err
+		}
+	}
+	return badInput("no run in the ledger retrieved the document %.200q; give its id or its file's name as the traces have it, or recall the table that holds it", name)
 }
 
 // noteDocumentKind says whether a document was named by its id or its source. Digests do not

@@ -1,6 +1,9 @@
 package statement
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Recall is a cause that a person stated. Its window, and its asset if it has one, are
 // those of the campaign's changes. Otherwise one of its causes is set.
@@ -17,6 +20,10 @@ type Recall struct {
 	Key          string   `json:"key,omitempty"`
 	// DocumentBy is "id" or "source" if the runs that had retrieved the Document gave only those.
 	DocumentBy string `json:"document_by,omitempty"`
+	// SimilarDocuments are the digests of the Document's other spellings, and NamesakeDocuments
+	// of those that may as well be another document.
+	SimilarDocuments  []string `json:"similar_documents,omitempty"`
+	NamesakeDocuments []string `json:"namesake_documents,omitempty"`
 	// Run is the trace id and the span id of a decision, with "-" between.
 	Run string `json:"run,omitempty"`
 	// Receipt is the one by which the Run or the Instructions were named.
@@ -25,6 +32,14 @@ type Recall struct {
 	// FollowWrites takes whoever read what an affected run wrote to be at risk.
 	FollowWrites bool   `json:"follow_writes,omitzero"`
 	OpenedBy     string `json:"opened_by,omitempty"`
+}
+
+// DocumentKeys returns every digest by which a retrieval can list the Document.
+func (r *Recall) DocumentKeys() []string {
+	if r.Document == "" {
+		return nil
+	}
+	return slices.Concat([]string{r.Document}, r.SimilarDocuments, r.NamesakeDocuments)
 }
 
 // A Reach is what a catalog said of how far a campaign's changes get.

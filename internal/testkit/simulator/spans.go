@@ -100,7 +100,9 @@ func (e *emitter) spansOf(r *Run) (spans []span) {
 		case retrieve:
 			var found []object
 			for _, document := range s.documents {
-				found = append(found, object{"id": fmt.Sprint("chunk-", e.random.IntN(1000)), "metadata": object{"source": document}})
+				chunk := e.random.IntN(1000)
+				spellings := []string{document, strings.ToUpper(document), "/srv/kb/" + document, "https://kb.example/" + document + "#page=2"}
+				found = append(found, object{"id": fmt.Sprint("chunk-", chunk), "metadata": object{"source": spellings[chunk%len(spellings)]}})
 			}
 			spans = append(spans, e.call(r, r.span, s.at, "retrieval policies", operation, "retrieval", "gen_ai.data_source.id", "policies",
 				"gen_ai.retrieval.query.text", r.content("refund policy"), "gen_ai.retrieval.documents", r.content(string(encode(found)))))

@@ -65,6 +65,10 @@ func (d *Draft) Read(raw *otlpwire.Span) {
 		each.read(&d.span, d)
 	}
 	d.Outgoing = raw.Kind == otlpwire.KindClient || raw.Kind == kindProducer
+	// A span that creates an agent names a model too.
+	if d.Kind.CanBeRun() || d.Dialect == 0 || d.Kind == KindService && !d.ReadsNothing {
+		d.ResponseModel = d.span.text(genaiResponseModel, genaiModel)
+	}
 	d.Unread = looksLikeCall(&d.span, d)
 	if d.IsEmpty() {
 		return
@@ -75,7 +79,9 @@ func (d *Draft) Read(raw *otlpwire.Span) {
 		d.readExchange()
 	case KindRetrieval:
 		d.readDocuments()
-	case KindAgent, KindChain, KindTool:
+	case KindTool:
+		d.Guess, d.GivesText = withoutWrapper(d.Guess), hasProse(d.Output.json())
+	case KindAgent, KindChain:
 		d.Guess = withoutWrapper(d.Guess)
 	}
 	for i := range raw.Attributes {

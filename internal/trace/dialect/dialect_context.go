@@ -16,6 +16,7 @@ var (
 		attribute("traceloop.association.properties.thread_id"), attribute("traceloop.association.properties.session_id"),
 		attribute("ai.telemetry.metadata.sessionId"), attribute("ai.telemetry.metadata.threadId"),
 		attribute("spring.ai.chat.client.conversation.id"), attribute("genkit:sessionId"),
+		attribute("conversation.id"), attribute("conversation_id"), attribute("session_id"),
 	}
 	subjects = []key{
 		attribute("user.id"), attribute("enduser.id"), attribute("langfuse.user.id"), attribute("langsmith.metadata.user_id"),

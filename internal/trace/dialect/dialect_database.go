@@ -36,6 +36,7 @@ var (
 	}
 	vectorStores = []string{"chroma", "chromadb", "pinecone", "qdrant", "weaviate", "milvus", "lancedb", "marqo"}
 	housekeeping = []string{"connect", "ping", "auth", "hello", "begin", "commit", "rollback", "close", "quit"}
+	driverWords  = []string{"conn", "connector", "pool", "tx", "transaction", "rows", "cursor", "acquire", "release"}
 	linkingWords = []string{"by", "for", "from", "where", "with", "of", "in", "into", "on", "to", "and", "the", "all", "join"}
 	queryWords   = []string{"query", "exec", "select", "insert", "update", "delete"}
 	writeVerbs   = []string{"insert", "update", "upsert", "delete", "add", "put", "create", "drop"}
@@ -73,6 +74,7 @@ func readDatabase(s *span, d *Draft) {
 	default:
 		d.claimCall(KindQuery)
 		d.Statement = statement
+		d.GivesText = system == "mongodb" && containsAny(statement, []string{"$vectorSearch", "$search", "$text"})
 		d.IsSQL = slices.Contains(sqlSystems, system)
 		if collections == nil {
 			readSummary(s.text(dbSummary), d)
@@ -114,8 +116,10 @@ func usesNoData(s *span, operation string) bool {
 	if operation != "" {
 		return slices.Contains(housekeeping, operation)
 	}
-	name := strings.ToLower(s.Name)
-	return !slices.ContainsFunc(queryWords, func(word string) bool { return strings.Contains(name, word) })
+	// With no operation, a span is named after its table or its database.
+	return !containsAny(strings.ToLower(s.Name), queryWords) && slices.ContainsFunc(Words(s.Name), func(word string) bool {
+		return slices.Contains(housekeeping, word) || slices.Contains(driverWords, word) || strings.HasSuffix(word, "connection")
+	})
 }
 
 // readSummary reads verbs and their tables, as in "INSERT a SELECT b c". An

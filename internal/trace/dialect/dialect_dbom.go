@@ -89,17 +89,30 @@ func readDBOMContext(s *span, d *Draft) {
 		addID(&d.Subjects, id)
 	}
 	for _, stated := range s.value(dbomFollows).ids() {
-		trace, err := hex.DecodeString(stated)
-		if err != nil || len(trace) != 16 {
+		// No trace has the id zero, so the run follows one that the ledger lacks.
+		trace, ok := traceID(stated)
+		if !ok {
 			d.Gaps |= GapInvalidAttribute
-			continue
 		}
-		d.Follows = append(d.Follows, [16]byte(trace))
+		d.Follows = append(d.Follows, trace)
 	}
 	d.FollowsRefs = s.value(dbomFollowsRef).ids()
 	d.Prompt = cmp.Or(s.text(dbomPrompt), d.Prompt)
 	d.PromptVersion = cmp.Or(s.value(dbomPromptVersion).id(), d.PromptVersion)
 	d.Label = s.value(dbomLabel).id()
+}
+
+// traceID reads one in hex, as a UUID or from a traceparent header.
+func traceID(text string) (id [16]byte, ok bool) {
+	digits := strings.TrimPrefix(strings.TrimSpace(text), "0x")
+	if parts := strings.Split(digits, "-"); len(parts) == 4 {
+		digits = parts[1]
+	}
+	raw, err := hex.DecodeString(strings.ReplaceAll(digits, "-", ""))
+	if err != nil || len(raw) != len(id) {
+		return id, false
+	}
+	return [16]byte(raw), true
 }
 
 func readDBOMDependency(attributes otlpwire.Attributes, d *Draft) {

@@ -9,12 +9,13 @@ import (
 
 // The HTTP and RPC conventions, new and old.
 var (
-	serviceURLs   = []key{attribute("url.full"), attribute("http.url")}
-	serviceMarks  = []key{attribute("http.request.method"), attribute("http.method"), attribute("rpc.system"), attribute("rpc.system.name")}
-	peerNames     = []key{attribute("service.peer.name"), attribute("peer.service")}
-	serverAddress = attribute("server.address")
-	oldHosts      = []key{attribute("net.peer.name"), attribute("http.host")}
-	rpcService    = attribute("rpc.service")
+	serviceURLs     = []key{attribute("url.full"), attribute("http.url")}
+	serviceMarks    = []key{attribute("http.request.method"), attribute("http.method"), attribute("rpc.system"), attribute("rpc.system.name")}
+	peerNames       = []key{attribute("service.peer.name"), attribute("peer.service")}
+	serverAddress   = attribute("server.address")
+	oldHosts        = []key{attribute("net.peer.name"), attribute("http.host")}
+	rpcService      = attribute("rpc.service")
+	invokedFunction = attribute("faas.invoked_name")
 )
 
 func readService(s *span, d *Draft) {
@@ -28,17 +29,18 @@ func readService(s *span, d *Draft) {
 		if isClient {
 			d.Kind, d.ReadsNothing = KindService, true
 		}
-	case isClient && (s.has(serviceMarks...) || s.has(serviceURLs...) || s.has(peerNames...) || s.has(serverAddress)),
+	case isClient && (s.has(serviceMarks...) || s.has(serviceURLs...) || s.has(peerNames...) || s.has(serverAddress) || s.has(oldHosts...) || s.has(invokedFunction)),
 		s.Kind < otlpwire.KindServer && s.has(serviceMarks...) && s.has(serviceURLs...):
 		d.claim(KindService)
 		d.Service = serviceName(s)
+		readModelRequest(s, d)
 	}
 }
 
 // serviceName never gives more of a URL than its host, since the rest is content.
 func serviceName(s *span) string {
 	_, located, _ := strings.Cut(s.text(serviceURLs...), "://")
-	name := cmp.Or(s.text(peerNames...), hostOf(s.text(serverAddress)), hostOf(located), hostOf(s.text(oldHosts...)), s.text(rpcService))
+	name := cmp.Or(s.text(peerNames...), hostOf(s.text(serverAddress)), hostOf(located), hostOf(s.text(oldHosts...)), s.text(rpcService, invokedFunction))
 	if strings.ContainsAny(name, " /?#") {
 		return ""
 	}

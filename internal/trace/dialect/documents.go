@@ -6,7 +6,7 @@ import (
 )
 
 // A document is one result of a retrieval. Its sources are what it is a part of.
-type document struct{ ids, sources []string }
+type document struct{ ids, sources, aliases []string }
 
 // retrieved notes one document, by whichever ids and sources it has.
 func (d *Draft) retrieved(found document) {
@@ -19,6 +19,7 @@ func (d *Draft) retrieved(found document) {
 		}
 		return len(d.Documents) > before
 	}
+	d.DocumentAliases = append(d.DocumentAliases, found.aliases...)
 	by := ""
 	switch hasID, hasSource := add(found.ids), add(found.sources); {
 	case !hasID && !hasSource:
@@ -71,6 +72,7 @@ func (d *Draft) readDocuments() {
 		d.DocumentsMissing = d.DocumentsMissing || IsUnclosedJSON(output)
 	}
 	slices.Sort(d.Documents)
+	slices.Sort(d.DocumentAliases)
 }
 
 func (d *Draft) readDocumentList(raw string, depth int) {
@@ -93,6 +95,8 @@ func (doc document) with(object string, depth int) document {
 			doc.ids = append(doc.ids, scalar(raw))
 		case "doc_id", "document_id", "ref_doc_id", "source", "source_id", "uri", "url", "file_path", "file_name", "filename":
 			doc.sources = append(doc.sources, scalar(raw))
+		case "title", "path", "filepath", "file", "link", "source_url", "source_uri", "parent_id":
+			doc.aliases = append(doc.aliases, scalar(raw))
 		case "metadata", "meta", "kwargs", "document", "node":
 			if depth > 0 {
 				doc = doc.with(raw, depth-1)
@@ -100,4 +104,29 @@ func (doc document) with(object string, depth int) document {
 		}
 	})
 	return doc
+}
+
+// hasProse reports whether a result has a stretch of sentences. Rows, lists and JSON break one
+// off long before.
+func hasProse(result string) bool {
+	// A script with no spaces has a word in about two characters, of three bytes each.
+	const proseWords, bytesInWord = 25, 6
+	words, wide := 0, 0
+	for i := range len(result) {
+		switch c := result[i]; {
+		case c == ' ':
+			if i > 0 && result[i-1] >= 'a' {
+				words++
+			}
+		case c >= 0xe3 && c <= 0xe9: // The first byte of a kana or a Han character.
+			wide += 3
+		case c == '"' || c == '|' || c == '\t' || c == '{' || c == '[' || c == '(' && i+1 < len(result) && result[i+1] <= '9',
+			c == '\n' && words < proseWords/3:
+			words, wide = 0, 0
+		}
+		if words+wide/bytesInWord >= proseWords {
+			return true
+		}
+	}
+	return false
 }

@@ -19,6 +19,7 @@ type Draft struct {
 	// Agent is the agent that the span works for.
 	Agent, Version string
 
+	// ResponseModel, on a span that is no model call, is the model that the span names.
 	ResponseModel, Provider   string
 	InputTokens, OutputTokens int64
 	CachedTokens              int64
@@ -67,6 +68,10 @@ type Draft struct {
 	// Documents are the ids and sources of what a retrieval gave. [Draft.Read]
 	// looks in Output unless a dialect has called retrieved.
 	Documents []string
+	// DocumentAliases are their titles and the like, which need not tell one from another.
+	DocumentAliases []string
+	// GivesText marks a tool whose result has prose in it, or a query that searches.
+	GivesText bool
 	// DocumentsListed is set if the results were seen, and DocumentsMissing if one has no
 	// name, or lacks a kind of name that another has.
 	DocumentsListed, DocumentsMissing bool
@@ -76,6 +81,8 @@ type Draft struct {
 
 	// Service is the host or name of the other side of a request.
 	Service string
+	// AsksModel marks a request to the API of a model.
+	AsksModel bool
 	// Outgoing marks a client's or a producer's span.
 	Outgoing bool
 	// Unread marks a span that looks like a call, though no dialect made one of it.
@@ -158,7 +165,8 @@ func (d *Draft) Reset() {
 
 // IsEmpty reports whether the span adds nothing to a run but its place in the tree.
 func (d *Draft) IsEmpty() bool {
-	return d.Kind == KindPlain && len(d.Dependencies)+len(d.Evaluations)+len(d.Refs) == 0 && d.Gaps == 0 && !d.Unread && d.Context.IsEmpty()
+	return d.Kind == KindPlain && len(d.Dependencies)+len(d.Evaluations)+len(d.Refs) == 0 && d.Gaps == 0 && !d.Unread &&
+		d.ResponseModel == "" && d.Context.IsEmpty()
 }
 
 // claim gives the span a kind unless an earlier dialect has.

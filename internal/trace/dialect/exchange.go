@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // An Exchange is what the messages of a model call show.
@@ -64,7 +66,10 @@ func (d *Draft) readExchange() {
 	d.readInstructions()
 	if !s.numbered || !d.readFlatInput() {
 		walkMessages(d, d.Input.json(), false)
+	} else {
+		d.readStoredState(d.Input.Str())
 	}
+	d.readStoredState(s.text(openinferenceParameters))
 	flat := s.numbered && d.readFlatOutput()
 	// Numbered attributes leave out the tools that the provider ran.
 	if !flat || d.WantsTool && len(d.Requests) == 0 || hasHostedCall(d.Output.Str()) {
@@ -77,6 +82,22 @@ func (d *Draft) readExchange() {
 	}
 	// OpenLIT names the tool that was asked for on the model's span.
 	d.WantsTool = d.WantsTool || s.text(genaiTool) != "" && s.has(genaiToolCall)
+}
+
+// readStoredState finds in a request the earlier turns that the provider keeps, and that its messages leave out.
+func (d *Draft) readStoredState(request string) {
+	if strings.Contains(request, "previous_response_id") || strings.Contains(request, `"conversation"`) {
+		eachMember(request, d.noteStoredState)
+	}
+}
+
+func (d *Draft) noteStoredState(name, raw string) {
+	switch name {
+	case "previous_response_id":
+		d.remember(unquote(raw))
+	case "conversation":
+		d.converse(cmp.Or(unquote(raw), gjson.Get(raw, "id").Str))
+	}
 }
 
 // recallLastReply notes the tool calls of the model's last message among some.

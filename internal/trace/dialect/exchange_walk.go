@@ -147,7 +147,11 @@ func (w *walker) other(p *part, name, raw string, depth int) {
 			d.instruct(textIn(raw, 4))
 		}
 	case "previous_response_id":
-		d.remember(unquote(raw))
+		d.noteStoredState(name, raw)
+	case "conversation":
+		if depth == 0 {
+			d.noteStoredState(name, raw)
+		}
 	case "usage", "usageMetadata", "usage_metadata":
 		if w.output && (d.InputTokens == 0 || d.CachedTokens == 0) {
 			d.readUsage(raw, 2)

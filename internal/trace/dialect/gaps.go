@@ -30,6 +30,7 @@ var (
 	GapOpaqueService      = gap(20, "opaque-service")
 	GapUnrecordedCall     = gap(21, "unrecorded-call")
 	GapUnknownSpan        = gap(22, "unknown-span")
+	GapUnrecordedModel    = gap(23, "unrecorded-model")
 )
 
 var gapCodes [32]string
