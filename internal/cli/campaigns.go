@@ -67,11 +67,19 @@ func drainCampaigns(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	return printCampaigns(e, campaigns)
+	return printCampaigns(ctx, e, engine, campaigns)
 }
 
 // printCampaigns reports on a drain, and gives the command's exit status.
-func printCampaigns(e *env, campaigns []impact.Campaign) (status error) {
+func printCampaigns(ctx context.Context, e *env, engine *impact.Engine, campaigns []impact.Campaign) (status error) {
+	waiting, err := impact.Waiting(ctx, engine.Ledger)
+	if err != nil {
+		return err
+	}
+	for _, w := range waiting {
+		e.notef("A campaign waits, and counts for status and the gate meanwhile: %s.", safe(w.Cause))
+		status = couldNotTell
+	}
 	if len(campaigns) == 0 {
 		e.notef("No campaign was opened or changed.")
 	}

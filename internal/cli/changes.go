@@ -85,7 +85,7 @@ func (e *env) runCampaigns(ctx context.Context, store func() ([]feed.StoredSet, 
 	if err != nil {
 		return cmp.Or(failure, err)
 	}
-	return cmp.Or(failure, printCampaigns(e, campaigns))
+	return cmp.Or(failure, printCampaigns(ctx, e, engine, campaigns))
 }
 
 func unreadableCommand(e *env) *cobra.Command {

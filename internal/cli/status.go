@@ -128,7 +128,11 @@ func printState(ctx context.Context, e *env, service *query.Service, answer *sta
 		if err != nil {
 			return err
 		}
-		e.printf("  %s in campaign %s: %s", f.State, shortID(f.Campaign), cause)
+		if f.Campaign == "" {
+			e.printf("  %s, not sealed yet: %s", f.State, cause)
+		} else {
+			e.printf("  %s in campaign %s: %s", f.State, shortID(f.Campaign), cause)
+		}
 		chain, err := service.Narrate(ctx, f, safe)
 		if err != nil {
 			return err
@@ -147,6 +151,12 @@ func printState(ctx context.Context, e *env, service *query.Service, answer *sta
 func describeCause(ctx context.Context, service *query.Service, f impact.Finding) (string, error) {
 	if f.Asset != "" && f.Change != materiality.Recalled {
 		return cmp.Or(string(f.Change), "a change") + " of " + safe(f.Asset), nil
+	}
+	if f.Campaign == "" && f.Asset != "" {
+		return "a recall of " + safe(f.Asset), nil
+	}
+	if f.Campaign == "" {
+		return "a change or a recall", nil
 	}
 	c, err := service.Campaign(ctx, f.Campaign)
 	if err != nil {

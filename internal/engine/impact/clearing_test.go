@@ -1,10 +1,13 @@
 package impact_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 )
 
 // A trial is the items of one run, and the reason that a recall must give it.
@@ -94,4 +97,37 @@ func TestOnlyNamesOfTheSameKindClearADocument(t *testing.T) {
 	w = quietWorld(t, "")
 	w.expectTrials(impact.RecallRequest{Document: "chunk-1"},
 		gets("used-document", found("id", "chunk-1")), gets("not-used", found("id", "chunk-2")), gets("documents-unlike", found("source", "faq.pdf")))
+}
+
+func TestADocumentIsRecalledInASpellingThatNoRunHas(t *testing.T) {
+	w := quietWorld(t, "")
+	found := func(reason, source string) trial {
+		key := w.keys.Commitment
+		keys := append(usage.SpellingKeys(key, source), key.Document(source))
+		return gets(reason, dbom.Item{Type: dbom.TypeRetrieval, Keys: slices.Sorted(slices.Values(keys)), KeyCoverage: "complete"})
+	}
+	w.expectTrials(impact.RecallRequest{Document: "eu/Policy.pdf"},
+		found("similar-document", "s3://kb/eu/policy.pdf"), found("namesake-document", "us/policy.pdf"), found("not-used", "eu/faq.pdf"))
+	late := w.add(w.turn(2, found("", "policy.pdf").items...))
+	w.expect(late, "at-risk", "")
+	w.apply()
+	w.expect(late, "at-risk", "")
+}
+
+func TestAChangeThatIsNotAssessedClearsNoRunThatItMayTouch(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database string) {
+		w := quietWorld(t, database)
+		talk := link(dbom.LinkConversation, "c")
+		reader := w.run(-2, orders, "total")
+		reader.Items = append(reader.Items, talk)
+		used, unused, follower, later := w.add(reader), w.add(w.run(-1, orders, "id")), w.add(w.turn(1, talk)), w.add(w.run(1, orders, "total"))
+		elsewhere := w.add(w.run(-1, customers, "id"))
+		w.store(retyped(orders, "total"))
+		for id, state := range map[string]string{used: "unknown", follower: "unknown", elsewhere: "unknown", unused: "unaffected", later: "unaffected"} {
+			w.expect(id, state, "")
+		}
+		w.Fails(t, 2, "not sealed yet", "status", used)
+		w.apply()
+		w.expect(used, "stale", "")
+	})
 }

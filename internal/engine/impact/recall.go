@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +13,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
-	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 )
 
@@ -43,7 +43,8 @@ func (e *Engine) Recall(ctx context.Context, r RecallRequest) (found *Campaign, 
 		stated.reason = dbom.Commit(stated.key.Nonce([16]byte{}, [8]byte{}, digest, dbom.LabelText), digest, dbom.EncodingText)
 	}
 	err = e.locked(ctx, func() error {
-		if err := e.assess(ctx, true); err != nil {
+		// In an outage of the keys it goes on, so that the recall is kept.
+		if err := e.assess(ctx, true); err != nil && !cannotSign(err) {
 			return err
 		}
 		if known, err := loadOne(ctx, e.Ledger, campaignFilter{Digest: hashid.Digits(stated.ID)}); known != nil || err != nil {
@@ -54,7 +55,11 @@ func (e *Engine) Recall(ctx context.Context, r RecallRequest) (found *Campaign, 
 			return err
 		}
 		e.walkFirst(ctx, &c)
-		err := (&pass{Engine: e, c: &c, work: jobs.Work{Pending: c.lineageJobs()}}).runAll(ctx)
+		refusal, err := e.sealWhole(ctx, &c)
+		err = cmp.Or(err, refusal)
+		if cannotSign(err) {
+			return fmt.Errorf("%w; the recall is kept and counts for status and the gate, and counterfoil campaigns --drain tries again", err)
+		}
 		opened = err == nil
 		return err
 	})

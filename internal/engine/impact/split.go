@@ -62,8 +62,7 @@ func withoutTypes(c change.Change) change.Change {
 	return c
 }
 
-// checkRoom refuses a recall whose later parts might not be signed, since that would hold up
-// the campaigns after it.
+// checkRoom refuses a recall whose later parts might not be signed.
 func (e *Engine) checkRoom(c *campaign) error {
 	keys, err := e.Keyring.Keys()
 	if err != nil || !keys.LimitsHeaders() {

@@ -73,5 +73,5 @@ func TestStatusShowsADeadFeed(t *testing.T) {
 	}
 	w.Fails(t, 0, "seen until 2026-03-01 13:00:00Z\n  the feed poll is failing: no answer", "status", id)
 	w.store(retyped(orders, "id"))
-	w.Fails(t, 0, "seen until 2026-03-01 12:00:00Z\n  1 set still to be assessed", "status", id)
+	w.Fails(t, 2, "seen until 2026-03-01 12:00:00Z\n  1 set still to be assessed", "status", id)
 }
