@@ -32,6 +32,8 @@ var gaps = map[string][2]string{
 		"describe it by its host or name under tools: in config.yaml"},
 	"unrecorded-call": {"a model asked for a tool, or may have, and nothing shows which",
 		"turn on content capture in the instrumentation, or give each tool call a span with gen_ai.operation.name=execute_tool"},
+	"unrecorded-model": {"a model was asked, or may have been, and no span records that call",
+		"turn on the instrumentation of each model client that the application uses"},
 	"unknown-span": {"a span looks like a call, in terms that this version does not know",
 		"upgrade Counterfoil, or give the span a gen_ai.operation.name from the conventions"},
 	"unknown-schema-url": {"spans follow conventions that this version does not know",

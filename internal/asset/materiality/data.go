@@ -176,7 +176,7 @@ func (s *Subject) traced(item *dbom.Item) bool {
 	}
 	untraced := func(dataset string) bool { return contains(s.Reach.Untraced, dataset) }
 	if item.URN == "" {
-		datasets := namedBy(item, s.catalogued)
+		datasets := namedBy(item, s.catalogued())
 		return !slices.ContainsFunc(datasets, untraced) && (datasets != nil || s.SourceTables().HasDependency(item))
 	}
 	// Until a table that is new to the ledger has been looked up, its schema shows that a catalog has it.

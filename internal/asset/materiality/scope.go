@@ -43,13 +43,14 @@ func (s *Subject) Signs() (signs []Sign) {
 		trace, _, _ := strings.Cut(r.Run, "-")
 		for _, each := range []struct{ stated, kind, name string }{
 			{r.Model, "model", ""}, {r.Tool, "tool", lastToolName(r.Tool)}, {r.Prompt, "prompt", fold(prompt)}, {r.Agent, "agent", fold(agent)},
-			{r.Document, "document", r.Document}, {r.Ref, "ref", r.Ref}, {r.Run, "trace", trace}, {r.Run, "receipt", r.Receipt},
+			{r.Ref, "ref", r.Ref}, {r.Run, "trace", trace}, {r.Run, "receipt", r.Receipt},
 		} {
 			if each.stated != "" {
 				add(each.kind, each.name)
 			}
 		}
 		add("instructions", r.Instructions...)
+		add("document", r.DocumentKeys()...)
 	}
 	slices.Sort(signs)
 	return slices.Compact(signs)

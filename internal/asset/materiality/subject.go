@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -37,8 +38,10 @@ type Terms struct {
 // A Subject is what runs are assessed against.
 type Subject struct {
 	Terms
-	// byName has the asset and those downstream, and catalogued the datasets in the Reach.
-	byName, catalogued map[string][]string
+	// byName has the asset and those downstream, and catalogued the datasets in the Reach,
+	// which are many and seldom asked for.
+	byName     map[string][]string
+	catalogued func() map[string][]string
 	// downstreamUntil is the latest time at which something downstream may still be bad.
 	downstreamUntil time.Time
 	model           ModelPattern
@@ -54,7 +57,7 @@ func NewSubject(terms Terms) *Subject {
 	if s.Reach == nil {
 		return s
 	}
-	s.catalogued = groupByName(slices.Concat(s.Reach.Traced, s.Reach.Untraced))
+	s.catalogued = sync.OnceValue(func() map[string][]string { return groupByName(slices.Concat(s.Reach.Traced, s.Reach.Untraced)) })
 	for _, d := range s.Reach.Downstream {
 		s.downstreamUntil = later(s.downstreamUntil, d.UnknownUntil)
 	}

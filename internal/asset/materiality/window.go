@@ -129,10 +129,7 @@ func (s *Subject) Start() time.Time {
 
 // Horizon returns the latest start of a run that can be affected other than through a link.
 func (s *Subject) Horizon() time.Time {
-	latest := s.downstreamUntil
-	for i := range s.Changes {
-		latest = later(latest, s.Changes[i].end())
-	}
+	latest := s.LastUse()
 	if s.doubtsOrigins() && slices.ContainsFunc(s.Changes, func(c Cause) bool { return c.Fault() }) {
 		return later(latest, s.untracedUntil())
 	}

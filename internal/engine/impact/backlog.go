@@ -90,7 +90,7 @@ func (b *backlog) addTo(ctx context.Context, l *ledger.Ledger, records []*ledger
 	}
 	worst := map[*node]Finding{}
 	for i, c := range slices.Concat(b.waiting, b.pending) {
-		g.judgeAfresh(c)
+		g.assess(c)
 		for _, n := range asked {
 			f := c.finding(n)
 			if f.State != materiality.Unaffected && (f.Blind() || i >= len(b.waiting)) {
@@ -115,14 +115,6 @@ func (b *backlog) addTo(ctx context.Context, l *ledger.Ledger, records []*ledger
 	return nil
 }
 
-// judgeAfresh solves the graph for a campaign that has no stored finding.
-func (g *graph) judgeAfresh(c *campaign) {
-	for _, n := range g.order {
-		n.Verdict = c.judge(n.run, nil, false)
-	}
-	g.solve(c, true)
-}
-
 // lacks reports whether a state is graver than that of each finding which has not been accepted.
 func (s *Standing) lacks(state materiality.State) bool {
 	return state.Outranks(materiality.Unaffected) &&
@@ -133,7 +125,7 @@ func (s *Standing) lacks(state materiality.State) bool {
 func (p *past) waitingConcerns(waiting []*campaign) (concerns []Concern) {
 	g := &graph{order: p.reached}
 	for _, c := range waiting {
-		g.judgeAfresh(c)
+		g.assess(c)
 		concerns = append(concerns, c.concerns(p.own)...)
 	}
 	return concerns

@@ -60,6 +60,9 @@ func (r *replay) differenceFrom(ctx context.Context, row *campaignRow) (string, 
 	if !sameColumns || !bytes.Equal(haveTerms, wantTerms) {
 		return "has a row that differs from its receipts", nil
 	}
+	if differs, err := have.scopeDiffers(ctx, r.ledger, r.seq); differs || err != nil {
+		return "has a scope that differs from its receipts", err
+	}
 	return r.skippedRun(ctx, have.Assessed)
 }
 

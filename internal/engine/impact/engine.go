@@ -201,6 +201,9 @@ func (e *Engine) assess(ctx context.Context, follow bool) error {
 	if err := e.takeChanges(ctx); err != nil || !follow {
 		return err
 	}
+	if err := e.sealWaiting(ctx); err != nil {
+		return err
+	}
 	if err := e.followCatalog(ctx); err != nil {
 		return err
 	}

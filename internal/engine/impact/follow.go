@@ -45,9 +45,10 @@ func (e *Engine) takeChanges(ctx context.Context) error {
 		if len(sets) == 0 {
 			return err
 		}
+		t := e.tracer()
 		for i, set := range sets {
 			done := jobs.Work{Cursor: changeCursor, Seq: set.Seq + 1}
-			recorded, err := e.takeSet(ctx, set, done)
+			recorded, err := e.takeSet(ctx, t, set, done)
 			if err != nil {
 				return err
 			}
@@ -61,7 +62,7 @@ func (e *Engine) takeChanges(ctx context.Context) error {
 }
 
 // takeSet can be repeated. It records done if the set has a campaign of its own.
-func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work) (recorded bool, err error) {
+func (e *Engine) takeSet(ctx context.Context, t *tracer, set feed.StoredSet, done jobs.Work) (recorded bool, err error) {
 	if err := e.takeEnds(ctx, set); err != nil {
 		return false, err
 	}
@@ -75,10 +76,10 @@ func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work
 	}
 	pieces := split(set.Set)
 	if whole != nil || pieces == nil || !keys.LimitsHeaders() {
-		return e.firstPass(ctx, set.Set, done)
+		return e.firstPass(ctx, t, set.Set, done)
 	}
 	for _, piece := range pieces {
-		if _, err := e.firstPass(ctx, piece, jobs.Work{}); err != nil {
+		if _, err := e.firstPass(ctx, t, piece, jobs.Work{}); err != nil {
 			return false, err
 		}
 	}
@@ -86,13 +87,13 @@ func (e *Engine) takeSet(ctx context.Context, set feed.StoredSet, done jobs.Work
 }
 
 // firstPass opens or finishes a set's campaign, and reports whether it has recorded done with it.
-func (e *Engine) firstPass(ctx context.Context, set change.Set, done jobs.Work) (recorded bool, err error) {
+func (e *Engine) firstPass(ctx context.Context, t *tracer, set change.Set, done jobs.Work) (recorded bool, err error) {
 	c, err := campaignOf(ctx, e.Ledger, set)
 	if err != nil {
 		return false, err
 	}
 	if c == nil {
-		c, err = e.open(ctx, set)
+		c, err = e.open(ctx, t, set)
 	}
 	// Under a lost lock, another worker may have finished the campaign by now.
 	if err != nil || c == nil || c.Parts > 0 && !c.Unfinished {
@@ -157,7 +158,7 @@ func (e *Engine) takeEnds(ctx context.Context, set feed.StoredSet) error {
 }
 
 // open returns a campaign for what is new and material in a set, or nil.
-func (e *Engine) open(ctx context.Context, set change.Set) (*campaign, error) {
+func (e *Engine) open(ctx context.Context, t *tracer, set change.Set) (*campaign, error) {
 	var changes []materiality.Cause
 	for _, each := range set.Changes {
 		if each.Ended || !materiality.Matters(each) {
@@ -181,7 +182,7 @@ func (e *Engine) open(ctx context.Context, set change.Set) (*campaign, error) {
 	if _, err := c.learnEnds(ctx, e.Ledger); err != nil {
 		return nil, err
 	}
-	e.walkFirst(ctx, c)
+	e.walkWith(ctx, t, c)
 	return c, nil
 }
 
@@ -271,10 +272,15 @@ func (e *Engine) followLog(ctx context.Context) error {
 	// Each campaign takes the whole stretch in one pass, so that no part claims a size of
 	// the log while a finding below it is still to come.
 	roots := map[int64][]int64{}
-	for _, step := range []func(ctx context.Context, from, size int64, roots map[int64][]int64) error{e.findLinked, e.findReplaced, e.assessLate} {
-		if err := step(ctx, from, size, roots); err != nil {
-			return err
-		}
+	late := &stretch{from: from, before: size}
+	if err := e.findLinked(ctx, late, roots); err != nil {
+		return err
+	}
+	if err := e.findReplaced(ctx, from, size, roots); err != nil {
+		return err
+	}
+	if err := e.assessLate(ctx, late, roots); err != nil {
+		return err
 	}
 	if err := e.reassess(ctx, roots, size); err != nil {
 		return err
@@ -286,9 +292,10 @@ func (e *Engine) followLog(ctx context.Context) error {
 // for every campaign than to find out which of them the runs can reach.
 const maxScanned = 20_000
 
-// assessLate makes a pass for each campaign whose horizon the stretch reaches. It starts from
+// assessLate makes a pass for each campaign that a stretch can bear on. It starts from
 // the campaign's roots too, and deletes them.
-func (e *Engine) assessLate(ctx context.Context, from, size int64, roots map[int64][]int64) error {
+func (e *Engine) assessLate(ctx context.Context, late *stretch, roots map[int64][]int64) error {
+	from, size := late.from, late.before
 	first, last := time.Unix(0, 0), materiality.Forever
 	if size-from <= maxScanned {
 		var err error
@@ -296,12 +303,11 @@ func (e *Engine) assessLate(ctx context.Context, from, size int64, roots map[int
 			return err
 		}
 	}
-	campaigns, err := load(ctx, e.Ledger, campaignFilter{Reaching: first})
-	if err != nil {
-		return err
-	}
 	tracer := e.tracer()
-	for _, c := range slices.Backward(campaigns) {
+	for c, err := range late.campaigns(ctx, tracer, first) {
+		if err != nil {
+			return err
+		}
 		news, err := e.traceNewTables(ctx, tracer, c)
 		if err != nil {
 			return err
@@ -332,17 +338,18 @@ func (e *Engine) assessLate(ctx context.Context, from, size int64, roots map[int
 
 // findLinked adds the new runs that rest on one with a finding to the roots of its campaigns,
 // however long after their horizons they started.
-func (e *Engine) findLinked(ctx context.Context, from, size int64, roots map[int64][]int64) error {
+func (e *Engine) findLinked(ctx context.Context, late *stretch, roots map[int64][]int64) error {
 	if some, err := hasFindings(ctx, e.Ledger); !some {
 		return err
 	}
-	const stretch = 4096
-	for ; from < size; from += stretch {
+	const step = 4096
+	for from := late.from; from < late.before; from += step {
 		g := &graph{ledger: e.Ledger, linked: true, readsStored: true}
-		before := min(from+stretch, size)
+		before := min(from+step, late.before)
 		if err := g.addRuns(ctx, ledger.Filter{FromSeq: from, BeforeSeq: &before}); err != nil {
 			return err
 		}
+		late.note(g.order)
 		if err := g.groupByCampaign(ctx, roots); err != nil {
 			return err
 		}

@@ -70,6 +70,9 @@ func (f *Forecaster) CatchUp(ctx context.Context) (some bool, err error) {
 			return false, err
 		}
 	}
+	if waiting, err := Waiting(ctx, l); len(waiting) > 0 || err != nil {
+		return err == nil, err
+	}
 	horizon, err := latestHorizon(ctx, l)
 	return !horizon.IsZero(), err
 }
@@ -78,6 +81,10 @@ func (f *Forecaster) CatchUp(ctx context.Context) (some bool, err error) {
 // run says of itself, and arrived those of its spans. Every run in their traces counts as a
 // part of it, since the span that would tell them apart has not ended.
 func (f *Forecaster) Forecast(ctx context.Context, stated, arrived []*usage.Run, unsealed Unsealed) ([]Concern, error) {
+	waiting, err := waitingTerms(ctx, f.engine.Ledger)
+	if err != nil {
+		return nil, err
+	}
 	p, err := readPast(ctx, f.engine.Ledger, stated, arrived, unsealed)
 	if err != nil {
 		return nil, err
@@ -86,16 +93,17 @@ func (f *Forecaster) Forecast(ctx context.Context, stated, arrived []*usage.Run,
 	if err != nil {
 		return nil, err
 	}
-	if followed {
+	if followed || slices.ContainsFunc(waiting, (*campaign).followsWrites) {
 		if err := p.addAllWriters(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return p.concerns(ctx)
+	return p.concerns(ctx, waiting)
 }
 
 // concerns returns those about the run's own parts, the worst first.
-func (p *past) concerns(ctx context.Context) (concerns []Concern, err error) {
+func (p *past) concerns(ctx context.Context, waiting []*campaign) ([]Concern, error) {
+	concerns := p.waitingConcerns(waiting)
 	g := &graph{order: p.reached}
 	reaching := g.earliestUse()
 	x, err := indexOf(ctx, p.ledger, reaching)

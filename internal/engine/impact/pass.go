@@ -44,6 +44,8 @@ type pass struct {
 	outcomes map[string]*plan.HoldingOutcome
 	// work is committed with the last part.
 	work jobs.Work
+	// refusal is set if the keys refused a part, so that the campaign now waits.
+	refusal error
 
 	// findings are those for the next part, and noted all that the pass has made, by position.
 	findings []storedFinding
@@ -63,7 +65,7 @@ type pass struct {
 func (p *pass) run(ctx context.Context, seqs []int64) error {
 	p.noted = map[int64]*Finding{}
 	err := p.assessAndSeal(ctx, seqs)
-	return cmp.Or(p.writing.Wait(), err)
+	return p.postpone(ctx, cmp.Or(p.writing.Wait(), err))
 }
 
 func (p *pass) assessAndSeal(ctx context.Context, seqs []int64) error {

@@ -16,7 +16,7 @@ import (
 )
 
 // Tables are those that a [Rebuilder] looks after. Of the cursors, only the engine's are.
-var Tables = []string{"void_links", "campaigns", "findings", "cause_ends", "cursors"}
+var Tables = []string{"void_links", "campaigns", "campaign_scopes", "campaign_index", "findings", "cause_ends", "cursors"}
 
 // A Rebuilder compares the tables that give runs their standing with the log, and puts
 // them right. It seals nothing. It sends the engine over the log again instead, and
@@ -305,6 +305,13 @@ func (x *comparison) changes(ctx context.Context) error {
 	stored, err := storedEnds(ctx, x.Ledger)
 	if err != nil {
 		return err
+	}
+	waiting, err := Waiting(ctx, x.Ledger)
+	if err != nil {
+		return err
+	}
+	for _, w := range waiting {
+		x.changeSets[w.ChangeSet] = true
 	}
 	// taken is the position of the first set that has not been acted on.
 	backed, taken := map[causeEnd]bool{}, int64(0)

@@ -90,7 +90,7 @@ func (c *campaign) indexNames(ctx context.Context, l *ledger.Ledger) (map[ledger
 	case r.Tool != "":
 		return known(ledger.Tools, func(seen string) bool { return materiality.ToolRule(r.Tool, seen) != "" })
 	case r.Document != "":
-		return names{ledger.Documents: {r.Document}}, nil
+		return names{ledger.Documents: r.DocumentKeys()}, nil
 	case r.Ref != "":
 		return names{ledger.Refs: {r.Ref}}, nil
 	default:

@@ -44,6 +44,10 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 	if err := audit.Standing.Current(ctx, l); err != nil {
 		return nil, err
 	}
+	unsealed, err := readBacklog(ctx, l)
+	if err != nil {
+		return nil, err
+	}
 	at, err := readProgress(ctx, l)
 	if err != nil {
 		return nil, err
@@ -66,7 +70,7 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 	for _, n := range asked {
 		standings[n.ID].sum(n)
 	}
-	return standings, nil
+	return standings, unsealed.addTo(ctx, l, records, standings)
 }
 
 // StoredQuarantines is [Standings] for those among some runs that their stored findings hold in

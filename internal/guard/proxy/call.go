@@ -31,15 +31,11 @@ func (s *session) decide(x *exchange) (guard, *wire.Message) {
 	p, m := s.proxy, x.request
 	// A verdict is recorded even if the caller stops waiting for it.
 	ctx := context.WithoutCancel(x.ctx)
-	call := gate.Call{Actor: s.actor, Tool: m.Params.Text("name"), RateLimit: p.Settings.RateLimit}
+	call := gate.Call{Actor: s.actor, Tool: m.Params.Text("name")}
 	if m.Params["arguments"].Kind() == '{' {
 		call.Arguments = m.Params["arguments"]
 	}
-	if limit, own := p.Settings.RateLimits[s.actor]; own {
-		call.RateLimit = limit
-	}
-	var err error
-	if call.RecentCalls, err = p.countCall(ctx, s.actor, call.RateLimit); err != nil {
+	if err := p.Gate.CountCall(ctx, &call); err != nil {
 		s.log.Error("cannot count a call, so it was not made", "error", err)
 		return guard{}, wire.Failure(m.ID, wire.InternalError, "Counterfoil cannot check the rate limit, so the call was not made; its log says why")
 	}

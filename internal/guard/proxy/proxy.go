@@ -31,7 +31,6 @@ type Proxy struct {
 	Log      *slog.Logger
 
 	tools toolbox
-	rates rates
 	// tasks are the guards of the calls that began them, by the task's id.
 	tasks *lru.Cache[string, guard]
 }

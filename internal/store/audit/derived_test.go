@@ -31,9 +31,11 @@ var edits = map[string][]string{
 		`DELETE FROM campaigns`, `UPDATE campaigns SET horizon = 0`, `UPDATE campaigns SET quarantined = 0`, `UPDATE campaigns SET asset = 'other'`,
 		`UPDATE campaigns SET body = id`, `UPDATE campaigns SET body = (SELECT body FROM campaigns WHERE seq = 0)`, `UPDATE campaigns SET id = body WHERE seq = 0`,
 	},
-	"findings":   {`DELETE FROM findings`, `UPDATE findings SET state = 'unaffected'`, `UPDATE findings SET run = run + 100`, `UPDATE findings SET body = (SELECT id FROM receipts WHERE seq = 0)`},
-	"cause_ends": {`DELETE FROM cause_ends`, `UPDATE cause_ends SET at = at - 1`},
-	"cursors":    {`UPDATE cursors SET seq = (SELECT size FROM log_head) WHERE name = 'impact log'`, `UPDATE cursors SET seq = seq + 1 WHERE name = 'impact changes'`, `UPDATE cursors SET seq = 9999 WHERE name = 'impact parts'`},
+	"campaign_scopes": {`UPDATE campaign_scopes SET body = (SELECT body FROM campaign_scopes WHERE seq = 0)`},
+	"campaign_index":  {`UPDATE campaign_index SET tables = '{}'`},
+	"findings":        {`DELETE FROM findings`, `UPDATE findings SET state = 'unaffected'`, `UPDATE findings SET run = run + 100`, `UPDATE findings SET body = (SELECT id FROM receipts WHERE seq = 0)`},
+	"cause_ends":      {`DELETE FROM cause_ends`, `UPDATE cause_ends SET at = at - 1`},
+	"cursors":         {`UPDATE cursors SET seq = (SELECT size FROM log_head) WHERE name = 'impact log'`, `UPDATE cursors SET seq = seq + 1 WHERE name = 'impact changes'`, `UPDATE cursors SET seq = 9999 WHERE name = 'impact parts'`},
 	"plans": {
 		`DELETE FROM plans`, `UPDATE plans SET journal = (SELECT journal FROM plans WHERE revision = 0 LIMIT 1)`,
 		`UPDATE plans SET journal = (SELECT journal FROM plans ORDER BY revision DESC LIMIT 1)`,
@@ -71,6 +73,7 @@ var notDerived = map[string]string{
 	"published_uses":    "it says what a DataHub was told; publish --recheck adds what it lacks",
 	"jobs":              "a job only asks for what the ledger says to be delivered elsewhere",
 	"change_sets":       "changes are input; the campaigns that they opened do not depend on them",
+	"waiting_campaigns": "it holds what could not be sealed; a set of changes that loses its row is found as not assessed",
 	"change_head":       "it numbers the sets of changes, which are input",
 	"change_tracks":     "it holds what feeds last saw of the catalog, which is input",
 	"rebuilds":          "it holds the builds that pipelines reported, which are input",
@@ -100,6 +103,7 @@ func fillStanding(t *testing.T, h *lt.Site) {
 		rt.Must(feed.AddSets(t.Context(), h.Ledger, "test", rt.Must(change.NewSet(c))))
 	}
 	h.Fill(t, 16)
+	h.Add(t, datahubtest.Run("pricing", 99, datahubtest.Customers)) // The campaigns list its table.
 	run(101, run(100))
 	store(change.Change{Kind: change.AssetRemoved}, 1)
 	store(change.Change{Kind: change.Deprecated, Cause: change.CauseDeprecation}, -1)

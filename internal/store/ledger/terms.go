@@ -245,9 +245,3 @@ func citing(s db.Session, ids []string, kinds ...termKind) (map[string][]string,
 		})
 	return found, err
 }
-
-// Replaced reports whether a receipt amends or supersedes the one with an id.
-func (s *Tx) Replaced(id string) (bool, error) {
-	by, err := citing(s.Session, []string{id}, termAmends, termSupersedes)
-	return len(by) > 0, err
-}
