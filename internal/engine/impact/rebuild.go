@@ -343,6 +343,13 @@ func (x *comparison) changes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	waiting, err := Waiting(ctx, x.Ledger)
+	if err != nil {
+		return err
+	}
+	for _, w := range waiting {
+		x.changeSets[w.ChangeSet] = true
+	}
 	// taken is the position of the first set that has not been acted on.
 	backed, taken := map[causeEnd]bool{}, int64(0)
 	for from := int64(0); ; {

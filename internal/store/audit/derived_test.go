@@ -75,6 +75,7 @@ var notDerived = map[string]string{
 	"published_uses":    "it says what a DataHub was told; publish --recheck adds what it lacks",
 	"jobs":              "a job only asks for what the ledger says to be delivered elsewhere",
 	"change_sets":       "changes are input; the campaigns that they opened do not depend on them",
+	"waiting_campaigns": "it holds what could not be sealed; a set of changes that loses its row is found as not assessed",
 	"change_head":       "it numbers the sets of changes, which are input",
 	"change_tracks":     "it holds what feeds last saw of the catalog, which is input",
 	"rebuilds":          "it holds the builds that pipelines reported, which are input",
