@@ -61,20 +61,32 @@ type graph struct {
 	indexed map[side]bool
 	// cutShort says that a walk met its bound.
 	cutShort bool
+	// trimsFrom is the size from which a graph that serves one campaign trims its nodes.
+	trimsFrom int
 }
 
+// loadPage is how many runs are read before they are trimmed. A graph that is smaller is
+// not worth the questions to the index that trimming takes.
+const loadPage = 4096
+
 func (c *campaign) graph(l *ledger.Ledger) *graph {
-	return &graph{ledger: l, c: c, linked: c.rules().FollowsLinks()}
+	return &graph{ledger: l, c: c, linked: c.rules().FollowsLinks(), trimsFrom: loadPage}
 }
 
 // load returns the runs at some positions, and reads those that the graph lacks.
 func (g *graph) load(ctx context.Context, seqs []int64) ([]*node, error) {
-	known := len(g.order)
-	if err := g.read(ctx, seqs); err != nil {
-		return nil, err
-	}
-	if err := g.addTraces(ctx, known); err != nil {
-		return nil, err
+	g.prepare()
+	for page := range slices.Chunk(seqs, loadPage) {
+		known := len(g.order)
+		if err := g.read(ctx, page); err != nil {
+			return nil, err
+		}
+		if err := g.addTraces(ctx, known); err != nil {
+			return nil, err
+		}
+		if err := g.trim(ctx, g.order[known:]); err != nil {
+			return nil, err
+		}
 	}
 	nodes := make([]*node, 0, len(seqs))
 	for _, seq := range seqs {
@@ -83,6 +95,41 @@ func (g *graph) load(ctx context.Context, seqs []int64) ([]*node, error) {
 		}
 	}
 	return nodes, nil
+}
+
+// trim drops the ties that have no run at their other end, which are most of a node's size.
+// The nodes must be whole traces. A run that comes later is judged in a graph of its own.
+func (g *graph) trim(ctx context.Context, nodes []*node) error {
+	if g.c == nil || !g.linked || len(g.order) < g.trimsFrom {
+		return nil
+	}
+	inTrace := make(map[string]int, len(nodes))
+	for _, n := range nodes {
+		inTrace[n.Trace]++
+	}
+	var failure error
+	// What no run gives is kept but for tables, since it shows that a run is missing.
+	leadsOn := func(n *node, link usage.Link, given bool) bool {
+		if link == usage.SameTrace {
+			return inTrace[n.Trace] > 1
+		}
+		if !given && link != usage.Written {
+			return true
+		}
+		some, err := g.isIndexed(ctx, side{indexTopic(usage.Topic{Link: link}).Link, given})
+		failure = cmp.Or(failure, err)
+		return some
+	}
+	keep := func(n *node, ties []usage.Tie, given bool) []usage.Tie {
+		return append([]usage.Tie(nil), slices.DeleteFunc(ties, func(tie usage.Tie) bool { return !leadsOn(n, tie.Link, given) })...)
+	}
+	for _, n := range nodes {
+		n.Ties.Gives, n.Ties.Takes = keep(n, n.Ties.Gives, true), keep(n, n.Ties.Takes, false)
+		if !leadsOn(n, usage.SpanLink, true) {
+			n.Ties.Spans = nil
+		}
+	}
+	return failure
 }
 
 func (g *graph) read(ctx context.Context, seqs []int64) error {
@@ -144,7 +191,7 @@ func (g *graph) addTraces(ctx context.Context, from int) error {
 	}
 	var traces []string
 	for _, n := range g.order[from:] {
-		if !g.whole && !g.traces[n.Trace] {
+		if !g.traces[n.Trace] {
 			g.traces[n.Trace] = true
 			traces = append(traces, n.Trace)
 		}

@@ -56,26 +56,36 @@ func (q Question) answer(ctx context.Context, l *ledger.Ledger, t *tracer, c *ca
 	if _, err := c.learnRebuilds(ctx, l); err != nil {
 		return nil, err
 	}
-	var nodes []*node
-	var err error
 	switch {
 	case q.Run != nil:
 		c.Since = time.Time{}
-		nodes, err = c.judgeOne(ctx, l, q.Run)
+		return &c.Summary, c.listOne(ctx, l, q.Run, yield)
 	case q.All:
-		nodes, err = c.judgeAll(ctx, l)
-	default:
-		return &c.Summary, c.listAffected(ctx, l, q.ListCounted, yield)
+		return &c.Summary, c.listAll(ctx, l, yield)
 	}
-	if err != nil {
-		return nil, err
+	return &c.Summary, c.listAffected(ctx, l, q.ListCounted, yield)
+}
+
+func (c *campaign) listOne(ctx context.Context, l *ledger.Ledger, record *ledger.Record, yield func(Finding) error) error {
+	nodes, err := c.judgeOne(ctx, l, record)
+	if len(nodes) == 0 || err != nil {
+		return err
 	}
-	findings := make([]Finding, len(nodes))
-	for i, n := range nodes {
-		findings[i] = c.finding(n)
-		c.tally(&findings[i], 1)
+	f := c.finding(nodes[0])
+	c.tally(&f, 1)
+	return yield(f)
+}
+
+// listAll yields the finding about every run within the look-back.
+func (c *campaign) listAll(ctx context.Context, l *ledger.Ledger, yield func(Finding) error) error {
+	s := c.newSurvey(l, func(n *node, _ *Finding) bool { return !n.Started.Before(c.Since) })
+	if err := s.runAll(ctx); err != nil {
+		return err
 	}
-	return &c.Summary, yieldUrgentFirst(findings, yield)
+	for _, run := range s.runs {
+		c.tally(s.pattern(run), 1)
+	}
+	return s.yieldUrgentFirst(yield)
 }
 
 // listAffected yields what a campaign would seal, and then some of what it would only count.
@@ -88,24 +98,20 @@ func (c *campaign) listAffected(ctx context.Context, l *ledger.Ledger, listCount
 	if err != nil {
 		return err
 	}
-	nodes, err := (&pass{Engine: &Engine{Ledger: l}, c: c, restate: true}).judge(ctx, seqs)
-	if err != nil {
+	s := c.newSurvey(l, func(n *node, _ *Finding) bool { return c.lists(n) })
+	if err := s.runFrom(ctx, seqs); err != nil {
 		return err
 	}
-	findings, listed := make([]Finding, 0, len(nodes)), map[int64]*Finding{}
-	for _, n := range nodes {
-		if !c.lists(n) {
-			continue
-		}
-		f := c.finding(n)
-		c.tally(&f, 1)
-		if f.State != materiality.Unaffected {
-			findings = append(findings, f)
-			listed[n.seq] = &findings[len(findings)-1]
-		}
+	for _, run := range s.runs {
+		c.tally(s.pattern(run), 1)
 	}
-	if err := yieldUrgentFirst(findings, yield); err != nil {
+	s.runs = slices.DeleteFunc(s.runs, func(run surveyed) bool { return s.pattern(run).State == materiality.Unaffected })
+	if err := s.yieldUrgentFirst(yield); err != nil {
 		return err
+	}
+	listed := make(map[int64]*Finding, len(s.runs))
+	for _, run := range s.runs {
+		listed[run.seq] = s.pattern(run)
 	}
 	unsealed, more, err := c.unsealed(ctx, l, size, listed, !c.Affected() && c.Counts.Unknown == 0)
 	if err != nil {
