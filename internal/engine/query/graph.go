@@ -79,7 +79,7 @@ type Node struct {
 
 // A group is the findings that one node will stand for.
 type group struct {
-	findings []*impact.Finding
+	findings []*sample
 	mixed    bool
 }
 
@@ -89,7 +89,7 @@ func (s *Service) BlastRadius(ctx context.Context, id string) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Graph{c.ID, draw(&c.Summary, pointers(findings)).nodes, complete}, nil
+	return &Graph{c.ID, draw(&c.Summary, singles(findings)).nodes, complete}, nil
 }
 
 // sample returns a campaign with its newest findings in each state.
@@ -113,20 +113,12 @@ func (s *Service) sample(ctx context.Context, id string) (c *impact.Campaign, fi
 	return c, findings, complete, nil
 }
 
-func pointers(findings []impact.Finding) []*impact.Finding {
-	all := make([]*impact.Finding, len(findings))
-	for i := range findings {
-		all[i] = &findings[i]
-	}
-	return all
-}
-
 // groupFindings returns the groups by state, and within one the largest first.
-func groupFindings(findings []*impact.Finding) (groups []*group) {
-	byKey := map[[4]string]*group{}
+func groupFindings(findings []*sample) (groups []*group) {
+	byKey, few := map[[4]string]*group{}, total(findings) <= maxSingles
 	for _, f := range findings {
-		key := [4]string{string(f.State), UsedAsset(f), f.Agent}
-		if len(findings) <= maxSingles {
+		key := [4]string{string(f.State), UsedAsset(f.Finding), f.Agent}
+		if few {
 			key[3] = f.Receipt
 		}
 		g := byKey[key]
@@ -139,7 +131,7 @@ func groupFindings(findings []*impact.Finding) (groups []*group) {
 		g.mixed = g.mixed || f.Reason != g.findings[0].Reason
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int {
-		return cmp.Or(slices.Index(worstFirst, a.findings[0].State)-slices.Index(worstFirst, b.findings[0].State), len(b.findings)-len(a.findings))
+		return cmp.Or(slices.Index(worstFirst, a.findings[0].State)-slices.Index(worstFirst, b.findings[0].State), total(b.findings)-total(a.findings))
 	})
 	return groups
 }
@@ -149,17 +141,15 @@ type drawing struct {
 	// assets holds the index of each asset's node, and parents that of each node's parent.
 	assets  map[string]int
 	parents []int
-	// holders has the index of the node that stands for each run.
-	holders map[string]int
 }
 
 func newDrawing(c *impact.Summary) *drawing {
-	d := &drawing{assets: map[string]int{c.Asset: 0}, holders: map[string]int{}}
+	d := &drawing{assets: map[string]int{c.Asset: 0}}
 	d.add(-1, Node{Kind: NodeChange, Label: CauseName(c), Detail: c.Describe(func(name string) string { return name }), Asset: c.Asset})
 	return d
 }
 
-func draw(c *impact.Summary, findings []*impact.Finding) *drawing {
+func draw(c *impact.Summary, findings []*sample) *drawing {
 	d := newDrawing(c)
 	d.addGroups(groupFindings(findings))
 	d.addRests(c)
@@ -191,23 +181,23 @@ func (d *drawing) addGroups(groups []*group) {
 }
 
 // addGroup adds the node for findings that have one state.
-func (d *drawing) addGroup(parent int, node Node, findings []*impact.Finding) {
+func (d *drawing) addGroup(parent int, node Node, findings []*sample) {
 	first := findings[0]
-	node.Kind, node.State, node.Count, node.Asset = NodeGroup, first.State, len(findings), UsedAsset(first)
-	if len(findings) == 1 {
+	node.Kind, node.State, node.Count, node.Asset = NodeGroup, first.State, total(findings), UsedAsset(first.Finding)
+	if node.Count == 1 {
 		node.Kind, node.Receipt, node.Note = NodeDecision, first.Receipt, first.Label
 	}
 	for _, f := range findings {
 		if f.Quarantined {
-			node.Quarantined++
+			node.Quarantined += f.count
 		}
 		if f.AcceptedIn != "" {
-			node.Accepted++
+			node.Accepted += f.count
 		}
-		if UsedAsset(f) != node.Asset {
+		if UsedAsset(f.Finding) != node.Asset {
 			node.Asset = ""
 		}
-		d.holders[f.Receipt] = len(d.nodes)
+		f.node = len(d.nodes)
 	}
 	d.add(parent, node)
 }

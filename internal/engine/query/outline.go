@@ -17,45 +17,11 @@ const maxBranches, maxDirectAgents, maxBranchAgents = 4, 3, 1
 // maxFollowing bounds the nodes of runs that rest on others.
 const maxFollowing = 14
 
-// Outline is [Service.BlastRadius] for a picture of the answer's findings. Where that
+// Outline is [Service.BlastRadius] for a picture of all of some findings. Where that
 // would have to leave groups out, this merges them: agents into one node, and assets into
 // the first of their branch. A run that rests on another is drawn after that one.
-func (w *WhatIf) Outline() *Graph {
-	return &Graph{Nodes: outline(&w.Summary, w.Findings), ScanComplete: w.ScanComplete && !w.Truncated}
-}
-
-// A pile is the findings that have one key.
-type pile struct {
-	key      string
-	findings []*impact.Finding
-}
-
-// piles sorts findings by a key, the largest pile first.
-func piles(findings []*impact.Finding, key func(*impact.Finding) string) (sorted []pile) {
-	byKey := map[string][]*impact.Finding{}
-	for _, f := range findings {
-		byKey[key(f)] = append(byKey[key(f)], f)
-	}
-	for _, name := range slices.Sorted(maps.Keys(byKey)) {
-		sorted = append(sorted, pile{name, byKey[name]})
-	}
-	slices.SortStableFunc(sorted, func(a, b pile) int { return len(b.findings) - len(a.findings) })
-	return sorted
-}
-
-func merge(some []pile) (findings []*impact.Finding) {
-	for _, p := range some {
-		findings = append(findings, p.findings...)
-	}
-	return findings
-}
-
-func outline(c *impact.Summary, findings []impact.Finding) []Node {
-	var steps [3][]*impact.Finding
-	for _, f := range pointers(findings) {
-		steps[StepOf(f)] = append(steps[StepOf(f)], f)
-	}
-	d := newDrawing(c)
+func Outline(c *impact.Summary, findings *impact.FindingList) *Graph {
+	steps, d := samplesOf(findings), newDrawing(c)
 	if groups := groupFindings(steps[0]); len(groups) <= maxSingles {
 		d.addGroups(groups)
 	} else {
@@ -63,29 +29,53 @@ func outline(c *impact.Summary, findings []impact.Finding) []Node {
 	}
 	room := len(d.nodes) + maxFollowing
 	for _, following := range steps[1:] {
-		d.addFollowing(following, len(findings) <= maxSingles, room)
+		d.addFollowing(following, findings.Len() <= maxSingles, room)
 	}
 	d.addRests(c)
-	return d.nodes
+	return &Graph{Nodes: d.nodes, ScanComplete: true}
+}
+
+// A pile is the findings that have one key.
+type pile struct {
+	key      string
+	findings []*sample
+}
+
+// piles sorts findings by a key, the largest pile first.
+func piles(findings []*sample, key func(*sample) string) (sorted []pile) {
+	byKey := map[string][]*sample{}
+	for _, f := range findings {
+		byKey[key(f)] = append(byKey[key(f)], f)
+	}
+	for _, name := range slices.Sorted(maps.Keys(byKey)) {
+		sorted = append(sorted, pile{name, byKey[name]})
+	}
+	slices.SortStableFunc(sorted, func(a, b pile) int { return total(b.findings) - total(a.findings) })
+	return sorted
+}
+
+func merge(some []pile) (findings []*sample) {
+	for _, p := range some {
+		findings = append(findings, p.findings...)
+	}
+	return findings
 }
 
 // StepOf returns the [Node.Step] of a finding, which is 0 if it rests on no other run.
 func StepOf(f *impact.Finding) int { return min(len(f.Chain), 2) }
 
 // addFollowing draws runs of one step after those that they rest on, until the drawing has so many nodes.
-func (d *drawing) addFollowing(findings []*impact.Finding, singly bool, room int) {
-	parentOf := func(f *impact.Finding) int {
-		if StepOf(f) > 1 {
-			if second := d.holders[f.Chain[1]]; d.nodes[second].Step == 1 {
-				return second
-			}
+func (d *drawing) addFollowing(findings []*sample, singly bool, room int) {
+	parentOf := func(f *sample) int {
+		if second := f.second.holder(); d.nodes[second].Step == 1 {
+			return second
 		}
-		if first := d.holders[f.Chain[0]]; d.nodes[first].Step == 0 {
+		if first := f.first.holder(); d.nodes[first].Step == 0 {
 			return first
 		}
 		return 0
 	}
-	for _, p := range piles(findings, func(f *impact.Finding) string {
+	for _, p := range piles(findings, func(f *sample) string {
 		if singly {
 			return f.Receipt
 		}
@@ -95,15 +85,15 @@ func (d *drawing) addFollowing(findings []*impact.Finding, singly bool, room int
 			return
 		}
 		f := p.findings[0]
-		node := Node{Label: cmp.Or(f.Agent, "an unnamed agent"), Agent: f.Agent, Step: StepOf(f), Detail: f.Reason.Meaning(), Link: lastLink(f)}
-		if slices.ContainsFunc(p.findings, func(other *impact.Finding) bool { return lastLink(other) != node.Link }) {
+		node := Node{Label: cmp.Or(f.Agent, "an unnamed agent"), Agent: f.Agent, Step: StepOf(f.Finding), Detail: f.Reason.Meaning(), Link: lastLink(f)}
+		if slices.ContainsFunc(p.findings, func(other *sample) bool { return lastLink(other) != node.Link }) {
 			node.Link = ""
 		}
 		d.addGroup(parentOf(f), node, p.findings)
 	}
 }
 
-func lastLink(f *impact.Finding) usage.Link {
+func lastLink(f *sample) usage.Link {
 	if len(f.Links) == 0 {
 		return ""
 	}
@@ -111,8 +101,8 @@ func lastLink(f *impact.Finding) usage.Link {
 }
 
 // addMerged draws findings that fall into too many groups.
-func (d *drawing) addMerged(findings []*impact.Finding) {
-	var direct, downstream []*impact.Finding
+func (d *drawing) addMerged(findings []*sample) {
+	var direct, downstream []*sample
 	for _, f := range findings {
 		if len(f.Path) < 2 {
 			direct = append(direct, f)
@@ -121,7 +111,7 @@ func (d *drawing) addMerged(findings []*impact.Finding) {
 		}
 	}
 	d.addAgents(0, direct, maxDirectAgents)
-	branches := piles(downstream, func(f *impact.Finding) string { return f.Path[1] })
+	branches := piles(downstream, func(f *sample) string { return f.Path[1] })
 	for i, branch := range branches {
 		if i == maxBranches && len(branches) > i+1 {
 			node := Node{Kind: NodeAsset, Label: fmt.Sprint(len(branches)-i, " more branches"), Detail: "of lineage"}
@@ -129,7 +119,8 @@ func (d *drawing) addMerged(findings []*impact.Finding) {
 			break
 		}
 		node := Node{Kind: NodeAsset, Label: ShortName(branch.key), Asset: branch.key}
-		if beyond := slices.DeleteFunc(piles(branch.findings, UsedAsset), func(p pile) bool { return p.key == branch.key }); len(beyond) > 0 {
+		used := piles(branch.findings, func(f *sample) string { return UsedAsset(f.Finding) })
+		if beyond := slices.DeleteFunc(used, func(p pile) bool { return p.key == branch.key }); len(beyond) > 0 {
 			node.Detail = fmt.Sprint("and ", len(beyond), " further down")
 		}
 		d.addAgents(d.add(0, node), branch.findings, maxBranchAgents)
@@ -138,12 +129,12 @@ func (d *drawing) addMerged(findings []*impact.Finding) {
 
 // addAgents names, in each state, up to so many agents that have a tenth of its
 // runs, and adds one node for the others.
-func (d *drawing) addAgents(parent int, findings []*impact.Finding, most int) {
+func (d *drawing) addAgents(parent int, findings []*sample, most int) {
 	for _, state := range worstFirst {
-		inState := slices.DeleteFunc(slices.Clone(findings), func(f *impact.Finding) bool { return f.State != state })
-		agents := piles(inState, func(f *impact.Finding) string { return f.Agent })
+		inState := slices.DeleteFunc(slices.Clone(findings), func(f *sample) bool { return f.State != state })
+		agents := piles(inState, func(f *sample) string { return f.Agent })
 		for i, agent := range agents {
-			if left := len(agents) - i; left > 1 && (i >= most || 10*len(agent.findings) < len(inState)) {
+			if left := len(agents) - i; left > 1 && (i >= most || 10*total(agent.findings) < total(inState)) {
 				label := fmt.Sprint(left, " agents")
 				if i > 0 {
 					label = fmt.Sprint(left, " other agents")

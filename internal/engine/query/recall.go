@@ -30,7 +30,7 @@ func (s *Service) DryRun(ctx context.Context, r impact.RecallRequest, paging Pag
 		return nil, err
 	}
 	w, err := s.pageOf(ctx, paging, func(all bool, yield func(impact.Finding) error) (*impact.Summary, error) {
-		return impact.DryRun(ctx, s.Ledger, s.Catalog, s.Settings, r, all, yield)
+		return impact.DryRun(impact.Bounded(ctx), s.Ledger, s.Catalog, s.Settings, r, all, yield)
 	})
 	if err != nil {
 		return nil, err

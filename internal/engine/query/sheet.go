@@ -1,7 +1,6 @@
 package query
 
 import (
-	"bytes"
 	"encoding/csv"
 	"io"
 	"iter"
@@ -21,20 +20,21 @@ import (
 const ByteOrderMark = "\ufeff"
 
 // WriteWorkList writes findings for a spreadsheet, those about runs that called an
-// irreversible tool first.
+// irreversible tool first. It goes through them several times, and holds none.
 func WriteWorkList(w io.Writer, findings iter.Seq[impact.Finding]) error {
-	var irreversible, others [][]string
-	for f := range findings {
-		switch {
-		case f.State == materiality.Unaffected:
-		case f.Irreversible != nil && f.State != materiality.Superseded:
-			irreversible = append(irreversible, workListRow(f))
-		default:
-			others = append(others, workListRow(f))
+	return writeRows(w, func(yield func([]string) bool) {
+		if !yield([]string{"receipt", "label", "state", "irreversible_tools", "quarantined", "agent", "started", "reason", "meaning", "chain", "accepted_in"}) {
+			return
 		}
-	}
-	heading := []string{"receipt", "label", "state", "irreversible_tools", "quarantined", "agent", "started", "reason", "meaning", "chain", "accepted_in"}
-	return WriteSheet(w, slices.Concat([][]string{heading}, irreversible, others))
+		for _, wanted := range []bool{true, false} {
+			for f := range findings {
+				irreversible := f.Irreversible != nil && f.State != materiality.Superseded
+				if f.State != materiality.Unaffected && irreversible == wanted && !yield(workListRow(f)) {
+					return
+				}
+			}
+		}
+	})
 }
 
 func workListRow(f impact.Finding) []string {
@@ -45,21 +45,38 @@ func workListRow(f impact.Finding) []string {
 }
 
 // WriteSheet writes rows as CSV, and makes them [Inert].
-func WriteSheet(w io.Writer, rows [][]string) error {
-	for _, row := range rows {
+func WriteSheet(w io.Writer, rows [][]string) error { return writeRows(w, slices.Values(rows)) }
+
+func writeRows(w io.Writer, rows iter.Seq[[]string]) error {
+	if needsMark(rows) {
+		if _, err := io.WriteString(w, ByteOrderMark); err != nil {
+			return err
+		}
+	}
+	sheet := csv.NewWriter(w)
+	for row := range rows {
 		Inert(row)
+		if err := sheet.Write(row); err != nil {
+			return err
+		}
 	}
-	var sheet bytes.Buffer
-	if err := csv.NewWriter(&sheet).WriteAll(rows); err != nil {
-		return err
-	}
-	var mark []byte
-	if bytes.ContainsFunc(sheet.Bytes(), func(r rune) bool { return r > unicode.MaxASCII }) {
-		mark = []byte(ByteOrderMark)
-	}
-	_, err := w.Write(append(mark, sheet.Bytes()...))
-	return err
+	sheet.Flush()
+	return sheet.Error()
 }
+
+// needsMark reports whether some rows are not ASCII once they are inert.
+func needsMark(rows iter.Seq[[]string]) bool {
+	for row := range rows {
+		for _, cell := range row {
+			if strings.ContainsFunc(cell, func(r rune) bool { return r > unicode.MaxASCII && !steers(r) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
 // formulaStart also matches after a semicolon, at which some locales start a new cell.
 var formulaStart = regexp.MustCompile(`(^|;)([\p{Z}\p{Cf}"]*[-=+@－＝＋＠])`)
@@ -68,7 +85,7 @@ var formulaStart = regexp.MustCompile(`(^|;)([\p{Z}\p{Cf}"]*[-=+@－＝＋＠])`
 func Inert(cells []string) {
 	for i, text := range cells {
 		text = strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			if steers(r) {
 				return ' '
 			}
 			return r

@@ -154,7 +154,7 @@ func (s *Service) WhatIf(ctx context.Context, q WhatIfRequest, paging Paging) (*
 	}
 	w, err := s.pageOf(ctx, paging, func(all bool, yield func(impact.Finding) error) (*impact.Summary, error) {
 		// What the catalog cannot give in time is a gap, since a question can be asked again.
-		return impact.WhatIf(ctx, s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all, ListCounted: true, CatalogTimeout: CatalogTimeout}, yield)
+		return impact.WhatIf(impact.Bounded(ctx), s.Ledger, s.Catalog, s.Settings, impact.Question{Changes: changes, All: all, ListCounted: true, CatalogTimeout: CatalogTimeout}, yield)
 	})
 	if err != nil {
 		return nil, err
@@ -192,19 +192,30 @@ func (s *Service) pageOf(ctx context.Context, paging Paging, assess assessor) (*
 	if err != nil {
 		return nil, err
 	}
+	// rest has the first few that come after the cursor.
 	var rest []placedFinding
-	listed, unknown := map[string]bool{}, 0
+	keepFirst := func() {
+		slices.SortFunc(rest, func(a, b placedFinding) int { return slices.Compare(a.place[:], b.place[:]) })
+		rest = rest[:min(len(rest), limit+1)]
+	}
+	listed, unknown := map[impact.Digest]bool{}, 0
 	collect := func(part int64) func(impact.Finding) error {
 		return func(f impact.Finding) error {
-			if f.State == materiality.Unaffected || listed[f.Receipt] {
+			digest, _ := impact.DigestOf(f.Receipt) // It is the ledger's own id.
+			if f.State == materiality.Unaffected || listed[digest] {
 				return nil
 			}
-			listed[f.Receipt] = true
+			if part == tied && after[0] == counted {
+				listed[digest] = true
+			}
 			if f.State == materiality.Unknown {
 				unknown++
 			}
 			if each := placed(part, f); slices.Compare(each.place[:], after[:]) > 0 {
 				rest = append(rest, each)
+			}
+			if len(rest) > 8*limit {
+				keepFirst()
 			}
 			return nil
 		}
@@ -221,7 +232,7 @@ func (s *Service) pageOf(ctx context.Context, paging Paging, assess assessor) (*
 		}
 		w.ScanComplete = true
 	}
-	slices.SortFunc(rest, func(a, b placedFinding) int { return slices.Compare(a.place[:], b.place[:]) })
+	keepFirst()
 	for _, each := range rest[:min(len(rest), limit)] {
 		w.Findings = append(w.Findings, each.Finding)
 	}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"net/url"
 	"strings"
@@ -90,14 +91,14 @@ func (c *Console) campaign(_ http.ResponseWriter, r *http.Request) (_ *page, err
 		return nil, err
 	}
 	p := &page{template: "campaign", Title: campaignTitle(view.Summary), Section: "/campaigns", Data: view}
-	if view.Waiting, err = c.reviews.About(r.Context(), view.ID); err != nil {
+	if view.Waiting, err = c.plansAbout(r.Context(), p, view.ID); err != nil {
 		return nil, err
 	}
 	a, counting, err := c.browse.Campaign(r.Context(), view.Campaign, termsOf(r.Form, browse.Patience))
 	if err != nil {
 		return nil, err
 	}
-	p.Pending = counting
+	p.Pending = p.Pending || counting
 	if view.Shown, err = viewOf(r, p, a, href(view.ID)+"/work-list.csv"); view.Shown != nil {
 		view.Shown.Selectable = view.Shown.Found.Quarantined > 0
 	}
@@ -105,7 +106,7 @@ func (c *Console) campaign(_ http.ResponseWriter, r *http.Request) (_ *page, err
 }
 
 // wholeFindings returns all of a campaign's findings that a form's filters select.
-func (c *Console) wholeFindings(ctx context.Context, id string, form url.Values, terms browse.Terms) ([]impact.Finding, error) {
+func (c *Console) wholeFindings(ctx context.Context, id string, form url.Values, terms browse.Terms) (iter.Seq[impact.Finding], error) {
 	campaign, err := c.read.Campaign(ctx, id)
 	if err != nil {
 		return nil, err
@@ -117,13 +118,9 @@ func (c *Console) wholeFindings(ctx context.Context, id string, form url.Values,
 	return allOf(a, counting, form)
 }
 
-func allOf(a *browse.Assessment, counting bool, form url.Values) ([]impact.Finding, error) {
+func allOf(a *browse.Assessment, counting bool, form url.Values) (iter.Seq[impact.Finding], error) {
 	if counting {
 		return nil, errStillCounting
 	}
-	found, err := a.Findings(findingFilterOf(form), browse.Paging{Sort: form.Get("sort"), Limit: browse.Everything})
-	if err != nil {
-		return nil, err
-	}
-	return found.Findings, nil
+	return a.Each(findingFilterOf(form), form.Get("sort"))
 }

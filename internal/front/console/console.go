@@ -49,6 +49,7 @@ type Console struct {
 	dataHub  dataHubSite
 	browse   *browse.Service
 	reviews  *review.Service
+	preload  preload
 	// drawings are by plan and question.
 	drawings *lru.Cache[string, *impactView]
 	// closing lets one request at a time end a window.
@@ -61,7 +62,7 @@ func New(parts Parts, sessions *signin.Sessions, log *slog.Logger) *Console {
 	return &Console{
 		parts: parts, sessions: sessions, log: log, read: parts.Query, planner: parts.Plans, recovery: parts.Recovery,
 		runs: newRuns(), dataHub: findDataHub(parts.Settings.DataHubURL, parts.DataHub),
-		browse: browse.New(parts.Query), reviews: review.New(parts.Plans, parts.Recovery, parts.Query), drawings: drawings,
+		browse: browse.New(parts.Query, browse.DefaultLimits()), reviews: review.New(parts.Plans, parts.Recovery, parts.Query), drawings: drawings,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"iter"
 	"net/http"
 	"regexp"
 	"slices"
@@ -159,21 +160,21 @@ func (c *Console) exportInventory(w http.ResponseWriter, r *http.Request) (*page
 }
 
 // workList makes the handler that sends some findings as the command line writes them.
-func (c *Console) workList(findings func(*http.Request) ([]impact.Finding, error)) handler {
+func (c *Console) workList(findings func(*http.Request) (iter.Seq[impact.Finding], error)) handler {
 	return func(w http.ResponseWriter, r *http.Request) (*page, error) {
 		all, err := findings(r)
 		if err != nil {
 			return nil, err
 		}
-		return c.stream(w, "work-list.csv", csvType, func(w io.Writer) error { return query.WriteWorkList(w, slices.Values(all)) })
+		return c.stream(w, "work-list.csv", csvType, func(w io.Writer) error { return query.WriteWorkList(w, all) })
 	}
 }
 
-func (c *Console) campaignFindings(r *http.Request) ([]impact.Finding, error) {
+func (c *Console) campaignFindings(r *http.Request) (iter.Seq[impact.Finding], error) {
 	return c.wholeFindings(r.Context(), r.PathValue("id"), r.Form, termsOf(r.Form, wholeAnswer))
 }
 
-func (c *Console) whatIfFindings(r *http.Request) ([]impact.Finding, error) {
+func (c *Console) whatIfFindings(r *http.Request) (iter.Seq[impact.Finding], error) {
 	a, counting, err := c.browse.WhatIf(r.Context(), questionOf(r.Form), termsOf(r.Form, wholeAnswer))
 	if err != nil {
 		return nil, err
@@ -181,7 +182,7 @@ func (c *Console) whatIfFindings(r *http.Request) ([]impact.Finding, error) {
 	return allOf(a, counting, r.Form)
 }
 
-func (c *Console) previewFindings(r *http.Request) ([]impact.Finding, error) {
+func (c *Console) previewFindings(r *http.Request) (iter.Seq[impact.Finding], error) {
 	request, err := c.resolveRecall(r.Context(), r.Form)
 	if err != nil {
 		return nil, err
@@ -242,11 +243,14 @@ func (c *Console) campaignIDs(r *http.Request) ([]string, error) {
 		return nil, err
 	}
 	findings, err := c.campaignFindings(r)
+	if err != nil {
+		return nil, err
+	}
 	ids := []string{campaign.Receipt}
-	for _, f := range findings {
+	for f := range findings {
 		ids = append(ids, f.Receipt)
 	}
-	return ids, err
+	return ids, nil
 }
 
 // verifierPolicy lets the verifier run its own scripts and styles, known by their hashes, and reach nothing.

@@ -22,7 +22,9 @@ type overviewView struct {
 	Open, Campaigns *browse.Campaigns
 	Waiting         []review.Entry
 	WaitingCount    int
-	OpaqueTools     []browse.Use
+	// ReadingPlans is set in place of those two while a large plan is being read.
+	ReadingPlans bool
+	OpaqueTools  []browse.Use
 }
 
 // Seen counts the decisions that are not opaque.
@@ -37,8 +39,13 @@ func (c *Console) overview(_ http.ResponseWriter, r *http.Request) (_ *page, err
 	if view.Health, err = c.read.Health(ctx, false); err != nil {
 		return nil, err
 	}
-	if view.Waiting, view.WaitingCount, err = c.waitingFor(r, shown); err != nil {
+	if view.ReadingPlans, err = c.readingPlans(ctx); err != nil {
 		return nil, err
+	}
+	if !view.ReadingPlans {
+		if view.Waiting, view.WaitingCount, err = c.waitingFor(r, shown); err != nil {
+			return nil, err
+		}
 	}
 	size, err := c.read.Ledger.Size(ctx)
 	if err != nil {
@@ -60,7 +67,7 @@ func (c *Console) overview(_ http.ResponseWriter, r *http.Request) (_ *page, err
 	if view.Open, err = c.browse.Campaigns(ctx, browse.CampaignFilter{Open: true}, browse.Paging{Limit: 1}, 0); err != nil {
 		return nil, err
 	}
-	p.Pending = view.Campaigns.Counting
+	p.Pending = view.Campaigns.Counting || view.ReadingPlans
 	view.Trend, err = c.trendOf(ctx, p, r.Form, browse.Filter{}, view.Totals, nil)
 	return keepForm(p, err)
 }

@@ -21,12 +21,15 @@ import (
 // selected returns the runs that a campaign holds in quarantine and that match a list's filters.
 func (c *Console) selected(ctx context.Context, campaign string, form url.Values) (ids []string, err error) {
 	findings, err := c.wholeFindings(ctx, campaign, form, browse.Terms{Sealed: true, Wait: wholeAnswer})
-	for _, f := range findings {
+	if err != nil {
+		return nil, err
+	}
+	for f := range findings {
 		if f.Quarantined {
 			ids = append(ids, f.Receipt)
 		}
 	}
-	return ids, err
+	return ids, nil
 }
 
 // propose plans a way out of quarantine, with the person as its requester.

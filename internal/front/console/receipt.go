@@ -65,9 +65,10 @@ func (c *Console) receipt(_ http.ResponseWriter, r *http.Request) (*page, error)
 		return nil, err
 	}
 	view := &receiptView{Receipt: found, Timeline: timeline(found), Callers: map[string]string{}}
+	p := &page{template: "receipt", Title: "Receipt " + hashid.Short(found.ID), Section: "/receipts", Data: view, watched: found.Changes.SeenUntil != nil}
 	switch found.Kind {
 	case dbom.KindRun:
-		err = c.describeRun(r.Context(), view)
+		err = c.describeRun(r.Context(), p, view)
 	case dbom.KindCampaign:
 		view.Campaign, err = c.campaignOrNil(r.Context(), found.ID)
 	}
@@ -75,7 +76,7 @@ func (c *Console) receipt(_ http.ResponseWriter, r *http.Request) (*page, error)
 		found.Omitted += len(found.Others) - shownItems
 		found.Others = found.Others[:shownItems]
 	}
-	return &page{template: "receipt", Title: "Receipt " + hashid.Short(found.ID), Section: "/receipts", Data: view, watched: found.Changes.SeenUntil != nil}, err
+	return p, err
 }
 
 // campaignOrNil allows for a receipt that was imported without the rest of its campaign.
@@ -87,7 +88,7 @@ func (c *Console) campaignOrNil(ctx context.Context, id string) (*impact.Campaig
 	return campaign, err
 }
 
-func (c *Console) describeRun(ctx context.Context, view *receiptView) (err error) {
+func (c *Console) describeRun(ctx context.Context, p *page, view *receiptView) (err error) {
 	// Links are shown as the runs that they lead to.
 	view.Others = slices.DeleteFunc(view.Others, func(item query.Item) bool { return item.Type == dbom.TypeLink })
 	for _, call := range slices.Backward(view.Calls) {
@@ -113,6 +114,6 @@ func (c *Console) describeRun(ctx context.Context, view *receiptView) (err error
 	if view.Relatives, view.MoreRelatives, err = c.browse.Relatives(ctx, view.ID); err != nil {
 		return err
 	}
-	view.Verdict, err = c.standingOf(ctx, view)
+	view.Verdict, err = c.standingOf(ctx, p, view)
 	return err
 }

@@ -11,8 +11,8 @@ func (c *Console) reviewRoutes() map[string]Route {
 		"GET " + signin.CallbackPath: {signin.Anyone, c.handle(c.finishSignIn)},
 
 		"POST /sign-out":                     {signin.Viewer, c.handle(c.signOut)},
-		"GET /plans":                         {signin.Viewer, c.handle(c.queue)},
-		"GET /plans/{id}":                    {signin.Viewer, c.handle(c.plan)},
+		"GET /plans":                         {signin.Viewer, c.handle(c.afterPreload(c.queue))},
+		"GET /plans/{id}":                    {signin.Viewer, c.handle(c.afterPreload(c.plan))},
 		"GET /plans/{id}/{form}":             {signin.Viewer, c.handle(c.backToPlan)},
 		"GET /plans/{id}/reasons/{decision}": {signin.Viewer, c.handle(c.downloadReason)},
 		"GET /connections":                   {signin.Viewer, c.handle(c.connections)},

@@ -15,7 +15,7 @@ import (
 // why, who settled it and what is waiting. Its Rest can hold ids.
 type standingLine struct{ Tone, Lead, Rest string }
 
-func (c *Console) standingOf(ctx context.Context, v *receiptView) (*standingLine, error) {
+func (c *Console) standingOf(ctx context.Context, p *page, v *receiptView) (*standingLine, error) {
 	switch v.Standing {
 	case string(materiality.Superseded):
 		return c.supersededLine(ctx, v)
@@ -35,7 +35,7 @@ func (c *Console) standingOf(ctx context.Context, v *receiptView) (*standingLine
 	state := strings.ToLower(words(v.Standing))
 	switch {
 	case v.Quarantined:
-		waiting, err := c.waitingAbout(ctx, v.ID)
+		waiting, err := c.waitingAbout(ctx, p, v.ID)
 		return &standingLine{"bad", "This decision does not stand", ": it is " + state + " and in quarantine, because " + why + ", and " + waiting}, err
 	case v.Standing == string(materiality.Unknown):
 		return &standingLine{"warn", "This decision is in doubt", ": it is not in quarantine, but its state is unknown, because " + why}, nil
@@ -98,8 +98,11 @@ func settlement(a statement.Approval, approvers []string) string {
 	return "as " + a.Requester + " asked and " + strings.Join(slices.Compact(approvers), " and ") + " approved"
 }
 
-func (c *Console) waitingAbout(ctx context.Context, id string) (string, error) {
-	waiting, err := c.reviews.About(ctx, id)
+func (c *Console) waitingAbout(ctx context.Context, p *page, id string) (string, error) {
+	waiting, err := c.plansAbout(ctx, p, id)
+	if p.Pending {
+		return "the plans that may settle it are being read", err
+	}
 	if len(waiting) == 0 {
 		return "no plan is waiting to settle it", err
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // maxUnasked is the size of a log beyond which all of it is read for unknown runs only on
-// request, since that holds every run in memory.
+// request, since that takes long.
 const maxUnasked = 100_000
 
 // An Assessment is every finding of a campaign, or of a change or a recall that is only
@@ -33,7 +33,10 @@ type Assessment struct {
 	// Agents and Assets are those that the findings name.
 	Agents, Assets []string
 
+	list impact.FindingList
+	// entries are in order of urgency. labels are folded, by index in the list, and nil if there is none.
 	entries []entry
+	labels  []string
 }
 
 // Terms say how an assessment is asked for.
@@ -109,11 +112,12 @@ func (s *Service) suppose(ctx context.Context, question any, t Terms, each asses
 // are unknown with no sign of the cause, for which it reads the whole log.
 func (s *Service) assess(t Terms, each assessor) job[*Assessment] {
 	return func(ctx context.Context, publish func(*Assessment)) error {
-		var findings []impact.Finding
+		ctx = impact.Bounded(ctx)
+		var findings impact.FindingList
 		started := time.Now()
 		answer, err := each(ctx, false, func(f impact.Finding) error {
 			if f.State != materiality.Unaffected {
-				findings = append(findings, f)
+				findings.Add(f)
 			}
 			return nil
 		})
@@ -126,13 +130,13 @@ func (s *Service) assess(t Terms, each assessor) job[*Assessment] {
 		if err != nil || !first.Unlisted || t.Sealed || size > maxUnasked && !t.All {
 			return err
 		}
-		listed := make(map[string]bool, len(findings))
-		for i := range findings {
-			listed[findings[i].Receipt] = true
+		listed := make(map[impact.Digest]bool, findings.Len())
+		for i := range findings.Len() {
+			listed[*findings.Digest(i)] = true
 		}
 		_, err = each(ctx, true, func(f impact.Finding) error {
-			if f.State == materiality.Unknown && !listed[f.Receipt] {
-				findings = append(findings, f)
+			if digest, _ := impact.DigestOf(f.Receipt); f.State == materiality.Unknown && !listed[digest] {
+				findings.Add(f)
 			}
 			return nil
 		})
@@ -146,16 +150,27 @@ func (s *Service) assess(t Terms, each assessor) job[*Assessment] {
 }
 
 // newAssessment takes its counts from the findings, so that a page cannot disagree with itself.
-func newAssessment(answer *query.WhatIf, findings []impact.Finding, at time.Time) *Assessment {
-	a := &Assessment{Summary: answer.Summary, Warnings: answer.Warnings, At: at, entries: make([]entry, len(findings))}
+// What is added to them later does not show in its copy.
+func newAssessment(answer *query.WhatIf, findings impact.FindingList, at time.Time) *Assessment {
+	a := &Assessment{Summary: answer.Summary, Warnings: answer.Warnings, At: at, list: findings, entries: make([]entry, findings.Len())}
+	counts := make([]int, len(findings.Patterns()))
+	for i := range a.entries {
+		a.entries[i] = entry{int32(i), int32(findings.PatternNumber(i))}
+		counts[findings.PatternNumber(i)]++
+		if findings.Label(i) == "" {
+			continue
+		}
+		if a.labels == nil {
+			a.labels = make([]string, findings.Len())
+		}
+		a.labels[i] = fold(findings.Label(i))
+	}
 	a.Quarantined = 0
 	inState, agents, assets := map[materiality.State]int{}, map[string]bool{}, map[string]bool{}
-	for i := range findings {
-		f := &findings[i]
-		a.entries[i] = entry{f, fold(f.Label), code(string(f.State)), f.Quarantined}
-		inState[f.State]++
-		a.Quarantined += int(flag(f.Quarantined))
-		a.Accepted += int(flag(f.AcceptedIn != ""))
+	for i, f := range findings.Patterns() {
+		inState[f.State] += counts[i]
+		a.Quarantined += counts[i] * int(flag(f.Quarantined))
+		a.Accepted += counts[i] * int(flag(f.AcceptedIn != ""))
 		agents[f.Agent], assets[query.UsedAsset(f)] = true, true
 	}
 	c := &a.Counts
@@ -165,7 +180,7 @@ func newAssessment(answer *query.WhatIf, findings []impact.Finding, at time.Time
 	delete(agents, "")
 	delete(assets, "")
 	a.Agents, a.Assets = slices.Sorted(maps.Keys(agents)), slices.Sorted(maps.Keys(assets))
-	slices.SortFunc(a.entries, mostUrgent)
-	a.Graph = (&query.WhatIf{Summary: a.Summary, Findings: findings, Page: query.Page{ScanComplete: true}}).Outline()
+	a.sortByUrgency()
+	a.Graph = query.Outline(&a.Summary, &a.list)
 	return a
 }

@@ -28,13 +28,29 @@ type Service struct {
 	background *background
 }
 
+// Limits bound the memory and the work of a service.
+type Limits struct {
+	// Receipts is how many of the latest are counted, at 40 bytes each. Fewer are if their labels
+	// and names take more than Bytes. They are forgotten when no page has asked for Unused.
+	Receipts int64
+	Bytes    int
+	Unused   time.Duration
+	// Abandoned is how long an assessment goes on that no page waits for.
+	Abandoned time.Duration
+}
+
+// DefaultLimits allow for a browser, which asks only once a minute from a tab that is hidden.
+func DefaultLimits() Limits {
+	return Limits{Receipts: 5_000_000, Bytes: 192 << 20, Unused: 24 * time.Hour, Abandoned: 75 * time.Second}
+}
+
 // New returns a service, which must be closed.
-func New(q *query.Service) *Service {
+func New(q *query.Service, limits Limits) *Service {
 	b := new(background)
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	s := &Service{
-		query: q, background: b, census: newCensus(q, b),
-		findings: newMemo[*Assessment](b, 8), supposed: newMemo[*Assessment](b, 4), campaigns: newMemo[[]impact.Campaign](b, 1),
+		query: q, background: b, census: newCensus(q, b, limits), campaigns: newMemo[[]impact.Campaign](b, 1, limits.Abandoned),
+		findings: newMemo[*Assessment](b, 8, limits.Abandoned), supposed: newMemo[*Assessment](b, 4, limits.Abandoned),
 	}
 	s.supposed.lenient = true
 	return s
@@ -44,6 +60,7 @@ func New(q *query.Service) *Service {
 func (s *Service) Close() {
 	s.background.stop()
 	s.background.work.Wait()
+	s.census.unused.Stop()
 }
 
 // background is the work that outlives the requests which start it.

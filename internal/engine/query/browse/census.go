@@ -2,30 +2,13 @@ package browse
 
 import (
 	"context"
-	"maps"
 	"math"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
-	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
-	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
-	"github.com/counterfoil-dev/counterfoil/internal/store/label"
-	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
-	"github.com/counterfoil-dev/counterfoil/receipt"
-)
-
-const (
-	// maxCounted bounds the memory of a census, which has 32 bytes and a label for each receipt.
-	maxCounted = 5_000_000
-	// batchSize is that of the command line, so that both meet the same bounds on links.
-	batchSize = 256
-	// recountAfter is the least time between two routine counts. They find what no receipt
-	// announces, such as a late turn that later ones rest on.
-	recountAfter = 10 * time.Minute
 )
 
 // Standings are all that [query.StandingOf] gives, the worst first.
@@ -36,19 +19,28 @@ var Standings = []string{
 // code returns 0 for anything that is not among Standings.
 func code(standing string) uint8 { return uint8(slices.Index(Standings, standing) + 1) }
 
-// A row is one receipt. Its state and standing are codes, and 0 until it has been judged.
+// A row is one receipt. Its state and standing are codes, and 0 for any but a run.
 type row struct {
-	started              int64
-	label                string
-	profile              uint32
+	started int64
+	label   string
+	profile uint32
+	// doubter numbers the campaign that leaves the run unknown with no sealed finding, or is 0.
+	doubter              uint32
 	state, standing      uint8
 	quarantined, amended bool
+	// flagged says that it has a finding which nobody has settled, and so has every run that
+	// rests on it. No other campaign's doubt can then change the totals.
+	flagged bool
+	// dirty says that it is in the queue to be read again.
+	dirty bool
 }
 
-// A census has a row for each receipt. One goroutine at a time follows the log to keep it so.
+// A census has a row for each of the latest receipts. One goroutine at a time follows the
+// log to keep it so, and only as far as pages have asked.
 type census struct {
 	query      *query.Service
 	background *background
+	limits     Limits
 
 	// mu guards the rows and their profiles. rows[i] is the receipt at the position base+i.
 	mu       sync.RWMutex
@@ -64,20 +56,11 @@ type census struct {
 	idle     chan struct{}
 	progress Progress
 	settled  int64
+	// unused frees the rows when no page has asked for long.
+	unused *time.Timer
 
-	// The rest is the worker's own. Rows below unread have yet to be read for the first
-	// time. Those in dirty must be read again.
-	begun  bool
-	unread int
-	dirty  map[int64]bool
-	sweep  sweep
-}
-
-// A sweep judges the rows below top, from next downwards and then around.
-type sweep struct {
-	top, next, left int
-	routine         bool
-	started, ended  time.Time
+	// backlog is the worker's own, and nil before it begins.
+	*backlog
 }
 
 // Progress says how far the totals can be relied on.
@@ -94,8 +77,10 @@ type Progress struct {
 	lengthy bool
 }
 
-func newCensus(q *query.Service, b *background) *census {
-	return &census{query: q, background: b, profiles: newProfiles(), dirty: map[int64]bool{}}
+func newCensus(q *query.Service, b *background, limits Limits) *census {
+	c := &census{query: q, background: b, limits: limits, profiles: newProfiles()}
+	c.unused = time.AfterFunc(limits.Unused, c.free)
+	return c
 }
 
 // Count brings the totals up to the end of the log, and waits so long for that.
@@ -137,11 +122,26 @@ func (c *census) wake(size int64) (idle <-chan struct{}) {
 	c.control.Lock()
 	defer c.control.Unlock()
 	c.wanted = max(c.wanted, size)
+	c.unused.Reset(c.limits.Unused)
 	if c.idle == nil {
 		c.idle = make(chan struct{})
 		c.background.work.Go(c.work)
 	}
 	return c.idle
+}
+
+// free forgets all that has been counted, once the worker has ended.
+func (c *census) free() {
+	c.control.Lock()
+	defer c.control.Unlock()
+	if c.idle != nil {
+		c.unused.Reset(c.limits.Unused)
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.base, c.rows, c.profiles, c.backlog = 0, nil, newProfiles(), nil
+	c.progress, c.settled = Progress{}, 0
 }
 
 func (c *census) work() {
@@ -162,14 +162,16 @@ func (c *census) report(err error, first bool) (wanted int64, more bool) {
 	if first {
 		return c.wanted, true
 	}
-	end := c.base + int64(len(c.rows))
-	if len(c.dirty) == 0 {
-		c.settled = end
+	pending := len(c.dirty) > 0 || len(c.restated) > 0
+	if !pending {
+		c.settled = c.end()
 	}
-	// Reading a row takes about a fifth of the time that judging it does.
-	left, whole := c.unread+4*c.sweep.left, 5*max(len(c.rows), 1)
-	c.progress = Progress{Counting: c.unread > 0 || c.sweep.left > 0 && !c.sweep.routine, Percent: min(100*(whole-left)/whole, 99), Failure: err, Older: c.base, lengthy: left > 50_000}
-	if err == nil && (left > 0 || len(c.dirty) > 0 || end < c.wanted) {
+	left, whole := c.unread-c.base+int64(len(c.dirty))+c.wanted-c.end(), max(c.wanted-c.base, 1)
+	c.progress = Progress{
+		Counting: c.unread > c.base || len(c.unfinished) > 0, Percent: int(min(max(100*(whole-left)/whole, 0), 99)),
+		Failure: err, Older: c.base, lengthy: left > 10_000,
+	}
+	if err == nil && (left > 0 || pending || c.recount.next > c.base) {
 		return c.wanted, true
 	}
 	close(c.idle)
@@ -177,240 +179,14 @@ func (c *census) report(err error, first bool) (wanted int64, more bool) {
 	return 0, false
 }
 
-// step does a batch of each kind of work, so that none starves another.
-func (c *census) step(ctx context.Context, wanted int64) error {
-	if !c.begun || wanted-c.base > maxCounted+maxCounted/10 {
-		c.begin(wanted)
-	}
-	if s := c.sweep; s.left == 0 && time.Since(s.ended) > max(recountAfter, 20*s.ended.Sub(s.started)) {
-		c.recount(true)
-	}
-	if err := c.follow(ctx, wanted); err != nil {
-		return err
-	}
-	if err := c.refresh(ctx); err != nil {
-		return err
-	}
-	if c.unread > 0 {
-		return c.readEarlier(ctx)
-	}
-	return c.sweepOn(ctx)
-}
+func (c *census) end() int64 { return c.base + int64(len(c.rows)) }
 
-func (c *census) begin(size int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.base = max(size-maxCounted, 0)
-	c.rows, c.profiles = make([]row, size-c.base), newProfiles()
-	c.begun, c.unread, c.sweep = true, len(c.rows), sweep{}
-	clear(c.dirty)
-	c.recount(false)
-}
-
-// recount has every row judged again. A sweep that is under way goes on from where it is,
-// or frequent campaigns would keep it from ever reaching the oldest rows.
-func (c *census) recount(routine bool) {
-	next := c.sweep.next
-	if c.sweep.left == 0 {
-		next = len(c.rows)
-	}
-	now := time.Now()
-	c.sweep = sweep{top: len(c.rows), next: next, left: len(c.rows), routine: routine, started: now, ended: now}
-}
-
-// follow adds rows for new receipts, and notes the rows that they bear on.
-func (c *census) follow(ctx context.Context, wanted int64) error {
-	end := c.base + int64(len(c.rows))
-	before := min(end+4*batchSize, wanted)
-	if before <= end {
+// at returns nil for a position that is not counted.
+func (c *census) at(seq int64) *row {
+	if seq < c.base || seq >= c.end() {
 		return nil
 	}
-	var named []string
-	restated := false
-	for record, err := range c.query.Ledger.Records(ctx, ledger.Filter{FromSeq: end, BeforeSeq: &before}) {
-		if err != nil {
-			return err
-		}
-		if r, err := record.Parse(); err == nil {
-			named = append(named, bearsOn(r)...)
-			restated = restated || statesTerms(r)
-		}
-	}
-	positions, err := c.query.Ledger.PositionsOf(ctx, before, named...)
-	if err != nil {
-		return err
-	}
-	c.mu.Lock()
-	c.rows = append(c.rows, make([]row, before-end)...)
-	c.mu.Unlock()
-	for seq := end; seq < before; seq++ {
-		c.dirty[seq] = true
-	}
-	for seq := range maps.Values(positions) {
-		if seq >= c.base {
-			c.dirty[seq] = true
-		}
-	}
-	if restated {
-		c.recount(false)
-	}
-	return nil
-}
-
-// bearsOn returns the receipts that one amends, supersedes, flags or prunes.
-func bearsOn(r *receipt.Receipt) []string {
-	header := r.Header()
-	ids := slices.Concat(header.Amends, statement.ReadOutcome(header).Supersedes)
-	if header.Kind == dbom.KindRun {
-		return ids
-	}
-	for _, item := range r.Items() {
-		if f, ok := statement.ReadFinding(item); ok {
-			ids = append(ids, f.Receipt)
-		}
-	}
-	return ids
-}
-
-// statesTerms reports whether a receipt opens a campaign or changes its terms. That can
-// make any run unknown, with no finding to name it.
-func statesTerms(r *receipt.Receipt) bool {
-	return r.Header().Kind == dbom.KindCampaign && len(statement.ReadCampaign(r.Header()).Changes) > 0
-}
-
-// refresh reads and judges some dirty rows.
-func (c *census) refresh(ctx context.Context) error {
-	for range 8 {
-		var seqs []int64
-		for seq := range c.dirty {
-			seqs = append(seqs, seq)
-			if len(seqs) == batchSize {
-				break
-			}
-		}
-		if seqs == nil {
-			return nil
-		}
-		if err := c.read(ctx, seqs); err != nil {
-			return err
-		}
-		if err := c.judge(ctx, seqs); err != nil {
-			return err
-		}
-		for _, seq := range seqs {
-			delete(c.dirty, seq)
-		}
-	}
-	return nil
-}
-
-// below returns the positions of up to so many rows before an index.
-func (c *census) below(index, most int) (seqs []int64) {
-	for i := max(index-most, 0); i < index; i++ {
-		seqs = append(seqs, c.base+int64(i))
-	}
-	return seqs
-}
-
-func (c *census) readEarlier(ctx context.Context) error {
-	seqs := c.below(c.unread, batchSize)
-	if err := c.read(ctx, seqs); err != nil {
-		return err
-	}
-	c.unread -= len(seqs)
-	return nil
-}
-
-func (c *census) sweepOn(ctx context.Context) error {
-	s := &c.sweep
-	if s.left == 0 {
-		return nil
-	}
-	if s.next == 0 {
-		s.next = s.top
-	}
-	seqs := c.below(s.next, min(s.left, batchSize))
-	if err := c.judge(ctx, seqs); err != nil {
-		return err
-	}
-	s.next -= len(seqs)
-	s.left -= len(seqs)
-	s.ended = time.Now()
-	return nil
-}
-
-// read gives rows all but their standing. It passes over a damaged receipt, which the audit reports.
-func (c *census) read(ctx context.Context, seqs []int64) error {
-	type entry struct {
-		seq, started int64
-		id           string
-		description
-	}
-	var entries []entry
-	var runs []string
-	for batch := range slices.Chunk(seqs, 32) {
-		records, err := c.query.Ledger.RunsAt(ctx, batch)
-		if err != nil {
-			return err
-		}
-		for _, record := range records {
-			if r, err := record.Parse(); err == nil {
-				entries = append(entries, entry{record.Seq, r.Header().Started.UnixMicro(), record.ID, describe(r)})
-				runs = append(runs, record.ID)
-			}
-		}
-	}
-	labels, err := c.labels(ctx, runs)
-	if err != nil {
-		return err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, e := range entries {
-		r := &c.rows[e.seq-c.base]
-		r.started, r.label, r.profile = e.started, fold(labels[e.id]), c.profiles.add(e.description)
-	}
-	return nil
-}
-
-func (c *census) labels(ctx context.Context, ids []string) (map[string]string, error) {
-	key := c.query.LabelKey()
-	if key == nil {
-		return nil, nil
-	}
-	return label.Read(c.query.Ledger.Read(ctx), key, ids)
-}
-
-// judge gives the runs among some rows their standing.
-func (c *census) judge(ctx context.Context, seqs []int64) error {
-	runs := slices.DeleteFunc(slices.Clone(seqs), func(seq int64) bool { return c.profiles.all[c.rows[seq-c.base].profile].kind != dbom.KindRun })
-	records, err := c.query.Ledger.RunsAt(ctx, runs)
-	if err != nil {
-		return err
-	}
-	standings, err := impact.Standings(ctx, c.query.Ledger, records)
-	if err != nil {
-		return err
-	}
-	var replaced []string
-	for id, s := range standings {
-		if s.State == materiality.Superseded {
-			replaced = append(replaced, id)
-		}
-	}
-	amendedBy, err := c.query.Ledger.AmendedBy(ctx, replaced...)
-	if err != nil {
-		return err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, record := range records {
-		if s, r := standings[record.ID], &c.rows[record.Seq-c.base]; s != nil {
-			r.state, r.standing = code(string(s.State)), code(query.StandingOf(s))
-			r.quarantined, r.amended = s.Quarantined, amendedBy[record.ID] != nil
-		}
-	}
-	return nil
+	return &c.rows[seq-c.base]
 }
 
 // micros returns a period as a row's start is compared with it.

@@ -1,25 +1,21 @@
 package browse
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/hex"
+	"iter"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
-	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
-// An entry is a finding with its label folded. It repeats what every page counts, since a
-// pass over a million findings that lie apart in memory is slow.
-type entry struct {
-	*impact.Finding
-	label string
-	state uint8
-	held  bool
-}
+// An entry is a finding of an assessment's list. It repeats the number of its pattern, since
+// a pass over a million findings that lie apart in memory is slow.
+type entry struct{ index, pattern int32 }
 
 // The stages of a finding's progress. One that never put its run in quarantine is in none.
 const (
@@ -55,33 +51,97 @@ func (f *FindingFilter) check() error {
 	return (&Filter{State: f.State}).check()
 }
 
-// anyState returns the filter's test but for the state.
-func (f *FindingFilter) anyState() func(*entry) bool {
-	text, digits := fold(f.Text), IDDigits(f.Text)
-	return func(e *entry) bool {
-		switch {
-		case f.Agent != "" && e.Agent != f.Agent, f.Used != "" && query.UsedAsset(e.Finding) != f.Used, f.Irreversible && e.Irreversible == nil:
-			return false
-		case f.Progress != "" && progressOf(e.Finding) != f.Progress, f.Step != "" && strconv.Itoa(query.StepOf(e.Finding)) != f.Step:
-			return false
+// fits leaves the state and the text aside.
+func (f *FindingFilter) fits(p *impact.Finding) bool {
+	switch {
+	case f.Agent != "" && p.Agent != f.Agent, f.Used != "" && query.UsedAsset(p) != f.Used, f.Irreversible && p.Irreversible == nil:
+		return false
+	case f.Progress != "" && progressOf(p) != f.Progress, f.Step != "" && strconv.Itoa(query.StepOf(p)) != f.Step:
+		return false
+	}
+	return true
+}
+
+// byPattern returns something of each pattern of a list.
+func byPattern[T any](list *impact.FindingList, of func(*impact.Finding) T) []T {
+	values := make([]T, len(list.Patterns()))
+	for i, pattern := range list.Patterns() {
+		values[i] = of(pattern)
+	}
+	return values
+}
+
+// label returns an entry's, folded.
+func (a *Assessment) label(e entry) string {
+	if a.labels == nil {
+		return ""
+	}
+	return a.labels[e.index]
+}
+
+func (a *Assessment) started(x, y entry) int {
+	return a.list.Started(int(x.index)).Compare(a.list.Started(int(y.index)))
+}
+
+// sortByUrgency puts first what is still open, then what cannot be undone, the worst and the newest.
+func (a *Assessment) sortByUrgency() {
+	ranks := byPattern(&a.list, func(p *impact.Finding) int {
+		settled, harmless := flag(p.AcceptedIn != "" || p.State == materiality.Superseded), flag(p.Irreversible == nil)
+		return int(2*settled+harmless)<<8 + int(code(string(p.State)))
+	})
+	slices.SortFunc(a.entries, func(x, y entry) int {
+		if order := cmp.Or(ranks[x.pattern]-ranks[y.pattern], a.started(y, x)); order != 0 {
+			return order
 		}
-		return f.Text == "" || holds(e.label, text) || digits != "" && strings.HasPrefix(hashid.Digits(e.Receipt), digits)
+		return bytes.Compare(a.list.Digest(int(x.index))[:], a.list.Digest(int(y.index))[:])
+	})
+}
+
+func (a *Assessment) orders() map[string]order[int] {
+	entries, patterns := a.entries, a.list.Patterns()
+	return map[string]order[int]{
+		"":       func(_, _ int) int { return 0 },
+		"newest": func(i, j int) int { return a.started(entries[j], entries[i]) },
+		"oldest": func(i, j int) int { return a.started(entries[i], entries[j]) },
+		"agent": func(i, j int) int {
+			return emptyLast(patterns[entries[i].pattern].Agent, patterns[entries[j].pattern].Agent)
+		},
+		"label": func(i, j int) int { return emptyLast(a.label(entries[i]), a.label(entries[j])) },
 	}
 }
 
-// mostUrgent puts first what is still open, then what cannot be undone, the worst and the newest.
-func mostUrgent(a, b entry) int {
-	settled := func(e entry) int { return int(flag(e.AcceptedIn != "" || e.State == materiality.Superseded)) }
-	harmless := func(e entry) int { return int(flag(e.Irreversible == nil)) }
-	return cmp.Or(settled(a)-settled(b), harmless(a)-harmless(b), cmp.Compare(a.state, b.state), b.Started.Compare(a.Started), cmp.Compare(a.Receipt, b.Receipt))
+// cursorBytes is how much of a receipt's id makes a cursor.
+const cursorBytes = 6
+
+func (a *Assessment) cursorOf(i int) string {
+	return hex.EncodeToString(a.list.Digest(int(a.entries[i].index))[:cursorBytes])
 }
 
-var findingOrders = map[string]order[*entry]{
-	"":       func(_, _ *entry) int { return 0 },
-	"newest": func(a, b *entry) int { return b.Started.Compare(a.Started) },
-	"oldest": func(a, b *entry) int { return a.Started.Compare(b.Started) },
-	"agent":  func(a, b *entry) int { return emptyLast(a.Agent, b.Agent) },
-	"label":  func(a, b *entry) int { return emptyLast(a.label, b.label) },
+func (a *Assessment) indexOf(cursor string) int {
+	start, err := hex.DecodeString(cursor)
+	if err != nil || len(start) != cursorBytes {
+		return -1
+	}
+	for index := range a.list.Len() {
+		if bytes.HasPrefix(a.list.Digest(index)[:], start) {
+			return slices.IndexFunc(a.entries, func(e entry) bool { return int(e.index) == index })
+		}
+	}
+	return -1
+}
+
+// withText marks the findings that have a text, by their indexes. It returns nil for no text.
+func (a *Assessment) withText(text string) []bool {
+	if text == "" {
+		return nil
+	}
+	marks, part, digits := make([]bool, a.list.Len()), fold(text), []byte(IDDigits(text))
+	spelled := make([]byte, 0, 64)
+	for i := range marks {
+		spelled = hex.AppendEncode(spelled[:0], a.list.Digest(i)[:(len(digits)+1)/2])
+		marks[i] = holds(a.label(entry{index: int32(i)}), part) || len(digits) > 0 && bytes.HasPrefix(spelled, digits)
+	}
+	return marks
 }
 
 // Findings is a page of them.
@@ -97,30 +157,44 @@ type Findings struct {
 // Findings returns a page of those that match, the most urgent first. The other orders are
 // newest, oldest, agent and label.
 func (a *Assessment) Findings(f FindingFilter, p Paging) (*Findings, error) {
-	if err := f.check(); err != nil {
-		return nil, err
-	}
-	passes, state := f.anyState(), code(f.State)
-	matches := func(e *entry) bool { return (state == 0 || e.state == state) && passes(e) }
-	entries, window, err := pageOf(a.entries, p, findingOrders, func(e *entry) string { return hashid.Short(e.Receipt) }, matches)
+	found, each, err := a.find(f, p)
 	if err != nil {
 		return nil, err
 	}
-	page := &Findings{Window: window, InState: map[string]int{}}
-	for _, e := range entries {
-		page.Findings = append(page.Findings, *e.Finding)
+	found.Findings = slices.Collect(each)
+	return found, nil
+}
+
+// Each returns all the findings that match, in one of those orders. It makes them one at a time.
+func (a *Assessment) Each(f FindingFilter, sort string) (iter.Seq[impact.Finding], error) {
+	_, each, err := a.find(f, Paging{Sort: sort, Limit: Everything})
+	return each, err
+}
+
+func (a *Assessment) find(f FindingFilter, p Paging) (*Findings, iter.Seq[impact.Finding], error) {
+	compare, err := chooseOrder(p.Sort, a.orders())
+	if err := cmp.Or(f.check(), err); err != nil {
+		return nil, nil, err
 	}
-	inState := make([]int, len(Standings)+1)
-	for i := range a.entries {
-		e := &a.entries[i]
-		if passes(e) {
-			inState[e.state]++
-			page.Quarantined += int(flag(e.held && (state == 0 || e.state == state)))
+	inState := byPattern(&a.list, func(p *impact.Finding) bool { return f.State == "" || string(p.State) == f.State })
+	fits, marks := byPattern(&a.list, f.fits), a.withText(f.Text)
+	passes := func(e entry) bool { return fits[e.pattern] && (marks == nil || marks[e.index]) }
+	matches := func(i int) bool { return inState[a.entries[i].pattern] && passes(a.entries[i]) }
+	picked, window := list{size: len(a.entries), matches: matches, compare: compare, key: a.cursorOf, find: a.indexOf}.page(p)
+	found, counts := &Findings{Window: window, InState: map[string]int{}}, make([]int, len(fits))
+	for _, e := range a.entries {
+		counts[e.pattern] += int(flag(passes(e)))
+	}
+	for i, pattern := range a.list.Patterns() {
+		found.InState[string(pattern.State)] += counts[i]
+		found.InState[""] += counts[i]
+		found.Quarantined += counts[i] * int(flag(pattern.Quarantined && inState[i]))
+	}
+	return found, func(yield func(impact.Finding) bool) {
+		for _, i := range picked {
+			if !yield(a.list.At(int(a.entries[i].index))) {
+				return
+			}
 		}
-	}
-	for i, state := range Standings {
-		page.InState[state] = inState[i+1]
-		page.InState[""] += inState[i+1]
-	}
-	return page, nil
+	}, nil
 }

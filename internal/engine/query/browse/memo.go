@@ -15,9 +15,12 @@ const (
 	gracePeriod = 30 * time.Second
 )
 
-// A memo works out answers in the background, and keeps the latest few.
+// A memo works out a few answers at a time in the background, and keeps the latest.
 type memo[T any] struct {
 	background *background
+	size       int
+	// abandonAfter is how long a task goes on that nobody waits for.
+	abandonAfter time.Duration
 	// lenient accepts an answer of an earlier version, since every new receipt is a new version.
 	lenient bool
 
@@ -31,6 +34,9 @@ type task[T any] struct {
 	started, ended time.Time
 	cancel         context.CancelFunc
 	done           chan struct{}
+	// waiters counts the requests that wait for it now, and asked is when the last one left.
+	waiters int
+	asked   time.Time
 	// value is the last that was published, by this task or by the one that it replaced.
 	value T
 	err   error
@@ -39,27 +45,28 @@ type task[T any] struct {
 // A job publishes its answer, and may publish earlier ones that are not yet whole.
 type job[T any] func(ctx context.Context, publish func(T)) error
 
-func newMemo[T any](b *background, size int) *memo[T] {
+func newMemo[T any](b *background, size int, abandonAfter time.Duration) *memo[T] {
 	tasks, _ := simplelru.NewLRU(size, func(_ string, t *task[T]) { t.cancel() }) // The size is positive.
-	return &memo[T]{background: b, tasks: tasks}
+	return &memo[T]{background: b, size: size, abandonAfter: abandonAfter, tasks: tasks}
 }
 
-// get waits so long for the answer of a version or a later one. If that is not enough, it
-// reports that it is still counting, with the last answer or else the zero value.
+// get waits so long for the answer of a version or a later one. If that is not enough, or
+// there is no room to begin, it reports that it is still counting, with the last answer or
+// else the zero value.
 func (m *memo[T]) get(ctx context.Context, key string, version int64, wait time.Duration, do job[T]) (value T, counting bool, err error) {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for {
-		t := m.task(key, version, do)
+		t := m.join(key, version, do)
+		if t == nil {
+			return value, true, ctx.Err()
+		}
 		select {
 		case <-t.done:
 		case <-waiting.Done():
 		}
-		m.mu.Lock()
-		value, counting, err = t.value, t.ended.IsZero(), t.err
-		m.mu.Unlock()
+		value, counting, err = m.leave(key, t)
 		if err != nil {
-			m.forget(key, t)
 			return value, false, err
 		}
 		if counting || m.lenient || t.version >= version {
@@ -68,17 +75,21 @@ func (m *memo[T]) get(ctx context.Context, key string, version int64, wait time.
 	}
 }
 
-// task returns the one that is running or will do, and otherwise starts one.
-func (m *memo[T]) task(key string, version int64, do job[T]) *task[T] {
+// join returns the task that is running or will do, and otherwise starts one. It returns nil
+// if every place has a task that is running.
+func (m *memo[T]) join(key string, version int64, do job[T]) *task[T] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t := &task[T]{version: version, started: time.Now(), done: make(chan struct{})}
+	t := &task[T]{version: version, started: time.Now(), done: make(chan struct{}), waiters: 1}
 	if last, found := m.tasks.Get(key); found {
 		excused := m.lenient && last.ended.Sub(last.started) > Patience && time.Since(last.ended) < gracePeriod
 		if last.ended.IsZero() || last.version >= version || excused {
+			last.waiters++
 			return last
 		}
 		t.value = last.value
+	} else if !m.makeRoom() {
+		return nil
 	}
 	var ctx context.Context
 	ctx, t.cancel = context.WithCancel(m.background.ctx)
@@ -94,24 +105,52 @@ func (m *memo[T]) task(key string, version int64, do job[T]) *task[T] {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		t.err, t.ended = err, time.Now()
-		// The timer holds only the key, so that an answer which is replaced is freed at once.
-		time.AfterFunc(keptFor, func() { m.expire(key) })
+		m.expireAfter(keptFor, key)
 	})
 	return t
 }
 
-func (m *memo[T]) forget(key string, t *task[T]) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if kept, _ := m.tasks.Peek(key); kept == t {
-		m.tasks.Remove(key)
+// makeRoom drops, if it must, the answer that was asked for longest ago.
+func (m *memo[T]) makeRoom() bool {
+	if m.tasks.Len() < m.size {
+		return true
 	}
+	for _, key := range m.tasks.Keys() {
+		if t, _ := m.tasks.Peek(key); !t.ended.IsZero() {
+			return m.tasks.Remove(key)
+		}
+	}
+	return false
 }
 
-func (m *memo[T]) expire(key string) {
+// leave returns what a task has so far. One that has failed is forgotten, to be tried again.
+func (m *memo[T]) leave(key string, t *task[T]) (value T, counting bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if t, found := m.tasks.Peek(key); found && !t.ended.IsZero() && time.Since(t.ended) >= keptFor {
+	t.waiters--
+	t.asked = time.Now()
+	if kept, _ := m.tasks.Peek(key); kept == t && t.err != nil {
 		m.tasks.Remove(key)
 	}
+	if t.ended.IsZero() {
+		m.expireAfter(m.abandonAfter, key)
+	}
+	return t.value, t.ended.IsZero(), t.err
+}
+
+// expireAfter drops a key's task if it is by then too old, or running for nobody. The timer
+// holds only the key, so that an answer which is replaced is freed at once.
+func (m *memo[T]) expireAfter(delay time.Duration, key string) {
+	time.AfterFunc(delay, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		t, found := m.tasks.Peek(key)
+		if !found {
+			return
+		}
+		abandoned := t.ended.IsZero() && t.waiters == 0 && time.Since(t.asked) >= m.abandonAfter
+		if abandoned || !t.ended.IsZero() && time.Since(t.ended) >= keptFor {
+			m.tasks.Remove(key)
+		}
+	})
 }

@@ -121,7 +121,12 @@ type profiles struct {
 	names  []Name
 	folded []string
 	byName map[Name]uint32
+	// bytes is about how much memory all that takes.
+	bytes int
 }
+
+// entryBytes is about what a name or a profile takes besides its text.
+const entryBytes = 160
 
 // unread is the profile of a receipt that has not been read, or is damaged.
 const unread = 0
@@ -147,6 +152,7 @@ func (p *profiles) add(d description) uint32 {
 	if !known {
 		number = uint32(len(p.all))
 		p.byKey[string(key)] = number
+		p.bytes += entryBytes + len(key) + 4*len(numbers)
 		p.all = append(p.all, profile{strings.Clone(d.kind), strings.Clone(d.agent), d.opaque, d.failed, slices.Clone(numbers)})
 	}
 	return number
@@ -166,6 +172,7 @@ func (p *profiles) number(name Name) uint32 {
 		name = Name{name.Kind, strings.Clone(name.Name), strings.Clone(name.Asset)}
 		number = uint32(len(p.names))
 		p.byName[name] = number
+		p.bytes += entryBytes + 2*len(name.Name) + len(name.Asset)
 		p.names = append(p.names, name)
 		p.folded = append(p.folded, fold(name.Short()))
 	}

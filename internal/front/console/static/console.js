@@ -26,7 +26,8 @@ function isInUse(element) {
 async function refresh() {
   const main = document.querySelector('main');
   if (!main?.dataset.refresh) return;
-  if (!document.hidden) {
+  // The server gives up a count that no page asks about.
+  if (!document.hidden || main.dataset.refresh === 'counting') {
     // A server that is down is asked again at the next turn.
     const next = await fetchMain(location.href).catch(() => null);
     // Mere progress is not worth the place of someone who is on the keyboard.
