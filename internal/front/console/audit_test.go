@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -15,29 +16,26 @@ import (
 )
 
 const runAxe = `window.violations = null;
-axe.run({preload: false, resultTypes: ['violations']}).then(
+axe.run({preload: false, resultTypes: ['violations'], %s}).then(
 	(result) => result.violations.filter((v) => ['serious', 'critical'].includes(v.impact))
 		.map((v) => v.id + ': ' + v.nodes.slice(0, 3).map((node) => node.html.slice(0, 200) + ' ' + (node.any[0]?.message ?? '')).join(' | ')),
 	(error) => [String(error)],
 ).then((found) => { window.violations = found; }); true`
 
+// The options of axe. A theme changes only colours, so one rule does for the second.
+const everyRule, colourRules = "", "runOnly: ['color-contrast', 'link-in-text-block']"
+
 // violations returns what axe finds serious or critical in the page as it is shown.
-func (b tab) violations() []string {
+func (b tab) violations(rules string) []string {
 	b.t.Helper()
 	if !run(b, chromedp.Evaluate[bool](`'axe' in window`)) {
 		path := os.Getenv("COUNTERFOIL_TEST_AXE")
 		require.NotEmpty(b.t, path, "COUNTERFOIL_TEST_AXE is not set; run the tests through scripts/integration")
 		run(b, chromedp.Evaluate[bool](ledgertest.Read(path)+"\n;true"))
 	}
-	run(b, chromedp.Evaluate[bool](runAxe))
+	run(b, chromedp.Evaluate[bool](fmt.Sprintf(runAxe, rules)))
 	b.until("window.violations !== null")
 	return run(b, chromedp.Evaluate[[]string]("window.violations"))
-}
-
-// audit fails the test for each of them.
-func (b tab) audit() {
-	b.t.Helper()
-	assert.Empty(b.t, b.violations(), run(b, chromedp.Evaluate[string]("location.href")))
 }
 
 // until waits for a condition in the page.
@@ -67,9 +65,8 @@ func (b tab) brokenWords() []string {
 }
 
 func TestTheAuditSeesFaults(t *testing.T) {
-	t.Parallel()
 	b := openTab(t)
 	b.open(`data:text/html,<html lang=en><title>x</title><input><p style="width:20px;overflow-wrap:anywhere">quarantine`)
-	assert.Contains(t, b.violations()[0], "label")
+	assert.Contains(t, b.violations(everyRule)[0], "label")
 	assert.Equal(t, []string{"quarantine"}, b.brokenWords())
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -25,22 +26,27 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
+var onLoopback = regexp.MustCompile(`^(https?://127\.0\.0\.1:|data:)`)
+
 type tab struct {
 	t   *testing.T
 	ctx context.Context
 }
 
-// openTab fails the test if a page opens a dialog, breaks its content policy, or
-// asks for anything beyond loopback.
+// openTab makes the test parallel, and gives it cookies of its own in a browser that all share.
+// It fails the test if a page opens a dialog, breaks its content policy, or asks for anything
+// beyond loopback.
 func openTab(t *testing.T) tab {
+	browser := browsertest.Start(t)
+	t.Parallel()
 	var mu sync.Mutex
 	var faults []string
-	ctx, cancel := chromedp.NewContext(browsertest.Start(t), chromedp.WithListener(func(event any) {
+	ctx, cancel := chromedp.NewContext(browser, chromedp.WithNewBrowserContext(), chromedp.WithListener(func(event any) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch event := event.(type) {
 		case *network.EventRequestWillBeSent:
-			if address := event.Request.URL; !strings.HasPrefix(address, "http://127.0.0.1:") && !strings.HasPrefix(address, "data:") {
+			if address := event.Request.URL; !onLoopback.MatchString(address) {
 				faults = append(faults, address)
 			}
 		case *page.EventJavascriptDialogOpening:
@@ -59,7 +65,31 @@ func openTab(t *testing.T) tab {
 			t.Errorf("the pages caused %q", faults)
 		}
 	})
-	return tab{t, ctx}
+	b := tab{t, ctx}
+	run(b, chromedp.EmulateViewport(1280, 800))
+	return b
+}
+
+// another opens a tab that has the same cookies.
+func (b tab) another() tab {
+	ctx, cancel := chromedp.NewContext(b.ctx)
+	b.t.Cleanup(cancel)
+	return tab{b.t, ctx}
+}
+
+func (b tab) location() string {
+	b.t.Helper()
+	return run(b, chromedp.Evaluate[string](`location.href`))
+}
+
+func (b tab) count(selector string) int {
+	b.t.Helper()
+	return run(b, chromedp.Evaluate[int](fmt.Sprintf(`document.querySelectorAll(%q).length`, selector)))
+}
+
+func (b tab) value(selector string) string {
+	b.t.Helper()
+	return run(b, chromedp.Evaluate[string](fmt.Sprintf(`document.querySelector(%q).value`, selector)))
 }
 
 func run[T any](b tab, action chromedp.Action[T]) T {
@@ -90,7 +120,7 @@ func (b tab) leave(action chromedp.Action[chromedp.Void]) {
 
 func (b tab) click(selector string) {
 	b.t.Helper()
-	if !run(b, chromedp.Evaluate[bool](fmt.Sprintf(`document.querySelector(%q) !== null`, selector))) {
+	if b.count(selector) == 0 {
 		b.t.Fatalf("there is no %s in:\n%s", selector, b.text("body"))
 	}
 	b.leave(chromedp.Click(chromedp.CSS(selector)))
@@ -117,13 +147,11 @@ func (b tab) settle() {
 }
 
 func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
-	t.Parallel()
+	b := openTab(t)
 	w, provider := newWorld(t, ""), oidctest.Start(t)
 	provider.Configure(t, w.Dir, "")
 	stale, campaign := w.stale()
 	w.serve()
-	b := openTab(t)
-	run(b, chromedp.EmulateViewport(1360, 860))
 	signIn := func(path, email string) {
 		b.open(w.server.API + path)
 		provider.Expect(oidctest.Claims{"sub": email, "email": email, "groups": []string{"approvers"}})
@@ -165,10 +193,9 @@ func TestFromTheOverviewToAClosedCampaign(t *testing.T) {
 }
 
 func TestTheEmptyOverviewsCommandsWorkAsPrinted(t *testing.T) {
-	t.Parallel()
+	b := openTab(t)
 	w := newWorld(t, "")
 	w.serve("--otlp-http", "127.0.0.1:0")
-	b := openTab(t)
 	b.open(w.server.Link)
 	b.expect("#exporter", "OTEL_EXPORTER_OTLP_ENDPOINT="+w.server.OTLPHTTP+"\n")
 	b.look("empty")
@@ -189,11 +216,10 @@ func TestTheEmptyOverviewsCommandsWorkAsPrinted(t *testing.T) {
 }
 
 func TestHostileNamesInABrowser(t *testing.T) {
-	t.Parallel()
+	b := openTab(t)
 	w := newWorld(t, "")
 	pages := w.addHostile()
 	w.serve()
-	b := openTab(t)
 	b.open(w.server.Link)
 	run(b, chromedp.KeyEvent(kb.Tab))
 	b.expect(":focus", "Skip to the content")
@@ -203,7 +229,7 @@ func TestHostileNamesInABrowser(t *testing.T) {
 		if text := run(b, chromedp.Evaluate[string](`document.querySelector('main').textContent`)); !strings.Contains(text, strings.Replace(hostile, "\u202e", `\u202e`, 1)) {
 			t.Errorf("%s does not have the name as text:\n%s", path, text)
 		}
-		if n := run(b, chromedp.Evaluate[int](`document.querySelectorAll('body script, main img, [onerror]').length`)); n > 0 {
+		if n := b.count("body script, main img, [onerror]"); n > 0 {
 			t.Errorf("%s has %d elements that a name made", path, n)
 		}
 		if width := run(b, chromedp.Evaluate[int](`document.documentElement.scrollWidth`)); width > 360 {

@@ -25,7 +25,7 @@ func functions() template.FuncMap {
 	return template.FuncMap{
 		"static": staticURL, "short": hashid.Short, "href": href, "to": to, "linked": linked, "name": query.ShortName, "platform": platform,
 		"number": number, "count": count, "ago": ago, "stamp": stamp, "took": took, "sentence": sentence, "words": words, "tone": tone,
-		"changed": changed,
+		"changed": changed, "moment": moment, "nameWithKind": nameWithKind,
 		"settled": settled, "receiptTitle": receiptTitle, "campaignTitle": campaignTitle, "campaignState": campaignState, "describeChange": describeChange, "period": describePeriod,
 		"use": usePage, "presets": func() []preset { return presets }, "kinds": func() []string { return browse.Kinds }, "few": few,
 		"matched": func(by string) string { return matchWords[by] }, "linkWords": func(l usage.Link) string { return linkWords[l] },
@@ -73,6 +73,27 @@ func platform(asset string) string {
 		return urn.Display(hashid.Digits(dataset.Platform))
 	}
 	return urn.Type(asset)
+}
+
+// nameWithKind says what an asset is, unless it is a table. Some are named only by a number.
+func nameWithKind(asset string) string {
+	kind := urn.Type(asset)
+	if kind == "dataset" || kind == "" {
+		return query.ShortName(asset)
+	}
+	return query.ShortName(asset) + " (" + kind + ")"
+}
+
+// moment writes a time as a browser's field needs it. In any other form, the field would be empty.
+func moment(text string) string {
+	t, err := parseMoment(text)
+	switch {
+	case err != nil || t.IsZero():
+		return ""
+	case t.Second() != 0:
+		return t.Format(minutes + ":05")
+	}
+	return t.Format(minutes)
 }
 
 // few lists the first names, and counts the rest.

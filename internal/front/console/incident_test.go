@@ -28,6 +28,12 @@ func (w *world) shop() {
 	w.OK(w.t, "compile", testenv.Path("examples", "refunds", "traces"))
 }
 
+// pendingSpan is a request with one span, whose parent has not come.
+func pendingSpan(trace string) []byte {
+	return fmt.Appendf(nil, `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":%q,"spanId":"eee19b7ec3c1b174","parentSpanId":"eee19b7ec3c1b175","name":"chat",`+
+		`"attributes":[{"key":"gen_ai.operation.name","value":{"stringValue":"chat"}}]}]}]}]}`, trace)
+}
+
 func TestAnIncidentFromSearchToSettlement(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
@@ -44,8 +50,7 @@ func TestAnIncidentFromSearchToSettlement(t *testing.T) {
 		want(t, operator.get("/search?q="+url.QueryEscape(text)), http.StatusOK, says)
 	}
 	const trace = "5b8efff798038103d269b633813fc60c"
-	w.server.Send(t, fmt.Appendf(nil, `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":%q,"spanId":"eee19b7ec3c1b174","parentSpanId":"eee19b7ec3c1b175","name":"chat",`+
-		`"attributes":[{"key":"gen_ai.operation.name","value":{"stringValue":"chat"}}]}]}]}]}`, trace))
+	w.server.Send(t, pendingSpan(trace))
 	want(t, operator.get("/search?q="+trace), http.StatusOK, "Spans without a receiptPending")
 
 	const preview = "/recall?preview=1&kind=asset&name=prices&field=price&start=2026-01-06T00:00&end="

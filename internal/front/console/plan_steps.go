@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
@@ -74,7 +75,10 @@ func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err erro
 			lines = append(lines, line{Text: "with these arguments:"}, line{string(laidOut), true})
 		} else {
 			// Commands, variables and conditions are shown to the letter.
-			if !code && (lines == nil || step.Action == "revoke" || f.Plan.Kind == schemagate.Kind) {
+			if !code && (lines == nil || step.Action == "revoke" || f.Plan.Kind == schemagate.Kind || strings.HasPrefix(text, "review [")) {
+				if kind := urn.Type(step.Subject); kind != "" && kind != "dataset" {
+					text = strings.ReplaceAll(text, step.Subject, nameWithKind(step.Subject))
+				}
 				text = datasetURN.ReplaceAllString(text, "$2 ($1, $3)")
 			}
 			// A value must not pass for further lines of the plan.
@@ -133,12 +137,18 @@ func (c *Console) describeSteps(ctx context.Context, view *planView, from int, f
 			stated := statement.ReadOutcome(p.Outcome.Header())
 			step.Outcome, step.Successor, step.Answer = p.Outcome.ID(), stated.Successor, stated.Answer
 			step.Why = strings.TrimSpace(view.Explain(stated.Cause) + " " + failures[p.Number])
-		} else if view.Record.State == plan.Finished {
+		} else if view.Record.State == plan.Finished || leftOut(view.Record, p.Number) {
 			step.Status = plan.NotApproved
 		}
 		view.Steps = append(view.Steps, step)
 	}
 	return nil
+}
+
+// leftOut reports whether a plan has its approvals, and they do not cover a step.
+func leftOut(r *plan.Record, step int) bool {
+	_, covered := slices.BinarySearch(r.Granted(), step)
+	return r.Granted() != nil && !covered
 }
 
 func (c *Console) describeStep(view *planView, n int) stepView {

@@ -33,7 +33,7 @@ type widths struct{ root, asset, leaf, gap int }
 var roomy, tight = widths{220, 190, 320, 48}, widths{190, 140, 260, 26}
 
 // chainedLeaf is the width of a decision where there are several columns of them.
-const chainedLeaf = 236
+const chainedLeaf = 268
 
 // A radius is a blast radius, laid out from left to right. Every branch has rows of its
 // own, so no line crosses another or a box.
@@ -60,8 +60,8 @@ type heading struct {
 type box struct {
 	query.Node
 	X, Y, Width, Height int
-	// Title, Subtitle and Column are cut to fit, and Tip is whole.
-	Title, Subtitle, Column, Tip string
+	// Title, Subtitle and Column are cut to fit. Tip is whole, and so is Caption, the subtitle of a list.
+	Title, Subtitle, Column, Tip, Caption string
 	// Total is shown at the right, and TextWidth is what that leaves.
 	Total     string
 	TextWidth int
@@ -218,6 +218,14 @@ func (b *box) standing() string {
 	return strings.TrimSuffix(text+" · "+linkWords[b.Node.Link], " · ")
 }
 
+// tellApart returns what a decision's title leaves out.
+func (b *box) tellApart() string {
+	if b.Note != "" {
+		return b.Label
+	}
+	return hashid.Short(b.Receipt)
+}
+
 // describe takes whether the count is only a least.
 func (b *box) describe(atLeast bool) {
 	title, subtitle := b.Label, platform(b.Asset)
@@ -240,7 +248,7 @@ func (b *box) describe(atLeast bool) {
 		title = cmp.Or(b.Note, title)
 		subtitle = b.standing()
 		if b.Node.Link == "" {
-			subtitle += " · " + hashid.Short(b.Receipt)
+			subtitle += " · " + b.tellApart()
 		}
 	default:
 		b.Total = number(b.Count)
@@ -255,6 +263,7 @@ func (b *box) describe(atLeast bool) {
 		b.TextWidth -= 14 + 11*len(b.Total)
 	}
 	b.Title = fit(title, b.TextWidth)
+	b.Caption = subtitle
 	b.Subtitle = fit(subtitle, b.TextWidth*6/5)
 	b.Column = fit(b.Column, b.TextWidth-20)
 }

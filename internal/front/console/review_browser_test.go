@@ -23,7 +23,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/counterfoil-dev/counterfoil/internal/testkit/browsertest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -58,7 +57,8 @@ func (b tab) await(address, selector, text string) {
 // names a folder, it saves them there.
 func (b tab) look(name string) {
 	b.t.Helper()
-	for _, theme := range []string{"dark", "light"} {
+	for _, look := range [][2]string{{"dark", colourRules}, {"light", everyRule}} {
+		theme, rules := look[0], look[1]
 		run(b, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
 			_, err := chromedp.Call(ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}})
 			return err
@@ -75,18 +75,17 @@ func (b tab) look(name string) {
 				rt.Must(0, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d-%s.png", name, width, theme)), run(b, chromedp.CaptureScreenshot()), 0o644))
 			}
 		}
-		b.audit()
+		assert.Empty(b.t, b.violations(rules), "%s, %s", name, theme)
 	}
 }
 
 func TestTwoPeopleReviewWithLinks(t *testing.T) {
-	t.Parallel()
+	b := openTab(t)
 	w := newWorld(t, "")
 	w.write("config.yaml", useCatalog(datahubtest.ExampleCatalog()))
 	_, campaign := w.refunds(3, 4)
 	held, calls := w.holdCall()
 	operator := w.serve()
-	b := openTab(t)
 	b.open(w.server.Link)
 
 	// As in a double click, the browser never sees the answer to the first request.
@@ -101,6 +100,7 @@ func TestTwoPeopleReviewWithLinks(t *testing.T) {
 	b.leave(chromedp.Reload())
 	b.expect("#secret", secret)
 	b.click("main a.button")
+	b.expect("#tokens tbody", "agent", "by operator", "traces", "Never used")
 	b.look("tokens")
 
 	b.open(w.server.API + "/people")
@@ -128,10 +128,16 @@ func TestTwoPeopleReviewWithLinks(t *testing.T) {
 	b.leave(chromedp.Reload())
 	b.expect("#next", "You approved only step 1.", "Next, an approver applies it")
 	b.expect("#decisions", "I checked the first.")
+	b.expect("#step-2", "Not approved")
+	assert.NotContains(t, b.text("#step-1"), "Not approved")
+	assert.Equal(t, 1, w.approvals(), "reloading signed again")
 	b.look("approved")
 	b.tick(".change summary")
 	b.click("#approve")
 	b.expect("#next", "You approved only step 1.")
+	b.open(w.server.Link)
+	b.open(w.server.API + page)
+	b.expect("#decisions", "pat@example.org", "I checked the first.")
 
 	b.open(w.server.API + "/plans")
 	b.look("queue")
@@ -148,7 +154,7 @@ func TestTwoPeopleReviewWithLinks(t *testing.T) {
 }
 
 func TestAMigrationAndARightsPlanBehindAnHTTPSProxy(t *testing.T) {
-	t.Parallel()
+	b := openTab(t)
 	warehouse := dbtest.Postgres(t)
 	conn := rt.Must(pgx.Connect(t.Context(), warehouse))
 	defer conn.Close(t.Context())
@@ -183,7 +189,6 @@ rights:
 	w.serve()
 	proxy.StartTLS()
 
-	b := tab{t, browsertest.Start(t)}
 	run(b, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
 		_, err := chromedp.Call(ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true}) // It is the test's own.
 		return err
@@ -225,6 +230,7 @@ rights:
 	b.click("#approve-apply")
 	b.await(revocation, "h1", "Work is left")
 	b.expect("#left", "reviews.search_index", "Rebuild", "No connector is bound")
+	assert.NotRegexp(t, `no_adapter|urn:li:`, b.text("main"))
 	b.look("residual")
 	assert.Equal(t, []int{0, 1}, []int{countOf("search_index WHERE origin = 'partner_feed'"), countOf("search_index")})
 	b.open(public + "/plans")

@@ -106,6 +106,20 @@ func TestALargeRecoveryIsCountedInTheBackground(t *testing.T) {
 	want(t, w.serve().get(page), http.StatusOK, "faq500 stale 500", "refunds3 stale 3", "They stand.", "Approve")
 }
 
+func TestNoPageWaitsForALargePlan(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	run, campaign := w.stale()
+	page := pageOf(w.request(campaign, "It stands."))
+	w.Exec(t, `UPDATE plan_bodies SET body = CAST(body || ? AS BLOB)`, strings.Repeat(" ", 1<<20))
+	operator := w.serve()
+	first := operator.peek(pageOf(run))
+	want(t, first, http.StatusOK, "the plans that may settle it are being read")
+	assert.True(t, isCounting(first))
+	want(t, operator.get(pageOf(run)), http.StatusOK, "of on-call would settle it")
+	want(t, operator.get(page), http.StatusOK, "It stands.", "Approve")
+}
+
 func TestEveryFormIsSafeToSendTwice(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {

@@ -5,31 +5,54 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"html"
 	"maps"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/oauth2-proxy/mockoidc"
+	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 )
 
 // A Provider is for one sign-in at a time.
-type Provider struct{ *mockoidc.MockOIDC }
+type Provider struct {
+	*mockoidc.MockOIDC
+	asks atomic.Bool
+}
 
 // Start runs a provider until the test ends.
 func Start(t testing.TB) *Provider {
 	t.Helper()
-	m, err := mockoidc.Run()
-	if err != nil {
-		t.Fatal(err)
-	}
+	m, err := mockoidc.NewServer(nil)
+	require.NoError(t, err)
+	p := &Provider{MockOIDC: m}
+	require.NoError(t, m.AddMiddleware(p.pause))
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, m.Start(listener, nil))
 	t.Cleanup(func() { _ = m.Server.Close() })
-	return &Provider{m}
+	return p
+}
+
+// AskToContinue has the provider wait for a click on #continue, as a real one does for a password.
+func (p *Provider) AskToContinue(asks bool) { p.asks.Store(asks) }
+
+func (p *Provider) pause(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !p.asks.Load() || r.URL.Path != mockoidc.AuthorizationEndpoint || r.URL.Query().Has("continue") {
+			next.ServeHTTP(w, r)
+			return
+		}
+		fmt.Fprintf(w, `<!doctype html><a id="continue" href="?%s&amp;continue">Continue</a>`, html.EscapeString(r.URL.RawQuery))
+	})
 }
 
 // Configure writes a home's config.yaml. The groups viewers, approvers and admins
