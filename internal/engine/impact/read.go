@@ -119,25 +119,18 @@ func Findings(ctx context.Context, l *ledger.Ledger, id string, all bool, yield 
 	if err != nil {
 		return err
 	}
-	var findings []Finding
-	if err := c.eachStored(ctx, l, func(f storedFinding) error { findings = append(findings, f.Finding); return nil }); err != nil {
+	var sealed FindingList
+	if err := c.eachStored(ctx, l, func(f storedFinding) error { sealed.Add(f.Finding); return nil }); err != nil {
 		return err
 	}
-	if err := yieldUrgentFirst(findings, yield); err != nil || !all {
+	if err := sealed.yieldUrgentFirst(sealed.Len(), func(i int) int { return i }, yield); err != nil || !all {
 		return err
 	}
-	nodes, err := c.judgeAll(ctx, l)
-	if err != nil {
+	s := c.unsealedSurvey(l)
+	if err := s.runAll(ctx); err != nil {
 		return err
 	}
-	findings = nil
-	for _, n := range nodes {
-		stored := n.storedIn(c)
-		if f := c.finding(n); f.State == materiality.Unknown && (stored == nil || stored.State == materiality.Unaffected) {
-			findings = append(findings, f)
-		}
-	}
-	return yieldUrgentFirst(findings, yield)
+	return s.yieldUrgentFirst(yield)
 }
 
 // urgent reports whether the run may be wrong and did something that cannot be undone.

@@ -98,21 +98,6 @@ func (c *campaign) indexNames(ctx context.Context, l *ledger.Ledger) (map[ledger
 	}
 }
 
-// judgeAll returns every run within the look-back, with its finding solved.
-func (c *campaign) judgeAll(ctx context.Context, l *ledger.Ledger) ([]*node, error) {
-	size, err := l.Size(ctx)
-	if err != nil {
-		return nil, err
-	}
-	g := c.graph(l)
-	g.whole, g.readsStored = true, c.Parts > 0
-	if err := g.addRuns(ctx, ledger.Filter{BeforeSeq: &size}); err != nil {
-		return nil, err
-	}
-	g.solve(c, true)
-	return slices.DeleteFunc(g.order, func(n *node) bool { return n.Started.Before(c.Since) }), nil
-}
-
 // judgeOne returns one run, with its finding solved.
 func (c *campaign) judgeOne(ctx context.Context, l *ledger.Ledger, record *ledger.Record) ([]*node, error) {
 	g := c.graph(l)

@@ -20,6 +20,8 @@ type Standing struct {
 	Quarantined bool
 	// Findings come worst first.
 	Findings []Finding
+	// Run is the receipt as it was judged, if it was read.
+	Run *usage.Run
 }
 
 // SortFindings puts the worst first, and among those the runs with irreversible effects,
@@ -78,7 +80,7 @@ func Standings(ctx context.Context, l *ledger.Ledger, records []*ledger.Record) 
 // sum derives the state from the findings.
 func (s *Standing) sum(n *node) {
 	SortFindings(s.Findings)
-	s.State = materiality.Unaffected
+	s.State, s.Run = materiality.Unaffected, n.run
 	if n.Withheld {
 		s.State = materiality.Unknown
 	}

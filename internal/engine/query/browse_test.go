@@ -95,22 +95,19 @@ func TestTheCensusIsBounded(t *testing.T) {
 	rt.Must(b.Count(t.Context(), time.Minute))
 	servetest.Eventually(t, "a census that no page uses is freed", func() bool { return total(b) == 0 })
 
-	// Every run has a name of its own.
-	limits = browse.DefaultLimits()
-	limits.Bytes = 20_000
-	b = browseOf(t, service, limits)
-	counted(t, b)
-	for n := range 4 {
+	// One run has more names than may be kept, and then three more come.
+	wordy := func(n int) *dbom.Document {
 		doc := w.run("pricing", 1, orders)
 		for i := range 60 {
 			doc.Items = append(doc.Items, dbom.Item{Type: dbom.TypeTool, Name: fmt.Sprint("tool-", n, "-", i)})
 		}
-		w.Add(t, doc)
-		counted(t, b)
+		return doc
 	}
-	w.Fill(t, 1)
-	require.Zero(t, counted(t, b).Older)
-	require.Equal(t, 65, total(b), "a new beginning has lost receipts")
+	b = browseOf(t, service, browse.Limits{Receipts: 10, Bytes: 4000, Unused: time.Hour})
+	w.Add(t, wordy(0))
+	require.EqualValues(t, 59, counted(t, b).Older)
+	w.Add(t, wordy(1), wordy(2), wordy(3))
+	require.EqualValues(t, 62, counted(t, b).Older)
 }
 
 // A silentSource answers no question about lineage, and says why each was taken back.

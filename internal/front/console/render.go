@@ -174,7 +174,7 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, p *page) {
 	p.DataHub = c.dataHub
 	p.path = r.URL.Path
 	var body bytes.Buffer
-	if err := templates()[p.template].Execute(&body, p); err != nil {
+	if err := templates()[p.template]().Execute(&body, p); err != nil {
 		c.log.Error("a page cannot be drawn", "route", r.Pattern, "error", err)
 		http.Error(w, "This page cannot be drawn, which is a fault in Counterfoil. Please report it, with the last lines of the server's log.", http.StatusInternalServerError)
 		return
@@ -184,14 +184,16 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, p *page) {
 	_, _ = w.Write(visible(body.Bytes()))
 }
 
-// templates holds each page inside the layout. They are parsed at the first
-// request, since every command links this package.
-var templates = sync.OnceValue(func() map[string]*template.Template {
+// templates holds each page inside the layout. Each is parsed at its first request, since
+// every command links this package.
+var templates = sync.OnceValue(func() map[string]func() *template.Template {
 	layout := template.Must(template.New("layout.html").Funcs(functions()).ParseFS(files, "templates/layout.html", "templates/parts*.html"))
 	names, _ := fs.Glob(files, "templates/*.html")
-	pages := map[string]*template.Template{}
+	pages := map[string]func() *template.Template{}
 	for _, name := range names {
-		pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(layout.Clone()).ParseFS(files, name))
+		pages[strings.TrimSuffix(path.Base(name), ".html")] = sync.OnceValue(func() *template.Template {
+			return template.Must(template.Must(layout.Clone()).ParseFS(files, name))
+		})
 	}
 	return pages
 })

@@ -7,21 +7,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
-	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
-	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
-const (
-	// stepSize is how many rows of each kind of work one step reads.
-	stepSize = 8 * batchSize
-	// recountAfter is the least time between two routine counts. They find what no receipt
-	// announces, such as a late turn that later ones rest on.
-	recountAfter = 10 * time.Minute
-)
+// recountAfter is the least time between two routine counts. They find what no receipt
+// announces, such as a late turn that later ones rest on.
+const recountAfter = 10 * time.Minute
+
+// stepSize is how many rows of each kind of work one step reads.
+func (c *census) stepSize() int64 { return min(8*batchSize, c.limits.Receipts/10+1) }
 
 // A backlog is what a census has yet to do.
 type backlog struct {
@@ -37,13 +33,14 @@ type backlog struct {
 		next           int64
 		started, ended time.Time
 	}
-	labelBytes int
+	// firstBytes is what labels and names took when the rows had been read for the first time.
+	labelBytes, firstBytes int
 }
 
 // step does some of each kind of work, so that none starves another.
 func (c *census) step(ctx context.Context, wanted int64) error {
 	// Names and profiles are freed only by a new beginning.
-	if c.backlog == nil || wanted-c.end() > c.limits.Receipts || c.bytes() > 2*c.limits.Bytes {
+	if c.backlog == nil || wanted-c.end() > c.limits.Receipts || c.bytes() > 2*max(c.limits.Bytes, c.firstBytes) {
 		c.begin(wanted)
 	}
 	if err := c.follow(ctx, wanted); err != nil {
@@ -90,20 +87,20 @@ func (c *census) dropBelow(seq int64) {
 // follow adds rows for new receipts, and notes the rows that they bear on.
 func (c *census) follow(ctx context.Context, wanted int64) error {
 	from := c.end()
-	before := min(from+stepSize, wanted)
+	before := min(from+c.stepSize(), wanted)
 	if before <= from {
 		return nil
 	}
-	var named []string
-	read, err := c.readStretch(ctx, from, before, func(r *receipt.Receipt) {
-		named = append(named, bearsOn(r)...)
-		// New terms can make any run unknown, with no finding to name it.
-		if stated := statement.ReadCampaign(r.Header()); r.Header().Kind == dbom.KindCampaign && len(stated.Changes) > 0 {
-			c.restated[stated.ID] = true
-		}
-	})
+	read, err := c.readStretch(ctx, from, before)
 	if err != nil {
 		return err
+	}
+	var named []string
+	for _, r := range read {
+		named = append(named, r.bearsOn...)
+		if r.restates != "" {
+			c.restated[r.restates] = true
+		}
 	}
 	positions, err := c.query.Ledger.PositionsOf(ctx, before, named...)
 	if err != nil {
@@ -115,21 +112,6 @@ func (c *census) follow(ctx context.Context, wanted int64) error {
 	c.store(read)
 	c.markDirty(slices.Sorted(maps.Values(positions)))
 	return nil
-}
-
-// bearsOn returns the receipts that one amends, supersedes, flags or prunes.
-func bearsOn(r *receipt.Receipt) []string {
-	header := r.Header()
-	ids := slices.Concat(header.Amends, statement.ReadOutcome(header).Supersedes)
-	if header.Kind == dbom.KindRun {
-		return ids
-	}
-	for _, item := range r.Items() {
-		if f, ok := statement.ReadFinding(item); ok {
-			ids = append(ids, f.Receipt)
-		}
-	}
-	return ids
 }
 
 func (c *census) markDirty(seqs []int64) {
@@ -144,7 +126,7 @@ func (c *census) markDirty(seqs []int64) {
 
 // refresh reads some dirty rows again.
 func (c *census) refresh(ctx context.Context) error {
-	seqs := c.dirty[:min(len(c.dirty), stepSize)]
+	seqs := c.dirty[:min(len(c.dirty), int(c.stepSize()))]
 	read, err := c.readAt(ctx, seqs)
 	if err != nil {
 		return err
@@ -168,7 +150,7 @@ func (c *census) readEarlier(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.unread, c.recount.ended = from, time.Now()
+	c.unread, c.recount.ended, c.firstBytes = from, time.Now(), c.bytes()
 	return nil
 }
 
@@ -191,8 +173,8 @@ func (c *census) recountSome(ctx context.Context) error {
 
 // readBelow reads some rows before a position, and returns that of the first.
 func (c *census) readBelow(ctx context.Context, before int64) (from int64, err error) {
-	from = max(before-stepSize, c.base)
-	read, err := c.readStretch(ctx, from, before, func(*receipt.Receipt) {})
+	from = max(before-c.stepSize(), c.base)
+	read, err := c.readStretch(ctx, from, before)
 	c.store(read)
 	return from, err
 }

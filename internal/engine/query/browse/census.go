@@ -11,6 +11,9 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 )
 
+// lengthyRows is more than a page could wait for.
+const lengthyRows = 10_000
+
 // Standings are all that [query.StandingOf] gives, the worst first.
 var Standings = []string{
 	string(materiality.Stale), string(materiality.AtRisk), string(materiality.Unknown), query.Accepted, string(materiality.Superseded), string(materiality.Unaffected),
@@ -113,7 +116,7 @@ func (c *census) progressTo(size int64) Progress {
 	c.control.Lock()
 	defer c.control.Unlock()
 	p := c.progress
-	p.Counting = p.Counting || c.settled < size
+	p.Counting, p.lengthy = p.Counting || c.settled < size, p.lengthy || size-c.settled > lengthyRows
 	return p
 }
 
@@ -169,7 +172,7 @@ func (c *census) report(err error, first bool) (wanted int64, more bool) {
 	left, whole := c.unread-c.base+int64(len(c.dirty))+c.wanted-c.end(), max(c.wanted-c.base, 1)
 	c.progress = Progress{
 		Counting: c.unread > c.base || len(c.unfinished) > 0, Percent: int(min(max(100*(whole-left)/whole, 0), 99)),
-		Failure: err, Older: c.base, lengthy: left > 10_000,
+		Failure: err, Older: c.base, lengthy: left > lengthyRows,
 	}
 	if err == nil && (left > 0 || pending || c.recount.next > c.base) {
 		return c.wanted, true

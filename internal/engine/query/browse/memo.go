@@ -13,6 +13,8 @@ const (
 	keptFor = 5 * time.Minute
 	// gracePeriod is how long a lenient memo gives a slow answer again though the ledger has grown.
 	gracePeriod = 30 * time.Second
+	// lengthyTask is how long a task has run when pages no longer wait for it.
+	lengthyTask = 4 * Patience
 )
 
 // A memo works out a few answers at a time in the background, and keeps the latest.
@@ -54,16 +56,17 @@ func newMemo[T any](b *background, size int, abandonAfter time.Duration) *memo[T
 // there is no room to begin, it reports that it is still counting, with the last answer or
 // else the zero value.
 func (m *memo[T]) get(ctx context.Context, key string, version int64, wait time.Duration, do job[T]) (value T, counting bool, err error) {
-	waiting, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	for {
+	for deadline := time.Now().Add(wait); ; {
 		t := m.join(key, version, do)
 		if t == nil {
 			return value, true, ctx.Err()
 		}
-		select {
-		case <-t.done:
-		case <-waiting.Done():
+		if wait > Patience || time.Since(t.started) < lengthyTask {
+			select {
+			case <-t.done:
+			case <-time.After(time.Until(deadline)):
+			case <-ctx.Done():
+			}
 		}
 		value, counting, err = m.leave(key, t)
 		if err != nil {

@@ -48,9 +48,7 @@ func (n Name) Short() string {
 // searchable reports whether free text can match the name.
 func (n Name) searchable() bool { return n.Kind == Column || slices.Contains(Kinds, n.Kind) }
 
-var facetKinds = map[ledger.Facet]string{
-	ledger.Agents: Agent, ledger.Models: Model, ledger.Prompts: Prompt, ledger.Tools: Tool, ledger.OpaqueTools: OpaqueTool, ledger.Assets: Asset,
-}
+var facetKinds = map[ledger.Facet]string{ledger.Agents: Agent, ledger.Models: Model, ledger.Prompts: Prompt, ledger.Tools: Tool, ledger.Assets: Asset}
 
 // A description is what a receipt has in common with many others.
 type description struct {
@@ -59,40 +57,62 @@ type description struct {
 	names          []Name
 }
 
-// describe takes the names that the ledger's index has from there, so that both count alike.
+// describe is for a receipt that is not a run. It has the names that the ledger's index gives it.
 func describe(r *receipt.Receipt) description {
-	header := r.Header()
-	d := description{kind: header.Kind, agent: header.Agent, failed: header.Status == dbom.StatusError}
+	d := describeHeader(r.Header(), r.Shown() < r.Header().Size)
 	for _, term := range ledger.IndexRowsOf(r, 0) {
-		if kind := facetKinds[ledger.Facet(term.Kind)]; kind != "" {
-			d.names = append(d.names, Name{Kind: kind, Name: term.Term})
-		}
-	}
-	if r.Shown() == header.Size {
-		for _, gap := range header.Gaps {
-			d.names = append(d.names, Name{Kind: Gap, Name: gap})
-		}
-	}
-	if header.Kind != dbom.KindRun {
-		return d
-	}
-	run := usage.Read(r)
-	d.opaque = run.Has(usage.HidesData)
-	for i := range run.Items {
-		d.addItem(&run.Items[i])
+		d.add(facetKinds[ledger.Facet(term.Kind)], term.Term)
 	}
 	return d
 }
 
+// describeRun gives a run the names that the index does, so that both count alike, and some more.
+func describeRun(run *usage.Run) description {
+	d := describeHeader(run.Header, run.Withheld())
+	d.opaque = run.Has(usage.HidesData)
+	d.add(OpaqueTool, run.OpaqueTools()...)
+	for i := range run.Items {
+		item := &run.Items[i]
+		if item.Type == dbom.TypeAgent && !run.Withheld() {
+			d.add(Agent, item.Name)
+		}
+		d.addItem(item)
+	}
+	return d
+}
+
+func describeHeader(header dbom.Header, pruned bool) description {
+	d := description{kind: header.Kind, agent: header.Agent, failed: header.Status == dbom.StatusError}
+	if !pruned {
+		d.add(Agent, header.Agent)
+		d.add(Gap, header.Gaps...)
+	}
+	return d
+}
+
+func (d *description) add(kind string, names ...string) {
+	for _, name := range names {
+		if kind != "" && name != "" {
+			d.names = append(d.names, Name{Kind: kind, Name: name})
+		}
+	}
+}
+
 func (d *description) addItem(item *dbom.Item) {
-	if item.Type == dbom.TypeTool && item.Effect != "" {
-		d.names = append(d.names, Name{Kind: Effect, Name: item.Effect})
+	switch item.Type {
+	case dbom.TypeModel:
+		d.add(Model, usage.ModelName(item.Name), usage.ModelName(item.ResponseModel))
+	case dbom.TypePrompt:
+		d.add(Prompt, usage.JoinVersion(item.Name, item.Version))
+	case dbom.TypeTool:
+		d.add(Tool, item.Name)
+		d.add(Effect, item.Effect)
 	}
 	asset := assetName(item)
+	d.add(Asset, cmp.Or(asset, item.URN))
 	if asset == "" {
 		return
 	}
-	d.names = append(d.names, Name{Kind: Asset, Name: asset})
 	for _, field := range item.Columns {
 		d.names = append(d.names, Name{Column, usage.ColumnName(field), asset})
 	}
