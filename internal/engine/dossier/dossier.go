@@ -180,7 +180,8 @@ func (d *Dossier) addWithApprovals(ctx context.Context, ids []string) error {
 	return nil
 }
 
-// addVerdicts adds what gates said to this run and no other, and what became of the calls that they held.
+// addVerdicts adds the gates' verdicts on the calls of this run alone, and what became of the
+// calls that they held.
 func (d *Dossier) addVerdicts(ctx context.Context, run *usage.Run) error {
 	trace, err := d.ledger.ReadTrace(ctx, run.TraceID)
 	if err != nil {

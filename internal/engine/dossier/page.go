@@ -14,6 +14,12 @@ var (
 	pageHTML string
 	//go:embed page/page.css
 	pageStyle string
+	//go:embed page/check.js
+	checkScript string
+	//go:embed page/words.js
+	wordsScript string
+	//go:embed page/decision.js
+	decisionScript string
 	//go:embed page/page.js
 	pageScript string
 )
@@ -24,7 +30,7 @@ var (
 func Page() string {
 	script := verifier.Scripts(func(id string) bool {
 		return !strings.HasPrefix(id, "page") || id == "page-words" || id == "page-elements"
-	}) + "{\n" + pageScript + "}\n" // The block keeps its names apart from the verifier's.
+	}) + "{\n" + checkScript + wordsScript + decisionScript + pageScript + "}\n" // The block keeps its names apart from the verifier's.
 	return strings.NewReplacer(
 		"{{script}}", script, "{{script-hash}}", sourceHash(script),
 		"{{style}}", pageStyle, "{{style-hash}}", sourceHash(pageStyle),
