@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/schollz/progressbar/v3"
 
@@ -32,7 +31,7 @@ type compileReport struct {
 	options compileOptions
 	// named are the paths that the user gave, as opposed to those found in folders.
 	named map[string]bool
-	bar   *progressbar.ProgressBar
+	meter meter
 
 	made, known, amending, refused, skipped, unreadable, logFiles int
 	gaps                                                          map[string]int
@@ -45,12 +44,7 @@ func newCompileReport(e *env, options compileOptions) *compileReport {
 
 func (r *compileReport) startProgress(total int64, what string, options ...progressbar.Option) {
 	r.clearProgress()
-	if isTerminal(r.stderr) {
-		r.bar = progressbar.NewOptions64(total, append(options,
-			progressbar.OptionSetWriter(r.stderr), progressbar.OptionSetDescription(what), progressbar.OptionShowCount(),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(20),
-			progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())...)
-	}
+	r.meter = r.startMeter(what, total, options...)
 }
 
 func (r *compileReport) startReading(inputs []input) {
@@ -69,24 +63,9 @@ func (r *compileReport) startSealing() {
 	r.startProgress(-1, "Sealing", progressbar.OptionShowIts(), progressbar.OptionSetItsString("runs"))
 }
 
-func (r *compileReport) clearProgress() {
-	if r.bar != nil {
-		_ = r.bar.Clear() // Progress is a courtesy.
-	}
-}
+func (r *compileReport) clearProgress() { r.meter.clear() }
 
-// Write advances the progress by what was read.
-func (r *compileReport) Write(read []byte) (int, error) {
-	_ = r.bar.Add(len(read)) // A file that grows can pass the total.
-	return len(read), nil
-}
-
-func (r *compileReport) counting(input io.Reader) io.Reader {
-	if r.bar == nil {
-		return input
-	}
-	return io.TeeReader(input, r)
-}
+func (r *compileReport) counting(input io.Reader) io.Reader { return io.TeeReader(input, r.meter) }
 
 // note prints the first few of a kind, whose count it raises.
 func (r *compileReport) note(counter *int, format string, args ...any) {
@@ -122,9 +101,7 @@ func (r *compileReport) outcome(o ingest.Outcome, file string) error {
 	for _, gap := range o.Gaps {
 		r.gaps[gap]++
 	}
-	if r.bar != nil {
-		_ = r.bar.Add(1) // Progress is a courtesy.
-	}
+	r.meter.add(1)
 	if o.Receipt == nil {
 		r.note(&r.refused, "Refused run %x of trace %x: %s.", o.Span, o.Trace, o.Refusal)
 		return nil

@@ -7,9 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
-
-	"github.com/schollz/progressbar/v3"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -58,7 +55,7 @@ func (e *env) writeOutputBytes(path string, perm os.FileMode, data []byte) error
 	})
 }
 
-// checkOutput keeps a slip of the hand from replacing a part of the home.
+// checkOutput refuses an output that would replace one of the home's own files.
 func (e *env) checkOutput(path string) error {
 	info, err := os.Stat(path)
 	if path == "" || err == nil && info.IsDir() {
@@ -145,36 +142,4 @@ func (e *env) keptCheckpoint(path string) (*receipt.Checkpoint, error) {
 		return nil, fmt.Errorf("%s: %w; give a file that counterfoil checkpoint wrote in this home", safe(path), err)
 	}
 	return &kept, nil
-}
-
-// A meter shows progress on a terminal, and does nothing elsewhere.
-type meter struct{ bar *progressbar.ProgressBar }
-
-// startMeter takes a negative total if that is unknown.
-func (e *env) startMeter(what string, total int64, options ...progressbar.Option) meter {
-	if !isTerminal(e.stderr) || total == 0 {
-		return meter{}
-	}
-	return meter{progressbar.NewOptions64(total, append(options,
-		progressbar.OptionSetWriter(e.stderr), progressbar.OptionSetDescription(what), progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(20),
-		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())...)}
-}
-
-func (m meter) add(n int) {
-	if m.bar != nil {
-		_ = m.bar.Add(n) // What is counted can grow past the total.
-	}
-}
-
-// Write counts bytes.
-func (m meter) Write(data []byte) (int, error) {
-	m.add(len(data))
-	return len(data), nil
-}
-
-func (m meter) clear() {
-	if m.bar != nil {
-		_ = m.bar.Clear() // Progress is a courtesy.
-	}
 }
