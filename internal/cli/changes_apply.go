@@ -45,7 +45,7 @@ campaigns. An event of DataHub's that cannot be read is kept, shown and skipped.
 			if !dryRun {
 				e.notef("Kept %s that cannot be read; see counterfoil changes unreadable.", count(len(all.Unreadable), "event"))
 			}
-			// One of them may have been a change.
+			// An event that could not be read may have been a change.
 			return cmp.Or(err, error(couldNotTell))
 		}),
 	}

@@ -209,7 +209,7 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 		}
 		return fmt.Errorf("%s needs one of: %s\nSee %s --help", use, strings.Join(names, ", "), cmd.CommandPath())
 	}}
-	// The flags of a command that was left out are not the mistake.
+	// If the subcommand is missing, say that, and not that its flags are unknown.
 	cmd.FParseErrWhitelist.UnknownFlags = true
 	cmd.AddCommand(children...)
 	return cmd
@@ -251,7 +251,7 @@ func (e *env) action(work func(ctx context.Context, args []string) error) func(*
 			return err
 		}
 		defer e.app.Close()
-		// A slip in the path would otherwise give an empty ledger, which clears every run.
+		// A mistyped path would otherwise give an empty ledger, in which no run is found affected.
 		e.app.MustExist = cmp.Or(e.home, os.Getenv("COUNTERFOIL_HOME")) != ""
 		e.app.Created = func() {
 			e.notef("Created a home in %s, with new keys. Back up %s.", e.app.Config.Dir, e.app.Config.Keys)

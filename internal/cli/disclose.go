@@ -203,12 +203,9 @@ func (e *env) searchTraces(ctx context.Context, paths []string, targets ...*reve
 		return nil, targets, err
 	}
 	read := func(path string, named bool) {
-		file, err := e.openInput(path)
-		if err == nil {
-			err = search.Read(ctx, file)
-			file.Close()
-		}
-		if other := new(*tracefile.NotTracesError); err != nil && unread == nil && (named || !errors.As(err, other)) {
+		err := e.searchFile(ctx, search, path)
+		_, notTraces := errors.AsType[*tracefile.NotTracesError](err)
+		if err != nil && unread == nil && (named || !notTraces) {
 			unread = fmt.Errorf("%s: %w", safe(path), err)
 		}
 	}
@@ -230,4 +227,13 @@ func (e *env) searchTraces(ctx context.Context, paths []string, targets ...*reve
 		return openings, nil, nil
 	}
 	return openings, missing, unread
+}
+
+func (e *env) searchFile(ctx context.Context, search *reveal.Search, path string) error {
+	file, err := e.openInput(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return search.Read(ctx, file)
 }

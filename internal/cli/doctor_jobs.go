@@ -10,10 +10,10 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
 
-// owedWork lists the kinds of job other than publication's, which has its own check.
-var owedWork = []struct {
+// otherJobs lists the kinds of job other than publication's, which has its own check.
+var otherJobs = []struct {
 	kinds []string
-	// worker makes the jobs that wait, and retry is the way to those that failed for good.
+	// worker makes the jobs that wait, and retry says how to repeat those that failed for good.
 	worker, retry string
 	// lasting is set if no command retries them, so that they must not fail doctor for ever.
 	lasting bool
@@ -30,7 +30,7 @@ func checkJobs(ctx context.Context, c *checkup) {
 	if c.ledger == nil {
 		return
 	}
-	for _, work := range owedWork {
+	for _, work := range otherJobs {
 		sayFailed := c.fail
 		if work.lasting {
 			sayFailed = c.warn

@@ -60,7 +60,7 @@ func witnessedCheckpoint(ctx context.Context, e *env, l *ledger.Ledger, size int
 	return signed, err
 }
 
-// noteRound only tells of failures, since the evidence from before may do.
+// noteRound reports the witnesses that failed, and fails nothing, since earlier cosignatures may be enough.
 func noteRound(ctx context.Context, e *env) {
 	round, err := e.submitCheckpoint(ctx)
 	if err != nil {

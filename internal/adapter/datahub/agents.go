@@ -83,10 +83,6 @@ func (c *Client) register(ctx context.Context, agents map[string]*agent) []Resul
 	if len(agents) == 0 {
 		return nil
 	}
-	supported, err := c.HasAgents(ctx)
-	if err == nil && !supported {
-		return nil
-	}
 	var exists map[string]bool
 	var goals []*goal
 	var datasets []string
@@ -99,9 +95,15 @@ func (c *Client) register(ctx context.Context, agents map[string]*agent) []Resul
 		maps.Copy(models, a.models)
 		goals = append(goals, &goal{urn: c.AgentURN(name), missing: func(e Entity) (map[string]Aspect, error) { return a.missing(e, exists) }})
 	}
-	if err == nil {
-		exists, err = c.Exists(ctx, datasets...)
+	supported, err := c.HasAgents(ctx)
+	if err != nil {
+		postpone(goals, err)
+		return resultsOf(goals)
 	}
+	if !supported {
+		return nil
+	}
+	exists, err = c.Exists(ctx, datasets...)
 	if err != nil {
 		postpone(goals, err)
 		return resultsOf(goals)

@@ -65,7 +65,7 @@ func (c *Client) embeddingModel(ctx context.Context) (string, error) {
 	if err != nil && Unavailable(err) && IsOutage(err) {
 		return "", err
 	}
-	// A server that will not say has no model that the job could learn of either.
+	// If the server does not name its model to us, the embedding job cannot learn it either.
 	model := answer.Data.App.Search.Embedding.Model
 	if err == nil {
 		c.embedding.Store(&embeddingAnswer{model, time.Now().Add(embeddingMemory)})

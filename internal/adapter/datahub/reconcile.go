@@ -101,8 +101,8 @@ func (c *Client) reconcile(ctx context.Context, goals []*goal, aspects ...string
 	}
 }
 
-// postpone fails goals for a read that failed. That is never their own fault,
-// even if DataHub called the request bad.
+// postpone fails goals for a read that failed. They stay retryable even if DataHub called the
+// request bad, since no one entity caused that.
 func postpone(goals []*goal, err error) {
 	if !Retryable(err) {
 		err = &Error{Status: statusOf(err), text: err.Error() + "; publishing needs DataHub 1.4 or later"}
@@ -177,16 +177,7 @@ func (w *writer) writeAll(ctx context.Context, writes []write) {
 // write sends one batch. DataHub refuses a whole batch for one bad entity, so a
 // refused batch is halved until that entity stands alone.
 func (w *writer) write(ctx context.Context, batch []write, probing bool) {
-	err := w.outage
-	if err == nil {
-		entities := make([]Entity, len(batch))
-		for i, each := range batch {
-			entities[i], each.goal.sent = each.entity, true
-		}
-		r := writeRequest(urn.Type(entities[0].URN), entities)
-		r.noRetry = probing
-		err = w.client.do(ctx, r, nil)
-	}
+	err := w.send(ctx, batch, probing)
 	refused := err != nil && !Retryable(err)
 	suspect := statusOf(err) == http.StatusInternalServerError && w.probes > 0
 	switch {
@@ -206,4 +197,19 @@ func (w *writer) write(ctx context.Context, batch []write, probing bool) {
 	for _, each := range batch {
 		each.goal.writeErr = err
 	}
+}
+
+// send makes no request once there has been an outage.
+func (w *writer) send(ctx context.Context, batch []write, probing bool) error {
+	if w.outage != nil {
+		return w.outage
+	}
+	entities := make([]Entity, len(batch))
+	for i, each := range batch {
+		entities[i] = each.entity
+		each.goal.sent = true
+	}
+	r := writeRequest(urn.Type(entities[0].URN), entities)
+	r.noRetry = probing
+	return w.client.do(ctx, r, nil)
 }

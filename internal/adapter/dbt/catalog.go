@@ -127,7 +127,8 @@ func describeColumns(n *node, a *catalog.Asset, assets map[string]*catalog.Asset
 	for name, declared := range n.Columns {
 		tags := labels(slices.Concat(declared.Tags, texts(declared.Config.Tags)))
 		if a.Schema == nil {
-			if field := urn.SchemaField(a.URN, name); len(tags.Tags) > 0 {
+			if len(tags.Tags) > 0 {
+				field := urn.SchemaField(a.URN, name)
 				assets[field] = &catalog.Asset{URN: field, Type: "schemaField", Labels: tags}
 			}
 			continue

@@ -141,7 +141,8 @@ func describe(a *catalog.Asset, f facets) {
 	}
 	// With no catalog.json, dbt sends only the columns that its project mentions, and no types.
 	typed := slices.ContainsFunc(f.Schema.Fields, func(f field) bool { return f.Type != "" })
-	if fields := flatten("", f.Schema.Fields); typed {
+	if typed {
+		fields := flatten("", f.Schema.Fields)
 		a.Schema = catalog.NewSchema(fields, time.Time{})
 	}
 }

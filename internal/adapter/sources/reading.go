@@ -41,8 +41,8 @@ func Read(ctx context.Context, settings catalog.Settings, values ...string) (*ca
 				reading[entity] = describe(reading[entity], asset)
 			}
 			if entry := reading[entity]; entry != nil {
-				entry.Witness, entry.Outline = max(entry.Witness, p.kind.witness()), outlines[entity]
-				entry.Dropped = entry.Witness == feed.Events && asset.Removed
+				entry.Authority, entry.Outline = max(entry.Authority, p.kind.authority()), outlines[entity]
+				entry.Dropped = entry.Authority == feed.Events && asset.Removed
 			}
 		}
 	}
@@ -67,7 +67,7 @@ func ReadNew(ctx context.Context, settings catalog.Settings, values ...string) (
 	return reading, err
 }
 
-func (k Kind) witness() feed.Witness {
+func (k Kind) authority() feed.Authority {
 	switch k {
 	case DatabaseURL, SQLite:
 		return feed.Database

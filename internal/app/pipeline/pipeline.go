@@ -203,7 +203,7 @@ func (p *Pipeline) Live(ctx context.Context, log *slog.Logger) (*ingest.Live, er
 		return nil, err
 	}
 	if c := sealer.Catalog; c != nil {
-		// A run waits for the catalog in the ledger, where it holds up no other.
+		// A run whose catalog cannot be read waits in the ledger, so that it holds up no other run.
 		c.Timeout, c.Pause = 2*time.Second, 2*time.Second
 		c.Failed = func(err error) { log.Warn("cannot read the catalog; runs with tables wait for it", "error", err) }
 	}

@@ -49,10 +49,12 @@ func New[K comparable, V any](size int, ttl time.Duration, load func(context.Con
 func OneByOne[K, V any](load func(context.Context, K) (V, error)) func(context.Context, []K) ([]V, error) {
 	return func(ctx context.Context, keys []K) (values []V, err error) {
 		values = make([]V, len(keys))
-		for i := 0; err == nil && i < len(keys); i++ {
-			values[i], err = load(ctx, keys[i])
+		for i, key := range keys {
+			if values[i], err = load(ctx, key); err != nil {
+				return nil, err
+			}
 		}
-		return values, err
+		return values, nil
 	}
 }
 

@@ -27,8 +27,6 @@ func (p Pattern) FindSubmatch(data []byte) [][]byte { return p().FindSubmatch(da
 
 func (p Pattern) FindStringSubmatch(text string) []string { return p().FindStringSubmatch(text) }
 
-func (p Pattern) FindStringSubmatchIndex(text string) []int { return p().FindStringSubmatchIndex(text) }
-
 func (p Pattern) FindAllString(text string, n int) []string { return p().FindAllString(text, n) }
 
 func (p Pattern) FindAllStringIndex(text string, n int) [][]int {

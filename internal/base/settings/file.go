@@ -54,7 +54,8 @@ func decode(target any, data []byte) error {
 		return err
 	}
 	var second any
-	if err := decoder.Decode(&second); second == nil {
+	err = decoder.Decode(&second)
+	if second == nil {
 		return err
 	}
 	return errors.New("it holds a second YAML document")

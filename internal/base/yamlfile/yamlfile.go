@@ -34,20 +34,25 @@ func Parse(file string, data []byte) (Node, error) {
 	if errors.Is(err, io.EOF) {
 		return Node{}, fmt.Errorf("%s: the file is empty", file)
 	}
-	if err == nil {
-		err = decoder.Decode(&second)
+	if err != nil {
+		return Node{}, syntaxError(file, err)
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		cause := strings.TrimPrefix(err.Error(), "yaml: ") + `; indent with spaces, and put text in quotes if it starts with ! or { or holds ": "`
-		if rest, ok := strings.CutPrefix(cause, "line "); ok {
-			return Node{}, fmt.Errorf("%s:%s", file, rest)
-		}
-		return Node{}, fmt.Errorf("%s:1: %s", file, cause)
-	}
-	if err == nil && second.Content[0].Tag != "!!null" {
+	switch err := decoder.Decode(&second); {
+	case errors.Is(err, io.EOF):
+	case err != nil:
+		return Node{}, syntaxError(file, err)
+	case second.Content[0].Tag != "!!null":
 		return Node{}, Node{file, &second}.Errorf("a second YAML document starts here; put it in a file of its own")
 	}
 	return Node{file: file}.child(document.Content[0]), nil
+}
+
+func syntaxError(file string, err error) error {
+	cause := strings.TrimPrefix(err.Error(), "yaml: ") + `; indent with spaces, and put text in quotes if it starts with ! or { or holds ": "`
+	if rest, ok := strings.CutPrefix(cause, "line "); ok {
+		return fmt.Errorf("%s:%s", file, rest)
+	}
+	return fmt.Errorf("%s:1: %s", file, cause)
 }
 
 func (n Node) child(node *yaml.Node) Node {

@@ -41,10 +41,11 @@ const config = "catalog:\n  files: [../catalog.json]\ndatahub:\n  url: none\n"
 // Run tells the story. So that its commands are exactly those that it prints, it
 // changes the process's working folder and environment while it runs.
 func Run(ctx context.Context, command Command, out io.Writer, options Options) error {
-	root, err := os.MkdirTemp("", "counterfoil-demo-")
-	if err == nil {
-		root, err = filepath.Abs(root)
+	temp, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return err
 	}
+	root, err := os.MkdirTemp(temp, "counterfoil-demo-")
 	if err != nil {
 		return fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
 	}

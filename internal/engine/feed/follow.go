@@ -118,7 +118,7 @@ func (c *Tx) follow(r Report) ([]change.Observation, error) {
 		return nil, err
 	}
 	sighting := Sighting{Outlines: next.outlines(), Seen: r.At, OfPart: r.OfPart}
-	witness := r.Reading.witness()
+	witness := r.Reading.authority()
 	for entity, entry := range old {
 		if next[entity] != nil {
 			next[entity].inherit(entry)

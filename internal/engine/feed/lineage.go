@@ -30,7 +30,7 @@ type Sighting struct {
 // See stores the lineage in a snapshot as seen now.
 func See(ctx context.Context, l *ledger.Ledger, snapshot *catalog.Snapshot) error {
 	sighting := Sighting{Outlines: snapshot.Outlines(), Seen: time.Now()}
-	// It is seldom news, and then needs no lock.
+	// The ledger usually has this lineage already, which can be found out without the lock.
 	news, err := sighting.news(l.Read(ctx))
 	if len(news) == 0 {
 		return err
@@ -41,11 +41,6 @@ func See(ctx context.Context, l *ledger.Ledger, snapshot *catalog.Snapshot) erro
 // History returns the lineage that was seen, followed by that of the present catalog, which may be nil.
 func History(l *ledger.Ledger, present *catalog.Catalog) *catalog.History {
 	return catalog.NewHistory(archive{l}, present)
-}
-
-// TracedSince returns the assets whose lineage was stored since [Progress.Lineage] was from, and their parents.
-func TracedSince(ctx context.Context, l *ledger.Ledger, from int64) ([]string, error) {
-	return readURNs(l.Read(ctx), `SELECT asset FROM lineage_versions WHERE seq >= ? UNION SELECT parent FROM lineage_edges WHERE seq >= ?`, from, from)
 }
 
 type archive struct{ ledger *ledger.Ledger }
@@ -138,4 +133,13 @@ func (c *Tx) addSighting(s Sighting) error {
 		return err
 	}
 	return c.tx.Insert(`INSERT INTO lineage_edges (parent, seq) VALUES (*)`, edges)
+}
+
+func readURNs(s db.Session, query string, args ...any) (urns []string, err error) {
+	var entity string
+	err = s.Each(query, args, func() error {
+		urns = append(urns, entity)
+		return nil
+	}, &entity)
+	return urns, err
 }

@@ -14,13 +14,13 @@ import (
 // digests only, so it can be stored.
 type Reading map[string]*Entry
 
-// A Witness says how far a source can be believed that an entity is gone.
-type Witness int
+// An Authority says how far a source can be believed that an entity is gone.
+type Authority int
 
-// The witnesses, weakest first.
+// The authorities, weakest first.
 const (
 	// Events name only what runs have used, so what they lack may well exist.
-	Events Witness = iota
+	Events Authority = iota
 	// Files describe a whole catalog, and may go on describing what a database has dropped.
 	Files
 	Database
@@ -28,8 +28,8 @@ const (
 
 // An Entry is all of one entity in which a change can show.
 type Entry struct {
-	// Witness is the strongest source that has it.
-	Witness Witness `json:"witness"`
+	// Authority is that of the strongest source that has it.
+	Authority Authority `json:"witness"`
 	// Dropped says that it is known to be gone.
 	Dropped bool `json:"dropped,omitzero"`
 	// KeyAspect stands for its existence. It is empty if the entity is only about another.
@@ -65,7 +65,7 @@ const (
 // Compare returns what happened between two readings of a catalog, dated at, with the lineage
 // of both. If at is not exact, the change happened at some time before it.
 func Compare(old, next Reading, at time.Time, exact bool) *Delivery {
-	d := &Delivery{Until: at, Observations: differences(old, next, next.witness(), at), Rebuilds: append(old.rebuilds(), next.rebuilds()...)}
+	d := &Delivery{Until: at, Observations: differences(old, next, next.authority(), at), Rebuilds: append(old.rebuilds(), next.rebuilds()...)}
 	for _, o := range d.Observations {
 		d.Touched = append(d.Touched, o.Entity)
 	}
@@ -76,9 +76,9 @@ func Compare(old, next Reading, at time.Time, exact bool) *Delivery {
 	return d
 }
 
-func (r Reading) witness() (strongest Witness) {
+func (r Reading) authority() (strongest Authority) {
 	for _, entry := range r {
-		strongest = max(strongest, entry.Witness)
+		strongest = max(strongest, entry.Authority)
 	}
 	return strongest
 }
@@ -102,10 +102,10 @@ func (r Reading) outlines() map[string]*catalog.Outline {
 	return outlines
 }
 
-// differences takes the strongest witness of the reading that next is from.
-func differences(old, next Reading, witness Witness, at time.Time) (observations []change.Observation) {
+// differences takes the strongest authority of the reading that next is from.
+func differences(old, next Reading, authority Authority, at time.Time) (observations []change.Observation) {
 	for _, entity := range keysOfBoth(old, next) {
-		for _, o := range compareEntries(entity, old[entity], next[entity], witness) {
+		for _, o := range compareEntries(entity, old[entity], next[entity], authority) {
 			o.Entity = entity
 			if o.Source == "" {
 				o.Source, o.At = change.Compared, at
@@ -123,21 +123,21 @@ func keysOfBoth[M ~map[string]V, V any](a, b M) []string {
 }
 
 // isGone reports whether an entity has ceased to exist. Either entry may be nil.
-func isGone(old, next *Entry, witness Witness) bool {
+func isGone(old, next *Entry, authority Authority) bool {
 	switch {
 	case old != nil && old.Dropped:
 		return false
 	case next != nil && next.Dropped:
 		return true
-	case old == nil || old.Witness == Events || witness == Events:
+	case old == nil || old.Authority == Events || authority == Events:
 		return false
 	}
-	return next == nil || next.Witness < old.Witness && old.Witness <= witness
+	return next == nil || next.Authority < old.Authority && old.Authority <= authority
 }
 
-func compareEntries(entity string, old, next *Entry, witness Witness) (observations []change.Observation) {
+func compareEntries(entity string, old, next *Entry, authority Authority) (observations []change.Observation) {
 	key := cmp.Or(old, next).KeyAspect
-	switch gone := isGone(old, next, witness); {
+	switch gone := isGone(old, next, authority); {
 	case gone && key != "":
 		removed := change.State{Marks: []change.Mark{{Asset: entity, Kind: change.AssetRemoved}}}
 		return []change.Observation{{Aspect: key, Before: new(change.State), After: removed, Shape: old.shape()}}
@@ -146,7 +146,7 @@ func compareEntries(entity string, old, next *Entry, witness Witness) (observati
 	case next == nil || next.Dropped:
 		return nil
 	}
-	if key != "" && (old == nil || old.Dropped || old.Witness < next.Witness) {
+	if key != "" && (old == nil || old.Dropped || old.Authority < next.Authority) {
 		observations = append(observations, change.Observation{Aspect: key, Shape: next.shape()})
 	}
 	if old == nil || old.Dropped {

@@ -54,21 +54,6 @@ func readProgress(s db.Session) (p Progress, err error) {
 	return p, err
 }
 
-// RebuiltSince returns, in lower case, the tables of the rebuilds that were stored since
-// [Progress.Rebuilds] was from.
-func RebuiltSince(ctx context.Context, l *ledger.Ledger, from int64) ([]string, error) {
-	return readURNs(l.Read(ctx), `SELECT DISTINCT asset FROM rebuilds WHERE seq >= ?`, from)
-}
-
-func readURNs(s db.Session, query string, args ...any) (urns []string, err error) {
-	var entity string
-	err = s.Each(query, args, func() error {
-		urns = append(urns, entity)
-		return nil
-	}, &entity)
-	return urns, err
-}
-
 // addRebuilds stores each once. The start of a run can be reported after its end, and then corrects it.
 func (c *Tx) addRebuilds(rebuilds []catalog.Rebuild) error {
 	if len(rebuilds) == 0 {

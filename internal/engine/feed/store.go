@@ -51,8 +51,8 @@ type Delivery struct {
 	Touched []string
 	// Until is the time up to which the feed has now been seen, if that is known.
 	Until time.Time
-	// Doubt, if set, says why the feed may have missed changes. It becomes the feed's Failure.
-	Doubt string
+	// Incomplete, if set, says why the feed may have missed changes. It becomes the feed's Failure.
+	Incomplete string
 	// Token names the token that posted the delivery, if one did.
 	Token string
 }
@@ -106,7 +106,7 @@ func (s *Store) Try(ctx context.Context, feed string, d *Delivery) (sets []Store
 // Commit is Apply with a step that can change the feed's state
 // once no other writer can, or give up by returning ErrUndo.
 func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func(*State) error) (sets []StoredSet, err error) {
-	// Before the commit, so that whoever acts on a set reads the catalog afresh.
+	// The cache is cleared before the commit, so that whoever acts on a set reads the catalog afresh.
 	s.forget(d.Touched)
 	s.addScopes(ctx, d)
 	err = Update(ctx, s.Ledger, name, func(tx *Tx) error {
@@ -121,7 +121,7 @@ func (s *Store) Commit(ctx context.Context, name string, d *Delivery, first func
 		if sets, err = tx.take(d); err != nil {
 			return err
 		}
-		feed.Failure = d.Doubt
+		feed.Failure = d.Incomplete
 		if d.Until.After(feed.SeenUntil) {
 			feed.SeenUntil = slices.MinFunc([]time.Time{d.Until, time.Now()}, time.Time.Compare)
 		}

@@ -25,17 +25,28 @@ func ReadReceipt(file io.Reader) (found *receipt.Receipt, err error) {
 			return nil, err
 		}
 		r, err := receipt.Parse(piece)
-		if err == nil {
-			err = r.CheckSignatures()
-		} else if v, _ := strictjson.Canonical(piece); v.Has("checkpoint", "dbom_bundle") || v.Has("hash", "withheld") {
+		if err != nil && isBundleFrame(piece) {
 			continue
 		}
 		if err != nil {
-			return nil, fmt.Errorf("line %d is not an intact receipt: %w", line, err)
+			return nil, notIntact(line, err)
+		}
+		if err := r.CheckSignatures(); err != nil {
+			return nil, notIntact(line, err)
 		}
 		if found != nil {
 			return nil, errors.New("it holds several receipts; put the one that you mean in a file of its own, or give its id")
 		}
 		found = r
 	}
+}
+
+// isBundleFrame reports whether a line is a bundle's header, or stands for a receipt that it withholds.
+func isBundleFrame(line []byte) bool {
+	v, _ := strictjson.Canonical(line)
+	return v.Has("checkpoint", "dbom_bundle") || v.Has("hash", "withheld")
+}
+
+func notIntact(line int, err error) error {
+	return fmt.Errorf("line %d is not an intact receipt: %w", line, err)
 }

@@ -46,16 +46,11 @@ func (s *Search) Read(ctx context.Context, file io.Reader) (firstErr error) {
 	reader := tracefile.NewReader(file)
 	defer reader.Close()
 	for ctx.Err() == nil && !s.Done() {
-		chunk, err := reader.Next()
+		err := s.readChunk(reader)
 		if errors.Is(err, io.EOF) {
 			return firstErr
 		}
-		if err == nil {
-			var request []byte
-			request, err = chunk.Request()
-			s.compiler.EachValue(request, s.take)
-		}
-		if damage := (*tracefile.Error)(nil); err != nil && !errors.As(err, &damage) {
+		if _, damaged := errors.AsType[*tracefile.Error](err); err != nil && !damaged {
 			return err
 		}
 		if firstErr == nil {
@@ -63,6 +58,17 @@ func (s *Search) Read(ctx context.Context, file io.Reader) (firstErr error) {
 		}
 	}
 	return ctx.Err()
+}
+
+// readChunk also searches what is left of a chunk that is damaged.
+func (s *Search) readChunk(reader *tracefile.Reader) error {
+	chunk, err := reader.Next()
+	if err != nil {
+		return err
+	}
+	request, err := chunk.Request()
+	s.compiler.EachValue(request, s.take)
+	return err
 }
 
 func (s *Search) take(commitment dbom.Commitment, nonce [32]byte, value []byte) {

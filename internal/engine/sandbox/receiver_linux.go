@@ -92,11 +92,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	isJSON := strings.HasPrefix(request.Header.Get("Content-Type"), "application/json")
-	message, err := r.read(request)
-	if err == nil {
-		err = r.deliver(message, isJSON)
-	}
-	switch {
+	switch err := r.receive(request, isJSON); {
 	case err != nil:
 		// Going on would make a successor that silently lacks these spans.
 		r.end(err)
@@ -112,6 +108,14 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	default:
 		w.Header().Set("Content-Type", "application/x-protobuf")
 	}
+}
+
+func (r *receiver) receive(request *http.Request, isJSON bool) error {
+	message, err := r.read(request)
+	if err != nil {
+		return err
+	}
+	return r.deliver(message, isJSON)
 }
 
 var errUnreadable = errors.New("the agent's spans were cut short, or compressed with something other than gzip; have it flush them before it exits")

@@ -55,9 +55,7 @@ func (runtime installed) run(ctx context.Context, spec Spec, spans func([]byte) 
 	c.output = newBudget(spec.Limits.Output, c.end)
 	var draining sync.WaitGroup
 	draining.Go(func() { c.drain(printed) })
-	if err = c.create(runtime, space); err == nil {
-		err = c.start(spans)
-	}
+	err = c.run(runtime, space, spans)
 	if closeErr := supervisor.close(); closeErr != nil {
 		// The supervisor may have been killed, and the container not.
 		if space.sweep(remove) != nil {
@@ -90,6 +88,13 @@ type container struct {
 	pid    int
 	cgroup cgroup
 	report Report
+}
+
+func (c *container) run(runtime installed, space workspace, spans func([]byte) error) error {
+	if err := c.create(runtime, space); err != nil {
+		return err
+	}
+	return c.start(spans)
 }
 
 // drain counts the agent's output until nothing can write any more.
@@ -156,7 +161,7 @@ func (c *container) start(spans func([]byte) error) error {
 }
 
 func (c *container) supervise() error {
-	// This holds the process by a pidfd, so a kill cannot reach an heir to its number.
+	// This holds the process by a pidfd, so a kill cannot reach a later process with the same id.
 	first, err := os.FindProcess(c.pid)
 	if err != nil {
 		return err

@@ -48,18 +48,26 @@ func (e engine) open(ctx context.Context, name, temp string) (*source, error) {
 	if from.scratch, err = os.MkdirTemp(temp, "counterfoil-image-"); err != nil {
 		return nil, err
 	}
-	archive := filepath.Join(from.scratch, "image.tar")
-	if _, err = output(exec.CommandContext(ctx, e.command, "save", "--output", archive, id)); err == nil {
-		err = from.readArchive(archive)
-	}
-	if err == nil && pinned != "" && pinned != from.top {
-		err = ErrImageChanged
-	}
-	if err != nil {
+	if err := e.export(ctx, from, id, pinned); err != nil {
 		from.close()
 		return nil, fmt.Errorf("cannot export %s: %w", from.ref, err)
 	}
 	return from, nil
+}
+
+// export saves an image in the source's scratch folder. Pinned is the digest that it must have, if any.
+func (e engine) export(ctx context.Context, to *source, id, pinned string) error {
+	archive := filepath.Join(to.scratch, "image.tar")
+	if _, err := output(exec.CommandContext(ctx, e.command, "save", "--output", archive, id)); err != nil {
+		return err
+	}
+	if err := to.readArchive(archive); err != nil {
+		return err
+	}
+	if pinned != "" && pinned != to.top {
+		return ErrImageChanged
+	}
+	return nil
 }
 
 // readArchive gives a saved image a manifest. Engines keep none that lasts, so

@@ -25,15 +25,19 @@ func (w workspace) pidFile() string         { return w.path("pid") }
 
 func newWorkspace(spec Spec) (workspace, error) {
 	state, err := filepath.Abs(spec.StateDir)
-	if err == nil {
-		err = os.MkdirAll(state, 0o700)
+	if err != nil {
+		return workspace{}, err
 	}
-	if err == nil {
-		state, err = filepath.EvalSymlinks(state) // runc refuses a root behind a link.
+	if err := os.MkdirAll(state, 0o700); err != nil {
+		return workspace{}, err
+	}
+	// runc refuses a root behind a link.
+	if state, err = filepath.EvalSymlinks(state); err != nil {
+		return workspace{}, err
 	}
 	sum := sha256.Sum256([]byte(state + "\x00" + spec.ID))
 	name := fmt.Sprintf("counterfoil-%x", sum[:12])
-	return workspace{name, filepath.Join(state, name)}, err
+	return workspace{name, filepath.Join(state, name)}, nil
 }
 
 // lock waits until no other run, or supervisor of one, uses the workspace. The lock
@@ -56,16 +60,20 @@ func (w workspace) tryLock() (*os.File, error) {
 		return nil, err
 	}
 	folder, err := os.Open(w.dir)
-	if err == nil {
-		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		// The last holder removes the folder before it lets go.
-		if err == nil && sameFile(fmt.Sprintf("/proc/self/fd/%d", folder.Fd()), w.dir) {
-			return folder, nil
-		}
-		folder.Close()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
-	if errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	if err != nil {
+		return nil, err
+	}
+	err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	// The last holder removes the folder before it lets go.
+	if err == nil && sameFile(fmt.Sprintf("/proc/self/fd/%d", folder.Fd()), w.dir) {
+		return folder, nil
+	}
+	folder.Close()
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, nil
 	}
 	return nil, err
 }

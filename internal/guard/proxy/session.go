@@ -245,7 +245,7 @@ func (s *session) Receive(m *wire.Message) {
 	x := s.pending[key]
 	if x == nil || !x.sent || x.answered {
 		s.mu.Unlock()
-		// Nothing says how it would have to be scrubbed.
+		// Without its request, we cannot tell how to scrub it.
 		s.log.Warn("dropped a response that answers no request")
 		return
 	}

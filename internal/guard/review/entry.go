@@ -83,7 +83,7 @@ type Entry struct {
 	text string
 	// succeeded is set if it ran and left nothing.
 	succeeded bool
-	// lasting is set if it stays true for as long as the stamp does.
+	// lasting is set if the entry can be cached until the plan's stamp changes.
 	lasting bool
 	// record is set while it is open, and has no text. Subjects are then its runs and campaigns.
 	record   *plan.Record

@@ -48,7 +48,7 @@ type Asset struct {
 	Paths [][]string
 }
 
-// Evidence gathers that for a plan. It changes nothing.
+// Evidence gathers what an approver of a plan is shown. It changes nothing.
 func (s *Service) Evidence(ctx context.Context, r *plan.Record) (*Evidence, error) {
 	e := new(Evidence)
 	undecided := r.Run == nil && r.State != plan.Rejected && r.State != plan.Superseded
@@ -64,7 +64,7 @@ func (s *Service) Evidence(ctx context.Context, r *plan.Record) (*Evidence, erro
 	return e, s.addMessages(ctx, e, r)
 }
 
-// addMessages words the hits of the verdict that was sealed with a plan, by today's rules.
+// addMessages gives each hit in the plan's verdict the message that its rule has now.
 func (s *Service) addMessages(ctx context.Context, e *Evidence, r *plan.Record) error {
 	g := s.SchemaGate()
 	if g == nil {

@@ -126,7 +126,7 @@ func lead(plans []*Entry) *Entry {
 			func(e *Entry) bool {
 				return e.Action == expand && (e.succeeded || e.State == Ready || e.State == Started)
 			},
-			// A phase that failed is the news until the gate has offered another.
+			// The queue shows a phase that failed until the gate has proposed another.
 			func(e *Entry) bool {
 				return e.State == Unfinished && e == plans[0] && !slices.ContainsFunc(plans, isOverridden)
 			},

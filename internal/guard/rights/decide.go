@@ -164,7 +164,7 @@ func (n *node) facts(e *Event) gate.Facts {
 		"rights.purposes": n.purposes, "rights.purposes_missing": len(n.purposes) == 0 && e.takesAway(),
 		"rights.restorable": n.rebuildable && e.Replacement != "", "rights.exposure": n.exposure, "rights.criticality": n.criticality,
 	}
-	// What the event does not cover is not purged on the strength of what is above it.
+	// An asset that the event does not cover is not purged merely because one of its ancestors is affected.
 	if affected := n.affectedBy != ""; (affected || !n.doubtful) && !slices.Contains(n.missing, missingLicense) {
 		facts["rights.affected"] = affected
 	}

@@ -24,7 +24,8 @@ func Inspect(f *plan.File) (*Inspection, error) {
 	e := d.event()
 	in := &Inspection{Event: e, Undo: d.undoes()}
 	if e.takesAway() && !in.Undo {
-		// As in its campaigns, the cause keeps lineage from being followed a second time.
+		// The plan lists the descendants already. With this cause, as in the plan's campaigns, their
+		// lineage is not followed again.
 		revoked := change.Change{Asset: e.Source, Kind: change.RightsRevoked, OccurredAt: e.EffectiveAt, Cause: change.CauseRights + "supposed"}
 		in.Question = &impact.Question{Downstream: d.tainted(), Changes: []change.Change{revoked}}
 	}

@@ -24,7 +24,7 @@ type Executor struct {
 	Post     connector.Poster
 	Dir      string
 	Output   io.Writer
-	// WriteBack and Notify say which deliveries an outcome owes.
+	// WriteBack and Notify say whether an outcome is sent to the catalog and to the webhook.
 	WriteBack, Notify bool
 
 	// run is set in the copy that Begin returns, which is what evaluates and executes.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/set"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
@@ -147,25 +148,17 @@ func (l list) startsTail(i int) bool {
 	return l[i].is("where", "having", "qualify", "window", "limit", "offset", "fetch", "for")
 }
 
-func setOf(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
-}
-
 // reserved words are never the bare name of a column.
-var reserved = setOf(`and or not in is like between case when then else as on distinct null true false
+var reserved = set.OfWords(`and or not in is like between case when then else as on distinct null true false
 	where group order by having`)
 
 // grammar holds the words that, at the end of an expression or just before it, show that it ends in no alias.
-var grammar = setOf(`ilike rlike regexp glob match similar to escape collate at zone interval over div mod xor
+var grammar = set.OfWords(`ilike rlike regexp glob match similar to escape collate at zone interval over div mod xor
 	isnull notnull unknown binary prior precision varying year quarter month week day hour minute second
 	years months weeks days hours minutes seconds from of`)
 
 // multipliesRows holds the built-in functions that return a set, and so decide the rows from a select list.
-var multipliesRows = setOf(`unnest generate_series generate_subscripts explode explode_outer posexplode
+var multipliesRows = set.OfWords(`unnest generate_series generate_subscripts explode explode_outer posexplode
 	posexplode_outer inline inline_outer stack json_each jsonb_each json_each_text jsonb_each_text
 	json_array_elements jsonb_array_elements json_array_elements_text jsonb_array_elements_text json_object_keys
 	jsonb_object_keys json_populate_recordset jsonb_populate_recordset json_to_recordset jsonb_to_recordset

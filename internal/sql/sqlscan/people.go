@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/set"
 )
 
 // dataWords are frequent in the names of schemas and tables, in the singular.
@@ -31,13 +33,7 @@ var givenNames = wordSet(`aaron adam ahmed aisha alan alex alexander ali alice a
 	william yuki zoe`)
 
 func wordSet(words string) func() map[string]bool {
-	return sync.OnceValue(func() map[string]bool {
-		set := map[string]bool{}
-		for word := range strings.FieldsSeq(words) {
-			set[word] = true
-		}
-		return set
-	})
+	return sync.OnceValue(func() map[string]bool { return set.OfWords(words) })
 }
 
 // weighWords says whether the name of a table could be a person's.

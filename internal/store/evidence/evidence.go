@@ -141,7 +141,8 @@ func (k kind) each(s db.Session, low, high int64, order string) iter.Seq2[*Recor
 					return
 				}
 			}
-			if last := page[len(page)-1].Size; order == "ASC" {
+			last := page[len(page)-1].Size
+			if order == "ASC" {
 				low = last + 1
 			} else {
 				high = last - 1

@@ -72,13 +72,7 @@ func read(data []byte, apply func(Proposal) error) error {
 	}
 	for {
 		start := decoder.InputOffset()
-		var row any
-		var err error
-		if kind := decoder.PeekKind(); kind == ']' || kind == '[' && decoder.StackDepth() == 0 {
-			_, err = decoder.ReadToken()
-		} else if err = json.UnmarshalDecode(decoder, &row); err == nil {
-			err = ReadRow(row, apply)
-		}
+		err := readNext(decoder, apply)
 		var syntax *jsontext.SyntacticError
 		switch {
 		case errors.As(err, &syntax):
@@ -91,6 +85,19 @@ func read(data []byte, apply func(Proposal) error) error {
 			return at(start, err)
 		}
 	}
+}
+
+// readNext takes a row, or a bracket of the array around the rows.
+func readNext(decoder *jsontext.Decoder, apply func(Proposal) error) error {
+	if kind := decoder.PeekKind(); kind == ']' || kind == '[' && decoder.StackDepth() == 0 {
+		_, err := decoder.ReadToken()
+		return err
+	}
+	var row any
+	if err := json.UnmarshalDecode(decoder, &row); err != nil {
+		return err
+	}
+	return ReadRow(row, apply)
 }
 
 // ReadRow calls apply for the proposals in one row of a metadata file: a

@@ -173,7 +173,7 @@ func (f *follower) failed(ctx context.Context, cause error) {
 	if f.failures&(f.failures-1) == 0 {
 		f.Log.Warn("cannot follow DataHub's changes", "feed", f.name, "failures", f.failures, "error", cause)
 	}
-	// If the ledger is what failed, the feed's time stands still, which shows too.
+	// If the ledger cannot store the failure, it still shows, because the feed's time stops advancing.
 	_ = f.Store.Amend(ctx, f.name, func(state *feed.State) {
 		state.Continuous = true
 		state.Failure = cause.Error()
@@ -239,7 +239,7 @@ func (f *follower) step(ctx context.Context, started time.Time) (behind bool, er
 	behind = len(events) >= query.Limit || waiting && len(events) > 0
 	switch {
 	case f.lossy:
-		d.Until, d.Doubt = time.Time{}, errPgQueue.Error()+"; set changes.poll to false and run the DataHub Action"
+		d.Until, d.Incomplete = time.Time{}, errPgQueue.Error()+"; set changes.poll to false and run the DataHub Action"
 	case proven:
 		d.Until = f.endAt
 	case len(offsetsOf(next)) != 1:
@@ -248,7 +248,7 @@ func (f *follower) step(ctx context.Context, started time.Time) (behind bool, er
 	if proven {
 		f.end = ""
 	}
-	if next == query.Cursor && len(events) == 0 && state.Continuous && state.Failure == d.Doubt && !proven {
+	if next == query.Cursor && len(events) == 0 && state.Continuous && state.Failure == d.Incomplete && !proven {
 		return false, nil
 	}
 	encoded, err := json.Marshal(bookmark{f.Server, next, started})

@@ -18,7 +18,7 @@ func Reading(entities metadata.Aspects) (feed.Reading, error) {
 		if !matters {
 			continue
 		}
-		entry := &feed.Entry{Witness: feed.Files, States: map[string]change.State{}}
+		entry := &feed.Entry{Authority: feed.Files, States: map[string]change.State{}}
 		if deletion.Before != nil {
 			entry.KeyAspect = deletion.Aspect
 		}

@@ -50,7 +50,7 @@ func (w *Writer) MarkOutcome(ctx context.Context, o *rights.Outcome) error {
 	assets, _ := o.Concerned()
 	statuses, byType := map[string]string{}, map[string][]string{}
 	for i, a := range assets {
-		// An allowed branch that broke is residual, and still not the event's to mark.
+		// An allowed branch whose probe failed is residual, but the event does not bear on it, so it gets no mark.
 		if i == 0 || len(a.Steps) > 0 || !slices.Contains(a.Reasons, rights.VerificationFailed) {
 			statuses[a.URN] = a.Status
 			byType[urn.Type(a.URN)] = append(byType[urn.Type(a.URN)], a.URN)
@@ -165,7 +165,8 @@ func (w *Writer) defineProperties(ctx context.Context, entityType string) error 
 	}
 	holder := "urn:li:entityType:datahub." + entityType
 	return writeback.Converge(ctx, w.Client, "propertyDefinition", slices.Sorted(maps.Keys(names)), func(property string, definition writeback.Object) bool {
-		if name := names[property]; len(definition) == 0 {
+		if len(definition) == 0 {
+			name := names[property]
 			definition.SetAll(map[string]any{
 				"qualifiedName": propertyPrefix + name, "displayName": "Rights: " + name, "description": propertyMeanings[name],
 				"valueType": "urn:li:dataType:datahub.string", "cardinality": "SINGLE",

@@ -98,7 +98,7 @@ func Decode(data []byte) (Event, error) {
 		if action == "DELETE" {
 			o.Version = 0 // It is that of the value which was deleted.
 		}
-		// A catalog file has this time too, and no earlier values.
+		// A row of a catalog file has this time too, but no previous value.
 		if o.Before != nil {
 			event.At = cmp.Or(event.At, timeAt(record, "systemMetadata", "lastObserved"))
 		}
@@ -304,4 +304,4 @@ func number(value any) int64 {
 	return int64(n)
 }
 
-func timeAt(record object, path ...string) time.Time { return timeOf(number(at(record, path...))) }
+func timeAt(record object, path ...string) time.Time { return aspect.Time(number(at(record, path...))) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/metadata"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
@@ -227,7 +228,7 @@ func reduceIncident(incident string, value []byte) (marks []change.Mark, err err
 		if err != nil {
 			return nil, err
 		}
-		mark[0].Since = timeOf(number(plain(info.StartedAt)))
+		mark[0].Since = aspect.Time(number(plain(info.StartedAt)))
 		marks = append(marks, mark...)
 	}
 	return marks, nil
@@ -252,7 +253,7 @@ func reduceRun(assertion string, value []byte) (state change.State, at time.Time
 	default:
 		return state, at, nil
 	}
-	at = timeOf(run.At)
+	at = aspect.Time(run.At)
 	if at.IsZero() {
 		return state, at, errors.New("timestampMillis is not a time in milliseconds")
 	}
@@ -270,14 +271,4 @@ func Run(assertion string, value []byte) (o change.Observation, conclusive bool,
 		o.Passed = o.At
 	}
 	return o, !o.At.IsZero(), nil
-}
-
-// timeOf returns the zero time for what cannot be a time in milliseconds. One
-// in seconds would date a change before every run, and so clear them all.
-func timeOf(milliseconds int64) time.Time {
-	const year1980, year10000 = 315532800000, 253402300800000
-	if milliseconds < year1980 || milliseconds >= year10000 {
-		return time.Time{}
-	}
-	return time.UnixMilli(milliseconds).UTC()
 }

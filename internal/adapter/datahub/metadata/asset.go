@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -99,13 +98,6 @@ func (l labelled) labels() catalog.Labels {
 	return labels
 }
 
-func timeOf(milliseconds int64) time.Time {
-	if milliseconds <= 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(milliseconds).UTC()
-}
-
 func newAsset(entity datahub.Entity) (*catalog.Asset, error) {
 	a := &catalog.Asset{URN: entity.URN, Type: urn.Type(entity.URN)}
 	d := &decoder{entity: entity}
@@ -169,7 +161,7 @@ func readGovernance(a *catalog.Asset, d *decoder) {
 		DecommissionTime int64  `json:"decommissionTime"`
 	}
 	if d.decode("deprecation", &deprecation) && deprecation.Deprecated {
-		a.Deprecation = &catalog.Deprecation{Note: deprecation.Note, Replacement: deprecation.Replacement, Decommission: timeOf(deprecation.DecommissionTime)}
+		a.Deprecation = &catalog.Deprecation{Note: deprecation.Note, Replacement: deprecation.Replacement, Decommission: aspect.Time(deprecation.DecommissionTime)}
 	}
 }
 
@@ -338,7 +330,7 @@ func readIncidents(a *catalog.Asset, d *decoder) {
 		} `json:"status"`
 	}
 	if d.decode("incidentInfo", &info) && info.Status.State == "ACTIVE" {
-		a.ActiveIncident = &catalog.Incident{URN: a.URN, Type: cmp.Or(info.CustomType, info.Type), Title: info.Title, Started: timeOf(cmp.Or(info.StartedAt, info.Created.Time))}
+		a.ActiveIncident = &catalog.Incident{URN: a.URN, Type: cmp.Or(info.CustomType, info.Type), Title: info.Title, Started: aspect.Time(cmp.Or(info.StartedAt, info.Created.Time))}
 	}
 }
 

@@ -127,7 +127,7 @@ func TestLabelsComeFromAllThreePlaces(t *testing.T) {
 
 func TestGovernanceFacts(t *testing.T) {
 	incident := func(state, on string) string {
-		const stamp = `{"time":1000,"actor":"urn:li:corpuser:a"}`
+		const stamp = `{"time":1700000000000,"actor":"urn:li:corpuser:a"}`
 		return `{"type":"CUSTOM","customType":"LATE","title":"Late","entities":["` + on + `"],"created":` + stamp + `,"status":{"state":"` + state + `","lastUpdated":` + stamp + `}}`
 	}
 	file := save(t,
@@ -149,7 +149,7 @@ func TestGovernanceFacts(t *testing.T) {
 		want(t, "orders", []any{orders.Name, orders.Description, orders.Subtypes, orders.Properties, orders.StructuredProperties, orders.Domains, orders.Owners, orders.Deprecation.Note},
 			"[orders Typed in [Table] map[purposes:pricing] map[p:[a 1.5 2]] [urn:li:domain:sales] [{urn:li:corpGroup:commerce TECHNICAL_OWNER}] Use v2]")
 		want(t, "deprecation that was lifted", assets[standin.Customers].Deprecation == nil, true)
-		want(t, "incidents", must(c.Incidents(t.Context(), standin.Orders)), []catalog.Incident{{URN: "urn:li:incident:open", Type: "LATE", Title: "Late", Started: time.Unix(1, 0).UTC()}})
+		want(t, "incidents", must(c.Incidents(t.Context(), standin.Orders)), []catalog.Incident{{URN: "urn:li:incident:open", Type: "LATE", Title: "Late", Started: time.Unix(1700000000, 0).UTC()}})
 		want(t, "below a soft-deleted asset", must(c.Downstream(t.Context(), standin.OrderEvents)), "["+standin.Orders+"]")
 		want(t, "soft-deleted upstream", must(c.Upstream(t.Context(), standin.Orders)), "[]")
 	}, standin.ExampleCatalog(), file)

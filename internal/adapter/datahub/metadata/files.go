@@ -32,11 +32,13 @@ func Read(paths ...string) (*catalog.Snapshot, Aspects, error) {
 	loaded := Aspects{}
 	for _, path := range paths {
 		files, err := FilesIn(path)
-		for i := 0; err == nil && i < len(files); i++ {
-			err = aspect.ReadFile(files[i], loaded.apply)
-		}
 		if err != nil {
 			return nil, nil, err
+		}
+		for _, file := range files {
+			if err := aspect.ReadFile(file, loaded.apply); err != nil {
+				return nil, nil, err
+			}
 		}
 	}
 	assets := make(map[string]*catalog.Asset, len(loaded))

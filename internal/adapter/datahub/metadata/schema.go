@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 )
@@ -28,7 +29,7 @@ func readSchema(d *decoder) *catalog.Schema {
 	if !d.decode("schemaMetadata", &metadata) || len(metadata.Fields) == 0 {
 		return nil
 	}
-	changed := timeOf(metadata.LastModified.Time)
+	changed := aspect.Time(metadata.LastModified.Time)
 	// Connectors seldom set lastModified. The first version is when DataHub
 	// learnt of the table, and says nothing of a change.
 	if stored := d.entity.Aspects["schemaMetadata"]; stored.Version != "" && stored.Version != "1" && stored.Modified.After(changed) {

@@ -83,8 +83,8 @@ func (p *Publisher) register(ctx context.Context, receipts []*receipt.Receipt) [
 	return results
 }
 
-// registerNew makes any failure a job, an outage too, since a token that may not
-// write agents must not hold up Documents. Few receipts say anything new.
+// registerNew makes any failure a job, an outage too, since a token that may not write agents must
+// not hold up Documents. The jobs are few, since most receipts name nothing new.
 func (p *Publisher) registerNew(ctx context.Context, s *step, published []*receipt.Receipt) {
 	fresh := p.agents.news(published)
 	for i, result := range p.register(ctx, fresh) {

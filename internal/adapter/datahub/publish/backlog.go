@@ -89,23 +89,31 @@ func (p *Publisher) DryRun(ctx context.Context, recheck bool, emit func(payload 
 func (p *Publisher) dryRunLog(ctx context.Context, fromStart bool, keep func(*receipt.Receipt) bool, emit func([]byte) error) error {
 	b := &batch{full: p.follows()}
 	start, err := p.startingPoint(ctx)
-	if err == nil && !fromStart {
-		b.next, err = jobs.Cursor(ctx, p.Ledger, start.cursor)
-	}
 	if err != nil {
 		return err
 	}
-	size, err := p.Ledger.Size(ctx)
-	for err == nil && b.full {
-		if b, err = p.scan(ctx, b.next, size, keep); err != nil {
-			break
-		}
-		var selected []*receipt.Receipt
-		if selected, _, err = p.split(ctx, b.receipts); err == nil {
-			err = p.render(ctx, selected, emit)
+	if !fromStart {
+		if b.next, err = jobs.Cursor(ctx, p.Ledger, start.cursor); err != nil {
+			return err
 		}
 	}
-	return err
+	size, err := p.Ledger.Size(ctx)
+	if err != nil {
+		return err
+	}
+	for b.full {
+		if b, err = p.scan(ctx, b.next, size, keep); err != nil {
+			return err
+		}
+		selected, _, err := p.split(ctx, b.receipts)
+		if err != nil {
+			return err
+		}
+		if err := p.render(ctx, selected, emit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *Publisher) render(ctx context.Context, receipts []*receipt.Receipt, emit func([]byte) error) error {

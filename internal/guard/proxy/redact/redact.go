@@ -11,6 +11,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
+	"github.com/counterfoil-dev/counterfoil/internal/base/set"
 )
 
 // Mask stands for a string. A number becomes 0, and true becomes false.
@@ -77,11 +78,11 @@ func (s *scrubber) message(root *node) {
 // Members of the protocol's own objects: those that hold more of the protocol,
 // and those that a client needs unchanged.
 var (
-	protocolParts = setOf("content", "contents", "resource", "messages", "result", "error", "task", "tasks", "inputRequests", "params", "_meta")
-	protocolWords = setOf("type", "mimeType", "role", "isError", "resultType", "code", "level", "method", "mode", "progress", "total", "progressToken",
+	protocolParts = set.Of("content", "contents", "resource", "messages", "result", "error", "task", "tasks", "inputRequests", "params", "_meta")
+	protocolWords = set.Of("type", "mimeType", "role", "isError", "resultType", "code", "level", "method", "mode", "progress", "total", "progressToken",
 		"requestId", "requestState", "nextCursor", "taskId", "status", "createdAt", "lastUpdatedAt", "ttl", "ttlMs", "pollInterval", "pollIntervalMs",
 		"cacheScope", "annotations", "requestedSchema", "maxTokens", "traceparent", "tracestate", "baggage")
-	traceWords = setOf("progressToken", "traceparent", "tracestate")
+	traceWords = set.Of("progressToken", "traceparent", "tracestate")
 )
 
 func (s *scrubber) protocol(n *node) {
@@ -203,12 +204,4 @@ func Assets(data []byte) []string {
 		add(string(data))
 	}
 	return slices.Sorted(maps.Keys(found))
-}
-
-func setOf(names ...string) map[string]bool {
-	set := make(map[string]bool, len(names))
-	for _, name := range names {
-		set[name] = true
-	}
-	return set
 }

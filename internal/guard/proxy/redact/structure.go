@@ -7,42 +7,41 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
+	"github.com/counterfoil-dev/counterfoil/internal/base/set"
 )
 
 // This file has the allow-list. A value passes only if its name, its place and its form all
 // show it to be structure, so whatever a server adds later is withheld.
 
-func fields(text string) map[string]bool { return setOf(strings.Fields(text)...) }
-
 // Folded names of the members of DataHub's replies.
 var (
 	// parts hold more of an asset's description. Below any other member, all is data.
-	parts = fields(`properties editableproperties info definition platform schemametadata editableschemametadata schemafieldstruncated
+	parts = set.OfWords(`properties editableproperties info definition platform schemametadata editableschemametadata schemafieldstruncated
 		foreignkeys viewproperties statement sqlassertion subtypes statssummary health deprecation deprecated tags glossaryterms terms domain
 		parentdomains parentnodes ownership owners relateddocuments entities searchresults facets aggregations upstreams downstreams paths
 		queries assertions runevents runsummary page batch`)
 	// wrappers are what a whole answer comes in. A list in one may be rows of data.
-	wrappers = fields(`result results data`)
+	wrappers = set.OfWords(`result results data`)
 	// dictionaries have names that people chose.
-	dictionaries = fields(`customproperties structuredproperties nativeresults nativeparameters parameters sourcedetail`)
+	dictionaries = set.OfWords(`customproperties structuredproperties nativeresults nativeparameters parameters sourcedetail`)
 
-	counts = fields(`start count total offset returned degree totalfields includedfields remainingcount matchingcount pathcount rowcount
+	counts = set.OfWords(`start count total offset returned degree totalfields includedfields remainingcount matchingcount pathcount rowcount
 		columncount nullcount uniquecount succeeded failed querycountlast30days uniqueusercountlast30days updatecountlast30days sizeinbytes`)
-	flags = fields(`success hasmore truncatedduetotokenbudget nullable ispartofkey ispartitioningkey recursive materialized deprecated removed`)
+	flags = set.OfWords(`success hasmore truncatedduetotokenbudget nullable ispartofkey ispartitioningkey recursive materialized deprecated removed`)
 	// The rest count only within an entity or a column.
-	constants   = fields(`type language source origin status sourcetype latestresulttype`)
-	ownNames    = fields(`name qualifiedname displayname hierarchicalname typenames`)
-	columnNames = fields(`fieldpath lineagecolumns primarykeys column`)
-	columnTags  = fields(`tags glossaryterms editedtags editedglossaryterms`)
-	queryTexts  = fields(`statement logic formattedlogic viewlogic sql`)
+	constants   = set.OfWords(`type language source origin status sourcetype latestresulttype`)
+	ownNames    = set.OfWords(`name qualifiedname displayname hierarchicalname typenames`)
+	columnNames = set.OfWords(`fieldpath lineagecolumns primarykeys column`)
+	columnTags  = set.OfWords(`tags glossaryterms editedtags editedglossaryterms`)
+	queryTexts  = set.OfWords(`statement logic formattedlogic viewlogic sql`)
 )
 
 var (
 	// namedTypes are the entities whose names are structure. The title of a query, a document
 	// or an incident is free text, and a user is a person.
-	namedTypes = fields(`dataset schemaField container chart dashboard notebook dataJob dataFlow dataProduct dataPlatform dataPlatformInstance
+	namedTypes = set.OfWords(`dataset schemaField container chart dashboard notebook dataJob dataFlow dataProduct dataPlatform dataPlatformInstance
 		mlFeature mlFeatureTable mlPrimaryKey mlModel mlModelGroup tag glossaryTerm glossaryNode domain structuredProperty ownershipType`)
-	otherTypes = fields(`query document assertion incident corpGroup`)
+	otherTypes = set.OfWords(`query document assertion incident corpGroup`)
 
 	constant   = lazy.Regexp(`^[A-Z][A-Z_]{0,39}$`)
 	memberName = lazy.Regexp(`^[a-z_][A-Za-z0-9_]{0,63}$`)

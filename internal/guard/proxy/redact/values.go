@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/set"
 )
 
 const (
@@ -38,7 +39,7 @@ func newScrubber(r Rules) *scrubber {
 		s.names[s.fold(name)], s.names[s.fold(lastPart(name))] = true, true
 	}
 	delete(s.names, "")
-	s.strict, s.open, s.withheld = r.Blind || r.StructureOnly, setOf(r.Open...), setOf(r.Withheld...)
+	s.strict, s.open, s.withheld = r.Blind || r.StructureOnly, set.Of(r.Open...), set.Of(r.Withheld...)
 	s.keep, s.columns = map[string]bool{}, map[string]bool{}
 	for _, name := range r.Keep {
 		s.keep[s.fold(name)] = true
@@ -76,18 +77,18 @@ func (s *scrubber) sensitive(name string) bool {
 // Folded names of members.
 var (
 	// samples hold values of some column.
-	samples = setOf("samplevalues", "samplevalue", "samples", "sampledata", "samplerows", "distinctvaluefrequencies", "distinctvalues", "topvalues")
+	samples = set.Of("samplevalues", "samplevalue", "samples", "sampledata", "samplerows", "distinctvaluefrequencies", "distinctvalues", "topvalues")
 	// labels say which column or property their object is about, and figures are its values.
-	labels  = setOf("fieldpath", "column", "columnname", "field", "fieldname", "name", "key")
-	figures = setOf("value", "values", "min", "max", "mean", "median", "stdev", "quantiles", "histogram", "default", "defaultvalue", "example", "examples", "sample")
+	labels  = set.Of("fieldpath", "column", "columnname", "field", "fieldname", "name", "key")
+	figures = set.Of("value", "values", "min", "max", "mean", "median", "stdev", "quantiles", "histogram", "default", "defaultvalue", "example", "examples", "sample")
 	// headings name the columns of the rows beside them.
-	headings = setOf("columns", "columnnames", "fields", "header", "headers", "schema")
+	headings = set.Of("columns", "columnnames", "fields", "header", "headers", "schema")
 	// structure is what DataHub says of schemas and lineage, and is never a column's value.
-	structure = setOf("fieldpath", "nativedatatype", "lineagecolumns", "degree", "hasmore", "totalfields", "remainingcount", "matchingcount", "pathcount")
+	structure = set.Of("fieldpath", "nativedatatype", "lineagecolumns", "degree", "hasmore", "totalfields", "remainingcount", "matchingcount", "pathcount")
 	// counters are structure unless a column is known to have their name.
-	counters = setOf("start", "count", "total", "offset", "returned", "success")
+	counters = set.Of("start", "count", "total", "offset", "returned", "success")
 	// captions are an asset's or a column's own, even if some column has their name.
-	captions = setOf("name", "type", "description", "qualifiedname", "properties", "editableproperties")
+	captions = set.Of("name", "type", "description", "qualifiedname", "properties", "editableproperties")
 )
 
 // value scrubs data. Described is set within the description of an asset or a column.

@@ -191,24 +191,8 @@ func envelope(data []byte) (members Object, repeated string, err error) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), lenient)
 	if decoder.PeekKind() != '{' {
 		err = decoder.SkipValue()
-	} else if _, err = decoder.ReadToken(); err == nil {
-		members = Object{}
-		for decoder.PeekKind() != '}' {
-			token, err := decoder.ReadToken()
-			if err != nil {
-				return nil, "", err
-			}
-			name := token.String()
-			value, err := decoder.ReadValue()
-			if err != nil {
-				return nil, "", err
-			}
-			if members[name] != nil && repeated != "id" {
-				repeated = name
-			}
-			members[name] = value.Clone()
-		}
-		_, err = decoder.ReadToken()
+	} else {
+		members, repeated, err = readMembers(decoder)
 	}
 	if err != nil {
 		return nil, "", err
@@ -217,6 +201,30 @@ func envelope(data []byte) (members Object, repeated string, err error) {
 		return nil, "", errors.New("more follows")
 	}
 	return members, repeated, nil
+}
+
+func readMembers(decoder *jsontext.Decoder) (members Object, repeated string, err error) {
+	if _, err := decoder.ReadToken(); err != nil {
+		return nil, "", err
+	}
+	members = Object{}
+	for decoder.PeekKind() != '}' {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return nil, "", err
+		}
+		name := token.String()
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return nil, "", err
+		}
+		if members[name] != nil && repeated != "id" {
+			repeated = name
+		}
+		members[name] = value.Clone()
+	}
+	_, err = decoder.ReadToken()
+	return members, repeated, err
 }
 
 // confusable reports whether a reader that folds case would take one of the

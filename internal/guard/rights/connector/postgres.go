@@ -176,7 +176,7 @@ func (g grants) Apply(ctx context.Context, run *Run) (changed bool, err error) {
 		if err := run.store(saved); err != nil {
 			return err
 		}
-		// No CASCADE: what a consumer passed on is not ours to lose.
+		// There is no CASCADE, because an undo could not restore the grants that a consumer has given to others.
 		for _, role := range g.Roles {
 			if _, err := s.Exec(ctx, `REVOKE ALL ON TABLE `+s.name+` FROM `+grantee(role)); err != nil {
 				return err
@@ -259,7 +259,8 @@ func (g grants) Undo(ctx context.Context, run *Run) (changed bool, err error) {
 }
 
 func (s session) give(ctx context.Context, g grant) error {
-	// It has been through the ledger since the server named it, and cannot be quoted.
+	// A privilege is a keyword, which cannot be quoted, and this one was read from the ledger. So it
+	// is checked first.
 	if strings.Trim(g.Privilege, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != "" {
 		return errors.New("a saved grant is damaged; restore the ledger from a backup")
 	}
