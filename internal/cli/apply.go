@@ -61,7 +61,6 @@ a step failed or a rights plan leaves anything uncontained, 2 if it could not go
 }
 
 func apply(ctx context.Context, e *env, service *plan.Service, id string, options plan.Options) error {
-	defer collectLess()()
 	r, err := service.Find(ctx, id)
 	if err != nil {
 		return err

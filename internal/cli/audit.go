@@ -12,7 +12,6 @@ func (e *env) auditLedger(ctx context.Context, l *ledger.Ledger, since *receipt.
 	size, _ := l.Size(ctx) // The audit will say what is wrong with the head.
 	progress := e.startMeter("Auditing", size)
 	defer progress.clear()
-	defer collectLess()()
 	return audit.Run(ctx, l, audit.Options{Policy: e.app.Config.ReadPolicy, Since: since, Derived: derived, Progress: progress.add})
 }
 

@@ -65,7 +65,6 @@ func compile(ctx context.Context, e *env, options compileOptions, paths []string
 	if sealer.Catalog != nil {
 		sealer.Catalog.Failed = report.catalogFailed
 	}
-	defer collectLess()()
 	files := sealer.NewFiles(report.problem)
 	defer files.Close()
 	report.startReading(inputs)

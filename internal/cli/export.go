@@ -94,7 +94,6 @@ func exportReceipts(ctx context.Context, e *env, o *exportOptions, ids []string)
 	if err != nil {
 		return err
 	}
-	defer collectLess()()
 	progress := e.startMeter("Exporting", export.Receipts)
 	err = e.writeOutput(o.out, 0o644, func(w io.Writer) error {
 		if o.format == "dsse" {

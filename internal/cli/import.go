@@ -65,7 +65,6 @@ func importBundle(ctx context.Context, e *env, path, source string, addKeys bool
 	if err != nil {
 		return err
 	}
-	defer collectLess()()
 	im, err := verifyImport(ctx, e, path, cmp.Or(source, e.app.Config.Trust))
 	if err != nil {
 		return err

@@ -34,7 +34,6 @@ also needs TLS, or --plaintext.`,
 			e.app.Created = func() {
 				log.Info("created a home with new keys; back them up", "home", config.Dir, "keys", config.Keys)
 			}
-			defer collectLess()()
 			parts, err := e.app.Server(ctx, log)
 			if err != nil {
 				return err

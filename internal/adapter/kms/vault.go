@@ -18,12 +18,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
@@ -92,7 +92,7 @@ type transitKey struct {
 	version     int
 }
 
-var keyURL = regexp.MustCompile(`^vault://((?:\w[\w.-]*/)+)(\w[\w.-]*)(?:\?version=([1-9]\d{0,8}))?$`)
+var keyURL = lazy.Regexp(`^vault://((?:\w[\w.-]*/)+)(\w[\w.-]*)(?:\?version=([1-9]\d{0,8}))?$`)
 
 func parseKey(location string) (transitKey, error) {
 	match := keyURL.FindStringSubmatch(location)

@@ -2,10 +2,11 @@ package catalog
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // Results are what the runs of a pipeline report. They hold names and times, and no rows or messages.
@@ -49,9 +50,9 @@ func (r *Results) Sort() {
 // IsOfRows reports whether a kind of test finds rows that should not be there, or that are missing.
 func IsOfRows(test string) bool { return rowTest.MatchString(test) }
 
-var rowTest = regexp.MustCompile(`(?i)unique|duplicate|distinct|row_?count|recency|at_least_one`)
+var rowTest = lazy.Regexp(`(?i)unique|duplicate|distinct|row_?count|recency|at_least_one`)
 
-var columnName = regexp.MustCompile("^(?:[\\pL\\pN_$.]+|\"[^\"]+\"|`[^`]+`)$")
+var columnName = lazy.Regexp("^(?:[\\pL\\pN_$.]+|\"[^\"]+\"|`[^`]+`)$")
 
 // CheckedColumns returns the columns that a test names, unquoted. If one is an expression
 // it returns none, so that the test is of the whole asset.

@@ -1,12 +1,12 @@
 package materiality
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 )
 
@@ -20,7 +20,7 @@ type ModelPattern struct {
 
 // snapshotEnding matches how providers end the name of a model's snapshot, as in
 // -2024-08-06, -0613, -08-2024, -002, @20240620 and -20241022-v2:0, or of its latest.
-var snapshotEnding = regexp.MustCompile(`(?:[-:@]latest|(?:(?:-v\d+)?[-@](?:\d{3,8}|\d\d-\d{2,4})(?:-\d\d){0,2})?(?:-v\d+:\d+)?)$`)
+var snapshotEnding = lazy.Regexp(`(?:[-:@]latest|(?:(?:-v\d+)?[-@](?:\d{3,8}|\d\d-\d{2,4})(?:-\d\d){0,2})?(?:-v\d+:\d+)?)$`)
 
 func splitSnapshot(name string) (base, snapshot string) {
 	ending := snapshotEnding.FindString(name)

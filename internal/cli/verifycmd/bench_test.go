@@ -11,7 +11,7 @@ import (
 )
 
 // BenchmarkProcess times each binary from its start until it has verified one
-// receipt. Its floor is a Go program that does nothing.
+// receipt, or printed its version. Its floor is a Go program that does nothing.
 func BenchmarkProcess(b *testing.B) {
 	dir := b.TempDir()
 	write := func(name string, data []byte) string {
@@ -31,10 +31,17 @@ func BenchmarkProcess(b *testing.B) {
 	}
 	nothing := build(write("nothing.go", []byte("package main\nfunc main() {}\n")))
 	args := []string{"--trust", write("trust.json", rt.Must(rt.Policy().Marshal())), write("run.dbom.json", rt.Sealed(0, 20).Bytes())}
-	for name, args := range map[string][]string{"counterfoil-verify": args, "counterfoil": append([]string{"verify", "--home", dir}, args...)} {
-		b.Run(name, func(b *testing.B) {
-			binary := build(testenv.Path("cmd", name))
-			testenv.Beside(b, func() { run(binary, args...) }, func() { run(nothing) })
+	for _, c := range []struct {
+		name, program string
+		args          []string
+	}{
+		{"counterfoil-verify", "counterfoil-verify", args},
+		{"counterfoil", "counterfoil", append([]string{"verify", "--home", dir}, args...)},
+		{"version", "counterfoil", []string{"--version"}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			binary := build(testenv.Path("cmd", c.program))
+			testenv.Beside(b, func() { run(binary, c.args...) }, func() { run(nothing) })
 			b.ReportMetric(float64(rt.Must(os.Stat(binary)).Size())/1e6, "MB")
 			b.ReportMetric(float64(rt.Must(os.Stat(nothing)).Size())/1e6, "floor-MB")
 		})

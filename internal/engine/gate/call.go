@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // A tool says what a call does, and which of its arguments name what it does it to.
@@ -267,7 +267,7 @@ func leaves(value any) (all []string) {
 	return all
 }
 
-var escapes = regexp.MustCompile(`\\(u[[:xdigit:]]{4}|x[[:xdigit:]]{2}|[/\\])`)
+var escapes = lazy.Regexp(`\\(u[[:xdigit:]]{4}|x[[:xdigit:]]{2}|[/\\])`)
 
 func unescape(escape string) string {
 	if code, err := strconv.ParseInt(escape[2:], 16, 32); err == nil {
@@ -276,7 +276,7 @@ func unescape(escape string) string {
 	return escape[1:]
 }
 
-var urnStart = regexp.MustCompile(`urn:li:[A-Za-z]+:`)
+var urnStart = lazy.Regexp(`urn:li:[A-Za-z]+:`)
 
 // findURNs returns the valid URNs in a text, but not those inside another.
 func findURNs(text string) (found []string) {

@@ -2,13 +2,13 @@ package gate
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/yamlfile"
 )
 
@@ -51,7 +51,7 @@ type Rule struct {
 	message, next template
 }
 
-var plainName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+var plainName = lazy.Regexp(`^[\pL\pN][\pL\pN._-]*$`)
 
 func checkName(at yamlfile.Node, what, name string) error {
 	if !plainName.MatchString(name) || utf8.RuneCountInString(name) > 80 {

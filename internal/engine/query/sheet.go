@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"io"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 )
 
@@ -62,7 +62,7 @@ func WriteSheet(w io.Writer, rows [][]string) error {
 }
 
 // formulaStart also matches after a semicolon, at which some locales start a new cell.
-var formulaStart = regexp.MustCompile(`(^|;)([\p{Z}\p{Cf}"]*[-=+@－＝＋＠])`)
+var formulaStart = lazy.Regexp(`(^|;)([\p{Z}\p{Cf}"]*[-=+@－＝＋＠])`)
 
 // Inert changes cells so that a spreadsheet takes none for a formula, and none steers a terminal.
 func Inert(cells []string) {

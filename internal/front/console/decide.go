@@ -8,12 +8,12 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/front/signin"
@@ -58,7 +58,7 @@ func approvalTerms(form url.Values, steps int) (terms plan.Terms, err error) {
 	return terms, nil
 }
 
-var stepRange = regexp.MustCompile(`^(\d+)(?:\s*[-–]\s*(\d+))?[\s,]*`)
+var stepRange = lazy.Regexp(`^(\d+)(?:\s*[-–]\s*(\d+))?[\s,]*`)
 
 // parseSteps reads what [formatSteps] writes. Only blank text means all steps.
 func parseSteps(text string, most int) (steps []int, ok bool) {

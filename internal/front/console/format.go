@@ -6,7 +6,6 @@ import (
 	"html/template"
 	"net/url"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/query/browse"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
@@ -57,7 +57,7 @@ func to(path string, pairs ...string) string {
 // A segment is plain text, followed by an id that has a page.
 type segment struct{ Text, ID string }
 
-var wholeID = regexp.MustCompile(`\b(?:dbom|campaign|plan):sha256:[0-9a-f]{64}\b`)
+var wholeID = lazy.Regexp(`\b(?:dbom|campaign|plan):sha256:[0-9a-f]{64}\b`)
 
 func linked(text string) (segments []segment) {
 	from := 0

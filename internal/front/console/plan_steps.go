@@ -3,13 +3,13 @@ package console
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
@@ -54,12 +54,12 @@ type line struct {
 	Code bool
 }
 
-var breakable = regexp.MustCompile(`[^,/]*[,/]|[^,/]+`)
+var breakable = lazy.Regexp(`[^,/]*[,/]|[^,/]+`)
 
 // Parts are what may wrap apart, so that a URN or an address breaks between its words.
 func (l line) Parts() []string { return breakable.FindAllString(l.Text, -1) }
 
-var datasetURN = regexp.MustCompile(`urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,()]+),(\w+)\)`)
+var datasetURN = lazy.Regexp(`urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,()]+),(\w+)\)`)
 
 // describe joins the lines that executors mark as quoted code.
 func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err error) {

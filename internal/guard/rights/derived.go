@@ -131,7 +131,8 @@ func (d *derivation) readOutcome(ctx context.Context, o *plan.LoggedOutcome) err
 		commitment = cmp.Or(eventOf(r), o.Plan)
 	}
 	e := d.event(commitment)
-	// A lower round would give a later revocation a cause that has ended already.
+	// The round is part of a revocation's cause. If it were too low, the next revocation would get a
+	// cause that has ended already.
 	if o.Done.Action == actionReinstate && o.Cause == "" {
 		e.Round = max(e.Round, t.Round+1)
 	}

@@ -5,12 +5,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/sql/ddl"
@@ -150,7 +150,7 @@ func (f *finding) state(target *gate.Target, platform string) {
 	}
 }
 
-var moneyWord = regexp.MustCompile(`(?i)amount|price|cost|salary|revenue|balance|money|monetary|currency|financ|payment|(^|[^a-z])(fees?|tax|amt|total|charges?|usd|eur|gbp|cents)([^a-z]|$)`)
+var moneyWord = lazy.Regexp(`(?i)amount|price|cost|salary|revenue|balance|money|monetary|currency|financ|payment|(^|[^a-z])(fees?|tax|amt|total|charges?|usd|eur|gbp|cents)([^a-z]|$)`)
 
 func (f *finding) stateRetype(facts gate.Facts, platform string) {
 	conversion := ddl.Undecided

@@ -8,10 +8,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/catalog"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
@@ -52,7 +52,7 @@ var (
 	ErrTooLarge  = fmt.Errorf("it is larger than %d MiB; keep bulk data out of migrations", MaxBytes>>20)
 )
 
-var platformName = regexp.MustCompile(`^[a-z0-9_.-]{0,64}$`)
+var platformName = lazy.Regexp(`^[a-z0-9_.-]{0,64}$`)
 
 func (p *Proposal) normalize() error {
 	p.Platform = strings.ToLower(strings.TrimPrefix(strings.TrimSpace(p.Platform), "urn:li:dataPlatform:"))

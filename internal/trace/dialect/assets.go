@@ -1,8 +1,9 @@
 package dialect
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 const (
@@ -24,7 +25,7 @@ func (a Asset) Columns() []string {
 
 // otherAssets matches the assets that are not keyed by platform, name and
 // environment. Those are common enough to be read by hand.
-var otherAssets = regexp.MustCompile(`^urn:li:(?:` +
+var otherAssets = lazy.Regexp(`^urn:li:(?:` +
 	`(?:chart|dashboard|mlFeature|mlFeatureTable|mlPrimaryKey|notebook)\:\([^(),"]+,[^()"]+\)|` +
 	`dataFlow:\([^(),"]+,[^(),"]+,[^(),"]+\)|` +
 	`dataJob:\(urn:li:dataFlow:\([^()"]+\),[^()"]+\)|` +

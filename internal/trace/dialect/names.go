@@ -2,12 +2,12 @@ package dialect
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
@@ -70,12 +70,12 @@ func IsHandoff(tool string) bool {
 
 // private matches an email address, a URL or connection string that has a user,
 // a query or a setting in it, and the keys that services hand out.
-var private = regexp.MustCompile(`[\pL\pN]@[\pL\pN-]+(\.[\pL\pN-]+)*\.\pL{2,}|[:/].*[^\s/]@[\pL\pN\[(]|://.*[?@]|` +
+var private = lazy.Regexp(`[\pL\pN]@[\pL\pN-]+(\.[\pL\pN-]+)*\.\pL{2,}|[:/].*[^\s/]@[\pL\pN\[(]|://.*[?@]|` +
 	`(?i:password|passwd|pwd|secret|token|key|sig|user|uid|user id|host|server|data source)\s*=|(?i:bearer) \S{8}|` +
 	`\b(sk-|sk_live_|gh[pos]_|github_pat_|xox[abp]-|AKIA|AIza|eyJ)[\w.-]{16}`)
 
 // pinned matches a model's name with its version, as Vertex AI writes it.
-var pinned = regexp.MustCompile(`^[\w./-]+@(\d+|latest|default)$`)
+var pinned = lazy.Regexp(`^[\w./-]+@(\d+|latest|default)$`)
 
 // isPlain is a quick test that most names pass: one ASCII word, too short to be a key.
 func isPlain(s string) bool {

@@ -5,11 +5,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
@@ -50,7 +50,7 @@ func hasUTF16Mark(head []byte) bool {
 }
 
 // isUnmarkedUTF16 looks for JSON that begins with a zero beside each character.
-var isUnmarkedUTF16 = regexp.MustCompile(`^\x00?(?:\s\x00)*[\[{]\x00(?:[\s!-~]\x00){2}`).Match
+var isUnmarkedUTF16 = lazy.Regexp(`^\x00?(?:\s\x00)*[\[{]\x00(?:[\s!-~]\x00){2}`).Match
 
 func isControl(c byte) bool { return c < ' ' && !isSpace(c) && c != '\f' && c != 0x1B }
 

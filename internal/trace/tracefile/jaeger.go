@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // A jaegerTrace is an element of "data" in what Jaeger's UI downloads. Times are
@@ -85,7 +86,7 @@ type jaegerTag struct {
 const seemsJaeger = "a Jaeger export"
 
 var (
-	startsJaegerTrace = regexp.MustCompile(`^\{\s*"(traceID"\s*:\s*"\w*"\s*,\s*"spans|processes"\s*:\s*\{|spans"\s*:\s*\[\s*\{\s*"traceID)`).Match
+	startsJaegerTrace = lazy.Regexp(`^\{\s*"(traceID"\s*:\s*"\w*"\s*,\s*"spans|processes"\s*:\s*\{|spans"\s*:\s*\[\s*\{\s*"traceID)`).Match
 	errJaegerValue    = errors.New("an id or a tag is not what its type says")
 )
 

@@ -5,11 +5,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"iter"
-	"regexp"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/base/textfile"
 )
 
@@ -47,7 +47,7 @@ func ReadRequest(body []byte, isJSON bool) (Request, error) {
 	return Request{Proto: bytes.Clone(d.out), Refused: d.refusedSpans, Cause: ForSender(d.first), Damaged: d.lost.sorted()}, nil
 }
 
-var shortIDInJSON = regexp.MustCompile(`"trace(?:Id|_id)"\s*:\s*"([0-9a-fA-F]{16})"`)
+var shortIDInJSON = lazy.Regexp(`"trace(?:Id|_id)"\s*:\s*"([0-9a-fA-F]{16})"`)
 
 // shortTraceID returns the 64-bit trace id of a span from an older tracer, if it has one.
 func shortTraceID(span piece) []byte {
