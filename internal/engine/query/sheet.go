@@ -4,7 +4,6 @@ import (
 	"encoding/csv"
 	"io"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 )
 
@@ -79,7 +79,7 @@ func needsMark(rows iter.Seq[[]string]) bool {
 func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
 // formulaStart also matches after a semicolon, at which some locales start a new cell.
-var formulaStart = regexp.MustCompile(`(^|;)([\p{Z}\p{Cf}"]*[-=+@－＝＋＠])`)
+var formulaStart = lazy.Regexp(`(^|;)([\p{Z}\p{Cf}"]*[-=+@－＝＋＠])`)
 
 // Inert changes cells so that a spreadsheet takes none for a formula, and none steers a terminal.
 func Inert(cells []string) {

@@ -3,7 +3,6 @@ package console
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/recovery"
@@ -55,12 +55,12 @@ type line struct {
 	Code bool
 }
 
-var breakable = regexp.MustCompile(`[^,/]*[,/]|[^,/]+`)
+var breakable = lazy.Regexp(`[^,/]*[,/]|[^,/]+`)
 
 // Parts are what may wrap apart, so that a URN or an address breaks between its words.
 func (l line) Parts() []string { return breakable.FindAllString(l.Text, -1) }
 
-var datasetURN = regexp.MustCompile(`urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,()]+),(\w+)\)`)
+var datasetURN = lazy.Regexp(`urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,()]+),(\w+)\)`)
 
 // describe joins the lines that executors mark as quoted code.
 func (c *Console) describe(f *plan.File, step plan.Step) (lines []line, err error) {
