@@ -6,6 +6,12 @@ mkdir -p "$CACHE"
 
 step() { printf '\n== %s (%ds)\n' "$1" "$SECONDS"; }
 
+# at_exit COMMAND runs a command when the script ends, before those that were given earlier.
+at_exit() {
+  cleanup="$1; ${cleanup:-}"
+  trap 'eval "$cleanup"' EXIT
+}
+
 # apt_install PACKAGE... installs the Debian packages that are missing.
 apt_install() {
   local package missing=() sudo=()

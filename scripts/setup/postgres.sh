@@ -15,7 +15,7 @@ if [[ -z ${COUNTERFOIL_TEST_DATABASE_URL:-} ]]; then
   ((EUID != 0)) || chown postgres "$cluster"
   port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
   postgres_tool initdb --auth trust --username postgres --encoding UTF8 --locale C.UTF-8 --no-sync "$cluster/data"
-  trap 'postgres_tool pg_ctl stop -D "$cluster/data" -m immediate; rm -rf "$cluster"' EXIT
+  at_exit 'postgres_tool pg_ctl stop -D "$cluster/data" -m immediate; rm -rf "$cluster"'
   postgres_tool pg_ctl start -w -D "$cluster/data" -l "$cluster/log" \
     -o "-p $port -k $cluster -c listen_addresses=127.0.0.1 -c max_connections=300 ${postgres_options:-}"
   export COUNTERFOIL_TEST_DATABASE_URL=postgres://postgres@127.0.0.1:$port/postgres

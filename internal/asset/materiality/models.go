@@ -1,13 +1,12 @@
 package materiality
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // A ModelPattern is the model that a recall asks for.
@@ -20,9 +19,7 @@ type ModelPattern struct {
 
 // snapshotEnding matches how providers end the name of a model's snapshot, as in
 // -2024-08-06, -0613, -08-2024, -002, @20240620 and -20241022-v2:0, or of its latest.
-var snapshotEnding = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:[-:@]latest|(?:(?:-v\d+)?[-@](?:\d{3,8}|\d\d-\d{2,4})(?:-\d\d){0,2})?(?:-v\d+:\d+)?)$`)
-})
+var snapshotEnding = lazy.Regexp(`(?:[-:@]latest|(?:(?:-v\d+)?[-@](?:\d{3,8}|\d\d-\d{2,4})(?:-\d\d){0,2})?(?:-v\d+:\d+)?)$`)
 
 var (
 	// routings end a name to choose how the same model is served.
@@ -37,7 +34,7 @@ func splitSnapshot(name string) (base, snapshot string) {
 	for _, routing := range routings {
 		name = strings.TrimSuffix(name, routing)
 	}
-	ending := snapshotEnding().FindString(name)
+	ending := snapshotEnding.FindString(name)
 	base = strings.TrimSuffix(name, ending)
 	return strings.TrimSuffix(strings.TrimSuffix(base, "-0"), ".0"), strings.Trim(strings.TrimSuffix(ending, "latest"), "-:@")
 }

@@ -2,15 +2,14 @@ package usage
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
 )
 
 // Loaders spell one document as a path, a URL or a title. Digests match only if they are equal,
@@ -60,10 +59,8 @@ func SoughtKeys(key *dbom.CommitmentKey, name string) (similar, namesakes []stri
 
 var (
 	// fileName has the stem, and what follows the extensions.
-	fileName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(.+?)(?:\.(?:pdf|docx?|md|mdx|markdown|txt|html?|xml|rst|rtf|odt|pptx?|xlsx?|csv|jsonl?|ya?ml|epub|aspx?|php|gz))+(\PL.*)?$`)
-	})
-	partName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(.+?)[\W_]+(?:chunk|page|part)[\W_]*\d+$`) })
+	fileName = lazy.Regexp(`^(.+?)(?:\.(?:pdf|docx?|md|mdx|markdown|txt|html?|xml|rst|rtf|odt|pptx?|xlsx?|csv|jsonl?|ya?ml|epub|aspx?|php|gz))+(\PL.*)?$`)
+	partName = lazy.Regexp(`^(.+?)[\W_]+(?:chunk|page|part)[\W_]*\d+$`)
 )
 
 var (
@@ -76,7 +73,7 @@ var (
 func locate(name string) (l location) {
 	name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), `\`, "/")
 	name = strings.Replace(name, "#/", "/", 1) // A page that routes in the browser.
-	if before, fragment, found := strings.Cut(name, "#"); found && before != "" && !fileName().MatchString(fragment) {
+	if before, fragment, found := strings.Cut(name, "#"); found && before != "" && !fileName.MatchString(fragment) {
 		name, l.part = before, true
 	}
 	if _, address, found := strings.Cut(name, "://"); found {
@@ -115,12 +112,12 @@ func namedIn(query string) string {
 
 func stemOf(segment string) (stem string, part bool) {
 	if strings.Contains(segment, ".") {
-		if found := fileName().FindStringSubmatch(segment); found != nil {
+		if found := fileName.FindStringSubmatch(segment); found != nil {
 			segment, part = found[1], Letters(found[2]) != ""
 		}
 	}
 	if strings.Contains(segment, "chunk") || strings.Contains(segment, "pa") {
-		if found := partName().FindStringSubmatch(segment); found != nil {
+		if found := partName.FindStringSubmatch(segment); found != nil {
 			segment, part = found[1], true
 		}
 	}
