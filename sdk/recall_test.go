@@ -2,11 +2,13 @@ package sdk_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/sdk"
 )
@@ -54,6 +56,7 @@ func TestRunStatesWhatItRestsOn(t *testing.T) {
 func TestDocuments(t *testing.T) {
 	policy := sdk.Document{ID: "chunk-" + canary, Source: "policy.pdf"}
 	both := []string{keys.Commitment.Document(policy.ID), keys.Commitment.Document(policy.Source)}
+	both = slices.Concat(both, usage.SpellingKeys(keys.Commitment, policy.ID), usage.SpellingKeys(keys.Commitment, policy.Source))
 	for name, c := range map[string]struct {
 		calls    [][]sdk.Document
 		onAgent  bool

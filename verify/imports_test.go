@@ -16,12 +16,12 @@ var allowed = []string{
 	"github.com/go-json-experiment/json", "golang.org/x/mod/sumdb/note", "golang.org/x/text",
 	"github.com/oasisprotocol/curve25519-voi", "golang.org/x/sys/cpu", "golang.org/x/crypto/chacha20", "golang.org/x/crypto/internal/alias", module + "internal/format/fastsig",
 	module + "internal/format/strictjson", module + "internal/base/textfile", module + "internal/format/tree", module + "internal/base/ordered",
-	module + "internal/base/lazy", module + "internal/format/cosignature", module + "internal/format/timestamp",
+	module + "internal/base/lazy", module + "internal/base/set", module + "internal/format/cosignature", module + "internal/format/timestamp",
 }
 
 // Package x509, which checks the certificates of timestamp authorities, parses
-// addresses with these.
-var forCertificates = []string{"net", "net/netip", "net/url"}
+// addresses with these. The rules read documents' URLs, without package net.
+var forAddresses = []string{"net", "net/netip", "net/url"}
 
 // The verifier's command recomputes campaigns with the engine's own rules. Package change,
 // whose types they use, brings the reader of SQL's types.
@@ -44,7 +44,8 @@ func TestImportBoundary(t *testing.T) {
 			}
 			for line := range strings.Lines(string(out)) {
 				path, standard, _ := strings.Cut(strings.TrimSpace(line), " ")
-				if slices.Contains(forCertificates, path) && strings.Contains(string(out), "crypto/x509 true") {
+				parses := strings.Contains(string(out), "crypto/x509 true") || layer[0] == rules[0] && path != "net"
+				if parses && slices.Contains(forAddresses, path) {
 					continue
 				}
 				within := func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") }

@@ -1,4 +1,4 @@
-package gate
+package gate_test
 
 import (
 	"sync"
@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/counterfoil-dev/counterfoil/internal/engine/gate"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 )
@@ -19,13 +20,13 @@ func TestARateLimitHoldsAmongRivalsAndForOnePeriod(t *testing.T) {
 		dir := t.TempDir()
 		var admitted atomic.Int32
 		var callers sync.WaitGroup
-		var gates []*Gate
+		var gates []*gate.Gate
 		for range 4 {
-			gates = append(gates, &Gate{Ledger: dbtest.Ledger(t, dir, database), Rates: &Rates{Limit: limit}})
+			gates = append(gates, &gate.Gate{Ledger: dbtest.Ledger(t, dir, database), Rates: &gate.Rates{Limit: limit}})
 		}
 		for i := range 24 {
 			callers.Go(func() {
-				call := Call{Actor: "crawler"}
+				call := gate.Call{Actor: "crawler"}
 				if assert.NoError(t, gates[i%len(gates)].CountCall(t.Context(), &call)) && call.RecentCalls < limit {
 					admitted.Add(1)
 				}
@@ -35,14 +36,15 @@ func TestARateLimitHoldsAmongRivalsAndForOnePeriod(t *testing.T) {
 		require.EqualValues(t, limit, admitted.Load())
 
 		for _, step := range []struct {
-			after time.Duration
-			want  int
-		}{{time.Second, limit}, {ratePeriod, 0}, {ratePeriod, 1}, {-time.Hour, 0}} {
+			passing time.Duration
+			want    int
+		}{{time.Second, limit}, {time.Minute, 0}, {0, 1}, {-time.Hour, 0}} {
 			require.NoError(t, gates[0].Ledger.Write(t.Context(), func(tx db.Session) error {
-				recent, err := countInLedger(tx, "crawler", limit, time.Now().Add(step.after))
-				require.Equal(t, step.want, recent, "after %v", step.after)
-				return err
+				return tx.Exec(`UPDATE recent_calls SET at = at - ?`, step.passing.Microseconds())
 			}))
+			call := gate.Call{Actor: "crawler"}
+			require.NoError(t, gates[0].CountCall(t.Context(), &call))
+			require.Equal(t, step.want, call.RecentCalls, "after %v", step.passing)
 		}
 	})
 }

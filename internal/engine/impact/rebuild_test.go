@@ -56,7 +56,11 @@ func (w *world) standings() map[string]*impact.Standing {
 		check(w.t, err)
 		records = append(records, record)
 	}
-	return rt.Must(impact.Standings(w.t.Context(), w.ledger, records))
+	standings := rt.Must(impact.Standings(w.t.Context(), w.ledger, records))
+	for _, s := range standings {
+		s.Run = nil // A backup has the items that were pruned since.
+	}
+	return standings
 }
 
 // newKey adds a key to the policy, and returns the path of its file.

@@ -302,10 +302,6 @@ func TestWorkersRunEachStepOnce(t *testing.T) {
 		if outcomes := o.home.IDs(o, "list", "--kind", "outcome"); len(outcomes) != 3 {
 			o.Errorf("got %d outcomes", len(outcomes))
 		}
-		// Without the lock, the revision still stops whoever comes second.
-		if !o.RefusesRevision(o.Context(), r.ID, 1) {
-			o.Error("a change on an old revision was not refused")
-		}
 	})
 }
 

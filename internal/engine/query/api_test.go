@@ -57,6 +57,9 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 		} else if !described.Get("content").Exists() {
 			require.Empty(t, response.Body)
 			return gjson.Result{}
+		} else if described.Get("content.application/octet-stream").Exists() {
+			require.NotEmpty(t, response.Body)
+			return gjson.Result{}
 		}
 		schema := compiler.MustCompile("api.json#" + pointer + "/content/application~1json/schema")
 		require.NoError(t, schema.Validate(rt.Must(jsonschema.UnmarshalJSON(strings.NewReader(response.Body)))), route)
@@ -94,6 +97,7 @@ func TestAnswersOfServeMatchItsDescription(t *testing.T) {
 		require.Equal(t, c.want, get(c.route, c.id, c.query).Get(c.member).String(), c)
 	}
 	require.Equal(t, strings.TrimSpace(s.OK(t, "--json", "show", s.stale)), strings.TrimSpace(get("/v1/receipts/{id}/signed", s.stale, "").Raw))
+	get("/v1/heap-profile", "", "")
 	call("204", "GET", "/v1/forward-auth", "", "urn="+url.QueryEscape(orders), "")
 	call("200", "POST", "/v1/changes", "", "", `{"entityType":"dataset","entityUrn":"`+orders+`","changeType":"RESTATE","aspectName":"status"}`)
 	call("200", "POST", "/api/v1/lineage", "", "", `{"eventType":"START","eventTime":"2026-03-01T00:00:00Z","producer":"test","schemaURL":"https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent",`+

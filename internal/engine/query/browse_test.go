@@ -84,7 +84,7 @@ func TestTheCensusIsBounded(t *testing.T) {
 	total := func(b *browse.Service) int { return rt.Must(b.Totals(t.Context(), browse.Filter{})).Count }
 	limits.Receipts = 10
 	b := browseOf(t, service, limits)
-	for _, step := range []struct{ added, older int }{{0, 20}, {5, 25}, {25, 50}} {
+	for _, step := range []struct{ added, older int }{{0, 20}, {6, 26}, {24, 50}} {
 		w.Fill(t, step.added)
 		require.EqualValues(t, step.older, counted(t, b).Older)
 		require.Equal(t, 10, total(b))

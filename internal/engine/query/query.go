@@ -34,7 +34,7 @@ type Service struct {
 
 	// hideLabels is set by [Service.WithoutLabels].
 	hideLabels bool
-	// halvings lets a test meet every bound in a small ledger.
+	// halvings is set by [Service.Tight].
 	halvings int
 }
 
@@ -45,6 +45,13 @@ type Publisher interface {
 	// Document returns a receipt's URN in the catalog, even if it fails to say whether that exists.
 	Document(ctx context.Context, id string) (urn string, exists bool, err error)
 	Check(ctx context.Context) (version string, documents bool, err error)
+}
+
+// Tight returns the service with a 64th of its budgets, so that a small ledger meets every bound.
+func (s *Service) Tight() *Service {
+	tight := *s
+	tight.halvings = 6
+	return &tight
 }
 
 func (s *Service) bound(budget int) int { return budget >> s.halvings }

@@ -193,6 +193,15 @@ paths:
                   approvals: {type: integer}
                   approvers: {type: integer}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/heap-profile:
+    get:
+      operationId: getHeapProfile
+      summary: Which functions have allocated the server's memory
+      responses:
+        "200":
+          description: A profile in the format of pprof
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/forward-auth:
     get:
       operationId: askAboutAsset

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -47,7 +46,7 @@ func (w *world) holdCall() (plan string, calls *atomic.Int32) {
 	})
 	upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{Stateless: true}))
 	w.t.Cleanup(upstream.Close)
-	proxy := exec.Command(servetest.Binary(w.t), append(w.Flags(), "proxy", "--actor", "catalog-bot", "--upstream", upstream.URL)...)
+	proxy := servetest.Command(w.t, append(w.Flags(), "proxy", "--actor", "catalog-bot", "--upstream", upstream.URL)...)
 	session := rt.Must(mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(w.t.Context(), &mcp.CommandTransport{Command: proxy}, nil))
 	defer session.Close()
 	rt.Must(session.CallTool(w.t.Context(), &mcp.CallToolParams{Name: "update_description", Arguments: map[string]any{"entity_urn": datahubtest.Orders, "description": corpus.Canary}}))

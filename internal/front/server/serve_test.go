@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net"
@@ -98,6 +99,9 @@ func everythingKept(t *testing.T, s *servetest.Server) map[string][]byte {
 	check(t, filepath.WalkDir(s.Home.Dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			kept[entry.Name()], err = os.ReadFile(path)
+		}
+		if errors.Is(err, fs.ErrNotExist) { // Locks come and go.
+			return nil
 		}
 		return err
 	}))

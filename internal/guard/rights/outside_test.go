@@ -184,9 +184,10 @@ func TestLateWriteBackDoesNotOverwriteALaterOutcome(t *testing.T) {
 
 func TestForwardAuthAndTheMiddlewareFailClosed(t *testing.T) {
 	t.Parallel()
-	l := ledgertest.Open(t, clitest.New(t, "")).Ledger
-	rt.Must(0, rights.Contain(t.Context(), l, api, "http", "freeze"))
-	rt.Must(0, rights.Contain(t.Context(), l, export, "job rebuild", "rebuild"))
+	h := ledgertest.Open(t, clitest.New(t, ""))
+	l := h.Ledger
+	rt.Must(h.SQL(t).Exec(`INSERT INTO rights_holds (asset, target, event, action, done)
+		VALUES (?, 'http', 'e', 'freeze', 0), (?, 'job rebuild', 'e', 'rebuild', 0)`, api, export))
 	route := rights.ForwardAuth(l, slog.New(slog.DiscardHandler))
 	server := httptest.NewServer(route)
 	defer server.Close()

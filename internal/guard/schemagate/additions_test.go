@@ -12,7 +12,6 @@ import (
 )
 
 func TestANewColumnReadsOnlyTheLatestRuns(t *testing.T) {
-	t.Parallel()
 	const addition = "ALTER TABLE commerce.orders ADD COLUMN note text"
 	c := newClinic(t, "")
 	c.configure("catalog:\n  files: ['" + datahubtest.ExampleCatalog() + "']\n")

@@ -17,7 +17,7 @@ const compactRows = 512
 
 // Compact packs the bodies that the first release stored as plain JSON, and returns how
 // many. It goes on from where it last stopped, and tells progress the positions that it
-// has passed. The space that it frees is reused, or given back by [db.DB.Shrink].
+// has read. The space that it frees is reused, or given back by [db.DB.Shrink].
 func (l *Ledger) Compact(ctx context.Context, progress func(positions int)) (converted int, err error) {
 	size, err := l.Size(ctx)
 	if err != nil {
@@ -37,12 +37,12 @@ func (l *Ledger) Compact(ctx context.Context, progress func(positions int)) (con
 		if err != nil {
 			return converted, err
 		}
+		progress(int(next - from))
 		n, err := l.replaceBodies(ctx, rows, next)
 		if err != nil {
 			return converted, err
 		}
 		converted += n
-		progress(int(next - from))
 		from = next
 	}
 	return converted, nil

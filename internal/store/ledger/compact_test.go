@@ -61,7 +61,7 @@ func TestCompactingResumesAndShrinks(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
 		first, err := h.Ledger.Compact(ctx, func(positions int) {
-			if positions > 0 {
+			if positions == 8 {
 				interrupt()
 			}
 		})
@@ -106,7 +106,12 @@ func TestCompactingDoesNotUndoAPruning(t *testing.T) {
 		h := lt.New(t, database)
 		ids := h.Fill(t, 2)
 		storePlain(t, h)
-		require.Equal(t, 1, rt.Must(h.Ledger.CompactAround(t.Context(), func() { h.OK(t, "prune", ids[0]) })))
+		pruneWhatWasRead := func(positions int) {
+			if positions > 0 {
+				h.OK(t, "prune", ids[0])
+			}
+		}
+		require.Equal(t, 1, rt.Must(h.Ledger.Compact(t.Context(), pruneWhatWasRead)))
 		require.Zero(t, rt.Must(allRecords(t, h)[0].Parse()).Shown())
 	})
 }
