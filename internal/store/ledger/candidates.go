@@ -136,10 +136,11 @@ func (l *Ledger) Starts(ctx context.Context, fromSeq, beforeSeq int64) (first, l
 	return time.UnixMicro(least.Int64).UTC(), time.UnixMicro(most.Int64).UTC(), err
 }
 
-// LatestUsers is [Ledger.Candidates] for the last limit positions before one,
+// LatestUsers is [Ledger.Candidates] for the last limit runs before a position,
 // the newest first. Its cost does not grow with the runs that use an asset.
 func (l *Ledger) LatestUsers(ctx context.Context, assets, names []string, before int64, limit int) (seqs []int64, err error) {
-	const users = `SELECT seq FROM terms WHERE kind = ? AND seq >= ? AND seq < ? AND term `
+	const users = `SELECT seq FROM terms t WHERE kind = ? AND seq >= ? AND seq < ?
+		AND (SELECT r.kind FROM receipts r WHERE r.seq = t.seq) = 'run' AND term `
 	var floor, seq int64
 	read := func(query string, args ...any) (n int, err error) {
 		err = l.Read(ctx).Each(query, args, func() error {
