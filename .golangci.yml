@@ -5,6 +5,9 @@ linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, nilerr, unconvert, unparam]
   settings:
+    staticcheck:
+      # After the defaults come five that analyse every dependency, which took most of the time.
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -S1011, -SA4017, -SA4018, -SA4023, -SA5012]
     # A group under internal/ imports only the groups before it. Each rule names the
     # groups that may not import the one in its name. See docs/design/architecture.md.
     depguard:

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 const module = "github.com/counterfoil-dev/counterfoil/"
@@ -28,6 +30,7 @@ var forAddresses = []string{"net", "net/netip", "net/url"}
 var rules = []string{"internal/asset/recompute", "internal/asset/linkage", "internal/asset/materiality", "internal/asset/usage", "internal/asset/urn", "internal/asset/change", "internal/sql/ddl", "internal/sql/sqlscan"}
 
 func TestImportBoundary(t *testing.T) {
+	testenv.Long(t)
 	layers := [][]string{{"dbom"}, {"internal/format/statement"}, {"trust"}, {"receipt"}, {"verify"}, {"cmd/counterfoil-verify", "internal/cli/verifycmd", "internal/format/glassbox", "internal/format/dossierfile"}}
 	layers = slices.Insert(layers, len(layers)-1, rules)
 	permitted := slices.Clone(allowed)

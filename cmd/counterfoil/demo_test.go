@@ -41,6 +41,7 @@ func user(t *testing.T) []string {
 }
 
 func TestStoryCanBeRepeatedAsPrinted(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	demo := exec.CommandContext(t.Context(), servetest.Binary(t), "demo")
 	demo.Env = user(t)
@@ -67,6 +68,7 @@ func TestStoryCanBeRepeatedAsPrinted(t *testing.T) {
 }
 
 func TestServeLeavesSomethingToLookAt(t *testing.T) {
+	testenv.Nightly(t)
 	t.Parallel()
 	demo := exec.Command(servetest.Binary(t), "demo", "--serve", "--listen", "127.0.0.1:0")
 	demo.Env, demo.Stderr = user(t), os.Stderr

@@ -35,6 +35,7 @@ var guides = map[string]string{
 }
 
 func TestGuidesRunAsWritten(t *testing.T) {
+	testenv.Long(t)
 	if _, err := exec.LookPath("bash"); err != nil {
 		t.Skip("there is no bash")
 	}

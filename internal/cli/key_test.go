@@ -24,6 +24,7 @@ import (
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/tools/loadgen"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
@@ -42,6 +43,7 @@ func eachAtOnce(t *testing.T, test func(*testing.T, *lt.Home)) {
 }
 
 func TestRotationUnderARunningServer(t *testing.T) {
+	testenv.Long(t)
 	eachAtOnce(t, func(t *testing.T, h *lt.Home) {
 		fast := h.NextRun(1)
 		fast.Header.Ended = time.Now().AddDate(0, 0, 3)

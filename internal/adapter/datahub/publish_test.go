@@ -20,6 +20,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/aspect"
 	standin "github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -314,6 +315,7 @@ func TestConcurrentPublishersAgree(t *testing.T) {
 }
 
 func TestTenThousandReceiptsTakeFewRequests(t *testing.T) {
+	testenv.Nightly(t)
 	server := standin.New(t, standin.ExampleCatalog())
 	server.Set(standin.Switches{LoseEvents: true})
 	receipts := make([]*receipt.Receipt, 10_000)

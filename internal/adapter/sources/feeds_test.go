@@ -73,7 +73,7 @@ func dump(t testing.TB, store *feed.Store) (all string) {
 func TestAFollowedDatabase(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
-		l, file := dbtest.Ledger(t, t.TempDir(), database), filepath.Join(t.TempDir(), "shop.db")
+		l, file := dbtest.Ledger(t, testenv.HomeDir(t), database), filepath.Join(t.TempDir(), "shop.db")
 		store, seen := &feed.Store{Ledger: l}, int64(0)
 		// Each reading is that of a new process.
 		read := func(values ...string) error {
@@ -120,7 +120,7 @@ func TestAFollowedDatabase(t *testing.T) {
 func diff(t *testing.T, old, next []string) []string {
 	t.Helper()
 	d := feed.Compare(rt.Must(sources.ReadOld(t.Context(), settings, old...)), rt.Must(sources.ReadNew(t.Context(), settings, next...)), time.Now(), false)
-	return lines(rt.Must((&feed.Store{Ledger: dbtest.Ledger(t, t.TempDir(), "")}).Apply(t.Context(), feed.Diff, d)))
+	return lines(rt.Must((&feed.Store{Ledger: dbtest.Ledger(t, testenv.HomeDir(t), "")}).Apply(t.Context(), feed.Diff, d)))
 }
 
 func TestWhatASourceDoesNotTellHasNotChanged(t *testing.T) {
@@ -147,7 +147,7 @@ func TestATableThatOnlyFilesStillDescribeIsGone(t *testing.T) {
 
 func TestDbtResultsOpenAWindowAtTheLastPass(t *testing.T) {
 	t.Parallel()
-	store := &feed.Store{Ledger: dbtest.Ledger(t, t.TempDir(), "")}
+	store := &feed.Store{Ledger: dbtest.Ledger(t, testenv.HomeDir(t), "")}
 	apply := func(name string) []feed.StoredSet {
 		return rt.Must(store.Apply(t.Context(), feed.File, rt.Must(sources.Pipelines{}.DbtResults(artifact("1.12", name)))))
 	}
@@ -185,7 +185,7 @@ func TestEventsGiveTheSameAloneAndTogether(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		all := strings.TrimSpace(text(artifact("openlineage.jsonl")))
-		singly, together := &feed.Store{Ledger: dbtest.Ledger(t, t.TempDir(), database)}, &feed.Store{Ledger: dbtest.Ledger(t, t.TempDir(), "")}
+		singly, together := &feed.Store{Ledger: dbtest.Ledger(t, testenv.HomeDir(t), database)}, &feed.Store{Ledger: dbtest.Ledger(t, testenv.HomeDir(t), "")}
 		got, want := push(t, singly, strings.Split(all, "\n")...), push(t, together, all)
 		bodies := func(sets []feed.StoredSet) (all []string) {
 			for _, set := range sets {
@@ -213,7 +213,7 @@ func TestEventsGiveTheSameAloneAndTogether(t *testing.T) {
 
 func TestEventsOfJobsAddUp(t *testing.T) {
 	t.Parallel()
-	store := &feed.Store{Ledger: dbtest.Ledger(t, t.TempDir(), "")}
+	store := &feed.Store{Ledger: dbtest.Ledger(t, testenv.HomeDir(t), "")}
 	event := func(kind, run string, hour int, rest string) string {
 		return fmt.Sprintf(`{"eventType":%q,"eventTime":"2026-01-01T%02d:00:00Z","run":{"runId":%q},"job":{"name":%[3]q},%s}`, kind, hour, run, rest)
 	}

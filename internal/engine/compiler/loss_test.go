@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/compiler"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
@@ -157,7 +158,10 @@ func (r *lossyRun) showsCall(n int) bool {
 	return orphaned || n < len(r.tools) && left[r.tools[n]]
 }
 
-func TestLossesClearNothingThatWasUsed(t *testing.T) { testLosses(t, 1, 150) }
+func TestLossesClearNothingThatWasUsed(t *testing.T) {
+	testenv.Long(t)
+	testLosses(t, 1, 150)
+}
 
 func testLosses(t *testing.T, seed uint64, rounds int) {
 	shown, stillCleared := 0, 0

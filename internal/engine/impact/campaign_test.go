@@ -20,6 +20,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func TestAChangeQuarantinesWhatUsedIt(t *testing.T) {
@@ -233,6 +234,7 @@ func TestSettings(t *testing.T) {
 
 // The second part's commit is refused once, as a crash before it would.
 func TestLargeCampaignsAreSplitAndResumed(t *testing.T) {
+	testenv.Nightly(t)
 	w := newWorld(t, "")
 	w.DataHub = ""
 	const flagged, hidden = 5200, 1100

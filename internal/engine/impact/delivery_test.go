@@ -20,6 +20,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func pending(c impact.Campaign) (kinds []string) {
@@ -139,6 +140,7 @@ func (k *trap) before(next http.Handler) http.Handler {
 }
 
 func TestKillAtEachOutsideWrite(t *testing.T) {
+	testenv.Nightly(t)
 	// The incident, the Documents, their marks, the agent, its incident, the rolling Document and the notification.
 	const writes = 7
 	for step := range 2*writes + 1 {

@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 var badTool = impact.RecallRequest{Tool: "bad"}
@@ -175,6 +176,7 @@ func TestFindingsDoNotDependOnTheOrderOfArrival(t *testing.T) {
 
 // The second part's commit is refused once, as a crash before it would.
 func TestARecallThatWasCutShortIsResumed(t *testing.T) {
+	testenv.Nightly(t)
 	w := quietWorld(t, "")
 	const turns = 5100
 	docs := []*dbom.Document{w.turn(0, tool("bad"))}

@@ -21,6 +21,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 	"github.com/counterfoil-dev/counterfoil/verify"
@@ -31,7 +32,7 @@ const downstream = "urn:li:dataset:(urn:li:dataPlatform:postgres,marts.forecast,
 // twin returns a new home with the keys of a world and no DataHub. Its ledger is
 // empty, or else a backup.
 func (w *world) twin(database, backup string) *world {
-	twin := &world{Home: &clitest.Home{Dir: w.t.TempDir(), Database: database}, t: w.t, hub: w.hub, runs: w.runs + 1000}
+	twin := &world{Home: &clitest.Home{Dir: testenv.HomeDir(w.t), Database: database}, t: w.t, hub: w.hub, runs: w.runs + 1000}
 	check(w.t, os.CopyFS(filepath.Join(twin.Dir, "keys"), os.DirFS(filepath.Join(w.Dir, "keys"))))
 	check(w.t, os.RemoveAll(filepath.Join(twin.Dir, "keys", "head-sqlite.txt")))
 	check(w.t, os.WriteFile(filepath.Join(twin.Dir, "trust.json"), []byte(lt.Read(filepath.Join(w.Dir, "trust.json"))), 0o600))

@@ -21,6 +21,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // A fleet has many runs that read the orders table, and no DataHub.
@@ -180,6 +181,7 @@ func TestAnAmendedRunIsSkippedAndStaysInQuarantine(t *testing.T) {
 }
 
 func TestAPlanThatIsCutShortBetweenBatchesGoesOn(t *testing.T) {
+	testenv.Nightly(t)
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		f := newFleet(t, database)

@@ -28,6 +28,7 @@ func (w *world) compileCaptured() (campaign string) {
 }
 
 func TestNoPageHasContent(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	w := newWorld(t, "")
 	campaign := w.compileCaptured()

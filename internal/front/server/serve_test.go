@@ -20,10 +20,12 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 )
 
 func TestServeGivesTheReceiptsOfCompile(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	var folders []corpus.Folder
 	t.Run("read the corpus", func(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // edits has, for each table that follows from the log, statements that each make it wrong.
@@ -143,6 +144,7 @@ func answers(t *testing.T, h *lt.Site, plans *plan.Service) []any {
 }
 
 func TestDoctorRepairsEveryDerivedTable(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		h := lt.NewSite(t, database)

@@ -24,6 +24,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 var (
@@ -198,6 +199,7 @@ func (h *history) expectSamePlansIn(twin *lt.Home) {
 
 // COUNTERFOIL_TEST_HISTORIES asks for more seeds.
 func TestAnyHistoryGivesTheSameAnswersAfterAnImport(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for seed := range rt.Must(strconv.ParseUint(cmp.Or(os.Getenv("COUNTERFOIL_TEST_HISTORIES"), "3"), 10, 64)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -24,7 +25,7 @@ func importing(t *testing.T, h *lt.Home, want imported, args ...string) {
 
 // sameKeys returns a home with the keys of another, and a ledger of its own.
 func sameKeys(t *testing.T, h *lt.Home, database string) *clitest.Home {
-	twin := &clitest.Home{Dir: t.TempDir(), Database: database}
+	twin := &clitest.Home{Dir: testenv.HomeDir(t), Database: database}
 	rt.Must(0, os.CopyFS(filepath.Join(twin.Dir, "keys"), os.DirFS(h.Config.Keys)))
 	rt.Must(0, os.WriteFile(filepath.Join(twin.Dir, "trust.json"), []byte(lt.Read(h.Config.Trust)), 0o600))
 	return twin

@@ -5,11 +5,14 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"flag"
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -17,12 +20,16 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // The developer's own settings stay out of the tests.
 func init() {
 	// Tests allocate much and keep little.
 	debug.SetGCPercent(400)
+	// Many tests wait for a server's timers, so more of them can run at once than there are cores.
+	testing.Init()
+	_ = flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0)))
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
 		if strings.HasPrefix(name, "DATAHUB_GMS_") || strings.HasPrefix(name, "COUNTERFOIL_") && !strings.HasPrefix(name, "COUNTERFOIL_TEST_") {
@@ -43,7 +50,7 @@ type Home struct {
 // New creates a home.
 func New(t testing.TB, database string) *Home {
 	t.Helper()
-	h := &Home{Dir: t.TempDir(), Database: database}
+	h := &Home{Dir: testenv.HomeDir(t), Database: database}
 	if database == "" {
 		dbtest.Migrated(t, h.Dir)
 	}

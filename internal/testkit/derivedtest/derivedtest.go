@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/store/audit"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // Differences returns what the checks find.
@@ -48,7 +49,7 @@ func Edit(t testing.TB, home *clitest.Home, statement string) {
 // imported the whole log.
 func Imported(t testing.TB, home *clitest.Home) *clitest.Home {
 	t.Helper()
-	bundle, other := filepath.Join(t.TempDir(), "bundle.jsonl"), &clitest.Home{Dir: t.TempDir()}
+	bundle, other := filepath.Join(t.TempDir(), "bundle.jsonl"), &clitest.Home{Dir: testenv.HomeDir(t)}
 	home.OK(t, "export", "--out", bundle)
 	require.NoError(t, os.CopyFS(other.Dir, os.DirFS(home.Dir)))
 	ledgerFiles, _ := filepath.Glob(filepath.Join(other.Dir, "ledger.db*"))

@@ -1,3 +1,5 @@
+//go:build integration && nightly
+
 package loadgen
 
 import (

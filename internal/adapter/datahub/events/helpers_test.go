@@ -62,7 +62,7 @@ func put(server *datahubtest.Server, entity, name, value string) {
 }
 
 func newStore(t testing.TB) *feed.Store {
-	return &feed.Store{Ledger: dbtest.Ledger(t, t.TempDir(), "")}
+	return &feed.Store{Ledger: dbtest.Ledger(t, testenv.HomeDir(t), "")}
 }
 
 // storeIn opens a home's ledger, as one more process would.

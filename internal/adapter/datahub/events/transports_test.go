@@ -17,6 +17,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func save(t testing.TB, data []byte) string {
@@ -169,6 +170,7 @@ func TestUnreadableEventsAreKeptShownAndSkipped(t *testing.T) {
 }
 
 func TestKilledPollersLoseAndDoubleNothing(t *testing.T) {
+	testenv.Nightly(t)
 	dbtest.Each(t, func(t *testing.T, database string) {
 		server, h := datahubtest.New(t), clitest.New(t, database)
 		h.DataHub = server.URL

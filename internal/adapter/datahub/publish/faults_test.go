@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub/publish"
 	standin "github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func TestFaults(t *testing.T) {
@@ -60,6 +61,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestAnOutageMakesFewJobs(t *testing.T) {
+	testenv.Nightly(t)
 	t.Parallel()
 	eachSite(t, func(t *testing.T, s *site) {
 		// Documents that are there already are no sign that writes work.
