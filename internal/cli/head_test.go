@@ -60,8 +60,8 @@ func outputFile(t *testing.T, h *clitest.Home, command string) string {
 	return path
 }
 
-// restore follows the manual. With no backup it only loses the ledger.
-func restore(h *clitest.Home, backup string) {
+// replaceLedger follows the manual. With no backup it only loses the ledger.
+func replaceLedger(h *clitest.Home, backup string) {
 	path := filepath.Join(h.Dir, "ledger.db")
 	for _, suffix := range []string{"", "-wal", "-shm"} {
 		os.Remove(path + suffix)
@@ -84,7 +84,7 @@ func TestNothingIsSignedUntilALedgerHasCaughtUp(t *testing.T) {
 	all, kept := outputFile(t, h, "export"), outputFile(t, h, "checkpoint")
 
 	for _, from := range []string{"", backup} {
-		restore(h, from)
+		replaceLedger(h, from)
 		h.Fails(t, 2, forkRefusal, "compile", traces)
 		h.Fails(t, 2, forkRefusal, "serve", "--otlp-http", "127.0.0.1:0", "--otlp-grpc", "127.0.0.1:0", "--listen", "127.0.0.1:0")
 		h.Fails(t, 2, forkRefusal, "key", "revoke", "log")
@@ -105,11 +105,11 @@ func TestAForkIsRefusedUntilItIsAccepted(t *testing.T) {
 	addRuns(t, h, 2, 3, 4)
 	longer := outputFile(t, h, "backup")
 
-	restore(h, backup)
+	replaceLedger(h, backup)
 	h.Fails(t, 0, "replaces had 4 receipts", "key", "accept-head")
 	addRuns(t, h, 5)
 
-	restore(h, longer)
+	replaceLedger(h, longer)
 	h.Fails(t, 1, "forked", "doctor")
 	h.OK(t, "key", "accept-head")
 	addRuns(t, h, 6)
@@ -121,7 +121,7 @@ func TestAnotherHomesBundleIsNoWayToCatchUp(t *testing.T) {
 	h, other := clitest.New(t, ""), clitest.New(t, "")
 	addRuns(t, h, 1)
 	addRuns(t, other, 2, 3)
-	restore(h, "")
+	replaceLedger(h, "")
 	h.Fails(t, 2, forkRefusal, "import", outputFile(t, other, "export"), "--add-keys", "--trust", filepath.Join(other.Dir, "trust.json"))
 }
 
@@ -239,7 +239,7 @@ func TestMovingALedgerDoesNotHideThatItIsBehind(t *testing.T) {
 		backup := outputFile(t, h, "backup")
 		addRuns(t, h, 2)
 		all := outputFile(t, h, "export")
-		restore(h, backup)
+		replaceLedger(h, backup)
 		h.OK(t, "move", "--to", database)
 		h.Database = database
 		h.Fails(t, 1, forkRefusal, "doctor")

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/trust"
 	"github.com/counterfoil-dev/counterfoil/verify"
@@ -38,6 +39,7 @@ func TestANewKeySignsOnlyRuns(t *testing.T) {
 }
 
 func TestANameCanBeRotatedAgain(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	h := lt.New(t, "")
 	for i := range 3 {

@@ -29,9 +29,9 @@ func chat(model, promptVersion string) attributes {
 
 const labelCanary = "=Order 4711, \"Zoë\" CANARY"
 
-// shop compiles two turns of a conversation, in which a price is read and then paid,
+// labelledRuns compiles two turns of a conversation, in which a price is read and then paid,
 // and a run that has nothing to do with them.
-func shop(t *testing.T, database string) (h *ledgertest.Home, quote, refund, other string) {
+func labelledRuns(t *testing.T, database string) (h *ledgertest.Home, quote, refund, other string) {
 	h = ledgertest.New(t, database)
 	config := "tools:\n  refund: {effect: irreversible, reads_nothing: true}\n"
 	require.NoError(t, os.WriteFile(filepath.Join(h.Dir, "config.yaml"), []byte(config), 0o600))
@@ -51,7 +51,7 @@ func shop(t *testing.T, database string) (h *ledgertest.Home, quote, refund, oth
 
 func TestFiltersAndInventory(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database string) {
-		h, quote, refund, other := shop(t, database)
+		h, quote, refund, other := labelledRuns(t, database)
 		for flags, want := range map[string][]string{
 			"--model gpt-4o": {quote}, "--model azure/gpt-4o-MINI": {other, refund}, "--prompt support@v7": {quote}, "--prompt @v8": {other, refund},
 			"--tool refund": {refund}, "--effect irreversible": {refund}, "--document refund-policy": {other}, "--document shipping": nil,
@@ -82,7 +82,7 @@ func TestFiltersAndInventory(t *testing.T) {
 
 func TestLabelsStayOutOfEverythingThatLeaves(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database string) {
-		h, quote, refund, _ := shop(t, database)
+		h, quote, refund, _ := labelledRuns(t, database)
 		for _, command := range [][]string{{"list"}, {"show", refund}, {"status", refund}} {
 			require.Contains(t, h.OK(t, command...), labelCanary, command)
 		}

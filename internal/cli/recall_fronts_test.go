@@ -21,7 +21,7 @@ import (
 const chainInWords = "refund_agent called refund in turn 2; it came after turn 1 of the same conversation"
 
 func TestFromARecallToTheWorkList(t *testing.T) {
-	h, quote, refund, _ := shop(t, "")
+	h, quote, refund, _ := labelledRuns(t, "")
 	h.Fails(t, 1, labelCanary, "recall", "--model", "gpt-4o", "--dry-run")
 	h.Fails(t, 1, labelCanary, "recall", "--model", "gpt-4o")
 	campaign := h.IDs(t, "campaigns")[0]
@@ -58,7 +58,7 @@ func TestNoCellIsAFormula(t *testing.T) {
 }
 
 func TestRecallsThroughTheServer(t *testing.T) {
-	h, quote, refund, _ := shop(t, "")
+	h, quote, refund, _ := labelledRuns(t, "")
 	bearer := func(name, scope string) string {
 		return "Bearer " + strings.TrimSpace(h.OK(t, "token", "create", name, "--scope", scope))
 	}
@@ -124,7 +124,7 @@ func TestRecallsThroughTheServer(t *testing.T) {
 }
 
 func TestAssistantsSeeChainsAndNoLabels(t *testing.T) {
-	h, quote, refund, _ := shop(t, "")
+	h, quote, refund, _ := labelledRuns(t, "")
 	token := "Bearer " + strings.TrimSpace(h.OK(t, "token", "create", "reader", "--scope", "read"))
 	h.Run("recall", "--tool", "run_sql")
 	a := rt.Must(app.Open(h.Dir, "--datahub=none"))

@@ -19,6 +19,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -71,6 +72,7 @@ func (w *world) settle(status string, s statement.Settlement) {
 
 // Runs arrive in any order, some with fast clocks, and are amended, superseded, accepted and pruned.
 func TestRecomputingAgreesWhateverTheHistory(t *testing.T) {
+	testenv.Long(t)
 	for seed := range uint64(*histories) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()

@@ -18,6 +18,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 )
 
@@ -33,7 +34,7 @@ type rig struct {
 }
 
 func newSealer(t testing.TB, database string) *Sealer {
-	return sealerIn(t, t.TempDir(), database)
+	return sealerIn(t, testenv.HomeDir(t), database)
 }
 
 func sealerIn(t testing.TB, dir, database string) *Sealer {
@@ -47,7 +48,7 @@ func sealerIn(t testing.TB, dir, database string) *Sealer {
 
 func eachRig(t *testing.T, test func(*rig)) {
 	dbtest.Each(t, func(t *testing.T, database string) {
-		r := &rig{T: t, clock: time.Now(), home: t.TempDir()}
+		r := &rig{T: t, clock: time.Now(), home: testenv.HomeDir(t)}
 		s := sealerIn(t, r.home, database)
 		r.Live = s.NewLive(timing, slog.New(slog.NewTextHandler(&r.logs, nil)))
 		r.started = r.clock

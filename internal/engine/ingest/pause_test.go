@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 const day = 24 * time.Hour
@@ -152,6 +153,7 @@ func TestAQueryAfterTheWindowGivesItsRunAGap(t *testing.T) {
 }
 
 func TestLateSpansTakeLinearSpace(t *testing.T) {
+	testenv.Long(t)
 	eachRig(t, func(r *rig) {
 		space := func(trace byte, spans int) int {
 			const total = `SELECT coalesce(sum(length(body)), 0) FROM receipts`

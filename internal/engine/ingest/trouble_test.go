@@ -16,6 +16,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/store/keyring"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 )
 
@@ -195,6 +196,7 @@ func TestAnOutageDoesNotUseUpTheWindow(t *testing.T) {
 }
 
 func TestALongSessionTakesLinearWork(t *testing.T) {
+	testenv.Long(t)
 	eachRig(t, func(r *rig) {
 		work := func(trace byte, turns int) int64 {
 			before := r.Counts.Examined.Load()

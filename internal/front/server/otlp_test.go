@@ -19,6 +19,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
@@ -113,6 +114,7 @@ func wantCode(t *testing.T, err error, code codes.Code, saying string) {
 }
 
 func TestBadRequestsAreToldWhy(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s, body := servetest.Start(t, "--log-level", "debug"), newBody()
 	gzipped, mebibyte := tracetest.Gzip(body), make([]byte, 1<<20)
@@ -168,6 +170,7 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 }
 
 func TestTheLimitIsExact(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := servetest.Start(t)
 	s.Send(t, tracetest.Zstd(padded(newBody(), tracefile.MaxRequest)), "Content-Encoding", "zstd")
@@ -193,6 +196,7 @@ func TestALedgerFailureIsRetryable(t *testing.T) {
 }
 
 func TestABacklogPushesBack(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := servetest.Start(t)
 	db := s.Home.SQL(t)

@@ -16,6 +16,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 const secretText = "Ask Ann Example"
@@ -121,6 +122,7 @@ func TestHeldArgumentsAreEncryptedAndExpire(t *testing.T) {
 }
 
 func TestARunningProxyRunsWhatIsApproved(t *testing.T) {
+	testenv.Long(t)
 	w := parallelWorld(t)
 	a := w.agent()
 	id := a.hold(risky + "," + stateless)

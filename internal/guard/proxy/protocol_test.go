@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func TestChaperoneBugLastReplyIsLostAtEndOfInput(t *testing.T) {
@@ -238,6 +239,7 @@ func TestPitfall8EveryPageIsReadBeforeAHintCounts(t *testing.T) {
 }
 
 func TestPitfall9LargeFramesNoiseAndADeadServer(t *testing.T) {
+	testenv.Long(t)
 	w := parallelWorld(t)
 	a, large := w.agent(), strings.Repeat("x", 100<<10)
 	w.on("tools/call", func(p *peer, m gjson.Result) {

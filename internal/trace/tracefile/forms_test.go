@@ -110,6 +110,7 @@ func batch(n, spans, size int) ptrace.Traces {
 }
 
 func TestEveryFormGivesTheSameSpans(t *testing.T) {
+	testenv.Long(t)
 	rapid.Check(t, func(t *rapid.T) {
 		requests := rapid.SliceOfN(rapid.Custom(tracetest.Draw), 1, 3).Draw(t, "requests")
 		want := tracetest.Merge(requests...)

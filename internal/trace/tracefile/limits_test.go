@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
@@ -120,6 +121,7 @@ func frameAll(in io.Reader) (size int, errs []error, heap int64) {
 }
 
 func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
+	testenv.Long(t)
 	const count = 1000 // of 70 kB
 	request := batch(1, 7, 10_000)
 	json, proto := tracetest.JSON(request), tracetest.Proto(request)

@@ -1,6 +1,6 @@
 //go:build integration && nightly
 
-package sources_test
+package cli_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package retention_test
+package cli_test
 
 import (
 	"bytes"

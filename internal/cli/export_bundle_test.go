@@ -1,4 +1,4 @@
-package transfer_test
+package cli_test
 
 import (
 	"crypto/ed25519"
@@ -21,6 +21,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func TestTamperedBundlesAreNamed(t *testing.T) {
@@ -98,6 +99,7 @@ func TestSelectionsBringWhatBearsOnThem(t *testing.T) {
 }
 
 func TestLargeReceiptsSpanPages(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	h := lt.New(t, "")
 	var docs []*dbom.Document

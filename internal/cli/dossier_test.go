@@ -1,4 +1,4 @@
-package dossier_test
+package cli_test
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package sources_test
+package cli_test
 
 import (
 	"database/sql"

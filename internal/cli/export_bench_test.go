@@ -1,6 +1,6 @@
 //go:build linux
 
-package transfer_test
+package cli_test
 
 import (
 	"flag"

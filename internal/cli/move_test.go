@@ -1,6 +1,6 @@
 //go:build integration
 
-package transfer_test
+package cli_test
 
 import (
 	"log/slog"

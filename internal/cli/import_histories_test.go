@@ -1,4 +1,4 @@
-package transfer_test
+package cli_test
 
 import (
 	"cmp"
