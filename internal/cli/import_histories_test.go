@@ -199,7 +199,7 @@ func (h *history) expectSamePlansIn(twin *lt.Home) {
 
 // COUNTERFOIL_TEST_HISTORIES asks for more seeds.
 func TestAnyHistoryGivesTheSameAnswersAfterAnImport(t *testing.T) {
-	testenv.Long(t)
+	testenv.Nightly(t)
 	t.Parallel()
 	for seed := range rt.Must(strconv.ParseUint(cmp.Or(os.Getenv("COUNTERFOIL_TEST_HISTORIES"), "3"), 10, 64)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -144,7 +144,7 @@ func answers(t *testing.T, h *lt.Site, plans *plan.Service) []any {
 }
 
 func TestDoctorRepairsEveryDerivedTable(t *testing.T) {
-	testenv.Long(t)
+	testenv.Nightly(t)
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		h := lt.NewSite(t, database)
