@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,10 +63,22 @@ func effect(t *testing.T, s *catalog.Snapshot, root, column, on string) catalog.
 	return effects[on]
 }
 
-func unknownOrigins(t *testing.T, s *catalog.Snapshot, entity string) []string {
+// unknownOrigins returns those, among an entity and all that is upstream of it, whose lineage is not known.
+func unknownOrigins(t *testing.T, s *catalog.Snapshot, entity string) (unknown []string) {
 	t.Helper()
-	unknown, err := s.Catalog().UnknownOrigins(t.Context(), entity, 100)
-	require.NoError(t, err)
+	for queue, i := []string{entity}, 0; i < len(queue); i++ {
+		l, err := s.Catalog().Lineage(t.Context(), queue[i])
+		require.NoError(t, err)
+		if !l.Known {
+			unknown = append(unknown, queue[i])
+		}
+		for _, parent := range l.Upstream {
+			if !slices.Contains(queue, parent) {
+				queue = append(queue, parent)
+			}
+		}
+	}
+	slices.Sort(unknown)
 	return unknown
 }
 

@@ -146,34 +146,6 @@ func (l *Lineage) addDeclared(asset *Asset) {
 
 func plainPath(path string) string { return strings.ToLower(urn.ParseFieldPath(path).V1) }
 
-// UnknownOrigins returns the sorted URNs, among an entity and all that is upstream of it, of
-// those that may be built from more than the catalog says. With none, the catalog can prove
-// that the entity does not rest on an asset. It looks at so many entities, and returns those
-// that it did not reach as unknown.
-func (c *Catalog) UnknownOrigins(ctx context.Context, entity string, entities int) ([]string, error) {
-	var unknown []string
-	queue, seen := []string{entity}, map[string]bool{entity: true}
-	for i := 0; i < len(queue); i++ {
-		if i == entities {
-			return union(unknown, queue[i:]), nil
-		}
-		l, err := c.Lineage(ctx, queue[i])
-		if err != nil {
-			return nil, err
-		}
-		if !l.Known {
-			unknown = append(unknown, queue[i])
-		}
-		for _, parent := range l.Upstream {
-			if !seen[parent] {
-				seen[parent] = true
-				queue = append(queue, parent)
-			}
-		}
-	}
-	return union(unknown), nil
-}
-
 // A Function is what a call of a database's function reads.
 type Function struct {
 	// URNs are those of the functions that the name can mean, and of those that they call.

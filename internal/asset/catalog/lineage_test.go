@@ -75,7 +75,7 @@ func TestSpread(t *testing.T) {
 	require.False(t, c.Spread(t.Context(), named("prices"), []string{"note"}, 1, 100).Effects[named("staged")].Clears("sku"))
 }
 
-func TestUnknownOrigins(t *testing.T) {
+func TestWhoseLineageIsKnown(t *testing.T) {
 	c := Combine(Settings{SourceTables: []string{"shop.public.RAW_*"}}, part(
 		table("raw_prices", "a"), table("loaded", "a"),
 		view("known", "a", "select a from raw_prices"),
@@ -83,14 +83,17 @@ func TestUnknownOrigins(t *testing.T) {
 		view("of_absent", "a", "select a from shop.public.absent"),
 		view("of_function", "a", "select price_of(a) as a from known"),
 	)).Catalog()
-	for name, want := range map[string]string{"known": "", "of_loaded": "loaded", "of_absent": "absent", "of_function": "of_function", "absent": "absent"} {
-		got, err := c.UnknownOrigins(t.Context(), named(name), 100)
+	for name, want := range map[string]Lineage{
+		"raw_prices": {Known: true}, "loaded": {}, "absent": {},
+		"known":       {Known: true, Upstream: []string{named("raw_prices")}},
+		"of_loaded":   {Known: true, Upstream: []string{named("known"), named("loaded")}},
+		"of_absent":   {Known: true, Upstream: []string{named("absent")}},
+		"of_function": {Upstream: []string{named("known")}},
+	} {
+		got, err := c.Lineage(t.Context(), named(name))
 		require.NoError(t, err)
-		if want == "" {
-			require.Empty(t, got)
-		} else {
-			require.Equal(t, []string{named(want)}, got, name)
-		}
+		require.Equal(t, want.Known, got.Known, name)
+		require.ElementsMatch(t, want.Upstream, got.Upstream, name)
 	}
 }
 

@@ -61,7 +61,7 @@ func (l *Lineage) Through(parent string, e Effect) Effect {
 }
 
 // A Spread is a [Reach] with the effect of a change on its root and on each descendant.
-// Of any other asset it says nothing: see [Reach.Complete] and [Catalog.UnknownOrigins].
+// Of any other asset it says nothing: see [Reach.Complete] and [Catalog.Lineage].
 type Spread struct {
 	*Reach
 	Effects map[string]Effect

@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/base/set"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 )
 
@@ -174,13 +175,13 @@ func (s *Subject) traced(item *dbom.Item) bool {
 	if s.Outage {
 		return false
 	}
-	untraced := func(dataset string) bool { return contains(s.Reach.Untraced, dataset) }
+	untraced := func(dataset string) bool { return set.InSorted(s.Reach.Untraced, dataset) }
 	if item.URN == "" {
 		datasets := namedBy(item, s.catalogued())
 		return !slices.ContainsFunc(datasets, untraced) && (datasets != nil || s.SourceTables().HasDependency(item))
 	}
 	// Until a table that is new to the ledger has been looked up, its schema shows that a catalog has it.
-	return contains(s.Reach.Traced, item.URN) || !untraced(item.URN) && (item.Schema != "" && !s.Reach.NamesOnly || s.SourceTables().HasDependency(item))
+	return set.InSorted(s.Reach.Traced, item.URN) || !untraced(item.URN) && (item.Schema != "" && !s.Reach.NamesOnly || s.SourceTables().HasDependency(item))
 }
 
 // SourceTables returns the tables that are taken to be built from no other.
@@ -189,11 +190,6 @@ func (s *Subject) SourceTables() usage.SourceTables {
 		return nil
 	}
 	return s.Reach.SourceTables
-}
-
-func contains(sorted []string, text string) bool {
-	_, found := slices.BinarySearch(sorted, text)
-	return found
 }
 
 // isMention reports whether a dependency is a bare URN in a tool's arguments, in a

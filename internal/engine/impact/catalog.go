@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/set"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
@@ -110,9 +111,9 @@ func (e *Engine) traceNewTables(ctx context.Context, t *tracer, c *campaign) (bo
 		return false, err
 	}
 	isNew := func(dataset string) bool {
-		return dataset != c.Asset && !contains(c.Reach.Traced, dataset) && !contains(c.Reach.Untraced, dataset)
+		return dataset != c.Asset && !set.InSorted(c.Reach.Traced, dataset) && !set.InSorted(c.Reach.Untraced, dataset)
 	}
-	if !slices.ContainsFunc(used.datasets, isNew) && !slices.ContainsFunc(used.names, func(name string) bool { return !contains(c.Reach.Names, name) }) {
+	if !slices.ContainsFunc(used.datasets, isNew) && !slices.ContainsFunc(used.names, func(name string) bool { return !set.InSorted(c.Reach.Names, name) }) {
 		return false, nil
 	}
 	return e.tryWalk(ctx, t, c)

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/base/set"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/feed"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
@@ -212,14 +213,9 @@ func (t *tracer) usedTables(ctx context.Context) (*usedTables, error) {
 	t.used = &usedTables{
 		datasets: slices.DeleteFunc(assets, func(asset string) bool { return urn.Type(asset) != "dataset" }),
 		// The others are those of indexes, stores and services.
-		names: slices.DeleteFunc(names, func(name string) bool { return !contains(tables, strings.ToLower(urn.Display(name))) }),
+		names: slices.DeleteFunc(names, func(name string) bool { return !set.InSorted(tables, strings.ToLower(urn.Display(name))) }),
 	}
 	return t.used, nil
-}
-
-func contains(sorted []string, text string) bool {
-	_, found := slices.BinarySearch(sorted, text)
-	return found
 }
 
 // sortByOrigin says of each table that runs have used whether all that it is built from is known.
@@ -236,7 +232,7 @@ func (t *tracer) sortByOrigin(ctx context.Context, c *campaign) error {
 			return err
 		}
 		for _, entity := range all {
-			if dataset, ok := urn.ParseDataset(entity); ok && contains(used.names, usage.Key(dataset.Name)) {
+			if dataset, ok := urn.ParseDataset(entity); ok && set.InSorted(used.names, usage.Key(dataset.Name)) {
 				datasets = append(datasets, entity)
 			}
 		}

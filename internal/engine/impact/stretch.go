@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/materiality"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/base/set"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -127,7 +128,7 @@ func includeNumbered(set *big.Int, numbers map[string]int, texts []string) {
 
 func (t *tableCheck) lacksSome(s *scope) bool {
 	datasets := s.Traced.countAmong(&t.datasets) + s.Untraced.countAmong(&t.datasets)
-	if contains(t.used.datasets, s.Asset) {
+	if set.InSorted(t.used.datasets, s.Asset) {
 		datasets++
 	}
 	return datasets != len(t.used.datasets) || s.Names.countAmong(&t.names) != len(t.used.names)
