@@ -12,10 +12,12 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // Every command pays for every initialiser. Allocations stand for their time, which varies.
 func TestInitialisersDoLittle(t *testing.T) {
+	testenv.Long(t)
 	const advice = "compile patterns with lazy.Regexp, and build tables with sync.OnceValue"
 	cmd := exec.Command(servetest.Binary(t), "--version")
 	cmd.Env = append(cmd.Environ(), "GODEBUG=inittrace=1,gctrace=1", "GOGC=", "GOMEMLIMIT=")

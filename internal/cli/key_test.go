@@ -128,6 +128,7 @@ func TestRevokingTheLogKey(t *testing.T) {
 }
 
 func TestThresholds(t *testing.T) {
+	testenv.Long(t)
 	eachAtOnce(t, func(t *testing.T, h *lt.Home) {
 		h.Fill(t, 1)
 		h.Fails(t, 2, "key add --cosigner", "key", "threshold", "2")

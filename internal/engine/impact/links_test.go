@@ -137,6 +137,7 @@ func (w *world) tangle(random *rand.Rand, size int) (docs []*dbom.Document) {
 }
 
 func TestFindingsDoNotDependOnTheOrderOfArrival(t *testing.T) {
+	testenv.Long(t)
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			dbtest.Each(t, func(t *testing.T, database string) {

@@ -19,6 +19,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // mixed adds runs of every sort, out of order in time and with ties, some of
@@ -51,6 +52,7 @@ func idOf(s query.Summary) string { return s.ID }
 
 // The oracle is list and status, which read to the end.
 func TestSearchFindsWhatAFullReadDoes(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		w := newWorld(t, database)

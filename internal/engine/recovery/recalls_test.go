@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 	"github.com/counterfoil-dev/counterfoil/internal/trace/tracefile"
 )
@@ -38,6 +39,7 @@ func (f *fleet) states(ids ...string) (states []string) {
 }
 
 func TestEveryCauseOfARecallCanBeRecoveredFrom(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for flag, name := range map[string]string{"--model": "gpt-4o", "--prompt": "refunds@7", "--tool": "refund", "--agent": "triage", "--document": "policy-1", "--ref": "order-1"} {
 		t.Run(flag, func(t *testing.T) {

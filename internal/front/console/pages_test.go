@@ -125,6 +125,7 @@ func (p person) countAcross(path, pattern string) (matches, pages int) {
 }
 
 func TestLongListsArePaged(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		const runs, decision = 130, `class="lead" href="/receipts/\w+`

@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/trust"
 )
 
@@ -45,6 +46,7 @@ func mount(t *testing.T, dir string, files map[string][]byte) {
 }
 
 func TestKeysFollowAReadOnlyMount(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		files, other, secret := secretOf(t), secretOf(t), t.TempDir()

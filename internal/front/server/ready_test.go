@@ -16,9 +16,11 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func TestALedgerThatTakesNoWritesIsNotReady(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := servetest.Start(t)
 	wantAnswer(t, s.Get(t, "/readyz"), http.StatusOK, "ok")
@@ -42,6 +44,7 @@ func TestOverdueRunsMakeItNotReady(t *testing.T) {
 }
 
 func TestChangesPendingIsNotZeroInAnOutage(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
 	t.Cleanup(down.Close)

@@ -20,6 +20,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 func post(t testing.TB, url, body string, headers ...string) servetest.Response {
@@ -82,6 +83,7 @@ func callTool(t testing.TB, session *mcp.ClientSession, u use) gjson.Result {
 }
 
 func TestPitfall1TheOfficialSDKWorksInBothErasOnEveryTransport(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for _, version := range []string{"2025-11-25", "2026-07-28"} {
 		for _, sides := range []string{"stdio-stdio", "stdio-http", "http-stdio", "http-http"} {

@@ -18,6 +18,7 @@ import (
 	lt "github.com/counterfoil-dev/counterfoil/internal/testkit/ledgertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -166,6 +167,7 @@ func TestServeAuditsOnASchedule(t *testing.T) {
 }
 
 func TestLogAgreesWithSumDB(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, database string) {
 		h, oracle := lt.New(t, database), new(rt.Log)

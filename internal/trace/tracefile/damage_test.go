@@ -42,6 +42,7 @@ func requireOneError(t *testing.T, got result, place, cause string) {
 }
 
 func TestCutShortAnywhere(t *testing.T) {
+	testenv.Long(t)
 	first, second := batch(1, 2, 10), batch(2, 3, 10)
 	for _, form := range tracetest.Forms() {
 		file := tracetest.Encode(form, first, second)

@@ -162,6 +162,7 @@ func TestLengthsThatLookLikeText(t *testing.T) {
 }
 
 func TestLargeRequestsAreCutIntoSpans(t *testing.T) {
+	testenv.Long(t)
 	large := tracetest.Merge(batch(1, 30, 40_000), batch(2, 2, 10))
 	batch(3, 3, 10).ResourceSpans().At(0).ScopeSpans().MoveAndAppendTo(large.ResourceSpans().At(0).ScopeSpans())
 	for _, form := range tracetest.Forms() {

@@ -40,6 +40,7 @@ func (c *cycle) Read(p []byte) (int, error) {
 }
 
 func TestBombsAreRefused(t *testing.T) {
+	testenv.Long(t)
 	mebibyte := func(unit string) []byte { return bytes.Repeat([]byte(unit), 1<<20/len(unit)) }
 	good := tracetest.JSON(batch(1, 1, 0))
 	hugeWindow := []byte{0x28, 0xB5, 0x2F, 0xFD, 0, 20 << 3, 1, 0, 0}

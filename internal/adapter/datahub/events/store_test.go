@@ -40,6 +40,7 @@ func TestWhatCausesNothing(t *testing.T) {
 }
 
 func TestRealCatalogsAreIngestedWithNoUnreadableEvent(t *testing.T) {
+	testenv.Long(t)
 	for _, name := range []string{"bootstrap_mce.json", "kafka_mces_golden.json", "dbt_test_events_golden.json", "showcase-ecommerce.json"} {
 		path := testenv.Shared(t, "datahub") + "/samples/catalog/" + name
 		d, err := events.ReadEvents(bytes.NewReader(lines(datahubtest.New(t, path).Events())), math.MaxInt)

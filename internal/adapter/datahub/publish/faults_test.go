@@ -14,6 +14,7 @@ import (
 )
 
 func TestFaults(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	type fault struct {
 		standin.Fault
