@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	_ "github.com/counterfoil-dev/counterfoil/internal/base/gcpace" // A test's server uses memory as the program does.
 	"github.com/counterfoil-dev/counterfoil/internal/cli"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
@@ -25,8 +25,6 @@ import (
 
 // The developer's own settings stay out of the tests.
 func init() {
-	// Tests allocate much and keep little.
-	debug.SetGCPercent(400)
 	// Many tests wait for a server's timers, so more of them can run at once than there are cores.
 	testing.Init()
 	_ = flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0)))
