@@ -19,6 +19,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/tracetest"
 )
 
@@ -124,10 +125,11 @@ var (
 
 func (m *team) expectIncident(want string) {
 	m.Helper()
-	info, _ := m.hub.Aspect(impact.IncidentURN(datahubtest.Orders), "incidentInfo")
-	if status, _ := info["status"].(map[string]any); status["state"] != want {
-		m.Fatalf("the incident is %v, want %s", info["status"], want)
-	}
+	servetest.Eventually(m, "the incident is "+want, func() bool {
+		info, _ := m.hub.Aspect(impact.IncidentURN(datahubtest.Orders), "incidentInfo")
+		status, _ := info["status"].(map[string]any)
+		return status["state"] == want
+	})
 }
 
 // document returns the properties of a receipt's Document.

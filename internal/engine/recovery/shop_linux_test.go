@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/counterfoil-dev/counterfoil/internal/engine/impact"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/datahubtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
@@ -97,8 +96,7 @@ func (s *shop) roundTotals(runs []string) string {
 	var all []campaign
 	servetest.Eventually(s, "DataHub shows the quarantine", func() bool {
 		all = clitest.Lines[campaign](s, s.Home.Run("campaigns", "--json").Stdout)
-		_, announced := s.hub.Aspect(impact.IncidentURN(datahubtest.Orders), "incidentInfo")
-		return len(all) == 1 && len(all[0].Pending) == 0 && announced &&
+		return len(all) == 1 && len(all[0].Pending) == 0 &&
 			!slices.ContainsFunc(runs, func(id string) bool { return s.document(id)["counterfoil.quarantined"] != "true" })
 	})
 	s.expectIncident("ACTIVE")
