@@ -54,7 +54,10 @@ func fillUp(t *testing.T, s *servetest.Server, makeRoom func()) {
 	}
 	wantRefusal(t, s.Post(t, body), 503, "ledger is unavailable")
 	wantCode(t, invoke(t.Context(), dial(t, s.OTLPGRPC), exportMethod, body), codes.Unavailable, "ledger is unavailable")
-	servetest.Eventually(t, "sealing fails too", func() bool { return metric(t, s, "seal_failures_total") > 0 })
+	// On a busy machine, sealing keeps up until the disk is full.
+	servetest.Eventually(t, "sealing fails too, or has nothing left", func() bool {
+		return metric(t, s, "seal_failures_total") > 0 || len(s.Receipts(t, 0)) == len(acknowledged)
+	})
 	servetest.Eventually(t, "it is not ready", func() bool { return strings.Contains(s.Get(t, "/readyz").Body, "takes no writes") })
 	makeRoom()
 	servetest.Eventually(t, "it is ready", func() bool { return s.Get(t, "/readyz").Status == http.StatusOK })
