@@ -118,7 +118,7 @@ func (c *Tx) follow(r Report) ([]change.Observation, error) {
 		return nil, err
 	}
 	sighting := Sighting{Outlines: next.outlines(), Seen: r.At, OfPart: r.OfPart}
-	witness := r.Reading.authority()
+	authority := r.Reading.authority()
 	for entity, entry := range old {
 		if next[entity] != nil {
 			next[entity].inherit(entry)
@@ -127,7 +127,7 @@ func (c *Tx) follow(r Report) ([]change.Observation, error) {
 	var observations []change.Observation
 	// The first reading of a whole catalog is only what the second is compared with.
 	if r.OfPart || len(stored) > 0 {
-		observations = differences(old, next, witness, r.At)
+		observations = differences(old, next, authority, r.At)
 	}
 	if !r.OfPart && len(stored) > 0 {
 		state, err := c.State()
@@ -137,7 +137,7 @@ func (c *Tx) follow(r Report) ([]change.Observation, error) {
 		sighting.After = state.SeenUntil
 	}
 	for entity, entry := range old {
-		if next[entity] == nil && isGone(entry, nil, witness) {
+		if next[entity] == nil && isGone(entry, nil, authority) {
 			next[entity] = &Entry{Dropped: true, KeyAspect: entry.KeyAspect}
 		}
 	}

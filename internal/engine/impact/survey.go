@@ -275,8 +275,7 @@ func (s *survey) solveWebs(ctx context.Context) error {
 	if s.pages < 2 {
 		return nil
 	}
-	followsWrites := s.c.Recall != nil && s.c.Recall.FollowWrites
-	for runs, writers := range s.webs.batches(s.pageSize, followsWrites) {
+	for runs, writers := range s.webs.batches(s.pageSize, s.c.followsWrites()) {
 		var seqs []int64
 		for _, i := range slices.Concat(runs, writers) {
 			seqs = append(seqs, s.runs[i].seq)
