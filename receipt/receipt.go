@@ -12,6 +12,7 @@ import (
 	"iter"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
 )
@@ -22,8 +23,6 @@ const (
 	MaxItems      = 100_000
 	maxSignatures = 16
 )
-
-const idPrefix = "dbom:sha256:"
 
 // A Receipt is a sealed document. It never changes and is safe for concurrent
 // use, so the slices and maps that it returns must not be modified.
@@ -105,5 +104,5 @@ func (r *Receipt) entries() iter.Seq[entry] {
 
 func isID(text string) bool {
 	var sum tree.Hash
-	return len(text) > len(idPrefix) && text[:len(idPrefix)] == idPrefix && strictjson.DecodeHex(sum[:], text[len(idPrefix):])
+	return len(text) > len(hashid.Receipt) && text[:len(hashid.Receipt)] == hashid.Receipt && strictjson.DecodeHex(sum[:], text[len(hashid.Receipt):])
 }

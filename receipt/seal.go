@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
 	"github.com/counterfoil-dev/counterfoil/trust"
@@ -146,8 +147,8 @@ func sortedSet(list []string) []string {
 
 func idOf(header []byte) string {
 	sum := sha256.Sum256(header)
-	var id [len(idPrefix) + 2*sha256.Size]byte
-	return string(hex.AppendEncode(append(id[:0], idPrefix...), sum[:]))
+	var id [len(hashid.Receipt) + 2*sha256.Size]byte
+	return string(hex.AppendEncode(append(id[:0], hashid.Receipt...), sum[:]))
 }
 
 func errTooLarge() *Error {

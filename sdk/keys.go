@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/keyfile"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -74,7 +74,7 @@ func SaveIn(dir string) Sink {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
-		name := strings.TrimPrefix(r.ID(), "dbom:sha256:") + ".dbom.json"
+		name := hashid.Digits(r.ID()) + ".dbom.json"
 		return atomicfile.Write(filepath.Join(dir, name), fmt.Appendf(nil, "%s\n", r.Bytes()), 0o644)
 	}
 }

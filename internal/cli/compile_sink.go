@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil-dev/counterfoil/internal/base/atomicfile"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -69,7 +70,7 @@ func (s *sink) write(r *receipt.Receipt) (path string, err error) {
 	case s.out == "":
 		return "", nil
 	case s.lines == nil:
-		path = filepath.Join(s.out, r.ID()[len("dbom:sha256:"):][:24]+".dbom.json")
+		path = filepath.Join(s.out, hashid.Digits(r.ID())[:24]+".dbom.json")
 		return path, writeReceiptFile(path, r)
 	case s.written > 1 && strings.EqualFold(filepath.Ext(s.out), ".json"):
 		return "", fmt.Errorf("%s can hold one receipt and there are more; name a folder or a .jsonl file", s.out)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -66,7 +67,7 @@ func newDocument(r *receipt.Receipt, options PublishOptions) *document {
 		stamp:      stampAt(header.Ended),
 		searchable: options.Searchable,
 	}
-	d.title = d.subtype + " " + strings.TrimPrefix(r.ID(), "dbom:sha256:")[:12]
+	d.title = d.subtype + " " + hashid.Short(r.ID())
 	if header.Agent != "" {
 		d.title += ": " + plain(header.Agent, maxNameRunes)
 	}

@@ -3,11 +3,11 @@ package datahub
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -28,7 +28,7 @@ const receiptPrefix = "counterfoil.receipt."
 
 // DocumentURN returns the URN of the Document for the receipt with the given id.
 func DocumentURN(receiptID string) string {
-	return urn.New("document", receiptPrefix+strings.TrimPrefix(receiptID, "dbom:sha256:"))
+	return urn.New("document", receiptPrefix+hashid.Digits(receiptID))
 }
 
 // Publish makes DataHub hold a Document for each receipt, and returns one result

@@ -7,6 +7,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 )
 
 // A Link is a way in which one run rests on another. The names are signed into campaigns.
@@ -51,7 +52,6 @@ type Ties struct {
 }
 
 const (
-	receiptPrefix  = "dbom:sha256:"
 	documentPrefix = "urn:li:document:counterfoil.receipt."
 )
 
@@ -61,7 +61,7 @@ func citedReceipt(item *dbom.Item) string {
 	if !ok || item.Role == "output-target" {
 		return ""
 	}
-	return receiptPrefix + digits
+	return hashid.Receipt + digits
 }
 
 // Ties returns those of the run. It gives its trace to span links with no Detail; they

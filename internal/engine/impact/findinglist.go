@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/strictjson"
 )
 
@@ -28,15 +29,13 @@ type FindingList struct {
 // A Digest is a receipt's id as bytes.
 type Digest [sha256.Size]byte
 
-const receiptPrefix = "dbom:sha256:"
-
 // DigestOf reports false if id is not the whole id of a receipt.
 func DigestOf(id string) (digest Digest, ok bool) {
-	digits, ok := strings.CutPrefix(id, receiptPrefix)
+	digits, ok := strings.CutPrefix(id, hashid.Receipt)
 	return digest, ok && strictjson.DecodeHex(digest[:], digits)
 }
 
-func (d Digest) id() string { return receiptPrefix + hex.EncodeToString(d[:]) }
+func (d Digest) id() string { return hashid.Receipt + hex.EncodeToString(d[:]) }
 
 type findingRow struct {
 	receipt Digest

@@ -118,7 +118,7 @@ func (l *Live) forgetFinished(ctx context.Context, page idleTraces) error {
 	classify := func() {
 		kept := recent
 		if local, remote := spans.missingParents(); local || remote || unreadable {
-			kept = keptPlain + flag(anyAI)
+			kept = keptPlain + db.Flag(anyAI)
 		}
 		if current != nil {
 			sorted[kept] = append(sorted[kept], current)

@@ -64,7 +64,7 @@ func (s *Sealer) NewFiles(problem func(file string, err error)) *Files {
 
 // spilled puts an arrival's mark of AI attributes and its length before its facts.
 func spilled(a arrival) []byte {
-	record := append(make([]byte, 0, spilledHead+len(a.Facts)), byte(flag(a.AI)))
+	record := append(make([]byte, 0, spilledHead+len(a.Facts)), byte(db.Flag(a.AI)))
 	return append(binary.BigEndian.AppendUint32(record, uint32(len(a.Facts))), a.Facts...)
 }
 

@@ -100,11 +100,16 @@ func (l *Live) Reduce(body []byte, isJSON bool, token string) (Reduced, error) {
 		r.arrivals = append(r.arrivals, arrivals...)
 		r.Spans, r.Rejected = r.Spans+spans, r.Rejected+rejected
 	}
+	return r.sentWith(token), nil
+}
+
+// sentWith notes the sender of the facts, and their size.
+func (r Reduced) sentWith(token string) Reduced {
 	for i := range r.arrivals {
 		r.arrivals[i].Token = token
 		r.Bytes += len(r.arrivals[i].Facts)
 	}
-	return r, nil
+	return r
 }
 
 // Store returns nil once the facts are durable. After an error, the same request

@@ -16,9 +16,5 @@ func (l *Live) ReduceLogs(body []byte, isJSON bool, token string) (Reduced, erro
 	}
 	events, _ := arrivalsOf(facts)
 	r := Reduced{Rejected: request.Refused, Cause: request.Cause, arrivals: append(events, unreadable(request.Damaged)...)}
-	for i := range r.arrivals {
-		r.arrivals[i].Token = token
-		r.Bytes += len(r.arrivals[i].Facts)
-	}
-	return r, nil
+	return r.sentWith(token), nil
 }

@@ -54,14 +54,7 @@ func readStates(s db.Session, traces []*waitingTrace) error {
 const insertState = `INSERT INTO trace_states (trace_id, status, reason, at, not_before, failures, crashes, amendments, forgotten) VALUES (*) ON CONFLICT (trace_id) `
 
 func (s traceState) appendRow(values []any, trace []byte, now time.Time) []any {
-	return append(values, trace, s.status, db.Text(s.reason), now.UnixMicro(), s.notBefore, s.failures, s.crashes, s.amendments, flag(s.forgotten))
-}
-
-func flag(set bool) int {
-	if set {
-		return 1
-	}
-	return 0
+	return append(values, trace, s.status, db.Text(s.reason), now.UnixMicro(), s.notBefore, s.failures, s.crashes, s.amendments, db.Flag(s.forgotten))
 }
 
 func sortedByID(traces []*waitingTrace) []*waitingTrace {

@@ -35,7 +35,7 @@ func addFacts(ctx context.Context, l *ledger.Ledger, arrivals []arrival, now tim
 	var found []tracedRef
 	for i := range arrivals {
 		a := &arrivals[i]
-		facts = append(facts, a.Trace[:], at, a.Token, a.Facts, a.Spans, flag(a.AI))
+		facts = append(facts, a.Trace[:], at, a.Token, a.Facts, a.Spans, db.Flag(a.AI))
 		queue = append(queue, a.Trace[:], at, at, due)
 		for _, ref := range a.Refs {
 			found = append(found, tracedRef{a.Trace[:], ref})

@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/sandbox"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
@@ -130,7 +131,7 @@ func (p *replayPlanner) plan(f *plan.File, key *dbom.CommitmentKey, held *run) (
 	if p.several {
 		i := slices.IndexFunc(p.folders, func(entry os.DirEntry) bool {
 			name := strings.ToLower(entry.Name())
-			return name == old.Header().TraceID || len(name) >= 8 && strings.HasPrefix(old.ID(), "dbom:sha256:"+name)
+			return name == old.Header().TraceID || len(name) >= 8 && strings.HasPrefix(old.ID(), hashid.Receipt+name)
 		})
 		if i < 0 {
 			return nil, nil, plan.Refusef("no-inputs", "%s has no folder named by its trace id or by the first 8 or more digits of its id", p.Inputs)

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// Receipt is the prefix of a receipt's id.
+const Receipt = "dbom:sha256:"
+
 // Digits returns an id without its prefix.
 func Digits(id string) string { return id[strings.LastIndexByte(id, ':')+1:] }
 

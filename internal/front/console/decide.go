@@ -167,7 +167,7 @@ func (c *Console) downloadReason(w http.ResponseWriter, r *http.Request) (*page,
 	if err != nil {
 		return nil, err
 	}
-	decision := "dbom:sha256:" + r.PathValue("decision")
+	decision := hashid.Receipt + r.PathValue("decision")
 	if notes[decision].Proof == nil {
 		return nil, &problem{http.StatusNotFound, "The ledger has no reason for that decision. The plan's page lists those that it has."}
 	}

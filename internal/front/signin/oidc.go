@@ -61,11 +61,11 @@ func (p *provider) config(ctx context.Context, origin string) (*oauth2.Config, e
 }
 
 // Begin returns the provider's address for a sign-in that then goes on to a path.
-func (d *Sessions) Begin(w http.ResponseWriter, r *http.Request, next string) (string, error) {
-	if d.provider == nil {
+func (s *Sessions) Begin(w http.ResponseWriter, r *http.Request, next string) (string, error) {
+	if s.provider == nil {
 		return "", Refusal("No identity provider is set up.")
 	}
-	config, err := d.provider.config(r.Context(), d.origin(r))
+	config, err := s.provider.config(r.Context(), s.origin(r))
 	if err != nil {
 		return "", err
 	}
@@ -73,34 +73,34 @@ func (d *Sessions) Begin(w http.ResponseWriter, r *http.Request, next string) (s
 	nonce := rand.Text()
 	verifier := oauth2.GenerateVerifier()
 	attempt := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {LocalPath(next)}}
-	d.setCookie(w, r, attemptCookie+state, attempt.Encode(), attemptLifetime)
+	s.setCookie(w, r, attemptCookie+state, attempt.Encode(), attemptLifetime)
 	return config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), nil
 }
 
 // Finish takes the provider's answer and starts a session. Even if it fails, it returns
 // the page that was wanted.
-func (d *Sessions) Finish(w http.ResponseWriter, r *http.Request) (next string, err error) {
+func (s *Sessions) Finish(w http.ResponseWriter, r *http.Request) (next string, err error) {
 	state := r.URL.Query().Get("state")
-	attempt, _ := url.ParseQuery(d.cookie(r, attemptCookie+state)) // What is damaged then fails to match.
-	if d.provider == nil || !same(attempt.Get("state"), state) {
+	attempt, _ := url.ParseQuery(s.cookie(r, attemptCookie+state)) // What is damaged then fails to match.
+	if s.provider == nil || !same(attempt.Get("state"), state) {
 		return "/", Refusal("This browser did not begin that sign-in, or it took too long. Try again.")
 	}
-	d.setCookie(w, r, attemptCookie+state, "", -time.Second)
-	return LocalPath(attempt.Get("next")), d.finish(w, r, attempt)
+	s.setCookie(w, r, attemptCookie+state, "", -time.Second)
+	return LocalPath(attempt.Get("next")), s.finish(w, r, attempt)
 }
 
-func (d *Sessions) finish(w http.ResponseWriter, r *http.Request, attempt url.Values) error {
+func (s *Sessions) finish(w http.ResponseWriter, r *http.Request, attempt url.Values) error {
 	code := r.URL.Query().Get("code")
 	if code == "" {
 		return Refusal("The identity provider did not sign you in. Try again, or ask its administrator to give you this application.")
 	}
-	claims, tokens, err := d.provider.redeem(r.Context(), d.origin(r), code, attempt)
+	claims, tokens, err := s.provider.redeem(r.Context(), s.origin(r), code, attempt)
 	if err != nil {
 		return err
 	}
 	// An ID token that says enough still serves while UserInfo fails.
-	unanswered := d.provider.addUserInfo(r.Context(), claims, tokens)
-	name, role, err := d.provider.identify(claims)
+	unanswered := s.provider.addUserInfo(r.Context(), claims, tokens)
+	name, role, err := s.provider.identify(claims)
 	if err != nil {
 		return cmp.Or(unanswered, err)
 	}
@@ -110,7 +110,7 @@ func (d *Sessions) finish(w http.ResponseWriter, r *http.Request, attempt url.Va
 			aliases = append(aliases, alias)
 		}
 	}
-	return d.start(w, r, Person{Name: name, Role: role, Subject: nameIn(claims, "sub")}, aliases)
+	return s.start(w, r, Person{Name: name, Role: role, Subject: nameIn(claims, "sub")}, aliases)
 }
 
 // nameClaims are those in which providers put a name that a person goes by elsewhere.

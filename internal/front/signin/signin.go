@@ -82,150 +82,150 @@ type Sessions struct {
 // New returns the sessions of a console. With no provider in the settings, people
 // sign in by links, and on loopback the operator has one.
 func New(settings Settings, l *ledger.Ledger, loopback bool) (*Sessions, error) {
-	d := &Sessions{ledger: l, lifetime: settings.Session}
+	s := &Sessions{ledger: l, lifetime: settings.Session}
 	if settings.URL != "" {
-		d.public, _ = url.Parse(strings.ToLower(strings.TrimSuffix(settings.URL, "/"))) // Checked with the settings.
+		s.public, _ = url.Parse(strings.ToLower(strings.TrimSuffix(settings.URL, "/"))) // Checked with the settings.
 	}
 	switch o := settings.OIDC; {
 	case o.Issuer != "":
-		if d.public == nil && !loopback {
+		if s.public == nil && !loopback {
 			return nil, Refusal("--listen reaches beyond loopback, so OIDC needs console.url, the address at which browsers reach the console")
 		}
 		if _, err := o.ClientSecret(); err != nil {
 			return nil, fmt.Errorf("cannot read console.oidc.client_secret_file: %w", err)
 		}
-		d.provider = newProvider(o)
-		d.via = o.Issuer
-		d.terms = fmt.Sprintf("%q", []any{o.Issuer, o.ClientID, o.NameClaim, o.RolesClaim, o.Viewers, o.Approvers, o.Admins, nameClaims})
+		s.provider = newProvider(o)
+		s.via = o.Issuer
+		s.terms = fmt.Sprintf("%q", []any{o.Issuer, o.ClientID, o.NameClaim, o.RolesClaim, o.Viewers, o.Approvers, o.Admins, nameClaims})
 	case loopback:
-		d.key = rand.Text()
-		d.via = "link"
-		d.terms = "link"
+		s.key = rand.Text()
+		s.via = "link"
+		s.terms = "link"
 	default:
-		d.terms = "links beyond loopback" // No session of the operator's counts here.
+		s.terms = "links beyond loopback" // No session of the operator's counts here.
 	}
-	return d, nil
+	return s, nil
 }
 
 // Public returns the console's address as the settings give it, or nil.
-func (d *Sessions) Public() *url.URL { return d.public }
+func (s *Sessions) Public() *url.URL { return s.public }
 
 // HasProvider reports whether people sign in with OIDC.
-func (d *Sessions) HasProvider() bool { return d.provider != nil }
+func (s *Sessions) HasProvider() bool { return s.provider != nil }
 
 // Link returns the path and query that sign the operator in, or "".
-func (d *Sessions) Link() string {
-	if d.key == "" {
+func (s *Sessions) Link() string {
+	if s.key == "" {
 		return ""
 	}
-	return linkPath + d.key
+	return linkPath + s.key
 }
 
 // Admit signs in the holder of a link's key.
-func (d *Sessions) Admit(w http.ResponseWriter, r *http.Request, key string) error {
-	if d.provider != nil {
+func (s *Sessions) Admit(w http.ResponseWriter, r *http.Request, key string) error {
+	if s.provider != nil {
 		return Refusal("Sign-in links do not work here, because an identity provider is set up. Continue with single sign-on.")
 	}
-	if same(d.key, key) {
-		return d.start(w, r, Person{Name: Operator, Role: Admin}, nil)
+	if same(s.key, key) {
+		return s.start(w, r, Person{Name: Operator, Role: Admin}, nil)
 	}
-	person, err := useLink(r.Context(), d.ledger, key)
+	person, err := useLink(r.Context(), s.ledger, key)
 	if err != nil {
 		return err
 	}
-	return d.start(w, r, person, nil)
+	return s.start(w, r, person, nil)
 }
 
 const wantedCookie = "counterfoil-wanted"
 
 // Remember notes the page that a browser wanted, since a link is opened from elsewhere.
-func (d *Sessions) Remember(w http.ResponseWriter, r *http.Request, next string) {
-	d.setCookie(w, r, wantedCookie, url.QueryEscape(LocalPath(next)), attemptLifetime)
+func (s *Sessions) Remember(w http.ResponseWriter, r *http.Request, next string) {
+	s.setCookie(w, r, wantedCookie, url.QueryEscape(LocalPath(next)), attemptLifetime)
 }
 
 // Wanted returns that page once, or else "/".
-func (d *Sessions) Wanted(w http.ResponseWriter, r *http.Request) string {
-	next, _ := url.QueryUnescape(d.cookie(r, wantedCookie)) // What is damaged is no path.
+func (s *Sessions) Wanted(w http.ResponseWriter, r *http.Request) string {
+	next, _ := url.QueryUnescape(s.cookie(r, wantedCookie)) // What is damaged is no path.
 	if next != "" {
-		d.setCookie(w, r, wantedCookie, "", -time.Second)
+		s.setCookie(w, r, wantedCookie, "", -time.Second)
 	}
 	return LocalPath(next)
 }
 
 // Address returns the whole address of a path, as the request's browser sees the console.
-func (d *Sessions) Address(r *http.Request, path string) string { return d.origin(r) + path }
+func (s *Sessions) Address(r *http.Request, path string) string { return s.origin(r) + path }
 
-func (d *Sessions) start(w http.ResponseWriter, r *http.Request, p Person, aliases []string) error {
+func (s *Sessions) start(w http.ResponseWriter, r *http.Request, p Person, aliases []string) error {
 	secret := rand.Text() + rand.Text()
-	if err := addSession(r.Context(), d.ledger, d.hash(secret), p, aliases, time.Now().Add(d.lifetime)); err != nil {
+	if err := addSession(r.Context(), s.ledger, s.hash(secret), p, aliases, time.Now().Add(s.lifetime)); err != nil {
 		return err
 	}
-	d.setCookie(w, r, sessionCookie, secret, d.lifetime)
+	s.setCookie(w, r, sessionCookie, secret, s.lifetime)
 	return nil
 }
 
-func (d *Sessions) hash(secret string) []byte {
-	sum := sha256.Sum256([]byte(d.terms + "\x00" + secret))
+func (s *Sessions) hash(secret string) []byte {
+	sum := sha256.Sum256([]byte(s.terms + "\x00" + secret))
 	return sum[:]
 }
 
 // Who returns the person behind a request, or nil.
-func (d *Sessions) Who(r *http.Request) (*Person, error) {
-	secret := d.cookie(r, sessionCookie)
+func (s *Sessions) Who(r *http.Request) (*Person, error) {
+	secret := s.cookie(r, sessionCookie)
 	if secret == "" {
 		return nil, nil
 	}
-	return findSession(r.Context(), d.ledger, d.hash(secret), d.via)
+	return findSession(r.Context(), s.ledger, s.hash(secret), s.via)
 }
 
 // End ends the request's session, on every replica.
-func (d *Sessions) End(w http.ResponseWriter, r *http.Request) error {
-	if err := endSession(r.Context(), d.ledger, d.hash(d.cookie(r, sessionCookie))); err != nil {
+func (s *Sessions) End(w http.ResponseWriter, r *http.Request) error {
+	if err := endSession(r.Context(), s.ledger, s.hash(s.cookie(r, sessionCookie))); err != nil {
 		return err
 	}
-	d.setCookie(w, r, sessionCookie, "", -time.Second)
+	s.setCookie(w, r, sessionCookie, "", -time.Second)
 	return nil
 }
 
 const sessionCookie = "counterfoil"
 
 // origin is the address at which the request's browser sees the console.
-func (d *Sessions) origin(r *http.Request) string {
+func (s *Sessions) origin(r *http.Request) string {
 	switch {
-	case d.public != nil:
-		return d.public.String()
+	case s.public != nil:
+		return s.public.String()
 	case r.TLS != nil:
 		return "https://" + r.Host
 	}
 	return "http://" + r.Host
 }
 
-func (d *Sessions) secure(r *http.Request) bool { return strings.HasPrefix(d.origin(r), "https:") }
+func (s *Sessions) secure(r *http.Request) bool { return strings.HasPrefix(s.origin(r), "https:") }
 
 // cookieName keeps sibling domains from setting the cookie. It names the port,
 // because browsers share cookies among the servers of one host.
-func (d *Sessions) cookieName(r *http.Request, name string) string {
-	if origin, err := url.Parse(d.origin(r)); err == nil && origin.Port() != "" {
+func (s *Sessions) cookieName(r *http.Request, name string) string {
+	if origin, err := url.Parse(s.origin(r)); err == nil && origin.Port() != "" {
 		name += "-" + origin.Port()
 	}
-	if d.secure(r) {
+	if s.secure(r) {
 		return "__Host-" + name
 	}
 	return name
 }
 
-func (d *Sessions) cookie(r *http.Request, name string) string {
-	cookie, err := r.Cookie(d.cookieName(r, name))
+func (s *Sessions) cookie(r *http.Request, name string) string {
+	cookie, err := r.Cookie(s.cookieName(r, name))
 	if err != nil {
 		return ""
 	}
 	return cookie.Value
 }
 
-func (d *Sessions) setCookie(w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration) {
+func (s *Sessions) setCookie(w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration) {
 	http.SetCookie(w, &http.Cookie{
-		Name: d.cookieName(r, name), Value: value, Path: "/", MaxAge: int(lifetime / time.Second),
-		HttpOnly: true, Secure: d.secure(r), SameSite: http.SameSiteLaxMode,
+		Name: s.cookieName(r, name), Value: value, Path: "/", MaxAge: int(lifetime / time.Second),
+		HttpOnly: true, Secure: s.secure(r), SameSite: http.SameSiteLaxMode,
 	})
 }
 

@@ -44,7 +44,7 @@ func TestAnOldLedgersTablesAreAttachedAsTheyAre(t *testing.T) {
 	require.NoError(t, s.Exec(`UPDATE log_head SET size = 1; INSERT INTO terms VALUES (1, 'a', 0), (1, 'a', 1)`))
 	before := storage()
 
-	migrate("025_partitions.postgres.sql")
+	migrate("019_partitions.postgres.sql")
 	require.Equal(t, before, storage(), "a table or an index was rewritten")
 	require.NoError(t, d.TendPartitions(1))
 	require.NoError(t, s.Exec(add, 1, []byte("in the first partition")))

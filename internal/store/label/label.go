@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	"github.com/counterfoil-dev/counterfoil/internal/store/vault"
@@ -46,14 +47,13 @@ func Store(tx db.Session, labels []Sealed) error {
 // Read returns, by the whole ids of receipts, the labels of those that have one. It
 // leaves out any that the key does not open.
 func Read(s db.Session, key *dbom.CommitmentKey, ids []string) (map[string]string, error) {
-	const idPrefix = "dbom:sha256:"
 	labels := map[string]string{}
 	var id, trace, span, sealed []byte
 	err := s.EachIn(`SELECT r.id, l.trace_id, l.span_id, l.sealed FROM receipts r CROSS JOIN labels l
 		WHERE l.trace_id = r.trace_id AND l.span_id = r.span_id AND r.kind = 'run' AND r.id IN (*)`,
-		db.Keys(ids, func(id string) any { return db.Unhex(strings.TrimPrefix(id, idPrefix)) }), func() error {
+		db.Keys(ids, func(id string) any { return db.Unhex(strings.TrimPrefix(id, hashid.Receipt)) }), func() error {
 			if text, err := box(key, trace, span).Open(sealed); err == nil {
-				labels[idPrefix+hex.EncodeToString(id)] = string(text)
+				labels[hashid.Receipt+hex.EncodeToString(id)] = string(text)
 			}
 			return nil
 		}, &id, &trace, &span, &sealed)

@@ -8,17 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/packed"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
 
-const idPrefix = "dbom:sha256:"
+func formatID(id []byte) string { return hashid.Receipt + hex.EncodeToString(id) }
 
-func formatID(id []byte) string { return idPrefix + hex.EncodeToString(id) }
-
-func rawID(id string) []byte { return db.Unhex(strings.TrimPrefix(id, idPrefix)) }
+func rawID(id string) []byte { return db.Unhex(strings.TrimPrefix(id, hashid.Receipt)) }
 
 // A TraceID is an OpenTelemetry trace id.
 type TraceID = [16]byte
@@ -34,7 +33,7 @@ type Entry struct {
 	// Fingerprint identifies a run by its spans, and Token says who sent them.
 	Fingerprint []byte
 	Token       string
-	// Imported receipts replace no other until [Ledger.SetVoid] lets them.
+	// Imported receipts replace no other until [SetVoid] lets them.
 	Imported bool
 }
 

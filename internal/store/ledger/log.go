@@ -250,3 +250,17 @@ func (l *Ledger) RangeHash(ctx context.Context, start, n int64) (hash [32]byte, 
 	}
 	return [32]byte(stored), nil
 }
+
+// SignAgain has the signer sign the head as it is, after a change of log key.
+func (l *Ledger) SignAgain(ctx context.Context, signer HeadSigner) error {
+	err := l.Update(ctx, signer, func(s *Tx) error {
+		if s.head.size == 0 {
+			return nil
+		}
+		return s.extend(nil)
+	})
+	if err != nil {
+		return err
+	}
+	return l.SignPending(ctx)
+}

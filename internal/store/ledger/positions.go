@@ -3,15 +3,11 @@ package ledger
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"maps"
 	"math/bits"
 
-	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
-	"github.com/counterfoil-dev/counterfoil/internal/format/tree"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
-	"github.com/counterfoil-dev/counterfoil/receipt"
 )
 
 // A PositionSet holds positions of the log at one bit each.
@@ -103,77 +99,4 @@ func (l *Ledger) RecordsAt(ctx context.Context, positions *PositionSet) iter.Seq
 		}
 		flush()
 	}
-}
-
-// RootAt returns the tree hash that the log had at a size.
-func (l *Ledger) RootAt(ctx context.Context, size int64) ([32]byte, error) {
-	var prefix tree.Tree
-	for start, n := range tree.Stubs(0, size) {
-		hash, err := l.RangeHash(ctx, start, n)
-		if err != nil {
-			return hash, err
-		}
-		prefix.Append(hash, n)
-	}
-	return prefix.Root(), nil
-}
-
-// ErrForked means that the log is not a continuation of an earlier head.
-var ErrForked = errors.New("the ledger does not extend that checkpoint")
-
-// Extends fails with [ErrForked] unless the log once had this size and root.
-func (l *Ledger) Extends(ctx context.Context, size int64, root [32]byte) error {
-	current, err := l.Size(ctx)
-	if err != nil {
-		return err
-	}
-	if current < size {
-		return fmt.Errorf("%w: it has %d receipts and the checkpoint %d, so it was rolled back or restored from an old backup", ErrForked, current, size)
-	}
-	ours, err := l.RootAt(ctx, size)
-	if err != nil || ours == root {
-		return err
-	}
-	return fmt.Errorf("%w: its first %d receipts are others, so history has forked", ErrForked, size)
-}
-
-// SignAgain has the signer sign the head as it is, after a change of log key.
-func (l *Ledger) SignAgain(ctx context.Context, signer HeadSigner) error {
-	err := l.Update(ctx, signer, func(s *Tx) error {
-		if s.head.size == 0 {
-			return nil
-		}
-		return s.extend(nil)
-	})
-	if err != nil {
-		return err
-	}
-	return l.SignPending(ctx)
-}
-
-// EachParsed parses records on every core, and visits them in order.
-func EachParsed(records iter.Seq2[*Record, error], visit func(seq int64, r *receipt.Receipt) error) error {
-	type parsed struct {
-		seq     int64
-		receipt *receipt.Receipt
-		err     error
-	}
-	queue := ordered.New(func(record *Record) parsed {
-		r, err := record.Parse()
-		return parsed{record.Seq, r, err}
-	}, func(p parsed) error {
-		if p.err != nil {
-			return p.err
-		}
-		return visit(p.seq, p.receipt)
-	})
-	for record, err := range records {
-		if err != nil {
-			return err
-		}
-		if err := queue.Add(record, len(record.Body)); err != nil {
-			return err
-		}
-	}
-	return queue.Flush()
 }

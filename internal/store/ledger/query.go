@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/base/ordered"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/packed"
@@ -159,7 +160,7 @@ func (l *Ledger) Find(ctx context.Context, id string) (*Record, error) {
 	if len(digits) == 2*sha256.Size && l.Read(ctx).Partitioned() {
 		found, err := l.Get(ctx, digits)
 		if err != nil || len(found) > 0 {
-			return found[idPrefix+digits], err
+			return found[hashid.Receipt+digits], err
 		}
 	}
 	low, high := db.HexRange(digits)
@@ -239,4 +240,31 @@ func (l *Ledger) skimPage(ctx context.Context, seqs []int64, head int) (page []*
 			return l.Read(ctx).Each(query, append([]any{head}, keys...), visit, append(row.columns(), &kind)...)
 		})
 	return page, err
+}
+
+// EachParsed parses records on every core, and visits them in order.
+func EachParsed(records iter.Seq2[*Record, error], visit func(seq int64, r *receipt.Receipt) error) error {
+	type parsed struct {
+		seq     int64
+		receipt *receipt.Receipt
+		err     error
+	}
+	queue := ordered.New(func(record *Record) parsed {
+		r, err := record.Parse()
+		return parsed{record.Seq, r, err}
+	}, func(p parsed) error {
+		if p.err != nil {
+			return p.err
+		}
+		return visit(p.seq, p.receipt)
+	})
+	for record, err := range records {
+		if err != nil {
+			return err
+		}
+		if err := queue.Add(record, len(record.Body)); err != nil {
+			return err
+		}
+	}
+	return queue.Flush()
 }

@@ -89,7 +89,7 @@ func newTerm(kind termKind, text string) term {
 	if kind == termTable {
 		text = strings.ToLower(text)
 	}
-	return term{kind, strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), maxTerm)], "\x00", ""), "")}
+	return term{kind, db.Text(text[:min(len(text), maxTerm)])}
 }
 
 func termsOf(r *receipt.Receipt) []term {

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/adapter/datahub"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/base/retry"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/jobs"
 )
 
@@ -109,7 +110,7 @@ func (s *Summaries) latest(ctx context.Context, kind, entity string, quarantined
 	var started int64
 	err = s.Ledger.Read(ctx).Each(`SELECT r.id, r.kind, u.agent, r.started FROM published_uses u JOIN receipts r ON r.seq = u.seq
 		WHERE `+ofSummary+` AND quarantined >= ? ORDER BY u.seq DESC LIMIT ?`, []any{s.server(), kind, entity, quarantined, maxMentions}, func() error {
-		m.Receipt = fmt.Sprintf("dbom:sha256:%x", id)
+		m.Receipt = fmt.Sprintf("%s%x", hashid.Receipt, id)
 		m.Started = time.UnixMicro(started)
 		mentions = append(mentions, m)
 		return nil
