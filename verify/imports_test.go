@@ -19,6 +19,7 @@ var allowed = []string{
 	"github.com/oasisprotocol/curve25519-voi", "golang.org/x/sys/cpu", "golang.org/x/crypto/chacha20", "golang.org/x/crypto/internal/alias", module + "internal/format/fastsig",
 	module + "internal/format/strictjson", module + "internal/base/textfile", module + "internal/format/tree", module + "internal/base/ordered",
 	module + "internal/base/lazy", module + "internal/base/set", module + "internal/format/cosignature", module + "internal/format/timestamp",
+	module + "internal/format/hashid",
 }
 
 // Package x509, which checks the certificates of timestamp authorities, parses

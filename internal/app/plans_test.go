@@ -1,14 +1,16 @@
-package app
+package app_test
 
 import (
 	"bytes"
 	"compress/gzip"
-	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/counterfoil-dev/counterfoil/internal/app"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,7 +24,7 @@ import (
 )
 
 // firstRelease opens the home and the SQLite ledger that the first release wrote.
-func firstRelease(t *testing.T) *App {
+func firstRelease(t *testing.T) *app.App {
 	dir, release := t.TempDir(), testenv.Path("testdata", "released", "v1")
 	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join(release, "home"))))
 	for _, key := range rt.Must(filepath.Glob(filepath.Join(dir, "keys", "*"))) {
@@ -30,7 +32,7 @@ func firstRelease(t *testing.T) *App {
 	}
 	zipped := bytes.NewReader(rt.Must(os.ReadFile(filepath.Join(release, "sqlite.db.gz"))))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "ledger.db"), rt.Must(io.ReadAll(rt.Must(gzip.NewReader(zipped)))), 0o600))
-	a := rt.Must(Open(dir, "--datahub=none"))
+	a := rt.Must(app.Open(dir, "--datahub=none"))
 	t.Cleanup(func() { a.Close() })
 	return a
 }
@@ -56,7 +58,7 @@ func TestTextOfTheFirstReleaseIsEncryptedOnUpgrade(t *testing.T) {
 
 func TestPlansOfTheFirstReleaseFollowFromItsLog(t *testing.T) {
 	a, ctx := firstRelease(t), t.Context()
-	derived, l := rt.Must(a.planDerived(ctx)), rt.Must(a.Ledger(ctx))
+	derived, l := rt.Must(a.Derived(ctx)), rt.Must(a.Ledger(ctx))
 	differences := func() (found []string) {
 		for _, d := range derived {
 			require.NoError(t, d.Check(ctx, func(detail string) { found = append(found, detail) }))

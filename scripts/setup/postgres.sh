@@ -11,7 +11,7 @@ postgres_tool() {
 }
 
 if [[ -z ${COUNTERFOIL_TEST_DATABASE_URL:-} ]]; then
-  cluster=$(mktemp -d /tmp/counterfoil-postgres.XXXXXX)
+  cluster=$(mktemp -d "${postgres_folder:-/tmp}"/counterfoil-postgres.XXXXXX)
   ((EUID != 0)) || chown postgres "$cluster"
   port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
   postgres_tool initdb --auth trust --username postgres --encoding UTF8 --locale C.UTF-8 --no-sync "$cluster/data"

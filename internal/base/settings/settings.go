@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -24,6 +25,7 @@ type Setting struct {
 	Key, Flag, Help string
 	// Value points to the field.
 	Value any
+	index []int
 	path  bool
 }
 
@@ -34,14 +36,32 @@ func (s Setting) Variable() string {
 
 // List returns the settings of the struct that target points to. A field with no
 // help is a section.
-func List(target any) (list []Setting) {
-	for field, value := range reflect.ValueOf(target).Elem().Fields() {
+func List(target any) []Setting {
+	value := reflect.ValueOf(target).Elem()
+	known, ok := layouts.Load(value.Type())
+	if !ok {
+		known = layoutOf(value.Type())
+		layouts.Store(value.Type(), known)
+	}
+	list := slices.Clone(known.([]Setting))
+	for i := range list {
+		list[i].Value = value.FieldByIndex(list[i].index).Addr().Interface()
+	}
+	return list
+}
+
+// layouts has the settings of each type without their values, since tags are slow to read.
+var layouts sync.Map
+
+func layoutOf(section reflect.Type) (list []Setting) {
+	for field := range section.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		if help := field.Tag.Get("help"); help != "" {
-			list = append(list, Setting{name, field.Tag.Get("flag"), help, value.Addr().Interface(), field.Tag.Get("path") != ""})
-		} else if field.IsExported() && value.Kind() == reflect.Struct {
-			for _, inner := range List(value.Addr().Interface()) {
+			list = append(list, Setting{Key: name, Flag: field.Tag.Get("flag"), Help: help, index: field.Index, path: field.Tag.Get("path") != ""})
+		} else if field.IsExported() && field.Type.Kind() == reflect.Struct {
+			for _, inner := range layoutOf(field.Type) {
 				inner.Key = strings.TrimPrefix(name+"."+inner.Key, ".")
+				inner.index = slices.Concat(field.Index, inner.index)
 				list = append(list, inner)
 			}
 		}

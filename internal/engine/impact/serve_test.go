@@ -28,7 +28,7 @@ func (w *world) python(input []byte, args ...string) string {
 	w.t.Helper()
 	interpreter := os.Getenv("COUNTERFOIL_TEST_DATAHUB_PYTHON")
 	if interpreter == "" {
-		w.t.Fatal("COUNTERFOIL_TEST_DATAHUB_PYTHON is not set; run the tests through scripts/integration")
+		w.t.Fatal("COUNTERFOIL_TEST_DATAHUB_PYTHON is not set; run the tests through scripts/nightly")
 	}
 	var log strings.Builder
 	command := exec.CommandContext(w.t.Context(), interpreter, args...)
@@ -62,6 +62,7 @@ func (w *world) settled(n int) impact.Campaign {
 }
 
 func TestFromTraceToQuarantine(t *testing.T) {
+	testenv.Nightly(t)
 	w := newWorld(t, "")
 	wide := []string{"customer_id"}
 	w.editSchema(func(fields []any) []any {

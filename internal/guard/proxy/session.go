@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/counterfoil-dev/counterfoil/internal/base/workers"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
@@ -53,7 +54,7 @@ type session struct {
 	// aside takes what the server says outside any exchange.
 	aside sink
 	// workers do what may wait for the catalog, so that reading goes on.
-	workers *workers
+	workers *workers.Pool
 	ended   context.Context
 	end     context.CancelCauseFunc
 
@@ -68,7 +69,7 @@ type session struct {
 }
 
 func newSession(log *slog.Logger, aside sink) *session {
-	s := &session{log: log, aside: aside, pending: map[string]*exchange{}, asked: map[string]bool{}, changed: make(chan struct{}), workers: newWorkers()}
+	s := &session{log: log, aside: aside, pending: map[string]*exchange{}, asked: map[string]bool{}, changed: make(chan struct{}), workers: workers.New()}
 	s.ended, s.end = context.WithCancelCause(context.Background())
 	return s
 }
@@ -83,7 +84,7 @@ func (p *Proxy) open(token string, aside sink) (s *session, err error) {
 
 func (s *session) close() {
 	s.server.Close()
-	s.workers.close()
+	s.workers.Close()
 }
 
 // refusalOf answers a fault. It leaves out an id that is in flight, or the client
@@ -104,7 +105,7 @@ func (s *session) handle(m *wire.Message, reply sink) *wire.Fault {
 	case m.IsRequest():
 		x, fault := s.begin(m, reply, false)
 		if fault == nil && m.Method == wire.CallTool {
-			s.workers.do(func() { s.call(x) })
+			s.workers.Do(func() { s.call(x) })
 		} else if fault == nil {
 			s.forward(x, s.proxy.guardOf(m))
 		}
@@ -264,7 +265,7 @@ func (s *session) Receive(m *wire.Message) {
 	if x.own || !g.active {
 		s.finish(x, m)
 	} else {
-		s.workers.do(func() { s.finish(x, s.proxy.scrub(g, m)) })
+		s.workers.Do(func() { s.finish(x, s.proxy.scrub(g, m)) })
 	}
 }
 

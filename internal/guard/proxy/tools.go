@@ -6,10 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/redact"
 	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
@@ -34,8 +33,8 @@ type toolbox struct {
 }
 
 type tool struct {
-	input  jsontext.Value
-	output func() *jsonschema.Resolved
+	input jsontext.Value
+	fits  redact.Check
 }
 
 // learn takes the schemas on one page of the list.
@@ -47,7 +46,7 @@ func (t *toolbox) learn(page wire.Object) {
 	}
 	for _, listed := range page.List("tools") {
 		definition := wire.ObjectOf(listed)
-		t.tools[definition.Text("name")] = &tool{definition["inputSchema"], sync.OnceValue(func() *jsonschema.Resolved { return compileSchema(definition["outputSchema"]) })}
+		t.tools[definition.Text("name")] = &tool{definition["inputSchema"], redact.SchemaCheck(definition["outputSchema"])}
 	}
 }
 
@@ -131,10 +130,5 @@ func (t *toolbox) inputSchema(name string) jsontext.Value {
 // fits reports whether content passes a tool's output schema, or none is known.
 func (t *toolbox) fits(name string, structured []byte) bool {
 	found := t.find(name)
-	if found == nil || found.output() == nil {
-		return true
-	}
-	var value any
-	err := json.Unmarshal(structured, &value, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	return err == nil && found.output().Validate(value) == nil
+	return found == nil || found.fits(structured)
 }

@@ -8,10 +8,12 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/simulator"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // The server is killed as soon as it has acknowledged the late spans.
 func TestRecallsWithALiveServer(t *testing.T) {
+	testenv.Nightly(t)
 	dbtest.Each(t, func(t *testing.T, database string) {
 		world := simulator.New(seed(t), 1500)
 		p := newProduct(t, world, database)

@@ -1,4 +1,4 @@
-package proxy
+package workers
 
 import (
 	"sync"
@@ -9,13 +9,13 @@ import (
 )
 
 func TestNoTaskWaitsForAnother(t *testing.T) {
-	w := newWorkers()
+	w := New()
 	var ended atomic.Int32
 	for range 3 {
 		var started sync.WaitGroup
 		started.Add(4)
 		for range 4 {
-			w.do(func() {
+			w.Do(func() {
 				started.Done()
 				started.Wait()
 				ended.Add(1)
@@ -23,8 +23,8 @@ func TestNoTaskWaitsForAnother(t *testing.T) {
 		}
 		started.Wait()
 	}
-	w.close()
-	w.do(func() { ended.Add(1) })
-	w.close()
+	w.Close()
+	w.Do(func() { ended.Add(1) })
+	w.Close()
 	require.EqualValues(t, 12, ended.Load())
 }

@@ -1,4 +1,4 @@
-package proxy
+package redact
 
 import (
 	"strings"
@@ -6,19 +6,10 @@ import (
 
 	oracle "github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/stretchr/testify/require"
-
-	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/redact"
-	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/wire"
 )
 
-func toolboxWith(schema string) *toolbox {
-	tools := new(toolbox)
-	tools.learn(wire.ObjectOf([]byte(`{"tools":[{"name":"t","outputSchema":` + schema + `}]}`)))
-	return tools
-}
-
 func TestRedactedContentFitsAsAClientThatChecksFormatsWouldSay(t *testing.T) {
-	const mask = `"` + redact.Mask + `"`
+	const mask = `"` + Mask + `"`
 	for _, c := range []struct{ schema, whole, redacted string }{
 		{`{"properties":{"a":{"format":"email"}}}`, `"x@example.com"`, mask},
 		{`{"properties":{"a":{"format":"date","allOf":[{"minLength":1}]}}}`, `"2001-02-03"`, mask},
@@ -44,11 +35,11 @@ func TestRedactedContentFitsAsAClientThatChecksFormatsWouldSay(t *testing.T) {
 		compiler := oracle.NewCompiler()
 		compiler.AssertFormat()
 		require.NoError(t, compiler.AddResource("tool:output", read(c.schema)))
-		client, tools := compiler.MustCompile("tool:output"), toolboxWith(c.schema)
+		client, ours := compiler.MustCompile("tool:output"), SchemaCheck([]byte(c.schema))
 		for value, fits := range map[string]bool{c.whole: true, c.redacted: false} {
 			content := `{"a":` + value + `}`
 			require.Equal(t, fits, client.Validate(read(content)) == nil, "the oracle, on %s for %s", content, c.schema)
-			require.Equal(t, fits, tools.fits("t", []byte(content)), "%s for %s", content, c.schema)
+			require.Equal(t, fits, ours([]byte(content)), "%s for %s", content, c.schema)
 		}
 	}
 }
@@ -63,6 +54,6 @@ func TestASchemaThatCannotBeUsedRefusesNothing(t *testing.T) {
 		`{"$id":"https://example.com/s","dependentSchemas":{"a":{"$ref":"s"}}}`,
 		`{"$id":"https://example.com/s","$dynamicAnchor":"n","$ref":"d","$defs":{"d":{"$id":"d","$dynamicRef":"#n","$defs":{"n":{"$dynamicAnchor":"n"}}}}}`,
 	} {
-		require.True(t, toolboxWith(schema).fits("t", []byte(`{"a":0}`)), schema)
+		require.True(t, SchemaCheck([]byte(schema))([]byte(`{"a":0}`)), schema)
 	}
 }

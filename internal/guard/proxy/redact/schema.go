@@ -1,19 +1,30 @@
-package proxy
+package redact
 
 import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
-
-	"github.com/counterfoil-dev/counterfoil/internal/guard/proxy/redact"
 )
 
-// compileSchema prepares a tool's output schema for the check of redacted replies. It
-// returns nil for one that cannot be used, and loads no file or URL.
+// SchemaCheck returns the check of redacted content against a tool's output schema. A
+// schema that cannot be used refuses nothing. No file or URL is loaded.
+func SchemaCheck(text jsontext.Value) Check {
+	compiled := sync.OnceValue(func() *jsonschema.Resolved { return compileSchema(text) })
+	return func(structured []byte) bool {
+		if compiled() == nil {
+			return true
+		}
+		var value any
+		err := json.Unmarshal(structured, &value, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		return err == nil && compiled().Validate(value) == nil
+	}
+}
+
 func compileSchema(text jsontext.Value) *jsonschema.Resolved {
 	var document map[string]any
 	if json.Unmarshal(text, &document, jsontext.AllowDuplicateNames(true)) != nil || document == nil {
@@ -49,7 +60,7 @@ var strictFormats = strings.Fields(`date date-time time duration period email id
 func adaptKeywords(keywords map[string]any) {
 	// Some clients check formats, and the library does not.
 	if format, _ := keywords["format"].(string); slices.Contains(strictFormats, format) {
-		masked := map[string]any{"type": "string", "pattern": regexp.QuoteMeta(redact.Mask)}
+		masked := map[string]any{"type": "string", "pattern": regexp.QuoteMeta(Mask)}
 		others, _ := keywords["allOf"].([]any)
 		keywords["allOf"] = append(others, map[string]any{"not": masked})
 	}
