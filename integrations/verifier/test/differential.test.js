@@ -12,8 +12,8 @@ import { jobOf, vectors } from './vectors.js';
 /** @typedef {import('./vectors.js').Vector} Vector */
 
 const seed = process.env.COUNTERFOIL_TEST_SEED ?? '1';
-/** The share of the mutants that this tier of tests tries. */
-const share = process.env.COUNTERFOIL_TEST_TIER === 'integration' ? 1 / 4 : 1;
+/** The quick tier tries fewer mutants in each comparison. */
+const mostMutants = process.env.COUNTERFOIL_TEST_TIER === 'integration' ? 100 : Infinity;
 const folder = mkdtempSync(join(tmpdir(), 'differential-'));
 after(() => rmSync(folder, { recursive: true }));
 
@@ -76,7 +76,7 @@ function compare(title, count, bases, use, mutate) {
     for (const base of bases) {
       const original = readFileSync(base.files[use]);
       const mutants = [];
-      for (let i = 0; i < count * share; i++) {
+      for (let i = 0; i < Math.min(count, mostMutants / bases.length); i++) {
         const path = join(folder, `${i}.jsonl`);
         writeFileSync(path, await mutate(mutator, original));
         mutants.push({ ...base, files: { ...base.files, [use]: path } });

@@ -1,6 +1,7 @@
 package compiler_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
@@ -100,6 +101,37 @@ func TestQueriesWithoutTheirText(t *testing.T) {
 		{"DynamoDB", query("db.system.name", "aws.dynamodb", "aws.dynamodb.table_names", []any{"carts"}),
 			[]string{"a [agent:a db-span:carts output] []"}},
 	})
+}
+
+func TestOperationsOnACollection(t *testing.T) {
+	const read, write, both = "", dbom.AccessWrite, dbom.AccessReadWrite
+	for _, c := range []struct {
+		system, operation, statement, access string
+		opaque                               bool
+	}{
+		{"mongodb", "", "find", read, false},
+		{"mongodb", "", "insert", write, false},
+		{"mongodb", "", "update [{'q': {'id': 7}}]", both, false},
+		{"mongodb", "findAndModify", "", both, false},
+		{"mongodb", "bulkWrite", "", both, false},
+		{"mongodb", "", "aggregate", read, true},
+		{"mongodb", "aggregate", `{"aggregate":"?","pipeline":"?"}`, read, true},
+		{"mongodb", "aggregate", `[{"$match":"?"},{"$group":{"x":{"$mergeObjects":"?"}}}]`, read, false},
+		{"mongodb", "aggregate", `[{"$match":"?"},{"$merge":"?"}]`, read, true},
+		{"aws.dynamodb", "BatchGetItem", "", read, false},
+		{"aws.dynamodb", "PutItem", "", write, false},
+		{"aws.dynamodb", "TransactWriteItems", "", both, false},
+		{"elasticsearch", "index", "", write, false},
+		{"elasticsearch", "bulk", "", both, false},
+		{"qdrant", "search", "", read, false},
+		{"qdrant", "set_payload", "", both, false},
+	} {
+		call := plain(2, 1, 1, 2).with("db.system.name", c.system, "db.collection.name", "orders", "db.operation.name", c.operation, "db.query.text", c.statement)
+		doc := only(t, answered, call)
+		if got := itemOf(t, doc, dbom.TypeDependency).Access; got != c.access || slices.Contains(doc.Header.Gaps, "opaque-query") != c.opaque {
+			t.Errorf("%+v has the access %q and the gaps %v", c, got, doc.Header.Gaps)
+		}
+	}
 }
 
 func TestAJudgeGivesNoAnswer(t *testing.T) {

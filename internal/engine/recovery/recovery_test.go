@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/clitest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/corpus"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/dbtest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/sandboxtest"
 )
 
 var (
@@ -158,4 +159,16 @@ func TestApproverWithNoHome(t *testing.T) {
 	m.Fails(t, 1, "plan-changed", "apply", plan, "--approval", approval)
 	m.OK(t, "reject", plan, "--key", m.approver)
 	m.Fails(t, 1, "[rejected]", "apply", plan)
+}
+
+func TestAToolThatWritesHasAnEffectWhateverItDeclares(t *testing.T) {
+	t.Parallel()
+	m := newTeam(t, "")
+	m.write(filepath.Join(m.Dir, "config.yaml"), []byte("tools:\n  lookup_dataset: {effect: read}\n  run_sql: {effect: read}\n"))
+	reads := m.compile(m.trace(before))
+	updates := m.compile(m.trace(before, "SELECT o.customer_id", "UPDATE commerce.orders SET net_total = net_total + 1; SELECT o.customer_id"))
+	m.retype("net_total", changedAt)
+	replay := []string{"--image", sandboxtest.LayoutOf(t, m.write("agent", []byte("never run"))), "--inputs", t.TempDir()}
+	m.OK(t, append([]string{"recover", reads}, replay...)...)
+	m.Fails(t, 1, "effects-not-allowed", append([]string{"recover", updates}, replay...)...)
 }

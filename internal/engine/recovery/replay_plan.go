@@ -150,12 +150,16 @@ func (p *replayPlanner) plan(f *plan.File, key *dbom.CommitmentKey, held *run) (
 	return &params, hazards, nil
 }
 
+var effectHidingGaps = []string{
+	"missing-parent", "unattributed-call", "unreadable-spans", "late-spans", "dropped-attributes", "unrecorded-call", "unknown-span", "opaque-service",
+}
+
 // hazardsOf says what replaying a run could do again. A call that the receipt
 // may not show counts as one of unknown effect.
 func hazardsOf(r *receipt.Receipt) (hazards []string) {
 	h := r.Header()
 	unknown := r.Shown() < h.Size || slices.ContainsFunc(h.Gaps, func(gap string) bool {
-		return slices.Contains([]string{"missing-parent", "unattributed-call", "unreadable-spans", "late-spans", "dropped-attributes"}, gap)
+		return slices.Contains(effectHidingGaps, gap)
 	})
 	irreversible := false
 	declared := map[string]bool{}
@@ -165,7 +169,8 @@ func hazardsOf(r *receipt.Receipt) (hazards []string) {
 		unknown = unknown || !declared[tool.SpanID] && tool.Effect != "read"
 	}
 	for _, dep := range itemsOf(r, dbom.TypeDependency) {
-		unknown = unknown || dep.Role == "output-target" && !declared[dep.SpanID] && !declared[dep.Parent]
+		writes := dep.Role == "output-target" || dep.Access != ""
+		unknown = unknown || writes && !declared[dep.SpanID] && !declared[dep.Parent]
 	}
 	if irreversible {
 		hazards = append(hazards, "irreversible-effects")

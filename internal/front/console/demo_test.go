@@ -23,6 +23,7 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/browsertest"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/servetest"
+	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"
 )
 
 // serveDemo returns the sign-in link of counterfoil demo --serve.
@@ -152,7 +153,9 @@ func TestTheDemo(t *testing.T) {
 	b.leave(chromedp.KeyEvent(kb.Enter))
 	b.expect("h1", "Order 1742")
 	site, _, _ := strings.Cut(link, "/sign-in")
-	b.lookAtTheRest(site)
+	if testenv.IsNightly() {
+		b.lookAtTheRest(site)
+	}
 	b.open(site + "/trust")
 	b.click(`a[href="/verifier.html"]`)
 	require.True(t, run(b, chromedp.Evaluate[bool](`typeof verify === 'function'`)), "the verifier's scripts did not run")

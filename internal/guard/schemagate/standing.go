@@ -10,7 +10,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
-	"github.com/counterfoil-dev/counterfoil/internal/sql/migrate"
 )
 
 // A Standing says where a proposal's review is.
@@ -53,15 +52,10 @@ func (r *review) standing() (s Standing, err error) {
 	if next.spent() || s.State == Overridden || s.State == Migrated {
 		return s, nil
 	}
-	m, err := migrate.Generate(next.Migration)
-	if err != nil {
+	if s.Migration, err = scripts(next.Migration); err != nil {
 		return s, err
 	}
-	s.Migration = &Migration{
-		Phase: next.Plan.Steps[0].Action, Plan: next.ID, State: next.State,
-		Expand: migrate.Script(m.Expand.Statements), ExpandRollback: migrate.Script(m.Expand.Rollback),
-		Contract: migrate.Script(m.Contract.Statements), ContractRollback: migrate.Script(m.Contract.Rollback),
-	}
+	s.Migration.Phase, s.Migration.Plan, s.Migration.State = next.Plan.Steps[0].Action, next.ID, next.State
 	return s, nil
 }
 

@@ -103,6 +103,15 @@ func (a *Admin) installKey(path string, newKey keyMaker, accept func(crypto.Sign
 	if err := a.Save(); err != nil {
 		return err
 	}
-	time.Sleep(readTime)
+	if a.isReadByHome(path) {
+		time.Sleep(readTime)
+	}
 	return explainWrite(path, file.Commit())
+}
+
+// isReadByHome reports whether a file is in the folder of the keys.
+func (a *Admin) isReadByHome(path string) bool {
+	folder, _ := os.Stat(filepath.Dir(path))
+	keys, _ := os.Stat(a.files.Keys)
+	return os.SameFile(folder, keys)
 }

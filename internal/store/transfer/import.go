@@ -226,8 +226,9 @@ func (im *Import) eachEntry(ctx context.Context, policy *trust.Policy, visit fun
 		entry *ledger.Entry
 		err   error
 	}
+	bulk := verify.NewBulk(policy)
 	queue := ordered.New(func(line []byte) judged {
-		result := verify.Receipt(line, policy)
+		result := bulk.Receipt(line)
 		if _, skipped := im.unexplained[result.ID]; skipped {
 			return judged{}
 		}

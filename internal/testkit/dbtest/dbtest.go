@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,9 +28,18 @@ import (
 func Each(t *testing.T, test func(t *testing.T, database string)) {
 	t.Helper()
 	t.Run("sqlite", func(t *testing.T) { test(t, "") })
-	if integration {
+	if hasIntegrationTag() {
 		t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
 	}
+}
+
+// hasIntegrationTag asks at run time. A file behind the tag would have every test that
+// imports this package compiled twice.
+func hasIntegrationTag() bool {
+	build, _ := debug.ReadBuildInfo() // Every program in a module has it.
+	return slices.ContainsFunc(build.Settings, func(s debug.BuildSetting) bool {
+		return s.Key == "-tags" && slices.Contains(strings.Split(s.Value, ","), "integration")
+	})
 }
 
 // Postgres returns the URL of a database that is dropped after the test.

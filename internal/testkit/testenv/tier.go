@@ -18,7 +18,10 @@ func Long(t testing.TB) {
 // Nightly leaves a test to scripts/nightly.
 func Nightly(t testing.TB) {
 	t.Helper()
-	if os.Getenv(tierVariable) != "nightly" {
+	if !IsNightly() {
 		t.Skipf("it is long; run scripts/nightly, or set %s=nightly", tierVariable)
 	}
 }
+
+// IsNightly reports whether there is time for the longest checks.
+func IsNightly() bool { return os.Getenv(tierVariable) == "nightly" }

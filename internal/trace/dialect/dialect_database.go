@@ -39,7 +39,6 @@ var (
 	driverWords  = []string{"conn", "connector", "pool", "tx", "transaction", "rows", "cursor", "acquire", "release"}
 	linkingWords = []string{"by", "for", "from", "where", "with", "of", "in", "into", "on", "to", "and", "the", "all", "join"}
 	queryWords   = []string{"query", "exec", "select", "insert", "update", "delete"}
-	writeVerbs   = []string{"insert", "update", "upsert", "delete", "add", "put", "create", "drop"}
 )
 
 func readDatabase(s *span, d *Draft) {
@@ -53,22 +52,24 @@ func readDatabase(s *span, d *Draft) {
 		collections = readIndexes(s.text(dbCollection, dbIndexes, dbOldIndexes), d)
 	}
 	operation := strings.ToLower(s.text(dbOperation, dbOldOperation))
-	role := RoleInput
-	if slices.ContainsFunc(writeVerbs, func(verb string) bool { return strings.HasPrefix(operation, verb) }) {
-		role = RoleTarget
+	if operation == "" && system == "mongodb" {
+		operation = mongoCommand(statement)
 	}
+	uses := rolesOf(operation)
 	fill(&d.Platform, system)
 	fill(&d.Database, s.text(dbNamespace, dbOldNamespace))
 
 	switch {
 	case slices.Contains(vectorStores, system):
-		if role == RoleTarget {
+		if startsWithAny(operation, addVerbs) || startsWithAny(operation, changeVerbs) {
 			d.claimCall(KindQuery)
 		} else if d.claimCall(KindRetrieval) {
 			d.Name = system
 		}
 		for _, collection := range collections {
-			d.dependOn(collection, ViaDatabase, role)
+			for _, role := range uses {
+				d.dependOn(collection, ViaDatabase, role)
+			}
 		}
 	case statement == "" && collections == nil && !s.has(dbProcedure) && usesNoData(s, operation):
 	default:
@@ -80,11 +81,13 @@ func readDatabase(s *span, d *Draft) {
 			readSummary(s.text(dbSummary), d)
 		}
 		for _, collection := range collections {
-			d.addCollection(collection, role)
+			for _, role := range uses {
+				d.addCollection(collection, role)
+			}
 		}
 		// One name or a summary leaves out what was joined, and what a function read.
 		named := statement == "" && len(d.Collections) > 0 && (d.IsSQL || collections == nil)
-		if named || joinsCollections(statement) {
+		if named || usesOtherCollections(system, operation, statement) {
 			d.Gaps |= GapOpaqueQuery
 		}
 	}
@@ -102,11 +105,6 @@ func readIndexes(target string, d *Draft) (indexes []string) {
 		}
 	}
 	return indexes
-}
-
-// joinsCollections reports whether a MongoDB pipeline reads more than its own collection.
-func joinsCollections(statement string) bool {
-	return strings.Contains(statement, "$lookup") || strings.Contains(statement, "$graphLookup") || strings.Contains(statement, "$unionWith")
 }
 
 // usesNoData reports whether a span with no query only manages a connection.

@@ -1,5 +1,0 @@
-//go:build !integration
-
-package dbtest
-
-const integration = false
