@@ -97,7 +97,8 @@ func (k *compilation) anchors() (ids []string) {
 		ids = append(ids, n.parent.String())
 	}
 	for _, n := range k.nodes {
-		if n.outgoing && n.kind == dialect.KindPlain && len(ids) < maxAnchors {
+		hasNoItem := n.kind == dialect.KindPlain || n.kind == dialect.KindService && n.peer == ""
+		if n.outgoing && hasNoItem && len(ids) < maxAnchors {
 			ids = append(ids, n.hexID())
 		}
 	}

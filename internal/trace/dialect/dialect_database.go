@@ -44,10 +44,10 @@ var (
 func readDatabase(s *span, d *Draft) {
 	system := strings.ToLower(s.text(dbSystem, dbOldSystem))
 	statement := s.text(dbText, dbOldText)
-	if system == "" && statement == "" {
+	collections := s.value(dbCollection, dbOldTable, dbOldCollection, dbCassandraTable, dbDynamoTables).texts()
+	if system == "" && statement == "" && collections == nil {
 		return
 	}
-	collections := s.value(dbCollection, dbOldTable, dbOldCollection, dbCassandraTable, dbDynamoTables).texts()
 	if system == "elasticsearch" || system == "opensearch" {
 		collections = readIndexes(s.text(dbCollection, dbIndexes, dbOldIndexes), d)
 	}
