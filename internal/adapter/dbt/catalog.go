@@ -14,7 +14,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/internal/asset/change"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/urn"
 	"github.com/counterfoil-dev/counterfoil/internal/base/lazy"
-	"github.com/counterfoil-dev/counterfoil/internal/sql/sqlscan"
 )
 
 // A warehouse is catalog.json: what dbt docs generate found in the database.
@@ -81,9 +80,8 @@ func (m *manifest) asset(n *node, entity string) *catalog.Asset {
 	a.AddUpstream(parents...)
 	if n.RawCode != "" || n.CompiledCode != "" {
 		a.Definition = definition(n, inlined)
-		whole = whole && (a.Definition.SQL != "" || !slices.ContainsFunc(append(inlined, n), m.namesTable))
 	}
-	if !whole {
+	if !whole || m.hasUndeclaredReads(n, inlined) {
 		a.Inputs = catalog.InputsHidden
 	}
 	if n.DeprecationDate != "" {
@@ -189,21 +187,4 @@ func definition(n *node, inlined []*node) *catalog.Definition {
 // isBuiltWhole reports whether each build replaces all of the table.
 func (n *node) isBuiltWhole() bool {
 	return slices.Contains([]string{"view", "table", "seed", "materialized_view", "dynamic_table"}, n.Config.Materialized)
-}
-
-var (
-	jinjaStatement  = lazy.Regexp(`(?s)\{#.*?#\}|\{%.*?%\}|\{\{-?\s*config\s*\(.*?\}\}`)
-	jinjaExpression = lazy.Regexp(`(?s)\{\{.*?\}\}`)
-)
-
-// namesTable reports a model that reads a table with no ref or source, as far as its template shows.
-func (m *manifest) namesTable(n *node) bool {
-	if n.Language != "sql" {
-		return false
-	}
-	const placeholder = "jinja_expression"
-	sql := jinjaExpression.ReplaceAllString(jinjaStatement.ReplaceAllString(n.RawCode, " "), placeholder)
-	return slices.ContainsFunc(sqlscan.Scan(sql, sqlscan.Options{System: m.platform}).Tables, func(t sqlscan.Table) bool {
-		return t.Name != placeholder
-	})
 }

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"net"
 	"os"
@@ -129,6 +130,46 @@ func TestAnUncompiledModelThatNamesATableHasUnknownLineage(t *testing.T) {
 	require.Empty(t, unknownOrigins(t, open(t, save(t, "m", parsed)), shop("analytics.revenue")))
 	parsed = strings.ReplaceAll(parsed, "where active", "join raw.stock using (sku)")
 	require.Equal(t, []string{shop("analytics.stg_prices")}, unknownOrigins(t, open(t, save(t, "m", parsed)), shop("analytics.revenue")))
+}
+
+func TestAModelThatReadsBesideItsRefsHasUnknownLineage(t *testing.T) {
+	withHook := func(sql string) func(map[string]any) {
+		return func(model map[string]any) {
+			model["config"].(map[string]any)["post-hook"] = []any{map[string]any{"sql": sql}}
+		}
+	}
+	inPython := func(code string) func(map[string]any) {
+		return func(model map[string]any) { model["language"], model["raw_code"] = "python", code }
+	}
+	isKnown := func(edit func(map[string]any)) bool {
+		var manifest map[string]any
+		require.NoError(t, json.Unmarshal([]byte(contents(t, recorded("1.12", "manifest.json"))), &manifest))
+		edit(manifest["nodes"].(map[string]any)["model.shop.mart_prices"].(map[string]any))
+		text, err := json.Marshal(manifest)
+		require.NoError(t, err)
+		return unknownOrigins(t, open(t, save(t, "m", string(text))), shop("analytics.mart_prices")) == nil
+	}
+	for sql, known := range map[string]bool{
+		"grant select on {{ this }} to analysts":                           true,
+		"vacuum {{ this }}":                                                true,
+		"insert into audit.builds values ('{{ this }}', now())":            true,
+		"delete from {{ this }} where price < 0":                           true,
+		"insert into {{ this }} select * from {{ ref('stg_prices') }}":     true,
+		"insert into {{ this }} select sku, price from raw.overrides":      false,
+		"delete from {{ this }} where sku in (select sku from raw.banned)": false,
+		"call fill_prices()":                                               false,
+	} {
+		require.Equal(t, known, isKnown(withHook(sql)), sql)
+	}
+	for code, known := range map[string]bool{
+		`return dbt.ref("stg_prices").to_pandas().dropna()`:            true,
+		`return dbt.ref("stg_prices").join(session.table("raw.fx"))`:   false,
+		`return session.sql("select * from raw.fx")`:                   false,
+		"return (session.read\n    .parquet('s3://prices/overrides'))": false,
+		`return pd.read_csv("overrides.csv")`:                          false,
+	} {
+		require.Equal(t, known, isKnown(inPython(code)), code)
+	}
 }
 
 // readResults returns the checks and rebuilds in dbt's results or in OpenLineage events.
