@@ -97,7 +97,7 @@ func (k *compilation) anchors() (ids []string) {
 		ids = append(ids, n.parent.String())
 	}
 	for _, n := range k.nodes {
-		hasNoItem := n.kind == dialect.KindPlain || n.kind == dialect.KindService && n.peer == ""
+		hasNoItem := n.kind == dialect.KindPlain || n.kind == dialect.KindService && n.peer == "" && !n.readsNothing
 		if n.outgoing && hasNoItem && len(ids) < maxAnchors {
 			ids = append(ids, n.hexID())
 		}

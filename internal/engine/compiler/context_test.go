@@ -76,7 +76,8 @@ func TestLinks(t *testing.T) {
 	doc := compileWith(compiler.Settings{}, nil,
 		plain(9, 0, 0, 200).with("session.id", "thread-1", "dbom.follows", strings.ToUpper(followed)),
 		agent(1, 9, 1, 100, "a").with("dbom.follows_ref", 17),
-		asking(2, 2, 3, "t", "{}").with("gen_ai.input.messages", history), tool(3, 1, 4, 5, "t", "x"), client(plain(4, 3, 4, 5)))
+		asking(2, 2, 3, "t", "{}").with("gen_ai.input.messages", history), tool(3, 1, 4, 5, "t", "x"), client(plain(4, 3, 4, 5)),
+		client(plain(5, 3, 4, 5).with("db.system.name", "postgresql")).named("pg.connect"))
 	want := map[string][]string{
 		dbom.LinkConversation: {key.Conversation("thread-1")}, dbom.LinkFollows: {followed}, dbom.LinkFollowsRef: {key.Ref("17")},
 		dbom.LinkHistory: {key.Call("old")}, dbom.LinkEarlierTurns: nil, dbom.LinkAnchor: {spanID(4).String(), spanID(9).String()},
