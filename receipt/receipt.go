@@ -10,6 +10,7 @@ package receipt
 import (
 	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
@@ -104,5 +105,6 @@ func (r *Receipt) entries() iter.Seq[entry] {
 
 func isID(text string) bool {
 	var sum tree.Hash
-	return len(text) > len(hashid.Receipt) && text[:len(hashid.Receipt)] == hashid.Receipt && strictjson.DecodeHex(sum[:], text[len(hashid.Receipt):])
+	digits, ok := strings.CutPrefix(text, hashid.Receipt)
+	return ok && strictjson.DecodeHex(sum[:], digits)
 }

@@ -9,14 +9,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil-dev/counterfoil/internal/app"
-	"github.com/counterfoil-dev/counterfoil/internal/store/db"
-
 	"github.com/stretchr/testify/require"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/app"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
+	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/ledger"
 	rt "github.com/counterfoil-dev/counterfoil/internal/testkit/receipttest"
 	"github.com/counterfoil-dev/counterfoil/internal/testkit/testenv"

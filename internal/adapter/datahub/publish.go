@@ -24,11 +24,9 @@ type PublishOptions struct {
 	Unrelated bool
 }
 
-const receiptPrefix = "counterfoil.receipt."
-
 // DocumentURN returns the URN of the Document for the receipt with the given id.
 func DocumentURN(receiptID string) string {
-	return urn.New("document", receiptPrefix+hashid.Digits(receiptID))
+	return urn.ReceiptDocument + urn.Encode(hashid.Digits(receiptID))
 }
 
 // Publish makes DataHub hold a Document for each receipt, and returns one result

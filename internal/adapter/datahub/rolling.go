@@ -158,7 +158,7 @@ func (d *document) roll(info *documentInfo) (changed bool) {
 	changed = set(&info.Created, cmp.Or(info.Created, d.stamp))
 	changed = set(&info.LastModified, d.stamp) || changed
 	related := slices.DeleteFunc(slices.Clone(info.RelatedDocuments), func(r relatedDocument) bool {
-		return strings.HasPrefix(r.Document, urn.New("document", receiptPrefix))
+		return strings.HasPrefix(r.Document, urn.ReceiptDocument)
 	})
 	for _, document := range slices.Compact(slices.Sorted(slices.Values(d.documents))) {
 		related = append(related, relatedDocument{document})

@@ -191,6 +191,9 @@ func Display(part string) string { return decoder.Replace(part) }
 // New returns the URN of an entity whose key is a single id.
 func New(entityType, id string) string { return prefix + entityType + ":" + Encode(id) }
 
+// ReceiptDocument is what the URN of a receipt's Document has before the digits of its id.
+const ReceiptDocument = prefix + "document:counterfoil.receipt."
+
 // A Dataset is the key of a dataset. Name is encoded, and starts with the
 // platform instance if there is one.
 type Dataset struct {

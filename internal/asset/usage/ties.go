@@ -51,13 +51,12 @@ type Ties struct {
 	EarlierTurns bool
 }
 
-const (
-	documentPrefix = "urn:li:document:counterfoil.receipt."
-)
+// Writes reports whether a dependency was written, whether or not it was also read.
+func Writes(item *dbom.Item) bool { return item.Access != "" || item.Role == "output-target" }
 
 // citedReceipt returns the id of the receipt whose Document a dependency is, or "".
 func citedReceipt(item *dbom.Item) string {
-	digits, ok := strings.CutPrefix(item.URN, documentPrefix)
+	digits, ok := strings.CutPrefix(item.URN, urn.ReceiptDocument)
 	if !ok || item.Role == "output-target" {
 		return ""
 	}
@@ -165,7 +164,7 @@ func (t *Ties) addDependency(r *Run, item *dbom.Item) {
 		return
 	}
 	started, ended := r.TimesOf(item)
-	writes := item.Access != "" || item.Role == "output-target"
+	writes := Writes(item)
 	if writes {
 		t.give(Written, key, cmp.Or(item.URN, unresolved), started.UnixMicro())
 	}

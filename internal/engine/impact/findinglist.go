@@ -2,7 +2,6 @@ package impact
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"iter"
 	"reflect"
 	"slices"
@@ -35,7 +34,7 @@ func DigestOf(id string) (digest Digest, ok bool) {
 	return digest, ok && strictjson.DecodeHex(digest[:], digits)
 }
 
-func (d Digest) id() string { return hashid.Receipt + hex.EncodeToString(d[:]) }
+func (d Digest) id() string { return hashid.OfReceipt(d[:]) }
 
 type findingRow struct {
 	receipt Digest

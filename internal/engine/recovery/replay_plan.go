@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
+	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/plan"
 	"github.com/counterfoil-dev/counterfoil/internal/engine/sandbox"
 	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
@@ -169,8 +170,7 @@ func hazardsOf(r *receipt.Receipt) (hazards []string) {
 		unknown = unknown || !declared[tool.SpanID] && tool.Effect != "read"
 	}
 	for _, dep := range itemsOf(r, dbom.TypeDependency) {
-		writes := dep.Role == "output-target" || dep.Access != ""
-		unknown = unknown || writes && !declared[dep.SpanID] && !declared[dep.Parent]
+		unknown = unknown || usage.Writes(&dep.Item) && !declared[dep.SpanID] && !declared[dep.Parent]
 	}
 	if irreversible {
 		hazards = append(hazards, "irreversible-effects")

@@ -3,12 +3,16 @@
 package hashid
 
 import (
+	"encoding/hex"
 	"fmt"
 	"strings"
 )
 
 // Receipt is the prefix of a receipt's id.
 const Receipt = "dbom:sha256:"
+
+// OfReceipt returns the id of the receipt that has a digest.
+func OfReceipt(digest []byte) string { return Receipt + hex.EncodeToString(digest) }
 
 // Digits returns an id without its prefix.
 func Digits(id string) string { return id[strings.LastIndexByte(id, ':')+1:] }

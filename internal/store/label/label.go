@@ -53,7 +53,7 @@ func Read(s db.Session, key *dbom.CommitmentKey, ids []string) (map[string]strin
 		WHERE l.trace_id = r.trace_id AND l.span_id = r.span_id AND r.kind = 'run' AND r.id IN (*)`,
 		db.Keys(ids, func(id string) any { return db.Unhex(strings.TrimPrefix(id, hashid.Receipt)) }), func() error {
 			if text, err := box(key, trace, span).Open(sealed); err == nil {
-				labels[hashid.Receipt+hex.EncodeToString(id)] = string(text)
+				labels[hashid.OfReceipt(id)] = string(text)
 			}
 			return nil
 		}, &id, &trace, &span, &sealed)

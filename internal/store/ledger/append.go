@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"slices"
 	"strings"
@@ -14,8 +13,6 @@ import (
 	"github.com/counterfoil-dev/counterfoil/receipt"
 	"github.com/counterfoil-dev/counterfoil/verify"
 )
-
-func formatID(id []byte) string { return hashid.Receipt + hex.EncodeToString(id) }
 
 func rawID(id string) []byte { return db.Unhex(strings.TrimPrefix(id, hashid.Receipt)) }
 
@@ -96,7 +93,7 @@ func (s *Tx) Append(entries ...*Entry) (added int, err error) {
 	known := make(map[string]bool, len(entries))
 	var id []byte
 	err = s.EachIn(`SELECT id FROM `+s.ReceiptKeys()+` WHERE id IN (*)`, db.Keys(entries, func(e *Entry) any { return rawID(e.receipt.ID()) }),
-		func() error { known[formatID(id)] = true; return nil }, &id)
+		func() error { known[hashid.OfReceipt(id)] = true; return nil }, &id)
 	if err != nil {
 		return 0, err
 	}
@@ -170,7 +167,7 @@ func ReadHistory(s db.Session, traces []TraceID) (*History, error) {
 	var trace, span, id, fingerprint []byte
 	err = s.EachIn(`SELECT trace_id, span_id, id, fingerprint FROM receipts WHERE kind = 'run' AND seq IN (*) ORDER BY seq`,
 		seqs, func() error {
-			run := SealedRun{ID: formatID(id), Fingerprint: fingerprint}
+			run := SealedRun{ID: hashid.OfReceipt(id), Fingerprint: fingerprint}
 			copy(run.SpanID[:], span)
 			h.Runs[TraceID(trace)] = append(h.Runs[TraceID(trace)], run)
 			ids = append(ids, run.ID)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 )
 
@@ -180,7 +181,7 @@ func (l *Ledger) RunsWholeBefore(ctx context.Context, before int64, ids []string
 	err := db.In(`SELECT r.id, r.seq FROM receipts r WHERE r.kind = 'run' AND r.seq + 0 < ?
 		AND (SELECT 1 FROM receipts t WHERE t.trace_id = r.trace_id AND t.seq >= ? AND t.kind = 'run' LIMIT 1) IS NULL AND r.id IN (*)`,
 		db.Keys(ids, func(id string) any { return rawID(id) }), func(query string, keys []any) error {
-			return l.Read(ctx).Each(query, append([]any{before, before}, keys...), func() error { found[formatID(id)] = seq; return nil }, &id, &seq)
+			return l.Read(ctx).Each(query, append([]any{before, before}, keys...), func() error { found[hashid.OfReceipt(id)] = seq; return nil }, &id, &seq)
 		})
 	return found, err
 }

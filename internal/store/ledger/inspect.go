@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/internal/store/packed"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -66,7 +67,7 @@ func (l *Ledger) StoredRows(ctx context.Context, from, before int64) (page []*St
 	err = l.Read(ctx).Each(`SELECT seq, id, trace_id, span_id, kind, started, body FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq LIMIT ?`,
 		[]any{from, before, pageRows}, func() error {
 			row := next
-			row.ID, page = formatID(id), append(page, &row)
+			row.ID, page = hashid.OfReceipt(id), append(page, &row)
 			row.Body, row.Damage = packed.Unpack(next.Body)
 			left -= len(row.Body)
 			if left < 0 {

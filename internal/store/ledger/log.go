@@ -12,6 +12,7 @@ import (
 	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/rfc6962"
 
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/receipt"
 )
@@ -235,7 +236,7 @@ func (l *Ledger) RangeHash(ctx context.Context, start, n int64) (hash [32]byte, 
 		tree := ranges.NewEmptyRange(0)
 		var id []byte
 		err = l.Read(ctx).Each(`SELECT id FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq`, []any{start, start + n}, func() error {
-			leaf := receipt.LeafHash(formatID(id))
+			leaf := receipt.LeafHash(hashid.OfReceipt(id))
 			return tree.Append(leaf[:], nil)
 		}, &id)
 		if int64(tree.End()) == n {

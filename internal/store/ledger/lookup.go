@@ -3,6 +3,7 @@ package ledger
 import (
 	"slices"
 
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 )
 
@@ -36,7 +37,7 @@ func lookUp[T any](s db.Session, columns string, ids []string, read func(query s
 			return nil, err
 		}
 		missing = slices.DeleteFunc(missing, func(key any) bool {
-			id := formatID(key.([]byte))
+			id := hashid.OfReceipt(key.([]byte))
 			row, ok := located[id]
 			if ok {
 				found[id] = row

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/bits"
 
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 )
 
@@ -55,7 +56,7 @@ func (l *Ledger) PositionsOf(ctx context.Context, size int64, ids ...string) (ma
 	var id []byte
 	var seq int64
 	found, err := lookUp(l.Read(ctx), `r.id, r.seq`, ids, func(query string, keys []any, found map[string]int64) error {
-		return l.Read(ctx).Each(query, keys, func() error { found[formatID(id)] = seq; return nil }, &id, &seq)
+		return l.Read(ctx).Each(query, keys, func() error { found[hashid.OfReceipt(id)] = seq; return nil }, &id, &seq)
 	})
 	maps.DeleteFunc(found, func(_ string, seq int64) bool { return seq < 0 || seq >= size })
 	return found, err

@@ -121,13 +121,13 @@ func (row *recordRow) columns() []any {
 func (row *recordRow) record() (*Record, error) {
 	json, err := packed.Unpack(row.body)
 	if err != nil {
-		return nil, errDamaged(formatID(row.id), row.seq, err)
+		return nil, errDamaged(hashid.OfReceipt(row.id), row.seq, err)
 	}
 	return row.with(json), nil
 }
 
 func (row *recordRow) with(json []byte) *Record {
-	return &Record{Seq: row.seq, ID: formatID(row.id), Recorded: time.UnixMicro(row.recorded).UTC(), Token: row.token, Body: json}
+	return &Record{Seq: row.seq, ID: hashid.OfReceipt(row.id), Recorded: time.UnixMicro(row.recorded).UTC(), Token: row.token, Body: json}
 }
 
 func readRecords(s db.Session, query string, args []any, maxBytes int) ([]*Record, error) {

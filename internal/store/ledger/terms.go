@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil-dev/counterfoil/dbom"
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/format/statement"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 	"github.com/counterfoil-dev/counterfoil/receipt"
@@ -270,7 +271,7 @@ func citing(s db.Session, ids []string, kinds ...termKind) (map[string][]string,
 		AND (SELECT 1 FROM void_links v WHERE v.seq = t.seq) IS NULL ORDER BY t.seq`,
 		db.Keys(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) any { return id }), func(query string, keys []any) error {
 			return s.Each(query, slices.Concat(args, keys), func() error {
-				found[cited] = append(found[cited], formatID(by))
+				found[cited] = append(found[cited], hashid.OfReceipt(by))
 				return nil
 			}, &cited, &by)
 		})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil-dev/counterfoil/internal/asset/usage"
+	"github.com/counterfoil-dev/counterfoil/internal/format/hashid"
 	"github.com/counterfoil-dev/counterfoil/internal/store/db"
 )
 
@@ -113,7 +114,7 @@ func (l *Ledger) Turn(ctx context.Context, conversation string, started time.Tim
 	var ids []string
 	var id []byte
 	err := l.Read(ctx).Each(`SELECT r.id FROM terms t CROSS JOIN receipts r WHERE t.kind = ? AND t.term = ? AND r.seq = t.seq AND r.started + 0 <= ?`,
-		[]any{int(termConversation), newTerm(termConversation, conversation).text, started.UnixMicro()}, func() error { ids = append(ids, formatID(id)); return nil }, &id)
+		[]any{int(termConversation), newTerm(termConversation, conversation).text, started.UnixMicro()}, func() error { ids = append(ids, hashid.OfReceipt(id)); return nil }, &id)
 	if err != nil {
 		return 0, err
 	}

@@ -110,7 +110,7 @@ func (s *Summaries) latest(ctx context.Context, kind, entity string, quarantined
 	var started int64
 	err = s.Ledger.Read(ctx).Each(`SELECT r.id, r.kind, u.agent, r.started FROM published_uses u JOIN receipts r ON r.seq = u.seq
 		WHERE `+ofSummary+` AND quarantined >= ? ORDER BY u.seq DESC LIMIT ?`, []any{s.server(), kind, entity, quarantined, maxMentions}, func() error {
-		m.Receipt = fmt.Sprintf("%s%x", hashid.Receipt, id)
+		m.Receipt = hashid.OfReceipt(id)
 		m.Started = time.UnixMicro(started)
 		mentions = append(mentions, m)
 		return nil
